@@ -1,0 +1,197 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The control protocol, over a SOCK_SEQPACKET socket: one request, then one reply.
+ *
+ * A connection may list devices and ask for status at any time. ABI_OPEN ties it to a device, and
+ * all that it creates ends when it closes. Handles belong to their connection and are never 0.
+ */
+#pragma once
+
+#include <net/if.h>
+
+#include "abi/limits.h"
+#include "abi/queue.h"
+
+/* Raise this with any change to a layout or a meaning in lib/abi. */
+#define ABI_VERSION 1
+
+#define ABI_NAME_MAX 64
+#define ABI_REASON_MAX 200
+
+/* Each line gives the request's member, then the reply's. "fd" travels with the message. */
+enum abi_op {
+	ABI_LIST_DEVICES = 1, /* -> devices */
+	ABI_STATUS,	      /* -> fd: a file that holds the status as JSON */
+	/*
+	 * open, and optionally fd: the client's /proc/self/mem
+	 * -> opened, and fds: an array of one doorbell for each worker, the asynchronous events'
+	 *    pipe, then each worker's eventfd
+	 */
+	ABI_OPEN,
+	ABI_QUERY_PORT,	    /* -> port */
+	ABI_QUERY_GID,	    /* gid_index -> gid; ENODATA for an empty entry */
+	ABI_ADD_SEGMENT,    /* fd: from abi_memory_create() -> handle */
+	ABI_ALLOC_PD,	    /* -> handle */
+	ABI_REG_MR,	    /* region -> handle, key */
+	ABI_REREG_MR,	    /* handle, region (all of it, changed or not) -> key */
+	ABI_ALLOC_MW,	    /* window -> handle, key */
+	ABI_CREATE_CHANNEL, /* -> handle, fd: a pipe of struct abi_event */
+	ABI_CREATE_CQ,	    /* cq -> handle */
+	/*
+	 * handle, cq (depth and memory). Completions go to the new memory from index 0. After the
+	 * reply the old memory is the client's, and holds the earlier completions.
+	 */
+	ABI_RESIZE_CQ,
+	ABI_CREATE_SRQ, /* srq -> handle */
+	ABI_ARM_SRQ,	/* handle, srq_limit */
+	ABI_QUERY_SRQ,	/* handle -> srq_limit */
+	ABI_CREATE_QP,	/* qp -> handle, qp */
+	/* handle, modify. A move to RESET drops the requests that are queued; indices run on. */
+	ABI_MODIFY_QP,
+	ABI_QUERY_QP,	  /* handle -> qp_attr, but for its `cap` */
+	ABI_CREATE_AH,	  /* ah -> handle, address */
+	ABI_ATTACH_MCAST, /* handle, group */
+	ABI_DETACH_MCAST, /* handle, group */
+	ABI_DESTROY,	  /* handle, of any kind; EBUSY while another object uses it */
+};
+
+/* A place in shared memory, aligned to a cache line for a queue. */
+struct abi_place {
+	uint32_t segment; /* a handle */
+	uint64_t offset;
+};
+
+struct abi_open {
+	char device[ABI_NAME_MAX];
+	/* The client holds `probe_value` at `probe_address`: the engine tries each way to read it.
+	 */
+	uint64_t probe_address;
+	uint64_t probe_value;
+};
+
+struct abi_region {
+	uint32_t pd;
+	uint32_t access; /* enum ibv_access_flags */
+	uint64_t address;
+	uint64_t length;
+	uint64_t iova;
+	struct abi_place mapped; /* segment 0 unless the range lies in a segment */
+};
+
+struct abi_window {
+	uint32_t pd;
+	uint32_t type; /* enum ibv_mw_type */
+};
+
+struct abi_cq {
+	uint32_t depth;	  /* the queue holds abi_slot_count(depth) completions */
+	uint32_t channel; /* 0 for none */
+	struct abi_place memory;
+};
+
+struct abi_srq {
+	uint32_t pd;
+	uint32_t depth;
+	uint32_t max_sge;
+	struct abi_place memory;
+};
+
+struct abi_qp {
+	uint64_t cookie; /* comes back in each completion */
+	uint32_t type;	 /* enum ibv_qp_type */
+	uint32_t pd;
+	uint32_t send_cq;
+	uint32_t recv_cq;
+	uint32_t srq; /* 0 for none; with one, `recv_memory` is ignored */
+	uint32_t signal_all;
+	uint32_t create_flags; /* enum ibv_qp_create_flags */
+	struct ibv_qp_cap cap;
+	struct abi_place send_memory;
+	struct abi_place recv_memory;
+};
+
+struct abi_modify {
+	uint32_t mask; /* enum ibv_qp_attr_mask */
+	struct ibv_qp_attr attr;
+};
+
+struct abi_ah {
+	uint32_t pd;
+	struct ibv_ah_attr attr;
+};
+
+struct abi_request {
+	uint32_t version; /* first in every version */
+	uint32_t op;	  /* enum abi_op */
+	uint32_t handle;
+	union {
+		struct abi_open open;
+		uint32_t gid_index;
+		struct abi_region region;
+		struct abi_window window;
+		struct abi_cq cq;
+		struct abi_srq srq;
+		uint32_t srq_limit;
+		struct abi_qp qp;
+		struct abi_modify modify;
+		struct abi_ah ah;
+		union ibv_gid group;
+	};
+};
+
+struct abi_device {
+	char name[ABI_NAME_MAX];
+	uint8_t guid[8];
+};
+
+struct abi_port {
+	uint32_t state;	     /* enum ibv_port_state */
+	uint32_t active_mtu; /* enum ibv_mtu */
+	uint32_t speed_mbps;
+	uint32_t bad_pkeys;
+	uint32_t bad_qkeys;
+	uint8_t mac[6];
+};
+
+struct abi_gid {
+	union ibv_gid gid;
+	uint32_t ifindex; /* 0 where no kernel interface holds the address */
+	uint16_t vlan_id; /* 0 for none */
+	char ifname[IF_NAMESIZE];
+};
+
+struct abi_reply {
+	/* These three come first in every version, so that a mismatch can be explained. */
+	uint32_t version;
+	int32_t error;		     /* 0 or an errno; EPROTO for another version */
+	char reason[ABI_REASON_MAX]; /* with an error: its cause in words, or empty */
+	uint32_t handle;
+	union {
+		struct {
+			uint32_t count;
+			struct abi_device list[LIMIT_DEVICES];
+		} devices;
+		struct {
+			uint32_t workers;
+		} opened;
+		struct abi_port port;
+		struct abi_gid gid;
+		uint32_t key; /* both lkey and rkey */
+		uint32_t srq_limit;
+		struct {
+			uint32_t qpn;
+			uint32_t worker; /* whose doorbell to ring */
+		} qp;
+		struct ibv_qp_attr qp_attr;
+		struct abi_address address;
+	};
+};
+
+/*
+ * What the engine writes to a pipe. The object may be gone by the time it is read; its handle is
+ * not reused soon. End of file means that the engine has gone.
+ */
+struct abi_event {
+	uint32_t handle; /* of a CQ, QP or SRQ; 0 for the port or the device */
+	uint32_t type;	 /* enum ibv_event_type; unused on a completion channel */
+};

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * How a client tells a worker which QPs have new requests. There is one doorbell, and one eventfd,
+ * for each pair of client and worker.
+ *
+ * The client stores a QP number in the next slot, once that slot is zero. The worker takes slots in
+ * order and zeroes them. Before it sleeps it sets `asleep` and looks once more; a client that finds
+ * `asleep` set after ringing clears it and writes to the eventfd.
+ */
+#pragma once
+
+#include "abi/queue.h"
+
+#define ABI_DOORBELL_SLOTS 4096
+
+struct abi_doorbell {
+	alignas(CACHE_LINE) _Atomic uint32_t asleep;
+	alignas(CACHE_LINE) _Atomic uint32_t qpns[ABI_DOORBELL_SLOTS];
+};
+
+/* Returns false if the worker has yet to empty this slot. */
+static inline bool abi_doorbell_ring(struct abi_doorbell *doorbell, uint32_t index, uint32_t qpn)
+{
+	uint32_t empty = 0;
+
+	return atomic_compare_exchange_strong(&doorbell->qpns[index % ABI_DOORBELL_SLOTS], &empty,
+					      qpn);
+}
+
+/* After ringing: true if the caller must write to the eventfd. */
+static inline bool abi_doorbell_must_wake(struct abi_doorbell *doorbell)
+{
+	return atomic_load(&doorbell->asleep) && atomic_exchange(&doorbell->asleep, 0);
+}
+
+/* Returns 0 if nothing has rung. */
+static inline uint32_t abi_doorbell_take(struct abi_doorbell *doorbell, uint32_t index)
+{
+	_Atomic uint32_t *slot = &doorbell->qpns[index % ABI_DOORBELL_SLOTS];
+	const uint32_t qpn = atomic_load_explicit(slot, memory_order_acquire);
+
+	if (qpn)
+		atomic_store_explicit(slot, 0, memory_order_relaxed);
+	return qpn;
+}

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What one device holds. ibv_query_device() reports these numbers, and the engine enforces them. */
+#pragma once
+
+#define LIMIT_PD 65536
+#define LIMIT_MR 131072
+#define LIMIT_MW 65536
+#define LIMIT_CQ 65536
+#define LIMIT_QP 65536
+#define LIMIT_SRQ 16384
+#define LIMIT_AH 131072
+#define LIMIT_MULTICAST_GROUPS 256
+#define LIMIT_MULTICAST_QPS 64 /* in one group */
+
+#define LIMIT_CQE (1 << 22)
+#define LIMIT_WR 32768 /* in one send or receive queue */
+#define LIMIT_SGE 32
+#define LIMIT_INLINE 1024
+#define LIMIT_RD_ATOMIC 16
+#define LIMIT_MESSAGE (1U << 31)
+#define LIMIT_GIDS 32
+
+/* For one open device of one program. */
+#define LIMIT_CHANNELS 1024
+#define LIMIT_SEGMENTS 1024
+#define LIMIT_SEGMENT_BYTES (1ULL << 38) /* all of its segments together */
+
+/* For one daemon. */
+#define LIMIT_DEVICES 8
+#define LIMIT_WORKERS 16

@@ -1,0 +1,3 @@
+# SPDX-License-Identifier: BSD-3-Clause
+sources = files('message.c', 'shared_memory.c')
+deps = [verbs_headers]

@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "abi/message.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+union rights {
+	struct cmsghdr header;
+	char space[CMSG_SPACE(ABI_FDS_MAX * sizeof(int))];
+};
+
+int abi_message_send(int socket, const void *message, size_t len, const struct abi_fds *fds)
+{
+	struct iovec iov = {.iov_base = (void *)message, .iov_len = len};
+	struct msghdr msg = {.msg_iov = &iov, .msg_iovlen = 1};
+	union rights rights = {.space = {0}};
+
+	if (fds && fds->count) {
+		const size_t size = fds->count * sizeof(int);
+
+		rights.header.cmsg_level = SOL_SOCKET;
+		rights.header.cmsg_type = SCM_RIGHTS;
+		rights.header.cmsg_len = CMSG_LEN(size);
+		memcpy(CMSG_DATA(&rights.header), fds->list, size);
+		msg.msg_control = &rights;
+		msg.msg_controllen = CMSG_SPACE(size);
+	}
+	return TEMP_FAILURE_RETRY(sendmsg(socket, &msg, MSG_NOSIGNAL)) < 0 ? -errno : 0;
+}
+
+ssize_t abi_message_receive(int socket, void *message, size_t size, struct abi_fds *fds)
+{
+	union rights rights;
+	struct iovec iov = {.iov_base = message, .iov_len = size};
+	struct msghdr msg = {
+		.msg_iov = &iov,
+		.msg_iovlen = 1,
+		.msg_control = &rights,
+		.msg_controllen = CMSG_LEN(sizeof(fds->list)),
+	};
+	const ssize_t len = TEMP_FAILURE_RETRY(recvmsg(socket, &msg, MSG_CMSG_CLOEXEC | MSG_TRUNC));
+
+	fds->count = 0;
+	if (len < 0)
+		return -errno;
+	if (CMSG_FIRSTHDR(&msg) && rights.header.cmsg_type == SCM_RIGHTS) {
+		fds->count = (unsigned int)((rights.header.cmsg_len - CMSG_LEN(0)) / sizeof(int));
+		memcpy(fds->list, CMSG_DATA(&rights.header), fds->count * sizeof(int));
+	}
+	return len;
+}
+
+void abi_fds_close(struct abi_fds *fds)
+{
+	while (fds->count)
+		close(fds->list[--fds->count]);
+}
+
+int abi_socket_address(struct sockaddr_un *address, const char *path)
+{
+	*address = (struct sockaddr_un){.sun_family = AF_UNIX};
+	if (strlen(path) >= sizeof(address->sun_path))
+		return -ENAMETOOLONG;
+	memcpy(address->sun_path, path, strlen(path));
+	return 0;
+}
+
+int abi_default_socket(struct sockaddr_un *address)
+{
+	const char *chosen = secure_getenv("UROCE_SOCKET");
+	const char *runtime = secure_getenv("XDG_RUNTIME_DIR");
+	char path[PATH_MAX];
+
+	if (chosen && *chosen)
+		return abi_socket_address(address, chosen);
+	if (geteuid() == 0)
+		return abi_socket_address(address, ABI_SYSTEM_SOCKET);
+	if (runtime && *runtime)
+		snprintf(path, sizeof(path), "%s/uroce/uroced.sock", runtime);
+	else
+		snprintf(path, sizeof(path), "/tmp/uroce-%u/uroced.sock", geteuid());
+	return abi_socket_address(address, path);
+}

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Messages with descriptors attached, and where the daemon listens for them. */
+#pragma once
+
+#include <stddef.h>
+#include <sys/types.h>
+#include <sys/un.h>
+
+#include "abi/limits.h"
+
+#define ABI_FDS_MAX (2 + LIMIT_WORKERS)
+#define ABI_SYSTEM_SOCKET "/run/uroce/uroced.sock"
+
+struct abi_fds {
+	unsigned int count;
+	int list[ABI_FDS_MAX];
+};
+
+/* `fds` may be NULL. Returns 0 or a negative errno, and never raises SIGPIPE. */
+int abi_message_send(int socket, const void *message, size_t len, const struct abi_fds *fds);
+
+/*
+ * Returns the message's full length, which may exceed `size`; 0 when the peer has gone; or a
+ * negative errno. The caller owns the descriptors, which close on exec.
+ */
+ssize_t abi_message_receive(int socket, void *message, size_t size, struct abi_fds *fds);
+
+void abi_fds_close(struct abi_fds *fds);
+
+/*
+ * The socket that this user's daemon listens on unless told otherwise: UROCE_SOCKET, else the
+ * system's for root, else one in XDG_RUNTIME_DIR or /tmp/uroce-UID. Returns 0 or -ENAMETOOLONG.
+ */
+int abi_default_socket(struct sockaddr_un *address);
+
+/* Returns 0 or -ENAMETOOLONG. */
+int abi_socket_address(struct sockaddr_un *address, const char *path);

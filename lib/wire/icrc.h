@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The invariant CRC: CRC-32 over a packet, with the fields that routers change read as ones. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "wire/packet.h"
+
+/* Sums the `len` bytes of headers that start at `ip`. Go on over the payload with crc32.h. */
+uint32_t icrc_begin(const uint8_t *ip, size_t len);
+
+/* Writes the pad and the ICRC that follow a payload. Returns their length. */
+size_t icrc_put_trailer(uint8_t *trailer, uint32_t crc, uint32_t payload_len);
+
+bool icrc_is_valid(const struct packet *packet);

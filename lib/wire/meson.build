@@ -1,0 +1,3 @@
+# SPDX-License-Identifier: BSD-3-Clause
+sources = files('address.c', 'build.c', 'crc32.c', 'icrc.c', 'opcode.c', 'parse.c')
+deps = [isal]

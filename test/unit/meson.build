@@ -1,0 +1,11 @@
+# SPDX-License-Identifier: BSD-3-Clause
+
+# NAME_test.c, and what it links.
+unit_tests = {
+}
+
+foreach name, deps : unit_tests
+    program = executable(name + '_test', name + '_test.c', dependencies: [cmocka, deps],
+                         include_directories: test_includes)
+    test(name, program, suite: 'unit', timeout: 120)
+endforeach
