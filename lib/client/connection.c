@@ -1,0 +1,154 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "client/connection.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+static LIST_HEAD(, client_connection) connections;
+static pthread_mutex_t connections_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void lock_connections(void)
+{
+	pthread_mutex_lock(&connections_lock);
+}
+
+static void unlock_connections(void)
+{
+	pthread_mutex_unlock(&connections_lock);
+}
+
+static void disown_connections(void)
+{
+	struct client_connection *connection;
+
+	LIST_FOREACH(connection, &connections, link) {
+		close(connection->fd);
+		connection->fd = -1;
+		connection->inherited = true;
+	}
+	LIST_INIT(&connections);
+	unlock_connections();
+}
+
+static void watch_forks(void)
+{
+	pthread_atfork(lock_connections, unlock_connections, disown_connections);
+}
+
+int client_find_socket(struct sockaddr_un *address)
+{
+	const char *chosen = secure_getenv("UROCE_SOCKET");
+	const int error = abi_default_socket(address);
+
+	if (error || (chosen && *chosen) || access(address->sun_path, F_OK) == 0 ||
+	    access(ABI_SYSTEM_SOCKET, F_OK) < 0)
+		return error;
+	return abi_socket_address(address, ABI_SYSTEM_SOCKET);
+}
+
+/* The lock keeps a fork from falling between making the socket and listing it. */
+static int open_socket(struct client_connection *connection)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	int error = 0;
+
+	pthread_once(&once, watch_forks);
+	lock_connections();
+	*connection = (struct client_connection){
+		.fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0),
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+	};
+	if (connection->fd < 0)
+		error = -errno;
+	else
+		LIST_INSERT_HEAD(&connections, connection, link);
+	unlock_connections();
+	return error;
+}
+
+int client_connect(struct client_connection *connection, const char *path)
+{
+	struct sockaddr_un address;
+	int error = path ? abi_socket_address(&address, path) : client_find_socket(&address);
+
+	if (!error)
+		error = open_socket(connection);
+	if (error)
+		return error;
+	if (TEMP_FAILURE_RETRY(connect(connection->fd, &address, sizeof(address))) == 0)
+		return 0;
+	error = -errno;
+	client_disconnect(connection);
+	return error;
+}
+
+void client_disconnect(struct client_connection *connection)
+{
+	if (connection->inherited)
+		return;
+	lock_connections();
+	LIST_REMOVE(connection, link);
+	close(connection->fd);
+	connection->fd = -1;
+	unlock_connections();
+}
+
+/* Returns the reply's length or a negative errno. */
+static ssize_t exchange(struct client_connection *connection, const struct abi_request *request,
+			const struct abi_fds *give, struct abi_reply *reply, struct abi_fds *take)
+{
+	int cancel_state;
+	ssize_t len;
+
+	/* A thread cancelled here would keep the lock, and leave its reply to the next caller. */
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	pthread_mutex_lock(&connection->lock);
+	len = abi_message_send(connection->fd, request, sizeof(*request), give);
+	if (len == 0)
+		len = abi_message_receive(connection->fd, reply, sizeof(*reply), take);
+	pthread_mutex_unlock(&connection->lock);
+	pthread_setcancelstate(cancel_state, NULL);
+
+	if (len == 0 || len == -EPIPE || len == -ECONNRESET || len == -ENOTCONN)
+		return -CLIENT_GONE;
+	return len;
+}
+
+int client_call_fds(struct client_connection *connection, struct abi_request *request,
+		    const struct abi_fds *give, struct abi_reply *reply, struct abi_fds *take)
+{
+	struct abi_fds received = {0};
+	ssize_t len;
+	int error;
+
+	memset(reply, 0, sizeof(*reply));
+	if (connection->inherited)
+		return -CLIENT_GONE;
+
+	request->version = ABI_VERSION;
+	len = exchange(connection, request, give, reply, &received);
+	reply->reason[ABI_REASON_MAX - 1] = '\0';
+	if (len < 0)
+		error = (int)len;
+	else if (reply->error)
+		error = -reply->error;
+	else
+		error = reply->version == ABI_VERSION && len == sizeof(*reply) ? 0 : -EPROTO;
+
+	if (take && !error)
+		*take = received;
+	else
+		abi_fds_close(&received);
+	return error;
+}
+
+int client_destroy(struct client_connection *connection, uint32_t handle)
+{
+	struct abi_request request = {.op = ABI_DESTROY, .handle = handle};
+	struct abi_reply reply;
+	const int error = client_call(connection, &request, &reply);
+
+	return error == -CLIENT_GONE ? 0 : error;
+}

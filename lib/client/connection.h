@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A control connection to the daemon. Any thread may call on it; calls take turns.
+ *
+ * A connection belongs to the process that made it. A forked child closes its copy at once, so that
+ * it neither keeps the parent's objects alive nor takes the parent's replies.
+ */
+#pragma once
+
+#include <errno.h>
+#include <pthread.h>
+#include <sys/queue.h>
+
+#include "abi/control.h"
+#include "abi/message.h"
+
+/* What a call gives once the daemon has gone, as Linux does for a device that was removed. */
+#define CLIENT_GONE EIO
+
+struct client_connection {
+	int fd;
+	bool inherited; /* from the parent of a fork: every call fails with -CLIENT_GONE */
+	pthread_mutex_t lock;
+	LIST_ENTRY(client_connection) link;
+};
+
+/*
+ * Finds the daemon that this user's programs reach by default: the one UROCE_SOCKET names, else the
+ * user's own if it is there, else the system's. Returns 0 or -ENAMETOOLONG.
+ */
+int client_find_socket(struct sockaddr_un *address);
+
+/*
+ * Connects to `path`, or to the default daemon if that is NULL. The connection must not move until
+ * it is closed. Returns 0 or a negative errno: -ENOENT or -ECONNREFUSED if no daemon is there.
+ */
+int client_connect(struct client_connection *connection, const char *path);
+
+void client_disconnect(struct client_connection *connection);
+
+/*
+ * Sets the request's version, sends it with the descriptors `give`, and waits for the reply and its
+ * descriptors `take`, which the caller owns on success. Either list may be NULL. Returns 0 or a
+ * negative errno; `reply->reason` is always a string.
+ */
+int client_call_fds(struct client_connection *connection, struct abi_request *request,
+		    const struct abi_fds *give, struct abi_reply *reply, struct abi_fds *take);
+
+static inline int client_call(struct client_connection *connection, struct abi_request *request,
+			      struct abi_reply *reply)
+{
+	return client_call_fds(connection, request, NULL, reply, NULL);
+}
+
+/* Sends ABI_DESTROY. Where the engine is out of reach so is the object, and that is success. */
+int client_destroy(struct client_connection *connection, uint32_t handle);
