@@ -1,0 +1,10 @@
+# SPDX-License-Identifier: BSD-3-Clause
+
+# NAME.c, and what it links. A test runs it with host.run(build.program('NAME')).
+e2e_programs = {
+}
+
+foreach name, deps : e2e_programs
+    pytest_depends += executable(name, name + '.c', dependencies: deps,
+                                 include_directories: test_includes)
+endforeach

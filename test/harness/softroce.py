@@ -1,0 +1,69 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Linux's Soft-RoCE in a QEMU guest, as a host."""
+import platform
+import shlex
+from pathlib import Path
+
+from .build import SOURCE, Build
+from .host import Address, Host, tcp_listener_pattern
+from .lab import Lab
+from .network import Lan, Namespace
+from .process import Command, Environment, Janitor, Process, Unavailable, with_environment, words
+
+TOOL = SOURCE / "test/interop/softroce-vm"
+BOOT_MTU = 1500
+
+
+class Guest:
+    """The virtual machine, which outlives the tests. Its tap is on a bridge of its own."""
+
+    address = Address.of(100)
+
+    def __init__(self, build: Build) -> None:
+        if platform.machine() != "x86_64":
+            raise Unavailable("the Soft-RoCE guest needs an x86-64 host")
+        self.lab = Lab(build)
+        self.namespace = Namespace(self.lab, "rxe")
+        self.dir = self.lab.dir / "vm"
+        self.mtu = BOOT_MTU
+        self.namespace.ip("link add br0 type bridge mcast_snooping 0", "tuntap add tap0 mode tap",
+                          "link set br0 addrgenmode none", "link set tap0 addrgenmode none",
+                          "link set br0 up", "link set tap0 mtu 9000 master br0 up")
+        env = {"SOFTROCE_CACHE": Path.home() / ".cache/softroce-vm"}
+        self.lab.root.run(TOOL, "fetch", env=env, timeout=600)
+        self.lab.cleanup.callback(Janitor(TOOL, "stop", "--dir", self.dir).close)
+        self.namespace.run(TOOL, "start", "--dir", self.dir, "--tap", "tap0", "--mtu", BOOT_MTU,
+                           "--ip", f"{self.address.ip}/24", "--ip6", f"{self.address.ip6}/64",
+                           env=env, timeout=200)
+
+
+class SoftRoce(Host):
+    """The guest, plugged into one test's LAN. Its device is rxe0, on eth0.
+
+    A test that changes the guest must change it back. Its programs get no standard input.
+    """
+
+    def __init__(self, guest: Guest, lan: Lan) -> None:
+        self._guest, self._lab = guest, lan.lab
+        self.name, self.system = guest.namespace.name, self
+        _, self.ip, self.ip6 = guest.address
+        self.control_ip = self.ip
+        lan.plug(guest.namespace, "uplink", "link set uplink addrgenmode none",
+                 "link set uplink master br0")
+        lan.lab.cleanup.callback(guest.namespace.ip, "link delete uplink")
+        if guest.mtu != lan.mtu:
+            self.run("ip link set eth0 mtu", lan.mtu)
+            guest.mtu = lan.mtu
+
+    def start(self, command: Command, *arguments: object, env: Environment = None) -> Process:
+        argv = words(command, arguments)
+        return self._lab.spawn(f"{self.name}: {shlex.join(argv)}",
+                               words([TOOL, "exec", "--dir", self._guest.dir, "--"],
+                                     with_environment(argv, env)))
+
+    def wait_for_listener(self, server: Process, port: int, cm: bool = False) -> None:
+        listing, pattern = (("rdma resource show cm_id", f"LISTEN.*:{port} ") if cm else
+                            ("cat /proc/net/tcp*", tcp_listener_pattern(port)))
+        poll = self.start("sh -c", f"until {listing} | grep -Eq '{pattern}'; do sleep 0.05; done")
+        server.wait_for(lambda: not poll.running, f"a listener on port {port} of {self.name}")
+        self._lab.forget(poll.wait())
