@@ -2,6 +2,9 @@
 
 # NAME_test.c, and what it links.
 unit_tests = {
+    'captures': [wire_dep, recording_dep],
+    'crc32': [wire_dep, threads, dependency('zlib')],
+    'wire': [wire_dep],
 }
 
 foreach name, deps : unit_tests
