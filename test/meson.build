@@ -5,6 +5,7 @@ test_includes = include_directories('.')
 
 subdir('support')
 subdir('unit')
+subdir('bench')
 
 pytest_depends = []
 subdir('e2e/programs')

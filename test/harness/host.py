@@ -42,6 +42,17 @@ def tcp_listener_pattern(port: int) -> str:
     return f":{port:04X} 0+:0000 {TCP_LISTEN} "
 
 
+def wait_for_tcp_listener(server: Process, port: int) -> None:
+    def listening() -> bool:
+        try:
+            tables = [path.read_text() for path in Path(f"/proc/{server.pid}/net").glob("tcp*")]
+        except OSError:  # it has ended
+            return False
+        return bool(re.search(tcp_listener_pattern(port), "".join(tables)))
+
+    server.wait_for(listening, f"a listener on TCP port {port}")
+
+
 class Address(NamedTuple):
     """The addresses of host number N, the same in every test."""
     mac: str
@@ -132,19 +143,15 @@ class UroceHost(Host):
         return dict(self.device(index)["counters"])
 
     def wait_for_listener(self, server: Process, port: int, cm: bool = False) -> None:
-        def on_tcp() -> bool:
-            try:
-                tables = [path.read_text() for path in Path(f"/proc/{server.pid}/net").glob("tcp*")]
-            except OSError:
-                return False
-            return bool(re.search(tcp_listener_pattern(port), "".join(tables)))
-
-        def on_cm() -> bool:
+        def listening() -> bool:
             status = self.status()
             return any(listener["port"] == port for owner in (status, *status["devices"])
                        for listener in owner.get("listeners", ()))
 
-        server.wait_for(on_cm if cm else on_tcp, f"a listener on port {port} of {self.name}")
+        if cm:
+            server.wait_for(listening, f"an rdma_cm listener on port {port} of {self.name}")
+        else:
+            wait_for_tcp_listener(server, port)
 
 
 class Pair(NamedTuple):

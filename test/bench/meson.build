@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: BSD-3-Clause
+executable('crc_bench', 'crc_bench.c', dependencies: wire_dep)

@@ -1,0 +1,66 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""What is compared with what. A contender that stands in several rows runs once a round."""
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Optional
+
+from harness import Lab
+
+from . import contenders as c
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    measure: Callable[[Lab, int], float]
+
+
+@dataclass(frozen=True)
+class Row:
+    """The bounds are on ours divided by the peer's or, with no peer, on ours."""
+    group: str
+    unit: str
+    ours: Contender
+    peer: Optional[Contender] = None
+    at_least: Optional[float] = None
+    at_most: Optional[float] = None
+
+
+def bandwidth(command: str) -> Contender:
+    return Contender(command, partial(c.uroce_gbps, command=command))
+
+
+def latency(command: str) -> Contender:
+    return Contender(command, partial(c.uroce_latency_us, command=command))
+
+
+def crc_of_4k(name: str, contender: str) -> Contender:
+    return Contender(name, partial(c.crc_gbps, contender=contender))
+
+
+def crc_of_headers(size: int) -> Row:
+    return Row("crc", "ns",
+               Contender(f"CRC of {size} B", partial(c.crc_ns, contender="update", size=size)),
+               Contender("ISA-L", partial(c.crc_ns, contender="isal", size=size)))
+
+
+WRITE_64K = bandwidth("ib_write_bw -s 65536")
+UCX_64K = Contender("UCX over TCP", partial(c.ucx_tcp_gbps, size=65536))
+UCX_LATENCY = Contender("UCX over TCP", partial(c.ucx_tcp_latency_us, size=8))
+
+ROWS = [
+    Row("bandwidth", "Gb/s", WRITE_64K, Contender("iperf3 over veth", c.iperf3_gbps), at_least=1),
+    Row("bandwidth", "Gb/s", WRITE_64K, UCX_64K),
+    Row("bandwidth", "Gb/s", WRITE_64K, Contender("testpmd over memif", c.testpmd_gbps)),
+    Row("latency", "us", latency("ib_send_lat -s 8"), UCX_LATENCY, at_most=3),
+    Row("latency", "us", latency("ib_write_lat -s 8"), UCX_LATENCY, at_most=3),
+    # That target is for processors with VPCLMULQDQ. On others, ours is ISA-L.
+    Row("crc", "Gb/s", crc_of_4k("ICRC of 4 KiB", "icrc"), crc_of_4k("ISA-L", "isal"),
+        at_least=1.4),
+    Row("crc", "Gb/s", crc_of_4k("Copy and CRC of 4 KiB", "copy"),
+        crc_of_4k("memcpy, ISA-L", "isal_copy")),
+    crc_of_headers(48),
+    crc_of_headers(136),
+    Row("idle", "% of a core", Contender("An idle daemon", c.idle_percent), at_most=2),
+]
