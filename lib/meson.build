@@ -5,6 +5,7 @@ lib_includes = include_directories('.')
 libraries = [
     'wire',
     'abi',
+    'port',
     'client',
 ]
 

@@ -11,7 +11,11 @@
 struct eal_config {
 	const struct port_config *ports; /* all that will be opened; may be none */
 	unsigned int port_count;
-	size_t memory; /* bytes that the caller will allocate, beside what the ports need */
+	/*
+	 * Bytes that the caller will allocate, beside what the ports need. Without huge pages a
+	 * pool takes whole pages for each object that is larger than one: 8 KiB for a full frame.
+	 */
+	size_t memory;
 	char *const *arguments; /* the user's own EAL arguments */
 	unsigned int argument_count;
 };
@@ -23,3 +27,9 @@ struct eal_config {
 int eal_start(const struct eal_config *config, struct error *error);
 
 void eal_stop(void);
+
+/*
+ * Runs `function` on EAL's interrupt thread and waits for it, so that it can't race with a driver's
+ * handlers. Returns 0 or a negative errno.
+ */
+int eal_call_between_interrupts(void (*function)(void *arg), void *arg);

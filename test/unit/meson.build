@@ -4,6 +4,7 @@
 unit_tests = {
     'captures': [wire_dep, recording_dep],
     'crc32': [wire_dep, threads, dependency('zlib')],
+    'port': [port_dep],
     'wire': [wire_dep],
 }
 

@@ -1,0 +1,221 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "port/eal.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <rte_alarm.h>
+#include <rte_eal.h>
+#include <rte_errno.h>
+
+#include "port/eal_log.h"
+#include "port/ethdev.h"
+
+#define MIB ((size_t)1 << 20)
+#define EAL_OWN_MEMORY (16 * MIB)
+#define OWN_ARGUMENTS_MAX 16
+
+struct command_line {
+	char **words;
+	int count;
+	char lcores[32];
+	char megabytes[32];
+};
+
+struct call {
+	void (*function)(void *arg);
+	void *arg;
+	sem_t done;
+};
+
+static void add(struct command_line *line, const char *word)
+{
+	/* EAL reorders the words but changes none. */
+	line->words[line->count++] = (char *)word;
+}
+
+static bool user_gave(const struct eal_config *config, const char *option)
+{
+	for (unsigned int i = 0; i < config->argument_count; i++)
+		if (strncmp(config->arguments[i], option, strlen(option)) == 0)
+			return true;
+	return false;
+}
+
+static size_t memory_needed(const struct eal_config *config)
+{
+	size_t bytes = EAL_OWN_MEMORY + config->memory;
+
+	for (unsigned int i = 0; i < config->port_count; i++)
+		bytes += ethdev_memory(&config->ports[i]);
+	return RTE_ALIGN_CEIL(bytes, 2 * MIB);
+}
+
+/* Only taking the pages shows that they are free and that our cgroup may have them. */
+static bool huge_pages_usable(size_t bytes)
+{
+	const int fd = memfd_create("uroce-probe", MFD_CLOEXEC | MFD_HUGETLB);
+	bool usable;
+
+	if (fd < 0)
+		return false;
+	usable = fallocate(fd, 0, 0, (off_t)bytes) == 0;
+	close(fd);
+	return usable;
+}
+
+/* Returns whether any port is a PCI device. No other device may be touched. */
+static bool add_devices(struct command_line *line, const struct eal_config *config)
+{
+	const int before = line->count;
+
+	for (unsigned int i = 0; i < config->port_count; i++) {
+		const char *device = port_argument(config->ports[i].spec, &pci_kind);
+
+		if (device) {
+			add(line, "-a");
+			add(line, device);
+		}
+	}
+	if (line->count > before)
+		return true;
+	add(line, "--no-pci");
+	add(line, "--iova-mode=va");
+	return false;
+}
+
+static int add_memory(struct command_line *line, const struct eal_config *config, bool for_pci,
+		      struct error *error)
+{
+	const size_t bytes = memory_needed(config);
+	const bool user_chose =
+		user_gave(config, "--socket-mem") || user_gave(config, "--huge-dir");
+
+	if (!user_gave(config, "--no-huge") && (user_chose || huge_pages_usable(bytes))) {
+		add(line, user_chose ? "--no-shconf" : "--in-memory");
+	} else if (for_pci && !user_gave(config, "--no-huge")) {
+		return error_set(error, ENOMEM,
+				 "a pci port needs %zu MiB of free huge pages; reserve them with "
+				 "`dpdk-hugepages.py --setup %zuM`",
+				 bytes / MIB, bytes / MIB);
+	} else {
+		add(line, "--no-huge");
+		add(line, "--no-shconf");
+	}
+	if (!user_gave(config, "--socket-mem")) {
+		(void)snprintf(line->megabytes, sizeof(line->megabytes), "-m%zu", bytes / MIB);
+		add(line, line->megabytes);
+	}
+	return 0;
+}
+
+/* One lcore, the caller. By default EAL would start a thread for every CPU. */
+static void add_lcore(struct command_line *line, const struct eal_config *config)
+{
+	if (user_gave(config, "-l") || user_gave(config, "-c") || user_gave(config, "--lcores"))
+		return;
+	(void)snprintf(line->lcores, sizeof(line->lcores), "--lcores=0@%d", sched_getcpu());
+	add(line, line->lcores);
+}
+
+/* Returns 0 or an errno. EAL's threads inherit a mask that leaves all signals to the caller. */
+static int initialise(struct command_line *line)
+{
+	sigset_t all, signals;
+	cpu_set_t cpus;
+	int code = pthread_getaffinity_np(pthread_self(), sizeof(cpus), &cpus);
+
+	if (code)
+		return code;
+	sigfillset(&all);
+	pthread_sigmask(SIG_BLOCK, &all, &signals);
+	eal_log_mute();
+	if (rte_eal_init(line->count, line->words) < 0)
+		code = rte_errno ? rte_errno : EINVAL;
+	eal_log_unmute();
+	pthread_sigmask(SIG_SETMASK, &signals, NULL);
+	pthread_setaffinity_np(pthread_self(), sizeof(cpus), &cpus);
+	return code;
+}
+
+static int start_with(struct command_line *line, const struct eal_config *config,
+		      struct error *error)
+{
+	int code;
+
+	add(line, "dpdk");
+	add(line, "--no-telemetry");
+	add_lcore(line, config);
+	code = add_memory(line, config, add_devices(line, config), error);
+	if (code)
+		return code;
+	for (unsigned int i = 0; i < config->argument_count; i++)
+		add(line, config->arguments[i]);
+
+	code = initialise(line);
+	if (code)
+		return error_set(error, code, "DPDK did not start (%s); %s", eal_log_cause(code),
+				 config->argument_count ? "check the EAL arguments after `--`"
+							: SEE_DPDK_LOG);
+	return 0;
+}
+
+int eal_start(const struct eal_config *config, struct error *error)
+{
+	const size_t words = OWN_ARGUMENTS_MAX + 2 * (size_t)config->port_count;
+	struct command_line line = {.words =
+					    calloc(words + config->argument_count, sizeof(char *))};
+	int result;
+
+	if (line.words && eal_log_capture(user_gave(config, "--log-level")) == 0)
+		result = start_with(&line, config, error);
+	else
+		result = error_set(error, ENOMEM, "out of memory");
+	free(line.words);
+	return result;
+}
+
+static void run_call(void *arg)
+{
+	struct call *call = arg;
+
+	call->function(call->arg);
+	sem_post(&call->done);
+}
+
+int eal_call_between_interrupts(void (*function)(void *arg), void *arg)
+{
+	struct call call = {.function = function, .arg = arg};
+	int result;
+
+	sem_init(&call.done, 0, 0);
+	result = rte_eal_alarm_set(1, run_call, &call);
+	while (result == 0 && sem_wait(&call.done) < 0)
+		continue;
+	sem_destroy(&call.done);
+	return result;
+}
+
+/* Takes effect when the thread next waits for interrupts, holding no lock. */
+static void end_this_thread(void *thread)
+{
+	*(pthread_t *)thread = pthread_self();
+	pthread_cancel(pthread_self());
+}
+
+void eal_stop(void)
+{
+	pthread_t thread;
+
+	/* EAL leaves its interrupt thread running, to read the memory that the clean-up unmaps. */
+	if (eal_call_between_interrupts(end_this_thread, &thread) == 0 &&
+	    pthread_join(thread, NULL) == 0)
+		rte_eal_cleanup();
+}

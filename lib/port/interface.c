@@ -1,0 +1,309 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "port/interface.h"
+
+#include <errno.h>
+#include <netinet/in.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <event2/event.h>
+#include <linux/capability.h>
+#include <linux/ethtool.h>
+#include <linux/filter.h>
+#include <linux/sockios.h>
+
+#include "port/gids.h"
+#include "port/netlink.h"
+#include "wire/layout.h"
+
+#define LINKS_MAX 256
+#define SURVEY_TRIES 16
+
+struct interface {
+	struct mnl_socket *changes;
+	struct event *changed;
+	int sink;
+	bool up;
+};
+
+/* One look at the kernel's tables. */
+struct survey {
+	const struct port *port;
+	struct link links[LINKS_MAX]; /* the port's own, then the VLANs on it */
+	unsigned int link_count;
+	struct gid_list found;
+};
+
+static int take_link(const struct nlmsghdr *message, void *arg)
+{
+	struct survey *survey = arg;
+	struct link link;
+
+	netlink_parse_link(message, &link);
+	if (link.ifindex == survey->port->ifindex)
+		survey->links[0] = link;
+	else if (link.vlan_id && link.parent == survey->port->ifindex &&
+		 survey->link_count < LINKS_MAX)
+		survey->links[survey->link_count++] = link;
+	return MNL_CB_OK;
+}
+
+static struct port_gid gid_on(const struct link *link, const struct ip_addr *addr, bool stacked)
+{
+	struct port_gid gid = {
+		.valid = true,
+		.addr = *addr,
+		.vlan_id = stacked ? link->vlan_id : 0,
+		.ifindex = link->ifindex,
+	};
+
+	memcpy(gid.ifname, link->name, IF_NAMESIZE);
+	return gid;
+}
+
+/* On a shared interface, --ip picks among the addresses. */
+static bool is_wanted(const struct port *port, const struct ip_addr *addr)
+{
+	for (unsigned int i = 0; i < port->config.address_count; i++)
+		if (ip_equal(&port->config.addresses[i].addr, addr))
+			return true;
+	return port->host_if || port->config.address_count == 0;
+}
+
+static int take_address(const struct nlmsghdr *message, void *arg)
+{
+	const struct ifaddrmsg *info = mnl_nlmsg_get_payload(message);
+	struct survey *survey = arg;
+	struct ip_addr addr;
+
+	/* Where both are given, IFA_ADDRESS is the far end of a point-to-point link. */
+	if (!netlink_get_address(netlink_attribute(message, sizeof(*info), IFA_LOCAL), &addr) &&
+	    !netlink_get_address(netlink_attribute(message, sizeof(*info), IFA_ADDRESS), &addr))
+		return MNL_CB_OK;
+	if ((info->ifa_flags & IFA_F_DADFAILED) || !is_wanted(survey->port, &addr))
+		return MNL_CB_OK;
+
+	for (unsigned int i = 0; i < survey->link_count; i++) {
+		const struct link *link = &survey->links[i];
+
+		/* A device has one MAC, so a VLAN with another is out of its reach. */
+		if (link->ifindex == info->ifa_index &&
+		    memcmp(link->mac, survey->links[0].mac, MAC_LEN) == 0) {
+			const struct port_gid gid = gid_on(link, &addr, i > 0);
+
+			gid_list_add(&survey->found, &gid);
+		}
+	}
+	return MNL_CB_OK;
+}
+
+static int take_survey(const struct port *port, struct survey *survey)
+{
+	struct netlink_request request;
+	int result = -EINTR;
+
+	/* A dump is interrupted when the table changes under it. */
+	for (int i = 0; i < SURVEY_TRIES && result == -EINTR; i++) {
+		*survey = (struct survey){.port = port, .link_count = 1};
+		netlink_begin(&request, RTM_GETLINK, NLM_F_DUMP, sizeof(struct ifinfomsg));
+		result = netlink_ask(&request, take_link, survey);
+		if (result)
+			continue;
+		netlink_begin(&request, RTM_GETADDR, NLM_F_DUMP, sizeof(struct ifaddrmsg));
+		result = netlink_ask(&request, take_address, survey);
+	}
+	return result;
+}
+
+static void add_in_order(struct gid_list *list, const struct gid_list *found, bool tagged)
+{
+	for (enum gid_rank rank = 0; rank < GID_RANKS; rank++)
+		for (unsigned int i = 0; i < found->count; i++)
+			if (gid_rank(&found->gids[i].addr) == rank &&
+			    (found->gids[i].vlan_id != 0) == tagged)
+				gid_list_add(list, &found->gids[i]);
+}
+
+bool interface_update(struct port *port)
+{
+	struct survey survey;
+	const struct link *link = &survey.links[0];
+	struct gid_list list = {.count = 1};
+	struct ip_addr link_local;
+
+	if (take_survey(port, &survey) < 0)
+		return false;
+	port->interface->up = link->up;
+	/* Unless the interface has been deleted. */
+	if (link->ifindex) {
+		memcpy(port->state.mac, link->mac, MAC_LEN);
+		port->state.mtu = RTE_MIN(link->mtu, port->mtu_max);
+	}
+	link_local = link_local_from_mac(port->state.mac);
+	list.gids[0] = gid_on(link, &link_local, false);
+	add_in_order(&list, &survey.found, false);
+	add_in_order(&list, &survey.found, true);
+	return gids_update(port->state.gids, &list);
+}
+
+bool interface_is_up(const struct port *port)
+{
+	return port->interface->up;
+}
+
+/* The notices only say that it is time to look again, so none is missed if they overflow. */
+static void on_change(evutil_socket_t fd, short what, void *port)
+{
+	char notice;
+
+	(void)what;
+	while (recv(fd, &notice, sizeof(notice), 0) >= 0 || errno == ENOBUFS)
+		continue;
+	port_refresh(port);
+}
+
+static int subscribe(struct port *port)
+{
+	struct interface *interface = port->interface;
+
+	interface->changes = mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC | SOCK_NONBLOCK);
+	if (!interface->changes ||
+	    mnl_socket_bind(interface->changes,
+			    RTMGRP_LINK | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR,
+			    MNL_SOCKET_AUTOPID) < 0)
+		return -errno;
+	interface->changed = event_new(port->hooks.events, mnl_socket_get_fd(interface->changes),
+				       EV_READ | EV_PERSIST, on_change, port);
+	return interface->changed && event_add(interface->changed, NULL) == 0 ? 0 : -ENOMEM;
+}
+
+/*
+ * The kernel sees RoCE packets too, and would answer each with "port unreachable" if no socket were
+ * bound. If the port is taken, its owner does that job.
+ */
+static int open_sink(void)
+{
+	static const int yes = 1, no = 0;
+	struct sock_filter drop = BPF_STMT(BPF_RET | BPF_K, 0);
+	const struct sock_fprog program = {.len = 1, .filter = &drop};
+	/* Both families keep the port in the same place, and zero is their wildcard. */
+	struct sockaddr_in6 any = {.sin6_family = AF_INET6, .sin6_port = htons(ROCE_UDP_PORT)};
+	int fd = socket(AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+	if (fd < 0) {
+		any.sin6_family = AF_INET;
+		fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	}
+	if (fd < 0)
+		return -errno;
+	(void)setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &no, sizeof(no));
+	(void)setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof(yes));
+	(void)setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof(program));
+	(void)bind(fd, (struct sockaddr *)&any, sizeof(any));
+	return fd;
+}
+
+static uint32_t read_speed(int any_socket, const char name[IF_NAMESIZE])
+{
+	struct ethtool_cmd settings = {.cmd = ETHTOOL_GSET};
+	struct ifreq request = {.ifr_data = (void *)&settings};
+	uint32_t speed;
+
+	memcpy(request.ifr_name, name, IF_NAMESIZE);
+	if (ioctl(any_socket, SIOCETHTOOL, &request) < 0)
+		return UNKNOWN_SPEED_MBPS;
+	speed = (uint32_t)settings.speed_hi << 16 | settings.speed;
+	return speed && speed != (uint32_t)SPEED_UNKNOWN ? speed : UNKNOWN_SPEED_MBPS;
+}
+
+static int check_addresses(const struct port *port, struct error *error)
+{
+	const struct port_gid *gids = port->state.gids;
+	const char *name = gids[0].ifname;
+
+	for (unsigned int i = 0; i < port->config.address_count; i++) {
+		const struct port_prefix *prefix = &port->config.addresses[i];
+		char text[IP_TEXT_MAX];
+
+		ip_format(&prefix->addr, text);
+		if (gids_find(gids, &prefix->addr) < 0)
+			return error_set(error, EADDRNOTAVAIL,
+					 "%s does not have the address %s; add it with "
+					 "`ip address add %s/%u dev %s`, or leave out --ip",
+					 name, text, text, prefix->len, name);
+	}
+	for (unsigned int i = 0; i < PORT_GIDS; i++)
+		if (gids[i].valid && (port->config.address_count || !is_link_local(&gids[i].addr)))
+			return 0;
+	return error_set(error, EADDRNOTAVAIL,
+			 "%s has no IP address; add one with `ip address add ADDR/LEN dev %s`",
+			 name, name);
+}
+
+static int share_with_host(struct port *port, struct error *error)
+{
+	const char *name = port->state.gids[0].ifname;
+	const int sink = open_sink();
+
+	if (sink < 0)
+		return error_set(error, -sink, "can't open a UDP socket: %s", strerror(-sink));
+	port->interface->sink = sink;
+	port->state.speed_mbps = read_speed(sink, name);
+	if (port->config.mtu > port->state.mtu)
+		return error_set(error, EINVAL,
+				 "%s has an MTU of %u; raise it with `ip link set %s mtu %u`, or "
+				 "leave out --mtu",
+				 name, port->state.mtu, name, port->config.mtu);
+	return check_addresses(port, error);
+}
+
+int interface_follow(struct port *port, struct error *error)
+{
+	int result;
+
+	port->interface = calloc(1, sizeof(*port->interface));
+	if (!port->interface)
+		return error_set(error, ENOMEM, "out of memory");
+	port->interface->sink = -1;
+	result = subscribe(port);
+	if (result == 0 && !interface_update(port))
+		result = -EIO;
+	if (result)
+		return error_set(
+			error, -result,
+			"can't read the kernel's interfaces (%s); allow AF_NETLINK sockets",
+			strerror(-result));
+	return port->host_if ? 0 : share_with_host(port, error);
+}
+
+void interface_release(struct port *port)
+{
+	struct interface *interface = port->interface;
+
+	if (!interface)
+		return;
+	if (interface->changed)
+		event_free(interface->changed);
+	if (interface->changes)
+		mnl_socket_close(interface->changes);
+	if (interface->sink >= 0)
+		close(interface->sink);
+	free(interface);
+	port->interface = NULL;
+}
+
+int interface_check_rights(const char *what, bool raw, struct error *error)
+{
+	const uint32_t needed = CAP_TO_MASK(CAP_NET_ADMIN) | (raw ? CAP_TO_MASK(CAP_NET_RAW) : 0);
+	struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+	struct __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3] = {0};
+
+	if (syscall(SYS_capget, &header, held) == 0 && (held[0].effective & needed) == needed)
+		return 0;
+	return error_set(error, EPERM,
+			 "%s needs %sCAP_NET_ADMIN; run as root, or grant that with "
+			 "`setcap %scap_net_admin+ep PROGRAM`",
+			 what, raw ? "CAP_NET_RAW and " : "", raw ? "cap_net_raw," : "");
+}

@@ -1,0 +1,229 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "port/memif_meet.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <rte_string_fns.h>
+
+#include "port/descriptors.h"
+
+#define SEATS 2
+#define SERVER_BYTE SEATS
+#define SIDE_TYPE (SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK)
+#define TEXT_LEN offsetof(struct meet_message, fd_count)
+
+/* The driver wants a directory in the path. */
+static const char *directory_prefix(const char *path)
+{
+	if (!strchr(path, '/'))
+		return "./";
+	return strrchr(path, '/') == path ? "/." : "";
+}
+
+static struct sockaddr_un beside(const struct meeting *meeting, const char *suffix)
+{
+	struct sockaddr_un address = {.sun_family = AF_UNIX};
+
+	(void)snprintf(address.sun_path, sizeof(address.sun_path), "%s%.5s", meeting->path, suffix);
+	return address;
+}
+
+int meet_check(const char *path, struct error *error)
+{
+	char copy[MEET_PATH_MAX + 1];
+	const char *directory;
+	struct stat file;
+
+	if (strlen(directory_prefix(path)) + strlen(path) > MEET_PATH_MAX)
+		return error_set(
+			error, ENAMETOOLONG,
+			"the memif path is too long for a socket; keep it within %zu bytes",
+			MEET_PATH_MAX - 2);
+	if (strpbrk(path, ",=[]"))
+		return error_set(error, EINVAL,
+				 "DPDK can't take the path '%s'; choose one without any of ,=[]",
+				 path);
+	if (lstat(path, &file) == 0 && !S_ISSOCK(file.st_mode))
+		return error_set(error, EEXIST,
+				 "%s exists and is not a socket; choose another path", path);
+	rte_strlcpy(copy, path, sizeof(copy));
+	directory = dirname(copy);
+	if (faccessat(AT_FDCWD, directory, R_OK | W_OK | X_OK, AT_EACCESS) < 0)
+		return error_set(error, errno,
+				 "can't make a memif socket in %s (%s); choose a directory that "
+				 "you can write to",
+				 directory, strerror(errno));
+	return 0;
+}
+
+static bool lock_bytes(int fd, off_t start, off_t len)
+{
+	struct flock range = {.l_type = F_WRLCK, .l_start = start, .l_len = len};
+
+	return fcntl(fd, F_OFD_SETLK, &range) == 0;
+}
+
+/* -ESTALE if the last end to leave was removing the file. */
+static int take_seat(struct meeting *meeting)
+{
+	const struct sockaddr_un name = beside(meeting, ".lock");
+	struct stat file;
+
+	meeting->lock = open(name.sun_path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+	if (meeting->lock < 0)
+		return -errno;
+	meeting->seat = 0;
+	while (meeting->seat < SEATS && !lock_bytes(meeting->lock, meeting->seat, 1))
+		meeting->seat++;
+	if (fstat(meeting->lock, &file) == 0 && file.st_nlink > 0 && meeting->seat < SEATS)
+		return 0;
+	descriptor_close(&meeting->lock);
+	return meeting->seat == SEATS ? -EBUSY : -ESTALE;
+}
+
+int meet_join(struct meeting *meeting, const char *path, struct error *error)
+{
+	int result;
+
+	*meeting = (struct meeting){.lock = -1, .listener = -1};
+	(void)snprintf(meeting->path, sizeof(meeting->path), "%s%s", directory_prefix(path), path);
+	do
+		result = take_seat(meeting);
+	while (result == -ESTALE);
+
+	if (result == -EBUSY)
+		return error_set(
+			error, EBUSY,
+			"memif:%s already has both its ends; stop one of their daemons, or "
+			"choose another path",
+			path);
+	if (result)
+		return error_set(error, -result, "can't open %s.lock (%s); choose another path",
+				 path, strerror(-result));
+	return 0;
+}
+
+static void remove_socket(const struct meeting *meeting, const char *suffix)
+{
+	const struct sockaddr_un name = beside(meeting, suffix);
+	struct stat file;
+
+	if (lstat(name.sun_path, &file) == 0 && S_ISSOCK(file.st_mode))
+		unlink(name.sun_path);
+}
+
+void meet_leave(struct meeting *meeting)
+{
+	const struct sockaddr_un name = beside(meeting, ".lock");
+
+	if (meeting->listener >= 0)
+		remove_socket(meeting, ".wake");
+	descriptor_close(&meeting->listener);
+	if (meeting->lock >= 0 && lock_bytes(meeting->lock, 0, SEATS))
+		unlink(name.sun_path);
+	descriptor_close(&meeting->lock);
+}
+
+/* Returns a side socket that `attach` has bound or connected. */
+static int open_side(const struct meeting *meeting, typeof(bind) *attach)
+{
+	const struct sockaddr_un address = beside(meeting, ".wake");
+	const int fd = socket(AF_UNIX, SIDE_TYPE, 0);
+	int code;
+
+	if (fd < 0)
+		return -errno;
+	if (attach(fd, (const struct sockaddr *)&address, sizeof(address)) == 0)
+		return fd;
+	code = errno;
+	close(fd);
+	return -code;
+}
+
+int meet_serve(struct meeting *meeting)
+{
+	int fd;
+
+	if (meeting->listener >= 0)
+		return 0;
+	if (!lock_bytes(meeting->lock, SERVER_BYTE, 1))
+		return -EAGAIN;
+	remove_socket(meeting, "");
+	remove_socket(meeting, ".wake");
+	fd = open_side(meeting, bind);
+	if (fd < 0)
+		return fd;
+	meeting->listener = fd;
+	return listen(fd, SOMAXCONN) < 0 ? -errno : 0;
+}
+
+int meet_connect(const struct meeting *meeting)
+{
+	return open_side(meeting, connect);
+}
+
+/* A message as the socket calls want it. */
+struct envelope {
+	struct msghdr header;
+	struct iovec text;
+	alignas(struct cmsghdr) char rights[CMSG_SPACE(sizeof(int) * (1 + PORT_QUEUES_MAX))];
+};
+
+static void wrap(struct envelope *envelope, const struct meet_message *message, size_t fd_bytes)
+{
+	*envelope = (struct envelope){
+		.header.msg_iov = &envelope->text,
+		.header.msg_iovlen = 1,
+		.header.msg_control = envelope->rights,
+		.header.msg_controllen = CMSG_SPACE(fd_bytes),
+		.text = {(void *)message, TEXT_LEN},
+	};
+}
+
+int meet_send(int side, const struct meet_message *message)
+{
+	const size_t fd_bytes = sizeof(int) * message->fd_count;
+	struct envelope envelope;
+	struct cmsghdr *rights = (struct cmsghdr *)envelope.rights;
+
+	wrap(&envelope, message, fd_bytes);
+	*rights = (struct cmsghdr){CMSG_LEN(fd_bytes), SOL_SOCKET, SCM_RIGHTS};
+	memcpy(CMSG_DATA(rights), message->fds, fd_bytes);
+	return sendmsg(side, &envelope.header, MSG_NOSIGNAL) < 0 ? -errno : 0;
+}
+
+int meet_receive(int side, struct meet_message *message)
+{
+	const struct cmsghdr *rights;
+	struct envelope envelope;
+	ssize_t len;
+
+	*message = (struct meet_message){0};
+	wrap(&envelope, message, sizeof(message->fds));
+	envelope.header.msg_controllen = CMSG_LEN(sizeof(message->fds));
+	len = recvmsg(side, &envelope.header, MSG_CMSG_CLOEXEC);
+	if (len < 0)
+		return -errno;
+	rights = CMSG_FIRSTHDR(&envelope.header);
+	if (rights && rights->cmsg_type == SCM_RIGHTS) {
+		message->fd_count = (rights->cmsg_len - CMSG_LEN(0)) / sizeof(int);
+		memcpy(message->fds, CMSG_DATA(rights), sizeof(int) * message->fd_count);
+	}
+	message->path[MEET_PATH_MAX] = '\0';
+	if (len == TEXT_LEN && !(envelope.header.msg_flags & (MSG_TRUNC | MSG_CTRUNC)))
+		return 0;
+	meet_close_fds(message);
+	return len == 0 ? -ECONNRESET : -EPROTO;
+}
+
+void meet_close_fds(struct meet_message *message)
+{
+	while (message->fd_count > 0)
+		descriptor_close(&message->fds[--message->fd_count]);
+}

@@ -1,0 +1,26 @@
+# SPDX-License-Identifier: BSD-3-Clause
+sources = files(
+    'af_packet.c',
+    'burst.c',
+    'derived.c',
+    'descriptors.c',
+    'eal.c',
+    'eal_log.c',
+    'error.c',
+    'ethdev.c',
+    'gids.c',
+    'host_if.c',
+    'interface.c',
+    'loop.c',
+    'memif.c',
+    'memif_link.c',
+    'memif_meet.c',
+    'multicast.c',
+    'netlink.c',
+    'pci.c',
+    'port.c',
+    'resolve.c',
+    'route.c',
+    'vdev.c',
+)
+deps = [wire_dep, dpdk, libevent, libmnl, threads]
