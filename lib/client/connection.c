@@ -84,6 +84,14 @@ int client_connect(struct client_connection *connection, const char *path)
 	return error;
 }
 
+void client_hang_up(struct client_connection *connection)
+{
+	char nothing;
+
+	if (shutdown(connection->fd, SHUT_WR) == 0)
+		TEMP_FAILURE_RETRY(recv(connection->fd, &nothing, sizeof(nothing), 0));
+}
+
 void client_disconnect(struct client_connection *connection)
 {
 	if (connection->inherited)

@@ -36,6 +36,9 @@ int client_find_socket(struct sockaddr_un *address);
  */
 int client_connect(struct client_connection *connection, const char *path);
 
+/* Waits until the engine has ended all that the connection made, and so writes no more memory. */
+void client_hang_up(struct client_connection *connection);
+
 void client_disconnect(struct client_connection *connection);
 
 /*

@@ -1,5 +1,18 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources = files(
+    'arena.c',
     'connection.c',
+    'context.c',
+    'cq.c',
+    'events.c',
+    'pd.c',
+    'poll.c',
+    'populate.c',
+    'qp.c',
+    'query.c',
+    'region.c',
+    'send.c',
+    'srq.c',
+    'work_queue.c',
 )
 deps = [abi_dep, threads]

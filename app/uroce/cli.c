@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "cli.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "client/connection.h"
+
+int cli_fail(int status, const char *format, ...)
+{
+	va_list arguments;
+
+	fputs("uroce: ", stderr);
+	va_start(arguments, format);
+	vfprintf(stderr, format, arguments);
+	va_end(arguments);
+	fputc('\n', stderr);
+	return status;
+}
+
+bool cli_socket(const char *path, struct sockaddr_un *address)
+{
+	if ((path ? abi_socket_address(address, path) : client_find_socket(address)) == 0)
+		return true;
+	cli_fail(EXIT_FAILURE, "the socket's path is longer than %zu bytes: choose a shorter one",
+		 sizeof(address->sun_path) - 1);
+	return false;
+}
+
+bool cli_is_absent(int error)
+{
+	return error == -ENOENT || error == -ECONNREFUSED;
+}
+
+int cli_call(const char *socket, struct abi_request *request, struct abi_reply *reply,
+	     struct abi_fds *fds)
+{
+	struct client_connection connection;
+	int error = client_connect(&connection, socket);
+
+	reply->reason[0] = '\0';
+	if (error)
+		return error;
+	error = client_call_fds(&connection, request, NULL, reply, fds);
+	client_disconnect(&connection);
+	return error;
+}
+
+int cli_call_failed(const char *socket, int error, const struct abi_reply *reply)
+{
+	if (cli_is_absent(error))
+		return cli_fail(
+			EXIT_FAILURE,
+			"no daemon listens on %s: start uroced, or name its socket with --socket",
+			socket);
+	if (error == -EPROTO)
+		return cli_fail(EXIT_FAILURE,
+				"the daemon on %s is of another version than uroce " UROCE_VERSION
+				": restart it from this installation",
+				socket);
+	return cli_fail(EXIT_FAILURE, "cannot use the daemon on %s: %s", socket,
+			reply->reason[0] ? reply->reason : strerror(-error));
+}

@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* uroce: the command line. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "cli.h"
+
+static const struct {
+	const char *name;
+	int (*main)(int argc, char **argv);
+	const char *summary;
+} commands[] = {
+	{"run", run_main, "Run a verbs program on a uroce device"},
+	{"status", status_main, "Show a daemon's devices, clients, queue pairs and counters"},
+};
+
+static int help(FILE *out, int status)
+{
+	fputs("Usage: uroce COMMAND [ARGUMENTS]\n"
+	      "       uroce --help | --version\n\n"
+	      "Commands:\n",
+	      out);
+	for (size_t i = 0; i < COUNT_OF(commands); i++)
+		fprintf(out, "  %-9s%s\n", commands[i].name, commands[i].summary);
+	fputs("\n`uroce COMMAND --help` tells more.\n", out);
+	return status;
+}
+
+static int dispatch(int argc, char **argv)
+{
+	if (argc < 1)
+		return help(stderr, EXIT_USAGE);
+	if (strcmp(argv[0], "--help") == 0 || strcmp(argv[0], "-h") == 0)
+		return help(stdout, EXIT_SUCCESS);
+	if (strcmp(argv[0], "--version") == 0) {
+		puts("uroce " UROCE_VERSION);
+		return EXIT_SUCCESS;
+	}
+	for (size_t i = 0; i < COUNT_OF(commands); i++)
+		if (strcmp(argv[0], commands[i].name) == 0)
+			return commands[i].main(argc, argv);
+	return cli_fail(EXIT_USAGE, "unknown command '%s': see `uroce --help`", argv[0]);
+}
+
+int main(int argc, char **argv)
+{
+	const int status = dispatch(argc - 1, argv + 1);
+
+	if (fflush(stdout) != 0 || ferror(stdout))
+		return cli_fail(EXIT_FAILURE, "cannot write the output: %s", strerror(errno));
+	return status;
+}

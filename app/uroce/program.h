@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Running the user's program so that, to whoever started us, this process seems to be it. */
+#pragma once
+
+/* Becomes the program. Returns only on failure, with the status that a shell would give. */
+int program_execute(char *const *argv);
+
+/* Runs it as a child that gets our signals and dies if we do. Returns a status as wait() gives it.
+ */
+int program_supervise(char *const *argv);
+
+/* Ends this process as the program ended. */
+_Noreturn void program_exit_alike(int wait_status);

@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Protection, parent and thread domains. */
+#include <stdlib.h>
+
+#include "client/pd.h"
+#include "driver.h"
+
+/* A promise that one thread at a time uses some queues. Their locks are cheap enough to keep. */
+struct thread_domain {
+	struct ibv_td verbs;
+	_Atomic uint32_t users;
+};
+
+struct parent_domain {
+	struct client_pd pd;
+	struct thread_domain *td;
+};
+
+struct ibv_pd *ibv_alloc_pd(struct ibv_context *context)
+{
+	struct client_pd *pd;
+	const int error = client_pd_create(client_context_of(context), &pd);
+
+	return error ? fail(error) : &pd->verbs;
+}
+
+int ibv_dealloc_pd(struct ibv_pd *pd)
+{
+	struct client_pd *client = client_pd_of(pd);
+	struct thread_domain *td = client->original ? ((struct parent_domain *)client)->td : NULL;
+	const int error = client_pd_destroy(client);
+
+	if (!error && td)
+		td->users--;
+	return errno_or_zero(error);
+}
+
+/* Queues must lie in memory that the engine shares, so a program's allocators are never called. */
+static struct ibv_pd *alloc_parent_domain(struct ibv_context *context,
+					  struct ibv_parent_domain_init_attr *attr)
+{
+	const uint32_t known =
+		IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS | IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT;
+	struct parent_domain *parent;
+
+	if (!attr->pd || attr->pd->context != context || (attr->comp_mask & ~known) ||
+	    (attr->td && attr->td->context != context))
+		return fail(-EINVAL);
+	parent = malloc(sizeof(*parent));
+	if (!parent)
+		return NULL;
+	client_pd_init_alias(&parent->pd, client_pd_of(attr->pd));
+	parent->td = (struct thread_domain *)attr->td;
+	if (parent->td)
+		parent->td->users++;
+	return &parent->pd.verbs;
+}
+
+static struct ibv_td *alloc_td(struct ibv_context *context, struct ibv_td_init_attr *attr)
+{
+	struct thread_domain *td;
+
+	if (attr->comp_mask)
+		return fail(-EINVAL);
+	td = calloc(1, sizeof(*td));
+	if (!td)
+		return NULL;
+	td->verbs.context = context;
+	return &td->verbs;
+}
+
+static int dealloc_td(struct ibv_td *verbs)
+{
+	struct thread_domain *td = (struct thread_domain *)verbs;
+
+	if (td->users)
+		return errno_or_zero(-EBUSY);
+	free(td);
+	return 0;
+}
+
+void install_domain_ops(struct verbs_context *context)
+{
+	context->alloc_parent_domain = alloc_parent_domain;
+	context->alloc_td = alloc_td;
+	context->dealloc_td = dealloc_td;
+}

@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the files of this library share. Each adapts one part of lib/client to rdma-core's ABI. */
+#pragma once
+
+#include "client/context.h"
+#include "client/qp.h"
+
+/* Verbs report a failure in three ways. Each of these takes a result from lib/client. */
+static inline int errno_or_zero(int error)
+{
+	if (error)
+		errno = -error;
+	return -error;
+}
+
+static inline int minus_one_or_zero(int error)
+{
+	return errno_or_zero(error) ? -1 : 0;
+}
+
+static inline void *fail(int error)
+{
+	errno = -error;
+	return NULL;
+}
+
+/* Copies a struct to a caller whose own may be from an older or a newer header. */
+static inline void copy_sized(void *to, size_t to_size, const void *from, size_t from_size)
+{
+	memset(to, 0, to_size);
+	memcpy(to, from, to_size < from_size ? to_size : from_size);
+}
+
+/* The inline functions of verbs.h call through the context. Each file fills in its own part. */
+void install_cq_ops(struct verbs_context *context);
+void install_domain_ops(struct verbs_context *context);
+void install_memory_ops(struct verbs_context *context);
+void install_qp_ops(struct verbs_context *context);
+void install_query_ops(struct verbs_context *context);
+void install_srq_ops(struct verbs_context *context);
+
+/* Checks enum ibv_qp_create_send_ops_flags against a transport. Returns 0 or -EOPNOTSUPP. */
+int check_send_ops(enum ibv_qp_type type, uint64_t flags);
+void install_send_ops(struct ibv_qp_ex *qp);
+
+/* Exported, but declared in no header that rdma-core installs. */
+const char *ibv_get_sysfs_path(void);
+int ibv_read_sysfs_file(const char *dir, const char *file, char *buffer, size_t size);
+int ibv_query_gid_type(struct ibv_context *context, uint8_t port, unsigned int index, int *type);
+int ibv_dontfork_range(void *base, size_t size);
+int ibv_dofork_range(void *base, size_t size);

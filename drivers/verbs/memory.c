@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Memory regions and windows. */
+#include "client/region.h"
+#include "client/send.h"
+#include "driver.h"
+
+struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
+				unsigned int access)
+{
+	const struct client_mr_attr attr = {client_pd_of(pd), addr, length, iova, access};
+	struct client_mr *mr;
+	const int error = client_mr_create(&attr, &mr);
+
+	return error ? fail(error) : &mr->verbs;
+}
+
+/* The parentheses keep verbs.h's macros of the same names out. */
+struct ibv_mr *(ibv_reg_mr_iova)(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
+				 int access)
+{
+	return ibv_reg_mr_iova2(pd, addr, length, iova, (unsigned int)access);
+}
+
+struct ibv_mr *(ibv_reg_mr)(struct ibv_pd *pd, void *addr, size_t length, int access)
+{
+	return ibv_reg_mr_iova2(pd, addr, length, (uintptr_t)addr, (unsigned int)access);
+}
+
+int ibv_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *addr, size_t length,
+		 int access)
+{
+	const bool moves = flags & IBV_REREG_MR_CHANGE_TRANSLATION;
+	const bool new_pd = flags & IBV_REREG_MR_CHANGE_PD;
+	const bool new_access = flags & IBV_REREG_MR_CHANGE_ACCESS;
+	const struct abi_region *old = &client_mr_of(mr)->region;
+	const struct client_mr_attr attr = {
+		.pd = client_pd_of(new_pd ? pd : mr->pd),
+		.address = moves ? addr : mr->addr,
+		.length = moves ? length : mr->length,
+		.iova = moves ? (uintptr_t)addr : old->iova,
+		.access = new_access ? (unsigned int)access : old->access,
+	};
+
+	if (!flags || (flags & ~IBV_REREG_MR_FLAGS_SUPPORTED) || (moves && (!addr || !length)) ||
+	    (new_pd && !pd) || (access && !new_access)) {
+		errno = EINVAL;
+		return IBV_REREG_MR_ERR_INPUT;
+	}
+	return errno_or_zero(client_mr_change(client_mr_of(mr), &attr)) ? IBV_REREG_MR_ERR_CMD : 0;
+}
+
+int ibv_dereg_mr(struct ibv_mr *mr)
+{
+	return errno_or_zero(client_mr_destroy(client_mr_of(mr)));
+}
+
+static int advise_mr(struct ibv_pd *pd, enum ibv_advise_mr_advice advice, uint32_t flags,
+		     struct ibv_sge *sges, uint32_t count)
+{
+	const bool writable = advice == IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE;
+	const bool fault = writable || advice == IBV_ADVISE_MR_ADVICE_PREFETCH;
+	int error = 0;
+
+	if (!fault && advice != IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT)
+		return errno_or_zero(-EOPNOTSUPP);
+	if (flags & ~(uint32_t)IBV_ADVISE_MR_FLAG_FLUSH)
+		return errno_or_zero(-EINVAL);
+	for (uint32_t i = 0; i < count && !error; i++)
+		error = client_mr_prefetch(client_pd_of(pd), &sges[i], writable, fault);
+	return errno_or_zero(error);
+}
+
+static struct ibv_mw *alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type)
+{
+	struct ibv_mw *mw;
+	const int error = client_mw_create(client_pd_of(pd), type, &mw);
+
+	return error ? fail(error) : mw;
+}
+
+static int dealloc_mw(struct ibv_mw *mw)
+{
+	return errno_or_zero(client_mw_destroy(mw));
+}
+
+static int bind_mw(struct ibv_qp *qp, struct ibv_mw *mw, struct ibv_mw_bind *bind)
+{
+	return errno_or_zero(client_post_bind(client_qp_of(qp), mw, bind));
+}
+
+void install_memory_ops(struct verbs_context *context)
+{
+	context->advise_mr = advise_mr;
+	context->context.ops.alloc_mw = alloc_mw;
+	context->context.ops.dealloc_mw = dealloc_mw;
+	context->context.ops.bind_mw = bind_mw;
+}

@@ -1,0 +1,231 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The ibv_wr_*() calls, which build requests in place. They return nothing, so a batch keeps its
+ * first error, ignores the calls after it, and is dropped whole by ibv_wr_complete().
+ */
+#include <endian.h>
+
+#include "client/send.h"
+#include "driver.h"
+
+static struct client_qp *qp_of(struct ibv_qp_ex *verbs)
+{
+	return client_qp_of(&verbs->qp_base);
+}
+
+static void wr_start(struct ibv_qp_ex *verbs)
+{
+	struct client_qp *qp = qp_of(verbs);
+
+	qp->batch_error = client_send_begin(qp);
+}
+
+static void wr_abort(struct ibv_qp_ex *verbs)
+{
+	client_send_cancel(qp_of(verbs));
+}
+
+static int wr_complete(struct ibv_qp_ex *verbs)
+{
+	struct client_qp *qp = qp_of(verbs);
+	const int error = qp->batch_error;
+
+	if (error)
+		client_send_cancel(qp);
+	else
+		client_send_commit(qp);
+	return errno_or_zero(error);
+}
+
+/* Each of these three returns NULL once the batch has failed. */
+static struct abi_send *add(struct ibv_qp_ex *verbs, enum ibv_wr_opcode opcode, uint32_t immediate)
+{
+	struct client_qp *qp = qp_of(verbs);
+	struct abi_send *entry = NULL;
+
+	if (!qp->batch_error)
+		qp->batch_error =
+			client_send_add(qp, verbs->wr_id, opcode, verbs->wr_flags, &entry);
+	if (entry)
+		entry->immediate = immediate;
+	return entry;
+}
+
+static struct abi_send *add_remote(struct ibv_qp_ex *verbs, enum ibv_wr_opcode opcode,
+				   uint32_t immediate, uint32_t rkey, uint64_t va)
+{
+	struct abi_send *entry = add(verbs, opcode, immediate);
+
+	if (entry) {
+		entry->remote.va = va;
+		entry->remote.rkey = rkey;
+	}
+	return entry;
+}
+
+static struct abi_send *last(struct client_qp *qp)
+{
+	struct abi_send *entry;
+
+	if (qp->batch_error)
+		return NULL;
+	entry = client_send_last(qp);
+	if (!entry)
+		qp->batch_error = -EINVAL;
+	return entry;
+}
+
+static void wr_send(struct ibv_qp_ex *verbs)
+{
+	add(verbs, IBV_WR_SEND, 0);
+}
+
+static void wr_send_imm(struct ibv_qp_ex *verbs, __be32 immediate)
+{
+	add(verbs, IBV_WR_SEND_WITH_IMM, be32toh(immediate));
+}
+
+static void wr_send_inv(struct ibv_qp_ex *verbs, uint32_t key)
+{
+	add(verbs, IBV_WR_SEND_WITH_INV, key);
+}
+
+static void wr_local_inv(struct ibv_qp_ex *verbs, uint32_t key)
+{
+	add(verbs, IBV_WR_LOCAL_INV, key);
+}
+
+static void wr_rdma_read(struct ibv_qp_ex *verbs, uint32_t rkey, uint64_t va)
+{
+	add_remote(verbs, IBV_WR_RDMA_READ, 0, rkey, va);
+}
+
+static void wr_rdma_write(struct ibv_qp_ex *verbs, uint32_t rkey, uint64_t va)
+{
+	add_remote(verbs, IBV_WR_RDMA_WRITE, 0, rkey, va);
+}
+
+static void wr_rdma_write_imm(struct ibv_qp_ex *verbs, uint32_t rkey, uint64_t va, __be32 immediate)
+{
+	add_remote(verbs, IBV_WR_RDMA_WRITE_WITH_IMM, be32toh(immediate), rkey, va);
+}
+
+static void wr_atomic_cmp_swp(struct ibv_qp_ex *verbs, uint32_t rkey, uint64_t va, uint64_t compare,
+			      uint64_t swap)
+{
+	struct abi_send *entry = add_remote(verbs, IBV_WR_ATOMIC_CMP_AND_SWP, 0, rkey, va);
+
+	if (entry) {
+		entry->remote.compare_add = compare;
+		entry->remote.swap = swap;
+	}
+}
+
+static void wr_atomic_fetch_add(struct ibv_qp_ex *verbs, uint32_t rkey, uint64_t va,
+				uint64_t addend)
+{
+	struct abi_send *entry = add_remote(verbs, IBV_WR_ATOMIC_FETCH_AND_ADD, 0, rkey, va);
+
+	if (entry)
+		entry->remote.compare_add = addend;
+}
+
+static void wr_bind_mw(struct ibv_qp_ex *verbs, struct ibv_mw *mw, uint32_t key,
+		       const struct ibv_mw_bind_info *info)
+{
+	struct abi_send *entry = add(verbs, IBV_WR_BIND_MW, 0);
+
+	if (entry)
+		qp_of(verbs)->batch_error =
+			client_send_set_bind(entry, IBV_MW_TYPE_2, mw, key, info);
+}
+
+static void wr_set_ud_addr(struct ibv_qp_ex *verbs, struct ibv_ah *ah, uint32_t qpn, uint32_t qkey)
+{
+	struct client_qp *qp = qp_of(verbs);
+	struct abi_send *entry = last(qp);
+
+	if (entry)
+		qp->batch_error = client_send_set_address(qp, entry, ah, qpn, qkey);
+}
+
+/* An atomic write has its value already, and ignores any data that the program sets. */
+static struct abi_send *last_without_data(struct client_qp *qp)
+{
+	struct abi_send *entry = last(qp);
+
+	return entry && entry->opcode != IBV_WR_ATOMIC_WRITE ? entry : NULL;
+}
+
+static void wr_set_sge_list(struct ibv_qp_ex *verbs, size_t count, const struct ibv_sge *sges)
+{
+	struct client_qp *qp = qp_of(verbs);
+	struct abi_send *entry = last_without_data(qp);
+
+	if (entry)
+		qp->batch_error = client_send_set_sges(qp, entry, sges, count);
+}
+
+static void wr_set_sge(struct ibv_qp_ex *verbs, uint32_t lkey, uint64_t address, uint32_t length)
+{
+	wr_set_sge_list(verbs, 1, &(struct ibv_sge){address, length, lkey});
+}
+
+static void wr_set_inline_data(struct ibv_qp_ex *verbs, void *bytes, size_t length)
+{
+	struct client_qp *qp = qp_of(verbs);
+	struct abi_send *entry = last_without_data(qp);
+
+	if (entry)
+		qp->batch_error = client_send_append(qp, entry, bytes, length);
+}
+
+static void wr_set_inline_data_list(struct ibv_qp_ex *verbs, size_t count,
+				    const struct ibv_data_buf *list)
+{
+	for (size_t i = 0; i < count; i++)
+		wr_set_inline_data(verbs, list[i].addr, list[i].length);
+}
+
+static void wr_atomic_write(struct ibv_qp_ex *verbs, uint32_t rkey, uint64_t va, const void *value)
+{
+	struct client_qp *qp = qp_of(verbs);
+	struct abi_send *entry = add_remote(verbs, IBV_WR_ATOMIC_WRITE, 0, rkey, va);
+
+	if (entry)
+		qp->batch_error = client_send_append(qp, entry, value, sizeof(uint64_t));
+}
+
+int check_send_ops(enum ibv_qp_type type, uint64_t flags)
+{
+	/* But for the atomic write's, each flag is the bit of its opcode. */
+	const uint32_t atomic_write = 1U << IBV_WR_ATOMIC_WRITE;
+	uint64_t supported = client_qp_opcodes(type);
+
+	if (supported & atomic_write)
+		supported ^= atomic_write | IBV_QP_EX_WITH_ATOMIC_WRITE;
+	return flags & ~supported ? -EOPNOTSUPP : 0;
+}
+
+void install_send_ops(struct ibv_qp_ex *qp)
+{
+	qp->wr_start = wr_start;
+	qp->wr_complete = wr_complete;
+	qp->wr_abort = wr_abort;
+	qp->wr_send = wr_send;
+	qp->wr_send_imm = wr_send_imm;
+	qp->wr_send_inv = wr_send_inv;
+	qp->wr_local_inv = wr_local_inv;
+	qp->wr_rdma_read = wr_rdma_read;
+	qp->wr_rdma_write = wr_rdma_write;
+	qp->wr_rdma_write_imm = wr_rdma_write_imm;
+	qp->wr_atomic_cmp_swp = wr_atomic_cmp_swp;
+	qp->wr_atomic_fetch_add = wr_atomic_fetch_add;
+	qp->wr_atomic_write = wr_atomic_write;
+	qp->wr_bind_mw = wr_bind_mw;
+	qp->wr_set_ud_addr = wr_set_ud_addr;
+	qp->wr_set_sge = wr_set_sge;
+	qp->wr_set_sge_list = wr_set_sge_list;
+	qp->wr_set_inline_data = wr_set_inline_data;
+	qp->wr_set_inline_data_list = wr_set_inline_data_list;
+}

@@ -1,0 +1,166 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "client/context.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sched.h>
+#include <search.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "abi/doorbell.h"
+
+/* The descriptors that ABI_OPEN returns. */
+enum {
+	FD_DOORBELLS,
+	FD_ASYNC_EVENTS,
+	FD_FIRST_WORKER,
+};
+
+int client_list_devices(const char *socket, struct abi_device list[LIMIT_DEVICES], uint32_t *count)
+{
+	struct abi_request request = {.op = ABI_LIST_DEVICES};
+	struct client_connection connection;
+	struct abi_reply reply;
+	int error = client_connect(&connection, socket);
+
+	if (error)
+		return error;
+	error = client_call(&connection, &request, &reply);
+	client_disconnect(&connection);
+	if (error)
+		return error;
+	if (reply.devices.count > LIMIT_DEVICES)
+		return -EPROTO;
+	*count = reply.devices.count;
+	memcpy(list, reply.devices.list, sizeof(reply.devices.list));
+	return 0;
+}
+
+static int call_open(struct client_context *context, const char *device, struct abi_fds *fds)
+{
+	struct abi_request request = {.op = ABI_OPEN};
+	uint64_t *probe = &request.open.probe_value;
+	struct abi_fds memory = {0};
+	struct abi_reply reply;
+	int error;
+
+	if (strlen(device) >= sizeof(request.open.device))
+		return -ENODEV;
+	snprintf(request.open.device, sizeof(request.open.device), "%s", device);
+	if (getrandom(probe, sizeof(*probe), GRND_NONBLOCK) < 0)
+		*probe = ~(uint64_t)(uintptr_t)context;
+	request.open.probe_address = (uintptr_t)probe;
+
+	/* A process that is not dumpable cannot open this. The engine then tries its other way. */
+	memory.list[0] = open("/proc/self/mem", O_RDWR | O_CLOEXEC);
+	memory.count = memory.list[0] >= 0;
+	error = client_call_fds(&context->connection, &request, &memory, &reply, fds);
+	abi_fds_close(&memory);
+	context->worker_count = reply.opened.workers;
+	return error;
+}
+
+/* On success no descriptor is left in `fds` but those that the caller must close. */
+static int adopt_descriptors(struct client_context *context, struct abi_fds *fds)
+{
+	void *base;
+	int error;
+
+	/* The kernel drops the descriptors that a process has no room for. */
+	if (fds->count != FD_FIRST_WORKER + context->worker_count)
+		return -EMFILE;
+	error = client_map_shared(fds->list[FD_DOORBELLS], &base, &context->doorbells_size);
+	if (error)
+		return error;
+
+	context->doorbells = base;
+	context->extended.context.async_fd = fds->list[FD_ASYNC_EVENTS];
+	for (uint32_t i = 0; i < context->worker_count; i++) {
+		context->workers[i].doorbell = &context->doorbells[i];
+		context->workers[i].wake_fd = fds->list[FD_FIRST_WORKER + i];
+	}
+	fds->count = FD_DOORBELLS + 1;
+	return 0;
+}
+
+static int attach(struct client_context *context, const char *socket, const char *device)
+{
+	struct abi_fds fds = {0};
+	int error = client_connect(&context->connection, socket);
+
+	if (error)
+		return error;
+	error = call_open(context, device, &fds);
+	if (!error)
+		error = adopt_descriptors(context, &fds);
+	abi_fds_close(&fds);
+	if (error)
+		client_disconnect(&context->connection);
+	return error;
+}
+
+int client_open(const char *socket, const char *device, struct client_context **result)
+{
+	struct client_context *context = calloc(1, sizeof(*context));
+	const int error = context ? attach(context, socket, device) : -ENOMEM;
+
+	if (error) {
+		free(context);
+		return error;
+	}
+	client_arena_init(&context->arena, &context->connection);
+	pthread_mutex_init(&context->lock, NULL);
+	pthread_cond_init(&context->acknowledged, NULL);
+	*result = context;
+	return 0;
+}
+
+static void keep(void *object)
+{
+	(void)object;
+}
+
+void client_close(struct client_context *context)
+{
+	if (client_is_inherited(context))
+		return;
+	client_hang_up(&context->connection);
+	client_disconnect(&context->connection);
+	close(context->extended.context.async_fd);
+	for (uint32_t i = 0; i < context->worker_count; i++)
+		close(context->workers[i].wake_fd);
+	munmap(context->doorbells, context->doorbells_size);
+	client_arena_fini(&context->arena);
+	tdestroy(context->event_sources, keep);
+	tdestroy(context->regions, keep);
+	free(context);
+}
+
+bool client_check_gone(struct client_context *context)
+{
+	struct pollfd hang_up = {.fd = context->connection.fd, .events = POLLRDHUP};
+
+	if (!client_is_gone(context) && poll(&hang_up, 1, 0) > 0)
+		atomic_store(&context->gone, true);
+	return client_is_gone(context);
+}
+
+void client_ring(struct client_context *context, uint32_t worker_index, uint32_t qpn)
+{
+	struct client_worker *worker = &context->workers[worker_index];
+	const uint32_t slot = atomic_fetch_add_explicit(&worker->rung, 1, memory_order_relaxed);
+
+	/* Whoever filled the doorbell has woken the worker, which will empty it. */
+	while (!abi_doorbell_ring(worker->doorbell, slot, qpn)) {
+		if (client_check_gone(context))
+			return;
+		sched_yield();
+	}
+	if (abi_doorbell_must_wake(worker->doorbell))
+		eventfd_write(worker->wake_fd, 1);
+}

@@ -1,0 +1,253 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "client/cq.h"
+
+#include <stdlib.h>
+
+#include "client/cq_ring.h"
+
+static struct client_arena *arena_of(struct client_cq *cq)
+{
+	return &client_context_of(cq->verbs.context)->arena;
+}
+
+static int ring_create(struct client_cq *cq, uint32_t depth, struct client_cq_ring **result)
+{
+	struct client_cq_ring *ring;
+	int error;
+
+	if (depth < 1 || depth > LIMIT_CQE)
+		return -EINVAL;
+	ring = calloc(1, sizeof(*ring));
+	if (!ring)
+		return -ENOMEM;
+	error = client_arena_take(arena_of(cq), abi_completion_queue_size(depth), &ring->block);
+	if (error) {
+		free(ring);
+		return error;
+	}
+	ring->shared = ring->block->address;
+	ring->mask = abi_slot_count(depth) - 1;
+	*result = ring;
+	return 0;
+}
+
+static void ring_free(struct client_cq *cq, struct client_cq_ring *ring)
+{
+	client_arena_give(arena_of(cq), ring->block);
+	free(ring);
+}
+
+static struct abi_cq ring_describe(const struct client_cq_ring *ring)
+{
+	return (struct abi_cq){.depth = ring->mask + 1, .memory = ring->block->place};
+}
+
+void cq_ring_retire(struct client_cq *cq)
+{
+	struct client_cq_ring *ring = cq->oldest;
+
+	cq->oldest = ring->newer;
+	ring_free(cq, ring);
+}
+
+/*
+ * The index after the last completion that is ready. Each worker can be between taking a slot and
+ * stamping it, so a run of that many unready slots is not yet the end.
+ */
+static uint32_t ring_end(const struct client_cq *cq, const struct client_cq_ring *ring)
+{
+	const uint32_t workers = client_context_of(cq->verbs.context)->worker_count;
+	uint32_t end = ring->consumed;
+
+	for (uint32_t index = end; index - end < workers; index++)
+		if (cq_ring_ready(ring, index))
+			end = index + 1;
+	return end;
+}
+
+static void cq_free(struct client_cq *cq)
+{
+	while (cq->oldest)
+		cq_ring_retire(cq);
+	free(cq);
+}
+
+static int create_in_engine(struct client_context *context, struct client_cq *cq,
+			    struct client_channel *channel)
+{
+	struct abi_request request = {.op = ABI_CREATE_CQ, .cq = ring_describe(cq->oldest)};
+	struct abi_reply reply;
+
+	request.cq.channel = channel ? channel->handle : 0;
+	return client_source_create(context, &cq->source, cq, &request, &reply);
+}
+
+int client_cq_create(struct client_context *context, uint32_t depth, struct client_channel *channel,
+		     size_t size, struct client_cq **result)
+{
+	struct client_cq *cq;
+	int error;
+
+	if (channel && channel->verbs.context != &context->extended.context)
+		return -EINVAL;
+	cq = calloc(1, size);
+	if (!cq)
+		return -ENOMEM;
+	cq->verbs.context = &context->extended.context;
+	error = ring_create(cq, depth, &cq->oldest);
+	if (!error)
+		error = create_in_engine(context, cq, channel);
+	if (error) {
+		cq_free(cq);
+		return error;
+	}
+	cq->newest = cq->oldest;
+	cq->verbs.handle = cq->source.handle;
+	cq->verbs.cqe = (int)cq->newest->mask + 1;
+
+	pthread_mutex_lock(&context->lock);
+	LIST_INSERT_HEAD(&context->cqs, cq, link);
+	if (channel) {
+		cq->verbs.channel = &channel->verbs;
+		channel->verbs.refcnt++;
+	}
+	pthread_mutex_unlock(&context->lock);
+	*result = cq;
+	return 0;
+}
+
+int client_cq_destroy(struct client_cq *cq)
+{
+	struct client_context *context = client_context_of(cq->verbs.context);
+	int error;
+
+	if (client_is_inherited(context))
+		return 0;
+	error = cq->users ? -EBUSY : client_source_destroy(context, &cq->source);
+	if (error)
+		return error;
+	pthread_mutex_lock(&context->lock);
+	LIST_REMOVE(cq, link);
+	if (cq->verbs.channel)
+		cq->verbs.channel->refcnt--;
+	pthread_mutex_unlock(&context->lock);
+	cq_free(cq);
+	return 0;
+}
+
+static uint32_t count_waiting(const struct client_cq *cq)
+{
+	uint32_t count = 0;
+
+	for (const struct client_cq_ring *ring = cq->oldest; ring; ring = ring->newer)
+		count += ring_end(cq, ring) - ring->consumed;
+	return count;
+}
+
+static int switch_ring(struct client_cq *cq, struct client_cq_ring *ring)
+{
+	struct abi_request request = {
+		.op = ABI_RESIZE_CQ,
+		.handle = cq->source.handle,
+		.cq = ring_describe(ring),
+	};
+	struct abi_reply reply;
+	int error;
+
+	/* Copied after the call, the request could miss a completion; now, it can only fire twice.
+	 */
+	atomic_store(&ring->shared->armed, atomic_load(&cq->newest->shared->armed));
+	error = client_call(&client_context_of(cq->verbs.context)->connection, &request, &reply);
+	if (error)
+		return error;
+	cq->newest->newer = ring;
+	cq->newest = ring;
+	cq->verbs.cqe = (int)ring->mask + 1;
+	while (cq->oldest->newer && !cq_ring_ready(cq->oldest, cq->oldest->consumed))
+		cq_ring_retire(cq);
+	return 0;
+}
+
+int client_cq_resize(struct client_cq *cq, uint32_t depth)
+{
+	struct client_cq_ring *ring;
+	int error = ring_create(cq, depth, &ring);
+
+	if (error)
+		return error;
+	client_lock(&cq->lock);
+	error = count_waiting(cq) > depth ? -EINVAL : switch_ring(cq, ring);
+	client_unlock(&cq->lock);
+	if (error)
+		ring_free(cq, ring);
+	return error;
+}
+
+/* Moves the completions that stay towards the newest, so that purged ones take up no room. */
+static void close_gaps(struct client_cq_ring *ring)
+{
+	uint32_t from = ring->consumed;
+	uint32_t to;
+
+	while (cq_ring_ready(ring, from))
+		from++;
+	for (to = from; from != ring->consumed;) {
+		const struct abi_completion *kept = cq_ring_slot(ring, --from);
+
+		if (kept->cookie == COOKIE_PURGED || --to == from)
+			continue;
+		memcpy(cq_ring_slot(ring, to), kept, sizeof(*kept));
+		atomic_store_explicit(&cq_ring_slot(ring, to)->stamp, to + 1, memory_order_relaxed);
+	}
+	cq_ring_release(ring, to);
+}
+
+typedef void visit_fn(struct abi_completion *completion, uint64_t argument);
+
+static void visit_waiting(struct client_cq *cq, visit_fn *visit, uint64_t argument)
+{
+	for (struct client_cq_ring *ring = cq->oldest; ring; ring = ring->newer) {
+		const uint32_t end = ring_end(cq, ring);
+
+		for (uint32_t index = ring->consumed; index != end; index++)
+			if (cq_ring_ready(ring, index))
+				visit(cq_ring_slot(ring, index), argument);
+	}
+}
+
+static void purge_one(struct abi_completion *completion, uint64_t cookie)
+{
+	if (completion->cookie != cookie)
+		return;
+	completion->cookie = COOKIE_PURGED;
+	completion->deliver_to = 0;
+}
+
+void client_cq_purge(struct client_cq *cq, uint64_t cookie)
+{
+	client_lock(&cq->lock);
+	visit_waiting(cq, purge_one, cookie);
+	for (struct client_cq_ring *ring = cq->oldest; ring; ring = ring->newer)
+		close_gaps(ring);
+	client_unlock(&cq->lock);
+}
+
+static void deliver_one(struct abi_completion *completion, uint64_t unused)
+{
+	(void)unused;
+	cq_ring_deliver(completion);
+	completion->deliver_to = 0;
+}
+
+void client_deliver_pending(struct client_context *context)
+{
+	struct client_cq *cq;
+
+	pthread_mutex_lock(&context->lock);
+	LIST_FOREACH(cq, &context->cqs, link) {
+		client_lock(&cq->lock);
+		visit_waiting(cq, deliver_one, 0);
+		client_unlock(&cq->lock);
+	}
+	pthread_mutex_unlock(&context->lock);
+}

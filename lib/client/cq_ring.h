@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Reading the memory of a completion queue, under its lock. */
+#pragma once
+
+#include "client/cq.h"
+
+/* The cookie of a completion that was purged and is to be skipped. */
+#define COOKIE_PURGED 0
+
+static inline struct abi_completion *cq_ring_slot(const struct client_cq_ring *ring, uint32_t index)
+{
+	return &ring->shared->slots[index & ring->mask];
+}
+
+/* Returns NULL unless the completion at `index` is ready. */
+static inline struct abi_completion *cq_ring_ready(const struct client_cq_ring *ring,
+						   uint32_t index)
+{
+	struct abi_completion *slot = cq_ring_slot(ring, index);
+
+	return atomic_load_explicit(&slot->stamp, memory_order_acquire) == index + 1 ? slot : NULL;
+}
+
+/* Hands the slots before `consumed` back to the engine. */
+static inline void cq_ring_release(struct client_cq_ring *ring, uint32_t consumed)
+{
+	ring->consumed = consumed;
+	atomic_store_explicit(&ring->shared->consumed, consumed, memory_order_release);
+}
+
+static inline void cq_ring_deliver(const struct abi_completion *completion)
+{
+	if (completion->deliver_to)
+		memcpy((void *)(uintptr_t)completion->deliver_to, completion->data,
+		       completion->byte_len);
+}
+
+/* Frees the oldest ring. */
+void cq_ring_retire(struct client_cq *cq);

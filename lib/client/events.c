@@ -1,0 +1,205 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "client/events.h"
+
+#include <search.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "client/cq.h"
+#include "client/qp.h"
+#include "client/srq.h"
+
+static int compare_handles(const void *a, const void *b)
+{
+	const uint32_t left = ((const struct client_event_source *)a)->handle;
+	const uint32_t right = ((const struct client_event_source *)b)->handle;
+
+	return (left > right) - (left < right);
+}
+
+int client_source_create(struct client_context *context, struct client_event_source *source,
+			 void *object, struct abi_request *request, struct abi_reply *reply)
+{
+	const int error = client_call(&context->connection, request, reply);
+	struct client_event_source **node;
+
+	if (error)
+		return error;
+	*source = (struct client_event_source){.handle = reply->handle, .object = object};
+	pthread_mutex_lock(&context->lock);
+	node = tsearch(source, &context->event_sources, compare_handles);
+	pthread_mutex_unlock(&context->lock);
+	if (node)
+		return 0;
+	client_destroy(&context->connection, source->handle);
+	return -ENOMEM;
+}
+
+int client_source_destroy(struct client_context *context, struct client_event_source *source)
+{
+	const int error = client_destroy(&context->connection, source->handle);
+
+	if (error)
+		return error;
+	pthread_mutex_lock(&context->lock);
+	tdelete(source, &context->event_sources, compare_handles);
+	while (source->unacknowledged > 0)
+		pthread_cond_wait(&context->acknowledged, &context->lock);
+	pthread_mutex_unlock(&context->lock);
+	return 0;
+}
+
+/* Returns the object, which now lasts until the event is acknowledged; or NULL if it has gone. */
+static void *claim(struct client_context *context, uint32_t handle)
+{
+	const struct client_event_source key = {.handle = handle};
+	struct client_event_source **node;
+	void *object = NULL;
+
+	pthread_mutex_lock(&context->lock);
+	node = tfind(&key, &context->event_sources, compare_handles);
+	if (node) {
+		(*node)->unacknowledged++;
+		object = (*node)->object;
+	}
+	pthread_mutex_unlock(&context->lock);
+	return object;
+}
+
+static void acknowledge(struct ibv_context *verbs, struct client_event_source *source, int count)
+{
+	struct client_context *context = client_context_of(verbs);
+
+	if (client_is_inherited(context))
+		return;
+	pthread_mutex_lock(&context->lock);
+	source->unacknowledged -= count;
+	pthread_cond_broadcast(&context->acknowledged);
+	pthread_mutex_unlock(&context->lock);
+}
+
+/* Reads up to the next event of the port, the device or an object that is still there. */
+static int next_event(struct client_context *context, int fd, uint32_t *type, void **object)
+{
+	struct abi_event event;
+
+	if (client_is_inherited(context))
+		return -CLIENT_GONE;
+	do {
+		const ssize_t len = read(fd, &event, sizeof(event));
+
+		if (len < 0)
+			return -errno;
+		if (len != sizeof(event)) {
+			atomic_store(&context->gone, true);
+			return -CLIENT_GONE;
+		}
+		*object = event.handle ? claim(context, event.handle) : NULL;
+	} while (event.handle && !*object);
+	*type = event.type;
+	return 0;
+}
+
+int client_channel_create(struct client_context *context, struct client_channel **result)
+{
+	struct abi_request request = {.op = ABI_CREATE_CHANNEL};
+	struct client_channel *channel = calloc(1, sizeof(*channel));
+	struct abi_reply reply;
+	struct abi_fds fds;
+	int error;
+
+	if (!channel)
+		return -ENOMEM;
+	error = client_call_fds(&context->connection, &request, NULL, &reply, &fds);
+	if (!error && fds.count == 0) {
+		client_destroy(&context->connection, reply.handle);
+		error = -EMFILE;
+	}
+	if (error) {
+		free(channel);
+		return error;
+	}
+	channel->verbs.context = &context->extended.context;
+	channel->verbs.fd = fds.list[0];
+	channel->handle = reply.handle;
+	*result = channel;
+	return 0;
+}
+
+int client_channel_destroy(struct client_channel *channel)
+{
+	struct client_context *context = client_context_of(channel->verbs.context);
+	int error;
+
+	if (client_is_inherited(context))
+		return 0;
+	pthread_mutex_lock(&context->lock);
+	error = channel->verbs.refcnt ? -EBUSY : 0;
+	pthread_mutex_unlock(&context->lock);
+	if (!error)
+		error = client_destroy(&context->connection, channel->handle);
+	if (error)
+		return error;
+	close(channel->verbs.fd);
+	free(channel);
+	return 0;
+}
+
+int client_get_cq_event(struct client_channel *channel, struct client_cq **cq)
+{
+	void *object = NULL;
+	uint32_t type;
+	const int error = next_event(client_context_of(channel->verbs.context), channel->verbs.fd,
+				     &type, &object);
+
+	*cq = object;
+	return error;
+}
+
+void client_ack_cq_events(struct client_cq *cq, unsigned int count)
+{
+	acknowledge(cq->verbs.context, &cq->source, (int)count);
+}
+
+int client_get_async_event(struct client_context *context, struct ibv_async_event *event)
+{
+	uint32_t type = IBV_EVENT_DEVICE_FATAL;
+	void *object = NULL;
+	const int error = next_event(context, context->extended.context.async_fd, &type, &object);
+
+	if (error && (error != -CLIENT_GONE || atomic_exchange(&context->told_gone, true)))
+		return error;
+
+	/* Every object starts with its verbs struct, so one pointer serves the whole union. */
+	*event = (struct ibv_async_event){.element.cq = object, .event_type = type};
+	if (!object && type != IBV_EVENT_DEVICE_FATAL)
+		event->element.port_num = CLIENT_PORT;
+	return 0;
+}
+
+void client_ack_async_event(const struct ibv_async_event *event)
+{
+	switch (event->event_type) {
+	case IBV_EVENT_CQ_ERR:
+		client_ack_cq_events(client_cq_of(event->element.cq), 1);
+		break;
+	case IBV_EVENT_QP_FATAL:
+	case IBV_EVENT_QP_REQ_ERR:
+	case IBV_EVENT_QP_ACCESS_ERR:
+	case IBV_EVENT_COMM_EST:
+	case IBV_EVENT_SQ_DRAINED:
+	case IBV_EVENT_PATH_MIG:
+	case IBV_EVENT_PATH_MIG_ERR:
+	case IBV_EVENT_QP_LAST_WQE_REACHED:
+		acknowledge(event->element.qp->context, &client_qp_of(event->element.qp)->source,
+			    1);
+		break;
+	case IBV_EVENT_SRQ_ERR:
+	case IBV_EVENT_SRQ_LIMIT_REACHED:
+		acknowledge(event->element.srq->context, &client_srq_of(event->element.srq)->source,
+			    1);
+		break;
+	default:
+		break;
+	}
+}

@@ -1,0 +1,184 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "client/region.h"
+
+#include <search.h>
+#include <stdlib.h>
+
+#include "client/cq.h"
+#include "client/populate.h"
+
+/* A window can give remote write access later, so binding one needs writable pages too. */
+#define ACCESS_WRITABLE                                                                \
+	(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC | \
+	 IBV_ACCESS_MW_BIND)
+
+static int compare_keys(const void *a, const void *b)
+{
+	const uint32_t left = ((const struct client_mr *)a)->verbs.lkey;
+	const uint32_t right = ((const struct client_mr *)b)->verbs.lkey;
+
+	return (left > right) - (left < right);
+}
+
+/*
+ * Only on-demand regions are ever looked up by key. The others are cached: their memory is known to
+ * be there, so a posting thread may read it.
+ */
+static void remember(struct client_context *context, struct client_mr *mr)
+{
+	pthread_mutex_lock(&context->lock);
+	if (mr->region.access & IBV_ACCESS_ON_DEMAND)
+		tsearch(mr, &context->regions, compare_keys);
+	else
+		region_cache_put(&context->region_cache, mr->verbs.lkey, &mr->region);
+	pthread_mutex_unlock(&context->lock);
+}
+
+static void forget(struct client_context *context, struct client_mr *mr)
+{
+	pthread_mutex_lock(&context->lock);
+	tdelete(mr, &context->regions, compare_keys);
+	region_cache_drop(&context->region_cache, mr->verbs.lkey);
+	pthread_mutex_unlock(&context->lock);
+}
+
+/* The engine writes to the region no more, but small receives for it may wait in a CQ. */
+static void finish_writes(struct client_context *context, const struct abi_region *region)
+{
+	if (region->access & IBV_ACCESS_LOCAL_WRITE)
+		client_deliver_pending(context);
+}
+
+static int describe(struct client_context *context, const struct client_mr_attr *attr,
+		    struct abi_region *region)
+{
+	*region = (struct abi_region){
+		.pd = attr->pd->verbs.handle,
+		.access = attr->access & ~(unsigned int)IBV_ACCESS_OPTIONAL_RANGE,
+		.address = (uintptr_t)attr->address,
+		.length = attr->length,
+		.iova = attr->access & IBV_ACCESS_ZERO_BASED ? 0 : attr->iova,
+		.mapped = client_arena_locate(&context->arena, (uintptr_t)attr->address,
+					      attr->length),
+	};
+	if (attr->access & IBV_ACCESS_ON_DEMAND)
+		return 0;
+	return client_populate(region->address, region->length, attr->access & ACCESS_WRITABLE);
+}
+
+/* Registers `mr` anew, or again if it has a handle. */
+static int submit(struct client_context *context, struct client_mr *mr,
+		  const struct client_mr_attr *attr)
+{
+	const uint32_t handle = mr->verbs.handle;
+	struct abi_request request = {.op = handle ? ABI_REREG_MR : ABI_REG_MR, .handle = handle};
+	struct abi_reply reply;
+	int error = describe(context, attr, &request.region);
+
+	if (!error)
+		error = client_call(&context->connection, &request, &reply);
+	if (error)
+		return error;
+	mr->region = request.region;
+	mr->verbs = (struct ibv_mr){
+		.context = attr->pd->verbs.context,
+		.pd = &attr->pd->verbs,
+		.addr = attr->address,
+		.length = attr->length,
+		.handle = handle ? handle : reply.handle,
+		.lkey = reply.key,
+		.rkey = reply.key,
+	};
+	attr->pd->users++;
+	return 0;
+}
+
+int client_mr_create(const struct client_mr_attr *attr, struct client_mr **result)
+{
+	struct client_context *context = client_context_of(attr->pd->verbs.context);
+	struct client_mr *mr;
+	int error;
+
+	if (client_is_inherited(context))
+		return -CLIENT_GONE;
+	mr = calloc(1, sizeof(*mr));
+	error = mr ? submit(context, mr, attr) : -ENOMEM;
+	if (error) {
+		free(mr);
+		return error;
+	}
+	remember(context, mr);
+	*result = mr;
+	return 0;
+}
+
+int client_mr_change(struct client_mr *mr, const struct client_mr_attr *attr)
+{
+	struct client_context *context = client_context_of(mr->verbs.context);
+	const struct client_mr old = *mr;
+	int error;
+
+	if (client_is_inherited(context))
+		return -CLIENT_GONE;
+	if (attr->pd->verbs.context != mr->verbs.context)
+		return -EINVAL;
+	forget(context, mr);
+	error = submit(context, mr, attr);
+	remember(context, mr);
+	if (error)
+		return error;
+	finish_writes(context, &old.region);
+	client_pd_of(old.verbs.pd)->users--;
+	return 0;
+}
+
+int client_mr_destroy(struct client_mr *mr)
+{
+	struct client_context *context = client_context_of(mr->verbs.context);
+	int error;
+
+	if (client_is_inherited(context))
+		return 0;
+	forget(context, mr);
+	error = client_destroy(&context->connection, mr->verbs.handle);
+	if (error) {
+		remember(context, mr);
+		return error;
+	}
+	finish_writes(context, &mr->region);
+	client_pd_of(mr->verbs.pd)->users--;
+	free(mr);
+	return 0;
+}
+
+static bool find_on_demand(struct client_context *context, uint32_t lkey, struct abi_region *region)
+{
+	const struct client_mr key = {.verbs.lkey = lkey};
+	struct client_mr **node;
+
+	pthread_mutex_lock(&context->lock);
+	node = tfind(&key, &context->regions, compare_keys);
+	if (node)
+		*region = (*node)->region;
+	pthread_mutex_unlock(&context->lock);
+	return node;
+}
+
+int client_mr_prefetch(struct client_pd *pd, const struct ibv_sge *sge, bool writable, bool fault)
+{
+	struct client_context *context = client_context_of(pd->verbs.context);
+	struct abi_region region;
+	uint64_t offset;
+
+	if (client_is_inherited(context))
+		return -CLIENT_GONE;
+	if (!find_on_demand(context, sge->lkey, &region))
+		return -EFAULT;
+	if (region.pd != pd->verbs.handle ||
+	    (writable && !(region.access & IBV_ACCESS_LOCAL_WRITE)))
+		return -EPERM;
+	offset = sge->addr - region.iova;
+	if (offset > region.length || sge->length > region.length - offset)
+		return -EFAULT;
+	return fault ? client_populate(region.address + offset, sge->length, writable) : 0;
+}

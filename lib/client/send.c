@@ -1,0 +1,240 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "client/send.h"
+
+#include <endian.h>
+
+#define FLAGS_PASSED_ON (IBV_SEND_FENCE | IBV_SEND_SIGNALED | IBV_SEND_SOLICITED)
+
+/* The opcodes whose segments are read, as opposed to written or unused. */
+#define OPCODES_WITH_PAYLOAD                                                           \
+	(1U << IBV_WR_SEND | 1U << IBV_WR_SEND_WITH_IMM | 1U << IBV_WR_SEND_WITH_INV | \
+	 1U << IBV_WR_RDMA_WRITE | 1U << IBV_WR_RDMA_WRITE_WITH_IMM | 1U << IBV_WR_ATOMIC_WRITE)
+
+static bool has_payload(const struct abi_send *entry)
+{
+	return OPCODES_WITH_PAYLOAD & (1U << entry->opcode);
+}
+
+int client_send_begin(struct client_qp *qp)
+{
+	struct client_context *context = client_context_of(qp->verbs.context);
+
+	/* In a forked child the lock may belong to a thread that is not there. */
+	if (client_is_inherited(context))
+		return -CLIENT_GONE;
+	client_lock(&qp->send.lock);
+	return client_is_gone(context) ? -CLIENT_GONE : 0;
+}
+
+void client_send_commit(struct client_qp *qp)
+{
+	if (client_work_queue_commit(&qp->send))
+		client_ring(client_context_of(qp->verbs.context), qp->worker, qp->verbs.qp_num);
+}
+
+void client_send_cancel(struct client_qp *qp)
+{
+	qp->send.produced = qp->send.published;
+	client_unlock(&qp->send.lock);
+}
+
+int client_send_add(struct client_qp *qp, uint64_t wr_id, enum ibv_wr_opcode opcode,
+		    unsigned int flags, struct abi_send **entry)
+{
+	struct client_work_queue *queue = &qp->send;
+
+	if (!queue->accepting || (unsigned int)opcode >= 32 || !(qp->opcodes & (1U << opcode)))
+		return -EINVAL;
+	if (client_work_queue_full(queue, &qp->send_retired))
+		return -ENOMEM;
+	*entry = client_work_queue_slot(queue, queue->produced++);
+	memset(*entry, 0, sizeof(**entry));
+	(*entry)->wr_id = wr_id;
+	(*entry)->opcode = (uint8_t)opcode;
+	(*entry)->flags = flags & FLAGS_PASSED_ON;
+
+	if (flags & IBV_SEND_FENCE) {
+		qp->fenced = true;
+		qp->fence_end = queue->produced;
+	} else if (qp->fenced) {
+		qp->fenced = (int32_t)(qp->fence_end - qp->send_retired) > 0;
+	}
+	return 0;
+}
+
+/*
+ * Carries a small payload in the entry, which saves the engine a system call. Returns false, with
+ * the header untouched, unless every segment is known to be valid.
+ */
+static bool copy_small(struct client_qp *qp, struct abi_send *entry, const struct ibv_sge *sges,
+		       size_t count)
+{
+	struct region_cache *cache = &client_context_of(qp->verbs.context)->region_cache;
+	uint8_t *payload = (uint8_t *)(entry + 1);
+	uint32_t len = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		const void *bytes;
+
+		if (sges[i].length > ABI_SMALL_MESSAGE - len)
+			return false;
+		bytes = region_cache_find(cache, qp->pd_handle, &sges[i]);
+		if (!bytes)
+			return false;
+		memcpy(payload + len, bytes, sges[i].length);
+		len += sges[i].length;
+	}
+	entry->flags |= IBV_SEND_INLINE;
+	entry->inline_len = len;
+	return true;
+}
+
+int client_send_set_sges(struct client_qp *qp, struct abi_send *entry, const struct ibv_sge *sges,
+			 size_t count)
+{
+	struct ibv_sge *list = (struct ibv_sge *)(entry + 1);
+
+	if (count > qp->send.max_sge)
+		return -EINVAL;
+	/* A fence holds back the requests behind it too, and a READ may yet fill their buffers. */
+	if (has_payload(entry) && !qp->fenced && copy_small(qp, entry, sges, count))
+		return 0;
+	for (size_t i = 0; i < count; i++)
+		list[i] = sges[i];
+	entry->num_sge = (uint16_t)count;
+	return 0;
+}
+
+int client_send_append(struct client_qp *qp, struct abi_send *entry, const void *bytes, size_t len)
+{
+	if (!has_payload(entry) || len > qp->max_inline - entry->inline_len)
+		return -EINVAL;
+	if (len)
+		memcpy((uint8_t *)(entry + 1) + entry->inline_len, bytes, len);
+	entry->flags |= IBV_SEND_INLINE;
+	entry->inline_len += (uint32_t)len;
+	return 0;
+}
+
+int client_send_set_address(struct client_qp *qp, struct abi_send *entry, struct ibv_ah *ah,
+			    uint32_t qpn, uint32_t qkey)
+{
+	if (!ah || qp->verbs.qp_type != IBV_QPT_UD)
+		return -EINVAL;
+	entry->datagram.address = client_ah_of(ah)->address;
+	entry->datagram.qpn = qpn;
+	entry->datagram.qkey = qkey;
+	return 0;
+}
+
+int client_send_set_bind(struct abi_send *entry, enum ibv_mw_type type, const struct ibv_mw *mw,
+			 uint32_t new_key, const struct ibv_mw_bind_info *info)
+{
+	if (!mw || (!info->mr && info->length))
+		return -EINVAL;
+	entry->bind.va = info->addr;
+	entry->bind.length = info->length;
+	entry->bind.window_key = mw->rkey;
+	entry->bind.new_key = new_key;
+	entry->bind.region_key = info->mr ? info->mr->lkey : 0;
+	entry->bind.access = info->mw_access_flags;
+	entry->bind.type = (uint8_t)type;
+	return 0;
+}
+
+static int set_payload(struct client_qp *qp, struct abi_send *entry, const struct ibv_send_wr *wr)
+{
+	int error = 0;
+
+	if (!(wr->send_flags & IBV_SEND_INLINE) || !has_payload(entry))
+		return client_send_set_sges(qp, entry, wr->sg_list, (size_t)wr->num_sge);
+	for (int i = 0; i < wr->num_sge && !error; i++)
+		error = client_send_append(qp, entry, (const void *)(uintptr_t)wr->sg_list[i].addr,
+					   wr->sg_list[i].length);
+	return error;
+}
+
+static int fill(struct client_qp *qp, struct abi_send *entry, const struct ibv_send_wr *wr)
+{
+	int error = 0;
+
+	switch (wr->opcode) {
+	case IBV_WR_BIND_MW:
+		return client_send_set_bind(entry, IBV_MW_TYPE_2, wr->bind_mw.mw, wr->bind_mw.rkey,
+					    &wr->bind_mw.bind_info);
+	case IBV_WR_LOCAL_INV:
+		entry->immediate = wr->invalidate_rkey;
+		return 0;
+	case IBV_WR_ATOMIC_CMP_AND_SWP:
+	case IBV_WR_ATOMIC_FETCH_AND_ADD:
+		entry->remote.va = wr->wr.atomic.remote_addr;
+		entry->remote.rkey = wr->wr.atomic.rkey;
+		entry->remote.compare_add = wr->wr.atomic.compare_add;
+		entry->remote.swap = wr->wr.atomic.swap;
+		break;
+	case IBV_WR_SEND_WITH_INV:
+		entry->immediate = wr->invalidate_rkey;
+		break;
+	case IBV_WR_SEND:
+	case IBV_WR_SEND_WITH_IMM:
+		entry->immediate = be32toh(wr->imm_data);
+		if (qp->verbs.qp_type == IBV_QPT_UD)
+			error = client_send_set_address(qp, entry, wr->wr.ud.ah,
+							wr->wr.ud.remote_qpn,
+							wr->wr.ud.remote_qkey);
+		break;
+	default:
+		entry->immediate = be32toh(wr->imm_data);
+		entry->remote.va = wr->wr.rdma.remote_addr;
+		entry->remote.rkey = wr->wr.rdma.rkey;
+		break;
+	}
+	return error ? error : set_payload(qp, entry, wr);
+}
+
+static int post_one(struct client_qp *qp, const struct ibv_send_wr *wr)
+{
+	struct abi_send *entry;
+	int error = client_send_add(qp, wr->wr_id, wr->opcode, wr->send_flags, &entry);
+
+	if (error)
+		return error;
+	error = fill(qp, entry, wr);
+	if (error)
+		qp->send.produced--;
+	return error;
+}
+
+int client_post_send(struct client_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
+{
+	int error = client_send_begin(qp);
+
+	while (!error && wr) {
+		error = post_one(qp, wr);
+		if (!error)
+			wr = wr->next;
+	}
+	client_send_commit(qp);
+	if (error && bad)
+		*bad = wr;
+	return error;
+}
+
+int client_post_bind(struct client_qp *qp, struct ibv_mw *mw, const struct ibv_mw_bind *bind)
+{
+	const uint32_t new_key = ibv_inc_rkey(mw->rkey);
+	struct abi_send *entry;
+	int error = client_send_begin(qp);
+
+	if (!error)
+		error = client_send_add(qp, bind->wr_id, IBV_WR_BIND_MW, bind->send_flags, &entry);
+	if (!error)
+		error = client_send_set_bind(entry, IBV_MW_TYPE_1, mw, new_key, &bind->bind_info);
+	if (error) {
+		client_send_cancel(qp);
+		return error;
+	}
+	mw->rkey = new_key;
+	client_send_commit(qp);
+	return 0;
+}
