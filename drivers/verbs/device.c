@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "client/events.h"
+#include "client/sysfs.h"
 #include "driver.h"
 
 struct device {
@@ -58,10 +59,10 @@ static struct device *listed_device(const struct sockaddr_un *daemon,
 
 	memcpy(&device.guid, found->guid, sizeof(device.guid));
 	snprintf(verbs->name, sizeof(verbs->name), "%.*s", ABI_NAME_MAX - 1, found->name);
-	snprintf(verbs->dev_name, sizeof(verbs->dev_name), "uverbs%d", index);
-	snprintf(verbs->dev_path, sizeof(verbs->dev_path), "/sys/class/infiniband_verbs/uverbs%d",
-		 index);
-	snprintf(verbs->ibdev_path, sizeof(verbs->ibdev_path), "/sys/class/infiniband/%.*s",
+	snprintf(verbs->dev_name, sizeof(verbs->dev_name), ABI_SYSFS_NODE_FORMAT, index);
+	snprintf(verbs->dev_path, sizeof(verbs->dev_path),
+		 ABI_SYSFS_VERBS "/" ABI_SYSFS_NODE_FORMAT, index);
+	snprintf(verbs->ibdev_path, sizeof(verbs->ibdev_path), ABI_SYSFS_DEVICES "/%.*s",
 		 ABI_NAME_MAX - 1, found->name);
 	return find_or_add(&device);
 }

@@ -13,6 +13,7 @@ sources = files(
     'region.c',
     'send.c',
     'srq.c',
+    'sysfs.c',
     'work_queue.c',
 )
 deps = [abi_dep, threads]
