@@ -129,7 +129,7 @@ static int memif_open(struct port *port, const char *path, struct error *error)
 
 	if (!self)
 		return error_set(error, ENOMEM, "out of memory");
-	*self = (struct memif){.sleepers_fd = -1, .side = -1, .peer_control = -1};
+	*self = (struct memif){.sleepers_fd = -1, .side = -1, .control = -1};
 	port->own = self;
 	result = meet_join(&self->meeting, path, error);
 	if (result)

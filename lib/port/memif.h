@@ -28,9 +28,10 @@ struct memif {
 	struct meeting meeting;
 	int sleepers_fd;
 	int side;
-	int peer_control; /* the other driver's end of the control socket */
+	int control; /* to our own driver */
 	bool sent_ready;
-	struct event *waiting; /* for the listener, the side socket, or the next try */
+	struct event *waiting;	/* for the listener, the side socket, or the next try */
+	struct event *relaying; /* for the control socket */
 };
 
 /* Maps an end's flags, or returns NULL. */

@@ -3,18 +3,17 @@
  * Bringing a memif link up, and surviving the peer's death.
  *
  * The end that is there first serves, and a client that outlives its server takes over. Each end
- * says HELLO on the side socket, the client's driver connects, and then each says READY.
+ * says HELLO on the side socket, the drivers connect, and then each end says READY.
  *
- * When its control socket hangs up, the driver unmaps the rings from EAL's interrupt thread, under
- * any worker that is in a burst. So READY hands the peer a copy of our end of that socket, and it
- * never hangs up. A death shows on the side socket instead, and we disconnect once the workers are
- * out of the rings.
+ * The driver can't bear its control socket to hang up: it then unmaps the rings from EAL's
+ * interrupt thread, under any worker that is in a burst, or aborts if it had yet to say hello. So
+ * each driver is connected to its own control thread, which relays its messages over the side
+ * socket. A death shows there, and we disconnect the driver once the workers are out of the rings.
  */
 #include <errno.h>
 #include <poll.h>
 #include <stdio.h>
 #include <sys/mman.h>
-#include <sys/socket.h>
 
 #include <event2/event.h>
 
@@ -27,11 +26,8 @@
 #define HANDSHAKE_POLL_MS 1
 #define RETRY_MS 10
 #define START_WAIT_MS 500
-
-struct control_name {
-	bool at_server;
-	const char *path;
-};
+#define SERVER_SUFFIX ".srv"
+#define CLIENT_SUFFIX ".cli"
 
 static void on_event(evutil_socket_t fd, short what, void *port);
 
@@ -43,18 +39,43 @@ static bool is_server(const struct memif *self)
 static int start_device(struct port *port, unsigned int rings, struct error *error)
 {
 	const struct memif *self = port->own;
+	const struct sockaddr_un name =
+		meet_address(&self->meeting, is_server(self) ? SERVER_SUFFIX : CLIENT_SUFFIX);
 	struct rte_eth_dev_info info;
 	char devargs[224];
 	int result;
 
 	(void)snprintf(devargs, sizeof(devargs),
 		       "net_memif,role=%s,socket=%s,socket-abstract=no,bsize=%u,rsize=%d",
-		       is_server(self) ? "server" : "client", self->meeting.path, MEMIF_BUFFER_SIZE,
+		       is_server(self) ? "server" : "client", name.sun_path, MEMIF_BUFFER_SIZE,
 		       LOG2_RING_SLOTS);
 	result = ethdev_create(port, devargs, &info, error);
 	if (result == 0)
 		result = ethdev_start(port, &(struct ethdev_options){.queues = rings}, error);
 	return result;
+}
+
+/* These two return the control socket. */
+static int connect_client_driver(struct port *port, unsigned int rings, struct error *error)
+{
+	const struct memif *self = port->own;
+	int listener = meet_listen(&self->meeting, CLIENT_SUFFIX);
+	int result = listener < 0 ? listener : start_device(port, rings, error);
+
+	if (result == 0)
+		result = meet_accept(listener);
+	meet_unlink(&self->meeting, CLIENT_SUFFIX);
+	descriptor_close(&listener);
+	return result;
+}
+
+static int connect_server_driver(const struct memif *self)
+{
+	struct pollfd hello = {.fd = meet_connect(&self->meeting, SERVER_SUFFIX), .events = POLLIN};
+
+	while (hello.fd >= 0 && poll(&hello, 1, -1) < 0 && errno == EINTR)
+		continue;
+	return hello.fd;
 }
 
 static void close_device(void *port)
@@ -79,7 +100,9 @@ static void forget_peer(struct memif *self)
 		munmap(self->peer_sleepers, sizeof(*self->peer_sleepers));
 	self->peer_sleepers = NULL;
 	meet_close_fds(&self->peer_hello);
-	descriptor_close(&self->peer_control);
+	if (self->relaying)
+		event_del(self->relaying);
+	descriptor_close(&self->control);
 	descriptor_close(&self->side);
 	self->sent_ready = false;
 }
@@ -101,36 +124,15 @@ static int say_hello(struct port *port)
 	const struct memif *self = port->own;
 	struct meet_message hello = {.step = MEET_HELLO, .fd_count = 1, .fds = {self->sleepers_fd}};
 
-	memcpy(hello.path, self->meeting.path, sizeof(hello.path));
 	for (unsigned int i = 0; i < port->abilities.queues; i++)
 		hello.fds[hello.fd_count++] = port->queues[i].wake_fd;
-	return meet_send(self->side, &hello);
-}
-
-static bool is_control_socket(int fd, const void *arg)
-{
-	const struct control_name *wanted = arg;
-	struct sockaddr_un local = {0}, remote = {0};
-	const struct sockaddr_un *server = wanted->at_server ? &local : &remote;
-	socklen_t local_len = sizeof(local), remote_len = sizeof(remote);
-
-	return getsockname(fd, (struct sockaddr *)&local, &local_len) == 0 &&
-	       getpeername(fd, (struct sockaddr *)&remote, &remote_len) == 0 &&
-	       server->sun_family == AF_UNIX &&
-	       strncmp(server->sun_path, wanted->path, sizeof(server->sun_path)) == 0;
+	return meet_send(self->side, MEET_SIDE, &hello);
 }
 
 static int say_ready(struct memif *self)
 {
-	const struct control_name name = {
-		.at_server = is_server(self),
-		.path = is_server(self) ? self->meeting.path : self->peer_hello.path,
-	};
-	struct meet_message ready = {.step = MEET_READY};
-
-	ready.fd_count = descriptors_find(is_control_socket, &name, ready.fds, 1);
 	self->sent_ready = true;
-	return ready.fd_count == 1 ? meet_send(self->side, &ready) : -ENOTCONN;
+	return meet_send(self->side, MEET_SIDE, &(struct meet_message){.step = MEET_READY});
 }
 
 static int take_hello(struct port *port, struct meet_message *hello, struct error *error)
@@ -143,19 +145,23 @@ static int take_hello(struct port *port, struct meet_message *hello, struct erro
 	self->peer_sleepers = memif_map_sleepers(hello->fds[0]);
 	if (!self->peer_sleepers)
 		return -errno;
-	if (is_server(self))
-		return 0;
-	return start_device(port, RTE_MAX(port->abilities.queues, peer_queues), error);
+	self->control =
+		is_server(self)
+			? connect_server_driver(self)
+			: connect_client_driver(port, RTE_MAX(port->abilities.queues, peer_queues),
+						error);
+	if (self->control < 0)
+		return -ENOTCONN;
+	event_assign(self->relaying, port->hooks.events, self->control, EV_READ | EV_PERSIST,
+		     on_event, port);
+	return event_add(self->relaying, NULL);
 }
 
-static int take_ready(struct port *port, struct meet_message *ready)
+static int take_ready(struct port *port)
 {
 	struct memif *self = port->own;
-	int result = 0;
+	const int result = is_server(self) ? say_ready(self) : 0;
 
-	self->peer_control = ready->fds[--ready->fd_count];
-	if (is_server(self))
-		result = say_ready(self);
 	if (result)
 		return result;
 	atomic_store(&self->peer_queues, self->peer_hello.fd_count - 1);
@@ -166,21 +172,36 @@ static int take_ready(struct port *port, struct meet_message *ready)
 	return 0;
 }
 
-static int take_message(struct port *port, struct error *error)
+static int take_from_peer(struct port *port, struct error *error)
 {
 	struct memif *self = port->own;
+	const bool shaking_hands = self->control >= 0 && !port->wire_up;
 	struct meet_message message;
-	int result = meet_receive(self->side, &message);
+	int result = meet_receive(self->side, MEET_SIDE, &message);
 
 	if (result)
 		return result;
 	if (message.step == MEET_HELLO && message.fd_count > 1 && !self->peer_sleepers)
 		result = take_hello(port, &message, error);
-	else if (message.step == MEET_READY && message.fd_count == 1 && self->peer_sleepers &&
-		 self->peer_control < 0)
-		result = take_ready(port, &message);
+	else if (message.step == MEET_DRIVER && shaking_hands)
+		result = meet_send(self->control, MEET_CONTROL, &message);
+	else if (message.step == MEET_READY && shaking_hands)
+		result = take_ready(port);
 	else
 		result = -EPROTO;
+	meet_close_fds(&message);
+	return result;
+}
+
+static int take_from_driver(struct memif *self)
+{
+	struct meet_message message;
+	int result =
+		self->control < 0 ? -EAGAIN : meet_receive(self->control, MEET_CONTROL, &message);
+
+	if (result)
+		return result;
+	result = meet_send(self->side, MEET_SIDE, &message);
 	meet_close_fds(&message);
 	return result;
 }
@@ -212,15 +233,15 @@ static int find_peer(struct port *port, struct error *error)
 	int result = meet_serve(&self->meeting);
 
 	if (result == -EAGAIN) {
-		self->side = meet_connect(&self->meeting);
+		self->side = meet_connect(&self->meeting, "");
 		result = self->side == -EACCES ? -EACCES : 0;
 	}
 	if (result)
-		return error_set(
-			error, -result,
-			"can't use %s.wake (%s); choose a path that both ends may write to",
-			self->meeting.path, strerror(-result));
+		return error_set(error, -result,
+				 "can't use %s (%s); choose a path that both ends may write to",
+				 self->meeting.path, strerror(-result));
 	if (is_server(self) && !port->device) {
+		meet_unlink(&self->meeting, SERVER_SUFFIX);
 		result = start_device(port, PORT_QUEUES_MAX, error);
 		if (result) {
 			eal_call_between_interrupts(close_device, port);
@@ -228,8 +249,7 @@ static int find_peer(struct port *port, struct error *error)
 		}
 	}
 	if (is_server(self))
-		self->side =
-			accept4(self->meeting.listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+		self->side = meet_accept(self->meeting.listener);
 	if (self->side >= 0 && say_hello(port) < 0)
 		descriptor_close(&self->side);
 	return 0;
@@ -242,8 +262,11 @@ static int advance(struct port *port, struct error *error)
 	int result = 0;
 
 	if (self->side >= 0) {
-		while (result == 0)
-			result = take_message(port, error);
+		while (result == 0) {
+			result = take_from_peer(port, error);
+			if (result == -EAGAIN)
+				result = take_from_driver(self);
+		}
 		if (result == -EAGAIN)
 			result = is_connecting(self) ? finish_connecting(port) : 0;
 		if (result == 0)
@@ -263,6 +286,7 @@ static void wait_for_next(struct port *port, bool failed)
 	const int fd = self->side >= 0 ? self->side : listener;
 	const struct timeval pause = {.tv_usec = 1000L * (fd < 0 ? RETRY_MS : HANDSHAKE_POLL_MS)};
 
+	event_del(self->waiting);
 	event_assign(self->waiting, port->hooks.events, fd, fd < 0 ? 0 : EV_READ, on_event, port);
 	event_add(self->waiting, fd < 0 || is_connecting(self) ? &pause : NULL);
 }
@@ -281,7 +305,8 @@ int memif_link_start(struct port *port, struct error *error)
 	struct memif *self = port->own;
 
 	self->waiting = evtimer_new(port->hooks.events, on_event, port);
-	if (!self->waiting)
+	self->relaying = evtimer_new(port->hooks.events, on_event, port);
+	if (!self->waiting || !self->relaying)
 		return error_set(error, ENOMEM, "out of memory");
 	for (int waited = 0; waited < START_WAIT_MS; waited += HANDSHAKE_POLL_MS) {
 		const int result = advance(port, error);
@@ -290,7 +315,9 @@ int memif_link_start(struct port *port, struct error *error)
 			return result;
 		if (is_server(self) || port->wire_up)
 			break;
-		poll(&(struct pollfd){.fd = self->side, .events = POLLIN}, 1, HANDSHAKE_POLL_MS);
+		poll((struct pollfd[]){{.fd = self->side, .events = POLLIN},
+				       {.fd = self->control, .events = POLLIN}},
+		     2, HANDSHAKE_POLL_MS);
 	}
 	wait_for_next(port, false);
 	return 0;
@@ -300,10 +327,12 @@ void memif_link_stop(struct port *port)
 {
 	struct memif *self = port->own;
 
-	if (self->waiting)
-		event_free(self->waiting);
 	eal_call_between_interrupts(close_device, port);
 	/* In this order the peer finds the server's role free when it hears of our going. */
 	meet_leave(&self->meeting);
 	forget_peer(self);
+	if (self->waiting)
+		event_free(self->waiting);
+	if (self->relaying)
+		event_free(self->relaying);
 }

@@ -15,8 +15,7 @@
 
 #define SEATS 2
 #define SERVER_BYTE SEATS
-#define SIDE_TYPE (SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK)
-#define TEXT_LEN offsetof(struct meet_message, fd_count)
+#define SOCKET_FLAGS (SOCK_CLOEXEC | SOCK_NONBLOCK)
 
 /* The driver wants a directory in the path. */
 static const char *directory_prefix(const char *path)
@@ -26,7 +25,7 @@ static const char *directory_prefix(const char *path)
 	return strrchr(path, '/') == path ? "/." : "";
 }
 
-static struct sockaddr_un beside(const struct meeting *meeting, const char *suffix)
+struct sockaddr_un meet_address(const struct meeting *meeting, const char *suffix)
 {
 	struct sockaddr_un address = {.sun_family = AF_UNIX};
 
@@ -72,7 +71,7 @@ static bool lock_bytes(int fd, off_t start, off_t len)
 /* -ESTALE if the last end to leave was removing the file. */
 static int take_seat(struct meeting *meeting)
 {
-	const struct sockaddr_un name = beside(meeting, ".lock");
+	const struct sockaddr_un name = meet_address(meeting, ".lock");
 	struct stat file;
 
 	meeting->lock = open(name.sun_path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
@@ -109,9 +108,9 @@ int meet_join(struct meeting *meeting, const char *path, struct error *error)
 	return 0;
 }
 
-static void remove_socket(const struct meeting *meeting, const char *suffix)
+void meet_unlink(const struct meeting *meeting, const char *suffix)
 {
-	const struct sockaddr_un name = beside(meeting, suffix);
+	const struct sockaddr_un name = meet_address(meeting, suffix);
 	struct stat file;
 
 	if (lstat(name.sun_path, &file) == 0 && S_ISSOCK(file.st_mode))
@@ -120,52 +119,59 @@ static void remove_socket(const struct meeting *meeting, const char *suffix)
 
 void meet_leave(struct meeting *meeting)
 {
-	const struct sockaddr_un name = beside(meeting, ".lock");
+	const struct sockaddr_un name = meet_address(meeting, ".lock");
 
 	if (meeting->listener >= 0)
-		remove_socket(meeting, ".wake");
+		meet_unlink(meeting, "");
 	descriptor_close(&meeting->listener);
 	if (meeting->lock >= 0 && lock_bytes(meeting->lock, 0, SEATS))
 		unlink(name.sun_path);
 	descriptor_close(&meeting->lock);
 }
 
-/* Returns a side socket that `attach` has bound or connected. */
-static int open_side(const struct meeting *meeting, typeof(bind) *attach)
+static int open_socket(const struct meeting *meeting, const char *suffix, bool listening)
 {
-	const struct sockaddr_un address = beside(meeting, ".wake");
-	const int fd = socket(AF_UNIX, SIDE_TYPE, 0);
+	const struct sockaddr_un name = meet_address(meeting, suffix);
+	const struct sockaddr *address = (const struct sockaddr *)&name;
+	const int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCKET_FLAGS, 0);
 	int code;
 
 	if (fd < 0)
 		return -errno;
-	if (attach(fd, (const struct sockaddr *)&address, sizeof(address)) == 0)
+	if (listening ? bind(fd, address, sizeof(name)) == 0 && listen(fd, SOMAXCONN) == 0
+		      : connect(fd, address, sizeof(name)) == 0)
 		return fd;
 	code = errno;
 	close(fd);
 	return -code;
 }
 
+int meet_listen(const struct meeting *meeting, const char *suffix)
+{
+	meet_unlink(meeting, suffix);
+	return open_socket(meeting, suffix, true);
+}
+
+int meet_accept(int listener)
+{
+	const int fd = accept4(listener, NULL, NULL, SOCKET_FLAGS);
+
+	return fd < 0 ? -errno : fd;
+}
+
+int meet_connect(const struct meeting *meeting, const char *suffix)
+{
+	return open_socket(meeting, suffix, false);
+}
+
 int meet_serve(struct meeting *meeting)
 {
-	int fd;
-
 	if (meeting->listener >= 0)
 		return 0;
 	if (!lock_bytes(meeting->lock, SERVER_BYTE, 1))
 		return -EAGAIN;
-	remove_socket(meeting, "");
-	remove_socket(meeting, ".wake");
-	fd = open_side(meeting, bind);
-	if (fd < 0)
-		return fd;
-	meeting->listener = fd;
-	return listen(fd, SOMAXCONN) < 0 ? -errno : 0;
-}
-
-int meet_connect(const struct meeting *meeting)
-{
-	return open_side(meeting, connect);
+	meeting->listener = meet_listen(meeting, "");
+	return RTE_MIN(meeting->listener, 0);
 }
 
 /* A message as the socket calls want it. */
@@ -175,39 +181,40 @@ struct envelope {
 	alignas(struct cmsghdr) char rights[CMSG_SPACE(sizeof(int) * (1 + PORT_QUEUES_MAX))];
 };
 
-static void wrap(struct envelope *envelope, const struct meet_message *message, size_t fd_bytes)
+static void wrap(struct envelope *envelope, enum meet_socket kind,
+		 const struct meet_message *message, size_t fd_bytes)
 {
 	*envelope = (struct envelope){
 		.header.msg_iov = &envelope->text,
 		.header.msg_iovlen = 1,
 		.header.msg_control = envelope->rights,
 		.header.msg_controllen = CMSG_SPACE(fd_bytes),
-		.text = {(void *)message, TEXT_LEN},
+		.text = {(void *)message, kind},
 	};
 }
 
-int meet_send(int side, const struct meet_message *message)
+int meet_send(int fd, enum meet_socket kind, const struct meet_message *message)
 {
 	const size_t fd_bytes = sizeof(int) * message->fd_count;
 	struct envelope envelope;
 	struct cmsghdr *rights = (struct cmsghdr *)envelope.rights;
 
-	wrap(&envelope, message, fd_bytes);
+	wrap(&envelope, kind, message, fd_bytes);
 	*rights = (struct cmsghdr){CMSG_LEN(fd_bytes), SOL_SOCKET, SCM_RIGHTS};
 	memcpy(CMSG_DATA(rights), message->fds, fd_bytes);
-	return sendmsg(side, &envelope.header, MSG_NOSIGNAL) < 0 ? -errno : 0;
+	return sendmsg(fd, &envelope.header, MSG_NOSIGNAL) < 0 ? -errno : 0;
 }
 
-int meet_receive(int side, struct meet_message *message)
+int meet_receive(int fd, enum meet_socket kind, struct meet_message *message)
 {
 	const struct cmsghdr *rights;
 	struct envelope envelope;
 	ssize_t len;
 
-	*message = (struct meet_message){0};
-	wrap(&envelope, message, sizeof(message->fds));
+	*message = (struct meet_message){.step = MEET_DRIVER};
+	wrap(&envelope, kind, message, sizeof(message->fds));
 	envelope.header.msg_controllen = CMSG_LEN(sizeof(message->fds));
-	len = recvmsg(side, &envelope.header, MSG_CMSG_CLOEXEC);
+	len = recvmsg(fd, &envelope.header, MSG_CMSG_CLOEXEC);
 	if (len < 0)
 		return -errno;
 	rights = CMSG_FIRSTHDR(&envelope.header);
@@ -215,8 +222,7 @@ int meet_receive(int side, struct meet_message *message)
 		message->fd_count = (rights->cmsg_len - CMSG_LEN(0)) / sizeof(int);
 		memcpy(message->fds, CMSG_DATA(rights), sizeof(int) * message->fd_count);
 	}
-	message->path[MEET_PATH_MAX] = '\0';
-	if (len == TEXT_LEN && !(envelope.header.msg_flags & (MSG_TRUNC | MSG_CTRUNC)))
+	if (len == kind && !(envelope.header.msg_flags & (MSG_TRUNC | MSG_CTRUNC)))
 		return 0;
 	meet_close_fds(message);
 	return len == 0 ? -ECONNRESET : -EPROTO;

@@ -1,20 +1,17 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The ports that need no rights, through port.h. The test is control thread and worker at once. */
 #include <errno.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include <cmocka.h>
 #include <event2/event.h>
 #include <rte_mbuf.h>
 
 #include "port/eal.h"
 #include "port/gids.h"
+#include "support/unit.h"
 #include "wire/layout.h"
 
 #define BURST 32
