@@ -3,10 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <netinet/in.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/un.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <linux/filter.h>
@@ -28,10 +30,19 @@
 #define BLOCK_BYTES ((size_t)SLOT_SIZE * BLOCK_SLOTS)
 #define BLOCKS_MAX 64U
 #define BURST 32
+#define PROBE_RETRIES 3
+#define PROBE_STACK_BYTES ((size_t)1 << 20)
 
 struct af_packet {
 	int claim;
 	uint64_t missed;
+};
+
+struct probe {
+	struct port *port;
+	char devargs[160];
+	struct error *error;
+	int result;
 };
 
 static int af_packet_check(const struct port_config *config, const char *name, struct error *error)
@@ -90,11 +101,36 @@ static unsigned int lockable_blocks(unsigned int queues)
 	return 0;
 }
 
+static int run_probe(void *arg)
+{
+	struct probe *probe = arg;
+	struct rte_eth_dev_info info;
+
+	probe->result = ethdev_create(probe->port, probe->devargs, &info, probe->error);
+	return 0;
+}
+
+/*
+ * The driver numbers its fan-out group by XOR of process and interface, and fails if the number is
+ * taken. That is likely for two daemons that start together on the ends of a veth pair. A child
+ * that shares our memory and descriptors differs only in its process number.
+ */
+static void run_probe_as_another_process(struct probe *probe)
+{
+	char *stack = malloc(PROBE_STACK_BYTES);
+	const pid_t child = stack ? clone(run_probe, stack + PROBE_STACK_BYTES,
+					  CLONE_VM | CLONE_FILES | CLONE_VFORK, probe)
+				  : -1;
+
+	if (child > 0)
+		waitpid(child, NULL, __WALL);
+	free(stack);
+}
+
 static int create_device(struct port *port, const char *name, struct error *error)
 {
 	const unsigned int blocks = lockable_blocks(port->abilities.queues);
-	struct rte_eth_dev_info info;
-	char devargs[160];
+	struct probe probe = {.port = port, .error = error};
 
 	if (blocks == 0)
 		return error_set(error, ENOMEM,
@@ -102,11 +138,14 @@ static int create_device(struct port *port, const char *name, struct error *erro
 				 "`ulimit -l`, or grant CAP_IPC_LOCK",
 				 name);
 	/* Bypassing the queueing discipline would hide our frames from tcpdump and tc. */
-	(void)snprintf(devargs, sizeof(devargs),
+	(void)snprintf(probe.devargs, sizeof(probe.devargs),
 		       "net_af_packet,iface=%s,qpairs=%u,blocksz=%zu,framesz=%u,framecnt=%u,"
 		       "qdisc_bypass=0",
 		       name, port->abilities.queues, BLOCK_BYTES, SLOT_SIZE, blocks * BLOCK_SLOTS);
-	return ethdev_create(port, devargs, &info, error);
+	run_probe(&probe);
+	for (int i = 0; i < PROBE_RETRIES && probe.result && !port->device; i++)
+		run_probe_as_another_process(&probe);
+	return probe.result;
 }
 
 /* The driver's sockets are bound to the interface and belong to a fan-out group. */
