@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Gives objects 24-bit numbers that are hard to guess and that stay dead when a slot is reused: the
+ * low bits name a slot picked at random, and the high bits count its uses.
+ *
+ * One thread adds and removes; any may look up. A lookup ignores the high bits, so the caller
+ * compares the object's own number. Free a removed object only after every reader's quiet point.
+ */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+struct directory {
+	void *_Atomic *objects;
+	uint8_t *uses;
+	uint32_t mask;
+};
+
+/* Returns 0 or -ENOMEM. */
+int directory_init(struct directory *directory, unsigned int slot_bits);
+void directory_fini(struct directory *directory);
+
+/* Picks a number, never 0, 1 or 0xffffff, for the next directory_set(). Slots must not run out. */
+uint32_t directory_pick(struct directory *directory);
+
+/* NULL frees the slot. */
+static inline void directory_set(struct directory *directory, uint32_t number, void *object)
+{
+	atomic_store_explicit(&directory->objects[number & directory->mask], object,
+			      memory_order_release);
+}
+
+static inline void *directory_get(const struct directory *directory, uint32_t number)
+{
+	return atomic_load_explicit(&directory->objects[number & directory->mask],
+				    memory_order_acquire);
+}
+
+uint32_t unpredictable_number(void);

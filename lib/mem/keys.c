@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "mem/keys.h"
+
+#include "abi/limits.h"
+#include "mem/window.h"
+
+#define SLOT_BITS 18
+_Static_assert(LIMIT_MR + LIMIT_MW <= 3 << (SLOT_BITS - 2), "free slots stay easy to find");
+
+int key_table_init(struct key_table *table)
+{
+	return directory_init(&table->directory, SLOT_BITS);
+}
+
+void key_table_fini(struct key_table *table)
+{
+	directory_fini(&table->directory);
+}
+
+void key_table_add(struct key_table *table, struct key_entry *entry)
+{
+	entry->key = directory_pick(&table->directory) << KEY_TAG_BITS |
+		     (unpredictable_number() & KEY_TAG_MASK);
+	key_table_replace(table, entry);
+}
+
+void key_table_replace(struct key_table *table, struct key_entry *entry)
+{
+	directory_set(&table->directory, entry->key >> KEY_TAG_BITS, entry);
+}
+
+void key_table_remove(struct key_table *table, const struct key_entry *entry)
+{
+	directory_set(&table->directory, entry->key >> KEY_TAG_BITS, NULL);
+}
+
+bool key_resolve(const struct key_scope *scope, const struct ibv_sge *range, uint32_t rights,
+		 struct span *span)
+{
+	const struct region *region = region_find(scope, range->lkey);
+
+	if (!region)
+		return (rights & ACCESS_REMOTE) && window_resolve(scope, range, rights, span);
+	if ((region->access & rights) != rights ||
+	    !range_contains(region->iova, region->length, range->addr, range->length))
+		return false;
+	*span = (struct span){.region = region, .offset = range->addr - region->iova};
+	return true;
+}

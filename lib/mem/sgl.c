@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "mem/sgl.h"
+
+#include <rte_common.h>
+
+uint64_t sgl_length(const struct sgl *sgl)
+{
+	uint64_t length = 0;
+
+	for (uint32_t i = 0; i < sgl->count; i++)
+		length += sgl->list[i].length;
+	return length;
+}
+
+bool sgl_is_valid(const struct sgl *sgl)
+{
+	struct span span;
+
+	for (uint32_t i = 0; i < sgl->count; i++) {
+		if (sgl->list[i].length &&
+		    !key_resolve(sgl->scope, &sgl->list[i], sgl->rights, &span))
+			return false;
+	}
+	return true;
+}
+
+uint32_t sgl_resolve(const struct sgl *sgl, uint32_t offset, uint32_t len, struct span *span)
+{
+	for (uint32_t i = 0; i < sgl->count; i++) {
+		const struct ibv_sge *element = &sgl->list[i];
+
+		if (offset < element->length) {
+			if (!key_resolve(sgl->scope, element, sgl->rights, span))
+				return 0;
+			span->offset += offset;
+			return RTE_MIN(len, element->length - offset);
+		}
+		offset -= element->length;
+	}
+	return 0;
+}
+
+bool sgl_read(const struct sgl *sgl, uint32_t offset, uint8_t *to, uint32_t len)
+{
+	while (len) {
+		struct span span;
+		const uint32_t run = sgl_resolve(sgl, offset, len, &span);
+		const struct iovec piece = {.iov_base = to, .iov_len = run};
+
+		if (!run)
+			return false;
+		if (span_mapped(&span))
+			memcpy(to, span_mapped(&span), run);
+		else if (!space_read(span_space(&span), span_address(&span), run, &piece, 1))
+			return false;
+		offset += run;
+		to += run;
+		len -= run;
+	}
+	return true;
+}

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A scatter/gather list as one run of bytes. Every use checks its keys afresh. */
+#pragma once
+
+#include "mem/keys.h"
+
+struct sgl {
+	const struct key_scope *scope;
+	const struct ibv_sge *list; /* the engine's own copy */
+	uint32_t count;
+	uint32_t rights; /* enum ibv_access_flags */
+};
+
+uint64_t sgl_length(const struct sgl *sgl);
+
+/* Checks every element that is not empty. */
+bool sgl_is_valid(const struct sgl *sgl);
+
+/*
+ * Resolves as many of the `len` bytes at `offset` as lie in one element, and returns how many:
+ * 0 if the list is too short or the access is refused.
+ */
+uint32_t sgl_resolve(const struct sgl *sgl, uint32_t offset, uint32_t len, struct span *span);
+
+/* Copies into our own memory. */
+bool sgl_read(const struct sgl *sgl, uint32_t offset, uint8_t *to, uint32_t len);

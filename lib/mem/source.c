@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "mem/source.h"
+
+#include <errno.h>
+
+#include "mem/mapping.h"
+
+/* An external buffer's length has 16 bits. */
+#define ATTACH_MAX (8 * SOURCE_CHUNK)
+
+static int attach(struct rte_mempool *pool, const struct span *span, uint32_t len,
+		  struct rte_mbuf **source)
+{
+	struct rte_mbuf_ext_shared_info *references = &span->region->mapping->references;
+	uint8_t *bytes = span_mapped(span);
+
+	*source = rte_pktmbuf_alloc(pool);
+	if (!*source)
+		return -ENOBUFS;
+	rte_mbuf_ext_refcnt_update(references, 1);
+	rte_pktmbuf_attach_extbuf(*source, bytes, (uintptr_t)bytes, (uint16_t)len, references);
+	rte_pktmbuf_append(*source, (uint16_t)len);
+	return 1;
+}
+
+/* One system call fills them all. */
+static int fill(struct rte_mempool *pool, const struct span *span, uint32_t len,
+		struct rte_mbuf **sources)
+{
+	const uint32_t count = (len + SOURCE_CHUNK - 1) / SOURCE_CHUNK;
+	struct iovec pieces[SOURCE_BURST];
+
+	if (rte_pktmbuf_alloc_bulk(pool, sources, count) != 0)
+		return -ENOBUFS;
+	for (uint32_t i = 0; i < count; i++) {
+		pieces[i].iov_len = RTE_MIN(SOURCE_CHUNK, len - i * SOURCE_CHUNK);
+		pieces[i].iov_base = rte_pktmbuf_append(sources[i], (uint16_t)pieces[i].iov_len);
+	}
+	if (space_read(span_space(span), span_address(span), len, pieces, count))
+		return (int)count;
+	rte_pktmbuf_free_bulk(sources, count);
+	return -EFAULT;
+}
+
+/* For a chunk that spans elements of the list. */
+static int gather(struct rte_mempool *pool, const struct sgl *sgl, uint32_t offset, uint32_t len,
+		  struct rte_mbuf **source)
+{
+	*source = rte_pktmbuf_alloc(pool);
+	if (!*source)
+		return -ENOBUFS;
+	if (sgl_read(sgl, offset, (uint8_t *)rte_pktmbuf_append(*source, (uint16_t)len), len))
+		return 1;
+	rte_pktmbuf_free(*source);
+	return -EFAULT;
+}
+
+int source_get(const struct source_pools *pools, const struct sgl *sgl, uint32_t offset,
+	       uint32_t len, struct rte_mbuf **sources)
+{
+	struct span span;
+	uint32_t run = sgl_resolve(sgl, offset, len, &span);
+
+	if (!run)
+		return -EFAULT;
+	if (run < len)
+		run -= run % SOURCE_CHUNK;
+	if (!run)
+		return gather(pools->filled, sgl, offset, RTE_MIN(len, SOURCE_CHUNK), sources);
+	if (span_mapped(&span))
+		return attach(pools->attached, &span, RTE_MIN(run, ATTACH_MAX), sources);
+	return fill(pools->filled, &span, RTE_MIN(run, SOURCE_BURST * SOURCE_CHUNK), sources);
+}

@@ -1,0 +1,120 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "mem/writer.h"
+
+#include <rte_common.h>
+#include <rte_spinlock.h>
+
+#define TAIL_LEN 8U
+#define WORD_LOCKS 64
+
+void writer_flush(struct writer *writer)
+{
+	struct iovec *last;
+
+	if (!writer->count)
+		return;
+
+	/* The kernel copies piece after piece, but the bytes within one in any order. */
+	last = &writer->pieces[writer->count - 1];
+	if (last->iov_len > TAIL_LEN) {
+		last->iov_len -= TAIL_LEN;
+		last[1] = (struct iovec){(uint8_t *)last->iov_base + last->iov_len, TAIL_LEN};
+		writer->count++;
+	}
+	if (!space_write(writer->space, writer->address, writer->len, writer->pieces,
+			 writer->count))
+		*writer->faulted = true;
+	writer->count = 0;
+}
+
+static void add_indirect(struct writer *writer, const struct span *span, const uint8_t *data,
+			 uint32_t len, bool *faulted)
+{
+	if (writer->count == WRITER_PIECES || writer->faulted != faulted ||
+	    writer->address + writer->len != span_address(span))
+		writer_flush(writer);
+	if (!writer->count) {
+		writer->space = span_space(span);
+		writer->address = span_address(span);
+		writer->len = 0;
+		writer->faulted = faulted;
+	}
+	writer->pieces[writer->count++] = (struct iovec){(void *)data, len};
+	writer->len += len;
+}
+
+static void copy_tail_last(uint8_t *to, const uint8_t *from, uint32_t len)
+{
+	if (len < TAIL_LEN) {
+		atomic_thread_fence(memory_order_release);
+		memcpy(to, from, len);
+		return;
+	}
+	memcpy(to, from, len - TAIL_LEN);
+	atomic_thread_fence(memory_order_release);
+	memcpy(to + len - TAIL_LEN, from + len - TAIL_LEN, TAIL_LEN);
+}
+
+bool writer_add(struct writer *writer, const struct sgl *sgl, uint32_t offset, const uint8_t *data,
+		uint32_t len, bool *faulted)
+{
+	while (len) {
+		struct span span;
+		const uint32_t run = sgl_resolve(sgl, offset, len, &span);
+
+		if (!run)
+			return false;
+		if (span_mapped(&span))
+			copy_tail_last(span_mapped(&span), data, run);
+		else
+			add_indirect(writer, &span, data, run, faulted);
+		offset += run;
+		data += run;
+		len -= run;
+	}
+	return true;
+}
+
+static uint64_t word_result(enum word_operation operation, uint64_t original, uint64_t operand,
+			    uint64_t compare)
+{
+	if (operation == WORD_FETCH_ADD)
+		return original + operand;
+	return operation == WORD_STORE || original == compare ? operand : original;
+}
+
+static bool update_indirect(const struct span *span, enum word_operation operation,
+			    uint64_t operand, uint64_t compare, uint64_t *original)
+{
+	/* By place in the page, which is the same in every process that maps the word. */
+	static rte_spinlock_t locks[WORD_LOCKS];
+	const uint64_t address = span_address(span);
+	rte_spinlock_t *lock = &locks[address / sizeof(uint64_t) % WORD_LOCKS];
+	uint64_t word = 0;
+	const struct iovec piece = {&word, sizeof(word)};
+	bool reached;
+
+	rte_spinlock_lock(lock);
+	reached = space_read(span_space(span), address, sizeof(word), &piece, 1);
+	*original = word;
+	word = word_result(operation, word, operand, compare);
+	if (reached && word != *original)
+		reached = space_write(span_space(span), address, sizeof(word), &piece, 1);
+	rte_spinlock_unlock(lock);
+	return reached;
+}
+
+bool word_update(const struct span *span, enum word_operation operation, uint64_t operand,
+		 uint64_t compare, uint64_t *original)
+{
+	_Atomic uint64_t *word = (void *)span_mapped(span);
+
+	if (!word || (uintptr_t)word % sizeof(*word) != 0)
+		return update_indirect(span, operation, operand, compare, original);
+
+	*original = atomic_load(word);
+	while (!atomic_compare_exchange_weak(word, original,
+					     word_result(operation, *original, operand, compare)))
+		continue;
+	return true;
+}
