@@ -65,6 +65,9 @@ enum opcode_trait {
 	IS_RESPONSE = 1 << 15,
 };
 
+/* Of a request: only its own response completes it, and an ACK can't. */
+#define AWAITS_RESPONSE (IS_READ | IS_ATOMIC | IS_ATOMIC_WRITE)
+
 struct opcode_info {
 	const char *name;   /* NULL for an opcode that we do not know */
 	uint16_t traits;    /* enum opcode_trait */

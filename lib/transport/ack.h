@@ -1,0 +1,7 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What an RC requester does with responses: ACKs, NAKs, READ data and atomic results. */
+#pragma once
+
+#include "transport/qp.h"
+
+void ack_receive(struct qp *qp, const struct packet *packet);

@@ -1,0 +1,237 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "transport/answer.h"
+
+#include <errno.h>
+
+#include "transport/frame.h"
+#include "transport/qp.h"
+#include "wire/aeth.h"
+
+static uint32_t slot_bit(const struct answers *answers, const struct answer *answer)
+{
+	return 1U << (answer - answers->slots);
+}
+
+bool answers_have_room(const struct answers *answers)
+{
+	return answers->count < LIMIT_RD_ATOMIC ||
+	       answers->slots[answers->count % LIMIT_RD_ATOMIC].answered;
+}
+
+void answers_add(struct qp *qp, const struct packet *request, uint64_t original)
+{
+	struct answers *answers = &qp->responder.answers;
+	struct answer *answer = &answers->slots[answers->count % LIMIT_RD_ATOMIC];
+	const struct headers *headers = &request->headers;
+	const bool read = request->traits & IS_READ;
+
+	*answer = (struct answer){
+		.value = read ? headers->va : original,
+		.rkey = headers->rkey,
+		.left = read ? headers->length : 0,
+		.psn = headers->psn,
+		.first_psn = headers->psn,
+		.packets = read ? qp_packet_count(qp, headers->length) : 1,
+		.msn = qp->responder.msn,
+		.request_opcode = headers->opcode,
+	};
+	answers->unsent |= slot_bit(answers, answer);
+	/* Once every slot is in use, only the place in the ring matters. */
+	if (++answers->count == 2 * LIMIT_RD_ATOMIC)
+		answers->count = LIMIT_RD_ATOMIC;
+}
+
+static struct answer *find(struct answers *answers, uint32_t psn)
+{
+	/* Newest first: an old slot's PSNs may have come round again. */
+	for (uint32_t age = 1; age <= RTE_MIN(answers->count, (uint32_t)LIMIT_RD_ATOMIC); age++) {
+		struct answer *answer = &answers->slots[(answers->count - age) % LIMIT_RD_ATOMIC];
+
+		if (psn_distance(answer->first_psn, psn) < answer->packets)
+			return answer;
+	}
+	return NULL;
+}
+
+bool answers_repeat(struct qp *qp, const struct packet *request)
+{
+	struct answers *answers = &qp->responder.answers;
+	const struct headers *headers = &request->headers;
+	struct answer *answer = find(answers, headers->psn);
+
+	if (!answer || answer->request_opcode != headers->opcode)
+		return false;
+	if (request->traits & IS_READ) {
+		if (qp_packet_count(qp, headers->length) >
+		    answer->packets - psn_distance(answer->first_psn, headers->psn))
+			return false;
+		/* A READ is executed again, as the duplicate describes it. */
+		answer->value = headers->va;
+		answer->rkey = headers->rkey;
+		answer->left = headers->length;
+	}
+	answer->psn = headers->psn;
+	answer->started = false;
+	answers->unsent |= slot_bit(answers, answer);
+	return true;
+}
+
+static struct headers answer_headers(const struct qp *qp, uint8_t opcode, uint32_t psn,
+				     uint32_t msn, uint8_t syndrome)
+{
+	struct headers headers = qp_headers(qp, opcode, psn);
+
+	headers.msn = msn;
+	headers.syndrome = syndrome;
+	return headers;
+}
+
+static bool send_ack(struct qp *qp, uint32_t psn, uint8_t syndrome)
+{
+	const struct headers headers = answer_headers(qp, OP_ACK, psn, qp->responder.msn, syndrome);
+
+	if (!frame_send_copy(qp->lane, &qp->path, &headers, NULL, 0))
+		return false;
+	if (aeth_kind(syndrome) == AETH_RNR)
+		lane_count(qp->lane, COUNTER_tx_rnr_naks);
+	else if (syndrome == AETH_NAK_SEQUENCE)
+		lane_count(qp->lane, COUNTER_tx_sequence_naks);
+	else if (aeth_kind(syndrome) == AETH_NAK)
+		lane_count(qp->lane, COUNTER_tx_error_naks);
+	return true;
+}
+
+static void finish(struct answers *answers, struct answer *answer)
+{
+	answer->answered = true;
+	answers->unsent &= ~slot_bit(answers, answer);
+}
+
+/* The result of an atomic, or the empty response to an atomic write or an empty READ. */
+static uint32_t send_single(struct qp *qp, struct answer *answer)
+{
+	const bool atomic = opcode_traits(answer->request_opcode) & IS_ATOMIC;
+	struct headers headers = answer_headers(qp, atomic ? OP_ATOMIC_ACK : OP_READ_RESPONSE_ONLY,
+						answer->psn, answer->msn, AETH_ACK_NO_CREDITS);
+
+	headers.operand = answer->value;
+	if (!frame_send_copy(qp->lane, &qp->path, &headers, NULL, 0))
+		return 0;
+	finish(&qp->responder.answers, answer);
+	return 1;
+}
+
+static uint8_t read_opcode(const struct qp *qp, const struct answer *answer)
+{
+	if (answer->left <= qp->mtu)
+		return answer->started ? OP_READ_RESPONSE_LAST : OP_READ_RESPONSE_ONLY;
+	return answer->started ? OP_READ_RESPONSE_MIDDLE : OP_READ_RESPONSE_FIRST;
+}
+
+/* The owner may be writing, so live memory is copied: a stale ICRC would never pass. */
+static bool send_source(struct qp *qp, struct answer *answer, struct rte_mbuf *source,
+			uint32_t *sent)
+{
+	for (uint32_t at = 0; at < source->data_len; at += qp->mtu) {
+		const uint32_t len = RTE_MIN(answer->left, qp->mtu);
+		const struct headers headers = answer_headers(
+			qp, read_opcode(qp, answer), answer->psn, answer->msn, AETH_ACK_NO_CREDITS);
+
+		if (!frame_send_source(qp->lane, &qp->path, &headers, source, at, len,
+				       source_is_live(source)))
+			return false;
+		answer->started = true;
+		answer->psn = psn_add(answer->psn, 1);
+		answer->value += len;
+		answer->left -= len;
+		++*sent;
+	}
+	return true;
+}
+
+/*
+ * A READ that was answered once may be a stale duplicate, whose region the program has rightly let
+ * go. The requester ignores the NAK in that case, so the QP lives on.
+ */
+static uint32_t refuse_read(struct qp *qp, struct answer *answer)
+{
+	if (!send_ack(qp, answer->psn, AETH_NAK_REMOTE_ACCESS))
+		return 0;
+	lane_count(qp->lane, COUNTER_rx_access_denied);
+	if (answer->answered) {
+		finish(&qp->responder.answers, answer);
+	} else {
+		event_post(&qp->events, IBV_EVENT_QP_ACCESS_ERR);
+		qp_fail(qp);
+	}
+	return 1;
+}
+
+static uint32_t send_read(struct qp *qp, struct answer *answer, uint32_t budget)
+{
+	const struct ibv_sge range = {answer->value, answer->left, answer->rkey};
+	const struct sgl sgl = {&qp->scope, &range, 1, IBV_ACCESS_REMOTE_READ};
+	struct rte_mbuf *sources[SOURCE_BURST];
+	const int count = source_get(&qp->lane->pools->sources, &sgl, 0,
+				     RTE_MIN(answer->left, budget * qp->mtu), sources);
+	uint32_t sent = 0;
+	bool flowing = true;
+
+	if (unlikely(count == -EFAULT))
+		return refuse_read(qp, answer);
+	if (unlikely(count < 0))
+		lane_count(qp->lane, COUNTER_tx_no_mbuf);
+	for (int i = 0; i < count; i++) {
+		flowing = flowing && send_source(qp, answer, sources[i], &sent);
+		rte_pktmbuf_free_seg(sources[i]);
+	}
+	if (!answer->left)
+		finish(&qp->responder.answers, answer);
+	return sent;
+}
+
+static struct answer *oldest_unsent(struct answers *answers)
+{
+	uint32_t index = answers->count;
+
+	while (!(answers->unsent & 1U << index % LIMIT_RD_ATOMIC))
+		index++;
+	return &answers->slots[index % LIMIT_RD_ATOMIC];
+}
+
+/* An ACK names the last packet taken, and a NAK the one that is wanted. */
+static uint32_t send_due_ack(struct qp *qp)
+{
+	struct answers *answers = &qp->responder.answers;
+	const uint32_t expected = qp->responder.expected_psn;
+	const bool positive = aeth_kind(answers->syndrome) == AETH_ACK;
+
+	if (!send_ack(qp, positive ? psn_previous(expected) : expected, answers->syndrome))
+		return 0;
+	answers->ack_due = false;
+	if (answers->fatal)
+		qp_fail(qp);
+	return 1;
+}
+
+uint32_t answers_send(struct qp *qp, uint32_t budget)
+{
+	struct answers *answers = &qp->responder.answers;
+	uint32_t total = 0;
+
+	while (total < budget && answers_pending(answers)) {
+		struct answer *answer = answers->unsent ? oldest_unsent(answers) : NULL;
+		uint32_t sent;
+
+		if (!answer)
+			sent = send_due_ack(qp);
+		else if (answer->left)
+			sent = send_read(qp, answer, budget - total);
+		else
+			sent = send_single(qp, answer);
+		if (!sent)
+			break;
+		total += sent;
+	}
+	return total;
+}

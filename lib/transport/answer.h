@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * What an RC responder owes its peer. Answers leave in PSN order: those to READs and atomics first,
+ * then one ACK or NAK for all that came in the round.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "abi/limits.h"
+
+struct packet;
+struct qp;
+
+/* Kept after it has been sent, to answer a duplicate of its request. */
+struct answer {
+	uint64_t value; /* of a READ, the address of what is left; of an atomic, the original */
+	uint32_t rkey;
+	uint32_t left; /* bytes of a READ */
+	uint32_t psn;  /* of the next packet to send */
+	uint32_t first_psn;
+	uint32_t packets;
+	uint32_t msn;
+	uint8_t request_opcode;
+	bool started;  /* the next packet is not the first of its response */
+	bool answered; /* all of it has been sent at least once */
+};
+
+struct answers {
+	uint32_t count;	 /* ever added; the last LIMIT_RD_ATOMIC are kept */
+	uint32_t unsent; /* a bit for each slot */
+	bool ack_due;
+	bool fatal;	  /* the QP fails once the NAK has left */
+	uint8_t syndrome; /* of that ACK or NAK */
+	struct answer slots[LIMIT_RD_ATOMIC];
+};
+
+static inline bool answers_pending(const struct answers *answers)
+{
+	return answers->unsent || answers->ack_due;
+}
+
+/* False when the oldest slot still awaits its first answer. */
+bool answers_have_room(const struct answers *answers);
+
+/* Queues the answer to a READ or an atomic that has just been accepted. */
+void answers_add(struct qp *qp, const struct packet *request, uint64_t original);
+
+/* Queues the answer to a duplicate again. Returns false if none matches it. */
+bool answers_repeat(struct qp *qp, const struct packet *request);
+
+/* Returns how many frames it made. */
+uint32_t answers_send(struct qp *qp, uint32_t budget);

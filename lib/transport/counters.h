@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Every count that a device keeps, with its meaning. Each way to lose a packet has a name here. */
+#pragma once
+
+#define COUNTERS(X)                                                                              \
+	X(rx_packets, "Frames received")                                                         \
+	X(rx_bytes, "Their bytes")                                                               \
+	X(tx_packets, "Frames sent")                                                             \
+	X(tx_bytes, "Their bytes")                                                               \
+	X(tx_copied_bytes, "Payload bytes copied into frames")                                   \
+	X(tx_referenced_bytes, "Payload bytes that frames only referred to")                     \
+	X(retransmits, "Packets sent again")                                                     \
+	X(probes, "Packets sent again because the probe timer ran out")                          \
+	X(timeouts, "Acknowledgement timeouts")                                                  \
+	X(rx_not_roce, "Dropped: not UDP to port 4791")                                          \
+	X(rx_truncated, "Dropped: shorter than its headers say")                                 \
+	X(rx_bad_ip, "Dropped: IP options, a fragment, or lengths that disagree")                \
+	X(rx_bad_ip_checksum, "Dropped: wrong IPv4 header checksum")                             \
+	X(rx_bad_version, "Dropped: unknown transport version")                                  \
+	X(rx_bad_icrc, "Dropped: wrong ICRC")                                                    \
+	X(rx_unknown_opcode, "Refused: reserved or vendor opcode")                               \
+	X(rx_bad_length, "Refused: the length does not suit the opcode or the path MTU")         \
+	X(rx_not_for_us, "Dropped: for an address that is not ours")                             \
+	X(rx_no_member, "Multicasts that no QP of a worker was attached to")                     \
+	X(rx_unknown_qp, "Dropped: no such QP")                                                  \
+	X(rx_wrong_state, "Dropped: the QP is not ready to receive")                             \
+	X(rx_wrong_service, "Dropped: the opcode is for another type of QP")                     \
+	X(rx_wrong_peer, "Dropped: not from the address that the QP is connected to")            \
+	X(rx_bad_pkey, "Dropped: wrong partition key")                                           \
+	X(rx_bad_qkey, "Dropped: wrong queue key")                                               \
+	X(rx_queue_full, "Dropped: another thread's queue was full")                             \
+	X(rx_cnp, "Congestion notifications, which are ignored")                                 \
+	X(rx_duplicate, "Requests that had arrived before")                                      \
+	X(rx_duplicate_forgotten,                                                                \
+	  "Dropped: a duplicate READ or atomic that matches no saved answer")                    \
+	X(rx_out_of_sequence, "Dropped: a request that came after a gap")                        \
+	X(rx_no_receive, "Refused: no receive request was posted")                               \
+	X(rx_bad_opcode_sequence, "Refused: the opcode does not follow from the packet before")  \
+	X(rx_operation_disabled, "Refused: the QP's access flags forbid the operation")          \
+	X(rx_misaligned_atomic, "Refused: an atomic at an address that is no multiple of 8")     \
+	X(rx_too_many_reads, "Refused: more READs and atomics than the QP can have outstanding") \
+	X(rx_access_denied, "Refused: wrong key, domain, range or rights")                       \
+	X(rx_receive_too_short, "Refused: a message longer than its receive request")            \
+	X(rx_bad_receive, "Refused: the receive request names memory that it may not write")     \
+	X(rx_memory_gone, "Refused: registered memory was no longer mapped")                     \
+	X(rx_stale_response, "Dropped: a response to nothing that is outstanding")               \
+	X(rx_response_gap, "Responses that showed an earlier one to be missing")                 \
+	X(rx_bad_response, "Responses that did not suit their request")                          \
+	X(rx_sequence_naks, "Sequence NAKs received")                                            \
+	X(rx_rnr_naks, "RNR NAKs received")                                                      \
+	X(rx_error_naks, "Other NAKs received")                                                  \
+	X(tx_sequence_naks, "Sequence NAKs sent")                                                \
+	X(tx_rnr_naks, "RNR NAKs sent")                                                          \
+	X(tx_error_naks, "Other NAKs sent")                                                      \
+	X(tx_no_mbuf, "Times that sending had to wait for a buffer")                             \
+	X(retries_exceeded, "Requests failed after their last retry")                            \
+	X(rnr_retries_exceeded, "Requests failed after their last RNR retry")                    \
+	X(bad_requests, "Send requests failed for their own opcode, length, key or address")     \
+	X(corrupt_queues, "Times that a client's queue index made no sense")                     \
+	X(cq_overruns, "Completions that found their queue full")                                \
+	X(qp_errors, "QPs that entered the error state")
+
+enum counter {
+#define X(name, meaning) COUNTER_##name,
+	COUNTERS(X)
+#undef X
+	COUNTER_COUNT
+};
+
+const char *counter_name(enum counter counter);
+const char *counter_meaning(enum counter counter);

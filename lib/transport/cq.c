@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "transport/cq.h"
+
+#include "transport/lane.h"
+
+void cq_ring_init(struct cq_ring *ring, struct abi_completion_queue *shared, uint32_t depth)
+{
+	*ring = (struct cq_ring){.shared = shared, .mask = abi_slot_count(depth) - 1};
+}
+
+/* The client's index is read only when the last reading leaves no room. */
+static bool slot_is_free(struct cq_ring *ring, uint32_t index)
+{
+	uint32_t consumed = atomic_load_explicit(&ring->consumed, memory_order_acquire);
+
+	if (likely(index - consumed <= ring->mask))
+		return true;
+	consumed = atomic_load_explicit(&ring->shared->consumed, memory_order_acquire);
+	atomic_store_explicit(&ring->consumed, consumed, memory_order_release);
+	return index - consumed <= ring->mask;
+}
+
+bool cq_push(struct cq *cq, struct lane *lane, const struct abi_completion *completion,
+	     bool solicited)
+{
+	struct cq_ring *ring = atomic_load_explicit(&cq->ring, memory_order_acquire);
+	const uint32_t index = atomic_fetch_add_explicit(&ring->reserved, 1, memory_order_relaxed);
+	struct abi_completion *slot = &ring->shared->slots[index & ring->mask];
+
+	if (unlikely(atomic_load_explicit(&cq->overrun, memory_order_relaxed) ||
+		     !slot_is_free(ring, index))) {
+		lane_count(lane, COUNTER_cq_overruns);
+		if (!atomic_exchange(&cq->overrun, true))
+			event_post(&cq->events, IBV_EVENT_CQ_ERR);
+		return false;
+	}
+
+	if (completion->deliver_to)
+		memcpy(slot->data, completion->data, sizeof(slot->data));
+	memcpy(slot, completion, offsetof(struct abi_completion, stamp));
+	atomic_store_explicit(&slot->stamp, index + 1, memory_order_release);
+
+	if (cq->channel.sink) {
+		if (solicited || completion->status != IBV_WC_SUCCESS)
+			atomic_store_explicit(&ring->solicited_end, index + 1,
+					      memory_order_relaxed);
+		lane_notice(lane, cq);
+	}
+	return true;
+}
+
+void cq_notify(struct cq *cq)
+{
+	struct cq_ring *ring = atomic_load_explicit(&cq->ring, memory_order_acquire);
+	const uint32_t armed = atomic_load(&ring->shared->armed);
+	uint32_t end;
+
+	if (!armed)
+		return;
+	end = atomic_load(armed & ABI_ARM_ANY ? &ring->reserved : &ring->solicited_end);
+	if ((int32_t)(end - atomic_load(&ring->shared->consumed)) > 0 &&
+	    atomic_exchange(&ring->shared->armed, 0))
+		event_post(&cq->channel, 0);
+}

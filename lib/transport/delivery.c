@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "transport/delivery.h"
+
+void delivery_describe(const struct qp *qp, const struct packet *packet, uint32_t length,
+		       struct abi_completion *completion)
+{
+	qp_completion_init(qp, completion, 0,
+			   packet->traits & IS_WRITE ? IBV_WC_RECV_RDMA_WITH_IMM : IBV_WC_RECV,
+			   IBV_WC_SUCCESS);
+	completion->byte_len = length;
+	completion->src_qpn = qp->attr.dest_qp_num;
+	completion->vlan_tci = packet->vlan_tci;
+	if (packet->traits & (HAS_IMMEDIATE | HAS_IETH)) {
+		completion->immediate = packet->headers.immediate;
+		completion->flags = packet->traits & HAS_IETH ? IBV_WC_WITH_INV : IBV_WC_WITH_IMM;
+	}
+}
+
+static struct sgl receive_list(const struct qp *qp)
+{
+	const struct recv_request *receive = &qp->responder.receive;
+
+	return (struct sgl){&qp->recv_scope, receive->sges, receive->num_sge,
+			    IBV_ACCESS_LOCAL_WRITE};
+}
+
+enum ibv_wc_status delivery_store(struct qp *qp, uint32_t offset, const uint8_t *data, uint32_t len)
+{
+	const struct sgl sgl = receive_list(qp);
+
+	if (unlikely((uint64_t)offset + len > RTE_MIN(sgl_length(&sgl), (uint64_t)LIMIT_MESSAGE)))
+		return IBV_WC_LOC_LEN_ERR;
+	if (unlikely(!writer_add(&qp->lane->writer, &sgl, offset, data, len,
+				 &qp->responder.faulted)))
+		return IBV_WC_LOC_PROT_ERR;
+	return IBV_WC_SUCCESS;
+}
+
+/* Memory that is paged on demand may not be there, and the client's copy would crash. */
+static bool deliver_small(const struct qp *qp, const uint8_t *data, uint32_t len,
+			  struct abi_completion *completion)
+{
+	const struct sgl sgl = receive_list(qp);
+	struct span span;
+
+	if (len == 0 || len > ABI_SMALL_MESSAGE || sgl_resolve(&sgl, 0, len, &span) != len ||
+	    span_mapped(&span) || (span.region->access & IBV_ACCESS_ON_DEMAND))
+		return false;
+	completion->deliver_to = span_address(&span);
+	memcpy(completion->data, data, len);
+	/* The whole field is copied to the client, and must not carry another's bytes. */
+	memset(completion->data + len, 0, ABI_SMALL_MESSAGE - len);
+	return true;
+}
+
+enum ibv_wc_status delivery_finish(struct qp *qp, uint32_t offset, const uint8_t *data,
+				   uint32_t len, struct abi_completion *completion)
+{
+	enum ibv_wc_status status;
+
+	if (offset == 0 && deliver_small(qp, data, len, completion))
+		return IBV_WC_SUCCESS;
+	status = delivery_store(qp, offset, data, len);
+	lane_settle(qp->lane);
+	return status == IBV_WC_SUCCESS && qp->responder.faulted ? IBV_WC_LOC_PROT_ERR : status;
+}

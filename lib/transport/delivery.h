@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Putting an incoming message into a receive request, for every type of QP. */
+#pragma once
+
+#include "transport/qp.h"
+
+/* Takes a request unless the responder already holds one. Returns false if none is posted. */
+static inline bool delivery_claim(struct qp *qp)
+{
+	struct responder *responder = &qp->responder;
+
+	if (!responder->holds_receive)
+		responder->holds_receive = recv_queue_take(qp->rq, qp->lane, &responder->receive);
+	return responder->holds_receive;
+}
+
+/* Starts the completion of a message that ends with this packet. */
+void delivery_describe(const struct qp *qp, const struct packet *packet, uint32_t length,
+		       struct abi_completion *completion);
+
+/* Stores part of a message in the request. The bytes must last until lane_settle(). */
+enum ibv_wc_status delivery_store(struct qp *qp, uint32_t offset, const uint8_t *data,
+				  uint32_t len);
+
+/*
+ * Stores the part that ends the message. A small message for indirect memory goes into the
+ * completion instead, and the client copies it with no system call.
+ */
+enum ibv_wc_status delivery_finish(struct qp *qp, uint32_t offset, const uint8_t *data,
+				   uint32_t len, struct abi_completion *completion);

@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "transport/lane.h"
+
+#include "transport/cq.h"
+#include "wire/icrc.h"
+
+int lane_init(struct lane *lane, const struct pools *pools)
+{
+	*lane = (struct lane){.now = 1, .pools = pools};
+	return replay_stock_init(&lane->replay_stock);
+}
+
+void lane_fini(struct lane *lane)
+{
+	rte_pktmbuf_free_bulk(lane->to_port.frames, lane->to_port.count);
+	rte_pktmbuf_free_bulk(lane->to_self.frames, lane->to_self.count);
+	replay_stock_fini(&lane->replay_stock);
+}
+
+bool lane_parse(struct lane *lane, const struct rte_mbuf *frame, struct packet *packet)
+{
+	static const enum counter reasons[] = {
+		[PARSE_NOT_ROCE] = COUNTER_rx_not_roce,
+		[PARSE_TRUNCATED] = COUNTER_rx_truncated,
+		[PARSE_BAD_IP] = COUNTER_rx_bad_ip,
+		[PARSE_BAD_IP_CHECKSUM] = COUNTER_rx_bad_ip_checksum,
+		[PARSE_BAD_VERSION] = COUNTER_rx_bad_version,
+	};
+	const bool checked =
+		(frame->ol_flags & RTE_MBUF_F_RX_IP_CKSUM_MASK) == RTE_MBUF_F_RX_IP_CKSUM_GOOD;
+	const enum parse_result result =
+		packet_parse(packet, rte_pktmbuf_mtod(frame, uint8_t *), frame->data_len, checked);
+
+	if (likely(result == PARSE_OK))
+		return true;
+	if (result == PARSE_UNKNOWN_OPCODE || result == PARSE_BAD_LENGTH) {
+		packet->traits = 0;
+		return true;
+	}
+	lane_count(lane, reasons[result]);
+	return false;
+}
+
+/* Counts a packet that did not parse. True if an RC responder may have to answer it. */
+static bool verify_malformed(struct lane *lane, uint8_t opcode)
+{
+	lane_count(lane,
+		   opcode_table[opcode].name ? COUNTER_rx_bad_length : COUNTER_rx_unknown_opcode);
+	return opcode_service(opcode) == SERVICE_RC && !(opcode_traits(opcode) & IS_RESPONSE);
+}
+
+bool lane_verify(struct lane *lane, const struct packet *packet)
+{
+	if (unlikely(!icrc_is_valid(packet))) {
+		lane_count(lane, COUNTER_rx_bad_icrc);
+		return false;
+	}
+	/* We are a full member of the default partition, which limited members may talk to. */
+	if (unlikely((packet->headers.pkey & PKEY_PARTITION_MASK) != PKEY_PARTITION_MASK)) {
+		lane_count(lane, COUNTER_rx_bad_pkey);
+		return false;
+	}
+	return likely(packet->traits) || verify_malformed(lane, packet->headers.opcode);
+}
+
+void lane_notice(struct lane *lane, struct cq *cq)
+{
+	for (uint32_t i = 0; i < lane->notice_count; i++) {
+		if (lane->notices[i] == cq)
+			return;
+	}
+	if (lane->notice_count == LANE_NOTICES)
+		lane_notify(lane);
+	lane->notices[lane->notice_count++] = cq;
+}
+
+void lane_notify(struct lane *lane)
+{
+	if (!lane->notice_count)
+		return;
+	/* The client arms, then polls; we publish, then look at the arming. One sees the other. */
+	atomic_thread_fence(memory_order_seq_cst);
+	while (lane->notice_count)
+		cq_notify(lane->notices[--lane->notice_count]);
+}

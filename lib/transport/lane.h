@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * What one worker lends to the QPs that it runs on one device: the time, buffers, and room for what
+ * they produce. The transport touches nothing else, so a simulator can stand in for the worker.
+ *
+ * A round sets `now`, gives each frame to lane_parse(), lane_verify() and qp_receive(), and calls
+ * lane_settle() before it frees the frames. Then come qp_expire() and qp_transmit(), taking the
+ * frames from both queues, and lane_notify().
+ */
+#pragma once
+
+#include "mem/writer.h"
+#include "transport/counters.h"
+#include "transport/path.h"
+#include "transport/pools.h"
+#include "transport/replay.h"
+
+#define LANE_FRAMES 64U
+#define LANE_NOTICES 16U
+
+struct cq;
+
+struct frame_queue {
+	uint32_t count;
+	struct rte_mbuf *frames[LANE_FRAMES];
+};
+
+struct lane {
+	uint64_t now; /* nanoseconds, never 0 */
+	const struct pools *pools;
+	struct replay_stock replay_stock;
+	struct frame_queue to_port;
+	struct frame_queue to_self;
+	struct writer writer;
+	uint32_t notice_count;
+	struct cq *notices[LANE_NOTICES]; /* that got a completion and may owe an event */
+	uint64_t counters[COUNTER_COUNT];
+	struct link link;
+};
+
+/* Returns 0 or -ENOMEM. */
+int lane_init(struct lane *lane, const struct pools *pools);
+void lane_fini(struct lane *lane);
+
+static inline void lane_count(struct lane *lane, enum counter counter)
+{
+	lane->counters[counter]++;
+}
+
+/* How many more frames it can take, wherever they lead. */
+static inline uint32_t lane_room(const struct lane *lane)
+{
+	return LANE_FRAMES - RTE_MAX(lane->to_port.count, lane->to_self.count);
+}
+
+/*
+ * Returns false, having counted why, for a frame that is no use to any QP. A request with an
+ * unknown opcode or a wrong length passes with no traits, since an RC responder must NAK it.
+ */
+bool lane_parse(struct lane *lane, const struct rte_mbuf *frame, struct packet *packet);
+
+/* Checks the ICRC and the partition key. */
+bool lane_verify(struct lane *lane, const struct packet *packet);
+
+static inline void lane_settle(struct lane *lane)
+{
+	writer_flush(&lane->writer);
+}
+
+/* Remembers that a CQ with a channel got a completion. */
+void lane_notice(struct lane *lane, struct cq *cq);
+
+/* Sends the events of armed CQs: one barrier and one write for a whole round's completions. */
+void lane_notify(struct lane *lane);

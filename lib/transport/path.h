@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* From an address as verbs give it to the headers that reach it. */
+#pragma once
+
+#include "abi/limits.h"
+#include "abi/queue.h"
+#include "wire/packet.h"
+
+struct link_gid {
+	bool valid;
+	uint16_t vlan_id;
+	struct ip_addr addr;
+};
+
+/* What the transport knows of its port. */
+struct link {
+	uint8_t mac[MAC_LEN];
+	uint32_t roce_mtu;
+	bool chains;	     /* frames may have several mbufs */
+	bool reaches_mapped; /* and those may be attached to a region */
+	bool fills_checksum;
+	unsigned int gid_count; /* none beyond it is valid */
+	struct link_gid gids[LIMIT_GIDS];
+};
+
+struct path {
+	struct underlay underlay;
+	struct ip_addr src;
+	struct ip_addr dst;
+	bool local; /* leads to this device, so frames turn round before the port */
+};
+
+/* The index of one of our addresses, or -1. An address on several VLANs is told apart by the tag.
+ */
+int link_find_gid(const struct link *link, const struct ip_addr *addr, uint16_t vlan_tci);
+
+/* Returns false unless the address names a valid GID of its own family. */
+bool path_init(struct path *path, const struct link *link, const struct abi_address *address,
+	       uint32_t local_qpn, uint32_t remote_qpn);
+
+/* The same, for the copy of a multicast that stays on this device. */
+bool path_init_local(struct path *path, const struct link *link, const struct abi_address *address,
+		     uint32_t local_qpn, uint32_t remote_qpn);

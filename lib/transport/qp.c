@@ -1,0 +1,199 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "transport/qp.h"
+
+#include "transport/ack.h"
+#include "transport/datagram.h"
+#include "transport/requester.h"
+#include "transport/responder.h"
+
+void qp_init(struct qp *qp, const struct qp_config *config)
+{
+	*qp = (struct qp){
+		.lane = config->lane,
+		.type = config->type,
+		.state = IBV_QPS_RESET,
+		.qpn = config->scope.qpn,
+		.signal_all = config->signal_all,
+		.scope = config->scope,
+		.recv_scope = config->scope,
+		.cookie = config->cookie,
+		.send_cq = config->send_cq,
+		.recv_cq = config->recv_cq,
+		.rq = config->srq ? config->srq : &qp->own_rq,
+		.attr.cap = config->cap,
+		.events = config->events,
+	};
+	send_queue_init(&qp->sq, config->send_memory, &config->cap);
+	if (!config->srq)
+		recv_queue_init(&qp->own_rq, config->recv_memory, config->scope.domain,
+				config->cap.max_recv_wr, config->cap.max_recv_sge);
+	qp->recv_scope.domain = qp->rq->domain;
+}
+
+static void stop_requester(struct qp *qp)
+{
+	struct requester *requester = &qp->requester;
+
+	while (replay_count(&requester->replay))
+		replay_pop(&requester->replay, &qp->lane->replay_stock);
+	*requester = (struct requester){.next_psn = requester->next_psn};
+}
+
+void qp_reset(struct qp *qp)
+{
+	stop_requester(qp);
+	send_queue_discard(&qp->sq);
+	if (!qp_has_srq(qp))
+		recv_queue_discard(qp->rq);
+	qp->requester.next_psn = 0;
+	qp->responder = (struct responder){0};
+	qp->attr = (struct ibv_qp_attr){.cap = qp->attr.cap};
+	qp->path = (struct path){0};
+	qp->mtu = 0;
+	qp->overran_cq = false;
+	qp->state = IBV_QPS_RESET;
+}
+
+void qp_complete_receive(struct qp *qp, struct abi_completion *completion, bool solicited)
+{
+	completion->wr_id = qp->responder.receive.wr_id;
+	qp->responder.holds_receive = false;
+	qp_complete(qp, qp->recv_cq, completion, solicited);
+}
+
+void qp_fail_receive(struct qp *qp, enum ibv_wc_status status)
+{
+	struct abi_completion completion;
+
+	/* The completion hands the buffer back, so no write to it may be left waiting. */
+	lane_settle(qp->lane);
+	qp_completion_init(qp, &completion, 0, IBV_WC_RECV, status);
+	qp_complete_receive(qp, &completion, false);
+}
+
+/* Stops after one queue's worth, or a client that keeps posting could hold the worker. */
+static bool flush_sends(struct qp *qp)
+{
+	for (uint32_t i = 0; i <= qp->sq.mask; i++) {
+		if (qp->sq.completed == qp->sq.next && !send_queue_has_next(&qp->sq, qp->lane))
+			return false;
+		send_complete_error(qp, IBV_WC_WR_FLUSH_ERR);
+	}
+	return true;
+}
+
+static void flush_receives(struct qp *qp)
+{
+	if (qp->responder.holds_receive)
+		qp_fail_receive(qp, IBV_WC_WR_FLUSH_ERR);
+	if (qp_has_srq(qp))
+		return;
+
+	abi_work_queue_park(qp->rq->shared);
+	for (uint32_t left = recv_queue_available(qp->rq); left; left--) {
+		if (recv_queue_take(qp->rq, qp->lane, &qp->responder.receive))
+			qp_fail_receive(qp, IBV_WC_WR_FLUSH_ERR);
+	}
+}
+
+void qp_fail(struct qp *qp)
+{
+	if (qp->state == IBV_QPS_ERR)
+		return;
+	qp->state = IBV_QPS_ERR;
+	lane_count(qp->lane, COUNTER_qp_errors);
+	lane_settle(qp->lane);
+
+	stop_requester(qp);
+	qp->responder.answers = (struct answers){0};
+	qp_doorbell(qp);
+	flush_sends(qp);
+	flush_receives(qp);
+	if (qp_has_srq(qp))
+		event_post(&qp->events, IBV_EVENT_QP_LAST_WQE_REACHED);
+}
+
+void qp_fail_request(struct qp *qp, enum ibv_wc_status status)
+{
+	lane_settle(qp->lane);
+	send_complete_error(qp, status);
+	if (qp->type == IBV_QPT_RC) {
+		qp_fail(qp);
+		return;
+	}
+	qp->state = IBV_QPS_SQE;
+	stop_requester(qp);
+	flush_sends(qp);
+}
+
+static uint8_t qp_service(const struct qp *qp)
+{
+	if (qp->type == IBV_QPT_RC)
+		return SERVICE_RC;
+	return qp->type == IBV_QPT_UC ? SERVICE_UC : SERVICE_UD;
+}
+
+/* The checks of the transport header, after which a bad packet is dropped without an answer. */
+static bool admits(struct qp *qp, const struct packet *packet)
+{
+	enum counter reason;
+
+	if (qp->state < IBV_QPS_RTR || qp->state == IBV_QPS_ERR)
+		reason = COUNTER_rx_wrong_state;
+	else if (qp->type != IBV_QPT_UD && !ip_equal(&packet->dst, &qp->path.src))
+		reason = COUNTER_rx_not_for_us;
+	else if (qp->type != IBV_QPT_UD && !ip_equal(&packet->src, &qp->path.dst))
+		reason = COUNTER_rx_wrong_peer;
+	else if (likely(opcode_service(packet->headers.opcode) == qp_service(qp)))
+		return true;
+	else if (packet->headers.opcode == OPCODE_CNP)
+		reason = COUNTER_rx_cnp;
+	else
+		reason = COUNTER_rx_wrong_service;
+	lane_count(qp->lane, reason);
+	return false;
+}
+
+void qp_receive(struct qp *qp, const struct packet *packet)
+{
+	if (!admits(qp, packet))
+		return;
+	if (qp->type == IBV_QPT_UD)
+		datagram_receive(qp, packet);
+	else if (packet->traits & IS_RESPONSE)
+		ack_receive(qp, packet);
+	else
+		responder_receive(qp, packet);
+}
+
+static void check_overrun(struct qp *qp)
+{
+	if (unlikely(qp->overran_cq) && qp->state != IBV_QPS_ERR) {
+		event_post(&qp->events, IBV_EVENT_QP_FATAL);
+		qp_fail(qp);
+	}
+}
+
+bool qp_transmit(struct qp *qp, uint32_t budget)
+{
+	/* Half is kept for the requester, so that a long READ response can't shut it out. */
+	uint32_t for_answers = budget - budget / 2;
+	bool again = false;
+
+	check_overrun(qp);
+	if (answers_pending(&qp->responder.answers)) {
+		if (qp->sq.parked && !replay_count(&qp->requester.replay))
+			for_answers = budget;
+		budget -= answers_send(qp, for_answers);
+		again = answers_pending(&qp->responder.answers);
+	}
+
+	if (qp->state == IBV_QPS_RTS || qp->state == IBV_QPS_SQD)
+		again |= requester_transmit(qp, budget);
+	check_overrun(qp);
+	if (qp->state == IBV_QPS_SQE || qp->state == IBV_QPS_ERR)
+		again |= flush_sends(qp);
+	if (qp->state == IBV_QPS_ERR)
+		flush_receives(qp);
+	return again;
+}

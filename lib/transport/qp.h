@@ -1,0 +1,167 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A queue pair. One worker owns it and makes every call below; see lane.h for their order.
+ *
+ * The requester cuts requests into packets (requester.c), retires them as responses arrive (ack.c)
+ * and decides when to send again (retry.c). The responder checks and executes requests
+ * (responder.c) and sends what it owes in return (answer.c). UD has datagram.c for both sides.
+ */
+#pragma once
+
+#include "transport/answer.h"
+#include "transport/cq.h"
+#include "transport/lane.h"
+#include "transport/recv_queue.h"
+#include "transport/retry.h"
+#include "transport/send_queue.h"
+
+struct requester {
+	struct replay replay;
+	struct retry retry;
+	uint32_t next_psn;
+	uint32_t offset;  /* how much of the request at `sq.next` has been sent */
+	uint32_t awaited; /* READs and atomics outstanding */
+	bool faulted;	  /* a response could not be stored */
+	bool draining;	  /* in SQD, with requests still outstanding */
+};
+
+struct responder {
+	uint32_t expected_psn;
+	uint32_t msn;
+	uint32_t offset;    /* bytes of the current message so far */
+	uint16_t receiving; /* IS_SEND or IS_WRITE between a First and its Last, else 0 */
+	bool established;   /* a request has arrived */
+	bool awaits_resend; /* a NAK has asked for `expected_psn`: later packets go unanswered */
+	bool faulted;	    /* a payload could not be stored */
+	bool holds_receive;
+	struct ibv_sge target; /* of the current WRITE */
+	struct answers answers;
+	struct recv_request receive;
+};
+
+struct qp {
+	struct lane *lane;
+	enum ibv_qp_type type;
+	enum ibv_qp_state state;
+	uint32_t qpn;
+	uint32_t mtu;
+	bool signal_all;
+	bool overran_cq;
+	struct key_scope scope;
+	struct key_scope recv_scope; /* differs if the SRQ is of another domain */
+	uint64_t cookie;
+	struct cq *send_cq;
+	struct cq *recv_cq;
+	struct recv_queue *rq; /* `own_rq` or an SRQ */
+	struct send_queue sq;
+	struct path path;
+	struct requester requester;
+	struct ibv_qp_attr attr; /* as set; qp_query() adds what has changed since */
+	struct responder responder;
+	struct recv_queue own_rq;
+	struct event_target events;
+	uint64_t retransmits;
+	uint64_t rnr_waits;
+};
+
+/* The caller has checked it all. */
+struct qp_config {
+	struct lane *lane;
+	enum ibv_qp_type type;
+	struct key_scope scope; /* with the QP's number */
+	uint64_t cookie;
+	bool signal_all;
+	struct ibv_qp_cap cap;
+	struct cq *send_cq;
+	struct cq *recv_cq;
+	struct recv_queue *srq; /* or NULL */
+	struct abi_work_queue *send_memory;
+	struct abi_work_queue *recv_memory; /* unused with an SRQ */
+	struct event_target events;
+};
+
+void qp_init(struct qp *qp, const struct qp_config *config);
+
+/* Drops all that is outstanding, with no completions. This is also how a QP ends. */
+void qp_reset(struct qp *qp);
+
+/* Takes a packet that has passed lane_verify(). Call qp_transmit() afterwards. */
+void qp_receive(struct qp *qp, const struct packet *packet);
+
+/* The client has posted. Call qp_transmit() afterwards. */
+static inline void qp_doorbell(struct qp *qp)
+{
+	qp->sq.parked = false;
+}
+
+/*
+ * Makes at most `budget` frames, which the lane must have room for. Returns true if it should be
+ * called again; otherwise only a packet, a doorbell, the deadline or qp_modify() gives it work.
+ */
+bool qp_transmit(struct qp *qp, uint32_t budget);
+
+/* When to call qp_expire(), or 0 for never. */
+static inline uint64_t qp_deadline(const struct qp *qp)
+{
+	return retry_deadline(&qp->requester.retry);
+}
+
+/* Harmless before the deadline. Call qp_transmit() afterwards. */
+static inline void qp_expire(struct qp *qp)
+{
+	retry_expire(qp);
+}
+
+static inline bool qp_has_srq(const struct qp *qp)
+{
+	return qp->rq != &qp->own_rq;
+}
+
+/* For the transport's own files */
+
+/* Enters the error state, and flushes both queues. */
+void qp_fail(struct qp *qp);
+
+/* Ends the oldest request with this status, and fails the QP or, if unreliable, its send queue. */
+void qp_fail_request(struct qp *qp, enum ibv_wc_status status);
+
+/* Ends the receive request that the responder holds. */
+void qp_complete_receive(struct qp *qp, struct abi_completion *completion, bool solicited);
+void qp_fail_receive(struct qp *qp, enum ibv_wc_status status);
+
+/* Leaves `data` as it is. */
+static inline void qp_completion_init(const struct qp *qp, struct abi_completion *completion,
+				      uint64_t wr_id, uint8_t opcode, enum ibv_wc_status status)
+{
+	memset(completion, 0, offsetof(struct abi_completion, stamp));
+	completion->wr_id = wr_id;
+	completion->cookie = qp->cookie;
+	completion->timestamp = qp->lane->now;
+	completion->qpn = qp->qpn;
+	completion->status = (uint8_t)status;
+	completion->opcode = opcode;
+}
+
+/* An overrun fails the QP at its next qp_transmit(), before anything more is acknowledged. */
+static inline void qp_complete(struct qp *qp, struct cq *cq,
+			       const struct abi_completion *completion, bool solicited)
+{
+	if (unlikely(!cq_push(cq, qp->lane, completion, solicited)))
+		qp->overran_cq = true;
+}
+
+static inline struct headers qp_headers(const struct qp *qp, uint8_t opcode, uint32_t psn)
+{
+	return (struct headers){
+		.opcode = opcode,
+		.pkey = DEFAULT_PKEY,
+		.dest_qpn = qp->attr.dest_qp_num,
+		.psn = psn,
+	};
+}
+
+/* How many packets carry a message: an empty one still takes one. */
+static inline uint32_t qp_packet_count(const struct qp *qp, uint32_t length)
+{
+	return length ? ((length - 1) >> __builtin_ctz(qp->mtu)) + 1 : 1;
+}
