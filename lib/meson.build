@@ -5,7 +5,10 @@ lib_includes = include_directories('.')
 libraries = [
     'wire',
     'abi',
+    'mem',
+    'transport',
     'port',
+    'engine',
     'client',
 ]
 

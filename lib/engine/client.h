@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* One connection to the control socket, and the request that it is being served. */
+#pragma once
+
+#include "abi/control.h"
+#include "abi/message.h"
+#include "engine/channel.h"
+#include "engine/object.h"
+#include "engine/state.h"
+#include "engine/worker.h"
+#include "mem/space.h"
+
+#define CLIENTS_MAX 4096
+
+/* The reply starts zeroed, and is sent when the handler returns unless it has begun a lookup. */
+struct call {
+	struct client *client;
+	struct abi_request request;
+	struct abi_fds request_fds; /* closed afterwards */
+	struct abi_reply reply;
+	struct abi_fds reply_fds;   /* closed afterwards */
+	struct port_lookup *lookup; /* of a next hop, while the reply waits for it */
+	void (*resolved)(struct call *call, const struct abi_address *address);
+	struct abi_address address;
+};
+
+struct client {
+	TAILQ_ENTRY(client) link;
+	struct engine *engine;
+	int socket;
+	struct event *readable;
+	pid_t pid;
+	uid_t uid;
+	char name[16];
+	struct call call;
+
+	/* Once it has opened a device */
+	struct device *device;
+	struct space space;
+	struct channel events;
+	struct abi_doorbell *doorbells;
+	unsigned int bell_count;
+	struct bell bells[LIMIT_WORKERS];
+
+	void *object_tree;
+	uint32_t last_handle;
+	LIST_HEAD(, object) objects[OBJECT_KINDS];
+	unsigned int object_counts[OBJECT_KINDS];
+	uint64_t segment_bytes;
+};
+
+/* Takes the socket. */
+void client_accept(struct engine *engine, int socket);
+
+/* Frees all that the client held. */
+void client_close(struct client *client);
+
+/* ABI_OPEN */
+void client_serve_open(struct call *call);
+
+/* Sets the reply's errno and reason. The first refusal stands. */
+void call_refuse(struct call *call, int error, const char *format, ...)
+	__attribute__((format(printf, 3, 4)));
+
+/* Hands a descriptor to the reply; or, if it is a negative errno, refuses and returns false. */
+bool call_attach(struct call *call, int fd);
+
+/* Sends the reply. This closes a client that can't take it. */
+void call_finish(struct call *call);

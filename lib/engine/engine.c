@@ -1,0 +1,215 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include <errno.h>
+#include <event2/event.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "engine/client.h"
+#include "engine/device.h"
+#include "engine/listener.h"
+#include "engine/state.h"
+#include "engine/worker.h"
+#include "port/eal.h"
+
+#define LOG_LINES_A_SECOND 20
+
+void engine_log(struct engine *engine, const char *format, ...)
+{
+	const long second = (long)time(NULL);
+	char line[512];
+	va_list arguments;
+
+	if (second != engine->log_second) {
+		engine->log_second = second;
+		engine->log_lines = 0;
+	}
+	if (!engine->config.log || ++engine->log_lines > LOG_LINES_A_SECOND)
+		return;
+	va_start(arguments, format);
+	vsnprintf(line, sizeof(line), format, arguments);
+	va_end(arguments);
+	engine->config.log(line);
+}
+
+static void do_nothing(void *arg __rte_unused)
+{
+}
+
+void engine_quiesce(struct engine *engine)
+{
+	for (unsigned int i = 0; i < engine->worker_count; i++)
+		worker_call(engine->workers[i], do_nothing, NULL);
+}
+
+static unsigned int workers_wanted(const struct engine_config *config)
+{
+	return config->cpu_count ? config->cpu_count : 1;
+}
+
+static int check_devices(struct engine_config *config, struct error *error)
+{
+	for (unsigned int i = 0; i < config->device_count; i++) {
+		struct device_config *device = &config->devices[i];
+		int result = device_check_name(device->name, error);
+
+		for (unsigned int other = 0; !result && other < i; other++) {
+			if (strcmp(device->name, config->devices[other].name) == 0)
+				result = error_set(
+					error, EINVAL,
+					"two devices are named %s: give one another --device",
+					device->name);
+		}
+		device->port.queues = workers_wanted(config);
+		if (!result)
+			result = port_check(&device->port, error);
+		if (result)
+			return result;
+	}
+	return 0;
+}
+
+static int start_dpdk(struct engine *engine, struct error *error)
+{
+	const struct engine_config *config = &engine->config;
+	const unsigned int workers = workers_wanted(config);
+	struct port_config ports[LIMIT_DEVICES];
+	const struct eal_config eal = {
+		.ports = ports,
+		.port_count = config->device_count,
+		.memory = pools_memory(workers) + config->device_count * device_memory(workers),
+		.arguments = config->eal_arguments,
+		.argument_count = config->eal_argument_count,
+	};
+	int result;
+
+	for (unsigned int i = 0; i < config->device_count; i++)
+		ports[i] = config->devices[i].port;
+	result = eal_start(&eal, error);
+	if (result)
+		return result;
+	engine->eal_started = true;
+	if (pools_create(&engine->pools, workers))
+		return error_set(
+			error, ENOMEM,
+			"DPDK has too little memory for the packet buffers: it needs %zu MiB beside the ports' own",
+			eal.memory >> 20);
+	return 0;
+}
+
+static int create_workers(struct engine *engine, struct error *error)
+{
+	const struct engine_config *config = &engine->config;
+
+	while (engine->worker_count < workers_wanted(config)) {
+		const unsigned int index = engine->worker_count;
+		const int result =
+			worker_create(index, config->cpu_count ? (int)config->cpus[index] : -1,
+				      config->busy_poll, &engine->workers[index]);
+
+		if (result)
+			return error_set(error, -result, "can't make a worker: %s",
+					 strerror(-result));
+		engine->worker_count++;
+	}
+	return 0;
+}
+
+static int open_devices(struct engine *engine, struct error *error)
+{
+	while (engine->device_count < engine->config.device_count) {
+		const unsigned int index = engine->device_count;
+		const int result = device_open(engine, index, &engine->devices[index], error);
+
+		if (result)
+			return result;
+		engine->device_count++;
+	}
+	return 0;
+}
+
+static int start_workers(struct engine *engine, struct error *error)
+{
+	for (unsigned int i = 0; i < engine->worker_count; i++) {
+		const int result = worker_start(engine->workers[i]);
+
+		if (result == -EINVAL)
+			return error_set(
+				error, EINVAL,
+				"CPU %u is not available: give --cores only CPUs that this process may run on",
+				engine->config.cpus[i]);
+		if (result)
+			return error_set(error, -result, "can't start a worker: %s",
+					 strerror(-result));
+	}
+	return 0;
+}
+
+static int start(struct engine *engine, struct error *error)
+{
+	int result = check_devices(&engine->config, error);
+
+	if (!result)
+		result = listener_claim(engine, &engine->listener, error);
+	if (!result)
+		result = start_dpdk(engine, error);
+	if (!result)
+		result = create_workers(engine, error);
+	if (!result)
+		result = open_devices(engine, error);
+	if (!result)
+		result = start_workers(engine, error);
+	if (!result)
+		result = listener_open(engine->listener, error);
+	return result;
+}
+
+int engine_start(const struct engine_config *config, struct engine **started, struct error *error)
+{
+	struct engine *engine = calloc(1, sizeof(*engine));
+	int result;
+
+	if (!engine)
+		return error_set(error, ENOMEM, "out of memory");
+	engine->config = *config;
+	TAILQ_INIT(&engine->clients);
+	engine->events = event_base_new();
+	result = engine->events ? start(engine, error) : error_set(error, ENOMEM, "out of memory");
+	if (result)
+		engine_stop(engine);
+	else
+		*started = engine;
+	return result;
+}
+
+static void break_loop(evutil_socket_t fd __rte_unused, short what __rte_unused, void *events)
+{
+	event_base_loopbreak(events);
+}
+
+int engine_run(struct engine *engine, int stop_fd)
+{
+	if (event_base_once(engine->events, stop_fd, EV_READ, break_loop, engine->events, NULL) < 0)
+		return -ENOMEM;
+	return event_base_dispatch(engine->events) < 0 ? -EIO : 0;
+}
+
+void engine_stop(struct engine *engine)
+{
+	while (!TAILQ_EMPTY(&engine->clients))
+		client_close(TAILQ_FIRST(&engine->clients));
+	for (unsigned int i = 0; i < engine->worker_count; i++)
+		worker_stop(engine->workers[i]);
+	while (engine->device_count)
+		device_close(engine->devices[--engine->device_count]);
+	while (engine->worker_count)
+		worker_destroy(engine->workers[--engine->worker_count]);
+	pools_destroy(&engine->pools);
+	if (engine->eal_started)
+		eal_stop();
+	if (engine->listener)
+		listener_close(engine->listener);
+	if (engine->events)
+		event_base_free(engine->events);
+	free(engine);
+}

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The whole engine: its devices, its workers, and the control thread that serves clients. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "abi/limits.h"
+#include "port/port.h"
+
+struct engine;
+
+struct device_config {
+	const char *name;
+	struct port_config port; /* but for `queues`, which the engine sets */
+};
+
+/* Its strings must last as long as the engine. */
+struct engine_config {
+	const char *socket_path;
+	unsigned int device_count;
+	struct device_config devices[LIMIT_DEVICES];
+	unsigned int cpu_count; /* a worker for each; 0 for one worker that is not pinned */
+	unsigned int cpus[LIMIT_WORKERS];
+	bool busy_poll;
+	char *const *eal_arguments;
+	unsigned int eal_argument_count;
+	void (*log)(const char *line); /* called on the control thread */
+};
+
+/*
+ * Starts DPDK, the ports and the workers, then listens. The caller becomes the control thread, and
+ * must ignore SIGPIPE. Returns 0 or a negative errno.
+ */
+int engine_start(const struct engine_config *config, struct engine **engine, struct error *error);
+
+/* Serves clients until `stop_fd` is readable. Returns 0 or a negative errno. */
+int engine_run(struct engine *engine, int stop_fd);
+
+void engine_stop(struct engine *engine);

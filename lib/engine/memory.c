@@ -1,0 +1,244 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "engine/memory.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "engine/device.h"
+#include "mem/mapping.h"
+#include "mem/window.h"
+
+#define ACCESS_KNOWN                                                                           \
+	(IBV_ACCESS_LOCAL_WRITE | ACCESS_REMOTE | IBV_ACCESS_MW_BIND | IBV_ACCESS_ZERO_BASED | \
+	 IBV_ACCESS_ON_DEMAND | IBV_ACCESS_HUGETLB | IBV_ACCESS_OPTIONAL_RANGE)
+
+struct hosted_segment {
+	struct object object;
+	struct mapping *mapping;
+};
+
+/* Workers read a region with no lock, so registering again makes a new one. */
+struct registration {
+	struct region region;
+	struct object *pd;
+	struct object *segment;
+};
+
+struct hosted_mr {
+	struct object object;
+	struct registration *current;
+};
+
+struct hosted_mw {
+	struct object object;
+	struct object *pd;
+	struct window window;
+};
+
+static void finish_segment(void *object)
+{
+	struct hosted_segment *segment = object;
+
+	segment->object.client->segment_bytes -= segment->mapping->size;
+	mapping_release(segment->mapping);
+}
+
+void segment_serve_add(struct call *call)
+{
+	static const struct object_class class = {OBJECT_SEGMENT, sizeof(struct hosted_segment),
+						  .finish = finish_segment};
+	struct hosted_segment *segment = NULL;
+	struct mapping *mapping;
+	const int result = call->request_fds.count
+				   ? mapping_open(call->request_fds.list[0], &mapping)
+				   : -EBADF;
+
+	if (result) {
+		call_refuse(call, -result,
+			    "can't map the segment, which must be a sealed memfd: %s",
+			    strerror(-result));
+		return;
+	}
+	if (mapping->size > LIMIT_SEGMENT_BYTES - call->client->segment_bytes)
+		call_refuse(call, ENOMEM, "a client may share at most %llu GiB",
+			    LIMIT_SEGMENT_BYTES >> 30);
+	else
+		segment = object_create(call, &class);
+	if (!segment) {
+		mapping_release(mapping);
+		return;
+	}
+	segment->mapping = mapping;
+	call->client->segment_bytes += mapping->size;
+}
+
+static bool find_range(struct call *call, const struct abi_place *place, uint64_t size,
+		       struct shared_range *range)
+{
+	struct hosted_segment *segment = object_find(call, place->segment, OBJECT_SEGMENT);
+
+	if (!segment)
+		return false;
+	*range = (struct shared_range){&segment->object,
+				       mapping_range(segment->mapping, place->offset, size)};
+	if (!range->at)
+		call_refuse(call, EINVAL, "the range is outside its segment");
+	return range->at;
+}
+
+bool segment_find_queue(struct call *call, const struct abi_place *place, uint64_t size,
+			struct shared_range *range)
+{
+	if (place->offset % CACHE_LINE == 0)
+		return find_range(call, place, size, range);
+	call_refuse(call, EINVAL, "a queue must start on a cache line");
+	return false;
+}
+
+void pd_serve_alloc(struct call *call)
+{
+	static const struct object_class class = {.kind = OBJECT_PD,
+						  .size = sizeof(struct hosted_pd)};
+	struct hosted_pd *pd = object_create(call, &class);
+
+	if (pd)
+		pd->domain.space = &call->client->space;
+}
+
+static bool check_region(struct call *call, const struct abi_region *wanted)
+{
+	if (wanted->access & ~ACCESS_KNOWN)
+		call_refuse(call, EINVAL, "unknown access flags %#x",
+			    wanted->access & ~ACCESS_KNOWN);
+	else if ((wanted->access & ACCESS_REMOTE_CHANGE) &&
+		 !(wanted->access & IBV_ACCESS_LOCAL_WRITE))
+		call_refuse(call, EINVAL,
+			    "remote writes and atomics need IBV_ACCESS_LOCAL_WRITE too");
+	else if (wanted->length == 0 ||
+		 wanted->length - 1 > UINT64_MAX - RTE_MAX(wanted->address, wanted->iova))
+		call_refuse(call, EINVAL, "the range is empty or wraps round");
+	else if (!wanted->mapped.segment && call->client->space.access == SPACE_UNREACHABLE)
+		call_refuse(
+			call, EPERM,
+			"the daemon can't reach this process's memory: mount /proc, and keep the process dumpable");
+	return !call->reply.error;
+}
+
+static struct registration *registration_create(struct call *call)
+{
+	const struct abi_region *wanted = &call->request.region;
+	struct hosted_pd *pd = object_find(call, wanted->pd, OBJECT_PD);
+	struct shared_range range = {0};
+	struct registration *registration;
+
+	if (!pd || !check_region(call, wanted) ||
+	    (wanted->mapped.segment && !find_range(call, &wanted->mapped, wanted->length, &range)))
+		return NULL;
+	registration = malloc(sizeof(*registration));
+	if (!registration) {
+		call_refuse(call, ENOMEM, "the daemon is out of memory");
+		return NULL;
+	}
+	registration->region = (struct region){
+		.entry.domain = &pd->domain,
+		.access = wanted->access,
+		.iova = wanted->access & IBV_ACCESS_ZERO_BASED ? 0 : wanted->iova,
+		.length = wanted->length,
+		.address = wanted->address,
+		.mapped = range.at,
+		.mapping = range.at ? ((struct hosted_segment *)range.segment)->mapping : NULL,
+	};
+	registration->pd = object_hold(pd);
+	registration->segment = object_hold(range.segment);
+	return registration;
+}
+
+static void registration_free(struct registration *registration)
+{
+	object_release(registration->pd);
+	object_release(registration->segment);
+	free(registration);
+}
+
+static bool mr_is_busy(const void *object)
+{
+	return ((const struct hosted_mr *)object)->current->region.bound_windows > 0;
+}
+
+/* Every write that found the region has ended by the quiet point, and none can start after it. */
+static void finish_mr(void *object)
+{
+	struct hosted_mr *mr = object;
+	const struct client *client = mr->object.client;
+
+	key_table_remove(&client->device->keys, &mr->current->region.entry);
+	engine_quiesce(client->engine);
+	registration_free(mr->current);
+}
+
+void mr_serve_register(struct call *call)
+{
+	static const struct object_class class = {OBJECT_MR, sizeof(struct hosted_mr), mr_is_busy,
+						  finish_mr};
+	struct registration *registration = registration_create(call);
+	struct hosted_mr *mr = registration ? object_create(call, &class) : NULL;
+
+	if (mr) {
+		mr->current = registration;
+		key_table_add(&call->client->device->keys, &registration->region.entry);
+		call->reply.key = registration->region.entry.key;
+	} else if (registration) {
+		registration_free(registration);
+	}
+}
+
+void mr_serve_reregister(struct call *call)
+{
+	struct hosted_mr *mr = object_find(call, call->request.handle, OBJECT_MR);
+	struct registration *registration;
+
+	if (mr && mr_is_busy(mr))
+		call_refuse(call, EBUSY, "a window is bound to the region");
+	registration = mr && !call->reply.error ? registration_create(call) : NULL;
+	if (!registration)
+		return;
+
+	registration->region.entry.key = mr->current->region.entry.key;
+	key_table_replace(&call->client->device->keys, &registration->region.entry);
+	engine_quiesce(call->client->engine);
+	registration_free(mr->current);
+	mr->current = registration;
+	call->reply.key = registration->region.entry.key;
+}
+
+static void finish_mw(void *object)
+{
+	struct hosted_mw *mw = object;
+	const struct client *client = mw->object.client;
+
+	key_table_remove(&client->device->keys, &mw->window.entry);
+	engine_quiesce(client->engine);
+	window_fini(&client->device->keys, &mw->window);
+	object_release(mw->pd);
+}
+
+void mw_serve_alloc(struct call *call)
+{
+	static const struct object_class class = {OBJECT_MW, sizeof(struct hosted_mw),
+						  .finish = finish_mw};
+	const uint32_t type = call->request.window.type;
+	struct hosted_pd *pd = object_find(call, call->request.window.pd, OBJECT_PD);
+	struct hosted_mw *mw;
+
+	if (type != IBV_MW_TYPE_1 && type != IBV_MW_TYPE_2)
+		call_refuse(call, EINVAL, "a window is of type 1 or 2");
+	mw = call->reply.error ? NULL : object_create(call, &class);
+	if (!mw)
+		return;
+
+	mw->pd = object_hold(pd);
+	mw->window.entry = (struct key_entry){.domain = &pd->domain, .is_window = true};
+	mw->window.type = type;
+	key_table_add(&call->client->device->keys, &mw->window.entry);
+	call->reply.key = mw->window.entry.key;
+}

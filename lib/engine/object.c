@@ -1,0 +1,139 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "engine/object.h"
+
+#include <errno.h>
+#include <search.h>
+#include <stdlib.h>
+
+#include "engine/client.h"
+#include "engine/device.h"
+
+static const struct {
+	const char *name;
+	unsigned int limit;
+	bool per_client;
+} kinds[OBJECT_KINDS] = {
+	[OBJECT_QP] = {"QP", LIMIT_QP, false},
+	[OBJECT_SRQ] = {"SRQ", LIMIT_SRQ, false},
+	[OBJECT_CQ] = {"CQ", LIMIT_CQ, false},
+	[OBJECT_CHANNEL] = {"completion channel", LIMIT_CHANNELS, true},
+	[OBJECT_AH] = {"address handle", LIMIT_AH, false},
+	[OBJECT_MW] = {"memory window", LIMIT_MW, false},
+	[OBJECT_MR] = {"memory region", LIMIT_MR, false},
+	[OBJECT_PD] = {"protection domain", LIMIT_PD, false},
+	[OBJECT_SEGMENT] = {"shared segment", LIMIT_SEGMENTS, true},
+};
+
+static int compare_handles(const void *a, const void *b)
+{
+	const uint32_t left = *(const uint32_t *)a;
+	const uint32_t right = *(const uint32_t *)b;
+
+	return (left > right) - (left < right);
+}
+
+static struct object *lookup(const struct client *client, uint32_t handle)
+{
+	struct object **node = tfind(&handle, &client->object_tree, compare_handles);
+
+	return node ? *node : NULL;
+}
+
+static unsigned int *count_of(struct client *client, enum object_kind kind)
+{
+	return kinds[kind].per_client ? &client->object_counts[kind]
+				      : &client->device->object_counts[kind];
+}
+
+static struct object *allocate(struct client *client, const struct object_class *class)
+{
+	const size_t size = RTE_ALIGN_CEIL(class->size, CACHE_LINE);
+	struct object *object = aligned_alloc(CACHE_LINE, size);
+
+	if (!object)
+		return NULL;
+	memset(object, 0, size);
+	do
+		object->handle = ++client->last_handle;
+	while (!object->handle || lookup(client, object->handle));
+	object->class = class;
+	object->client = client;
+	if (tsearch(object, &client->object_tree, compare_handles))
+		return object;
+	free(object);
+	return NULL;
+}
+
+void *object_create(struct call *call, const struct object_class *class)
+{
+	struct client *client = call->client;
+	const enum object_kind kind = class->kind;
+	struct object *object;
+
+	if (*count_of(client, kind) >= kinds[kind].limit) {
+		call_refuse(call, ENOMEM, "no %s is left: the limit is %u", kinds[kind].name,
+			    kinds[kind].limit);
+		return NULL;
+	}
+	object = allocate(client, class);
+	if (!object) {
+		call_refuse(call, ENOMEM, "the daemon is out of memory");
+		return NULL;
+	}
+	++*count_of(client, kind);
+	LIST_INSERT_HEAD(&client->objects[kind], object, link);
+	call->reply.handle = object->handle;
+	return object;
+}
+
+void object_discard(struct object *object)
+{
+	--*count_of(object->client, object->class->kind);
+	LIST_REMOVE(object, link);
+	tdelete(object, &object->client->object_tree, compare_handles);
+	free(object);
+}
+
+void object_destroy(struct object *object)
+{
+	if (object->class->finish)
+		object->class->finish(object);
+	object_discard(object);
+}
+
+void *object_find(struct call *call, uint32_t handle, enum object_kind kind)
+{
+	struct object *object = lookup(call->client, handle);
+
+	if (object && object->class->kind == kind)
+		return object;
+	call_refuse(call, EINVAL, "there is no such %s", kinds[kind].name);
+	return NULL;
+}
+
+struct object *object_hold(void *held)
+{
+	struct object *object = held;
+
+	if (object)
+		object->users++;
+	return object;
+}
+
+void object_release(struct object *object)
+{
+	if (object)
+		object->users--;
+}
+
+void object_serve_destroy(struct call *call)
+{
+	struct object *object = lookup(call->client, call->request.handle);
+
+	if (!object)
+		call_refuse(call, EINVAL, "there is no such object");
+	else if (object->users || (object->class->is_busy && object->class->is_busy(object)))
+		call_refuse(call, EBUSY, "the %s is still in use", kinds[object->class->kind].name);
+	else
+		object_destroy(object);
+}

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The engine as its own files see it. All of it belongs to the control thread. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "engine/engine.h"
+#include "transport/pools.h"
+
+struct client;
+struct device;
+struct listener;
+struct worker;
+
+struct engine {
+	struct engine_config config;
+	struct event_base *events;
+	struct listener *listener;
+	bool eal_started;
+	struct pools pools;
+	unsigned int worker_count;
+	struct worker *workers[LIMIT_WORKERS];
+	unsigned int device_count;
+	struct device *devices[LIMIT_DEVICES];
+	unsigned int client_count;
+	TAILQ_HEAD(, client) clients;
+	long log_second;
+	unsigned int log_lines; /* in that second */
+};
+
+/* Returns once every worker has ended the round that it was in. */
+void engine_quiesce(struct engine *engine);
+
+/* Clients can cause these lines, so only a few are passed on each second. */
+void engine_log(struct engine *engine, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));

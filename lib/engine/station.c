@@ -1,0 +1,335 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "engine/station.h"
+
+#include <rte_ring.h>
+#include <stdlib.h>
+
+#include "engine/device.h"
+#include "engine/gsi.h"
+#include "engine/multicast.h"
+
+#define RECEIVE_BURST 32
+#define HANDOVER_SLOTS 4096
+/* The most frames that one QP makes before the next has its turn. */
+#define TURN_FRAMES 32U
+/* Turns that make no frame, such as those after an ACK, are bounded too. */
+#define ROUND_TURNS 256
+
+static bool has_port_queue(const struct station *station)
+{
+	return station->gateway == station;
+}
+
+static struct hosted_qp *find_qp(const struct station *station, uint32_t qpn)
+{
+	struct hosted_qp *hosted = directory_get(&station->device->qps, qpn);
+
+	return hosted && hosted->qpn == qpn ? hosted : NULL;
+}
+
+/* The other station takes a reference of its own. */
+static void hand_over(struct station *from, struct station *to, struct rte_mbuf *frame)
+{
+	rte_mbuf_refcnt_update(frame, 1);
+	if (rte_ring_enqueue(to->handed_in, frame) == 0) {
+		worker_wake(to->worker);
+	} else {
+		rte_mbuf_refcnt_update(frame, -1);
+		lane_count(&from->lane, COUNTER_rx_queue_full);
+	}
+}
+
+/* Members may be on any worker, so each gets the frame. */
+static void dispatch_multicast(struct station *station, struct rte_mbuf *frame,
+			       const struct packet *packet, bool handed)
+{
+	const struct device *device = station->device;
+
+	if (!lane_verify(&station->lane, packet))
+		return;
+	for (unsigned int i = 0; !handed && i < device->station_count; i++) {
+		if (device->stations[i] != station)
+			hand_over(station, device->stations[i], frame);
+	}
+	multicast_deliver(station, packet);
+}
+
+static void dispatch_unowned(struct station *station, const struct rte_mbuf *frame,
+			     const struct packet *packet)
+{
+	struct lane *lane = &station->lane;
+	const int gid_index = link_find_gid(&lane->link, &packet->dst, packet->vlan_tci);
+
+	if (gid_index < 0)
+		lane_count(lane, COUNTER_rx_not_for_us);
+	else if (packet->headers.dest_qpn == GSI_QPN)
+		gsi_receive(station, frame, packet, (uint8_t)gid_index);
+	else
+		lane_count(lane, COUNTER_rx_unknown_qp);
+}
+
+static void dispatch_owned(struct hosted_qp *hosted, const struct packet *packet)
+{
+	struct lane *lane = &hosted->station->lane;
+
+	/* A connected QP checks both addresses itself. */
+	if (hosted->qp.type == IBV_QPT_UD &&
+	    link_find_gid(&lane->link, &packet->dst, packet->vlan_tci) < 0) {
+		lane_count(lane, COUNTER_rx_not_for_us);
+		return;
+	}
+	qp_receive(&hosted->qp, packet);
+	station_schedule(hosted);
+}
+
+/* The owner checks the ICRC, so that the work of summing is spread with the QPs. */
+static void dispatch(struct station *station, struct rte_mbuf *frame, bool handed)
+{
+	struct hosted_qp *hosted;
+	struct packet packet;
+
+	if (unlikely(!lane_parse(&station->lane, frame, &packet)))
+		return;
+	hosted = find_qp(station, packet.headers.dest_qpn);
+
+	if (unlikely(ip_is_multicast(&packet.dst)))
+		dispatch_multicast(station, frame, &packet, handed);
+	else if (hosted && hosted->station != station)
+		hand_over(station, hosted->station, frame);
+	else if (unlikely(!lane_verify(&station->lane, &packet)))
+		return;
+	else if (likely(hosted))
+		dispatch_owned(hosted, &packet);
+	else
+		dispatch_unowned(station, frame, &packet);
+}
+
+static bool take_burst(struct station *station, struct rte_mbuf **frames, uint32_t count,
+		       bool handed)
+{
+	struct lane *lane = &station->lane;
+
+	if (!count)
+		return false;
+	/* An RNR wait counts from now, which must not be before its NAK was sent. */
+	lane->now = monotonic_ns();
+	for (uint32_t i = 0; i < count; i++) {
+		if (!handed) {
+			lane_count(lane, COUNTER_rx_packets);
+			lane->counters[COUNTER_rx_bytes] += frames[i]->pkt_len;
+		}
+		dispatch(station, frames[i], handed);
+	}
+	lane_settle(lane);
+	rte_pktmbuf_free_bulk(frames, count);
+	return true;
+}
+
+bool station_receive(struct station *station, uint64_t now)
+{
+	struct frame_queue *to_self = &station->lane.to_self;
+	struct rte_mbuf *frames[RECEIVE_BURST];
+	bool worked;
+	uint32_t count;
+
+	station->lane.now = RTE_MAX(station->lane.now, now);
+	worked = take_burst(station, to_self->frames, to_self->count, false);
+	to_self->count = 0;
+
+	if (has_port_queue(station)) {
+		count = port_receive(station->device->port, station->worker->index, frames,
+				     RECEIVE_BURST);
+		worked |= take_burst(station, frames, count, false);
+	}
+	count = rte_ring_sc_dequeue_burst(station->handed_in, (void **)frames, RECEIVE_BURST, NULL);
+	return take_burst(station, frames, count, true) || worked;
+}
+
+void station_doorbell(struct station *station, const struct client *client, uint32_t qpn)
+{
+	struct hosted_qp *hosted = find_qp(station, qpn);
+
+	/* The QP may have been destroyed since it rang. */
+	if (hosted && hosted->object.client == client && hosted->station == station) {
+		qp_doorbell(&hosted->qp);
+		station_schedule(hosted);
+	}
+}
+
+void station_expire(struct timer *timer)
+{
+	struct hosted_qp *hosted = container_of(timer, struct hosted_qp, timer);
+
+	qp_expire(&hosted->qp);
+	station_schedule(hosted);
+}
+
+static void unschedule(struct hosted_qp *hosted)
+{
+	if (hosted->ready)
+		TAILQ_REMOVE(&hosted->station->ready, hosted, ready_link);
+	hosted->ready = false;
+}
+
+void station_forget(struct hosted_qp *hosted)
+{
+	unschedule(hosted);
+	timer_cancel(&hosted->timer);
+}
+
+/* What the port does not take stays in the lane, and holds the QPs back. */
+static bool flush_frames(struct station *station)
+{
+	struct frame_queue *queue = &station->lane.to_port;
+	uint32_t taken;
+
+	if (!queue->count)
+		return false;
+	if (has_port_queue(station)) {
+		taken = port_transmit(station->device->port, station->worker->index, queue->frames,
+				      (uint16_t)queue->count);
+	} else {
+		taken = rte_ring_enqueue_burst(station->gateway->handed_out, (void **)queue->frames,
+					       queue->count, NULL);
+		worker_wake(station->gateway->worker);
+	}
+	queue->count -= taken;
+	memmove(queue->frames, queue->frames + taken, queue->count * sizeof(struct rte_mbuf *));
+	return taken > 0;
+}
+
+/* Leaves half the room, so that other workers' frames can't shut out our own QPs. */
+static void collect_handed_frames(struct station *station)
+{
+	struct frame_queue *queue = &station->lane.to_port;
+
+	queue->count += rte_ring_sc_dequeue_burst(station->handed_out,
+						  (void **)queue->frames + queue->count,
+						  (LANE_FRAMES - queue->count) / 2, NULL);
+}
+
+/* Returns false if the QP wanted to go on but could do nothing. */
+static bool take_turn(struct station *station, struct hosted_qp *hosted)
+{
+	struct qp *qp = &hosted->qp;
+	const uint64_t frames_before = station->lane.counters[COUNTER_tx_packets];
+	const uint32_t completed_before = qp->sq.completed;
+	const bool again = qp_transmit(qp, RTE_MIN(lane_room(&station->lane), TURN_FRAMES));
+	const uint64_t deadline = qp_deadline(qp);
+
+	unschedule(hosted);
+	if (again)
+		station_schedule(hosted);
+	if (deadline)
+		wheel_set(&station->worker->wheel, &hosted->timer, deadline);
+	return !again || station->lane.counters[COUNTER_tx_packets] != frames_before ||
+	       qp->sq.completed != completed_before;
+}
+
+bool station_transmit(struct station *station)
+{
+	const struct hosted_qp *first_starved = NULL;
+	bool worked = false;
+
+	collect_handed_frames(station);
+	for (unsigned int turn = 0; turn < ROUND_TURNS; turn++) {
+		struct hosted_qp *hosted = TAILQ_FIRST(&station->ready);
+
+		if (!hosted || hosted == first_starved ||
+		    lane_room(&station->lane) < TURN_FRAMES / 2)
+			break;
+		if (take_turn(station, hosted))
+			worked = true;
+		else if (!first_starved)
+			first_starved = hosted;
+	}
+	worked |= flush_frames(station);
+	lane_notify(&station->lane);
+	return worked;
+}
+
+bool station_inject(struct station *station, struct rte_mbuf *frame, bool local)
+{
+	struct station *gateway = station->gateway;
+
+	if (rte_ring_enqueue(local ? gateway->handed_in : gateway->handed_out, frame) != 0) {
+		rte_pktmbuf_free(frame);
+		return false;
+	}
+	worker_wake(gateway->worker);
+	return true;
+}
+
+bool station_is_held_up(const struct station *station)
+{
+	return station->lane.to_port.count || !TAILQ_EMPTY(&station->ready);
+}
+
+bool station_prepare_sleep(struct station *station)
+{
+	return !has_port_queue(station) ||
+	       port_prepare_sleep(station->device->port, station->worker->index);
+}
+
+void station_resume(struct station *station)
+{
+	if (has_port_queue(station))
+		port_resume(station->device->port, station->worker->index);
+}
+
+size_t station_memory(void)
+{
+	return 2 * (size_t)rte_ring_get_memsize(HANDOVER_SLOTS);
+}
+
+static struct rte_ring *create_ring(const struct station *station, const char *purpose)
+{
+	char name[RTE_RING_NAMESIZE];
+
+	snprintf(name, sizeof(name), "uroce_%s_%u_%u", purpose, station->device->index,
+		 station->worker->index);
+	return rte_ring_create(name, HANDOVER_SLOTS, SOCKET_ID_ANY, RING_F_SC_DEQ);
+}
+
+struct station *station_create(struct device *device, struct worker *worker,
+			       const struct pools *pools)
+{
+	const unsigned int queues = port_abilities(device->port)->queues;
+	struct station *station = aligned_alloc(alignof(struct station), sizeof(*station));
+	int wake_fd;
+
+	if (!station)
+		return NULL;
+	*station = (struct station){.device = device, .worker = worker};
+	station->gateway =
+		worker->index < queues ? station : device->stations[worker->index % queues];
+	station->handed_in = create_ring(station, "in");
+	station->handed_out = create_ring(station, "out");
+	TAILQ_INIT(&station->ready);
+
+	wake_fd = has_port_queue(station) ? port_wake_fd(device->port, worker->index) : -1;
+	if (!station->handed_in || !station->handed_out || lane_init(&station->lane, pools) ||
+	    (wake_fd >= 0 && worker_watch(worker, wake_fd))) {
+		station_destroy(station);
+		return NULL;
+	}
+	worker->stations[worker->station_count++] = station;
+	return station;
+}
+
+static void destroy_ring(struct rte_ring *ring)
+{
+	void *frame;
+
+	while (ring && rte_ring_dequeue(ring, &frame) == 0)
+		rte_pktmbuf_free(frame);
+	rte_ring_free(ring);
+}
+
+void station_destroy(struct station *station)
+{
+	destroy_ring(station->handed_in);
+	destroy_ring(station->handed_out);
+	lane_fini(&station->lane);
+	free(station);
+}

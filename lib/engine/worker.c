@@ -1,0 +1,294 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "engine/worker.h"
+
+#include <errno.h>
+#include <rte_lcore.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/timerfd.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "engine/station.h"
+
+#define NS_PER_SECOND 1000000000ULL
+/* How long a worker with a core of its own goes on polling after its last work. */
+#define POLL_NS 100000
+/* Sleep for something that can't signal: room in the port, a free mbuf, a port's next frame. */
+#define NAP_MIN_NS 20000ULL
+#define NAP_MAX_NS 1000000ULL
+#define DOORBELL_BURST 64
+
+uint64_t monotonic_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
+}
+
+static bool serve_call(struct worker *worker)
+{
+	const struct worker_call *call = atomic_load_explicit(&worker->call, memory_order_acquire);
+
+	if (likely(!call))
+		return false;
+	atomic_store_explicit(&worker->call, NULL, memory_order_relaxed);
+	call->function(call->arg);
+	sem_post(&worker->call_done);
+	return true;
+}
+
+static bool answer_bell(struct bell *bell)
+{
+	unsigned int taken = 0;
+	uint32_t qpn;
+
+	while (taken < DOORBELL_BURST && (qpn = abi_doorbell_take(bell->shared, bell->index))) {
+		bell->index++;
+		taken++;
+		station_doorbell(bell->station, bell->client, qpn);
+	}
+	return taken > 0;
+}
+
+/* Frames come before timers: after a wait for the processor, the ACK is usually there already. */
+static bool run_round(struct worker *worker, uint64_t now)
+{
+	bool worked = false;
+	struct timer *timer;
+	struct bell *bell;
+
+	worker->rounds++;
+	for (unsigned int i = 0; i < worker->station_count; i++)
+		worked |= station_receive(worker->stations[i], now);
+	while ((timer = wheel_pop(&worker->wheel, now)))
+		station_expire(timer);
+	LIST_FOREACH(bell, &worker->bells, link)
+		worked |= answer_bell(bell);
+	for (unsigned int i = 0; i < worker->station_count; i++)
+		worked |= station_transmit(worker->stations[i]);
+	return serve_call(worker) || worked;
+}
+
+/* Returns false if a port can't signal. Whoever brings work after this sees that we sleep. */
+static bool announce_sleep(struct worker *worker)
+{
+	bool signalled = true;
+	struct bell *bell;
+
+	atomic_store_explicit(&worker->asleep, true, memory_order_relaxed);
+	LIST_FOREACH(bell, &worker->bells, link) {
+		if (!atomic_load_explicit(&bell->shared->asleep, memory_order_relaxed))
+			atomic_store_explicit(&bell->shared->asleep, 1, memory_order_relaxed);
+	}
+	for (unsigned int i = 0; i < worker->station_count; i++)
+		signalled &= station_prepare_sleep(worker->stations[i]);
+	atomic_thread_fence(memory_order_seq_cst);
+	return signalled;
+}
+
+/* The clients' flags stay set: clearing them all costs more than one needless write each. */
+static void announce_awake(struct worker *worker)
+{
+	atomic_store_explicit(&worker->asleep, false, memory_order_relaxed);
+	for (unsigned int i = 0; i < worker->station_count; i++)
+		station_resume(worker->stations[i]);
+}
+
+/* Setting a timer is dear, above all in a VM, so one that is early enough is left to fire. */
+static void set_alarm(struct worker *worker, uint64_t now, uint64_t deadline)
+{
+	const struct itimerspec when = {
+		.it_value = {(time_t)(deadline / NS_PER_SECOND), (long)(deadline % NS_PER_SECOND)},
+	};
+
+	if (!deadline || (worker->timer_set_for > now && worker->timer_set_for <= deadline))
+		return;
+	timerfd_settime(worker->timer_fd, TFD_TIMER_ABSTIME, &when, NULL);
+	worker->timer_set_for = deadline;
+}
+
+static bool is_held_up(const struct worker *worker)
+{
+	for (unsigned int i = 0; i < worker->station_count; i++) {
+		if (station_is_held_up(worker->stations[i]))
+			return true;
+	}
+	return false;
+}
+
+/* The descriptors are edge-triggered, so none has to be read. */
+static void wait_for_work(struct worker *worker, uint64_t now, uint64_t nap)
+{
+	const uint64_t timers = wheel_deadline(&worker->wheel);
+	struct epoll_event signals[16];
+
+	set_alarm(worker, now, nap && (!timers || now + nap < timers) ? now + nap : timers);
+	worker->sleeps++;
+	epoll_wait(worker->epoll_fd, signals, RTE_DIM(signals), -1);
+}
+
+/* Returns true if the last look found work after all. */
+static bool try_to_sleep(struct worker *worker, uint64_t now, uint64_t idle_ns)
+{
+	const bool signalled = announce_sleep(worker);
+	const bool worked = run_round(worker, now);
+	const uint64_t nap = NAP_MIN_NS + RTE_MIN(idle_ns / 4, NAP_MAX_NS - NAP_MIN_NS);
+
+	if (!worked)
+		wait_for_work(worker, now, !signalled || is_held_up(worker) ? nap : 0);
+	announce_awake(worker);
+	return worked;
+}
+
+static void *run(void *arg)
+{
+	struct worker *worker = arg;
+	const uint64_t patience = worker->cpu < 0 ? 0 : POLL_NS;
+	uint64_t last_work = monotonic_ns();
+
+	/* This gives the thread its mempool caches. It works without them, only slower. */
+	rte_thread_register();
+	while (!worker->stopping) {
+		const uint64_t now = monotonic_ns();
+
+		if (run_round(worker, now))
+			last_work = now;
+		else if (!worker->busy_poll && now - last_work >= patience &&
+			 try_to_sleep(worker, now, now - last_work))
+			last_work = now;
+	}
+	rte_thread_unregister();
+	return NULL;
+}
+
+void worker_wake(struct worker *worker)
+{
+	atomic_thread_fence(memory_order_seq_cst);
+	if (atomic_load_explicit(&worker->asleep, memory_order_relaxed) &&
+	    atomic_exchange(&worker->asleep, false))
+		eventfd_write(worker->wake_fd, 1);
+}
+
+void worker_call(struct worker *worker, void (*function)(void *arg), void *arg)
+{
+	const struct worker_call call = {function, arg};
+
+	if (!worker->running) {
+		function(arg);
+		return;
+	}
+	atomic_store_explicit(&worker->call, &call, memory_order_release);
+	worker_wake(worker);
+	while (sem_wait(&worker->call_done) < 0)
+		continue;
+}
+
+int worker_watch(struct worker *worker, int fd)
+{
+	struct epoll_event event = {.events = EPOLLIN | EPOLLET};
+
+	return epoll_ctl(worker->epoll_fd, EPOLL_CTL_ADD, fd, &event) < 0 ? -errno : 0;
+}
+
+static void link_bell(void *arg)
+{
+	struct bell *bell = arg;
+
+	LIST_INSERT_HEAD(&bell->station->worker->bells, bell, link);
+}
+
+static void unlink_bell(void *arg)
+{
+	LIST_REMOVE((struct bell *)arg, link);
+}
+
+int worker_add_bell(struct worker *worker, struct bell *bell)
+{
+	const int result = worker_watch(worker, bell->wake_fd);
+
+	if (!result)
+		worker_call(worker, link_bell, bell);
+	return result;
+}
+
+void worker_remove_bell(struct worker *worker, struct bell *bell)
+{
+	/* Closing our descriptor would not do this, while the client holds another. */
+	epoll_ctl(worker->epoll_fd, EPOLL_CTL_DEL, bell->wake_fd, NULL);
+	worker_call(worker, unlink_bell, bell);
+}
+
+int worker_create(unsigned int index, int cpu, bool busy_poll, struct worker **created)
+{
+	struct worker *worker = aligned_alloc(alignof(struct worker), sizeof(*worker));
+
+	if (!worker)
+		return -ENOMEM;
+	*worker = (struct worker){
+		.index = index,
+		.cpu = cpu,
+		.busy_poll = busy_poll,
+		.epoll_fd = epoll_create1(EPOLL_CLOEXEC),
+		.timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK),
+		.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+	};
+	wheel_init(&worker->wheel);
+	sem_init(&worker->call_done, 0, 0);
+	if (worker_watch(worker, worker->timer_fd) || worker_watch(worker, worker->wake_fd)) {
+		worker_destroy(worker);
+		return -EMFILE;
+	}
+	*created = worker;
+	return 0;
+}
+
+int worker_start(struct worker *worker)
+{
+	pthread_attr_t attributes;
+	char name[16];
+	int result;
+
+	pthread_attr_init(&attributes);
+	if (worker->cpu >= 0) {
+		cpu_set_t cpus;
+
+		CPU_ZERO(&cpus);
+		CPU_SET(worker->cpu, &cpus);
+		pthread_attr_setaffinity_np(&attributes, sizeof(cpus), &cpus);
+	}
+	result = pthread_create(&worker->thread, &attributes, run, worker);
+	pthread_attr_destroy(&attributes);
+	if (result)
+		return -result;
+
+	worker->running = true;
+	snprintf(name, sizeof(name), "uroce-worker%u", worker->index % LIMIT_WORKERS);
+	pthread_setname_np(worker->thread, name);
+	return 0;
+}
+
+static void mark_stopping(void *arg)
+{
+	((struct worker *)arg)->stopping = true;
+}
+
+void worker_stop(struct worker *worker)
+{
+	if (!worker->running)
+		return;
+	worker_call(worker, mark_stopping, worker);
+	pthread_join(worker->thread, NULL);
+	worker->running = false;
+}
+
+void worker_destroy(struct worker *worker)
+{
+	close(worker->epoll_fd);
+	close(worker->timer_fd);
+	close(worker->wake_fd);
+	sem_destroy(&worker->call_done);
+	free(worker);
+}

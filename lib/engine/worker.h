@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A worker thread: its rounds, and how it sleeps. Whatever a worker owns, the control thread
+ * changes only inside worker_call().
+ */
+#pragma once
+
+#include <pthread.h>
+#include <semaphore.h>
+
+#include "abi/doorbell.h"
+#include "abi/limits.h"
+#include "engine/wheel.h"
+
+struct client;
+struct station;
+
+/* One client's doorbell, as one worker watches it. */
+struct bell {
+	LIST_ENTRY(bell) link;
+	struct abi_doorbell *shared;
+	uint32_t index;
+	int wake_fd;
+	const struct client *client;
+	struct station *station;
+};
+
+struct worker_call {
+	void (*function)(void *arg);
+	void *arg;
+};
+
+struct worker {
+	unsigned int index;
+	int cpu; /* -1 if it is not pinned */
+	bool busy_poll;
+	bool stopping;
+	unsigned int station_count;
+	struct station *stations[LIMIT_DEVICES];
+	LIST_HEAD(, bell) bells;
+	uint64_t rounds;
+	uint64_t sleeps;
+	int epoll_fd;
+	int timer_fd;
+	uint64_t timer_set_for;
+	struct wheel wheel;
+
+	/* For other threads */
+	alignas(CACHE_LINE) _Atomic bool asleep;
+	const struct worker_call *_Atomic call;
+	sem_t call_done;
+	int wake_fd;
+	bool running;
+	pthread_t thread;
+};
+
+/* These return 0 or a negative errno. Stations are added between the two. */
+int worker_create(unsigned int index, int cpu, bool busy_poll, struct worker **worker);
+int worker_start(struct worker *worker);
+void worker_stop(struct worker *worker);
+void worker_destroy(struct worker *worker);
+
+/* Runs a function on the worker between two rounds, and waits for it. For the control thread. */
+void worker_call(struct worker *worker, void (*function)(void *arg), void *arg);
+
+/* For any thread that has just put something in one of the worker's rings. */
+void worker_wake(struct worker *worker);
+
+/* Every signal on the descriptor ends a sleep. Returns 0 or a negative errno. */
+int worker_watch(struct worker *worker, int fd);
+
+/* Returns 0 or a negative errno. */
+int worker_add_bell(struct worker *worker, struct bell *bell);
+void worker_remove_bell(struct worker *worker, struct bell *bell);
+
+uint64_t monotonic_ns(void);
