@@ -7,6 +7,7 @@
 #include "engine/client.h"
 #include "engine/gsi.h"
 #include "engine/station.h"
+#include "engine/sysfs.h"
 #include "transport/qp_state.h"
 
 #define QP_SLOT_BITS 17
@@ -106,6 +107,7 @@ static void port_changed(void *arg)
 	const bool was_up = device->link_up;
 
 	update_link(device);
+	sysfs_update(device);
 	if (!same_gids(&before, &device->link))
 		tell_clients(device, IBV_EVENT_GID_CHANGE);
 	if (was_up != device->link_up) {

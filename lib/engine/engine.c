@@ -9,6 +9,7 @@
 #include "engine/device.h"
 #include "engine/listener.h"
 #include "engine/state.h"
+#include "engine/sysfs.h"
 #include "engine/worker.h"
 #include "port/eal.h"
 
@@ -160,6 +161,8 @@ static int start(struct engine *engine, struct error *error)
 	if (!result)
 		result = start_workers(engine, error);
 	if (!result)
+		result = sysfs_create(engine, error);
+	if (!result)
 		result = listener_open(engine->listener, error);
 	return result;
 }
@@ -207,6 +210,7 @@ void engine_stop(struct engine *engine)
 	pools_destroy(&engine->pools);
 	if (engine->eal_started)
 		eal_stop();
+	sysfs_remove(engine);
 	if (engine->listener)
 		listener_close(engine->listener);
 	if (engine->events)

@@ -17,6 +17,7 @@ struct engine {
 	struct event_base *events;
 	struct listener *listener;
 	bool eal_started;
+	bool has_sysfs;
 	struct pools pools;
 	unsigned int worker_count;
 	struct worker *workers[LIMIT_WORKERS];
