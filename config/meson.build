@@ -10,7 +10,9 @@ isal = dependency('libisal')
 jansson = dependency('jansson')
 libevent = dependency('libevent_core')
 libmnl = dependency('libmnl')
+libpcap = dependency('libpcap')
 threads = dependency('threads')
+zlib = dependency('zlib')
 
 # We replace rdma-core's libraries, so only their headers are wanted.
 system_verbs = dependency('libibverbs')

@@ -10,6 +10,7 @@ libraries = [
     'port',
     'engine',
     'client',
+    'trace',
 ]
 
 foreach name : libraries

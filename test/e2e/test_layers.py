@@ -18,7 +18,7 @@ LIBRARIES = {
     "embed": {"engine"},
     "client": {"abi"},
     "am": {"client"},
-    "trace": {"wire", "engine"},
+    "trace": {"wire", "cm", "engine"},
 }
 MAY_USE = {
     **{f"lib/{name}": uses for name, uses in LIBRARIES.items()},
