@@ -17,11 +17,11 @@
 #define SERVER_BYTE SEATS
 #define SOCKET_FLAGS (SOCK_CLOEXEC | SOCK_NONBLOCK)
 
-/* The driver wants a directory in the path. */
+/* The driver wants an absolute path with a directory in it. */
 static const char *directory_prefix(const char *path)
 {
-	if (!strchr(path, '/'))
-		return "./";
+	if (path[0] != '/')
+		return "/proc/self/cwd/";
 	return strrchr(path, '/') == path ? "/." : "";
 }
 
@@ -43,7 +43,7 @@ int meet_check(const char *path, struct error *error)
 		return error_set(
 			error, ENAMETOOLONG,
 			"the memif path is too long for a socket; keep it within %zu bytes",
-			MEET_PATH_MAX - 2);
+			MEET_PATH_MAX - strlen(directory_prefix(path)));
 	if (strpbrk(path, ",=[]"))
 		return error_set(error, EINVAL,
 				 "DPDK can't take the path '%s'; choose one without any of ,=[]",
