@@ -24,7 +24,8 @@
  */
 #define ROOM_UNIT 1024U
 #define FRAMING (ETHERNET_LEN + 2 * VLAN_TAG_LEN + RTE_ETHER_CRC_LEN)
-#define AF_XDP_ROOM (4096U - 192 - RTE_PKTMBUF_HEADROOM)
+/* AF_XDP takes the pool as an array of pages, each an mbuf behind the pool's own header. */
+#define AF_XDP_MBUF (4096U - RTE_CACHE_LINE_SIZE)
 #define RSS_FIELDS (RTE_ETH_RSS_IP | RTE_ETH_RSS_UDP)
 
 static unsigned int names_taken;
@@ -112,13 +113,25 @@ int ethdev_make_pool(struct port *port, bool for_af_xdp, struct error *error)
 {
 	/* Only the host's frames, and a NIC's own rule, call for more than RoCE does. */
 	const uint32_t mtu = port->config.host_if ? port->mtu_max : port->config.mtu;
-	const uint32_t room = RTE_PKTMBUF_HEADROOM + (for_af_xdp ? AF_XDP_ROOM : room_for(mtu));
+	const uint32_t size =
+		for_af_xdp ? AF_XDP_MBUF
+			   : sizeof(struct rte_mbuf) + RTE_PKTMBUF_HEADROOM + room_for(mtu);
 	char name[RTE_MEMPOOL_NAMESIZE];
+	int result;
 
 	(void)snprintf(name, sizeof(name), "receive_%u", names_taken++);
-	port->pool = rte_pktmbuf_pool_create(name, pool_size(port->abilities.queues), MBUF_CACHE, 0,
-					     (uint16_t)room, SOCKET_ID_ANY);
-	return port->pool ? 0 : fail(error, -rte_errno, "make the receive buffers");
+	port->pool =
+		rte_mempool_create_empty(name, pool_size(port->abilities.queues), size, MBUF_CACHE,
+					 sizeof(struct rte_pktmbuf_pool_private), SOCKET_ID_ANY,
+					 for_af_xdp ? RTE_MEMPOOL_F_NO_SPREAD : 0);
+	if (!port->pool)
+		return fail(error, -rte_errno, "make the receive pool");
+	rte_pktmbuf_pool_init(port->pool, NULL);
+	result = rte_mempool_populate_default(port->pool);
+	if (result < 0)
+		return fail(error, result, "make the receive buffers");
+	rte_mempool_obj_iter(port->pool, rte_pktmbuf_init, NULL);
+	return 0;
 }
 
 static int configure(struct port *port, const struct ethdev_options *options,
