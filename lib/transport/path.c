@@ -16,6 +16,18 @@ int link_find_gid(const struct link *link, const struct ip_addr *addr, uint16_t 
 	return -1;
 }
 
+/*
+ * Programs written for InfiniBand give 0, which no IP host may send, or 1, as the pingpongs do.
+ * They cross routers on Linux, which replaces a unicast hop limit with the route's.
+ */
+static uint8_t hop_limit(const struct abi_address *address)
+{
+	const struct ip_addr dst = ip_from_gid(address->dgid);
+	const uint8_t least = ip_is_multicast(&dst) ? 1 : 2;
+
+	return address->hop_limit < least ? DEFAULT_HOP_LIMIT : address->hop_limit;
+}
+
 static bool build(struct path *path, const struct link *link, const struct abi_address *address,
 		  uint16_t src_port, bool local)
 {
@@ -26,8 +38,7 @@ static bool build(struct path *path, const struct link *link, const struct abi_a
 		.src_port = src_port,
 		.flow_label = address->flow_label,
 		.traffic_class = address->traffic_class,
-		/* Programs written for InfiniBand leave it 0, which no IP host may send. */
-		.hop_limit = address->hop_limit ? address->hop_limit : DEFAULT_HOP_LIMIT,
+		.hop_limit = hop_limit(address),
 	};
 
 	if (address->sgid_index >= link->gid_count || !gid->valid ||
