@@ -53,6 +53,11 @@ def wait_for_tcp_listener(server: Process, port: int) -> None:
     server.wait_for(listening, f"a listener on TCP port {port}")
 
 
+def has_cm_listener(status: Any, port: int) -> bool:
+    return any(listener["port"] == port for owner in (status, *status["devices"])
+               for listener in owner.get("listeners", ()))
+
+
 class Address(NamedTuple):
     """The addresses of host number N, the same in every test."""
     mac: str
@@ -143,13 +148,9 @@ class UroceHost(Host):
         return dict(self.device(index)["counters"])
 
     def wait_for_listener(self, server: Process, port: int, cm: bool = False) -> None:
-        def listening() -> bool:
-            status = self.status()
-            return any(listener["port"] == port for owner in (status, *status["devices"])
-                       for listener in owner.get("listeners", ()))
-
         if cm:
-            server.wait_for(listening, f"an rdma_cm listener on port {port} of {self.name}")
+            server.wait_for(lambda: has_cm_listener(self.status(), port),
+                            f"an rdma_cm listener on port {port} of {self.name}")
         else:
             wait_for_tcp_listener(server, port)
 

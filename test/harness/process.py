@@ -198,11 +198,11 @@ class System(Runner):
                  enter: Sequence[str] = ()) -> None:
         self.workspace = workspace
         self.name = name
-        self._prefix = [*enter, "setpriv", "--pdeathsig=KILL"]
+        self.prefix = [*enter, "setpriv", "--pdeathsig=KILL"]
         if os.geteuid() == 0 and not privileged:
-            self._prefix += [f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+            self.prefix += [f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
 
     def start(self, command: Command, *arguments: object, env: Environment = None) -> Process:
         argv = words(command, arguments)
         return self.workspace.spawn(f"{self.name}: {shlex.join(argv)}",
-                                    self._prefix + with_environment(argv, env))
+                                    self.prefix + with_environment(argv, env))

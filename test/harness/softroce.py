@@ -18,23 +18,31 @@ class Guest:
     """The virtual machine, which outlives the tests. Its tap is on a bridge of its own."""
 
     address = Address.of(100)
+    spare = Address.of(101)  # of a second NIC on that bridge, eth1, which is left down
+    spare_slot = "0000:00:10.0"
 
-    def __init__(self, build: Build) -> None:
+    def __init__(self, build: Build, modules: str = "",
+                 spare_nic: str = "virtio-net-pci") -> None:
+        """`modules` are loaded beside the usual ones. `spare_nic` is a model of QEMU's."""
         if platform.machine() != "x86_64":
             raise Unavailable("the Soft-RoCE guest needs an x86-64 host")
         self.lab = Lab(build)
         self.namespace = Namespace(self.lab, "rxe")
         self.dir = self.lab.dir / "vm"
         self.mtu = BOOT_MTU
-        self.namespace.ip("link add br0 type bridge mcast_snooping 0", "tuntap add tap0 mode tap",
-                          "link set br0 addrgenmode none", "link set tap0 addrgenmode none",
-                          "link set br0 up", "link set tap0 mtu 9000 master br0 up")
+        self.namespace.ip("link add br0 type bridge mcast_snooping 0", "link set br0 addrgenmode none",
+                          "link set br0 up")
+        for tap in ("tap0", "tap1"):
+            self.namespace.ip(f"tuntap add {tap} mode tap", f"link set {tap} addrgenmode none",
+                              f"link set {tap} mtu 9000 master br0 up")
+        spare = ["-netdev", "tap,id=spare,ifname=tap1,script=no,downscript=no,vnet_hdr=off",
+                 "-device", f"{spare_nic},netdev=spare,mac={self.spare.mac},addr=10,romfile="]
         env = {"SOFTROCE_CACHE": Path.home() / ".cache/softroce-vm"}
-        self.lab.root.run(TOOL, "fetch", env=env, timeout=600)
+        self.lab.root.run(TOOL, "fetch", "--modules", modules, env=env, timeout=600)
         self.lab.cleanup.callback(Janitor(TOOL, "stop", "--dir", self.dir).close)
         self.namespace.run(TOOL, "start", "--dir", self.dir, "--tap", "tap0", "--mtu", BOOT_MTU,
                            "--ip", f"{self.address.ip}/24", "--ip6", f"{self.address.ip6}/64",
-                           env=env, timeout=200)
+                           "--modules", modules, "--", *spare, env=env, timeout=200)
 
 
 class SoftRoce(Host):

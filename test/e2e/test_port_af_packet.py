@@ -1,0 +1,202 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""A kernel interface that uroce shares with the host."""
+import json
+import signal
+
+import pytest
+
+from harness import TWO_WORKERS, Pair, wait_until
+from harness.capture import ETH_P_ALL, SOL_PACKET
+from harness.host import Address
+from harness.ports import gids, launch_on, pingpong
+from harness.process import NOBODY, words
+
+pytestmark = pytest.mark.root
+
+ROCE_PORT = 4791
+PACKET_FANOUT = 18
+
+
+def udp_frame(dst_mac, dst_ip, port):
+    """Too short to be RoCE, so the engine counts it as dropped if it ever sees it."""
+    ethernet = bytes.fromhex(dst_mac.replace(":", "") + "02000000ffff" + "0800")
+    ip = bytes.fromhex("45000020000040004011" + "0000" + "c00002fe")
+    ip += bytes(map(int, dst_ip.split(".")))
+    return ethernet + ip + b"\xc0\x00" + port.to_bytes(2, "big") + b"\0\x0c\0\0" + bytes(4)
+
+
+def frames_seen(host):
+    """Frames that passed the filter, whatever became of them."""
+    counters = host.counters()
+    return counters["rx_packets"] + counters["port_rx_missed"]
+
+
+def watch_events(host):
+    watcher = host.start("ibv_asyncwatch")
+    watcher.wait_for_output("async event FD")
+    return watcher
+
+
+def test_every_kind_of_gid(af_packet):
+    number = Address.of(1)
+    device = af_packet.server.device()
+    assert device["mac"] == number.mac
+    assert list(gids(device)) == ["fe80::c0ff:fe00:201", number.ip, number.ip6]
+    for gid in range(3):
+        pingpong(*af_packet, gid)
+
+
+def test_the_host_is_undisturbed(lab, lan):
+    node, address = lan.node()
+    node.ip("link set eth0 promisc on",
+            "neighbour add 192.0.2.99 lladdr 02:00:00:00:00:99 dev eth0 nud permanent")
+    host, peer = launch_on(lab, node, "--port af_packet:eth0", address.ip), lan.host()
+    capture = node.capture("eth0")
+    for gid in (1, 2):
+        pingpong(host, peer, gid)  # which meet over TCP
+    peer.system.run("ping -c 1 -w 20", host.ip)
+
+    assert capture.fields("ip.src", where=f"udp.dstport == {ROCE_PORT} && ip.src == {host.ip}")
+    assert not capture.fields("ip.src", where="icmp.type == 3 || icmpv6.type == 1")
+    host.stop()
+    assert "PROMISC" in node.query("ip link show eth0")
+    assert "PERMANENT" in node.query("ip neighbour show 192.0.2.99")
+
+
+def test_only_roce_for_our_mac_is_received(lan):
+    host = lan.host()
+    mac = host.device()["mac"]
+    outside, inside = lan.switch.raw_socket(), host.system.raw_socket()
+    inside.sendto(udp_frame(mac, host.ip, ROCE_PORT), ("eth0", 0))
+    for frame in (udp_frame("02:00:00:00:00:99", host.ip, ROCE_PORT),
+                  udp_frame(mac, host.ip, ROCE_PORT + 1), udp_frame(mac, host.ip, ROCE_PORT)):
+        outside.sendto(frame, (host.name, 0))
+    assert wait_until(lambda: frames_seen(host), "the last frame") == 1
+
+
+def test_the_ring_holds_a_burst_and_counts_what_it_cannot(lan):
+    host = lan.host()
+    frame, outside = udp_frame(host.device()["mac"], host.ip, ROCE_PORT), lan.switch.raw_socket()
+    host.daemon.send_signal(signal.SIGSTOP)
+    wait_until(lambda: host.system.query("ps -Lo state= -p", host.daemon.pid).split() ==
+               ["T"] * len(host.system.query("ps -Lo tid= -p", host.daemon.pid).split()), "a stop")
+    for _ in range(4000):
+        outside.sendto(frame, (host.name, 0))
+    host.daemon.send_signal(signal.SIGCONT)
+    wait_until(lambda: frames_seen(host) == 4000, "every frame to be counted")
+    assert 0 < host.counters()["port_rx_missed"] < 1000
+
+
+def test_two_capabilities_are_enough(lab, lan):
+    node, address = lan.node()
+    system = node.unprivileged()
+    system.prefix = [*node.prefix, "prlimit", "--memlock=8388608", "setpriv", "--pdeathsig=KILL",
+                     f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups",
+                     "--inh-caps=+net_raw,+net_admin", "--ambient-caps=+net_raw,+net_admin"]
+    host = lab.launch(system, words("--port af_packet:eth0"), address.ip, address.ip6, address.ip)
+    pingpong(host.wait_ready(), lan.host())
+
+
+def test_the_drivers_fan_out_number_may_be_taken(lab, lan):
+    node, _ = lan.node()
+    [link] = json.loads(node.query("ip -json link show eth0"))
+    ready = lab.dir / "daemon.sock"
+    daemon = node.start("sh -c", 'read -r _; exec "$@"', "sh", lab.build.uroced, "--socket", ready,
+                        "--port", "af_packet:eth0", env=lab.build.environment(lab.build.uroced))
+    rival = node.raw_socket()
+    rival.bind(("lo", ETH_P_ALL))
+    rival.setsockopt(SOL_PACKET, PACKET_FANOUT, (daemon.pid ^ link["ifindex"]) & 0xffff)
+    daemon.close_stdin()
+    daemon.wait_for(ready.exists, "the daemon's socket")
+    assert daemon.stop().returncode == 0
+
+
+def test_link_changes(af_packet, lan):
+    host = af_packet.server
+    watcher = watch_events(host)
+    lan.switch.ip(f"link set {host.name} down")
+    host.wait_for_link(False)
+    watcher.wait_for_output("IBV_EVENT_PORT_ERR")
+    lan.switch.ip(f"link set {host.name} up")
+    watcher.wait_for_output("IBV_EVENT_PORT_ACTIVE")
+
+    host.system.ip("link set eth0 down")
+    host.wait_for_link(False)
+    host.system.ip("link set eth0 up")
+    host.wait_for_link()
+    pingpong(*af_packet)
+
+    host.system.ip("link delete eth0")
+    host.wait_for_link(False)
+
+
+def test_address_changes(af_packet):
+    for number, host in enumerate(af_packet, 1):
+        watcher, address = watch_events(host), f"198.51.100.{number}"
+        host.system.ip(f"address add {address}/24 dev eth0")
+        watcher.wait_for_output("IBV_EVENT_GID_CHANGE")
+        assert gids(host.device())[address]["index"] == 3
+        host.system.ip(f"address delete {host.ip}/24 dev eth0")
+        wait_until(lambda: host.ip not in gids(host.device()), "the old GID to go")
+        assert gids(host.device())[host.ip6]["index"] == 2
+        host.control_ip = address
+    pingpong(*af_packet, 3)
+
+
+def test_mtu_and_mac_changes(af_packet, lan):
+    for number, host in enumerate(af_packet, 1):
+        assert host.device()["roce_mtu"] == 1024
+        mac = f"02:11:22:33:44:0{number}"
+        lan.switch.ip(f"link set {host.name} mtu 9000")
+        host.system.ip("link set eth0 mtu 9000", f"link set eth0 address {mac}")
+        wait_until(lambda: host.device()["mac"] == mac, "the new MAC")
+        assert (host.device()["mtu"], host.device()["roce_mtu"]) == (9000, 4096)
+        assert gids(host.device())[f"fe80::11:22ff:fe33:440{number}"]["index"] == 0
+    pingpong(*af_packet, 1, "-m 4096")
+
+
+@pytest.fixture
+def routed(lab):
+    """Two hosts in different subnets, and the router between them."""
+    router, hosts = lab.namespace("router"), []
+    router.query("sysctl net.ipv4.ip_forward=1 net.ipv6.conf.all.forwarding=1")
+    for net, net6 in (("192.0.2", "2001:db8:1:"), ("198.51.100", "2001:db8:2:")):
+        node = lab.namespace()
+        router.ip(f"link add {node.name} up type veth peer name eth0 netns {node.pid}",
+                  f"address add {net}.254/24 dev {node.name}",
+                  f"address add {net6}:fe/64 dev {node.name} nodad")
+        node.ip("link set eth0 up", f"address add {net}.1/24 dev eth0",
+                f"address add {net6}:1/64 dev eth0 nodad", f"route add default via {net}.254",
+                f"route add default via {net6}:fe")
+        node.wait_for_carrier("eth0")
+        router.wait_for_carrier(node.name)
+        hosts.append(launch_on(lab, node, "--port af_packet:eth0", f"{net}.1", f"{net6}:1"))
+    return Pair(*hosts)
+
+
+def test_across_a_router(routed):
+    server = routed.server
+    capture = server.system.capture("eth0")
+    for gid in (1, 2):
+        pingpong(*routed, gid)
+    [gateway] = json.loads(server.system.query("ip -json neighbour show 192.0.2.254"))
+    sent = capture.fields("eth.dst", where=f"udp && (ip.src == {server.ip} || "
+                                           f"ipv6.src == {server.ip6})")
+    assert set(sent) == {(gateway["lladdr"],)}
+
+
+def test_several_queues(lab):
+    lab.af_packet(TWO_WORKERS).run("ibv_srq_pingpong -p {port} -g 1 -c -q 8 -n 200")
+
+
+def test_two_ports_in_one_daemon(lab):
+    node = lab.namespace()
+    node.ip("link add left up type veth peer name right", "link set right up",
+            "address add 192.0.2.1/24 dev left", "address add 192.0.2.2/24 dev right")
+    node.wait_for_carrier("left")
+    host = launch_on(lab, node, "--port af_packet:left --port af_packet:right", "192.0.2.1")
+    common = "ibv_rc_pingpong -p {port} -g 1 -c -n 20"
+    Pair(host, host).run(f"{common} -d uroce0", f"{common} -d uroce1 127.0.0.1")
+    assert [device["port"] for device in host.status()["devices"]] == ["af_packet:left",
+                                                                       "af_packet:right"]
+    assert host.counters(0)["rx_packets"] >= 80 and host.counters(1)["rx_packets"] >= 80
