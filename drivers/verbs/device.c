@@ -130,7 +130,7 @@ struct ibv_context *ibv_open_device(struct ibv_device *device)
 	extended->sz = sizeof(*extended);
 	extended->context.abi_compat = __VERBS_ABI_IS_EXTENDED;
 	extended->context.device = device;
-	extended->context.cmd_fd = -1;
+	extended->context.cmd_fd = client->connection.fd;
 	extended->context.num_comp_vectors = (int)client->worker_count;
 	install_cq_ops(extended);
 	install_domain_ops(extended);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "client/cq_ring.h"
+#include "client/qp.h"
 
 static struct client_arena *arena_of(struct client_cq *cq)
 {
@@ -144,6 +145,24 @@ static uint32_t count_waiting(const struct client_cq *cq)
 	return count;
 }
 
+/* A send that hardware would long have finished may still be on its way here. */
+static bool sends_would_overrun(struct client_cq *cq, uint32_t depth)
+{
+	struct client_context *context = client_context_of(cq->verbs.context);
+	const struct client_qp *qp;
+	uint64_t count = 0;
+
+	pthread_mutex_lock(&context->lock);
+	client_lock(&cq->lock);
+	if (depth <= cq->newest->mask) {
+		LIST_FOREACH(qp, &cq->senders, link)
+			count += client_qp_count_signalled(qp);
+	}
+	client_unlock(&cq->lock);
+	pthread_mutex_unlock(&context->lock);
+	return count > depth;
+}
+
 static int switch_ring(struct client_cq *cq, struct client_cq_ring *ring)
 {
 	struct abi_request request = {
@@ -175,9 +194,13 @@ int client_cq_resize(struct client_cq *cq, uint32_t depth)
 
 	if (error)
 		return error;
-	client_lock(&cq->lock);
-	error = count_waiting(cq) > depth ? -EINVAL : switch_ring(cq, ring);
-	client_unlock(&cq->lock);
+	if (sends_would_overrun(cq, depth)) {
+		error = -EINVAL;
+	} else {
+		client_lock(&cq->lock);
+		error = count_waiting(cq) > depth ? -EINVAL : switch_ring(cq, ring);
+		client_unlock(&cq->lock);
+	}
 	if (error)
 		ring_free(cq, ring);
 	return error;

@@ -30,6 +30,7 @@ struct client_cq {
 	struct client_cq_ring *newest;
 	_Atomic uint32_t empty_polls;
 	_Atomic uint32_t users;
+	LIST_HEAD(, client_qp) senders; /* under the context's lock */
 	struct client_event_source source;
 	LIST_ENTRY(client_cq) link;
 };
@@ -46,7 +47,8 @@ static inline struct client_cq *client_cq_of(struct ibv_cq *verbs)
 int client_cq_create(struct client_context *context, uint32_t depth, struct client_channel *channel,
 		     size_t size, struct client_cq **cq);
 
-/* Fails with -EINVAL if more completions wait than `depth`. */
+/* Fails with -EINVAL if it would shrink below the completions that wait, or that sends will bring.
+ */
 int client_cq_resize(struct client_cq *cq, uint32_t depth);
 
 /* Fails with -EBUSY while a QP uses it. */

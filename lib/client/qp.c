@@ -152,6 +152,9 @@ int client_qp_create(struct client_pd *pd, struct ibv_qp_init_attr *attr, uint32
 		return error;
 	}
 	count_use(qp, 1);
+	pthread_mutex_lock(&context->lock);
+	LIST_INSERT_HEAD(&client_cq_of(qp->verbs.send_cq)->senders, qp, link);
+	pthread_mutex_unlock(&context->lock);
 	attr->cap = capacity(qp);
 	*result = qp;
 	return 0;
@@ -175,6 +178,9 @@ int client_qp_destroy(struct client_qp *qp)
 	if (error)
 		return error;
 	purge_completions(qp);
+	pthread_mutex_lock(&context->lock);
+	LIST_REMOVE(qp, link);
+	pthread_mutex_unlock(&context->lock);
 	count_use(qp, -1);
 	qp_free(context, qp);
 	return 0;
@@ -269,6 +275,20 @@ int client_qp_query(struct client_qp *qp, struct ibv_qp_attr *attr, struct ibv_q
 		.sq_sig_all = qp->signal_all,
 	};
 	return 0;
+}
+
+uint32_t client_qp_count_signalled(const struct client_qp *qp)
+{
+	const uint32_t first = qp->send_retired;
+	const uint32_t end = qp->send.shared->produced;
+	uint32_t count = 0;
+
+	for (uint32_t index = first; index != end; index++) {
+		const struct abi_send *entry = client_work_queue_slot(&qp->send, index);
+
+		count += qp->signal_all || (entry->flags & IBV_SEND_SIGNALED);
+	}
+	return count;
 }
 
 static int change_membership(struct client_qp *qp, enum abi_op op, const union ibv_gid *group)

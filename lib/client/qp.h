@@ -26,6 +26,7 @@ struct client_qp {
 	struct client_work_queue recv;
 	bool signal_all;
 	struct client_event_source source;
+	LIST_ENTRY(client_qp) link; /* among its send CQ's senders */
 };
 
 static inline struct client_qp *client_qp_of(struct ibv_qp *verbs)
@@ -45,6 +46,9 @@ int client_qp_destroy(struct client_qp *qp);
 int client_qp_modify(struct client_qp *qp, const struct ibv_qp_attr *attr, uint32_t mask);
 
 int client_qp_query(struct client_qp *qp, struct ibv_qp_attr *attr, struct ibv_qp_init_attr *init);
+
+/* The signalled sends whose completions have yet to be polled. Needs the send CQ's lock. */
+uint32_t client_qp_count_signalled(const struct client_qp *qp);
 
 int client_qp_attach(struct client_qp *qp, const union ibv_gid *group);
 int client_qp_detach(struct client_qp *qp, const union ibv_gid *group);
