@@ -8,3 +8,10 @@ foreach name, deps : e2e_programs
     pytest_depends += executable(name, name + '.c', dependencies: deps,
                                  include_directories: test_includes)
 endforeach
+
+subdir('api')
+
+mpi = dependency('ompi-c', required: false, include_type: 'system')
+if mpi.found()
+    pytest_depends += executable('allreduce', 'allreduce.c', dependencies: mpi)
+endif

@@ -1,0 +1,163 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""`uroce run` and `uroce status`."""
+import json
+import os
+import re
+import signal
+from pathlib import Path
+
+import pytest
+
+from harness import wait_until
+from harness.process import words
+
+PRIVATE = "run --port loop --"
+HOLD_QP = """
+import ctypes, sys
+from pyverbs import cq, device, enums, pd, qp
+ctypes.CDLL(None).prctl(15, b"odd\\"\\x1b[2Jname")
+context = device.Context(name="uroce0")
+queue = cq.CQ(context, 4)
+held = qp.QP(pd.PD(context), qp.QPInitAttr(qp_type=enums.IBV_QPT_UC, scq=queue, rcq=queue))
+print("holding", held.qp_num, flush=True)
+sys.stdin.read()
+"""
+
+
+@pytest.fixture
+def start(lab, build):
+    def start(command, *arguments, env=None):
+        env = {**build.environment("sh"), "XDG_RUNTIME_DIR": lab.dir, **(env or {})}
+        return lab.user.start(build.uroce, *words(command, arguments), env=env)
+    return start
+
+
+@pytest.fixture
+def uroce(start):
+    return lambda *arguments, **options: start(*arguments, **options).wait(check=False)
+
+
+def start_private(start, build, script):
+    """Returns the wrapper, and the pids of the program and the daemon."""
+    wrapper = start(PRIVATE, "sh", "-c", f"{build.uroce} status; echo program $$; {script}")
+    program = wrapper.wait_for_output(r"^program (\d+)")[1]
+    return wrapper, int(program), int(re.search(r"pid (\d+)", wrapper.stdout)[1])
+
+
+def is_alive(pid):
+    try:
+        return ") Z " not in Path(f"/proc/{pid}/stat").read_text()
+    except OSError:
+        return False
+
+
+def test_help_and_version(uroce):
+    assert re.fullmatch(r"uroce \d+\.\d+\.\d+\n", uroce("--version").stdout)
+    for command in "", "run", "status":
+        process = uroce(f"{command} --help")
+        assert (process.returncode, process.stderr) == (0, "")
+        assert process.stdout.startswith(f"Usage: uroce {command}")
+
+
+@pytest.mark.parametrize("command, status, complaint", [
+    ("frobnicate", 2, "unknown command 'frobnicate'"),
+    ("run", 2, "name a program"),
+    ("run --port loop ibv_devices", 2, "name a program"),
+    ("run --socket -- true", 2, "--socket needs a path"),
+    ("run --frobnicate -- true", 2, "uroced: .*--frobnicate"),
+    ("run --port af_packet:absent0 -- true", 1, "uroced: .*absent0"),
+    ("run --socket absent -- true", 1, "no daemon listens on absent"),
+    (f"run --socket {'x' * 200} -- true", 1, "longer than 107 bytes"),
+    ("status --socket absent", 1, "no daemon listens on absent"),
+    ("status --frobnicate", 2, "unknown option '--frobnicate'"),
+    ("status extra", 2, "unexpected argument 'extra'"),
+])
+def test_a_mistake_gets_one_line(lab, uroce, command, status, complaint):
+    process = uroce(command)
+    assert (process.returncode, process.stdout) == (status, "")
+    assert re.fullmatch(f".*{complaint}.*\n", process.stderr)
+    assert not list(lab.dir.glob("uroce-run-*"))
+
+
+@pytest.mark.parametrize("private", [False, True])
+@pytest.mark.parametrize("program, status", [
+    ("true", 0), ("sh -c 'exit 42'", 42), ("sh -c 'kill -USR1 $$'", -signal.SIGUSR1),
+    ("./absent", 127), ("/etc/passwd", 126),
+])
+def test_the_exit_status_is_the_programs(lab, uroce, private, program, status):
+    run = PRIVATE if private else f"run --socket={lab.loop().socket} --"
+    assert uroce(f"{run} {program}").returncode == status
+
+
+@pytest.mark.skipif(os.path.exists("/run/uroce/uroced.sock"), reason="the system has a daemon")
+def test_with_no_daemon_the_program_gets_its_own(uroce):
+    assert "uroce0" in uroce("run ibv_devices").stdout
+
+
+def test_options_reach_the_private_daemon(uroce):
+    process = uroce("run --port loop --device first --port loop --device second -- ibv_devices")
+    assert re.search(r"first.*second", process.stdout, re.DOTALL), process.report()
+
+
+def test_a_socket_in_use_is_not_taken_over(loop, uroce):
+    assert "listens on" in uroce(f"run --port loop --socket {loop.socket} -- true").stderr
+    assert loop.status()["pid"] == loop.daemon.pid
+
+
+def test_a_relative_socket_survives_a_change_of_directory(loop, uroce):
+    assert "uroce0" in uroce(f"run --socket {loop.socket.name} -- env -C / ibv_devices").stdout
+
+
+def test_input_output_and_arguments_are_the_programs(start):
+    wrapper = start(PRIVATE, "sh", "-c", 'cat; printf "[%s]" "$@"', "sh", "a b", "", "--help")
+    wrapper.write("typed\n")
+    wrapper.close_stdin()
+    assert wrapper.wait().stdout == "typed\n[a b][][--help]"
+
+
+@pytest.mark.parametrize("name", ["INT", "TERM", "HUP", "USR2"])
+def test_signals_reach_the_program_while_the_daemon_lives_on(lab, start, build, name):
+    script = f"trap 'ibv_devices; exit 7' {name}; echo trapping; while sleep 0.01; do :; done"
+    wrapper, _, daemon = start_private(start, build, script)
+    wrapper.wait_for_output("trapping")
+    wrapper.send_signal(signal.Signals[f"SIG{name}"])
+    assert wrapper.wait(check=False).returncode == 7
+    assert "uroce0" in wrapper.stdout.split("trapping")[1]
+    assert not is_alive(daemon) and not list(lab.dir.glob("uroce-run-*"))
+
+
+def test_nothing_is_left_when_the_wrapper_is_killed(lab, start, build):
+    wrapper, program, daemon = start_private(start, build, "exec cat")
+    wrapper.stop(signal.SIGKILL)
+    wait_until(lambda: not is_alive(program) and not is_alive(daemon), "both to end")
+    wait_until(lambda: not list(lab.dir.glob("uroce-run-*")), "the folder to go")
+
+
+def test_a_daemon_never_runs_under_our_libraries(loop, build):
+    script = f"{build.uroce} status --json; echo done; cat"
+    wrapper = loop.start("env", build.uroce, *words(PRIVATE), "sh", "-c", script)
+    wrapper.wait_for_output("^done")
+    daemon = json.loads(wrapper.stdout.removesuffix("done\n"))["pid"]
+    assert daemon != loop.daemon.pid
+    assert f"{build.dir}/drivers" not in Path(f"/proc/{daemon}/maps").read_text()
+
+
+def test_the_users_own_preload_is_kept(loop, uroce, build):
+    env = {"LD_PRELOAD": "libm.so.6", "LD_LIBRARY_PATH": "/opt/mine"}
+    lines = uroce(f"run --socket {loop.socket} -- printenv", *env, env=env).stdout.splitlines()
+    assert [line.split(":")[-1] for line in lines] == list(env.values())
+    assert all(f"{build.dir}/drivers/verbs" in line for line in lines)
+
+
+def test_status_shows_a_programs_queue_pair(loop):
+    program = loop.start("python3 -c", HOLD_QP)
+    qpn = int(program.wait_for_output(r"holding (\d+)")[1])
+
+    status = loop.status()
+    assert [(qp["qpn"], qp["type"], qp["pid"]) for qp in status["devices"][0]["qps"]] == [
+        (qpn, "UC", program.pid)]
+    assert [client["name"] for client in status["clients"]] == ['odd"?[2Jname']
+
+    text = loop.uroce("status").stdout
+    assert re.search(rf"^ +{qpn} +UC +RESET +{program.pid} ", text, re.MULTILINE), text
+    assert "uroce0: port loop, link up" in text and 'odd"?[2Jname' in text
