@@ -7,6 +7,7 @@ libraries = [
     'abi',
     'mem',
     'transport',
+    'cm',
     'port',
     'engine',
     'client',

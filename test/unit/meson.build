@@ -3,6 +3,8 @@
 # NAME_test.c, and what it links.
 unit_tests = {
     'captures': [wire_dep, recording_dep],
+    'cm': [cm_dep],
+    'cm_mad': [cm_dep, recording_dep],
     'crc32': [wire_dep, threads, dependency('zlib')],
     'port': [port_dep],
     'wire': [wire_dep],

@@ -1,0 +1,118 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Waiting for answers, and asking again. */
+#include "cm/connection.h"
+
+#define TIMEOUT_UNIT_NS 4096ULL
+
+void cm_timer_stop(struct cm_connection *connection)
+{
+	if (connection->timers)
+		TAILQ_REMOVE(connection->timers, connection, timer_link);
+	connection->timers = NULL;
+}
+
+void cm_timer_start(struct cm_connection *connection, uint64_t now, uint8_t timeout)
+{
+	timeout = cm_at_most(timeout, CM_TIMEOUTS - 1);
+	cm_timer_stop(connection);
+	connection->deadline = now + (TIMEOUT_UNIT_NS << timeout);
+	connection->timers = &connection->cm->timers[timeout];
+	TAILQ_INSERT_TAIL(connection->timers, connection, timer_link);
+}
+
+/*
+ * The first quarter of the retries come early, each after twice the last wait, so that one lost
+ * message costs a fraction of a second. A peer that is merely slow sees duplicates.
+ */
+static void await_answer(struct cm_connection *connection, uint64_t now)
+{
+	const uint8_t early = (connection->max_retries + 1) / 4;
+
+	connection->extended = false;
+	cm_timer_start(connection, now,
+		       connection->response_timeout - early +
+			       cm_at_most(connection->retries, early));
+}
+
+void cm_ask(struct cm_connection *connection, uint64_t now, const struct cm_message *message,
+	    enum cm_state state)
+{
+	cm_enter(connection, state);
+	connection->retries = 0;
+	cm_send(connection, message);
+	await_answer(connection, now);
+}
+
+void cm_conclude(struct cm_connection *connection, uint64_t now, const struct cm_message *message)
+{
+	cm_enter(connection, CM_CONCLUDED);
+	cm_send(connection, message);
+	cm_timer_start(connection, now, connection->response_timeout + 1);
+}
+
+/* Each try is lengthened once at most, so that a peer can't hold a connection for ever. */
+void cm_on_mra(struct cm_connection *connection, const struct cm_arrival *arrival)
+{
+	const struct cm_message *mra = &arrival->message;
+	const bool awaited = (connection->state == CM_AWAIT_REP && mra->subject == CM_ABOUT_REQ) ||
+			     (connection->state == CM_AWAIT_RTU && mra->subject == CM_ABOUT_REP);
+
+	if (!awaited) {
+		arrival->cm->counters.rx_wrong_state++;
+	} else if (connection->extended) {
+		arrival->cm->counters.rx_duplicate++;
+	} else {
+		connection->extended = true;
+		cm_timer_start(connection, arrival->now,
+			       mra->service_timeout > connection->response_timeout
+				       ? mra->service_timeout
+				       : connection->response_timeout);
+	}
+}
+
+static struct cm_connection *earliest(const struct cm *cm)
+{
+	struct cm_connection *found = NULL;
+
+	for (unsigned int i = 0; i < CM_TIMEOUTS; i++) {
+		struct cm_connection *first = TAILQ_FIRST(&cm->timers[i]);
+
+		if (first && (!found || first->deadline < found->deadline))
+			found = first;
+	}
+	return found;
+}
+
+uint64_t cm_deadline(const struct cm *cm)
+{
+	const struct cm_connection *connection = earliest(cm);
+
+	return connection ? connection->deadline : CM_NEVER;
+}
+
+static void expire(struct cm_connection *connection, uint64_t now)
+{
+	struct cm_counters *counters = &connection->cm->counters;
+
+	if (connection->state == CM_TIMEWAIT)
+		cm_report(connection, CM_EVENT_TIMEWAIT_EXIT, 0, NULL);
+	if (connection->state >= CM_TIMEWAIT) {
+		cm_enter(connection, CM_IDLE);
+	} else if (connection->retries < connection->max_retries) {
+		counters->retries++;
+		connection->retries++;
+		cm_repeat(connection);
+		await_answer(connection, now);
+	} else {
+		counters->timeouts++;
+		cm_on_silence(connection, now);
+	}
+}
+
+void cm_expire(struct cm *cm, uint64_t now)
+{
+	struct cm_connection *connection;
+
+	while ((connection = earliest(cm)) && connection->deadline <= now)
+		expire(connection, now);
+}
