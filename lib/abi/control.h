@@ -53,6 +53,7 @@ enum abi_op {
 	ABI_ATTACH_MCAST, /* handle, group */
 	ABI_DETACH_MCAST, /* handle, group */
 	ABI_DESTROY,	  /* handle, of any kind; EBUSY while another object uses it */
+	ABI_OPEN_CM, /* in place of ABI_OPEN: from its reply on, the connection speaks abi/cm.h */
 };
 
 /* A place in shared memory, aligned to a cache line for a queue. */

@@ -103,19 +103,22 @@ void client_disconnect(struct client_connection *connection)
 	unlock_connections();
 }
 
-/* Returns the reply's length or a negative errno. */
-static ssize_t exchange(struct client_connection *connection, const struct abi_request *request,
-			const struct abi_fds *give, struct abi_reply *reply, struct abi_fds *take)
+ssize_t client_exchange(struct client_connection *connection, const void *request,
+			size_t request_len, const struct abi_fds *give, void *reply,
+			size_t reply_size, struct abi_fds *take)
 {
 	int cancel_state;
 	ssize_t len;
 
+	if (connection->inherited)
+		return -CLIENT_GONE;
+
 	/* A thread cancelled here would keep the lock, and leave its reply to the next caller. */
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	pthread_mutex_lock(&connection->lock);
-	len = abi_message_send(connection->fd, request, sizeof(*request), give);
+	len = abi_message_send(connection->fd, request, request_len, give);
 	if (len == 0)
-		len = abi_message_receive(connection->fd, reply, sizeof(*reply), take);
+		len = abi_message_receive(connection->fd, reply, reply_size, take);
 	pthread_mutex_unlock(&connection->lock);
 	pthread_setcancelstate(cancel_state, NULL);
 
@@ -132,11 +135,9 @@ int client_call_fds(struct client_connection *connection, struct abi_request *re
 	int error;
 
 	memset(reply, 0, sizeof(*reply));
-	if (connection->inherited)
-		return -CLIENT_GONE;
-
 	request->version = ABI_VERSION;
-	len = exchange(connection, request, give, reply, &received);
+	len = client_exchange(connection, request, sizeof(*request), give, reply, sizeof(*reply),
+			      &received);
 	reply->reason[ABI_REASON_MAX - 1] = '\0';
 	if (len < 0)
 		error = (int)len;

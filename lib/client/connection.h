@@ -41,6 +41,11 @@ void client_hang_up(struct client_connection *connection);
 
 void client_disconnect(struct client_connection *connection);
 
+/* One message each way, of any protocol. Returns the reply's length or a negative errno. */
+ssize_t client_exchange(struct client_connection *connection, const void *request,
+			size_t request_len, const struct abi_fds *give, void *reply,
+			size_t reply_size, struct abi_fds *take);
+
 /*
  * Sets the request's version, sends it with the descriptors `give`, and waits for the reply and its
  * descriptors `take`, which the caller owns on success. Either list may be NULL. Returns 0 or a

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources = files(
     'arena.c',
+    'cm.c',
     'connection.c',
     'context.c',
     'cq.c',

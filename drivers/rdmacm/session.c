@@ -1,0 +1,149 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The lock, the connection to the daemon, and its devices. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "rdmacm.h"
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t acknowledged = PTHREAD_COND_INITIALIZER;
+static _Thread_local int cancel_state;
+static struct session *newest;
+
+/* The child keeps only the thread that forked. Its first call makes a session of its own. */
+static void reset_in_child(void)
+{
+	pthread_mutex_init(&lock, NULL);
+	pthread_cond_init(&acknowledged, NULL);
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+	pthread_atfork(NULL, NULL, reset_in_child);
+}
+
+void cm_lock(void)
+{
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	pthread_mutex_lock(&lock);
+}
+
+void cm_unlock(void)
+{
+	pthread_mutex_unlock(&lock);
+	pthread_setcancelstate(cancel_state, NULL);
+}
+
+void await_acknowledgements(const struct id *id)
+{
+	while (id->unacknowledged && !id->session->connection.inherited)
+		pthread_cond_wait(&acknowledged, &lock);
+}
+
+void acknowledge(struct id *id)
+{
+	if (--id->unacknowledged == 0)
+		pthread_cond_broadcast(&acknowledged);
+}
+
+static int session_open(struct session *session)
+{
+	session->list = ibv_get_device_list(&session->device_count);
+	if (!session->list)
+		return -ENODEV;
+
+	const int error =
+		session->device_count ? client_cm_connect(&session->connection, NULL) : -ENODEV;
+
+	if (error)
+		ibv_free_device_list(session->list);
+	return error;
+}
+
+struct session *session_get(void)
+{
+	if (newest && !newest->gone && !newest->connection.inherited)
+		return newest;
+
+	struct session *session = calloc(1, sizeof(*session));
+
+	if (!session)
+		return NULL;
+
+	const int error = session_open(session);
+
+	if (error) {
+		free(session);
+		errno = -error;
+		return NULL;
+	}
+	session->previous = newest;
+	newest = session;
+	return session;
+}
+
+int session_call(struct session *session, int channel_fd, const struct abi_cm_request *request,
+		 struct abi_cm_reply *reply)
+{
+	const int error = client_cm_call(&session->connection, channel_fd, request, reply);
+
+	if (error == -CLIENT_GONE)
+		session->gone = true;
+	return error;
+}
+
+static struct ibv_context *open_device(struct session *session, int index)
+{
+	struct device *device = &session->devices[index];
+
+	if (!device->verbs)
+		device->verbs = ibv_open_device(session->list[index]);
+	return device->verbs;
+}
+
+int session_bind_device(struct id *id, const char *name)
+{
+	struct session *session = id->session;
+
+	for (int i = 0; i < session->device_count; i++) {
+		struct device *device = &session->devices[i];
+
+		if (strcmp(ibv_get_device_name(session->list[i]), name) != 0)
+			continue;
+		if (!open_device(session, i))
+			return -errno;
+		if (!device->pd)
+			device->pd = ibv_alloc_pd(device->verbs);
+		if (!device->pd)
+			return -errno;
+		id->public.verbs = device->verbs;
+		id->public.pd = device->pd;
+		id->public.port_num = 1;
+		return 0;
+	}
+	return -ENODEV;
+}
+
+struct ibv_context **rdma_get_devices(int *num_devices)
+{
+	int count = 0;
+
+	cm_lock();
+
+	struct session *session = session_get();
+	struct ibv_context **list = session ? calloc(LIMIT_DEVICES + 1, sizeof(*list)) : NULL;
+
+	for (int i = 0; list && i < session->device_count; i++) {
+		list[count] = open_device(session, i);
+		count += list[count] != NULL;
+	}
+	cm_unlock();
+	if (num_devices)
+		*num_devices = count;
+	return list;
+}
+
+void rdma_free_devices(struct ibv_context **list)
+{
+	free(list);
+}

@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "client/cm.h"
+
+#include <sys/socket.h>
+
+int client_cm_connect(struct client_connection *connection, const char *path)
+{
+	struct abi_request request = {.op = ABI_OPEN_CM};
+	struct abi_reply reply;
+	int error = client_connect(connection, path);
+
+	if (error)
+		return error;
+	error = client_call(connection, &request, &reply);
+	if (error)
+		client_disconnect(connection);
+	return error;
+}
+
+static int exchange(struct client_connection *connection, const struct abi_cm_request *request,
+		    struct abi_cm_reply *reply, struct abi_fds *take)
+{
+	reply->take_token = 0;
+
+	const ssize_t len = client_exchange(connection, request, sizeof(*request), NULL, reply,
+					    sizeof(*reply), take);
+
+	if (len < 0)
+		return (int)len;
+	return len == sizeof(*reply) ? -reply->error : -EPROTO;
+}
+
+int client_cm_call(struct client_connection *connection, int channel_fd,
+		   const struct abi_cm_request *request, struct abi_cm_reply *reply)
+{
+	struct abi_fds fds = {0};
+	const int error = exchange(connection, request, reply, &fds);
+	char token;
+
+	abi_fds_close(&fds);
+	if (reply->take_token)
+		recv(channel_fd, &token, sizeof(token), MSG_DONTWAIT);
+	return error;
+}
+
+int client_cm_create_channel(struct client_connection *connection, uint32_t *handle)
+{
+	const struct abi_cm_request request = {.op = ABI_CM_CREATE_CHANNEL};
+	struct abi_cm_reply reply;
+	struct abi_fds fds = {0};
+	const int error = exchange(connection, &request, &reply, &fds);
+
+	/* The kernel drops a descriptor that the program has no room for. */
+	if (error || fds.count != 1) {
+		abi_fds_close(&fds);
+		return error ? error : -EMFILE;
+	}
+	*handle = reply.handle;
+	return fds.list[0];
+}
+
+int client_cm_wait(int channel_fd)
+{
+	char token;
+
+	return recv(channel_fd, &token, sizeof(token), MSG_PEEK) < 0 ? -errno : 0;
+}
