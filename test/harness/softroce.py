@@ -3,6 +3,7 @@
 import platform
 import shlex
 from pathlib import Path
+from typing import NamedTuple
 
 from .build import SOURCE, Build
 from .host import Address, Host, tcp_listener_pattern
@@ -14,6 +15,13 @@ TOOL = SOURCE / "test/interop/softroce-vm"
 BOOT_MTU = 1500
 
 
+class Machine(NamedTuple):
+    spare_nic: str = "virtio-net-pci"  # as for QEMU's -device
+    cpus: int = 1  # and the spare NIC's queues
+    modules: str = ""  # to load beside the usual ones
+    qemu: str = ""  # further arguments
+
+
 class Guest:
     """The virtual machine, which outlives the tests. Its tap is on a bridge of its own."""
 
@@ -21,9 +29,7 @@ class Guest:
     spare = Address.of(101)  # of a second NIC on that bridge, eth1, which is left down
     spare_slot = "0000:00:10.0"
 
-    def __init__(self, build: Build, modules: str = "",
-                 spare_nic: str = "virtio-net-pci") -> None:
-        """`modules` are loaded beside the usual ones. `spare_nic` is a model of QEMU's."""
+    def __init__(self, build: Build, machine: Machine = Machine()) -> None:
         if platform.machine() != "x86_64":
             raise Unavailable("the Soft-RoCE guest needs an x86-64 host")
         self.lab = Lab(build)
@@ -32,17 +38,20 @@ class Guest:
         self.mtu = BOOT_MTU
         self.namespace.ip("link add br0 type bridge mcast_snooping 0", "link set br0 addrgenmode none",
                           "link set br0 up")
-        for tap in ("tap0", "tap1"):
-            self.namespace.ip(f"tuntap add {tap} mode tap", f"link set {tap} addrgenmode none",
+        spare_mode = "tap multi_queue" if machine.cpus > 1 else "tap"
+        for tap, mode in (("tap0", "tap"), ("tap1", spare_mode)):
+            self.namespace.ip(f"tuntap add {tap} mode {mode}", f"link set {tap} addrgenmode none",
                               f"link set {tap} mtu 9000 master br0 up")
-        spare = ["-netdev", "tap,id=spare,ifname=tap1,script=no,downscript=no,vnet_hdr=off",
-                 "-device", f"{spare_nic},netdev=spare,mac={self.spare.mac},addr=10,romfile="]
+        qemu = words(f"{machine.qemu} -netdev tap,id=spare,ifname=tap1,script=no,downscript=no,"
+                     f"vnet_hdr=off,queues={machine.cpus} -device {machine.spare_nic},"
+                     f"netdev=spare,mac={self.spare.mac},addr=10,romfile=")
         env = {"SOFTROCE_CACHE": Path.home() / ".cache/softroce-vm"}
-        self.lab.root.run(TOOL, "fetch", "--modules", modules, env=env, timeout=600)
+        self.lab.root.run(TOOL, "fetch", "--modules", machine.modules, env=env, timeout=600)
         self.lab.cleanup.callback(Janitor(TOOL, "stop", "--dir", self.dir).close)
         self.namespace.run(TOOL, "start", "--dir", self.dir, "--tap", "tap0", "--mtu", BOOT_MTU,
                            "--ip", f"{self.address.ip}/24", "--ip6", f"{self.address.ip6}/64",
-                           "--modules", modules, "--", *spare, env=env, timeout=200)
+                           "--cpus", machine.cpus, "--modules", machine.modules, "--", *qemu,
+                           env=env, timeout=200)
 
 
 class SoftRoce(Host):
