@@ -16,7 +16,8 @@
 #define LIMIT_WR 32768 /* in one send or receive queue */
 #define LIMIT_SGE 32
 #define LIMIT_INLINE 1024
-#define LIMIT_RD_ATOMIC 16
+/* As many as Soft-RoCE: perftest gives a QP its peer's limit without looking at its own. */
+#define LIMIT_RD_ATOMIC 128
 #define LIMIT_MESSAGE (1U << 31)
 #define LIMIT_GIDS 32
 

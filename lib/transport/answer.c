@@ -7,9 +7,12 @@
 #include "transport/qp.h"
 #include "wire/aeth.h"
 
-static uint32_t slot_bit(const struct answers *answers, const struct answer *answer)
+static void mark_unsent(struct answers *answers, const struct answer *answer, bool unsent)
 {
-	return 1U << (answer - answers->slots);
+	const size_t slot = answer - answers->slots;
+	uint64_t *word = &answers->unsent[slot / 64];
+
+	*word = (*word & ~(1ULL << slot % 64)) | (uint64_t)unsent << slot % 64;
 }
 
 bool answers_have_room(const struct answers *answers)
@@ -35,7 +38,7 @@ void answers_add(struct qp *qp, const struct packet *request, uint64_t original)
 		.msn = qp->responder.msn,
 		.request_opcode = headers->opcode,
 	};
-	answers->unsent |= slot_bit(answers, answer);
+	mark_unsent(answers, answer, true);
 	/* Once every slot is in use, only the place in the ring matters. */
 	if (++answers->count == 2 * LIMIT_RD_ATOMIC)
 		answers->count = LIMIT_RD_ATOMIC;
@@ -72,7 +75,7 @@ bool answers_repeat(struct qp *qp, const struct packet *request)
 	}
 	answer->psn = headers->psn;
 	answer->started = false;
-	answers->unsent |= slot_bit(answers, answer);
+	mark_unsent(answers, answer, true);
 	return true;
 }
 
@@ -104,7 +107,7 @@ static bool send_ack(struct qp *qp, uint32_t psn, uint8_t syndrome)
 static void finish(struct answers *answers, struct answer *answer)
 {
 	answer->answered = true;
-	answers->unsent &= ~slot_bit(answers, answer);
+	mark_unsent(answers, answer, false);
 }
 
 /* The result of an atomic, or the empty response to an atomic write or an empty READ. */
@@ -192,11 +195,12 @@ static uint32_t send_read(struct qp *qp, struct answer *answer, uint32_t budget)
 
 static struct answer *oldest_unsent(struct answers *answers)
 {
-	uint32_t index = answers->count;
+	uint32_t slot = answers->count % LIMIT_RD_ATOMIC;
+	uint64_t bits;
 
-	while (!(answers->unsent & 1U << index % LIMIT_RD_ATOMIC))
-		index++;
-	return &answers->slots[index % LIMIT_RD_ATOMIC];
+	while (!(bits = answers->unsent[slot / 64] >> slot % 64))
+		slot = RTE_ALIGN_CEIL(slot + 1, 64) % LIMIT_RD_ATOMIC;
+	return &answers->slots[slot + rte_bsf64(bits)];
 }
 
 /* An ACK names the last packet taken, and a NAK the one that is wanted. */
@@ -220,7 +224,7 @@ uint32_t answers_send(struct qp *qp, uint32_t budget)
 	uint32_t total = 0;
 
 	while (total < budget && answers_pending(answers)) {
-		struct answer *answer = answers->unsent ? oldest_unsent(answers) : NULL;
+		struct answer *answer = answers_any_unsent(answers) ? oldest_unsent(answers) : NULL;
 		uint32_t sent;
 
 		if (!answer)

@@ -28,17 +28,24 @@ struct answer {
 };
 
 struct answers {
-	uint32_t count;	 /* ever added; the last LIMIT_RD_ATOMIC are kept */
-	uint32_t unsent; /* a bit for each slot */
+	uint32_t count;	    /* ever added; the last LIMIT_RD_ATOMIC are kept */
+	uint64_t unsent[2]; /* a bit for each slot */
 	bool ack_due;
 	bool fatal;	  /* the QP fails once the NAK has left */
 	uint8_t syndrome; /* of that ACK or NAK */
 	struct answer slots[LIMIT_RD_ATOMIC];
 };
 
+_Static_assert(LIMIT_RD_ATOMIC == 2 * 64, "each slot needs its bit in `unsent`");
+
+static inline bool answers_any_unsent(const struct answers *answers)
+{
+	return answers->unsent[0] | answers->unsent[1];
+}
+
 static inline bool answers_pending(const struct answers *answers)
 {
-	return answers->unsent || answers->ack_due;
+	return answers_any_unsent(answers) || answers->ack_due;
 }
 
 /* False when the oldest slot still awaits its first answer. */
