@@ -7,7 +7,8 @@ subdir('support')
 subdir('unit')
 subdir('bench')
 
-pytest_depends = []
+# What `meson test` must build first.
+pytest_depends = [uroced, uroce, libibverbs, sysfs_shim]
 subdir('e2e/programs')
 
 pytest_env = {'UROCE_BUILD': meson.project_build_root(), 'PYTHONDONTWRITEBYTECODE': '1'}

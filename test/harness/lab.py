@@ -70,7 +70,9 @@ class Lab(Workspace):
         assert not faulty, "\n\n".join(process.report() for process in dict.fromkeys(faulty))
 
     def report(self) -> str:
-        return "\n\n".join(process.report() for process in self.processes[-40:])
+        """What each process printed, but for those that went well long ago."""
+        return "\n\n".join(process.report() for process in self.processes
+                           if process.returncode != 0 or process in self.processes[-12:])
 
     def close(self) -> None:
         """Ends everything, and fails unless each daemon then ends cleanly."""

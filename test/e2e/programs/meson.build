@@ -2,6 +2,7 @@
 
 # NAME.c, and what it links. A test runs it with host.run(build.program('NAME')).
 e2e_programs = {
+    'target': [system_verbs],
 }
 
 foreach name, deps : e2e_programs

@@ -1,0 +1,68 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Debian's own verbs programs between two daemons."""
+import re
+from pathlib import Path
+
+import pytest
+
+from harness import TWO_WORKERS, Pair
+from harness.standard import STANDARD_PROGRAMS, run_standard
+
+SOME = ["ibv_rc_pingpong -e", "ib_write_bw", "ib_read_bw"]
+LINKS = ["memif", pytest.param("af_packet", marks=pytest.mark.root)]
+
+
+def test_devinfo_describes_an_active_roce_port(pair):
+    info = pair.server.run("ibv_devinfo -v").stdout
+    for line in (r"hca_id:\s+uroce0", r"state:\s+PORT_ACTIVE", r"link_layer:\s+Ethernet",
+                 r"GID\[ +0\]:\s+fe80:.*RoCE v2",
+                 rf"GID\[ +1\]:\s+::ffff:{pair.server.ip}, RoCE v2",
+                 rf"GID\[ +2\]:\s+{pair.server.ip6}, RoCE v2"):
+        assert re.search(line, info), line
+
+
+def test_memif_takes_no_privileges(memif):
+    status = Path(f"/proc/{memif.server.daemon.pid}/status").read_text()
+    assert re.search(r"^CapEff:\s+0+$", status, re.MULTILINE)
+    assert re.search(r"^HugetlbPages:\s+0 kB", status, re.MULTILINE)
+    assert memif.server.run("id -u").stdout.strip() != "0"
+
+
+@pytest.mark.parametrize("program", STANDARD_PROGRAMS)
+def test_program(pair, program):
+    run_standard(pair, program)
+
+
+@pytest.mark.parametrize("program", SOME)
+def test_over_ipv6(pair, program):
+    run_standard(pair, program, ipv6=True)
+
+
+@pytest.mark.parametrize("program", SOME)
+@pytest.mark.parametrize("link", LINKS)
+def test_with_two_workers(lab, link, program):
+    pair = getattr(lab, link)(TWO_WORKERS)
+    assert len(pair.server.status()["workers"]) == 2
+    run_standard(pair, program)
+
+
+def test_in_jumbo_frames(lab):
+    lan = lab.lan(mtu=9000)
+    pair = Pair(*lan.hosts(2))
+    capture = lan.capture(pair.server)
+    run_standard(pair, "ib_write_bw")
+    assert max(map(len, capture.frames())) == 14 + 20 + 8 + 12 + 16 + 4096 + 4
+
+
+@pytest.mark.parametrize("program", ["ibv_rc_pingpong", "ib_write_bw", "ib_read_bw"])
+def test_with_loss(af_packet, lan, program):
+    loss = lan.drop("numgen inc mod 37 == 5")
+    run_standard(af_packet, program)
+    assert loss.dropped() > 0
+    assert sum(host.counters()["retransmits"] for host in af_packet) > 0
+
+
+def test_three_hosts_share_a_bridge(lan):
+    first, second, third = lan.hosts(3)
+    for pair in Pair(first, second), Pair(first, third), Pair(second, third):
+        run_standard(pair, "ibv_rc_pingpong")

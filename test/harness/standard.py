@@ -1,0 +1,35 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""rdma-core's and perftest's programs over RC, which e2e and interop tests both run."""
+import re
+
+from .host import Pair, UroceHost
+
+ITERATIONS = 20
+SIZE = 10000  # several packets at any MTU, the last one not full
+
+PINGPONGS = ["ibv_rc_pingpong", "ibv_rc_pingpong -e"]
+PERFTESTS = [f"ib_{operation}_{kind}" for operation in ("send", "write", "read", "atomic")
+             for kind in ("bw", "lat")]
+STANDARD_PROGRAMS = PINGPONGS + PERFTESTS
+
+
+def run_standard(pair: Pair, program: str, ipv6: bool = False) -> None:
+    """Runs one of STANDARD_PROGRAMS, and checks that its bytes crossed every uroce host's port."""
+    gid = 2 if ipv6 else 1
+    size = 8 if "atomic" in program else SIZE
+    common = f"{program} -p {{port}} -n {ITERATIONS}" + ("" if size == 8 else f" -s {size}")
+    if program in PINGPONGS:
+        server, client = pair.run(f"{common} -g {gid} -c")
+        assert "invalid data" not in server.stdout, server.report()
+        result = rf"^{ITERATIONS} iters in "
+    else:
+        # The long ACK timeout is for the emulated guest.
+        _, client = pair.run(f"{common} -x {gid} -F -u 18" + (" --ipv6" if ipv6 else ""))
+        result = rf"^ {size} +{ITERATIONS} +\d"
+    assert re.search(result, client.stdout, re.MULTILINE), client.report()
+
+    for host in pair:
+        if isinstance(host, UroceHost):
+            counters = host.counters()
+            assert counters["rx_bytes"] + counters["tx_bytes"] > ITERATIONS * size, counters
+            assert counters["rx_bad_icrc"] == counters["tx_error_naks"] == 0, counters

@@ -1,0 +1,44 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Debian's own verbs programs between uroce and Soft-RoCE."""
+import pytest
+
+from harness import TWO_WORKERS, Pair, SoftRoce
+from harness.standard import STANDARD_PROGRAMS, run_standard
+
+
+@pytest.mark.parametrize("program", STANDARD_PROGRAMS)
+def test_program(mixed_pair, program):
+    run_standard(mixed_pair, program)
+
+
+@pytest.mark.parametrize("program", ["ibv_rc_pingpong", "ib_read_bw"])
+def test_over_ipv6(mixed_pair, program):
+    run_standard(mixed_pair, program, ipv6=True)
+
+
+@pytest.mark.parametrize("program", ["ib_read_bw -s 2000", "ib_atomic_bw"])
+def test_with_as_many_outstanding_as_rxe_allows(mixed_pair, program):
+    _, client = mixed_pair.run(program + " -p {port} -x 1 -F -u 18 -n 400 -o 128")
+    assert "Outstand reads  : 128" in client.stdout
+
+
+def test_with_two_workers(softroce, lan):
+    pair = Pair(lan.host(TWO_WORKERS), softroce)
+    run_standard(pair, "ibv_rc_pingpong -e")
+    run_standard(pair.swapped(), "ib_write_bw")
+
+
+def test_in_jumbo_frames(guest, lab):
+    lan = lab.lan(mtu=9000)
+    pair = Pair(lan.host(), SoftRoce(guest, lan))
+    capture = lan.capture(pair.server)
+    run_standard(pair, "ib_write_lat")
+    full = capture.fields("ip.src", where="udp.dstport == 4791 && udp.length > 4096")
+    assert set(full) == {(pair.server.ip,), (pair.client.ip,)}
+
+
+def test_with_loss(mixed_pair, lan):
+    """Only SENDs: rxe gets repeated READs and atomics wrong."""
+    loss = lan.drop("numgen inc mod 101 == 5")
+    run_standard(mixed_pair, "ib_send_bw")
+    assert loss.dropped() > 0
