@@ -29,7 +29,8 @@ def sanitizers(tree: Path) -> set[str]:
 
 
 def asan_runtime(tree: Path) -> str:
-    compiler = introspect(tree, "compilers")["host"]["c"]["exelist"]
+    compiler = next(part["compiler"] for target in introspect(tree, "targets")
+                    for part in target["target_sources"] if part.get("language") == "c")
     return subprocess.check_output([*compiler, "-print-file-name=libasan.so"], text=True).strip()
 
 
