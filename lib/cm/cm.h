@@ -65,8 +65,8 @@ struct cm_hooks {
 	struct cm_listener *(*find_listener)(void *arg, const struct cm_target *target,
 					     const struct abi_cm_terms *terms);
 	/* Returns the new connection's owner, or NULL to drop the request. */
-	void *(*requested)(struct cm_listener *listener, struct cm_connection *connection,
-			   const struct abi_cm_terms *terms);
+	void *(*requested)(void *arg, struct cm_listener *listener,
+			   struct cm_connection *connection, const struct abi_cm_terms *terms);
 	void (*event)(void *owner, const struct cm_event *event);
 };
 

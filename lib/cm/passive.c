@@ -93,12 +93,13 @@ static void learn_request(struct cm_connection *connection, const struct cm_arri
 static bool admit(const struct cm_arrival *arrival, struct cm_listener *listener,
 		  const struct cm_target *target, const struct abi_cm_terms *terms)
 {
+	const struct cm_hooks *hooks = &arrival->cm->hooks;
 	struct cm_connection *connection = cm_connection_new(arrival->cm, target);
 
 	if (!connection)
 		return false;
 	learn_request(connection, arrival);
-	connection->owner = arrival->cm->hooks.requested(listener, connection, terms);
+	connection->owner = hooks->requested(hooks->arg, listener, connection, terms);
 	if (!connection->owner) {
 		cm_connection_free(connection);
 		return false;

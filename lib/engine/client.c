@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "abi/shared_memory.h"
+#include "engine/cm.h"
 #include "engine/device.h"
 #include "engine/requests.h"
 
@@ -77,6 +78,11 @@ static void read_request(evutil_socket_t fd, short what __rte_unused, void *arg)
 	struct call *call = &client->call;
 	ssize_t len;
 
+	if (client->cm) {
+		if (!cm_session_read(client->cm))
+			client_close(client);
+		return;
+	}
 	/* While a reply is owed, only the end of the connection can be what woke us. */
 	if (call->lookup) {
 		client_close(client);
@@ -252,6 +258,8 @@ void client_close(struct client *client)
 {
 	if (client->call.lookup)
 		port_resolve_cancel(client->call.lookup);
+	if (client->cm)
+		cm_session_close(client->cm);
 	close_device(client);
 	if (client->readable)
 		event_free(client->readable);

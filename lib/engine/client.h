@@ -12,6 +12,8 @@
 
 #define CLIENTS_MAX 4096
 
+struct cm_session;
+
 /* The reply starts zeroed, and is sent when the handler returns unless it has begun a lookup. */
 struct call {
 	struct client *client;
@@ -33,6 +35,7 @@ struct client {
 	uid_t uid;
 	char name[16];
 	struct call call;
+	struct cm_session *cm; /* after ABI_OPEN_CM, it takes all requests */
 
 	/* Once it has opened a device */
 	struct device *device;

@@ -6,6 +6,7 @@
 #include <time.h>
 
 #include "engine/client.h"
+#include "engine/cm.h"
 #include "engine/device.h"
 #include "engine/listener.h"
 #include "engine/state.h"
@@ -161,6 +162,8 @@ static int start(struct engine *engine, struct error *error)
 	if (!result)
 		result = start_workers(engine, error);
 	if (!result)
+		result = cm_service_start(engine, error);
+	if (!result)
 		result = sysfs_create(engine, error);
 	if (!result)
 		result = listener_open(engine->listener, error);
@@ -201,6 +204,7 @@ void engine_stop(struct engine *engine)
 {
 	while (!TAILQ_EMPTY(&engine->clients))
 		client_close(TAILQ_FIRST(&engine->clients));
+	cm_service_stop(engine);
 	for (unsigned int i = 0; i < engine->worker_count; i++)
 		worker_stop(engine->workers[i]);
 	while (engine->device_count)

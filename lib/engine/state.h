@@ -8,6 +8,7 @@
 #include "transport/pools.h"
 
 struct client;
+struct cm_service;
 struct device;
 struct listener;
 struct worker;
@@ -23,6 +24,7 @@ struct engine {
 	struct worker *workers[LIMIT_WORKERS];
 	unsigned int device_count;
 	struct device *devices[LIMIT_DEVICES];
+	struct cm_service *cm;
 	unsigned int client_count;
 	TAILQ_HEAD(, client) clients;
 	long log_second;

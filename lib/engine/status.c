@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "engine/cm.h"
 #include "engine/device.h"
 #include "engine/queues.h"
 #include "engine/station.h"
@@ -143,6 +144,7 @@ static json_t *describe_counters(struct device *device)
 	for (enum counter i = 0; i < COUNTER_COUNT; i++)
 		json_object_set_new(object, counter_name(i), json_count(counters[i]));
 	json_object_set_new(object, "events_lost", json_count(device->events_lost));
+	cm_status_add_counters(device, object);
 
 	port_read_drops(device->port, &drops);
 	json_object_set_new(object, "port_rx_missed", json_count(drops.rx_missed));
@@ -206,6 +208,7 @@ static json_t *describe_engine(struct engine *engine)
 	json_t *workers = json_array();
 	json_t *clients = json_array();
 	json_t *devices = json_array();
+	json_t *status;
 	const struct client *client;
 
 	for (unsigned int i = 0; i < engine->worker_count; i++)
@@ -221,8 +224,10 @@ static json_t *describe_engine(struct engine *engine)
 	}
 	for (unsigned int i = 0; i < engine->device_count; i++)
 		json_array_append_new(devices, describe_device(engine->devices[i]));
-	return json_pack("{s:s, s:i, s:o, s:o, s:o}", "version", UROCE_VERSION, "pid", getpid(),
-			 "workers", workers, "clients", clients, "devices", devices);
+	status = json_pack("{s:s, s:i, s:o, s:o, s:o}", "version", UROCE_VERSION, "pid", getpid(),
+			   "workers", workers, "clients", clients, "devices", devices);
+	cm_status_describe(engine, status);
+	return status;
 }
 
 void status_serve(struct call *call)

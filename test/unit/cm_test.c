@@ -79,9 +79,10 @@ static struct cm_listener *find_listener(void *arg, const struct cm_target *targ
 	return target->service_id == SERVICE ? &w.listener : NULL;
 }
 
-static void *requested(struct cm_listener *listener, struct cm_connection *connection,
+static void *requested(void *arg, struct cm_listener *listener, struct cm_connection *connection,
 		       const struct abi_cm_terms *terms)
 {
+	(void)arg;
 	(void)listener;
 	w.requests++;
 	w.request = *terms;

@@ -1,7 +1,13 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
+# Programs that link rdma-core's own libraries also run in the Soft-RoCE guest.
+system_rdmacm = dependency('librdmacm')
+
 # NAME.c, and what it links. A test runs it with host.run(build.program('NAME')).
 e2e_programs = {
+    'cm_cases': [librdmacm_dep, threads],
+    'cm_peer': [system_rdmacm, system_verbs],
+    'cm_transcript': [system_rdmacm, system_verbs],
     'target': [system_verbs],
 }
 
