@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import TWO_WORKERS
+from harness.standard import run_standard
 
 DESCRIBE = """
 import ctypes, json
@@ -40,6 +41,11 @@ def test_a_program_outlives_its_daemon(loop, build, end):
     program.wait_for_output("end the daemon now")
     getattr(loop, end)()
     program.wait()
+
+
+@pytest.mark.parametrize("option", ["--new_send", "--ts", "--odp --prefetch", "--odp --iodp"])
+def test_pingpong_with_extended_verbs(memif, option):
+    run_standard(memif, f"ibv_rc_pingpong {option}")
 
 
 def test_names_and_rates_are_those_of_rdma_core(lab, loop):

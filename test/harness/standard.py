@@ -1,13 +1,15 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""rdma-core's and perftest's programs over RC, which e2e and interop tests both run."""
+"""rdma-core's and perftest's programs, which e2e and interop tests both run."""
 import re
 
 from .host import Pair, UroceHost
 
 ITERATIONS = 20
 SIZE = 10000  # several packets at any MTU, the last one not full
+DATAGRAM_SIZE = 1000
 
-PINGPONGS = ["ibv_rc_pingpong", "ibv_rc_pingpong -e"]
+PINGPONGS = ["ibv_rc_pingpong", "ibv_rc_pingpong -e", "ibv_uc_pingpong", "ibv_ud_pingpong",
+             "ibv_srq_pingpong -q 4"]
 PERFTESTS = [f"ib_{operation}_{kind}" for operation in ("send", "write", "read", "atomic")
              for kind in ("bw", "lat")]
 STANDARD_PROGRAMS = PINGPONGS + PERFTESTS
@@ -16,9 +18,9 @@ STANDARD_PROGRAMS = PINGPONGS + PERFTESTS
 def run_standard(pair: Pair, program: str, ipv6: bool = False) -> None:
     """Runs one of STANDARD_PROGRAMS, and checks that its bytes crossed every uroce host's port."""
     gid = 2 if ipv6 else 1
-    size = 8 if "atomic" in program else SIZE
+    size = 8 if "atomic" in program else DATAGRAM_SIZE if "_ud_" in program else SIZE
     common = f"{program} -p {{port}} -n {ITERATIONS}" + ("" if size == 8 else f" -s {size}")
-    if program in PINGPONGS:
+    if "pingpong" in program:
         server, client = pair.run(f"{common} -g {gid} -c")
         assert "invalid data" not in server.stdout, server.report()
         result = rf"^{ITERATIONS} iters in "

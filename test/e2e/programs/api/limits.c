@@ -112,29 +112,50 @@ static void multicast_groups_and_members(void **state)
 	const int most = limit.max_mcast_qp_attach;
 	struct ibv_qp **members = calloc(most + 1, sizeof(struct ibv_qp *));
 
+	assert_int_equal(limit.max_total_mcast_qp_attach, limit.max_mcast_grp * most);
 	for (int i = 0; i <= most; i++) {
 		members[i] = small_qp(IBV_QPT_UD);
-		assert_int_equal(ibv_attach_mcast(members[i], group(0), 0), i < most ? 0 : ENOMEM);
+		for (int number = 0; number <= limit.max_mcast_grp; number++)
+			assert_int_equal(ibv_attach_mcast(members[i], group(number), 0),
+					 i < most && number < limit.max_mcast_grp ? 0 : ENOMEM);
 	}
-	for (int i = 1; i <= limit.max_mcast_grp; i++)
-		assert_int_equal(ibv_attach_mcast(members[0], group(i), 0),
-				 i < limit.max_mcast_grp ? 0 : ENOMEM);
-	for (int i = 1; i < limit.max_mcast_grp; i++)
-		assert_int_equal(ibv_detach_mcast(members[0], group(i), 0), 0);
 	for (int i = 0; i <= most; i++) {
-		assert_int_equal(ibv_detach_mcast(members[i], group(0), 0), i < most ? 0 : EINVAL);
+		for (int number = 0; number < limit.max_mcast_grp; number++)
+			assert_int_equal(ibv_detach_mcast(members[i], group(number), 0),
+					 i < most ? 0 : EINVAL);
 		assert_int_equal(ibv_destroy_qp(members[i]), 0);
 	}
 	free(members);
 }
 
+static void reads_in_flight(void **state)
+{
+	move_to(rig.sender, IBV_QPS_SQD);
+	for (int more = 0; more <= 1; more++) {
+		struct ibv_qp_attr attr = {
+			.max_rd_atomic = limit.max_qp_init_rd_atom + more,
+			.max_dest_rd_atomic = limit.max_qp_rd_atom + more,
+		};
+
+		assert_int_equal(ibv_modify_qp(rig.sender, &attr, IBV_QP_MAX_QP_RD_ATOMIC),
+				 more ? EINVAL : 0);
+		assert_int_equal(ibv_modify_qp(rig.sender, &attr, IBV_QP_MAX_DEST_RD_ATOMIC),
+				 more ? EINVAL : 0);
+	}
+}
+
 int test_limits(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(queue_sizes), cmocka_unit_test(multicast_groups_and_members),
-		cmocka_unit_test(domains),     cmocka_unit_test(regions),
-		cmocka_unit_test(windows),     cmocka_unit_test(addresses),
-		cmocka_unit_test(cqs),	       cmocka_unit_test(srqs),
+		cmocka_unit_test(queue_sizes),
+		cmocka_unit_test(multicast_groups_and_members),
+		cmocka_unit_test(reads_in_flight),
+		cmocka_unit_test(domains),
+		cmocka_unit_test(regions),
+		cmocka_unit_test(windows),
+		cmocka_unit_test(addresses),
+		cmocka_unit_test(cqs),
+		cmocka_unit_test(srqs),
 		cmocka_unit_test(qps),
 	};
 
