@@ -6,6 +6,8 @@
 #include "wire/layout.h"
 
 #define PERMISSIVE_LID 0xffff
+#define RELISTEN_FIRST_WAIT 11 /* 8 ms, and four times as long each time */
+#define RELISTEN_TRIES 4
 
 static void put_path(struct cm_message *req, const struct cm_path *path)
 {
@@ -53,14 +55,13 @@ int cm_connect(struct cm *cm, uint64_t now, const struct cm_target *target,
 }
 
 /* A REP has no MTU: a peer whose own is smaller can only name it in a REJ (12.6.7.2). */
-bool cm_retry_with_smaller_mtu(struct cm_connection *connection, const struct cm_arrival *arrival)
+static bool lower_mtu(struct cm_connection *connection, const struct cm_arrival *arrival)
 {
 	const struct cm_message *rej = &arrival->message;
 	const uint8_t mtu = rej->info[0] >> 4;
 	struct cm_message req;
 
-	if (connection->state != CM_AWAIT_REP || rej->status != CM_REJ_INVALID_MTU ||
-	    !rej->info_len || mtu < IBV_MTU_256 || mtu >= connection->target.path.mtu)
+	if (!rej->info_len || mtu < IBV_MTU_256 || mtu >= connection->target.path.mtu)
 		return false;
 	cm_parse(&req, connection->last, CM_MAD_LEN);
 	/* Under a new ID, a late copy of this REJ can't end the second try. */
@@ -71,6 +72,29 @@ bool cm_retry_with_smaller_mtu(struct cm_connection *connection, const struct cm
 	req.transaction = connection->transaction;
 	cm_ask(connection, arrival->now, &req, CM_AWAIT_REP);
 	return true;
+}
+
+/*
+ * A program that we are connected to may be just about to listen on the same port again. perftest
+ * does, counts on winning the race with its client, and crashes if it loses.
+ */
+static bool await_listener(struct cm_connection *connection, uint64_t now)
+{
+	if (connection->retries >= RELISTEN_TRIES ||
+	    !cm_index_find(&connection->cm->index, cm_service_key(&connection->target)))
+		return false;
+	cm_timer_start(connection, now, RELISTEN_FIRST_WAIT + 2 * connection->retries);
+	return true;
+}
+
+bool cm_try_again(struct cm_connection *connection, const struct cm_arrival *arrival)
+{
+	if (connection->state != CM_AWAIT_REP)
+		return false;
+	if (arrival->message.status == CM_REJ_INVALID_MTU)
+		return lower_mtu(connection, arrival);
+	return arrival->message.status == CM_REJ_INVALID_SERVICE_ID &&
+	       await_listener(connection, arrival->now);
 }
 
 static void on_first_rep(struct cm_connection *connection, const struct cm_arrival *arrival)

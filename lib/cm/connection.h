@@ -30,6 +30,7 @@ enum cm_key_space {
 	CM_BY_REMOTE_ID,
 	CM_BY_SIDR_ID,
 	CM_BY_REMOTE_QPN,
+	CM_BY_SERVICE, /* while connected */
 };
 
 struct cm_connection {
@@ -63,6 +64,7 @@ struct cm_connection {
 	struct cm_entry by_local_id;
 	struct cm_entry by_remote_id;
 	struct cm_entry by_remote_qpn;
+	struct cm_entry by_service;
 };
 
 struct cm {
@@ -97,6 +99,11 @@ static inline struct cm_key cm_key_of(const struct cm_path *path, enum cm_key_sp
 				      uint32_t number)
 {
 	return (struct cm_key){ip_from_gid(path->remote.dgid), space, number};
+}
+
+static inline struct cm_key cm_service_key(const struct cm_target *target)
+{
+	return cm_key_of(&target->path, CM_BY_SERVICE, (uint32_t)target->service_id);
 }
 
 /* connection.c */
@@ -151,8 +158,8 @@ void cm_on_mra(struct cm_connection *connection, const struct cm_arrival *arriva
 void cm_on_rep(struct cm_connection *connection, const struct cm_arrival *arrival);
 void cm_on_sidr_rep(struct cm_connection *connection, const struct cm_arrival *arrival);
 
-/* Returns false unless the REJ names a smaller MTU. */
-bool cm_retry_with_smaller_mtu(struct cm_connection *connection, const struct cm_arrival *arrival);
+/* Returns false if a REJ is final. */
+bool cm_try_again(struct cm_connection *connection, const struct cm_arrival *arrival);
 
 /* passive.c */
 

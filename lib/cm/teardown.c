@@ -55,7 +55,7 @@ int cm_reject(struct cm_connection *connection, uint64_t now, const struct abi_c
 
 void cm_on_rej(struct cm_connection *connection, const struct cm_arrival *arrival)
 {
-	if (cm_retry_with_smaller_mtu(connection, arrival))
+	if (cm_try_again(connection, arrival))
 		return;
 	if (connection->state == CM_AWAIT_DREP) {
 		cm_on_drep(connection, arrival);

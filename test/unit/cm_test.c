@@ -32,6 +32,7 @@ static struct world {
 	unsigned int seed;
 	struct host a, b; /* `a` asks, and `b` listens */
 	struct cm_listener listener;
+	bool not_listening;
 	struct user client, server;
 	struct abi_cm_terms request;
 	unsigned int requests;
@@ -76,7 +77,7 @@ static struct cm_listener *find_listener(void *arg, const struct cm_target *targ
 {
 	(void)arg;
 	(void)terms;
-	return target->service_id == SERVICE ? &w.listener : NULL;
+	return target->service_id == SERVICE && !w.not_listening ? &w.listener : NULL;
 }
 
 static void *requested(void *arg, struct cm_listener *listener, struct cm_connection *connection,
@@ -382,6 +383,28 @@ TEST(a_missing_listener_refuses_and_keeps_nothing)
 	ask(IBV_QPT_UD, SERVICE + 1, 0);
 	expect(&w.client, CM_EVENT_RESOLVED, CM_SIDR_UNSUPPORTED);
 	assert_int_equal(cm_connection_count(w.b.cm), 0);
+	assert_int_equal(w.now, 0);
+}
+
+TEST(a_connected_service_gets_a_moment_to_listen_again)
+{
+	connect_both();
+
+	struct user first[] = {w.client, w.server};
+
+	w.not_listening = true;
+	ask(IBV_QPT_RC, SERVICE, CLIENT_QPN + 1);
+	expect(&w.client, CM_EVENT_REJECTED, CM_REJ_INVALID_SERVICE_ID);
+	assert_in_range(w.now, SECOND / 2, SECOND);
+	close_user(&w.client);
+
+	ask(IBV_QPT_RC, SERVICE, CLIENT_QPN + 1);
+	deliver();
+	w.not_listening = false;
+	tick();
+	finish_connecting(SERVER_QPN + 1);
+	close_user(&first[0]);
+	close_user(&first[1]);
 }
 
 TEST(disconnects_may_cross)
@@ -599,6 +622,7 @@ int main(void)
 		CASE(an_unanswered_disconnect_times_out),
 		CASE(a_lost_refusal_is_repeated),
 		CASE(a_missing_listener_refuses_and_keeps_nothing),
+		CASE(a_connected_service_gets_a_moment_to_listen_again),
 		CASE(disconnects_may_cross),
 		CASE(a_disconnect_stands_in_for_a_lost_rtu),
 		CASE(closing_tells_the_peer_at_every_stage),
