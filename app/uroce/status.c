@@ -29,6 +29,7 @@ struct table {
 static const struct table daemon_tables[] = {
 	{"workers", "Workers", {"index", "cpu", "rounds", "sleeps"}},
 	{"clients", "Clients", {"pid", "name", "device", "memory_access"}},
+	{"listeners", "Listeners", {"address", "port", "type", "pid", "backlog", "waiting"}},
 };
 
 static const struct table device_tables[] = {

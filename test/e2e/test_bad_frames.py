@@ -3,12 +3,12 @@
 import json
 import socket
 import struct
-import zlib
 from types import SimpleNamespace
 
 import pytest
 
 from harness import wait_until
+from harness.frames import icrc
 
 pytestmark = pytest.mark.root
 
@@ -23,13 +23,6 @@ NO_FAULT = {"rx_packets", "rx_bytes"}
 
 def ip_checksum(header):
     return 0xffff - int.from_bytes(header, "big") % 0xffff
-
-
-def icrc(packet):
-    masked = bytearray(packet)
-    for offset in 1, 8, 10, 11, 26, 27, 32:
-        masked[offset] = 0xff
-    return zlib.crc32(b"\xff" * 8 + masked)
 
 
 class Peer:

@@ -160,13 +160,13 @@ class Pair(NamedTuple):
     client: Host
 
     def start(self, server: Command, client: Optional[Command] = None, cm: bool = False,
-              env: Environment = None) -> tuple[Process, Process]:
+              env: Environment = None, port: Optional[int] = None) -> tuple[Process, Process]:
         """Starts the server, and the client once the server listens on {port}.
 
         In both commands {port} is a free port, and {ip}, {ip6} and {control_ip} are the server's.
         The client's command defaults to the server's followed by the address to connect to.
         """
-        port = free_port()
+        port = port or free_port()
         values = {"port": port, "ip": self.server.ip, "ip6": self.server.ip6,
                   "control_ip": self.server.control_ip}
 
@@ -182,9 +182,10 @@ class Pair(NamedTuple):
         return serving, self.client.start(fill(client), env=env)
 
     def run(self, server: Command, client: Optional[Command] = None, cm: bool = False,
-            env: Environment = None, timeout: float = TIMEOUT) -> tuple[Process, Process]:
+            env: Environment = None, timeout: float = TIMEOUT,
+            port: Optional[int] = None) -> tuple[Process, Process]:
         """As start(), and then both must end with status 0."""
-        serving, calling = self.start(server, client, cm, env)
+        serving, calling = self.start(server, client, cm, env, port)
         calling.wait_for(lambda: not calling.running or serving.returncode,
                          f"the end of {calling.name}", timeout)
         for process in sorted((calling, serving), key=lambda process: process.running):

@@ -14,6 +14,7 @@
 #include "cm_steps.h"
 
 static struct rdma_event_channel *channel;
+static char line[100]; /* for standard output, off the heap that we measure */
 
 static void receive(struct rdma_cm_id *id)
 {
@@ -120,7 +121,7 @@ int main(int argc, char **argv)
 	struct sockaddr *address = at(argv[2], number(argv[3]));
 	struct rdma_cm_id *listener = NULL;
 
-	setlinebuf(stdout);
+	setvbuf(stdout, line, _IOLBF, sizeof(line));
 	channel = new_channel();
 	if (serving)
 		listener = listen_at(channel, datagram ? RDMA_PS_UDP : RDMA_PS_TCP, address, count);
