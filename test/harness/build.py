@@ -2,11 +2,12 @@
 """A copy of what was built, which any user can read and a rebuild can't disturb."""
 import json
 import os
+import re
 import shutil
 import subprocess
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Any, Optional
 
 from .process import Janitor
 
@@ -28,10 +29,9 @@ def sanitizers(tree: Path) -> set[str]:
     return set(options["b_sanitize"].split(",")) - {"none"}
 
 
-def asan_runtime(tree: Path) -> str:
-    compiler = next(part["compiler"] for target in introspect(tree, "targets")
-                    for part in target["target_sources"] if part.get("language") == "c")
-    return subprocess.check_output([*compiler, "-print-file-name=libasan.so"], text=True).strip()
+def asan_runtime(program: Path) -> Optional[str]:
+    found = re.search(r"/\S*asan\S*\.so\S*", subprocess.check_output(["ldd", program], text=True))
+    return found[0] if found else None
 
 
 class Build:
@@ -44,11 +44,12 @@ class Build:
         self._janitor = Janitor("rm", "-rf", self.scratch)
         self.dir = self.scratch / "build"
         shutil.copytree(self.tree, self.dir, symlinks=True, ignore=BY_PRODUCTS)
+        self._known_leaks = shutil.copy(Path(__file__).with_name("leaks.supp"), self.scratch)
         subprocess.run(["chmod", "-R", "a+rX", self.scratch], check=True)
 
         self.uroced = self.dir / "app/uroced/uroced"
         self.uroce = self.dir / "app/uroce/uroce"
-        self._runtime = asan_runtime(self.tree) if "address" in self.sanitizers else None
+        self._runtime = asan_runtime(self.uroce) if self.sanitizers else None
 
     def program(self, name: str) -> Path:
         """A program that was built anywhere under test/."""
@@ -66,6 +67,7 @@ class Build:
         ours = Path(str(program)).is_relative_to(self.dir)
         env: dict[str, object] = {
             "ASAN_OPTIONS": f"verify_asan_link_order=0:detect_leaks={ours:d}",
+            "LSAN_OPTIONS": f"suppressions={self._known_leaks}:print_suppressions=0",
             "UBSAN_OPTIONS": "print_stacktrace=1:halt_on_error=1",
         }
         if self._runtime:
