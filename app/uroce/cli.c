@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "cli.h"
 
+#include <getopt.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,6 +18,13 @@ int cli_fail(int status, const char *format, ...)
 	va_end(arguments);
 	fputc('\n', stderr);
 	return status;
+}
+
+int cli_bad_option(int option, char **argv)
+{
+	return cli_fail(EXIT_USAGE, "%s '%s': see `uroce %s --help`",
+			option == ':' ? "no value for" : "unknown option", argv[optind - 1],
+			argv[0]);
 }
 
 bool cli_socket(const char *path, struct sockaddr_un *address)

@@ -10,11 +10,15 @@
 #define EXIT_USAGE 2
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
+int inspect_main(int argc, char **argv);
 int run_main(int argc, char **argv);
 int status_main(int argc, char **argv);
 
 /* Prints one line to stderr, and returns `status`. */
 __attribute__((format(printf, 2, 3))) int cli_fail(int status, const char *format, ...);
+
+/* Reports what getopt_long() gave as ':' or '?'. Returns EXIT_USAGE. */
+int cli_bad_option(int option, char **argv);
 
 /* The socket that `path` names, or the default one if that is NULL. Reports a failure. */
 bool cli_socket(const char *path, struct sockaddr_un *address);

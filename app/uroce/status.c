@@ -199,9 +199,7 @@ int status_main(int argc, char **argv)
 			fputs(usage, stdout);
 			return EXIT_SUCCESS;
 		} else {
-			return cli_fail(EXIT_USAGE, "%s '%s': see `uroce status --help`",
-					option == ':' ? "no value for" : "unknown option",
-					argv[optind - 1]);
+			return cli_bad_option(option, argv);
 		}
 	}
 	if (optind < argc)

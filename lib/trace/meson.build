@@ -1,3 +1,4 @@
 # SPDX-License-Identifier: BSD-3-Clause
-sources = files('frame.c', 'reader.c')
-deps = [wire_dep, libpcap, zlib]
+sources = files('analysis.c', 'findings.c', 'flow.c', 'frame.c', 'handshake.c', 'history.c',
+                'reader.c', 'recovery.c', 'report.c', 'sequence.c', 'series.c')
+deps = [wire_dep, cm_dep, jansson, libpcap, zlib]

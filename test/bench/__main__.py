@@ -26,7 +26,7 @@ def chosen_rows(words: list[str]) -> list[Row]:
     def matches(row: Row) -> bool:
         text = f"{row.group} {row.ours.name} {row.peer.name if row.peer else ''}".lower()
         return any(word.lower() in text for word in words)
-    return [row for row in ROWS if not words or matches(row)]
+    return [row for row in ROWS if (matches(row) if words else row.by_default)]
 
 
 def take_samples(build: Build, rows: list[Row], rounds: int, seconds: int) -> Samples:

@@ -8,6 +8,7 @@ from typing import Optional
 from harness import Lab
 
 from . import contenders as c
+from . import reading
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Row:
     peer: Optional[Contender] = None
     at_least: Optional[float] = None
     at_most: Optional[float] = None
+    by_default: bool = True
 
 
 def bandwidth(command: str) -> Contender:
@@ -63,4 +65,9 @@ ROWS = [
     crc_of_headers(48),
     crc_of_headers(136),
     Row("idle", "% of a core", Contender("An idle daemon", c.idle_percent), at_most=2),
+    Row("inspect", "MB/s", Contender("uroce inspect, 1 GB", reading.inspect_mbps),
+        Contender("tshark -r", reading.tshark_mbps), at_least=10, by_default=False),
+    Row("inspect", "MB", Contender("Its peak memory, 1 GB", reading.peak_mb),
+        Contender("with 100 MB", partial(reading.peak_mb, size=10**8)), at_most=1.2,
+        by_default=False),
 ]

@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "trace/findings.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "trace/flow.h"
+
+static const struct {
+	const char *name;
+	const char *severity;
+} kinds[] = {
+#define X(name, severity) {#name, #severity},
+	FINDING_KINDS(X)
+#undef X
+};
+
+const char *finding_name(enum finding_kind kind)
+{
+	return kinds[kind].name;
+}
+
+const char *finding_severity(enum finding_kind kind)
+{
+	return kinds[kind].severity;
+}
+
+void findings_add(struct findings *findings, enum finding_kind kind, struct flow *flow,
+		  uint64_t frame, const char *format, ...)
+{
+	struct finding *finding = &findings->list[findings->count];
+	va_list arguments;
+
+	if (findings->listed[kind] == FINDINGS_PER_KIND ||
+	    (flow && flow->findings_listed[kind] == FINDINGS_PER_FLOW_AND_KIND)) {
+		findings->omitted[kind]++;
+		return;
+	}
+	findings->count++;
+	findings->listed[kind]++;
+	if (flow)
+		flow->findings_listed[kind]++;
+
+	*finding = (struct finding){.kind = kind, .frame = frame, .flow = flow};
+	va_start(arguments, format);
+	vsnprintf(finding->text, sizeof(finding->text), format, arguments);
+	va_end(arguments);
+}
+
+static int compare(const void *left, const void *right)
+{
+	const struct finding *a = left, *b = right;
+
+	if (a->frame != b->frame)
+		return a->frame < b->frame ? -1 : 1;
+	return (int)a->kind - (int)b->kind;
+}
+
+void findings_sort(struct findings *findings)
+{
+	qsort(findings->list, findings->count, sizeof(findings->list[0]), compare);
+}
+
+struct phrase phrase(const char *format, ...)
+{
+	struct phrase result;
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(result.text, sizeof(result.text), format, arguments);
+	va_end(arguments);
+	return result;
+}
+
+struct phrase phrase_host(const struct ip_addr *addr)
+{
+	struct phrase result;
+
+	ip_format(addr, result.text);
+	return result;
+}
+
+struct phrase phrase_duration(uint64_t ns)
+{
+	if (ns < 999500)
+		return phrase("%.3g us", (double)ns / 1e3);
+	if (ns < 999500000)
+		return phrase("%.3g ms", (double)ns / 1e6);
+	return phrase("%.2f s", (double)ns / 1e9);
+}
+
+struct phrase phrase_count(uint64_t count, const char *noun)
+{
+	return phrase("%" PRIu64 " %s%s", count, noun, count == 1 ? "" : "s");
+}
+
+struct phrase phrase_frames(const struct tally *tally)
+{
+	if (tally->count == 1)
+		return phrase("frame %" PRIu64, tally->first_frame);
+	return phrase("%" PRIu64 " frames, starting with frame %" PRIu64, tally->count,
+		      tally->first_frame);
+}

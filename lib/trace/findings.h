@@ -1,0 +1,107 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What a capture shows, in plain words. However long the capture, the list stays short. */
+#pragma once
+
+#include <inttypes.h>
+#include <stddef.h>
+
+#include "wire/address.h"
+
+#define FINDINGS_PER_KIND 100
+#define FINDINGS_PER_FLOW_AND_KIND 5
+#define FINDING_TEXT_MAX 400
+
+/* An error ended a connection or an attempt at one; a warning cost time; a note did neither. */
+#define FINDING_KINDS(X)           \
+	X(lost_request, warning)   \
+	X(lost_response, warning)  \
+	X(lost_ack, warning)       \
+	X(timeout, warning)        \
+	X(unanswered, error)       \
+	X(out_of_order, warning)   \
+	X(rnr_wait, warning)       \
+	X(rnr_unresolved, error)   \
+	X(invalid_request, error)  \
+	X(remote_access, error)    \
+	X(remote_operation, error) \
+	X(unknown_nak, error)      \
+	X(congestion, warning)     \
+	X(cm_rejected, error)      \
+	X(cm_lost, warning)        \
+	X(cm_unanswered, error)    \
+	X(bad_icrc, warning)       \
+	X(malformed, warning)      \
+	X(not_captured, note)      \
+	X(gap, note)               \
+	X(one_direction, note)     \
+	X(cut, note)               \
+	X(copies, note)            \
+	X(roce_v1, note)           \
+	X(unknown_opcode, note)    \
+	X(untracked, note)
+
+enum finding_kind {
+#define X(name, severity) FINDING_##name,
+	FINDING_KINDS(X)
+#undef X
+	FINDING_KIND_COUNT
+};
+
+struct flow;
+
+struct finding {
+	enum finding_kind kind;
+	uint64_t frame;		 /* the first to look at */
+	const struct flow *flow; /* NULL if it is about no one connection */
+	char text[FINDING_TEXT_MAX];
+};
+
+struct findings {
+	size_t count;
+	unsigned int listed[FINDING_KIND_COUNT];
+	uint64_t omitted[FINDING_KIND_COUNT];
+	struct finding list[FINDING_KIND_COUNT * FINDINGS_PER_KIND];
+};
+
+__attribute__((format(printf, 5, 6))) void findings_add(struct findings *findings,
+							enum finding_kind kind, struct flow *flow,
+							uint64_t frame, const char *format, ...);
+
+/* Into the order of their frames. */
+void findings_sort(struct findings *findings);
+
+const char *finding_name(enum finding_kind kind);
+const char *finding_severity(enum finding_kind kind);
+
+/* Returned by value, so that several can stand among the arguments of one call. */
+struct phrase {
+	char text[160];
+};
+
+__attribute__((format(printf, 1, 2))) struct phrase phrase(const char *format, ...);
+struct phrase phrase_host(const struct ip_addr *addr);
+struct phrase phrase_duration(uint64_t ns);
+/* "1 packet", "2 packets" */
+struct phrase phrase_count(uint64_t count, const char *noun);
+
+/* Timestamps in a capture can run backwards. */
+static inline uint64_t elapsed_ns(uint64_t from, uint64_t to)
+{
+	return to > from ? to - from : 0;
+}
+
+/* How often something happened, and where first. */
+struct tally {
+	uint64_t count;
+	uint64_t first_frame;
+};
+
+static inline void tally_add(struct tally *tally, uint64_t count, uint64_t frame)
+{
+	if (!tally->count)
+		tally->first_frame = frame;
+	tally->count += count;
+}
+
+/* "frame 7", "3 frames, first frame 7" */
+struct phrase phrase_frames(const struct tally *tally);

@@ -1,0 +1,209 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A flow is all that one QP sends to another: its own requests, and its answers to the other's.
+ * Two flows that are each other's `peer` make a connection. A packet names only the QP that it goes
+ * to, so without a CM exchange the two are paired by the PSN in an answer.
+ *
+ * A position is a PSN that does not wrap. Its low 24 bits are the PSN.
+ */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "trace/findings.h"
+#include "trace/frame.h"
+#include "trace/history.h"
+#include "trace/series.h"
+#include "wire/psn.h"
+
+#define FLOWS_MAX (1U << 18)
+#define NO_QPN UINT32_MAX
+
+enum verb {
+	VERB_SEND,
+	VERB_WRITE,
+	VERB_READ,
+	VERB_ATOMIC,
+	VERB_COUNT
+};
+
+/* The first four have the codes that they have on the wire. */
+enum nak {
+	NAK_SEQUENCE,
+	NAK_INVALID_REQUEST,
+	NAK_REMOTE_ACCESS,
+	NAK_REMOTE_OPERATION,
+	NAK_OTHER,
+	NAK_RNR,
+	NAK_COUNT
+};
+
+enum mark {
+	MARK_SENT,
+	MARK_RESENT,
+	MARK_ANSWERED,
+	MARK_NAK,
+	MARK_COUNT
+};
+
+enum cause {
+	CAUSE_NONE,
+	CAUSE_SEQUENCE_NAK,
+	CAUSE_RNR_NAK,
+	CAUSE_LOST_RESPONSE,
+	CAUSE_LOST_ACK,
+	CAUSE_HOLE,
+	CAUSE_SILENCE,
+};
+
+/* One trouble at one PSN, from its first sign until the next trouble or the end. */
+struct recovery {
+	enum cause cause;
+	int64_t position;
+	struct sighting original; /* blank if the capture has none */
+	uint64_t start_ns;
+	struct tally naks;
+	uint8_t syndrome;
+	uint64_t ack_frame;
+	struct tally tries; /* times that the sender went back */
+	uint64_t first_try_ns;
+	uint64_t went_back; /* packets, the first time */
+	uint64_t duplicates;
+	uint32_t read_len; /* asked for again */
+	bool is_resolved;
+	uint64_t resolved_ns;
+};
+
+struct delays {
+	uint64_t count;
+	uint64_t min_ns;
+	uint64_t max_ns;
+	double sum_ns;
+};
+
+/* A flow's requests, and what the peer's answers say about them. */
+struct requests {
+	uint64_t packets;
+	uint64_t messages[VERB_COUNT];
+	uint64_t bytes[VERB_COUNT]; /* without duplicates, and without what Reads fetch */
+	uint64_t retransmissions;
+	uint64_t first_ns;
+	uint64_t last_ns;
+
+	int64_t start;
+	int64_t next;	  /* after the highest seen */
+	int64_t previous; /* in the order of the file */
+	int64_t acked;	  /* all before it are */
+	uint64_t ack_frame;
+	uint32_t previous_read_len;
+	uint32_t open_read_len; /* of a Read at next - 1, until the MTU says how many PSNs it takes
+				 */
+	struct tally holes;
+	int64_t first_hole;
+	bool outran_history; /* so some holes may have been filled unnoticed */
+	struct delays ack_delay;
+	struct history history;
+	struct recovery recovery;
+	struct series marks[MARK_COUNT];
+};
+
+/* A flow's answers, which can be counted even if the requests are not in the capture. */
+struct answers {
+	uint64_t packets;
+	uint64_t acks;
+	uint64_t naks[NAK_COUNT];
+	uint64_t rnr_wait_ns;
+	uint64_t read_packets;
+	uint64_t read_bytes;
+	uint64_t repeated; /* Read responses */
+	uint64_t first_ns;
+	uint64_t last_ns;
+	uint32_t next_read_psn;
+	bool is_mid_read;
+	struct tally holes;
+};
+
+struct flow_key {
+	struct ip_addr src;
+	struct ip_addr dst;
+	uint32_t dest_qpn;
+	uint32_t src_qpn; /* NO_QPN but for UD */
+};
+
+struct flow {
+	struct flow_key key;
+	STAILQ_ENTRY(flow) link;
+	TAILQ_ENTRY(flow) single_link;
+	bool is_single;
+	struct flow *peer;
+	uint32_t connection; /* from 1, once the capture has been read */
+	bool leads;	     /* likewise: it is the first of its connection */
+	uint64_t failed_pairings;
+
+	uint8_t service; /* enum service; SERVICE_CNP until another packet tells */
+	uint16_t udp_port;
+	uint16_t vlan_id;
+	uint32_t mtu; /* 0 while unknown */
+	bool has_cm_psn;
+	uint32_t cm_psn;
+	bool has_good_icrc;
+	bool wants_plot;
+
+	struct tally frames;
+	struct tally ce_marks;
+	struct tally cnps;
+	struct requests requests;
+	struct answers answers;
+	uint8_t findings_listed[FINDING_KIND_COUNT];
+};
+
+struct flows {
+	void *tree;
+	struct flow *latest;
+	uint32_t count;
+	uint32_t connections;
+	bool wants_plot;
+	STAILQ_HEAD(, flow) all;
+	TAILQ_HEAD(, flow) singles; /* RC requesters with no peer, the latest to send first */
+};
+
+void flows_init(struct flows *flows, bool wants_plot);
+void flows_free(struct flows *flows);
+
+struct flow *flows_find(struct flows *flows, const struct flow_key *key);
+
+/* Takes the key over from any earlier flow. NULL past FLOWS_MAX or without memory. */
+struct flow *flows_start(struct flows *flows, const struct flow_key *key);
+
+void flows_pair(struct flows *flows, struct flow *a, struct flow *b);
+
+/* The flow of a frame that has headers, paired if this frame allows it. NULL as flows_start(). */
+struct flow *flows_assign(struct flows *flows, const struct trace_frame *frame);
+
+/* Gives each flow its `connection`, in the order in which they appeared. */
+void flows_number(struct flows *flows);
+
+/* The position with this PSN that is nearest to the requester's latest. */
+static inline int64_t flow_position(const struct flow *flow, uint32_t psn)
+{
+	const int64_t next = flow->requests.next;
+	const uint32_t ahead = psn_distance((uint32_t)next, psn);
+
+	return next + ahead - (ahead < PSN_WINDOW ? 0 : 2 * (int64_t)PSN_WINDOW);
+}
+
+static inline uint32_t position_psn(int64_t position)
+{
+	return (uint32_t)position & PSN_MASK;
+}
+
+static inline uint32_t flow_mtu(const struct flow *flow)
+{
+	return flow->mtu || !flow->peer ? flow->mtu : flow->peer->mtu;
+}
+
+/* How many PSNs after `next` an open Read may yet turn out to have taken. */
+static inline uint32_t flow_slack(const struct flow *flow)
+{
+	return flow->requests.open_read_len ? (flow->requests.open_read_len - 1) / ROCE_MTU_MIN : 0;
+}

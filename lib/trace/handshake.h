@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The connection manager's exchanges, from REQ to DREP. */
+#pragma once
+
+#include "cm/mad.h"
+#include "trace/flow.h"
+
+#define CM_KIND_COUNT (CM_SIDR_REP - CM_REQ + 1)
+
+enum side {
+	SIDE_CLIENT,
+	SIDE_SERVER,
+	SIDE_COUNT
+};
+
+/* One message, and its repeats. */
+struct sending {
+	struct tally frames;
+	uint64_t first_ns;
+	uint64_t second_frame;
+	uint64_t second_ns;
+};
+
+struct handshake_key {
+	struct ip_addr hosts[SIDE_COUNT];
+	uint32_t client_id;
+};
+
+struct handshake {
+	struct handshake_key key;
+	STAILQ_ENTRY(handshake) link;
+	uint64_t first_frame;
+	uint64_t transaction;
+	int port; /* of rdma_cm's listener, or -1 */
+	uint32_t client_qpn;
+	uint32_t client_psn;
+	uint32_t mtu;
+	uint8_t service;
+	bool is_rejected;
+	struct flow *flow; /* the client's, if REQ and REP were both seen */
+	struct sending sent[SIDE_COUNT][CM_KIND_COUNT];
+};
+
+struct handshakes {
+	void *tree;
+	uint32_t count;
+	STAILQ_HEAD(, handshake) all;
+};
+
+void handshakes_init(struct handshakes *handshakes);
+void handshakes_free(struct handshakes *handshakes);
+
+/* Takes a whole frame to QP 1. Returns false if there is no room for another exchange. */
+bool handshakes_add(struct handshakes *handshakes, const struct trace_frame *frame,
+		    struct flows *flows, struct findings *findings);
+
+/* Reports messages that were lost or never answered. */
+void handshakes_finish(const struct handshakes *handshakes, struct findings *findings);
+
+const char *handshake_outcome(const struct handshake *handshake);
+const char *handshake_message_name(enum cm_kind kind);

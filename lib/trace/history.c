@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "trace/history.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+static struct sighting *slot_of(const struct history *history, int64_t position)
+{
+	return &history->slots[position & (history->size - 1)];
+}
+
+struct sighting *history_find(const struct history *history, int64_t position)
+{
+	struct sighting *slot = history->size ? slot_of(history, position) : NULL;
+
+	return slot && slot->position == position ? slot : NULL;
+}
+
+static bool grow(struct history *history)
+{
+	struct history larger = {.size = history->size ? history->size * 2 : 4};
+
+	larger.slots = calloc(larger.size, sizeof(*larger.slots));
+	if (!larger.slots)
+		return false;
+	for (uint32_t i = 0; i < history->size; i++) {
+		if (history->slots[i].position)
+			*slot_of(&larger, history->slots[i].position) = history->slots[i];
+	}
+	free(history->slots);
+	*history = larger;
+	return true;
+}
+
+struct sighting *history_claim(struct history *history, int64_t position)
+{
+	struct sighting *slot = history_find(history, position);
+
+	if (slot)
+		return slot;
+	while (!history->size || (history->size < MAX(HISTORY_MIN, history->window) &&
+				  slot_of(history, position)->position)) {
+		if (!grow(history))
+			return NULL;
+	}
+	slot = slot_of(history, position);
+	*slot = (struct sighting){.position = position};
+	return slot;
+}
+
+void history_widen(struct history *history, int64_t window)
+{
+	if (window > history->window)
+		history->window = (uint32_t)MIN(window, HISTORY_MAX);
+}
+
+void history_free(struct history *history)
+{
+	free(history->slots);
+}

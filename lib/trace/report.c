@@ -1,0 +1,331 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "trace/report.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+/* Either half of a direction may be missing from the capture. */
+static const struct flow absent;
+
+static json_t *count(uint64_t value)
+{
+	return json_integer((json_int_t)value);
+}
+
+static json_t *known(bool is_known, uint64_t value)
+{
+	return is_known ? count(value) : json_null();
+}
+
+static json_t *host(const struct ip_addr *addr)
+{
+	return json_string(phrase_host(addr).text);
+}
+
+/* JSON holds only UTF-8, and a file's name can be any bytes. */
+static json_t *any_text(const char *text)
+{
+	json_t *string = json_string(text);
+	char *ascii = string ? NULL : strdup(text);
+
+	if (!ascii)
+		return string;
+	for (char *c = ascii; *c; c++) {
+		if (*c & 0x80)
+			*c = '?';
+	}
+	string = json_string(ascii);
+	free(ascii);
+	return string;
+}
+
+/* These two take `value`, and turn the container into NULL if memory runs out. */
+static void append(json_t **array, json_t *value)
+{
+	if (json_array_append_new(*array, value)) {
+		json_decref(*array);
+		*array = NULL;
+	}
+}
+
+static void put(json_t **object, const char *key, json_t *value)
+{
+	if (json_object_set_new(*object, key, value)) {
+		json_decref(*object);
+		*object = NULL;
+	}
+}
+
+static json_t *describe_operations(const struct requests *requests, const struct answers *answers,
+				   uint64_t *total)
+{
+	static const char *const names[VERB_COUNT] = {"send", "write", "read", "atomic"};
+	json_t *operations = json_object();
+
+	for (enum verb verb = 0; verb < VERB_COUNT; verb++) {
+		const uint64_t bytes =
+			verb == VERB_READ ? answers->read_bytes : requests->bytes[verb];
+
+		*total += bytes;
+		put(&operations, names[verb],
+		    json_pack("{so so}", "messages", count(requests->messages[verb]), "bytes",
+			      count(bytes)));
+	}
+	return operations;
+}
+
+static json_t *describe_naks(const struct answers *answers)
+{
+	static const char *const names[NAK_COUNT] = {
+		"sequence", "invalid_request", "remote_access", "remote_operation", "other", "rnr"};
+	json_t *naks = json_object();
+
+	for (enum nak nak = 0; nak < NAK_COUNT; nak++)
+		put(&naks, names[nak], count(answers->naks[nak]));
+	return naks;
+}
+
+static json_t *describe_delays(const struct delays *delays)
+{
+	if (!delays->count)
+		return json_null();
+	return json_pack("{so sf sf sf}", "samples", count(delays->count), "min",
+			 (double)delays->min_ns / 1e3, "mean",
+			 delays->sum_ns / (double)delays->count / 1e3, "max",
+			 (double)delays->max_ns / 1e3);
+}
+
+static bool is_used(const struct flow *requester, const struct flow *responder)
+{
+	return requester->requests.packets || responder->answers.packets || responder->cnps.count;
+}
+
+static json_t *describe_direction(const struct ip_addr *from, const struct ip_addr *to,
+				  const struct flow *requester, const struct flow *responder)
+{
+	const struct requests *requests = &requester->requests;
+	const struct answers *answers = &responder->answers;
+	const uint64_t ns = elapsed_ns(requests->packets ? requests->first_ns : answers->first_ns,
+				       MAX(requests->last_ns, answers->last_ns));
+	json_t *direction = json_pack("{so so}", "requester", host(from), "responder", host(to));
+	uint64_t bytes = 0;
+
+	put(&direction, "packets", count(requests->packets));
+	put(&direction, "operations", describe_operations(requests, answers, &bytes));
+	put(&direction, "bytes", count(bytes));
+	put(&direction, "seconds", json_real((double)ns / 1e9));
+	put(&direction, "goodput_bps",
+	    ns ? json_real((double)bytes * 8e9 / (double)ns) : json_null());
+	put(&direction, "acks", count(answers->acks));
+	put(&direction, "ack_delay_us", describe_delays(&requests->ack_delay));
+	put(&direction, "retransmissions", count(requests->retransmissions + answers->repeated));
+	put(&direction, "naks", describe_naks(answers));
+	put(&direction, "rnr_wait_us", count(answers->rnr_wait_ns / 1000));
+	put(&direction, "missing_packets", count(requests->holes.count + answers->holes.count));
+	return direction;
+}
+
+static json_t *describe_end(const struct ip_addr *addr, uint32_t qpn, const struct flow *sent)
+{
+	return json_pack("{so so so so so}", "address", host(addr), "qpn",
+			 known(qpn != NO_QPN, qpn), "frames", count(sent->frames.count), "ce_marks",
+			 count(sent->ce_marks.count), "cnps", count(sent->cnps.count));
+}
+
+static const char *service_name(uint8_t service)
+{
+	if (service == SERVICE_RC)
+		return "RC";
+	if (service == SERVICE_UC)
+		return "UC";
+	return service == SERVICE_UD ? "UD" : NULL;
+}
+
+static json_t *describe_connection(const struct flow *flow)
+{
+	const struct flow *peer = flow->peer ? flow->peer : &absent;
+	const struct flow_key *key = &flow->key;
+	const uint16_t vlan_id = flow->vlan_id ? flow->vlan_id : peer->vlan_id;
+	json_t *directions = json_array();
+
+	if (is_used(flow, peer))
+		append(&directions, describe_direction(&key->src, &key->dst, flow, peer));
+	if (is_used(peer, flow))
+		append(&directions, describe_direction(&key->dst, &key->src, peer, flow));
+	return json_pack(
+		"{so ss? so so s[oo] so}", "id", count(flow->connection), "type",
+		service_name(flow->service), "mtu", known(flow_mtu(flow), flow_mtu(flow)), "vlan",
+		known(vlan_id, vlan_id), "ends",
+		describe_end(&key->src, flow->peer ? peer->key.dest_qpn : key->src_qpn, flow),
+		describe_end(&key->dst, key->dest_qpn, peer), "directions", directions);
+}
+
+static json_t *describe_connections(const struct flows *flows)
+{
+	json_t *connections = json_array();
+	const struct flow *flow;
+
+	STAILQ_FOREACH(flow, &flows->all, link) {
+		if (flow->leads)
+			append(&connections, describe_connection(flow));
+	}
+	return connections;
+}
+
+static json_t *connection_of(const struct flow *flow)
+{
+	return flow ? count(flow->connection) : json_null();
+}
+
+static json_t *describe_handshake(const struct handshake *handshake)
+{
+	json_t *messages = json_object();
+
+	for (unsigned int i = 0; i < CM_KIND_COUNT; i++) {
+		const uint64_t sent = handshake->sent[SIDE_CLIENT][i].frames.count +
+				      handshake->sent[SIDE_SERVER][i].frames.count;
+
+		if (sent)
+			put(&messages, handshake_message_name(CM_REQ + i), count(sent));
+	}
+	return json_pack("{so so so so ss so so}", "frame", count(handshake->first_frame), "client",
+			 host(&handshake->key.hosts[SIDE_CLIENT]), "server",
+			 host(&handshake->key.hosts[SIDE_SERVER]), "port",
+			 known(handshake->port >= 0, (uint64_t)handshake->port), "outcome",
+			 handshake_outcome(handshake), "messages", messages, "connection",
+			 connection_of(handshake->flow));
+}
+
+static json_t *describe_handshakes(const struct handshakes *handshakes)
+{
+	const struct handshake *handshake;
+	json_t *list = json_array();
+
+	STAILQ_FOREACH(handshake, &handshakes->all, link)
+		append(&list, describe_handshake(handshake));
+	return list;
+}
+
+static json_t *describe_findings(const struct findings *findings)
+{
+	json_t *list = json_array();
+
+	for (size_t i = 0; i < findings->count; i++) {
+		const struct finding *finding = &findings->list[i];
+
+		append(&list, json_pack("{ss ss so so ss}", "kind", finding_name(finding->kind),
+					"severity", finding_severity(finding->kind), "frame",
+					count(finding->frame), "connection",
+					connection_of(finding->flow), "text", finding->text));
+	}
+	return list;
+}
+
+static json_t *describe_omitted(const struct findings *findings)
+{
+	json_t *omitted = json_object();
+
+	for (enum finding_kind kind = 0; kind < FINDING_KIND_COUNT; kind++) {
+		if (findings->omitted[kind])
+			put(&omitted, finding_name(kind), count(findings->omitted[kind]));
+	}
+	return omitted;
+}
+
+static json_t *describe_opcodes(const struct analysis *analysis)
+{
+	json_t *opcodes = json_object();
+
+	for (unsigned int opcode = 0; opcode <= UINT8_MAX; opcode++) {
+		if (analysis->opcodes[opcode].count)
+			put(&opcodes, phrase_opcode(opcode).text,
+			    count(analysis->opcodes[opcode].count));
+	}
+	return opcodes;
+}
+
+json_t *report_create(const struct analysis *analysis, const char *path, const char *warning)
+{
+	const struct tally *kinds = analysis->kinds;
+	json_t *report = json_object();
+
+	put(&report, "file", any_text(path));
+	put(&report, "warning", warning ? any_text(warning) : json_null());
+	put(&report, "seconds",
+	    json_real((double)elapsed_ns(analysis->first_ns, analysis->last_ns) / 1e9));
+	put(&report, "frames", count(analysis->frames));
+	put(&report, "roce_v2_frames", count(kinds[TRACE_ROCE_V2].count + kinds[TRACE_CUT].count));
+	put(&report, "roce_v1_frames", count(kinds[TRACE_ROCE_V1].count));
+	put(&report, "malformed_frames", count(kinds[TRACE_MALFORMED].count));
+	put(&report, "other_frames", count(kinds[TRACE_OTHER].count));
+	put(&report, "cut_frames", count(kinds[TRACE_CUT].count));
+	put(&report, "good_icrc", count(analysis->icrcs[TRACE_ICRC_GOOD].count));
+	put(&report, "bad_icrc", count(analysis->icrcs[TRACE_ICRC_BAD].count));
+	put(&report, "opcodes", describe_opcodes(analysis));
+	put(&report, "connections", describe_connections(&analysis->flows));
+	put(&report, "cm_exchanges", describe_handshakes(&analysis->handshakes));
+	put(&report, "findings", describe_findings(&analysis->findings));
+	put(&report, "findings_omitted", describe_omitted(&analysis->findings));
+	return report;
+}
+
+static json_t *plot_direction(const struct analysis *analysis, const struct requests *requests)
+{
+	static const char *const names[MARK_COUNT] = {"sent", "resent", "answered", "nak"};
+	json_t *plot = json_pack("{so}", "first_psn", count(position_psn(requests->start)));
+	bool is_thinned = false;
+
+	for (enum mark mark = 0; mark < MARK_COUNT; mark++) {
+		const struct series *series = &requests->marks[mark];
+		json_t *points = json_array();
+
+		for (size_t i = 0; i < series->count; i++) {
+			const struct point *point = &series->points[i];
+
+			append(&points,
+			       json_pack("[f I o]",
+					 (double)(int64_t)(point->time_ns - analysis->first_ns) /
+						 1e9,
+					 (json_int_t)(point->position - requests->start),
+					 count(point->frame)));
+		}
+		put(&plot, names[mark], points);
+		is_thinned |= series->thinning > 0;
+	}
+	put(&plot, "thinned", json_boolean(is_thinned));
+	return plot;
+}
+
+static json_t *plot_connection(const struct analysis *analysis, const struct flow *flow)
+{
+	const struct flow *peer = flow->peer ? flow->peer : &absent;
+	json_t *plots = json_array();
+
+	if (is_used(flow, peer))
+		append(&plots, plot_direction(analysis, &flow->requests));
+	if (is_used(peer, flow))
+		append(&plots, plot_direction(analysis, &peer->requests));
+	return plots;
+}
+
+static bool has_findings(const struct flow *flow)
+{
+	return flow && memcmp(flow->findings_listed, absent.findings_listed,
+			      sizeof(absent.findings_listed)) != 0;
+}
+
+json_t *report_plots(const struct analysis *analysis, size_t limit)
+{
+	json_t *plots = json_object();
+	const struct flow *flow;
+
+	for (int troubled = 1; troubled >= 0; troubled--) {
+		STAILQ_FOREACH(flow, &analysis->flows.all, link) {
+			if (flow->leads && json_object_size(plots) < limit &&
+			    (has_findings(flow) || has_findings(flow->peer)) == troubled)
+				put(&plots, phrase("%" PRIu32, flow->connection).text,
+				    plot_connection(analysis, flow));
+		}
+	}
+	return plots;
+}

@@ -1,0 +1,355 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "trace/sequence.h"
+
+#include <netinet/ip.h>
+#include <sys/param.h>
+
+#include "trace/recovery.h"
+#include "wire/aeth.h"
+
+/* Keeps positions above zero, however far a sender goes back. */
+#define FIRST_LAP (1LL << 40)
+/* How many packets may be missing after the CM exchange, before its PSN is not believed. */
+#define CM_PSN_DISTANCE 1024
+#define ATOMIC_LEN 8
+
+static void mark(struct flow *flow, enum mark kind, int64_t position,
+		 const struct trace_frame *frame)
+{
+	if (flow->wants_plot)
+		series_add(&flow->requests.marks[kind],
+			   (struct point){frame->time_ns, position, frame->number});
+}
+
+static void count_new(struct requests *requests, const struct packet *packet)
+{
+	enum verb verb = VERB_ATOMIC;
+
+	if (packet->traits & IS_SEND)
+		verb = VERB_SEND;
+	else if (packet->traits & IS_WRITE)
+		verb = VERB_WRITE;
+	else if (packet->traits & IS_READ)
+		verb = VERB_READ;
+	requests->messages[verb] += !!(packet->traits & IS_LAST);
+	requests->bytes[verb] += verb == VERB_ATOMIC ? ATOMIC_LEN : packet->payload_len;
+}
+
+static void start(struct flow *flow, const struct trace_frame *frame)
+{
+	struct requests *requests = &flow->requests;
+	uint32_t psn = frame->packet.headers.psn;
+
+	if (flow->has_cm_psn && psn_distance(flow->cm_psn, psn) < CM_PSN_DISTANCE)
+		psn = flow->cm_psn;
+	requests->start = requests->next = requests->acked = FIRST_LAP + psn;
+	requests->first_ns = frame->time_ns;
+}
+
+/* How many PSNs a Read takes beyond its first, as far as is known. */
+static uint32_t read_extent(const struct flow *flow, uint32_t len)
+{
+	return len && flow_mtu(flow) ? (len - 1) / flow_mtu(flow) : 0;
+}
+
+static uint32_t read_len(const struct packet *packet)
+{
+	return packet->traits & IS_READ ? packet->headers.length : 0;
+}
+
+static void settle_open_read(struct flow *flow)
+{
+	struct requests *requests = &flow->requests;
+
+	if (flow_mtu(flow)) {
+		requests->next += read_extent(flow, requests->open_read_len);
+		requests->open_read_len = 0;
+	}
+}
+
+static void note_holes(struct requests *requests, int64_t end, uint64_t frame)
+{
+	if (!requests->holes.count)
+		requests->first_hole = requests->next;
+	tally_add(&requests->holes, (uint64_t)(end - requests->next), frame);
+	for (int64_t at = MAX(requests->next, end - HISTORY_MIN); at < end; at++) {
+		struct sighting *hole = history_claim(&requests->history, at);
+
+		if (hole)
+			hole->is_hole = true;
+	}
+}
+
+static void advance(struct flow *flow, int64_t position, const struct trace_frame *frame)
+{
+	struct requests *requests = &flow->requests;
+	const struct packet *packet = &frame->packet;
+
+	requests->next = MIN(position, requests->next + flow_slack(flow));
+	if (position > requests->next)
+		note_holes(requests, position, frame->number);
+	requests->next = position + 1;
+	requests->open_read_len = read_len(packet);
+	count_new(requests, packet);
+	mark(flow, MARK_SENT, position, frame);
+}
+
+static void revisit(struct flow *flow, int64_t position, const struct trace_frame *frame,
+		    struct findings *findings)
+{
+	struct requests *requests = &flow->requests;
+	struct sighting *seen = history_find(&requests->history, position);
+	const bool fills_hole = seen && seen->is_hole;
+	bool is_late;
+
+	if (position <= requests->previous + read_extent(flow, requests->previous_read_len))
+		recovery_on_go_back(flow, position, frame, findings);
+	is_late = fills_hole && requests->recovery.cause == CAUSE_HOLE &&
+		  !requests->recovery.duplicates;
+	if (fills_hole) {
+		requests->holes.count--;
+		count_new(requests, &frame->packet);
+	} else {
+		requests->recovery.duplicates++;
+	}
+	if (seen) {
+		seen->is_hole = false;
+		seen->was_late = is_late;
+		seen->was_resent = true;
+	} else if (requests->holes.count && position >= requests->first_hole) {
+		requests->outran_history = true;
+	}
+	requests->retransmissions += !is_late;
+	mark(flow, is_late ? MARK_SENT : MARK_RESENT, position, frame);
+}
+
+static void add_request(struct flow *flow, const struct trace_frame *frame,
+			struct findings *findings)
+{
+	struct requests *requests = &flow->requests;
+	struct sighting *seen;
+	int64_t position;
+
+	if (!requests->packets++)
+		start(flow, frame);
+	requests->last_ns = MAX(requests->last_ns, frame->time_ns);
+	settle_open_read(flow);
+	position = flow_position(flow, frame->packet.headers.psn);
+
+	/* A UD QP numbers its packets across all destinations, and nobody checks. */
+	if (flow->service == SERVICE_UD) {
+		requests->next = position;
+		advance(flow, position, frame);
+		return;
+	}
+	if (position >= requests->next)
+		advance(flow, position, frame);
+	else
+		revisit(flow, position, frame, findings);
+	requests->previous = position;
+	requests->previous_read_len = read_len(&frame->packet);
+
+	seen = history_claim(&requests->history, position);
+	if (seen) {
+		seen->frame = frame->number;
+		seen->time_ns = frame->time_ns;
+	}
+}
+
+/* The answer to a packet that was sent twice could be to either, so it gives no sample. */
+static void sample_delay(struct requests *requests, int64_t position, uint64_t now)
+{
+	const struct sighting *seen = history_find(&requests->history, position);
+	struct delays *delays = &requests->ack_delay;
+	uint64_t delay;
+
+	if (!seen || !seen->frame || seen->was_resent || now < seen->time_ns)
+		return;
+	delay = now - seen->time_ns;
+	delays->min_ns = delays->count++ ? MIN(delays->min_ns, delay) : delay;
+	delays->max_ns = MAX(delays->max_ns, delay);
+	delays->sum_ns += (double)delay;
+}
+
+static void acknowledge(struct flow *requester, const struct trace_frame *frame)
+{
+	struct requests *requests = &requester->requests;
+	const int64_t position = flow_position(requester, frame->packet.headers.psn);
+	struct sighting *seen = NULL;
+
+	if (position >= requests->acked) {
+		history_widen(&requests->history, requests->next - requests->acked);
+		sample_delay(requests, position, frame->time_ns);
+		requests->acked = position + 1;
+		requests->ack_frame = frame->number;
+	}
+	if (frame->packet.traits & AWAITS_RESPONSE)
+		seen = history_claim(&requests->history, position);
+	if (seen)
+		seen->answer_frame = frame->number;
+	recovery_on_answer(requester, position, frame);
+	mark(requester, MARK_ANSWERED, position, frame);
+}
+
+static void add_nak(struct flow *flow, struct flow *requester, const struct trace_frame *frame,
+		    struct findings *findings)
+{
+	const struct headers *headers = &frame->packet.headers;
+	const uint8_t code = aeth_code(headers->syndrome);
+	enum nak nak = aeth_kind(headers->syndrome) == AETH_NAK ? MIN(code, NAK_OTHER) : NAK_OTHER;
+
+	if (aeth_kind(headers->syndrome) == AETH_RNR) {
+		nak = NAK_RNR;
+		flow->answers.rnr_wait_ns += aeth_rnr_delay_ns(code);
+	}
+	flow->answers.naks[nak]++;
+
+	if (requester) {
+		const int64_t position = flow_position(requester, headers->psn);
+
+		/* A NAK acknowledges what precedes its PSN. */
+		recovery_on_answer(requester, position - 1, frame);
+		mark(requester, MARK_NAK, position, frame);
+		if (nak == NAK_SEQUENCE || nak == NAK_RNR) {
+			recovery_on_nak(requester, position, frame, findings);
+			return;
+		}
+	}
+	recovery_explain_nak(flow, nak, frame, findings);
+}
+
+static void note_read_holes(struct flow *flow, struct flow *requester,
+			    const struct trace_frame *frame)
+{
+	const uint32_t psn = frame->packet.headers.psn;
+	const uint32_t count = psn_distance(flow->answers.next_read_psn, psn);
+
+	if (!count || !flow->answers.is_mid_read || (frame->packet.traits & IS_FIRST))
+		return;
+	tally_add(&flow->answers.holes, count, frame->number);
+	for (uint32_t back = MIN(count, HISTORY_MIN); requester && back; back--)
+		history_claim(&requester->requests.history, flow_position(requester, psn) - back);
+}
+
+static void add_read_response(struct flow *flow, struct flow *requester,
+			      const struct trace_frame *frame)
+{
+	struct answers *answers = &flow->answers;
+	const struct packet *packet = &frame->packet;
+	const uint32_t psn = packet->headers.psn;
+	const struct sighting *seen = requester ? history_find(&requester->requests.history,
+							       flow_position(requester, psn))
+						: NULL;
+
+	if (!answers->read_packets++ || !psn_before(psn, answers->next_read_psn)) {
+		note_read_holes(flow, requester, frame);
+		answers->next_read_psn = psn_add(psn, 1);
+		answers->is_mid_read = !(packet->traits & IS_LAST);
+	} else if (seen && !seen->answer_frame) {
+		answers->holes.count -= answers->holes.count > 0;
+	} else {
+		answers->repeated++;
+		return;
+	}
+	answers->read_bytes += packet->payload_len;
+}
+
+static void add_answer(struct flow *flow, const struct trace_frame *frame,
+		       struct findings *findings)
+{
+	const struct packet *packet = &frame->packet;
+	struct flow *requester = flow->peer && flow->peer->requests.packets ? flow->peer : NULL;
+
+	if (!flow->answers.packets++)
+		flow->answers.first_ns = frame->time_ns;
+	flow->answers.last_ns = frame->time_ns;
+
+	if ((packet->traits & HAS_AETH) && aeth_kind(packet->headers.syndrome) != AETH_ACK) {
+		add_nak(flow, requester, frame, findings);
+		return;
+	}
+	if (packet->traits & IS_READ)
+		add_read_response(flow, requester, frame);
+	else
+		flow->answers.acks++;
+	if (requester)
+		acknowledge(requester, frame);
+}
+
+/* Where no ICRC is right the capture is at fault, and the headers are probably sound. */
+static bool is_believable(struct flow *flow, const struct trace_frame *frame)
+{
+	flow->has_good_icrc |= frame->icrc == TRACE_ICRC_GOOD;
+	return frame->icrc != TRACE_ICRC_BAD || !flow->has_good_icrc ||
+	       (!(frame->packet.traits & IS_RESPONSE) &&
+		frame->packet.headers.psn == position_psn(flow->requests.next));
+}
+
+void sequence_add(struct flow *flow, const struct trace_frame *frame, struct findings *findings)
+{
+	const struct packet *packet = &frame->packet;
+
+	tally_add(&flow->frames, 1, frame->number);
+	if (IPTOS_ECN(packet->traffic_class) == IPTOS_ECN_CE)
+		tally_add(&flow->ce_marks, 1, frame->number);
+	if (!is_believable(flow, frame))
+		return;
+	if (!(packet->traits & IS_LAST) && packet->payload_len >= ROCE_MTU_MIN)
+		flow->mtu = packet->payload_len;
+
+	if (packet->headers.opcode == OPCODE_CNP)
+		tally_add(&flow->cnps, 1, frame->number);
+	else if (packet->traits & IS_RESPONSE)
+		add_answer(flow, frame, findings);
+	else
+		add_request(flow, frame, findings);
+}
+
+static void tell_holes(struct flow *flow, const struct tally *holes, const char *noun, bool arrived,
+		       struct findings *findings)
+{
+	if (!holes->count)
+		return;
+	findings_add(
+		findings, arrived ? FINDING_not_captured : FINDING_gap, flow, holes->first_frame,
+		"the capture lacks %s from %s, first just before frame %" PRIu64 ". %s",
+		phrase_count(holes->count, noun).text, phrase_host(&flow->key.src).text,
+		holes->first_frame,
+		arrived ? "The hosts went on without a resend, so the capture missed them, not "
+			  "the network"
+			: "Nothing in it says whether the network lost them or the capture "
+			  "missed them");
+}
+
+static void tell_congestion(struct flow *flow, struct findings *findings)
+{
+	const struct phrase src = phrase_host(&flow->key.src), dst = phrase_host(&flow->key.dst);
+
+	if (flow->ce_marks.count)
+		findings_add(findings, FINDING_congestion, flow, flow->ce_marks.first_frame,
+			     "the path from %s to %s was congested: a switch set the CE mark in %s",
+			     src.text, dst.text, phrase_frames(&flow->ce_marks).text);
+	if (flow->cnps.count)
+		findings_add(findings, FINDING_congestion, flow, flow->cnps.first_frame,
+			     "%s asked %s to slow down: CNP in %s", src.text, dst.text,
+			     phrase_frames(&flow->cnps).text);
+}
+
+void sequence_finish(struct flow *flow, struct findings *findings)
+{
+	const struct requests *requests = &flow->requests;
+	const struct flow *peer = flow->peer;
+
+	if (flow->service == SERVICE_RC && flow->frames.count && !(peer && peer->frames.count) &&
+	    requests->recovery.cause != CAUSE_SILENCE)
+		findings_add(findings, FINDING_one_direction, flow, flow->frames.first_frame,
+			     "only what %s sent to %s is in the capture, from frame %" PRIu64
+			     " on: no packet the other way belongs to it",
+			     phrase_host(&flow->key.src).text, phrase_host(&flow->key.dst).text,
+			     flow->frames.first_frame);
+	recovery_close(flow, findings);
+	tell_holes(flow, &requests->holes, "packet",
+		   requests->acked > requests->first_hole && !requests->outran_history, findings);
+	tell_holes(flow, &flow->answers.holes, "Read response", false, findings);
+	tell_congestion(flow, findings);
+}

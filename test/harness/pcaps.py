@@ -1,0 +1,95 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Making up captures, with no code in common with the product."""
+import struct
+import zlib
+from collections.abc import Iterable, Iterator
+from ipaddress import IPv4Address
+from pathlib import Path
+from typing import NamedTuple
+
+ETHERNET = 1
+SEND_ONLY, WRITE_FIRST, WRITE_MIDDLE, WRITE_LAST, ACK, CNP = 0x04, 0x06, 0x07, 0x08, 0x11, 0x81
+
+
+class Record(NamedTuple):
+    ns: int
+    data: bytes
+    missing: int = 0  # bytes that the snap length cut off
+
+
+def read_pcap(path: Path) -> list[Record]:
+    """Reads little-endian pcap."""
+    data, at, records = path.read_bytes(), 24, []
+    unit = {0xa1b2c3d4: 1000, 0xa1b23c4d: 1}[int.from_bytes(data[:4], "little")]
+    while at < len(data):
+        seconds, fraction, captured, length = struct.unpack_from("<4I", data, at)
+        at += 16 + captured
+        assert at <= len(data), f"{path} ends in the middle of a frame"
+        records.append(Record(seconds * 10**9 + fraction * unit, data[at - captured:at],
+                              length - captured))
+    return records
+
+
+def pcap_pieces(records: Iterable[Record], link: int = ETHERNET, order: str = "<",
+                nano: bool = False) -> Iterator[bytes]:
+    yield struct.pack(order + "IHHiIII", 0xa1b23c4d if nano else 0xa1b2c3d4, 2, 4, 0, 0, 1 << 18,
+                      link)
+    for ns, data, missing in records:
+        yield struct.pack(order + "4I", ns // 10**9, ns % 10**9 // (1 if nano else 1000),
+                          len(data), len(data) + missing) + data
+
+
+def pcap(records: Iterable[Record], link: int = ETHERNET, order: str = "<",
+         nano: bool = False) -> bytes:
+    return b"".join(pcap_pieces(records, link, order, nano))
+
+
+def pcapng(records: Iterable[Record], order: str = "<") -> bytes:
+    def block(kind: int, layout: str, *fields: int, data: bytes = b"") -> bytes:
+        body = struct.pack(order + layout, *fields) + data + bytes(-len(data) % 4)
+        length = struct.pack(order + "I", len(body) + 12)
+        return struct.pack(order + "I", kind) + length + body + length
+
+    in_nanoseconds = struct.pack(order + "HHB3xI", 9, 1, 9, 0)
+    return b"".join([block(0x0a0d0d0a, "IHHq", 0x1a2b3c4d, 1, 0, -1),
+                     block(1, "HHI", ETHERNET, 0, 0, data=in_nanoseconds),
+                     *(block(6, "5I", 0, *divmod(ns, 1 << 32), len(data), len(data) + missing,
+                             data=data) for ns, data, missing in records)])
+
+
+def roce(src: int, dst: int, opcode: int, qpn: int, psn: int, rest: bytes = b"",
+         tos: int = 0) -> bytes:
+    """A frame from 192.0.2.`src`. `rest` follows the BTH, and is a multiple of four bytes."""
+    def packet(tos: int, ttl: int, checksum: int, reserved: int) -> bytes:
+        hosts = b"".join((IPv4Address("192.0.2.0") + host).packed for host in (src, dst))
+        return struct.pack("!BBHHHBBH8sHHHHBBHII", 0x45, tos, len(rest) + 44, 0, 0x4000, ttl, 17,
+                           checksum, hosts, 0xc000, 4791, len(rest) + 24, checksum, opcode, 0,
+                           0xffff, reserved << 24 | qpn, psn % (1 << 24)) + rest
+
+    icrc = zlib.crc32(b"\xff" * 8 + packet(0xff, 0xff, 0xffff, 0xff))
+    return (bytes([2, 0, 0, 0, 0, dst, 2, 0, 0, 0, 0, src, 8, 0]) + packet(tos, 64, 0, 0)
+            + icrc.to_bytes(4, "little"))
+
+
+def ack(qpn: int, psn: int, syndrome: int = 0x1f) -> bytes:
+    return roce(2, 1, ACK, qpn, psn, bytes([syndrome, 0, 0, 0]))
+
+
+def timed(frames: Iterable[bytes], step_ns: int = 1000) -> Iterator[Record]:
+    return (Record(10**18 + i * step_ns, frame) for i, frame in enumerate(frames))
+
+
+def writes(rounds: int, connections: int, mtu: int = 1024, loss_every: int = 0) -> Iterator[bytes]:
+    """Each round, every connection writes 16 packets. QP 0x100 + n talks to QP 0x10000 + n."""
+    opcodes = [WRITE_FIRST, *[WRITE_MIDDLE] * 14, WRITE_LAST]
+    for number in range(rounds):
+        for n in range(connections):
+            psn = n * 1000003 + number * 16
+            packets = [roce(1, 2, opcode, 0x10000 + n, psn + i,
+                            struct.pack("!12xI", 16 * mtu) * (i == 0) + bytes(mtu))
+                       for i, opcode in enumerate(opcodes)]
+            yield from packets
+            if loss_every and (number + 1) % loss_every == 0:
+                yield ack(0x100 + n, psn + 12, 0x60)
+                yield from packets[12:]
+            yield ack(0x100 + n, psn + 15)
