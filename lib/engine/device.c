@@ -52,6 +52,7 @@ static void read_link(const struct device *device, struct link *link)
 	memset(link, 0, sizeof(*link));
 	memcpy(link->mac, state->mac, MAC_LEN);
 	link->roce_mtu = mtu_bytes(device_mtu(device));
+	link->bits_per_second = state->speed_mbps * 1000000ULL;
 	link->chains = abilities->chains;
 	link->reaches_mapped = abilities->reaches_mapped;
 	link->fills_checksum = abilities->fills_checksum;

@@ -11,6 +11,9 @@
 #include "engine/station.h"
 #include "transport/qp_state.h"
 
+_Static_assert(sizeof(struct hosted_qp) < 1920,
+	       "an idle QP takes under 2 KiB, its handle included");
+
 /* What a QP is made of. */
 struct parts {
 	struct hosted_pd *pd;

@@ -73,6 +73,8 @@ static json_t *describe_qp(const struct hosted_qp *hosted)
 	json_object_set_new(object, "srq",
 			    qp_has_srq(qp) ? json_count(qp->rq->events.handle) : json_null());
 	json_object_set_new(object, "retransmits", json_count(qp->retransmits));
+	json_object_set_new(object, "paced_bits_per_second",
+			    qp->congestion.rate ? json_count(qp->congestion.rate) : json_null());
 	json_object_set_new(object, "rnr_waits", json_count(qp->rnr_waits));
 	return object;
 }

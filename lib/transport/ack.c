@@ -8,9 +8,11 @@ static void retire_oldest(struct qp *qp)
 	struct replay *replay = &qp->requester.replay;
 	const struct replay_entry *entry = replay_oldest(replay);
 
-	if (opcode_traits(entry->headers.opcode) & IS_LAST)
+	if (opcode_traits(entry->headers.opcode) & IS_LAST) {
+		qp->requester.receives_claimed -= request_takes_receive(entry->wr_opcode);
 		send_complete(qp, entry->wr_id, entry->wr_opcode, entry->offset + entry->len,
 			      entry->signalled);
+	}
 	replay_pop(replay, &qp->lane->replay_stock);
 }
 
@@ -137,6 +139,19 @@ static bool is_outstanding(const struct requester *requester, uint32_t psn)
 	return psn_distance(oldest, psn) < psn_distance(oldest, requester->next_psn);
 }
 
+/* Only from an ACK that is up to date. Hardware's READ responses say 0 whatever it has. */
+static void note_credits(struct requester *requester, const struct headers *ack)
+{
+	const struct replay *replay = &requester->replay;
+	const uint32_t oldest =
+		replay_count(replay) ? replay_oldest(replay)->headers.psn : requester->next_psn;
+
+	if (psn_add(ack->psn, 1) == oldest) {
+		requester->has_credits = ack->syndrome != AETH_ACK_NO_CREDITS;
+		requester->credits = aeth_credits(ack->syndrome);
+	}
+}
+
 void ack_receive(struct qp *qp, const struct packet *packet)
 {
 	const struct headers *headers = &packet->headers;
@@ -154,4 +169,6 @@ void ack_receive(struct qp *qp, const struct packet *packet)
 		else
 			receive_data(qp, packet);
 	}
+	if (headers->opcode == OP_ACK && !refused)
+		note_credits(&qp->requester, headers);
 }

@@ -15,6 +15,13 @@ static void mark_unsent(struct answers *answers, const struct answer *answer, bo
 	*word = (*word & ~(1ULL << slot % 64)) | (uint64_t)unsent << slot % 64;
 }
 
+void answers_clear(struct qp *qp)
+{
+	if (qp->responder.answers.slots)
+		stock_return(&qp->lane->answer_stock, qp->responder.answers.slots);
+	qp->responder.answers = (struct answers){0};
+}
+
 bool answers_have_room(const struct answers *answers)
 {
 	return answers->count < LIMIT_RD_ATOMIC ||
@@ -24,10 +31,13 @@ bool answers_have_room(const struct answers *answers)
 void answers_add(struct qp *qp, const struct packet *request, uint64_t original)
 {
 	struct answers *answers = &qp->responder.answers;
-	struct answer *answer = &answers->slots[answers->count % LIMIT_RD_ATOMIC];
 	const struct headers *headers = &request->headers;
 	const bool read = request->traits & IS_READ;
+	struct answer *answer;
 
+	if (!answers->slots)
+		answers->slots = stock_borrow(&qp->lane->answer_stock);
+	answer = &answers->slots[answers->count % LIMIT_RD_ATOMIC];
 	*answer = (struct answer){
 		.value = read ? headers->va : original,
 		.rkey = headers->rkey,
@@ -204,7 +214,7 @@ static struct answer *oldest_unsent(struct answers *answers)
 }
 
 /* An ACK names the last packet taken, and a NAK the one that is wanted. */
-static uint32_t send_due_ack(struct qp *qp)
+uint32_t answers_send_ack(struct qp *qp)
 {
 	struct answers *answers = &qp->responder.answers;
 	const uint32_t expected = qp->responder.expected_psn;
@@ -223,16 +233,11 @@ uint32_t answers_send(struct qp *qp, uint32_t budget)
 	struct answers *answers = &qp->responder.answers;
 	uint32_t total = 0;
 
-	while (total < budget && answers_pending(answers)) {
-		struct answer *answer = answers_any_unsent(answers) ? oldest_unsent(answers) : NULL;
-		uint32_t sent;
+	while (total < budget && answers_any_unsent(answers)) {
+		struct answer *answer = oldest_unsent(answers);
+		const uint32_t sent = answer->left ? send_read(qp, answer, budget - total)
+						   : send_single(qp, answer);
 
-		if (!answer)
-			sent = send_due_ack(qp);
-		else if (answer->left)
-			sent = send_read(qp, answer, budget - total);
-		else
-			sent = send_single(qp, answer);
 		if (!sent)
 			break;
 		total += sent;

@@ -31,9 +31,9 @@ struct answers {
 	uint32_t count;	    /* ever added; the last LIMIT_RD_ATOMIC are kept */
 	uint64_t unsent[2]; /* a bit for each slot */
 	bool ack_due;
-	bool fatal;	  /* the QP fails once the NAK has left */
-	uint8_t syndrome; /* of that ACK or NAK */
-	struct answer slots[LIMIT_RD_ATOMIC];
+	bool fatal;	      /* the QP fails once the NAK has left */
+	uint8_t syndrome;     /* of that ACK or NAK */
+	struct answer *slots; /* LIMIT_RD_ATOMIC of them, borrowed at the first READ or atomic */
 };
 
 _Static_assert(LIMIT_RD_ATOMIC == 2 * 64, "each slot needs its bit in `unsent`");
@@ -43,10 +43,19 @@ static inline bool answers_any_unsent(const struct answers *answers)
 	return answers->unsent[0] | answers->unsent[1];
 }
 
-static inline bool answers_pending(const struct answers *answers)
+static inline bool answers_ack_is_next(const struct answers *answers)
 {
-	return answers_any_unsent(answers) || answers->ack_due;
+	return answers->ack_due && !answers_any_unsent(answers);
 }
+
+static inline void answers_schedule_ack(struct answers *answers, uint8_t syndrome)
+{
+	answers->ack_due = true;
+	answers->syndrome = syndrome;
+}
+
+/* Forgets all that is owed. */
+void answers_clear(struct qp *qp);
 
 /* False when the oldest slot still awaits its first answer. */
 bool answers_have_room(const struct answers *answers);
@@ -57,5 +66,6 @@ void answers_add(struct qp *qp, const struct packet *request, uint64_t original)
 /* Queues the answer to a duplicate again. Returns false if none matches it. */
 bool answers_repeat(struct qp *qp, const struct packet *request);
 
-/* Returns how many frames it made. */
+/* Both return how many frames they made. The first sends answers to READs and atomics. */
 uint32_t answers_send(struct qp *qp, uint32_t budget);
+uint32_t answers_send_ack(struct qp *qp);

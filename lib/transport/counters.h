@@ -11,6 +11,8 @@
 	X(tx_referenced_bytes, "Payload bytes that frames only referred to")                     \
 	X(retransmits, "Packets sent again")                                                     \
 	X(probes, "Packets sent again because the probe timer ran out")                          \
+	X(repairs, "Gaps for which only the missing packet was sent again")                      \
+	X(rewinds, "Times that all outstanding packets were to be sent again")                   \
 	X(timeouts, "Acknowledgement timeouts")                                                  \
 	X(rx_not_roce, "Dropped: not UDP to port 4791")                                          \
 	X(rx_truncated, "Dropped: shorter than its headers say")                                 \
@@ -29,11 +31,15 @@
 	X(rx_bad_pkey, "Dropped: wrong partition key")                                           \
 	X(rx_bad_qkey, "Dropped: wrong queue key")                                               \
 	X(rx_queue_full, "Dropped: another thread's queue was full")                             \
-	X(rx_cnp, "Congestion notifications, which are ignored")                                 \
+	X(rx_ce_marks, "Packets that a switch had marked as congested")                          \
+	X(rx_cnp, "Congestion notifications received")                                           \
+	X(tx_cnp, "Congestion notifications sent")                                               \
 	X(rx_duplicate, "Requests that had arrived before")                                      \
 	X(rx_duplicate_forgotten,                                                                \
 	  "Dropped: a duplicate READ or atomic that matches no saved answer")                    \
-	X(rx_out_of_sequence, "Dropped: a request that came after a gap")                        \
+	X(rx_out_of_sequence, "Requests that came after a gap")                                  \
+	X(rx_kept, "Those that were kept rather than dropped")                                   \
+	X(rx_kept_used, "Those that were then used, and so not sent again")                      \
 	X(rx_no_receive, "Refused: no receive request was posted")                               \
 	X(rx_bad_opcode_sequence, "Refused: the opcode does not follow from the packet before")  \
 	X(rx_operation_disabled, "Refused: the QP's access flags forbid the operation")          \

@@ -1,20 +1,30 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "transport/lane.h"
 
+#include <errno.h>
+
+#include "transport/answer.h"
 #include "transport/cq.h"
 #include "wire/icrc.h"
 
 int lane_init(struct lane *lane, const struct pools *pools)
 {
-	*lane = (struct lane){.now = 1, .pools = pools};
-	return replay_stock_init(&lane->replay_stock);
+	*lane = (struct lane){
+		.now = 1,
+		.pools = pools,
+		.congestion = {&congestion_dcqcn, CNP_INTERVAL_DEFAULT_NS},
+	};
+	if (stock_init(&lane->replay_stock, REPLAY_ENTRIES * sizeof(struct replay_entry)))
+		return -ENOMEM;
+	return stock_init(&lane->answer_stock, LIMIT_RD_ATOMIC * sizeof(struct answer));
 }
 
 void lane_fini(struct lane *lane)
 {
 	rte_pktmbuf_free_bulk(lane->to_port.frames, lane->to_port.count);
 	rte_pktmbuf_free_bulk(lane->to_self.frames, lane->to_self.count);
-	replay_stock_fini(&lane->replay_stock);
+	stock_fini(&lane->replay_stock);
+	stock_fini(&lane->answer_stock);
 }
 
 bool lane_parse(struct lane *lane, const struct rte_mbuf *frame, struct packet *packet)

@@ -10,6 +10,7 @@
 #pragma once
 
 #include "mem/writer.h"
+#include "transport/congestion.h"
 #include "transport/counters.h"
 #include "transport/path.h"
 #include "transport/pools.h"
@@ -28,13 +29,15 @@ struct frame_queue {
 struct lane {
 	uint64_t now; /* nanoseconds, never 0 */
 	const struct pools *pools;
-	struct replay_stock replay_stock;
+	struct stock replay_stock;
+	struct stock answer_stock;
 	struct frame_queue to_port;
 	struct frame_queue to_self;
 	struct writer writer;
 	uint32_t notice_count;
 	struct cq *notices[LANE_NOTICES]; /* that got a completion and may owe an event */
 	uint64_t counters[COUNTER_COUNT];
+	struct congestion_settings congestion;
 	struct link link;
 };
 

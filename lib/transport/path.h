@@ -16,6 +16,7 @@ struct link_gid {
 struct link {
 	uint8_t mac[MAC_LEN];
 	uint32_t roce_mtu;
+	uint64_t bits_per_second;
 	bool chains;	     /* frames may have several mbufs */
 	bool reaches_mapped; /* and those may be attached to a region */
 	bool fills_checksum;

@@ -5,6 +5,7 @@
 #include "transport/datagram.h"
 #include "transport/requester.h"
 #include "transport/responder.h"
+#include "wire/ecn.h"
 
 void qp_init(struct qp *qp, const struct qp_config *config)
 {
@@ -39,9 +40,17 @@ static void stop_requester(struct qp *qp)
 	*requester = (struct requester){.next_psn = requester->next_psn};
 }
 
-void qp_reset(struct qp *qp)
+static void stop_both_sides(struct qp *qp)
 {
 	stop_requester(qp);
+	kept_discard(&qp->responder.kept, qp->lane);
+	answers_clear(qp);
+	qp->congestion = (struct congestion){0};
+}
+
+void qp_reset(struct qp *qp)
+{
+	stop_both_sides(qp);
 	send_queue_discard(&qp->sq);
 	if (!qp_has_srq(qp))
 		recv_queue_discard(qp->rq);
@@ -104,8 +113,7 @@ void qp_fail(struct qp *qp)
 	lane_count(qp->lane, COUNTER_qp_errors);
 	lane_settle(qp->lane);
 
-	stop_requester(qp);
-	qp->responder.answers = (struct answers){0};
+	stop_both_sides(qp);
 	qp_doorbell(qp);
 	flush_sends(qp);
 	flush_receives(qp);
@@ -147,7 +155,7 @@ static bool admits(struct qp *qp, const struct packet *packet)
 	else if (likely(opcode_service(packet->headers.opcode) == qp_service(qp)))
 		return true;
 	else if (packet->headers.opcode == OPCODE_CNP)
-		reason = COUNTER_rx_cnp;
+		return true;
 	else
 		reason = COUNTER_rx_wrong_service;
 	lane_count(qp->lane, reason);
@@ -158,12 +166,30 @@ void qp_receive(struct qp *qp, const struct packet *packet)
 {
 	if (!admits(qp, packet))
 		return;
-	if (qp->type == IBV_QPT_UD)
+	if (unlikely(packet->headers.opcode == OPCODE_CNP)) {
+		lane_count(qp->lane, COUNTER_rx_cnp);
+		if (qp->type != IBV_QPT_UD)
+			congestion_notified(qp);
+		return;
+	}
+	if (qp->type == IBV_QPT_UD) {
 		datagram_receive(qp, packet);
-	else if (packet->traits & IS_RESPONSE)
+		return;
+	}
+
+	if (unlikely((packet->traffic_class & ECN_MASK) == ECN_CONGESTED))
+		congestion_mark_seen(qp);
+	if (packet->traits & IS_RESPONSE)
 		ack_receive(qp, packet);
 	else
 		responder_receive(qp, packet);
+}
+
+void qp_expire(struct qp *qp)
+{
+	if (qp->lane->now >= qp->responder.kept.expires_at)
+		kept_discard(&qp->responder.kept, qp->lane);
+	retry_expire(qp);
 }
 
 static void check_overrun(struct qp *qp)
@@ -174,22 +200,59 @@ static void check_overrun(struct qp *qp)
 	}
 }
 
-bool qp_transmit(struct qp *qp, uint32_t budget)
+static bool has_requests(const struct qp *qp)
 {
-	/* Half is kept for the requester, so that a long READ response can't shut it out. */
-	uint32_t for_answers = budget - budget / 2;
-	bool again = false;
+	return !qp->sq.parked || qp->sq.completed != qp->sq.next;
+}
 
-	check_overrun(qp);
-	if (answers_pending(&qp->responder.answers)) {
-		if (qp->sq.parked && !replay_count(&qp->requester.replay))
-			for_answers = budget;
-		budget -= answers_send(qp, for_answers);
-		again = answers_pending(&qp->responder.answers);
+/* Returns true if more is ready. The two sides share the budget, so neither shuts the other out. */
+static bool transmit_data(struct qp *qp, uint32_t budget)
+{
+	struct answers *answers = &qp->responder.answers;
+	bool again;
+
+	if (answers_any_unsent(answers)) {
+		/* An odd frame goes to each in turn. */
+		qp->answers_first = !qp->answers_first;
+		budget -= answers_send(qp, has_requests(qp) ? (budget + qp->answers_first) / 2
+							    : budget);
 	}
-
+	again = answers_any_unsent(answers);
 	if (qp->state == IBV_QPS_RTS || qp->state == IBV_QPS_SQD)
 		again |= requester_transmit(qp, budget);
+	return again;
+}
+
+/* While the pacer is what holds the QP back, it waits for its timer. */
+static bool transmit_paced(struct qp *qp, uint32_t budget)
+{
+	struct congestion *congestion = &qp->congestion;
+	const uint64_t bytes_before = qp->lane->counters[COUNTER_tx_bytes];
+	const bool again = transmit_data(qp, pacer_allowance(qp, budget));
+
+	pacer_charge(qp, qp->lane->counters[COUNTER_tx_bytes] - bytes_before);
+	if (!again || !congestion->rate || congestion->send_at <= qp->lane->now)
+		return again;
+	congestion->wake_at = congestion->send_at;
+	return false;
+}
+
+bool qp_transmit(struct qp *qp, uint32_t budget)
+{
+	struct answers *answers = &qp->responder.answers;
+	bool again;
+
+	check_overrun(qp);
+	if (unlikely(qp->congestion.cnp_due))
+		budget -= congestion_send_cnp(qp);
+	if (budget && answers_ack_is_next(answers))
+		budget -= answers_send_ack(qp);
+
+	qp->congestion.wake_at = 0;
+	again = unlikely(qp->congestion.rate) ? transmit_paced(qp, budget)
+					      : transmit_data(qp, budget);
+	again |= answers_ack_is_next(answers);
+
 	check_overrun(qp);
 	if (qp->state == IBV_QPS_SQE || qp->state == IBV_QPS_ERR)
 		again |= flush_sends(qp);

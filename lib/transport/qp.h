@@ -3,13 +3,15 @@
  * A queue pair. One worker owns it and makes every call below; see lane.h for their order.
  *
  * The requester cuts requests into packets (requester.c), retires them as responses arrive (ack.c)
- * and decides when to send again (retry.c). The responder checks and executes requests
- * (responder.c) and sends what it owes in return (answer.c). UD has datagram.c for both sides.
+ * and decides when to send again (retry.c). The responder puts requests in sequence (responder.c),
+ * checks and carries them out (execute.c) and sends what it owes in return (answer.c). UD has
+ * datagram.c for both sides.
  */
 #pragma once
 
 #include "transport/answer.h"
 #include "transport/cq.h"
+#include "transport/kept.h"
 #include "transport/lane.h"
 #include "transport/recv_queue.h"
 #include "transport/retry.h"
@@ -19,10 +21,13 @@ struct requester {
 	struct replay replay;
 	struct retry retry;
 	uint32_t next_psn;
-	uint32_t offset;  /* how much of the request at `sq.next` has been sent */
-	uint32_t awaited; /* READs and atomics outstanding */
-	bool faulted;	  /* a response could not be stored */
-	bool draining;	  /* in SQD, with requests still outstanding */
+	uint32_t offset;	   /* how much of the request at `sq.next` has been sent */
+	uint32_t awaited;	   /* READs and atomics outstanding */
+	uint32_t receives_claimed; /* by outstanding messages, at the peer */
+	uint32_t credits;	   /* receive requests that the peer said it had for them */
+	bool has_credits;	   /* the peer tells its credits */
+	bool faulted;		   /* a response could not be stored */
+	bool draining;		   /* in SQD, with requests still outstanding */
 };
 
 struct responder {
@@ -32,8 +37,12 @@ struct responder {
 	uint16_t receiving; /* IS_SEND or IS_WRITE between a First and its Last, else 0 */
 	bool established;   /* a request has arrived */
 	bool awaits_resend; /* a NAK has asked for `expected_psn`: later packets go unanswered */
+	bool not_ready;	    /* and it was not a sequence NAK */
 	bool faulted;	    /* a payload could not be stored */
 	bool holds_receive;
+	uint32_t silent_psn; /* 1 + the last packet's PSN if it had no AckReq,
+				else 0 */
+	struct kept kept;
 	struct ibv_sge target; /* of the current WRITE */
 	struct answers answers;
 	struct recv_request receive;
@@ -47,6 +56,7 @@ struct qp {
 	uint32_t mtu;
 	bool signal_all;
 	bool overran_cq;
+	bool answers_first;
 	struct key_scope scope;
 	struct key_scope recv_scope; /* differs if the SRQ is of another domain */
 	uint64_t cookie;
@@ -56,6 +66,7 @@ struct qp {
 	struct send_queue sq;
 	struct path path;
 	struct requester requester;
+	struct congestion congestion;
 	struct ibv_qp_attr attr; /* as set; qp_query() adds what has changed since */
 	struct responder responder;
 	struct recv_queue own_rq;
@@ -103,14 +114,16 @@ bool qp_transmit(struct qp *qp, uint32_t budget);
 /* When to call qp_expire(), or 0 for never. */
 static inline uint64_t qp_deadline(const struct qp *qp)
 {
-	return retry_deadline(&qp->requester.retry);
+	/* Less one, a timer that is off becomes the latest of all. */
+	const uint64_t retry = retry_deadline(&qp->requester.retry) - 1;
+	const uint64_t other =
+		RTE_MIN(qp->congestion.wake_at - 1, qp->responder.kept.expires_at - 1);
+
+	return RTE_MIN(retry, other) + 1;
 }
 
 /* Harmless before the deadline. Call qp_transmit() afterwards. */
-static inline void qp_expire(struct qp *qp)
-{
-	retry_expire(qp);
-}
+void qp_expire(struct qp *qp);
 
 static inline bool qp_has_srq(const struct qp *qp)
 {

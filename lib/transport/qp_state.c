@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "transport/qp_state.h"
 
+#include "wire/ecn.h"
+
 #define TIMER_CODE_MAX 31
 #define RETRY_COUNT_MAX 7
 
@@ -140,6 +142,16 @@ static void store_attributes(struct ibv_qp_attr *to, const struct ibv_qp_attr *f
 #undef STORE
 }
 
+/* A connected QP answers congestion, so its packets say that they may be marked. */
+static void set_path(struct qp *qp, const struct path *path)
+{
+	const uint8_t wanted = qp->attr.ah_attr.grh.traffic_class;
+	const uint8_t ecn = (wanted & ECN_MASK) == ECN_CAPABLE_1 ? ECN_CAPABLE_1 : ECN_CAPABLE;
+
+	qp->path = *path;
+	underlay_set_traffic_class(&qp->path.underlay, (uint8_t)((wanted & ~ECN_MASK) | ecn));
+}
+
 static void enter(struct qp *qp, enum ibv_qp_state state)
 {
 	if (state == IBV_QPS_RESET) {
@@ -157,7 +169,7 @@ void qp_modify(struct qp *qp, const struct ibv_qp_attr *attr, uint32_t mask,
 {
 	store_attributes(&qp->attr, attr, mask);
 	if (mask & IBV_QP_AV)
-		qp->path = *path;
+		set_path(qp, path);
 	if (mask & IBV_QP_PATH_MTU)
 		qp->mtu = mtu_bytes(attr->path_mtu);
 	if (mask & IBV_QP_RQ_PSN)

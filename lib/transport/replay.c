@@ -1,54 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "transport/replay.h"
 
-#include <errno.h>
-#include <sys/mman.h>
-
-#include "abi/limits.h"
-
-#define STOCK_BYTES ((size_t)LIMIT_QP * REPLAY_ENTRIES * sizeof(struct replay_entry))
-
-int replay_stock_init(struct replay_stock *stock)
-{
-	void *base = mmap(NULL, STOCK_BYTES, PROT_READ | PROT_WRITE,
-			  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-
-	if (base == MAP_FAILED)
-		return -ENOMEM;
-	*stock = (struct replay_stock){.base = base};
-	return 0;
-}
-
-void replay_stock_fini(struct replay_stock *stock)
-{
-	if (stock->base)
-		munmap(stock->base, STOCK_BYTES);
-}
-
-static struct replay_entry *borrow_ring(struct replay_stock *stock)
-{
-	void *ring = stock->free_list;
-
-	if (!ring)
-		return stock->base + (size_t)stock->used++ * REPLAY_ENTRIES;
-	memcpy(&stock->free_list, ring, sizeof(stock->free_list));
-	return ring;
-}
-
-static void return_ring(struct replay_stock *stock, void *ring)
-{
-	memcpy(ring, &stock->free_list, sizeof(stock->free_list));
-	stock->free_list = ring;
-}
-
-struct replay_entry *replay_push(struct replay *replay, struct replay_stock *stock)
+struct replay_entry *replay_push(struct replay *replay, struct stock *stock)
 {
 	if (!replay->entries)
-		replay->entries = borrow_ring(stock);
+		replay->entries = stock_borrow(stock);
 	return replay_at(replay, replay->tail++);
 }
 
-void replay_pop(struct replay *replay, struct replay_stock *stock)
+void replay_pop(struct replay *replay, struct stock *stock)
 {
 	struct rte_mbuf *source = replay_oldest(replay)->source;
 
@@ -57,7 +17,7 @@ void replay_pop(struct replay *replay, struct replay_stock *stock)
 	if (replay->cursor == replay->head)
 		replay->cursor++;
 	if (++replay->head == replay->tail) {
-		return_ring(stock, replay->entries);
+		stock_return(stock, replay->entries);
 		*replay = (struct replay){0};
 	}
 }

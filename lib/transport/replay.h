@@ -11,6 +11,7 @@
 
 #include <rte_mbuf.h>
 
+#include "transport/stock.h"
 #include "wire/packet.h"
 #include "wire/psn.h"
 
@@ -35,17 +36,6 @@ struct replay {
 	uint32_t cursor;
 	uint32_t tail;
 };
-
-/* Address space for every QP's ring. Only as many rings as were ever busy at once take memory. */
-struct replay_stock {
-	struct replay_entry *base;
-	uint32_t used;
-	void *free_list;
-};
-
-/* Returns 0 or -ENOMEM. */
-int replay_stock_init(struct replay_stock *stock);
-void replay_stock_fini(struct replay_stock *stock);
 
 static inline uint32_t replay_count(const struct replay *replay)
 {
@@ -73,10 +63,10 @@ static inline bool replay_awaits_response(const struct replay_entry *entry)
 }
 
 /* There must be room. The caller fills the entry in. */
-struct replay_entry *replay_push(struct replay *replay, struct replay_stock *stock);
+struct replay_entry *replay_push(struct replay *replay, struct stock *stock);
 
 /* Removes the oldest entry. */
-void replay_pop(struct replay *replay, struct replay_stock *stock);
+void replay_pop(struct replay *replay, struct stock *stock);
 
 /* Lets go of every source, so that a stalled QP can't keep the pool from the others. */
 void replay_shed(struct replay *replay);

@@ -75,7 +75,7 @@ static enum step resend(struct qp *qp, const struct replay_entry *entry, bool ac
 	else if (!sgl_read(&request.sgl, entry->offset, refetched, len))
 		return refuse(qp, entry->request, IBV_WC_LOC_PROT_ERR);
 
-	headers.ack_request |= ack_request;
+	headers.ack_request = ack_request;
 	if (!frame_send_copy(qp->lane, &qp->path, &headers, payload, len))
 		return STEP_STARVED;
 	lane_count(qp->lane, COUNTER_retransmits);
@@ -83,22 +83,27 @@ static enum step resend(struct qp *qp, const struct replay_entry *entry, bool ac
 	return STEP_DONE;
 }
 
+/* A question's two packets must follow each other, but may take two turns. */
 static enum step send_probe(struct qp *qp, uint32_t *budget)
 {
-	const enum step step = resend(qp, replay_oldest(&qp->requester.replay), true);
+	struct retry *retry = &qp->requester.retry;
+	const bool first_of_two = !retry->half_asked && retry_probe_asks(qp);
+	const enum step step = resend(qp, replay_oldest(&qp->requester.replay), !first_of_two);
 
-	if (step == STEP_DONE) {
+	if (step != STEP_DONE)
+		return step;
+	retry->half_asked = first_of_two;
+	if (!first_of_two)
 		retry_probe_sent(qp);
-		--*budget;
-	}
-	return step;
+	--*budget;
+	return STEP_DONE;
 }
 
 static enum step resend_next(struct qp *qp, uint32_t *budget)
 {
 	struct replay *replay = &qp->requester.replay;
 	const struct replay_entry *entry = replay_at(replay, replay->cursor);
-	const enum step step = resend(qp, entry, false);
+	const enum step step = resend(qp, entry, entry->headers.ack_request || qp->congestion.rate);
 
 	if (step == STEP_DONE) {
 		retry_packet_sent(qp, &entry->headers);
@@ -128,8 +133,9 @@ static struct headers next_headers(const struct qp *qp, const struct send_reques
 		qp_headers(qp, next_opcode(qp, request_kind(head->opcode), last), psn);
 	const bool swaps = head->opcode == IBV_WR_ATOMIC_CMP_AND_SWP;
 
-	headers.ack_request =
-		qp->type == IBV_QPT_RC && (last || (psn + 1) % ACK_REQUEST_INTERVAL == 0);
+	/* At a low rate, the wait for every 32nd packet would look like loss. */
+	headers.ack_request = qp->type == IBV_QPT_RC && (last || qp->congestion.rate ||
+							 (psn + 1) % ACK_REQUEST_INTERVAL == 0);
 	headers.solicited = last && (head->flags & IBV_SEND_SOLICITED) &&
 			    (opcode_traits(headers.opcode) & (IS_SEND | HAS_IMMEDIATE));
 	headers.immediate = head->immediate;
@@ -157,6 +163,8 @@ static void record(struct qp *qp, const struct send_request *request,
 		rte_mbuf_refcnt_update(entry->source, 1);
 	requester->replay.cursor++;
 	requester->awaited += replay_awaits_response(entry);
+	requester->receives_claimed +=
+		requester->offset == 0 && request_takes_receive(entry->wr_opcode);
 	retry_packet_sent(qp, &entry->headers);
 }
 
@@ -274,6 +282,11 @@ static bool may_start(const struct qp *qp, const struct send_request *request)
 	if ((request->head.flags & IBV_SEND_FENCE) && requester->awaited)
 		return false;
 	if ((opcode_traits(opcode) & AWAITS_RESPONSE) && requester->awaited >= awaited_max)
+		return false;
+	/* With no credit, one message may still go: its ACK or RNR NAK is how we learn of more. */
+	if (requester->has_credits &&
+	    requester->receives_claimed >= RTE_MAX(requester->credits, 1U) &&
+	    request_takes_receive(request->head.opcode))
 		return false;
 	/* Beyond half the PSN space, the responder could not tell a duplicate from a gap. */
 	return !replay_count(&requester->replay) ||

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Checking and executing the requests that reach an RC or a UC QP. */
+/* Sorting the requests that reach an RC or a UC QP: next in sequence, duplicate, or after a gap. */
 #pragma once
 
 #include "transport/qp.h"

@@ -16,6 +16,8 @@
 #define PROBE_MIN (250 * MICROSECOND)
 #define PROBE_MAX (1000 * MILLISECOND)
 #define BACKOFF_MAX 12
+#define TRUST_MAX 3
+#define DISTRUST_MAX 127
 /* Silence for this long means a stalled peer rather than a lost packet. */
 #define STALLED (50 * MILLISECOND)
 
@@ -49,6 +51,7 @@ static void stop_timers(struct retry *retry)
 	retry->timeout_at = 0;
 	retry->probe_at = 0;
 	retry->probe_due = false;
+	retry->half_asked = false;
 }
 
 /* The timers start again with the first packet that is resent. */
@@ -56,6 +59,7 @@ static void go_back(struct qp *qp)
 {
 	struct retry *retry = &qp->requester.retry;
 
+	lane_count(qp->lane, COUNTER_rewinds);
 	qp->requester.replay.cursor = qp->requester.replay.head;
 	stop_timers(retry);
 	retry->timed_at = 0;
@@ -63,14 +67,61 @@ static void go_back(struct qp *qp)
 	retry->went_back = true;
 }
 
-static void spend_retry(struct qp *qp)
+/* Fails the request and returns false if none is left. */
+static bool spend_retry(struct qp *qp)
 {
-	if (qp->requester.retry.retries_spent++ < qp->attr.retry_cnt) {
+	if (qp->requester.retry.retries_spent++ < qp->attr.retry_cnt)
+		return true;
+	lane_count(qp->lane, COUNTER_retries_exceeded);
+	qp_fail_request(qp, IBV_WC_RETRY_EXC_ERR);
+	return false;
+}
+
+/* The responder keeps no READ or atomic, and a rewind that is under way had better go on. */
+static bool can_repair(const struct requester *requester)
+{
+	return !requester->awaited && requester->replay.cursor == requester->replay.tail &&
+	       replay_count(&requester->replay) > 1 && !requester->retry.rewinds_left;
+}
+
+bool retry_probe_asks(const struct qp *qp)
+{
+	return qp->requester.retry.repairing ||
+	       (qp->requester.retry.trust && can_repair(&qp->requester));
+}
+
+/* Learns from an answer whether the peer uses what it kept. `next_psn` is what it wants now. */
+static void judge_peer(struct retry *retry, uint32_t next_psn)
+{
+	if (!retry->probe_unanswered || !retry->repairing ||
+	    !psn_before(retry->probed_psn, next_psn))
+		return;
+	if (next_psn != psn_add(retry->probed_psn, 1)) {
+		retry->trust = TRUST_MAX;
+		retry->distrust = 0;
+	} else if (retry->trust) {
+		retry->trust--;
+	} else {
+		retry->distrust = (uint8_t)RTE_MIN(2 * retry->distrust + 1, DISTRUST_MAX);
+		retry->rewinds_left = retry->distrust;
+	}
+}
+
+static void recover(struct qp *qp)
+{
+	struct retry *retry = &qp->requester.retry;
+
+	if (!can_repair(&qp->requester)) {
+		retry->rewinds_left -= retry->rewinds_left > 0;
 		go_back(qp);
 		return;
 	}
-	lane_count(qp->lane, COUNTER_retries_exceeded);
-	qp_fail_request(qp, IBV_WC_RETRY_EXC_ERR);
+	lane_count(qp->lane, COUNTER_repairs);
+	stop_timers(retry);
+	retry->probe_unanswered = false;
+	retry->probe_due = true;
+	retry->repairing = true;
+	retry->went_back = true;
 }
 
 void retry_packet_sent(struct qp *qp, const struct headers *headers)
@@ -89,11 +140,14 @@ void retry_probe_sent(struct qp *qp)
 {
 	struct retry *retry = &qp->requester.retry;
 
-	lane_count(qp->lane, COUNTER_probes);
 	retry->probe_due = false;
 	retry->probe_unanswered = true;
 	retry->probed_psn = replay_oldest(&qp->requester.replay)->headers.psn;
-	retry->timed_at = 0;
+	/* After a NAK the first transmission is known to be lost, so the answer can be timed. */
+	retry->timed_psn = retry->probed_psn;
+	retry->timed_at = retry->repairing ? qp->lane->now : 0;
+	if (!retry->probe_at)
+		start_timers(qp);
 }
 
 /* The estimator of RFC 6298. As there, the backoff stays until a clean measurement. */
@@ -130,19 +184,29 @@ void retry_ack_arrived(struct qp *qp, uint32_t psn)
 	struct retry *retry = &qp->requester.retry;
 	const bool only_probe = retry->probe_unanswered && psn == retry->probed_psn;
 
+	/* With nothing behind the probe, an answer tells nothing of the peer. */
+	if (!only_probe || replay_count(&qp->requester.replay))
+		judge_peer(retry, psn_add(psn, 1));
 	retry->probe_unanswered = false;
-	/* The responder has nothing beyond the probe, so the rest was lost too. */
-	if (only_probe && replay_count(&qp->requester.replay))
+	if (!only_probe || !replay_count(&qp->requester.replay))
+		return;
+	/* The responder has used nothing beyond the probe. */
+	if (retry->repairing)
+		recover(qp);
+	else
 		go_back(qp);
 }
 
 void retry_gap_seen(struct qp *qp)
 {
-	const struct retry *retry = &qp->requester.retry;
+	struct retry *retry = &qp->requester.retry;
 
 	/* Every packet behind a gap tells of it again. */
-	if (!retry->went_back && !retry_in_rnr_wait(retry))
-		spend_retry(qp);
+	if (retry->went_back || retry_in_rnr_wait(retry))
+		return;
+	judge_peer(retry, replay_oldest(&qp->requester.replay)->headers.psn);
+	if (spend_retry(qp))
+		recover(qp);
 }
 
 void retry_rnr_seen(struct qp *qp, uint8_t timer_code)
@@ -174,7 +238,8 @@ static void timeout_expired(struct qp *qp)
 	lane_count(qp->lane, COUNTER_timeouts);
 	replay_shed(&qp->requester.replay);
 	qp->requester.retry.ambiguous = true;
-	spend_retry(qp);
+	if (spend_retry(qp))
+		go_back(qp);
 }
 
 static void probe_expired(struct qp *qp)
@@ -186,7 +251,9 @@ static void probe_expired(struct qp *qp)
 	if (retry->backoff < BACKOFF_MAX)
 		retry->backoff++;
 	retry->probe_at = qp->lane->now + probe_interval(retry);
+	lane_count(qp->lane, COUNTER_probes);
 	retry->probe_due = true;
+	retry->repairing = false;
 	/* What the probe brings to light is a new gap, even if the last one is still open. */
 	retry->went_back = false;
 }

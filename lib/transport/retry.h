@@ -7,6 +7,10 @@
  * - The probe timer is ours. After about two round trips of silence it resends the oldest packet
  *   and spends nothing, so that a lost NAK, resend or tail does not cost a whole timeout.
  * - The RNR wait stops the other two, and all sending.
+ *
+ * A gap is repaired by sending only the missing packet, twice, which asks the peer to use what it
+ * kept (kept.h). A peer that answers for that packet alone gets go-back-N, and is seldom asked
+ * again.
  */
 #pragma once
 
@@ -29,8 +33,13 @@ struct retry {
 	uint8_t backoff;
 	uint8_t retries_spent;
 	uint8_t rnr_retries_spent;
-	bool probe_due;
+	uint8_t trust;	      /* answers for the resent packet alone that we put down to loss */
+	uint8_t distrust;     /* gaps to go back N for, the next time that the peer disappoints */
+	uint8_t rewinds_left; /* before the peer is asked again */
+	bool probe_due;	 /* the oldest packet is to be sent again, for the timer or to repair */
+	bool half_asked; /* the first of its two copies has gone */
 	bool probe_unanswered;
+	bool repairing; /* that probe follows a NAK */
 	bool went_back; /* and nothing has been acknowledged since */
 	bool ambiguous; /* an ACK could be for an earlier transmission, so it can't be timed */
 };
@@ -48,6 +57,9 @@ static inline uint64_t retry_deadline(const struct retry *retry)
 		return retry->timeout_at;
 	return retry->probe_at;
 }
+
+/* True if the probe that is due should be sent twice, to ask. */
+bool retry_probe_asks(const struct qp *qp);
 
 void retry_packet_sent(struct qp *qp, const struct headers *headers);
 void retry_probe_sent(struct qp *qp);

@@ -5,6 +5,7 @@
 #include "abi/limits.h"
 #include "abi/queue.h"
 #include "mem/sgl.h"
+#include "wire/opcode.h"
 
 struct lane;
 struct qp;
@@ -39,6 +40,11 @@ struct request_kind {
 };
 
 const struct request_kind *request_kind(uint8_t wr_opcode);
+
+static inline bool request_takes_receive(uint8_t wr_opcode)
+{
+	return opcode_traits(request_kind(wr_opcode)->only) & (IS_SEND | HAS_IMMEDIATE);
+}
 
 void send_queue_init(struct send_queue *queue, struct abi_work_queue *shared,
 		     const struct ibv_qp_cap *cap);

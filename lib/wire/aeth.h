@@ -28,12 +28,20 @@ static inline uint8_t aeth_code(uint8_t syndrome)
 	return syndrome & 0x1f;
 }
 
-/* The wait that an RNR NAK asks for. From code 2 on it doubles every two codes; 0 stands for 32. */
+/* From code 2 on, both of the AETH's scales double every two codes: 2, 3, 4, 6, 8, 12. */
+static inline uint32_t aeth_scale(unsigned int code)
+{
+	return code < 2 ? code : (2U + (code & 1)) << (code / 2 - 1);
+}
+
+/* How many receive requests an ACK says are posted. AETH_ACK_NO_CREDITS says nothing. */
+static inline uint32_t aeth_credits(uint8_t syndrome)
+{
+	return aeth_scale(aeth_code(syndrome));
+}
+
+/* The wait that an RNR NAK asks for. Code 0 stands for 32. */
 static inline uint64_t aeth_rnr_delay_ns(uint8_t code)
 {
-	const unsigned int step = code ? code : 32;
-
-	if (step == 1)
-		return 10000;
-	return (step & 1 ? 30000ULL : 20000ULL) << (step / 2 - 1);
+	return 10000ULL * aeth_scale(code ? code : 32);
 }

@@ -4,6 +4,7 @@
 
 #include "wire/bytes.h"
 #include "wire/crc32.h"
+#include "wire/ecn.h"
 #include "wire/icrc.h"
 #include "wire/ipv4_sum.h"
 #include "wire/packet.h"
@@ -58,6 +59,16 @@ void underlay_init(struct underlay *underlay, const struct route *route)
 	underlay->checksum_base = ipv4_header_sum(ip);
 }
 
+void underlay_set_traffic_class(struct underlay *underlay, uint8_t traffic_class)
+{
+	uint8_t *ip = underlay->bytes + underlay->ip_offset;
+
+	ip_set_traffic_class(ip, traffic_class);
+	if (!underlay->ipv6)
+		put_be16(ip + 10, 0);
+	underlay->checksum_base = ipv4_header_sum(ip);
+}
+
 uint16_t udp_source_port(uint32_t flow_label, uint32_t local_qpn, uint32_t remote_qpn)
 {
 	if (!flow_label) {
@@ -90,7 +101,8 @@ static void put_underlay(uint8_t *frame, const struct underlay *underlay, uint16
 static void put_bth(uint8_t *bth, const struct headers *headers, uint32_t pad)
 {
 	bth[0] = headers->opcode;
-	bth[1] = (uint8_t)((headers->solicited ? BTH_SOLICITED : 0) | BTH_MIGRATED |
+	bth[1] = (uint8_t)((headers->solicited ? BTH_SOLICITED : 0) |
+			   (headers->opcode == OPCODE_CNP ? 0 : BTH_MIGRATED) |
 			   pad << BTH_PAD_SHIFT);
 	put_be16(bth + 2, headers->pkey);
 	put_be32(bth + 4, (headers->becn ? BTH_BECN << 24 : 0) | headers->dest_qpn);

@@ -95,6 +95,7 @@ struct underlay {
 };
 
 void underlay_init(struct underlay *underlay, const struct route *route);
+void underlay_set_traffic_class(struct underlay *underlay, uint8_t traffic_class);
 
 /* Linux's UDP source port: from the flow label or, when that is zero, from the two QP numbers. */
 uint16_t udp_source_port(uint32_t flow_label, uint32_t local_qpn, uint32_t remote_qpn);

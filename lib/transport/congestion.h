@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Congestion control. An algorithm turns events into a rate, and the pacer holds the QP to it.
+ * A QP that has had no notification is not paced, and never calls its algorithm.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define CNP_INTERVAL_DEFAULT_NS 50000
+
+struct qp;
+
+struct dcqcn {
+	uint64_t target; /* the rate before the last cut, which it climbs back to */
+	uint64_t alpha_at;
+	uint64_t increase_at;
+	uint32_t alpha; /* how congested the path seems, out of ALPHA_ONE */
+	uint32_t stage; /* increases since the last cut */
+};
+
+struct congestion {
+	uint64_t rate;	  /* bits a second; 0 while not paced */
+	uint64_t send_at; /* when the next packet is due */
+	uint64_t wake_at; /* the same while the QP waits for it, else 0 */
+	uint64_t next_cnp_at;
+	bool cnp_due;
+	union {
+		struct dcqcn dcqcn;
+	};
+};
+
+/* Each function may change `rate`. Neither is called on a timer: they catch up with `now`. */
+struct congestion_algorithm {
+	const char *name;
+	void (*notified)(struct congestion *congestion, uint64_t now, uint64_t line_rate);
+	void (*sending)(struct congestion *congestion, uint64_t now, uint64_t line_rate);
+};
+
+struct congestion_settings {
+	const struct congestion_algorithm *algorithm; /* NULL ignores notifications */
+	uint64_t cnp_interval_ns;		      /* between those that one QP sends */
+};
+
+extern const struct congestion_algorithm congestion_dcqcn;
+
+/* A packet with a CE mark has arrived. */
+void congestion_mark_seen(struct qp *qp);
+
+/* Sends the CNP that is due. Returns how many frames it made. */
+uint32_t congestion_send_cnp(struct qp *qp);
+
+/* A CNP has arrived. */
+void congestion_notified(struct qp *qp);
+
+/* For a paced QP: how many of `budget` full packets may go now, and then what did go. */
+uint32_t pacer_allowance(struct qp *qp, uint32_t budget);
+void pacer_charge(struct qp *qp, uint64_t bytes);
