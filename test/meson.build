@@ -5,6 +5,7 @@ test_includes = include_directories('.')
 
 subdir('support')
 subdir('unit')
+subdir('sim')
 subdir('bench')
 
 # What `meson test` must build first.

@@ -7,6 +7,7 @@ unit_tests = {
     'cm_mad': [cm_dep, recording_dep],
     'crc32': [wire_dep, threads, dependency('zlib')],
     'port': [port_dep],
+    'wheel': [engine_dep],
     'wire': [wire_dep],
 }
 

@@ -1,0 +1,231 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "sim/fabric.h"
+
+#include <stdlib.h>
+
+#include "sim/random.h"
+#include "support/unit.h"
+#include "wire/ecn.h"
+
+/* Preamble, frame check sequence and the gap between frames. */
+#define WIRE_OVERHEAD 24
+/* How soon a node that could make no frame tries again. */
+#define NAP (20 * MICROSECONDS)
+#define DELIVERY_BURST 32
+
+struct transit {
+	uint64_t arrives_at;
+	uint64_t serial;
+	unsigned int port; /* that it leaves the switch by */
+	bool past_switch;
+	size_t len;
+	uint8_t frame[];
+};
+
+static bool is_earlier(const struct transit *a, const struct transit *b)
+{
+	return a->arrives_at != b->arrives_at ? a->arrives_at < b->arrives_at
+					      : a->serial < b->serial;
+}
+
+static void push(struct fabric *fabric, struct transit *transit, uint64_t arrives_at)
+{
+	size_t at = fabric->transit_count++;
+
+	if (at == fabric->transit_room) {
+		struct transit **grown =
+			reallocarray(fabric->in_transit, 2 * at + 64, sizeof(struct transit *));
+
+		assert_non_null(grown);
+		fabric->in_transit = grown;
+		fabric->transit_room = 2 * at + 64;
+	}
+	transit->arrives_at = arrives_at;
+	transit->serial = fabric->serial++;
+	for (; at && is_earlier(transit, fabric->in_transit[(at - 1) / 2]); at = (at - 1) / 2)
+		fabric->in_transit[at] = fabric->in_transit[(at - 1) / 2];
+	fabric->in_transit[at] = transit;
+}
+
+static struct transit *pop(struct fabric *fabric)
+{
+	struct transit **heap = fabric->in_transit;
+	struct transit *first = heap[0];
+	struct transit *last = heap[--fabric->transit_count];
+	size_t at = 0;
+
+	for (size_t child = 1; child < fabric->transit_count; child = 2 * at + 1) {
+		child += child + 1 < fabric->transit_count &&
+			 is_earlier(heap[child + 1], heap[child]);
+		if (!is_earlier(heap[child], last))
+			break;
+		heap[at] = heap[child];
+		at = child;
+	}
+	heap[at] = last;
+	return first;
+}
+
+void fabric_init(struct fabric *fabric, const struct fabric_config *config, uint64_t seed)
+{
+	*fabric = (struct fabric){.config = *config, .random = seed, .now = 1};
+}
+
+void fabric_fini(struct fabric *fabric)
+{
+	while (fabric->transit_count)
+		free(fabric->in_transit[--fabric->transit_count]);
+	free(fabric->in_transit);
+	while (fabric->node_count)
+		node_destroy(fabric->ports[--fabric->node_count].node);
+}
+
+struct node *fabric_add_node(struct fabric *fabric, bool ipv6)
+{
+	struct node *node = node_create(fabric->node_count + 1, ipv6);
+
+	assert_true(fabric->node_count < FABRIC_NODES);
+	node->lane.link.bits_per_second = fabric->config.bits_per_second;
+	fabric->ports[fabric->node_count++].node = node;
+	return node;
+}
+
+/* Queues a frame on a link, and returns when it arrives at the other end. */
+static uint64_t serialize(const struct fabric *fabric, uint64_t *free_at, size_t len)
+{
+	*free_at = RTE_MAX(*free_at, fabric->now) +
+		   (len + WIRE_OVERHEAD) * 8 * SECONDS / fabric->config.bits_per_second;
+	return *free_at + fabric->config.delay_ns;
+}
+
+static void launch(struct fabric *fabric, const uint8_t *frame, size_t len, uint64_t arrives_at)
+{
+	const struct impairments *impairments = &fabric->config.impairments;
+	struct transit *transit = malloc(sizeof(*transit) + len);
+
+	assert_non_null(transit);
+	*transit = (struct transit){.port = frame[MAC_LEN - 1] - 1U, .len = len};
+	assert_true(transit->port < fabric->node_count);
+	memcpy(transit->frame, frame, len);
+	if (random_chance(&fabric->random, impairments->corruption)) {
+		const uint32_t bit = random_below(&fabric->random, (uint32_t)len * 8);
+
+		transit->frame[bit / 8] ^= 1U << bit % 8;
+	}
+	if (random_chance(&fabric->random, impairments->reordering))
+		arrives_at += random_below(&fabric->random, 8 * (uint32_t)fabric->config.delay_ns);
+	push(fabric, transit, arrives_at);
+}
+
+void fabric_send(struct fabric *fabric, const struct node *from, const uint8_t *frame, size_t len)
+{
+	struct fabric_port *port = &fabric->ports[from->number - 1];
+	const uint64_t arrives_at = serialize(fabric, &port->uplink_free_at, len);
+
+	if (port->cut_off || random_chance(&fabric->random, fabric->config.impairments.loss))
+		return;
+	launch(fabric, frame, len, arrives_at);
+	if (random_chance(&fabric->random, fabric->config.impairments.duplication))
+		launch(fabric, frame, len, arrives_at);
+}
+
+uint64_t fabric_queue_bytes(const struct fabric *fabric, const struct node *node)
+{
+	const uint64_t free_at = fabric->ports[node->number - 1].downlink_free_at;
+
+	return (RTE_MAX(free_at, fabric->now) - fabric->now) *
+	       (fabric->config.bits_per_second / 8000) / MILLISECONDS;
+}
+
+static double mark_chance(const struct fabric_config *config, uint64_t depth)
+{
+	if (!config->mark_to_bytes || depth <= config->mark_from_bytes)
+		return 0;
+	if (depth >= config->mark_to_bytes)
+		return 1;
+	return config->mark_chance * (double)(depth - config->mark_from_bytes) /
+	       (double)(config->mark_to_bytes - config->mark_from_bytes);
+}
+
+static void switch_frame(struct fabric *fabric, struct transit *transit)
+{
+	struct fabric_port *port = &fabric->ports[transit->port];
+	const uint64_t depth = fabric_queue_bytes(fabric, port->node);
+	const bool full =
+		fabric->config.queue_bytes && depth + transit->len > fabric->config.queue_bytes;
+
+	if (full || port->cut_off) {
+		fabric->overflows += full;
+		free(transit);
+		return;
+	}
+	if (random_chance(&fabric->random, mark_chance(&fabric->config, depth)))
+		fabric->marks += ecn_mark_congested(transit->frame + ETHERNET_LEN);
+	transit->past_switch = true;
+	push(fabric, transit, serialize(fabric, &port->downlink_free_at, transit->len));
+}
+
+/* Frames that are due together make one burst, as a worker would take them. */
+static void deliver_due(struct fabric *fabric)
+{
+	struct transit *burst[DELIVERY_BURST];
+	unsigned int count = 0;
+
+	while (count < DELIVERY_BURST && fabric->transit_count &&
+	       fabric->in_transit[0]->arrives_at <= fabric->now) {
+		struct transit *transit = pop(fabric);
+
+		if (transit->past_switch) {
+			node_receive(fabric->ports[transit->port].node, transit->frame,
+				     transit->len);
+			burst[count++] = transit;
+		} else {
+			switch_frame(fabric, transit);
+		}
+	}
+	for (unsigned int i = 0; i < count; i++)
+		lane_settle(&fabric->ports[burst[i]->port].node->lane);
+	while (count)
+		free(burst[--count]);
+}
+
+static void transmit(struct fabric *fabric, struct fabric_port *port)
+{
+	uint8_t frame[FRAME_MAX];
+	size_t len;
+
+	node_transmit(port->node, fabric->config.burst);
+	if (!port->node->lane.to_port.count && node_is_ready(port->node))
+		port->uplink_free_at = fabric->now + NAP;
+	while ((len = node_take_frame(port->node, frame)))
+		fabric_send(fabric, port->node, frame, len);
+}
+
+uint64_t fabric_next(const struct fabric *fabric)
+{
+	uint64_t next = fabric->transit_count ? fabric->in_transit[0]->arrives_at : UINT64_MAX;
+
+	for (unsigned int i = 0; i < fabric->node_count; i++) {
+		const struct fabric_port *port = &fabric->ports[i];
+		const uint64_t wanted = node_is_ready(port->node) ? 0 : node_deadline(port->node);
+		const uint64_t possible = RTE_MAX(wanted, port->uplink_free_at);
+
+		next = RTE_MIN(next, possible);
+	}
+	return RTE_MAX(next, fabric->now);
+}
+
+void fabric_step(struct fabric *fabric, uint64_t limit)
+{
+	const uint64_t next = RTE_MIN(fabric_next(fabric), limit);
+
+	/* Rounding up lets arrivals gather into bursts. */
+	fabric->now = RTE_ALIGN_CEIL(next, 2ULL * fabric->config.burst * fabric->config.burst);
+	for (unsigned int i = 0; i < fabric->node_count; i++)
+		fabric->ports[i].node->lane.now = fabric->now;
+	deliver_due(fabric);
+	for (unsigned int i = 0; i < fabric->node_count; i++) {
+		if (fabric->ports[i].uplink_free_at <= fabric->now)
+			transmit(fabric, &fabric->ports[i]);
+	}
+}

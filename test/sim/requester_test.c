@@ -1,0 +1,498 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "sim/talk.h"
+#include "wire/ecn.h"
+
+#define ACK AETH_ACK_NO_CREDITS
+#define TIMEOUT (4096ULL << 14)
+
+static const struct replay *table(void)
+{
+	return &talk.endpoint->qp.requester.replay;
+}
+
+static void inject_response(uint8_t opcode, uint32_t psn, uint32_t len)
+{
+	inject((struct headers){.opcode = opcode, .psn = psn, .syndrome = ACK, .operand = 42}, len);
+}
+
+static void pass_to_deadline(void)
+{
+	assert_true(qp_deadline(&talk.endpoint->qp) > talk.node->lane.now);
+	talk.node->lane.now = qp_deadline(&talk.endpoint->qp);
+}
+
+static void sizes_around_each_mtu_multiple_are_cut_right(void **state __rte_unused)
+{
+	for (enum ibv_mtu code = IBV_MTU_256; code <= IBV_MTU_4096; code++) {
+		struct ibv_qp_attr attr = endpoint_defaults();
+		const uint32_t mtu = mtu_bytes(code);
+		uint32_t psn = 0;
+
+		attr.path_mtu = code;
+		talk_reconnect(IBV_QPT_RC, attr, NULL);
+		for (uint32_t i = 0; i < 9; i++) {
+			const uint32_t len = (1 + i / 3) * mtu + i % 3 - 1;
+
+			post(i, IBV_WR_RDMA_WRITE, len);
+			for (uint32_t at = 0; at < len; at += mtu) {
+				const bool last = len - at <= mtu;
+				const uint8_t later = last ? OP_WRITE_LAST : OP_WRITE_MIDDLE;
+				const uint8_t first = last ? OP_WRITE_ONLY : OP_WRITE_FIRST;
+
+				assert_int_equal(
+					expect_packet(at ? later : first, psn++)->payload_len,
+					last ? len - at : mtu);
+				assert_memory_equal(talk.sent.payload, talk.memory->bytes + at,
+						    talk.sent.payload_len);
+			}
+			assert_true(talk.sent.headers.ack_request);
+		}
+	}
+}
+
+static void the_table_holds_a_reference_and_a_resend_reads_through_it(void **state __rte_unused)
+{
+	const struct replay_entry *entry;
+
+	post(1, IBV_WR_RDMA_WRITE, 2 * MTU);
+	assert_int_equal(drain(), 2);
+	entry = replay_at(table(), table()->head + 1);
+	assert_ptr_equal(rte_pktmbuf_mtod_offset(entry->source, void *, entry->source_offset),
+			 talk.memory->bytes + MTU);
+	assert_true(rte_mempool_full(sim_pools.sources.filled));
+	assert_true(rte_mempool_full(sim_pools.large_frames));
+
+	memset(talk.memory->bytes + MTU, 'x', MTU);
+	inject_ack(1, AETH_NAK_SEQUENCE);
+	assert_memory_equal(expect_packet(OP_WRITE_LAST, 1)->payload, talk.memory->bytes + MTU,
+			    MTU);
+}
+
+static void an_ack_retires_a_range_then_rearms_or_stops_the_timer(void **state __rte_unused)
+{
+	const struct retry *retry = &talk.endpoint->qp.requester.retry;
+
+	for (unsigned int i = 0; i < 5; i++)
+		post(i, IBV_WR_SEND, 8);
+	assert_int_equal(drain(), 5);
+	pass_time(100 * MICROSECONDS);
+	inject_ack(2, ACK);
+	for (unsigned int i = 0; i < 3; i++)
+		expect_sent(i, IBV_WC_SUCCESS);
+	assert_false(has_completion());
+	assert_int_equal(replay_count(table()), 2);
+	assert_int_equal(retry->timeout_at, talk.node->lane.now + TIMEOUT);
+	inject_ack(4, ACK);
+	assert_int_equal(qp_deadline(&talk.endpoint->qp), 0);
+}
+
+static void a_full_table_holds_the_requester_back_across_the_wrap(void **state __rte_unused)
+{
+	post(1, IBV_WR_RDMA_WRITE, (REPLAY_ENTRIES + 50) * MTU);
+	assert_int_equal(drain(), REPLAY_ENTRIES);
+	inject_ack(9, ACK);
+	assert_int_equal(drain(), 10);
+	inject_ack(99, ACK);
+	assert_int_equal(drain(), 40);
+	assert_false(has_completion());
+	inject_ack(REPLAY_ENTRIES + 49, ACK);
+	expect_sent(1, IBV_WC_SUCCESS);
+}
+
+static void deregistering_a_needed_source_fails_its_request_in_order(void **state __rte_unused)
+{
+	struct buffer *doomed = buffer_create(talk.node, MTU, true, 0);
+
+	post(1, IBV_WR_SEND, 8);
+	post_from(2, IBV_WR_SEND, buffer_sge(doomed, 0, MTU), 0);
+	post(3, IBV_WR_SEND, 8);
+	assert_int_equal(drain(), 3);
+	buffer_deregister(doomed);
+	pass_time(TIMEOUT);
+	expect_packet(OP_SEND_ONLY, 0);
+	expect_silence();
+	inject_ack(0, ACK);
+	expect_silence();
+	expect_sent(1, IBV_WC_SUCCESS);
+	expect_sent(2, IBV_WC_LOC_PROT_ERR);
+	expect_sent(3, IBV_WC_WR_FLUSH_ERR);
+	buffer_destroy(doomed);
+}
+
+static void the_rnr_wait_is_kept_whatever_else_happens(void **state __rte_unused)
+{
+	for (uint8_t code = 0; code < 32; code++) {
+		post(code, IBV_WR_SEND, 8);
+		expect_packet(OP_SEND_ONLY, 2U * code);
+		inject_ack(2U * code, AETH_RNR | code);
+		pass_time(aeth_rnr_delay_ns(code) - 1);
+		post(code, IBV_WR_RDMA_WRITE, 8);
+		inject_ack(2U * code, AETH_NAK_SEQUENCE);
+		expect_silence();
+		pass_time(1);
+		expect_packet(OP_SEND_ONLY, 2U * code);
+		expect_packet(OP_WRITE_ONLY, 2U * code + 1);
+		inject_ack(2U * code + 1, ACK);
+	}
+}
+
+static void rnr_retries_run_out(void **state __rte_unused)
+{
+	struct ibv_qp_attr attr = endpoint_defaults();
+
+	attr.rnr_retry = 2;
+	talk_reconnect(IBV_QPT_RC, attr, NULL);
+	post(1, IBV_WR_SEND, 8);
+	for (unsigned int try = 0; try < 3; try++) {
+		assert_false(has_completion());
+		expect_packet(OP_SEND_ONLY, 0);
+		inject_ack(0, AETH_RNR | 1);
+		pass_time(aeth_rnr_delay_ns(1));
+	}
+	expect_sent(1, IBV_WC_RNR_RETRY_EXC_ERR);
+}
+
+static void probes_double_and_only_timeouts_spend_retries(void **state __rte_unused)
+{
+	struct ibv_qp_attr attr = endpoint_defaults();
+	uint64_t started;
+	uint64_t interval = 0;
+
+	attr.retry_cnt = 2;
+	talk_reconnect(IBV_QPT_RC, attr, NULL);
+	post(0, IBV_WR_SEND, 8);
+	drain();
+	pass_time(200 * MICROSECONDS);
+	inject_ack(0, ACK);
+	expect_sent(0, IBV_WC_SUCCESS);
+
+	post(1, IBV_WR_RDMA_WRITE, 3 * MTU);
+	drain();
+	started = talk.node->lane.now;
+	for (unsigned int probe = 0; probe < 5; probe++) {
+		const uint64_t before = talk.node->lane.now;
+
+		pass_to_deadline();
+		assert_true(expect_packet(OP_WRITE_FIRST, 1)->headers.ack_request);
+		expect_silence();
+		if (probe)
+			assert_int_equal(talk.node->lane.now - before, 2 * interval);
+		interval = talk.node->lane.now - before;
+		assert_in_range(interval >> probe, 400 * MICROSECONDS, 410 * MICROSECONDS);
+	}
+	while (!has_completion()) {
+		pass_to_deadline();
+		drain();
+	}
+	expect_sent(1, IBV_WC_RETRY_EXC_ERR);
+	assert_int_equal(talk.node->lane.now - started, 3 * TIMEOUT);
+}
+
+static void an_answer_for_the_probe_alone_means_go_back(void **state __rte_unused)
+{
+	post(1, IBV_WR_RDMA_WRITE, 3 * MTU);
+	drain();
+	pass_to_deadline();
+	expect_packet(OP_WRITE_FIRST, 0);
+	inject_ack(0, ACK);
+	expect_packet(OP_WRITE_MIDDLE, 1);
+	expect_packet(OP_WRITE_LAST, 2);
+}
+
+static void expect_question(uint32_t psn)
+{
+	assert_false(expect_packet(OP_WRITE_MIDDLE, psn)->headers.ack_request);
+	assert_true(expect_packet(OP_WRITE_MIDDLE, psn)->headers.ack_request);
+	expect_silence();
+}
+
+static void a_gap_is_repaired_with_the_missing_packet_alone(void **state __rte_unused)
+{
+	post(1, IBV_WR_RDMA_WRITE, 20 * MTU);
+	drain();
+	inject_ack(3, AETH_NAK_SEQUENCE);
+	expect_question(3);
+	inject_ack(9, AETH_NAK_SEQUENCE);
+	expect_question(9);
+	inject_ack(19, ACK);
+	expect_sent(1, IBV_WC_SUCCESS);
+}
+
+static void a_go_back_n_peer_gets_that_and_is_seldom_asked_again(void **state __rte_unused)
+{
+	unsigned int questions = 0;
+
+	post(1, IBV_WR_RDMA_WRITE, 200 * MTU);
+	drain();
+	for (uint32_t psn = 2; psn < 130; psn += 2) {
+		inject_ack(psn, AETH_NAK_SEQUENCE);
+		if (drain() == 2) {
+			questions++;
+			inject_ack(psn, ACK);
+			assert_int_equal(drain(), 199 - psn);
+		}
+		assert_int_equal(talk.sent.headers.psn, 199);
+	}
+	assert_in_range(questions, 1, 6);
+}
+
+static void each_nak_gives_its_status_and_flushes_both_queues_once(void **state __rte_unused)
+{
+	static const uint8_t outcomes[][2] = {
+		{AETH_NAK_INVALID_REQUEST, IBV_WC_REM_INV_REQ_ERR},
+		{AETH_NAK_REMOTE_ACCESS, IBV_WC_REM_ACCESS_ERR},
+		{AETH_NAK_REMOTE_OPERATION, IBV_WC_REM_OP_ERR},
+		{AETH_NAK | 9, IBV_WC_BAD_RESP_ERR},
+	};
+
+	for (size_t i = 0; i < COUNT_OF(outcomes); i++) {
+		talk_reconnect(IBV_QPT_RC, endpoint_defaults(), NULL);
+		post_receive(7, 0, 8);
+		for (unsigned int id = 0; id < 3; id++)
+			post_from(id, IBV_WR_SEND, buffer_sge(talk.memory, 0, 8), 0);
+		drain();
+		inject_ack(1, outcomes[i][0]);
+		expect_sent(1, outcomes[i][1]);
+		expect_sent(2, IBV_WC_WR_FLUSH_ERR);
+		expect_received(7, IBV_WC_WR_FLUSH_ERR);
+
+		post(3, IBV_WR_SEND, 8);
+		post_receive(8, 0, 8);
+		expect_silence();
+		expect_sent(3, IBV_WC_WR_FLUSH_ERR);
+		expect_received(8, IBV_WC_WR_FLUSH_ERR);
+		assert_false(has_completion());
+	}
+}
+
+static void an_ack_for_what_was_never_sent_is_ignored(void **state __rte_unused)
+{
+	post(1, IBV_WR_SEND, 8);
+	drain();
+	inject_ack(1, ACK);
+	inject_ack(PSN_MASK, AETH_NAK_REMOTE_ACCESS);
+	assert_false(has_completion());
+	assert_int_equal(counted(rx_stale_response), 2);
+}
+
+static void an_ack_never_completes_a_read(void **state __rte_unused)
+{
+	post(1, IBV_WR_RDMA_WRITE, 8);
+	post(2, IBV_WR_RDMA_READ, 8);
+	post(3, IBV_WR_RDMA_WRITE, 8);
+	drain();
+	inject_ack(2, ACK);
+	expect_sent(1, IBV_WC_SUCCESS);
+	assert_false(has_completion());
+	expect_packet(OP_READ_REQUEST, 1);
+	expect_packet(OP_WRITE_ONLY, 2);
+}
+
+static void a_gap_in_a_read_is_asked_for_once_and_may_restart_any_way(void **state __rte_unused)
+{
+	static const uint8_t restarts[] = {OP_READ_RESPONSE_FIRST, OP_READ_RESPONSE_MIDDLE};
+
+	post(1, IBV_WR_RDMA_READ, 4 * MTU);
+	drain();
+	inject_response(OP_READ_RESPONSE_FIRST, 0, MTU);
+	for (uint32_t psn = 1; psn <= 2; psn++) {
+		inject_response(OP_READ_RESPONSE_LAST, 3, MTU);
+		assert_int_equal(expect_packet(OP_READ_REQUEST, psn)->headers.va,
+				 0x1000 + psn * MTU);
+		assert_int_equal(talk.sent.headers.length, (4 - psn) * MTU);
+		inject_response(OP_READ_RESPONSE_LAST, 3, MTU);
+		expect_silence();
+		inject_response(restarts[psn - 1], psn, MTU);
+	}
+	inject_response(OP_READ_RESPONSE_ONLY, 3, MTU);
+	assert_int_equal(expect_sent(1, IBV_WC_SUCCESS)->byte_len, 4 * MTU);
+	for (size_t i = 0; i < 4; i++)
+		assert_memory_equal(talk.memory->bytes + i * MTU, peer_data, MTU);
+}
+
+static void a_nak_amid_read_responses_fails_the_read(void **state __rte_unused)
+{
+	post(1, IBV_WR_RDMA_READ, 4 * MTU);
+	drain();
+	inject_response(OP_READ_RESPONSE_FIRST, 0, MTU);
+	inject_ack(1, AETH_NAK_REMOTE_ACCESS);
+	expect_sent(1, IBV_WC_REM_ACCESS_ERR);
+	assert_int_equal(talk.endpoint->qp.state, IBV_QPS_ERR);
+}
+
+static void a_response_of_the_wrong_size_writes_nothing(void **state __rte_unused)
+{
+	post(1, IBV_WR_RDMA_READ, 100);
+	drain();
+	inject_response(OP_READ_RESPONSE_ONLY, 0, 104);
+	expect_sent(1, IBV_WC_BAD_RESP_ERR);
+	assert_true(memory_is_untouched(0, MTU));
+}
+
+static void reads_keep_to_their_limit_and_a_fence_waits_for_them(void **state __rte_unused)
+{
+	const uint64_t original = 42;
+
+	for (unsigned int i = 0; i < 5; i++)
+		post(i, IBV_WR_ATOMIC_CMP_AND_SWP, 8);
+	post_from(5, IBV_WR_SEND, buffer_sge(talk.memory, 0, 8), IBV_SEND_FENCE);
+	assert_int_equal(drain(), 4);
+	assert_int_equal(talk.sent.headers.compare, 5);
+	assert_int_equal(talk.sent.headers.operand, 6);
+	for (uint32_t psn = 0; psn < 4; psn++)
+		inject_response(OP_ATOMIC_ACK, psn, 0);
+	expect_packet(OP_COMPARE_SWAP, 4);
+	expect_silence();
+	inject_response(OP_ATOMIC_ACK, 4, 0);
+	assert_memory_equal(expect_packet(OP_SEND_ONLY, 5)->payload, &original, sizeof(original));
+}
+
+static void a_read_of_2_gib_takes_one_entry_and_half_the_psns(void **state __rte_unused)
+{
+	struct buffer *huge = buffer_create(talk.node, 8, false, ACCESS_ALL);
+	struct ibv_qp_attr attr = endpoint_defaults();
+
+	attr.path_mtu = IBV_MTU_256;
+	talk_reconnect(IBV_QPT_RC, attr, NULL);
+	huge->region.length = 2ULL * LIMIT_MESSAGE;
+	post_from(1, IBV_WR_RDMA_READ, buffer_sge(huge, 0, LIMIT_MESSAGE), 0);
+	post(2, IBV_WR_SEND, 8);
+	assert_int_equal(expect_packet(OP_READ_REQUEST, 0)->headers.length, LIMIT_MESSAGE);
+	expect_silence();
+	assert_int_equal(replay_count(table()), 1);
+
+	talk_reconnect(IBV_QPT_RC, attr, NULL);
+	post_from(3, IBV_WR_RDMA_WRITE, buffer_sge(huge, 0, LIMIT_MESSAGE + 1), 0);
+	expect_silence();
+	expect_sent(3, IBV_WC_LOC_LEN_ERR);
+	buffer_destroy(huge);
+}
+
+static void a_transmit_that_finds_no_mbuf_changes_nothing(void **state __rte_unused)
+{
+	struct rte_mempool *dry = rte_pktmbuf_pool_create(
+		"dry", 1, 0, 0, RTE_PKTMBUF_HEADROOM + FRAME_MAX, SOCKET_ID_ANY);
+	struct pools starved = sim_pools;
+
+	starved.large_frames = dry;
+	talk.node->lane.pools = &starved;
+	post(1, IBV_WR_SEND, 3 * MTU);
+	for (size_t i = 0; i < 3; i++)
+		assert_memory_equal(expect_packet(OP_SEND_FIRST + (int)i, (uint32_t)i)->payload,
+				    talk.memory->bytes + i * MTU, MTU);
+	assert_true(counted(tx_no_mbuf) >= 2);
+	talk.node->lane.pools = &sim_pools;
+	rte_mempool_free(dry);
+}
+
+static void a_stalled_qp_gives_its_buffers_back(void **state __rte_unused)
+{
+	struct buffer *heap = buffer_create(talk.node, 64UL * MTU, false, 0);
+
+	memset(heap->bytes, 'h', 64UL * MTU);
+	post_from(1, IBV_WR_SEND, buffer_sge(heap, 0, 64 * MTU), 0);
+	drain();
+	assert_int_equal(rte_mempool_in_use_count(sim_pools.sources.filled), 16);
+	inject_ack(0, AETH_RNR | 1);
+	assert_true(rte_mempool_full(sim_pools.sources.filled));
+	pass_to_deadline();
+	assert_int_equal(drain(), 64);
+	assert_memory_equal(talk.sent.payload, heap->bytes, MTU);
+	buffer_destroy(heap);
+}
+
+static void credits_hold_back_sends_but_not_writes(void **state __rte_unused)
+{
+	post(0, IBV_WR_RDMA_WRITE, 8);
+	drain();
+	inject_ack(0, AETH_ACK | 2);
+	for (unsigned int i = 1; i <= 4; i++)
+		post(i, IBV_WR_SEND, 8);
+	assert_int_equal(drain(), 2);
+	inject_ack(2, AETH_ACK | 0);
+	expect_packet(OP_SEND_ONLY, 3);
+	expect_silence();
+	inject_ack(2, AETH_ACK | 5);
+	expect_packet(OP_SEND_ONLY, 4);
+
+	inject_ack(4, AETH_ACK | 0);
+	for (unsigned int i = 5; i < 10; i++)
+		post(i, IBV_WR_RDMA_WRITE, 8);
+	assert_int_equal(drain(), 5);
+}
+
+static void a_cnp_slows_the_qp_until_it_has_recovered(void **state __rte_unused)
+{
+	const struct congestion *congestion = &talk.endpoint->qp.congestion;
+	unsigned int packets = 0;
+
+	for (unsigned int i = 0; i < 3; i++)
+		inject((struct headers){.opcode = OPCODE_CNP, .becn = true}, CNP_PAYLOAD_LEN);
+	assert_int_equal(congestion->rate, talk.node->lane.link.bits_per_second / 8);
+	post(1, IBV_WR_RDMA_WRITE, 200 * MTU);
+	for (unsigned int i = 0; i < 25; i++, pass_time(10 * MICROSECONDS))
+		packets += drain();
+	assert_int_equal(talk.sent.traffic_class & ECN_MASK, ECN_CAPABLE);
+	/* 240 microseconds at 1.25 Gb/s are 34.7 frames. */
+	assert_in_range(packets, 34, 36);
+	pass_time(9 * MILLISECONDS);
+	drain();
+	assert_int_equal(congestion->rate, 0);
+}
+
+static void a_drained_send_queue_starts_nothing_new(void **state __rte_unused)
+{
+	const struct ibv_qp_attr attr = {.qp_state = IBV_QPS_SQD, .en_sqd_async_notify = 1};
+
+	post(1, IBV_WR_SEND, 8);
+	drain();
+	endpoint_modify(talk.endpoint, &attr, IBV_QP_STATE | IBV_QP_EN_SQD_ASYNC_NOTIFY, NULL);
+	post(2, IBV_WR_SEND, 8);
+	expect_silence();
+	assert_int_equal(talk.endpoint->events[IBV_EVENT_SQ_DRAINED], 0);
+	inject_ack(0, ACK);
+	expect_silence();
+	assert_int_equal(talk.endpoint->events[IBV_EVENT_SQ_DRAINED], 1);
+	endpoint_move(talk.endpoint, IBV_QPS_RTS);
+	expect_packet(OP_SEND_ONLY, 1);
+}
+
+static void a_senseless_queue_index_is_counted_and_harms_nothing(void **state __rte_unused)
+{
+	talk.endpoint->qp.sq.shared->produced = TALK_DEPTH + 1;
+	expect_silence();
+	assert_int_equal(counted(corrupt_queues), 1);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TALK_TEST(sizes_around_each_mtu_multiple_are_cut_right),
+		TALK_TEST(the_table_holds_a_reference_and_a_resend_reads_through_it),
+		TALK_TEST(an_ack_retires_a_range_then_rearms_or_stops_the_timer),
+		TALK_TEST(a_full_table_holds_the_requester_back_across_the_wrap),
+		TALK_TEST(deregistering_a_needed_source_fails_its_request_in_order),
+		TALK_TEST(the_rnr_wait_is_kept_whatever_else_happens),
+		TALK_TEST(rnr_retries_run_out),
+		TALK_TEST(probes_double_and_only_timeouts_spend_retries),
+		TALK_TEST(an_answer_for_the_probe_alone_means_go_back),
+		TALK_TEST(a_gap_is_repaired_with_the_missing_packet_alone),
+		TALK_TEST(a_go_back_n_peer_gets_that_and_is_seldom_asked_again),
+		TALK_TEST(each_nak_gives_its_status_and_flushes_both_queues_once),
+		TALK_TEST(an_ack_for_what_was_never_sent_is_ignored),
+		TALK_TEST(an_ack_never_completes_a_read),
+		TALK_TEST(a_gap_in_a_read_is_asked_for_once_and_may_restart_any_way),
+		TALK_TEST(a_nak_amid_read_responses_fails_the_read),
+		TALK_TEST(a_response_of_the_wrong_size_writes_nothing),
+		TALK_TEST(reads_keep_to_their_limit_and_a_fence_waits_for_them),
+		TALK_TEST(a_read_of_2_gib_takes_one_entry_and_half_the_psns),
+		TALK_TEST(a_transmit_that_finds_no_mbuf_changes_nothing),
+		TALK_TEST(a_stalled_qp_gives_its_buffers_back),
+		TALK_TEST(credits_hold_back_sends_but_not_writes),
+		TALK_TEST(a_cnp_slows_the_qp_until_it_has_recovered),
+		TALK_TEST(a_drained_send_queue_starts_nothing_new),
+		TALK_TEST(a_senseless_queue_index_is_counted_and_harms_nothing),
+	};
+
+	return cmocka_run_group_tests(tests, sim_start, sim_stop);
+}
