@@ -2,13 +2,14 @@
 """A kernel interface that uroce shares with the host."""
 import json
 import signal
+from pathlib import Path
 
 import pytest
 
 from harness import TWO_WORKERS, Pair, wait_until
 from harness.capture import ETH_P_ALL, SOL_PACKET
 from harness.host import Address
-from harness.ports import gids, launch_on, pingpong
+from harness.ports import gids, launch_on, pingpong, rping
 from harness.process import NOBODY, words
 
 pytestmark = pytest.mark.root
@@ -78,8 +79,8 @@ def test_the_ring_holds_a_burst_and_counts_what_it_cannot(lan):
     host = lan.host()
     frame, outside = udp_frame(host.device()["mac"], host.ip, ROCE_PORT), lan.switch.raw_socket()
     host.daemon.send_signal(signal.SIGSTOP)
-    wait_until(lambda: host.system.query("ps -Lo state= -p", host.daemon.pid).split() ==
-               ["T"] * len(host.system.query("ps -Lo tid= -p", host.daemon.pid).split()), "a stop")
+    threads = list(Path(f"/proc/{host.daemon.pid}/task").glob("*/status"))
+    wait_until(lambda: all("(stopped)" in path.read_text() for path in threads), "it to stop")
     for _ in range(4000):
         outside.sendto(frame, (host.name, 0))
     host.daemon.send_signal(signal.SIGCONT)
@@ -174,6 +175,11 @@ def routed(lab):
     return Pair(*hosts)
 
 
+@pytest.mark.parametrize("address", ["{ip}", "{ip6}"])
+def test_rping_across_a_router(routed, address):
+    rping(*routed, address)
+
+
 def test_across_a_router(routed):
     server = routed.server
     capture = server.system.capture("eth0")
@@ -183,6 +189,21 @@ def test_across_a_router(routed):
     sent = capture.fields("eth.dst", where=f"udp && (ip.src == {server.ip} || "
                                            f"ipv6.src == {server.ip6})")
     assert set(sent) == {(gateway["lladdr"],)}
+
+
+@pytest.mark.parametrize("gid, group", [(1, "::ffff:239.1.2.3"), (2, "ff0e::1234")])
+def test_a_group_is_joined_on_the_interface(build, af_packet, gid, group):
+    def joined():
+        return group.removeprefix("::ffff:") in member.system.query("ip maddress show eth0")
+
+    member, sender = af_packet
+    command = [build.program("group_member"), gid, group]
+    listener = member.start(command)
+    listener.wait_for_output("joined")
+    assert joined()
+    sender.run(command, "to all")
+    assert "to all" in listener.wait().stdout
+    assert not joined()
 
 
 def test_several_queues(lab):

@@ -27,14 +27,18 @@ def nic(request):
 
 
 @pytest.fixture
-def system(nic, build, lan):
-    """The guest, whose kernel has left the LAN."""
+def own_guest(nic, build):
     guest = Guest(build, nic[0])
-    system = SoftRoce(guest, lan)
-    system.run("ip link set eth0 down")
-    yield system
-    lan.lab.cleanup.close()
+    yield guest
     guest.lab.close()
+
+
+@pytest.fixture
+def system(own_guest, lan):
+    """The guest, whose kernel has left the LAN."""
+    system = SoftRoce(own_guest, lan)
+    system.run("ip link set eth0 down")
+    return system
 
 
 def bind(system, driver):
@@ -52,7 +56,7 @@ def refusal(lab, system):
     return line
 
 
-def test_against_a_peer_outside(lab, lan, nic, system):
+def test_against_a_peer_outside(own_guest, lab, lan, nic, system):
     machine, driver = nic
     assert "dpdk-devbind.py --bind" in refusal(lab, system)
     bind(system, driver)
@@ -65,6 +69,8 @@ def test_against_a_peer_outside(lab, lan, nic, system):
     device = host.device()
     assert device["mac"] == OWN.mac
     assert gids(device)[OWN.ip]["interface"] == "uroce0"
+    if machine.cpus > 1:  # QEMU disables the queues that the driver leaves unused
+        assert "numqueues 2 numdisabled 0" in own_guest.namespace.query("ip -d link show tap1")
     peer.system.run("ping -c 1 -w 30 -M do -s 1472", OWN.ip)
 
     capture = lan.capture(peer)

@@ -2,7 +2,7 @@
 """VLANs, against Soft-RoCE. uroced runs in the guest too, whose kernel is sure to have 802.1Q."""
 import pytest
 
-from harness.ports import GuestDaemon, gids, pingpong
+from harness.ports import GuestDaemon, gids, pingpong, rping
 from harness.softroce import Guest
 
 pytestmark = pytest.mark.root
@@ -47,4 +47,6 @@ def test_traffic_on_a_vlan_is_tagged(guest, host, softroce):
 
     capture = guest.namespace.capture("tap1")
     pingpong(host, softroce, VLAN_GID, client_gid=rxe_gid_index(softroce))
+    rping(host, softroce, OURS)
+    rping(softroce, host, THEIRS)
     assert set(capture.fields("ip.src", "vlan.id")) == {(OURS, "7"), (THEIRS, "7")}
