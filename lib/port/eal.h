@@ -26,6 +26,7 @@ struct eal_config {
  */
 int eal_start(const struct eal_config *config, struct error *error);
 
+/* After every port has been closed. */
 void eal_stop(void);
 
 /*

@@ -8,7 +8,8 @@ from harness.process import words
 
 pytestmark = pytest.mark.root
 
-DRIVERS = ["net_af_xdp", "net_pcap"]
+# DPDK 22.11's AF_XDP driver miscounts on closing, and leaks libxdp's record of its memory.
+DRIVERS = [pytest.param("net_af_xdp", marks=pytest.mark.unsanitized), "net_pcap"]
 
 
 def bare_node(lan):
