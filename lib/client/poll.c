@@ -26,15 +26,20 @@ static void translate(const struct abi_completion *completion, struct ibv_wc *wc
 }
 
 /* Gives the program back what the completion frees: a receive buffer, or send slots. */
-static void hand_back(const struct abi_completion *completion)
+static void hand_back(struct client_cq_ring *ring, uint32_t index,
+		      const struct abi_completion *completion)
 {
 	struct client_qp *qp = (struct client_qp *)(uintptr_t)completion->cookie;
+	const uint32_t send_index = completion->send_index;
 
-	if (completion->opcode & IBV_WC_RECV)
+	if (completion->opcode & IBV_WC_RECV) {
 		cq_ring_deliver(completion);
-	else
-		atomic_store_explicit(&qp->send_retired, completion->send_index,
-				      memory_order_release);
+		return;
+	}
+	/* The CQ's slot goes first: another thread may post at once, and its completion needs one.
+	 */
+	cq_ring_release(ring, index + 1);
+	atomic_store_explicit(&qp->send_retired, send_index, memory_order_release);
 }
 
 static int take_from(struct client_cq_ring *ring, int taken, int count, struct ibv_wc *wc,
@@ -46,12 +51,12 @@ static int take_from(struct client_cq_ring *ring, int taken, int count, struct i
 	for (; taken < count && (completion = cq_ring_ready(ring, index)); index++) {
 		if (completion->cookie == COOKIE_PURGED)
 			continue;
-		hand_back(completion);
 		translate(completion, &wc[taken]);
 		if (extra) {
 			extra[taken].timestamp = completion->timestamp;
 			extra[taken].vlan_tci = completion->vlan_tci;
 		}
+		hand_back(ring, index, completion);
 		taken++;
 	}
 	if (index != ring->consumed)
