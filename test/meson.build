@@ -9,7 +9,7 @@ subdir('sim')
 subdir('bench')
 
 # What `meson test` must build first.
-pytest_depends = [uroced, uroce, libibverbs, sysfs_shim]
+pytest_depends = [uroced, uroce, libibverbs, librdmacm, sysfs_shim]
 subdir('e2e/programs')
 
 pytest_env = {'UROCE_BUILD': meson.project_build_root(), 'PYTHONDONTWRITEBYTECODE': '1'}

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The harness itself: a fault that it missed would let every other test pass."""
 import os
+import signal
 import socket
 from pathlib import Path
 
@@ -30,6 +31,14 @@ def test_a_sanitizer_report_fails_the_test(build):
     lab = Lab(build)
     lab.user.run("sh -c 'echo a.c:1:2: runtime error: overflow >&2'")
     with pytest.raises(AssertionError, match="overflow"):
+        lab.close()
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
+def test_a_daemon_that_ends_unasked_fails_the_test(build, number):
+    lab = Lab(build)
+    lab.loop().daemon.stop(number)
+    with pytest.raises(AssertionError, match=r"uroced .*\(status"):
         lab.close()
 
 

@@ -36,8 +36,8 @@ class Guest:
         self.namespace = Namespace(self.lab, "rxe")
         self.dir = self.lab.dir / "vm"
         self.mtu = BOOT_MTU
-        self.namespace.ip("link add br0 type bridge mcast_snooping 0", "link set br0 addrgenmode none",
-                          "link set br0 up")
+        self.namespace.ip("link add br0 type bridge mcast_snooping 0",
+                          "link set br0 addrgenmode none", "link set br0 up")
         spare_mode = "tap multi_queue" if machine.cpus > 1 else "tap"
         for tap, mode in (("tap0", "tap"), ("tap1", spare_mode)):
             self.namespace.ip(f"tuntap add {tap} mode {mode}", f"link set {tap} addrgenmode none",
