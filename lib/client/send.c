@@ -209,12 +209,16 @@ int client_post_send(struct client_qp *qp, struct ibv_send_wr *wr, struct ibv_se
 {
 	int error = client_send_begin(qp);
 
-	while (!error && wr) {
-		error = post_one(qp, wr);
-		if (!error)
-			wr = wr->next;
+	if (error) {
+		client_send_cancel(qp);
+	} else {
+		for (; wr; wr = wr->next) {
+			error = post_one(qp, wr);
+			if (error)
+				break;
+		}
+		client_send_commit(qp);
 	}
-	client_send_commit(qp);
 	if (error && bad)
 		*bad = wr;
 	return error;

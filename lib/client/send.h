@@ -16,7 +16,7 @@ int client_post_send(struct client_qp *qp, struct ibv_send_wr *wr, struct ibv_se
 /* Binds a window of type 1, and gives it its next key. */
 int client_post_bind(struct client_qp *qp, struct ibv_mw *mw, const struct ibv_mw_bind *bind);
 
-/* Locks the queue. After -CLIENT_GONE nothing may be added, but the batch must still be ended. */
+/* Locks the queue. After -CLIENT_GONE nothing may be added, and the batch must be cancelled. */
 int client_send_begin(struct client_qp *qp);
 void client_send_commit(struct client_qp *qp);
 void client_send_cancel(struct client_qp *qp);

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 from pathlib import Path
 
@@ -113,6 +114,20 @@ def test_input_output_and_arguments_are_the_programs(start):
     wrapper.write("typed\n")
     wrapper.close_stdin()
     assert wrapper.wait().stdout == "typed\n[a b][][--help]"
+
+
+def test_a_closed_input_does_no_harm(lab, build):
+    script = f"exec {build.uroce} {PRIVATE} ibv_devices <&-"
+    assert "uroce0" in lab.user.run("sh -c", script, env=build.environment("sh")).stdout
+
+
+def test_the_path_to_uroce_may_hold_spaces(lab, build):
+    tree = lab.dir / "my tree"
+    for folder in "app", "drivers":
+        shutil.copytree(build.dir / folder, tree / folder, symlinks=True)
+    process = lab.user.run(tree / "app/uroce/uroce", *words(PRIVATE), "sh", "-c",
+                           "ibv_devices; ls /dev/infiniband", env=build.environment("sh"))
+    assert "uroce0" in process.stdout and "uverbs0" in process.stdout
 
 
 @pytest.mark.parametrize("name", ["INT", "TERM", "HUP", "USR2"])
