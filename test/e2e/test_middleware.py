@@ -1,0 +1,113 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""UCX, libfabric, fio and Open MPI between network namespaces.
+
+Each of them can fall back on TCP or shared memory without a word, so every test also reads our
+counters.
+"""
+import re
+from contextlib import contextmanager
+
+import pytest
+
+from harness import Pair
+
+pytestmark = [pytest.mark.root, pytest.mark.unsanitized]
+
+UCX = {"UCX_TLS": "rc_verbs,ud_verbs"}
+ITERATIONS = 20
+LARGE = 1 << 20
+ROCE_PORT, READ = (4791).to_bytes(2, "big"), 0x0c
+
+
+@pytest.fixture(scope="module")
+def network(module_lab):
+    return module_lab.lan()
+
+
+@pytest.fixture(scope="module")
+def hosts(network):
+    return network.hosts(4)
+
+
+@pytest.fixture
+def two(hosts):
+    return Pair(*hosts[:2])
+
+
+@contextmanager
+def moving(hosts, size):
+    """Each host must send and receive `size` bytes in all."""
+    def total(counters):
+        return counters["rx_bytes"] + counters["tx_bytes"]
+
+    before = [host.counters() for host in hosts]
+    yield
+    for host, earlier in zip(hosts, before):
+        later = host.counters()
+        assert total(later) - total(earlier) >= size, (earlier, later)
+
+
+def run_ucx(two, test, size):
+    with moving(two, ITERATIONS * size):
+        ends = two.run("ucx_perftest -p {port}",
+                       f"ucx_perftest {{ip}} -p {{port}} -t {test} -s {size} -n {ITERATIONS} -w 2",
+                       env=UCX)
+    assert re.search(rf"^Final: +{ITERATIONS} ", ends[1].stdout, re.MULTILINE), ends[1].report()
+    for end in ends:
+        assert not re.search(r"UCX +(WARN|ERROR)", end.stdout + end.stderr), end.report()
+
+
+@pytest.mark.parametrize("test, size", [
+    ("tag_lat", 8), ("tag_bw", LARGE), ("ucp_put_bw", 65536), ("ucp_get", 65536),
+    ("ucp_add", 8), ("ucp_fadd", 8), ("ucp_swap", 8), ("ucp_cswap", 8),
+])
+def test_ucx(two, test, size):
+    run_ucx(two, test, size)
+
+
+@pytest.mark.parametrize("size, rendezvous", [(1024, False), (LARGE, True)])
+def test_ucx_active_messages(network, two, size, rendezvous):
+    """Eager payloads go in SENDs. In a rendezvous the receiver READs them."""
+    capture = network.capture(two.server)
+    run_ucx(two, "ucp_am_bw", size)
+    reads = [frame for frame in capture.frames() if frame[36:38] == ROCE_PORT and frame[42] == READ]
+    assert len(reads) >= ITERATIONS if rendezvous else not reads
+
+
+@pytest.mark.parametrize("endpoint, provider, size", [
+    ("msg", "verbs", 65536), ("rdm", "verbs;ofi_rxm", 65536), ("rdm", "verbs", LARGE),
+    ("dgram", "verbs", 512),
+])
+def test_libfabric(two, endpoint, provider, size):
+    command = f"fi_pingpong -p '{provider}' -e {endpoint} -S {size} -I 10 -c"
+    with moving(two, 2 * 10 * size):
+        _, client = two.run(f"{command} -B {{port}}", f"{command} -P {{port}} {{ip}}")
+    assert re.search(r"^\S+ +10 +=10 ", client.stdout, re.MULTILINE), client.report()
+
+
+@pytest.mark.parametrize("verb", ["write", "read", "send"])
+def test_fio(two, verb):
+    command = "fio --name=job --ioengine=rdma --port={port} --bs=64k --size=4m"
+    with moving(two, 4 << 20):
+        _, client = two.run(f"{command} --rw=read --iodepth=4",
+                            f"{command} --rw=write --hostname={{ip}} --verb={verb}", cm=True)
+    assert "err= 0" in client.stdout and "io=4096KiB" in client.stdout, client.report()
+
+
+def test_open_mpi_sums_across_four_hosts(module_lab, build, hosts):
+    # In place of ssh: into the host's namespace, where its daemon is the default one.
+    agent = module_lab.dir / "agent"
+    agent.write_text("#!/bin/sh\nhost=$1; shift; case $host in\n" + "".join(
+        f"{host.ip}) exec nsenter --target={host.system.pid} --net --mount --wd={module_lab.dir} "
+        f'unshare --uts env UROCE_SOCKET={host.socket} sh -c "hostname {host.name}; $*" ;;\n'
+        for host in hosts) + "esac\n")
+    agent.chmod(0o755)
+
+    with moving(hosts, 2 * LARGE):
+        run = hosts[0].system.run(
+            "mpirun --allow-run-as-root --bind-to none --mca routed direct --mca plm_rsh_agent",
+            agent, "--host", ",".join(host.ip for host in hosts),
+            *"--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any".split(),
+            "-x", f"UCX_TLS={UCX['UCX_TLS']},self", build.uroce, "run", "--",
+            build.program("allreduce"), env={"UROCE_SOCKET": hosts[0].socket}, timeout=120)
+    assert sorted(run.stdout.splitlines()) == [f"rank {n} of 4: all sums right" for n in range(4)]
