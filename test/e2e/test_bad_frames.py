@@ -18,7 +18,7 @@ ACKED, RNR_NAK, SEQUENCE_NAK, INVALID_REQUEST, REMOTE_ACCESS = 0x1f, 0x20 | 12, 
 PSN, MTU = 0x1000, 256  # as in programs/target.c
 ETH_P_IP, DONT_FRAGMENT = 0x0800, 0x4000
 BTH = 14 + 20 + 8
-NO_FAULT = {"rx_packets", "rx_bytes"}
+NO_FAULT = {"rx_packets", "rx_bytes", "rx_kept"}
 
 
 def ip_checksum(header):
