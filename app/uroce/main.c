@@ -12,6 +12,7 @@ static const struct {
 } commands[] = {
 	{"run", run_main, "Run a verbs program on a uroce device"},
 	{"status", status_main, "Show a daemon's devices, clients, queue pairs and counters"},
+	{"capture", capture_main, "Record a daemon's frames in a pcap file"},
 	{"inspect", inspect_main, "Show the connections in a capture, and what went wrong in them"},
 };
 

@@ -13,8 +13,8 @@ configure_file(output: 'inspect_page_text.h',
 
 uroce = executable(
     'uroce',
-    files('cli.c', 'dropins.c', 'inspect.c', 'inspect_page.c', 'inspect_text.c', 'main.c',
-          'private_daemon.c', 'program.c', 'run.c', 'status.c'),
+    files('capture.c', 'cli.c', 'dropins.c', 'inspect.c', 'inspect_page.c', 'inspect_text.c',
+          'main.c', 'private_daemon.c', 'program.c', 'run.c', 'status.c'),
     c_args: '-DBIN_TO_DROPINS="@0@"'.format(bin_to_dropins),
     dependencies: [client_dep, trace_dep, jansson],
     install: true)

@@ -54,6 +54,11 @@ enum abi_op {
 	ABI_DETACH_MCAST, /* handle, group */
 	ABI_DESTROY,	  /* handle, of any kind; EBUSY while another object uses it */
 	ABI_OPEN_CM, /* in place of ABI_OPEN: from its reply on, the connection speaks abi/cm.h */
+	/*
+	 * capture -> devices (the one chosen), fd: a struct abi_capture_ring for each worker. It
+	 * runs until the connection closes. Only for the daemon's user and root.
+	 */
+	ABI_CAPTURE,
 };
 
 /* A place in shared memory, aligned to a cache line for a queue. */
@@ -121,6 +126,11 @@ struct abi_ah {
 	struct ibv_ah_attr attr;
 };
 
+struct abi_capture {
+	char device[ABI_NAME_MAX]; /* empty for the first */
+	uint32_t snap_len;
+};
+
 struct abi_request {
 	uint32_t version; /* first in every version */
 	uint32_t op;	  /* enum abi_op */
@@ -137,6 +147,7 @@ struct abi_request {
 		struct abi_modify modify;
 		struct abi_ah ah;
 		union ibv_gid group;
+		struct abi_capture capture;
 	};
 };
 

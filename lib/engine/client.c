@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "abi/shared_memory.h"
+#include "engine/capture.h"
 #include "engine/cm.h"
 #include "engine/device.h"
 #include "engine/requests.h"
@@ -214,19 +215,10 @@ static void close_device(struct client *client)
 	client->device = NULL;
 }
 
-static struct device *find_device(const struct engine *engine, const char name[ABI_NAME_MAX])
-{
-	for (unsigned int i = 0; i < engine->device_count; i++) {
-		if (strncmp(engine->devices[i]->config->name, name, ABI_NAME_MAX) == 0)
-			return engine->devices[i];
-	}
-	return NULL;
-}
-
 void client_serve_open(struct call *call)
 {
 	struct client *client = call->client;
-	struct device *device = find_device(client->engine, call->request.open.device);
+	struct device *device = device_find(client->engine, call->request.open.device);
 	const struct space_claim claim = {
 		.pid = client->pid,
 		.uid = client->uid,
@@ -258,6 +250,8 @@ void client_close(struct client *client)
 {
 	if (client->call.lookup)
 		port_resolve_cancel(client->call.lookup);
+	if (client->capture)
+		capture_stop(client->capture);
 	if (client->cm)
 		cm_session_close(client->cm);
 	close_device(client);

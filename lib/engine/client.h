@@ -12,6 +12,7 @@
 
 #define CLIENTS_MAX 4096
 
+struct capture;
 struct cm_session;
 
 /* The reply starts zeroed, and is sent when the handler returns unless it has begun a lookup. */
@@ -36,6 +37,7 @@ struct client {
 	char name[16];
 	struct call call;
 	struct cm_session *cm; /* after ABI_OPEN_CM, it takes all requests */
+	struct capture *capture;
 
 	/* Once it has opened a device */
 	struct device *device;

@@ -208,3 +208,12 @@ void device_describe(const struct device *device, struct abi_device *description
 	snprintf(description->name, sizeof(description->name), "%s", device->config->name);
 	memcpy(description->guid, guid, sizeof(guid));
 }
+
+struct device *device_find(const struct engine *engine, const char name[ABI_NAME_MAX])
+{
+	for (unsigned int i = 0; i < engine->device_count; i++) {
+		if (strncmp(engine->devices[i]->config->name, name, ABI_NAME_MAX) == 0)
+			return engine->devices[i];
+	}
+	return NULL;
+}

@@ -44,6 +44,8 @@ int device_open(struct engine *engine, unsigned int index, struct device **devic
 		struct error *error);
 void device_close(struct device *device);
 
+struct device *device_find(const struct engine *engine, const char name[ABI_NAME_MAX]);
+
 /* Sums over the workers. */
 void device_read_counters(struct device *device, uint64_t counters[COUNTER_COUNT]);
 

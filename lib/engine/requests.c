@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "engine/address.h"
+#include "engine/capture.h"
 #include "engine/cm.h"
 #include "engine/device.h"
 #include "engine/memory.h"
@@ -61,6 +62,7 @@ static const struct {
 	[ABI_LIST_DEVICES] = {list_devices, .needs_no_device = true},
 	[ABI_STATUS] = {status_serve, .needs_no_device = true},
 	[ABI_OPEN] = {client_serve_open, .needs_no_device = true},
+	[ABI_CAPTURE] = {capture_serve_start, .needs_no_device = true},
 	[ABI_OPEN_CM] = {cm_session_serve_open, .needs_no_device = true},
 	[ABI_QUERY_PORT] = {.serve = query_port},
 	[ABI_QUERY_GID] = {.serve = query_gid},

@@ -4,6 +4,7 @@
 #include <rte_ring.h>
 #include <stdlib.h>
 
+#include "engine/capture.h"
 #include "engine/device.h"
 #include "engine/gsi.h"
 #include "engine/multicast.h"
@@ -111,6 +112,8 @@ static bool take_burst(struct station *station, struct rte_mbuf **frames, uint32
 
 	if (!count)
 		return false;
+	if (unlikely(station->tap))
+		capture_received(station->tap, frames, count, handed);
 	/* An RNR wait counts from now, which must not be before its NAK was sent. */
 	lane->now = monotonic_ns();
 	for (uint32_t i = 0; i < count; i++) {
@@ -177,6 +180,19 @@ void station_forget(struct hosted_qp *hosted)
 	timer_cancel(&hosted->timer);
 }
 
+static uint16_t transmit(struct station *station, struct rte_mbuf **frames, uint16_t count)
+{
+	struct tap *tap = station->tap;
+	uint16_t taken;
+
+	if (likely(!tap))
+		return port_transmit(station->device->port, station->worker->index, frames, count);
+	capture_offered(tap, frames, count);
+	taken = port_transmit(station->device->port, station->worker->index, frames, count);
+	capture_taken(tap, taken);
+	return taken;
+}
+
 /* What the port does not take stays in the lane, and holds the QPs back. */
 static bool flush_frames(struct station *station)
 {
@@ -186,8 +202,7 @@ static bool flush_frames(struct station *station)
 	if (!queue->count)
 		return false;
 	if (has_port_queue(station)) {
-		taken = port_transmit(station->device->port, station->worker->index, queue->frames,
-				      (uint16_t)queue->count);
+		taken = transmit(station, queue->frames, (uint16_t)queue->count);
 	} else {
 		taken = rte_ring_enqueue_burst(station->gateway->handed_out, (void **)queue->frames,
 					       queue->count, NULL);
@@ -252,6 +267,7 @@ bool station_inject(struct station *station, struct rte_mbuf *frame, bool local)
 {
 	struct station *gateway = station->gateway;
 
+	frame->port = CAPTURE_UNSEEN;
 	if (rte_ring_enqueue(local ? gateway->handed_in : gateway->handed_out, frame) != 0) {
 		rte_pktmbuf_free(frame);
 		return false;

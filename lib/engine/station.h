@@ -13,6 +13,7 @@
 struct device;
 struct membership;
 struct rte_ring;
+struct tap;
 
 struct hosted_qp {
 	/* Any worker may read these three, so they stay apart from what the owner writes. */
@@ -38,6 +39,7 @@ struct station {
 
 	alignas(CACHE_LINE) TAILQ_HEAD(, hosted_qp) ready;
 	LIST_HEAD(, membership) memberships;
+	struct tap *tap; /* while the device is being captured */
 	struct lane lane;
 };
 

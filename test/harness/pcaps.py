@@ -1,11 +1,11 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Making up captures, with no code in common with the product."""
 import struct
-import zlib
 from collections.abc import Iterable, Iterator
-from ipaddress import IPv4Address
 from pathlib import Path
 from typing import NamedTuple
+
+from .frames import icrc
 
 ETHERNET = 1
 SEND_ONLY, WRITE_FIRST, WRITE_MIDDLE, WRITE_LAST, ACK, CNP = 0x04, 0x06, 0x07, 0x08, 0x11, 0x81
@@ -60,15 +60,11 @@ def pcapng(records: Iterable[Record], order: str = "<") -> bytes:
 def roce(src: int, dst: int, opcode: int, qpn: int, psn: int, rest: bytes = b"",
          tos: int = 0) -> bytes:
     """A frame from 192.0.2.`src`. `rest` follows the BTH, and is a multiple of four bytes."""
-    def packet(tos: int, ttl: int, checksum: int, reserved: int) -> bytes:
-        hosts = b"".join((IPv4Address("192.0.2.0") + host).packed for host in (src, dst))
-        return struct.pack("!BBHHHBBH8sHHHHBBHII", 0x45, tos, len(rest) + 44, 0, 0x4000, ttl, 17,
-                           checksum, hosts, 0xc000, 4791, len(rest) + 24, checksum, opcode, 0,
-                           0xffff, reserved << 24 | qpn, psn % (1 << 24)) + rest
-
-    icrc = zlib.crc32(b"\xff" * 8 + packet(0xff, 0xff, 0xffff, 0xff))
-    return (bytes([2, 0, 0, 0, 0, dst, 2, 0, 0, 0, 0, src, 8, 0]) + packet(tos, 64, 0, 0)
-            + icrc.to_bytes(4, "little"))
+    packet = struct.pack("!BBHHHBBH8BHHHHBBHII", 0x45, tos, len(rest) + 44, 0, 0x4000, 64, 17, 0,
+                         192, 0, 2, src, 192, 0, 2, dst, 0xc000, 4791, len(rest) + 24, 0,
+                         opcode, 0, 0xffff, qpn, psn % (1 << 24)) + rest
+    return (bytes([2, 0, 0, 0, 0, dst, 2, 0, 0, 0, 0, src, 8, 0]) + packet
+            + icrc(packet).to_bytes(4, "little"))
 
 
 def ack(qpn: int, psn: int, syndrome: int = 0x1f) -> bytes:
