@@ -23,9 +23,8 @@ static bool duplicate(struct sockaddr **to, socklen_t *to_len, const struct sock
 static int look_up(struct rdma_addrinfo *info, const char *node, const char *service)
 {
 	const bool passive = info->ai_flags & RAI_PASSIVE;
-	const bool datagram = info->ai_qp_type ? info->ai_qp_type == IBV_QPT_UD
-					       : info->ai_port_space == RDMA_PS_UDP ||
-							 info->ai_port_space == RDMA_PS_IPOIB;
+	const enum ibv_qp_type qp_type = qp_type_for(info->ai_port_space, info->ai_qp_type);
+	const bool datagram = qp_type == IBV_QPT_UD;
 	const struct addrinfo hints = {
 		.ai_flags = (passive ? AI_PASSIVE : 0) |
 			    (info->ai_flags & RAI_NUMERICHOST ? AI_NUMERICHOST : 0),
@@ -39,8 +38,7 @@ static int look_up(struct rdma_addrinfo *info, const char *node, const char *ser
 		return error;
 	info->ai_flags &= RAI_PASSIVE;
 	info->ai_family = found->ai_family;
-	if (!info->ai_qp_type)
-		info->ai_qp_type = datagram ? IBV_QPT_UD : IBV_QPT_RC;
+	info->ai_qp_type = qp_type;
 	if (!info->ai_port_space)
 		info->ai_port_space = datagram ? RDMA_PS_UDP : RDMA_PS_TCP;
 

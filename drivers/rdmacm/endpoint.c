@@ -35,7 +35,8 @@ int rdma_create_ep(struct rdma_cm_id **id, struct rdma_addrinfo *res, struct ibv
 		   struct ibv_qp_init_attr *qp_init_attr)
 {
 	struct rdma_cm_id *created;
-	int error = id_create(NULL, NULL, res->ai_port_space, res->ai_qp_type, &created);
+	int error = id_create(NULL, NULL, res->ai_port_space,
+			      qp_type_for(res->ai_port_space, res->ai_qp_type), &created);
 
 	if (error)
 		return result(error);

@@ -101,9 +101,7 @@ int id_create(struct rdma_event_channel *channel, void *context, enum rdma_port_
 int rdma_create_id(struct rdma_event_channel *channel, struct rdma_cm_id **id, void *context,
 		   enum rdma_port_space ps)
 {
-	const bool datagram = ps == RDMA_PS_UDP || ps == RDMA_PS_IPOIB;
-
-	return result(id_create(channel, context, ps, datagram ? IBV_QPT_UD : IBV_QPT_RC, id));
+	return result(id_create(channel, context, ps, qp_type_for(ps, 0), id));
 }
 
 int id_call_locked(struct id *id, struct abi_cm_request *request, struct abi_cm_reply *reply)

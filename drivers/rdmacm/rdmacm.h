@@ -80,6 +80,14 @@ static inline struct channel *channel_of(struct rdma_event_channel *channel)
 	return (struct channel *)channel;
 }
 
+/* `wanted` is 0 for the port space's usual type. */
+static inline enum ibv_qp_type qp_type_for(enum rdma_port_space port_space, int wanted)
+{
+	if (wanted)
+		return wanted;
+	return port_space == RDMA_PS_UDP || port_space == RDMA_PS_IPOIB ? IBV_QPT_UD : IBV_QPT_RC;
+}
+
 /* Turns one of our results into librdmacm's. */
 static inline int result(int error)
 {

@@ -18,11 +18,9 @@ static struct cm_connection *find_connection(const struct cm_arrival *arrival)
 
 	if (!connection || cm_is_datagram(connection) != (message->kind == CM_SIDR_REP))
 		return NULL;
-	/* The sender of a REJ need not have an ID. */
-	if (!connection->remote_id || connection->remote_id == message->sender_id ||
-	    (message->kind == CM_REJ && !message->sender_id))
-		return connection;
-	return NULL;
+	if (connection->remote_id && connection->remote_id != message->sender_id)
+		return NULL;
+	return connection;
 }
 
 /* The sender believes in a connection that we have forgotten. An answer saves it the wait. */

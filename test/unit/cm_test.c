@@ -577,8 +577,54 @@ TEST(only_the_peer_can_end_a_connection)
 	inject(&w.b, &stranger, rej);
 	rej.sender_id++;
 	inject(&w.b, &w.b.path, rej);
-	assert_int_equal(cm_counters(w.b.cm)->rx_unknown_id, 2);
+	rej.sender_id = 0; /* as in a late refusal for want of a listener */
+	inject(&w.b, &w.b.path, rej);
+	assert_int_equal(cm_counters(w.b.cm)->rx_unknown_id, 3);
 	assert_int_equal(w.server.count, 1);
+}
+
+static void act_at_random(struct user *user)
+{
+	const struct abi_cm_terms terms = {.qpn = SERVER_QPN, .reason = ABI_CM_REFUSED};
+	const int choice = rand_r(&w.seed) % 12;
+
+	if (!user->connection)
+		return;
+	if (choice < 3)
+		cm_accept(user->connection, w.now, &terms);
+	else if (choice < 6)
+		cm_establish(user->connection);
+	else if (choice == 6)
+		cm_reject(user->connection, w.now, &terms);
+	else if (choice == 7)
+		cm_disconnect(user->connection, w.now);
+	else if (choice == 8)
+		close_user(user);
+}
+
+/* The last message comes again as any kind, to either end. tear_down() is the judge. */
+static void any_message_in_any_state_leaves_nothing_behind(void **state)
+{
+	for (unsigned int seed = 1; seed <= 5000; seed++) {
+		w.seed = seed;
+		await_request(seed % 5 ? IBV_QPT_RC : IBV_QPT_UD, CLIENT_QPN);
+		w.not_listening = true;
+		for (int step = 0; step < 8; step++) {
+			struct host *to = rand_r(&w.seed) % 2 ? &w.a : &w.b;
+
+			act_at_random(rand_r(&w.seed) % 2 ? &w.client : &w.server);
+
+			struct cm_message stray = w.last;
+
+			deliver();
+			stray.kind = CM_REQ + rand_r(&w.seed) % (CM_SIDR_REP - CM_REQ + 1);
+			stray.qpn = rand_r(&w.seed) % 2 ? CLIENT_QPN : SERVER_QPN;
+			inject(to, &to->path, stray);
+			deliver();
+		}
+		tear_down(state);
+		set_up(state);
+	}
 }
 
 TEST(private_data_that_does_not_fit_is_refused)
@@ -633,6 +679,7 @@ int main(void)
 		CASE(a_flood_is_held_to_the_backlog),
 		CASE(bad_messages_are_counted_by_reason),
 		CASE(only_the_peer_can_end_a_connection),
+		CASE(any_message_in_any_state_leaves_nothing_behind),
 		CASE(private_data_that_does_not_fit_is_refused),
 		CASE(every_qp_of_a_device_can_be_connected_at_once),
 	};
