@@ -42,7 +42,7 @@ def test_calls_and_events_are_those_of_linux(lan, build):
     cm.check_transcript(lan.host(), build)
 
 
-@pytest.mark.parametrize("case", ["addresses", "fork", "threads", "srq", "rsockets"])
+@pytest.mark.parametrize("case", ["addresses", "fork", "threads", "srq", "uc", "rsockets"])
 def test_library(hosts, build, case):
     hosts.server.run(build.program("cm_cases"), case, hosts.server.ip)
 
@@ -141,6 +141,12 @@ def footprint(host):
     return {"descriptors": min(len(os.listdir(folder / "fd")) for _ in range(100)),
             "mappings": len((folder / "maps").read_text().splitlines()),
             "KiB": int(re.search(r"RssAnon:\s+(\d+)", (folder / "status").read_text())[1])}
+
+
+def test_a_client_that_makes_requests_at_random_harms_nobody(loop, build):
+    assert re.match(r"[1-9]\d* connection requests", loop.run(build.program("cm_unruly")).stdout)
+    wait_until(lambda: loop.status()["cm_ids"] == 0, "the end of its ids")
+    cm.run_program(Pair(loop, loop), "rping")
 
 
 def test_a_thousand_connections_leak_nothing(memif, build):

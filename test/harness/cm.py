@@ -2,7 +2,6 @@
 """Programs that connect through rdma_cm, and checks that e2e and interop tests both make."""
 import re
 import signal
-from pathlib import Path
 
 from .build import SOURCE, Build
 from .capture import Capture
@@ -58,7 +57,7 @@ def check_transcript(host: Host, build: Build) -> None:
 def start_peers(pair: Pair, build: Build, server: str, client: str, *arguments: object,
                 address: str = "{ip}") -> tuple[Process, Process]:
     """Starts cm_peer in these two modes."""
-    peer: Path = build.program("cm_peer")
+    peer = build.program("cm_peer")
     return pair.start([peer, server, address, "{port}", *arguments],
                       [peer, client, address, "{port}", *arguments], cm=True)
 
@@ -72,7 +71,7 @@ def run_peers(pair: Pair, build: Build, server: str, client: str, *arguments: ob
 def call_in_vain(host: Host, build: Build, ip: str, port: int = 0, mode: str = "call") -> str:
     """The event and status that end an attempt to connect."""
     caller = host.run(build.program("cm_peer"), mode, ip, port or free_port(), 1, check=False,
-                      timeout=90)
+                      timeout=150)
     match = re.search(r"RDMA_CM_EVENT_(\w+), status (-?\d+)", caller.stderr)
     assert match, caller.report()
     return " ".join(match.groups())
@@ -81,12 +80,6 @@ def call_in_vain(host: Host, build: Build, ip: str, port: int = 0, mode: str = "
 def lose(lan: Lan, message: str) -> Loss:
     """Drops the first MAD of a kind. Its attribute ID follows UDP, BTH, DETH and 16 more bytes."""
     return lan.drop(f"@th,104,24 1 @th,352,16 {ATTRIBUTES[message]}", first=1)
-
-
-def check_loss_of_each_message(pair: Pair, lan: Lan, build: Build) -> None:
-    losses = [lose(lan, message) for message in ("REQ", "REP", "RTU", "DREQ", "DREP")]
-    run_peers(pair, build, "serve", "call", 1)
-    assert [loss.dropped() for loss in losses] == [1] * 5
 
 
 def check_death(pair: Pair, build: Build, victim: int) -> None:

@@ -2,10 +2,13 @@
 """Connecting through rdma_cm between uroce and Soft-RoCE."""
 import pytest
 
-from harness import Pair, cm
+from harness import Pair, SoftRoce, cm, wait_until
+
+LONG = {"ib_send_lat", "ib_read_bw", "ib_atomic_lat", "rping-own-qp"}
 
 
-@pytest.mark.parametrize("name", cm.PROGRAMS)
+@pytest.mark.parametrize("name", [pytest.param(name, marks=pytest.mark.long) if name in LONG
+                                  else name for name in cm.PROGRAMS])
 def test_program(mixed_pair, name):
     cm.run_program(mixed_pair, name)
 
@@ -28,5 +31,26 @@ def test_linux_hears_of_a_killed_program(softroce, lan, build):
     cm.check_death(Pair(softroce, lan.host()), build, victim=1)
 
 
-def test_every_message_may_be_lost_once(mixed_pair, lan, build):
-    cm.check_loss_of_each_message(mixed_pair, lan, build)
+@pytest.mark.parametrize("server", ["uroce", pytest.param("rxe", marks=pytest.mark.long)])
+def test_every_message_may_be_lost_once(softroce, lan, build, server):
+    pair = Pair(lan.host(), softroce)
+    losses = [cm.lose(lan, message) for message in ("REQ", "REP", "RTU", "DREQ", "DREP")]
+    cm.run_peers(pair if server == "uroce" else pair.swapped(), build, "serve", "call", 1)
+    assert [loss.dropped() for loss in losses] == [1] * 5
+
+
+@pytest.mark.long
+def test_linux_too_finds_a_host_with_no_rdma_unreachable(softroce, lan, build):
+    _, address = lan.node()
+    assert cm.call_in_vain(softroce, build, address.ip) == "UNREACHABLE -110"
+
+
+def test_with_a_larger_mtu_than_ours(guest, lab, build):
+    lan = lab.lan(mtu=9000)
+    host, linux = lan.host(), SoftRoce(guest, lan)
+    host.system.ip("link set eth0 mtu 1500")
+    wait_until(lambda: host.device()["roce_mtu"] == 1024, "the new MTU")
+    pair = Pair(linux, host)
+    cm.run_program(pair, "rping")
+    _, caller = cm.start_peers(pair.swapped(), build, "hold", "stay")
+    assert "REJECTED, status 26" in caller.wait(check=False).stderr

@@ -153,6 +153,35 @@ static void shared_receive_queue(void)
 	close_link(&link);
 }
 
+static struct rdma_cm_id *uc_endpoint(int flags, struct rdma_event_channel *channel)
+{
+	const struct rdma_addrinfo hints = {
+		.ai_flags = flags, .ai_qp_type = IBV_QPT_UC, .ai_port_space = RDMA_PS_IB};
+	struct rdma_addrinfo *info;
+	struct rdma_cm_id *id;
+
+	MUST(rdma_getaddrinfo(own_ip, "7471", &hints, &info) == 0);
+	MUST(rdma_create_ep(&id, info, NULL, NULL) == 0 && rdma_migrate_id(id, channel) == 0);
+	rdma_freeaddrinfo(info);
+	return id;
+}
+
+static void unreliable_connection(void)
+{
+	struct link link = {.near = new_channel(), .far = new_channel()};
+	struct ibv_wc wc;
+
+	link.listener = uc_endpoint(RAI_PASSIVE, link.far);
+	MUST(rdma_listen(link.listener, 0) == 0);
+	link.client = uc_endpoint(0, link.near);
+	link.server = connect_to_self(link.client, link.far);
+	MUST(link.server->qp->qp_type == IBV_QPT_UC);
+	post_empty_receive(link.server);
+	send_empty(link.client);
+	MUST(rdma_get_recv_comp(link.server, &wc) == 1 && wc.status == IBV_WC_SUCCESS);
+	close_link(&link);
+}
+
 /* The test ends the daemon, and closes our input once it has started another. */
 static void daemon_ends(void)
 {
@@ -186,6 +215,7 @@ int main(int argc, char **argv)
 		{"threads", threads},
 		{"srq", shared_receive_queue},
 		{"daemon_ends", daemon_ends},
+		{"uc", unreliable_connection},
 		{"rsockets", no_rsockets},
 	};
 

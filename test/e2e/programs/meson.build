@@ -9,6 +9,7 @@ e2e_programs = {
     'cm_cases': [librdmacm_dep, threads],
     'cm_peer': [system_rdmacm, system_verbs],
     'cm_transcript': [system_rdmacm, system_verbs],
+    'cm_unruly': [client_dep],
     'target': [system_verbs],
 }
 
