@@ -25,7 +25,7 @@ print(json.dumps(answers))
 
 
 @pytest.mark.parametrize("workers", ["", TWO_WORKERS], ids=["one_worker", "two_workers"])
-@pytest.mark.parametrize("group", ["queues", "memory", "events", "extended"])
+@pytest.mark.parametrize("group", ["queues", "memory", "events", "extended", "transfers"])
 def test_calls(lab, build, group, workers):
     lab.loop(workers).run(build.program("verbs_api"), group)
 

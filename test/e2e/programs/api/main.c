@@ -10,9 +10,10 @@ int main(int argc, char **argv)
 		const char *name;
 		int (*run)(void);
 	} groups[] = {
-		{"queues", test_queues}, {"memory", test_memory},
-		{"events", test_events}, {"extended", test_extended},
-		{"limits", test_limits}, {"daemon_gone", test_daemon_gone},
+		{"queues", test_queues},       {"memory", test_memory},
+		{"events", test_events},       {"extended", test_extended},
+		{"transfers", test_transfers}, {"largest", test_largest},
+		{"limits", test_limits},       {"daemon_gone", test_daemon_gone},
 	};
 
 	for (size_t i = 0; argc == 2 && i < COUNT_OF(groups); i++)
