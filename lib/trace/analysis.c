@@ -5,10 +5,11 @@
 #include <sys/param.h>
 
 #include "trace/sequence.h"
-#include "wire/crc32.h"
+#include "wire/bytes.h"
 
 /* How long a packet may take from one interface of a host to the next. */
 #define COPY_WINDOW_NS 10000000
+#define GOLDEN_RATIO 0x9e3779b97f4a7c15
 
 struct analysis *analysis_create(bool wants_plot)
 {
@@ -28,20 +29,23 @@ void analysis_destroy(struct analysis *analysis)
 	free(analysis);
 }
 
+/* A hash of what stays the same on a packet's way. Its high bits are the well mixed ones. */
+static uint64_t identify(const struct packet *packet)
+{
+	const struct headers *headers = &packet->headers;
+	uint64_t hash = (uint64_t)headers->opcode << 56 | (uint64_t)headers->syndrome << 48 |
+			(uint64_t)headers->dest_qpn << 24 | headers->psn;
+
+	hash = hash * GOLDEN_RATIO ^ get_be64(packet->src.bytes + 8);
+	hash = hash * GOLDEN_RATIO ^ get_be64(packet->dst.bytes + 8);
+	return hash * GOLDEN_RATIO;
+}
+
 /* `tcpdump -i any` shows a packet on each bridge, bond or VLAN interface that it crosses. */
 static bool is_copy(struct analysis *analysis, const struct trace_frame *frame)
 {
-	const struct headers *headers = &frame->packet.headers;
-	const uint64_t numbers = (uint64_t)headers->opcode << 56 |
-				 (uint64_t)headers->syndrome << 48 |
-				 (uint64_t)headers->dest_qpn << 24 | headers->psn;
-	const uint64_t hosts =
-		crc32_update(crc32_update(0, &frame->packet.src, sizeof(struct ip_addr)),
-			     &frame->packet.dst, sizeof(struct ip_addr));
-	const uint64_t identity = numbers ^ hosts << 24;
-	/* Fibonacci hashing */
-	struct recent_packet *recent =
-		&analysis->recent[(identity * 0x9e3779b97f4a7c15 >> 40) % RECENT_PACKETS];
+	const uint64_t identity = identify(&frame->packet);
+	struct recent_packet *recent = &analysis->recent[identity >> (64 - RECENT_BITS)];
 
 	if (recent->identity == identity && recent->vantage != frame->vantage &&
 	    elapsed_ns(recent->time_ns, frame->time_ns) < COPY_WINDOW_NS)

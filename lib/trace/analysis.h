@@ -4,7 +4,7 @@
 
 #include "trace/handshake.h"
 
-#define RECENT_PACKETS 4096
+#define RECENT_BITS 12
 
 struct recent_packet {
 	uint64_t identity;
@@ -25,7 +25,7 @@ struct analysis {
 
 	struct flows flows;
 	struct handshakes handshakes;
-	struct recent_packet recent[RECENT_PACKETS];
+	struct recent_packet recent[1 << RECENT_BITS];
 	struct findings findings;
 };
 

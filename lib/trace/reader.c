@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <pcap/pcap.h>
+#include <stdalign.h>
 #include <stdio.h>
 #include <stdio_ext.h>
 #include <stdlib.h>
@@ -13,6 +14,7 @@
 #include <zlib.h>
 
 #define BUFFER_LEN (128 * 1024)
+#define PAGE_LEN 4096
 #define PROGRESS_FRAMES 4096
 
 struct trace_reader {
@@ -26,7 +28,9 @@ struct trace_reader {
 	trace_progress_fn *report;
 	void *context;
 	char warning[TRACE_ERROR_MAX];
-	char buffer[BUFFER_LEN];
+	/* Far larger than zlib's, which is then bypassed. Aligned, since the kernel copies faster.
+	 */
+	alignas(PAGE_LEN) char buffer[BUFFER_LEN];
 	uint8_t scratch[TRACE_SCRATCH_LEN];
 };
 
@@ -67,8 +71,6 @@ static bool open_source(struct trace_reader *reader, const char *path)
 		close(fd);
 		return false;
 	}
-	/* zlib skips its own buffer for a read of twice this size. */
-	gzbuffer(reader->source, BUFFER_LEN / 2);
 	return true;
 }
 
@@ -113,12 +115,13 @@ static bool check_link_type(struct trace_reader *reader, char *error)
 
 struct trace_reader *trace_open(const char *path, char error[TRACE_ERROR_MAX])
 {
-	struct trace_reader *reader = calloc(1, sizeof(*reader));
+	struct trace_reader *reader = aligned_alloc(alignof(struct trace_reader), sizeof(*reader));
 
 	if (!reader) {
 		snprintf(error, TRACE_ERROR_MAX, "%s", strerror(ENOMEM));
 		return NULL;
 	}
+	memset(reader, 0, sizeof(*reader));
 	if (open_capture(reader, path, error) && check_link_type(reader, error))
 		return reader;
 	trace_close(reader);

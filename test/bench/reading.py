@@ -29,6 +29,8 @@ def capture(size: int) -> Path:
 
 def megabytes_a_second(*argv: str) -> float:
     path = capture(GIGABYTE)
+    # Whichever goes first must not be the one that pays for the disk.
+    subprocess.run(["cat", path], stdout=subprocess.DEVNULL, check=True)
     start = time.monotonic()
     subprocess.run([*argv, path], stdout=subprocess.DEVNULL, check=True, timeout=900)
     return path.stat().st_size / 1e6 / (time.monotonic() - start)
