@@ -140,6 +140,7 @@ static int configure(struct port *port, const struct ethdev_options *options,
 	const uint16_t queues = (uint16_t)options->queues;
 	struct rte_eth_conf conf = {
 		.rxmode.mtu = options->mtu,
+		.rxmode.offloads = info->rx_offload_capa & RTE_ETH_RX_OFFLOAD_IPV4_CKSUM,
 		.txmode.offloads = info->tx_offload_capa &
 				   (RTE_ETH_TX_OFFLOAD_MULTI_SEGS | RTE_ETH_TX_OFFLOAD_IPV4_CKSUM),
 	};
