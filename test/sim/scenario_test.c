@@ -1,13 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Random scenarios: a few hosts, QPs of every type, an impaired network, and mishaps on the way.
- * flow.c judges safety, and this file liveness and leaks. `scenario_test FIRST COUNT` picks seeds.
+ * Random scenarios: a few hosts, QPs of every type, the CM, an impaired network, and mishaps on the
+ * way. flow.c judges safety, and this file liveness and leaks. `scenario_test FIRST COUNT` picks
+ * seeds.
  */
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "sim/fabric.h"
 #include "sim/flow.h"
+#include "sim/handshake.h"
 #include "sim/random.h"
 #include "support/unit.h"
 
@@ -45,6 +47,7 @@ struct scenario {
 	uint64_t mishap_at;
 	uint64_t mishap_ends_at;
 	struct hoard hoard;
+	struct handshake handshake; /* may join the first pair */
 };
 
 static uint64_t first_seed = 1;
@@ -118,7 +121,7 @@ static void add_pair(struct scenario *scenario)
 	static const enum ibv_qp_type types[] = {IBV_QPT_RC, IBV_QPT_RC, IBV_QPT_RC,
 						 IBV_QPT_RC, IBV_QPT_UC, IBV_QPT_UD};
 	uint64_t *random = &scenario->random;
-	const struct fabric *fabric = &scenario->fabric;
+	struct fabric *fabric = &scenario->fabric;
 	const enum ibv_qp_type type = types[random_below(random, COUNT_OF(types))];
 	const enum ibv_mtu mtu = IBV_MTU_256 + random_below(random, 5);
 	const unsigned int first = random_below(random, fabric->node_count);
@@ -128,7 +131,11 @@ static void add_pair(struct scenario *scenario)
 
 	ends[0] = endpoint_create(fabric->ports[first].node, type, FLOW_DEPTH, NULL);
 	ends[1] = endpoint_create(fabric->ports[second].node, type, FLOW_DEPTH, NULL);
-	connect_pair(random, ends, mtu);
+	if (type == IBV_QPT_RC && scenario->flow_count == 0 &&
+	    scenario->mishap < MISHAP_PARTITION && random_below(random, 2))
+		handshake_start(&scenario->handshake, fabric, ends, mtu, random_next(random));
+	else
+		connect_pair(random, ends, mtu);
 	for (unsigned int side = 0; side < 2; side++) {
 		struct flow *flow = &scenario->flows[scenario->flow_count++];
 
@@ -231,14 +238,16 @@ static void start_mishap(struct scenario *scenario)
 /* Returns when the programs next want to run, or UINT64_MAX. */
 static uint64_t run_programs(struct scenario *scenario)
 {
-	uint64_t next = UINT64_MAX;
+	const struct handshake *handshake = &scenario->handshake;
+	uint64_t next = handshake_run(&scenario->handshake);
 
 	for (unsigned int i = 0; i < scenario->flow_count; i++) {
-		if (scenario->abandoned[i])
+		if (scenario->abandoned[i] ||
+		    (handshake->fabric && i < 2 && !handshake->ends[i].established))
 			continue;
 		flow_run(&scenario->flows[i]);
 		if (flow_wants_to_post(&scenario->flows[i]))
-			next = scenario->fabric.now + PROGRAM_PACE;
+			next = RTE_MIN(next, scenario->fabric.now + PROGRAM_PACE);
 	}
 	return next;
 }
@@ -290,11 +299,13 @@ static void run_scenario(uint64_t seed)
 			fail_msg("flow %u hangs after %u requests", i, scenario.flows[i].completed);
 		flow_finish(&scenario.flows[i]);
 	}
+	handshake_part(&scenario.handshake);
 	for (unsigned int i = 0; i < scenario.flow_count; i++) {
 		if (!scenario.abandoned[i])
 			check_flush(&scenario, &scenario.flows[i]);
 	}
 
+	handshake_finish(&scenario.handshake);
 	for (unsigned int node = 0; node < scenario.fabric.node_count; node++) {
 		for (unsigned int i = 0; i < COUNTER_COUNT; i++)
 			totals[i] += scenario.fabric.ports[node].node->lane.counters[i];
