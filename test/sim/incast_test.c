@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * 32 hosts write to one as fast as they can, through a switch with ECN and no PFC.
- * `incast_test FILE` also writes the course of each run there, for test/sim/plot_incast.py.
+ * `incast_test FILE` also writes the course of each run there, for incast.gnuplot.
  */
 #include <stdio.h>
 

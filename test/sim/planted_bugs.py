@@ -1,0 +1,84 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: BSD-3-Clause
+"""Plants bugs in a copy of the transport, one at a time: the quick simulator set must catch each."""
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Optional
+
+SOURCE = Path(__file__).resolve().parents[2]
+PROGRAMS = [f"test/sim/{name}_test" for name in ("scenario", "requester", "responder")]
+
+# What goes wrong, the file under lib, the right code and the wrong.
+BUGS = [
+    ("the ICRC is not checked", "transport/lane.c", "!icrc_is_valid(packet)", "false"),
+    ("PSNs are compared without wrapping", "transport/responder.c",
+     "psn_before(headers->psn, responder->expected_psn)", "headers->psn < responder->expected_psn"),
+    ("an ACK completes a READ", "transport/ack.c",
+     " && !replay_awaits_response(replay_oldest(replay))", ""),
+    ("a NAK acknowledges its own PSN", "transport/ack.c",
+     "acknowledge_up_to(qp, headers->psn)", "acknowledge_up_to(qp, psn_add(headers->psn, 1))"),
+    ("a resumed READ starts from its old address", "transport/ack.c",
+     "entry->headers.va += qp->mtu;", ""),
+    ("a resend reads from the start of its source", "transport/requester.c",
+     ".source_offset = (uint16_t)at,", ""),
+    ("a source is never freed", "transport/replay.c", "rte_pktmbuf_free_seg(source);", "{}"),
+    ("a duplicate is not acknowledged", "transport/responder.c",
+     "packet->traits && !qp->responder.answers.ack_due", "false"),
+    ("a kept packet is used across a hole", "transport/responder.c",
+     " && next->packet.headers.psn == responder->expected_psn", ""),
+    ("kept packets are used unasked", "transport/responder.c",
+     "if (unlikely(responder->kept.first))", "use_kept(qp); if (responder->kept.first)"),
+    ("a message completes before it is stored", "transport/delivery.c",
+     "lane_settle(qp->lane);", ""),
+    ("the timers stop at a partial ACK", "transport/retry.c",
+     "replay_count(&qp->requester.replay) && !retry_in_rnr_wait(retry)", "false"),
+    ("receives are not flushed", "transport/qp.c", "recv_queue_available(qp->rq)", "0"),
+    ("a fence does not wait", "transport/requester.c", "& IBV_SEND_FENCE", "& 0"),
+]
+
+
+def run(*command: object, timeout: Optional[float] = None) -> bool:
+    try:
+        return subprocess.run(list(map(str, command)), capture_output=True,
+                              timeout=timeout).returncode == 0
+    except subprocess.TimeoutExpired:
+        return False
+
+
+def first_to_fail(build: Path) -> Optional[str]:
+    for program in PROGRAMS:
+        if not run("ninja", "-C", build, program):
+            sys.exit(f"{program} does not build")
+        if not run(build / program, timeout=300):
+            return program
+    return None
+
+
+def main() -> int:
+    missed = 0
+    with tempfile.TemporaryDirectory() as scratch:
+        tree, build = Path(scratch, "tree"), Path(scratch, "build")
+        shutil.copytree(SOURCE, tree, ignore=shutil.ignore_patterns("build", "build-*", ".git"))
+        if not run("meson", "setup", "-Dwerror=false", "-Ddebug=false", build, tree):
+            sys.exit("meson setup failed")
+        if failed := first_to_fail(build):
+            sys.exit(f"{failed} fails with no bug planted")
+
+        for name, file, right, wrong in BUGS:
+            path = tree / "lib" / file
+            original = path.read_text()
+            if original.count(right) != 1:
+                sys.exit(f"{name}: lib/{file} must hold this once: {right}")
+            path.write_text(original.replace(right, wrong))
+            catcher = first_to_fail(build)
+            path.write_text(original)
+            missed += not catcher
+            print(f"{name}: {f'caught by {catcher}' if catcher else 'MISSED'}", flush=True)
+    return 1 if missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
