@@ -1,3 +1,4 @@
 # SPDX-License-Identifier: BSD-3-Clause
 subdir('uroced')
+subdir('replay')
 subdir('uroce')

@@ -20,3 +20,5 @@ foreach name : libraries
     set_variable(name + '_dep', declare_dependency(link_with: archive, dependencies: deps,
                                                    include_directories: lib_includes))
 endforeach
+
+subdir('trace/replay')

@@ -12,6 +12,7 @@
 
 int capture_main(int argc, char **argv);
 int inspect_main(int argc, char **argv);
+int replay_main(int argc, char **argv);
 int run_main(int argc, char **argv);
 int status_main(int argc, char **argv);
 

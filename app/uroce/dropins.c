@@ -43,16 +43,28 @@ static bool find_dropin(const struct dropin *dropin, char dir[PATH_MAX])
 	       find_dir(BIN_TO_DROPINS, dropin->file, dir);
 }
 
+static bool find_program(const char *dir, const char *name, char path[PATH_MAX])
+{
+	char found[PATH_MAX];
+
+	return find_dir(dir, name, found) &&
+	       snprintf(path, PATH_MAX, "%s/%s", found, name) < PATH_MAX;
+}
+
 void dropins_find_daemon(char path[PATH_MAX])
 {
 	static const char *const dirs[] = {"../uroced", ".", "../sbin"};
-	char dir[PATH_MAX];
 
 	for (size_t i = 0; i < COUNT_OF(dirs); i++)
-		if (find_dir(dirs[i], "uroced", dir) &&
-		    snprintf(path, PATH_MAX, "%s/uroced", dir) < PATH_MAX)
+		if (find_program(dirs[i], "uroced", path))
 			return;
 	snprintf(path, PATH_MAX, "uroced");
+}
+
+bool dropins_find_replayer(char path[PATH_MAX])
+{
+	return find_program("../replay", "uroce-replay", path) ||
+	       find_program(BIN_TO_HELPERS, "uroce-replay", path);
 }
 
 /* Takes `item` out of a variable that is a list with colons, and with `prepend` puts it first. */

@@ -14,3 +14,6 @@ void dropins_disable(void);
 
 /* Finds uroced, or else gives its bare name for a search of PATH. */
 void dropins_find_daemon(char path[PATH_MAX]);
+
+/* Finds the program behind `uroce replay`. */
+bool dropins_find_replayer(char path[PATH_MAX]);

@@ -14,6 +14,7 @@ static const struct {
 	{"status", status_main, "Show a daemon's devices, clients, queue pairs and counters"},
 	{"capture", capture_main, "Record a daemon's frames in a pcap file"},
 	{"inspect", inspect_main, "Show the connections in a capture, and what went wrong in them"},
+	{"replay", replay_main, "Let uroce play the hosts of a capture, and compare what it sends"},
 };
 
 static int help(FILE *out, int status)

@@ -1,9 +1,13 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
 # uroce finds its libraries from where it stands, so that an installed tree can be moved.
-bin_to_dropins = run_command('realpath', '--canonicalize-missing', '--no-symlinks',
-                             '--relative-to', get_option('prefix') / get_option('bindir'),
-                             get_option('prefix') / dropin_dir, check: true).stdout().strip()
+uroce_args = []
+foreach macro, dir : {'BIN_TO_DROPINS': dropin_dir, 'BIN_TO_HELPERS': helper_dir}
+    path = run_command('realpath', '--canonicalize-missing', '--no-symlinks',
+                       '--relative-to', get_option('prefix') / get_option('bindir'),
+                       get_option('prefix') / dir, check: true).stdout().strip()
+    uroce_args += '-D@0@="@1@"'.format(macro, path)
+endforeach
 
 page = import('fs').read('inspect_page.html')
 page = page.replace('\\', '\\\\').replace('"', '\\"').replace('\n', '\\n').split('@DATA@')
@@ -14,7 +18,7 @@ configure_file(output: 'inspect_page_text.h',
 uroce = executable(
     'uroce',
     files('capture.c', 'cli.c', 'dropins.c', 'inspect.c', 'inspect_page.c', 'inspect_text.c',
-          'main.c', 'private_daemon.c', 'program.c', 'run.c', 'status.c'),
-    c_args: '-DBIN_TO_DROPINS="@0@"'.format(bin_to_dropins),
+          'main.c', 'private_daemon.c', 'program.c', 'replay.c', 'run.c', 'status.c'),
+    c_args: uroce_args,
     dependencies: [client_dep, trace_dep, jansson],
     install: true)

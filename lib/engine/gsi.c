@@ -15,7 +15,6 @@
 #define GSI_SLOTS 4096
 /* Then the control thread's other work has its turn. */
 #define GSI_BURST 64
-#define GSI_OPCODE (SERVICE_UD | OP_SEND_ONLY)
 
 struct gsi {
 	struct rte_ring *arrivals;
@@ -90,14 +89,7 @@ void gsi_set_handler(struct device *device, gsi_handler *handler, void *arg)
 int gsi_send(struct device *device, const struct abi_address *address,
 	     const uint8_t mad[GSI_MAD_LEN])
 {
-	const struct headers headers = {
-		.opcode = GSI_OPCODE,
-		.pkey = DEFAULT_PKEY,
-		.dest_qpn = GSI_QPN,
-		.psn = device->gsi->next_psn++ & PSN_MASK,
-		.qkey = GSI_QKEY,
-		.src_qpn = GSI_QPN,
-	};
+	const struct headers headers = gsi_headers(device->gsi->next_psn++);
 	struct rte_mbuf *frame;
 	struct path path;
 

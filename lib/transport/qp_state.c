@@ -59,6 +59,11 @@ static uint32_t attributes_for(const struct attribute_set *set, enum ibv_qp_type
 	return set->all | set->connected | (type == IBV_QPT_RC ? set->reliable : 0);
 }
 
+uint32_t qp_required_attributes(const struct qp *qp, enum ibv_qp_state to)
+{
+	return attributes_for(&transitions[qp->state][to].required, qp->type);
+}
+
 static const char *check_transition(const struct qp *qp, enum ibv_qp_state to, uint32_t mask)
 {
 	const struct transition *transition;
@@ -71,7 +76,7 @@ static const char *check_transition(const struct qp *qp, enum ibv_qp_state to, u
 	    (to != IBV_QPS_ERR || qp->state == IBV_QPS_RESET))
 		return "the QP can't move to that state from the one that it is in";
 
-	required = attributes_for(&transition->required, qp->type);
+	required = qp_required_attributes(qp, to);
 	if (required & ~mask)
 		return "the mask lacks an attribute that this move requires";
 	if (mask & ~(IBV_QP_STATE | required | attributes_for(&transition->optional, qp->type)))

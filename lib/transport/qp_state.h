@@ -4,6 +4,9 @@
 
 #include "transport/qp.h"
 
+/* Beside IBV_QP_STATE, what a move from the QP's state to this one must be given. */
+uint32_t qp_required_attributes(const struct qp *qp, enum ibv_qp_state to);
+
 /* Returns NULL, or why the change must be refused. */
 const char *qp_check_modify(const struct qp *qp, const struct ibv_qp_attr *attr, uint32_t mask);
 

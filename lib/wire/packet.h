@@ -9,6 +9,7 @@
 #include "wire/address.h"
 #include "wire/layout.h"
 #include "wire/opcode.h"
+#include "wire/psn.h"
 
 /* The BTH and its extensions, in host order. Only the fields that the opcode has mean anything. */
 struct headers {
@@ -30,6 +31,21 @@ struct headers {
 	uint64_t operand;   /* AtomicETH: to swap or add. AtomicAckETH: the original value */
 	uint64_t compare;   /* AtomicETH */
 };
+
+#define GSI_OPCODE (SERVICE_UD | OP_SEND_ONLY)
+
+/* Of a management datagram, from QP 1 to QP 1. */
+static inline struct headers gsi_headers(uint32_t count)
+{
+	return (struct headers){
+		.opcode = GSI_OPCODE,
+		.pkey = DEFAULT_PKEY,
+		.dest_qpn = GSI_QPN,
+		.psn = count & PSN_MASK,
+		.qkey = GSI_QKEY,
+		.src_qpn = GSI_QPN,
+	};
+}
 
 /* A parsed frame. Its pointers lead into the frame. */
 struct packet {

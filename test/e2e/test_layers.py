@@ -18,12 +18,12 @@ LIBRARIES = {
     "embed": {"engine"},
     "client": {"abi"},
     "am": {"client"},
-    "trace": {"wire", "cm", "engine"},
+    "trace": BELOW_ENGINE,
 }
 MAY_USE = {
     **{f"lib/{name}": uses for name, uses in LIBRARIES.items()},
     **{f"drivers/{name}": {"client"} for name in ("verbs", "rdmacm", "sysfs")},
-    **{f"app/{name}": set(LIBRARIES) for name in ("uroced", "uroce", "examples")},
+    **{f"app/{name}": set(LIBRARIES) for name in ("uroced", "uroce", "replay", "examples")},
 }
 FOLDERS = sorted(str(path.relative_to(SOURCE)) for top in ("lib", "drivers", "app")
                  for path in (SOURCE / top).iterdir() if path.is_dir())

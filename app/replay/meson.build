@@ -1,0 +1,4 @@
+# SPDX-License-Identifier: BSD-3-Clause
+helper_dir = get_option('libexecdir') / 'uroce'
+executable('uroce-replay', 'main.c', dependencies: replay_dep, install: true,
+           install_dir: helper_dir)

@@ -1,0 +1,209 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Which frames belong together. A packet names only its receiver's QP, so directions are paired. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "trace/replay/conversation.h"
+#include "wire/bytes.h"
+
+/* How many frames of each direction are looked at to pair them. */
+#define PAIRING_FRAMES 64
+
+static enum ibv_qp_type type_of(const struct record *record)
+{
+	const uint8_t service = opcode_service(record->packet.headers.opcode);
+
+	if (record->cm && record->cm->kind == CM_REQ)
+		return record->cm->transport == CM_TRANSPORT_UC ? IBV_QPT_UC : IBV_QPT_RC;
+	if (service == SERVICE_UD)
+		return IBV_QPT_UD;
+	return service == SERVICE_UC ? IBV_QPT_UC : IBV_QPT_RC;
+}
+
+static int join(struct conversation *conversation, struct record *record, uint8_t from)
+{
+	record->from = from;
+	record->turn = 2 * record->number; /* which leaves a turn for an answer behind each */
+	return records_add(&conversation->script, record) ? 0 : -ENOMEM;
+}
+
+static int begin(struct conversations *all, struct record *record)
+{
+	const struct packet *packet = &record->packet;
+	struct conversation *conversation = &all->at[all->count];
+	struct end *ends = conversation->ends;
+
+	if (all->count == CONVERSATIONS_MAX)
+		return -E2BIG;
+	all->count++;
+	*conversation = (struct conversation){
+		.type = type_of(record),
+		.ends = {{.address = packet->src}, {.address = packet->dst}},
+		.opening = record,
+		.request = record->cm,
+	};
+	memcpy(ends[0].mac, record->bytes + MAC_LEN, MAC_LEN);
+	memcpy(ends[1].mac, record->bytes, MAC_LEN);
+	if (record->cm) {
+		ends[0].qpn = record->cm->qpn;
+	} else {
+		ends[0].qpn = packet->traits & HAS_DETH ? packet->headers.src_qpn : 0;
+		ends[1].qpn = packet->headers.dest_qpn;
+	}
+	return join(conversation, record, 0);
+}
+
+static bool goes(const struct conversation *conversation, const struct record *record, uint8_t from)
+{
+	return ip_equal(&record->packet.src, &conversation->ends[from].address) &&
+	       ip_equal(&record->packet.dst, &conversation->ends[!from].address);
+}
+
+static int place_cm(struct conversations *all, struct record *record)
+{
+	const struct cm_message *message = record->cm;
+
+	for (size_t i = all->count; i-- > 0;) {
+		struct conversation *conversation = &all->at[i];
+		const uint32_t id = conversation->request->sender_id;
+
+		if (message->receiver_id == id && message->kind != CM_REQ &&
+		    message->kind != CM_SIDR_REQ && goes(conversation, record, 1)) {
+			if (message->kind == CM_REP && !conversation->reply) {
+				conversation->reply = record;
+				conversation->ends[1].qpn = message->qpn;
+			}
+			return join(conversation, record, 1);
+		}
+		if (message->sender_id == id && goes(conversation, record, 0))
+			return join(conversation, record, 0);
+	}
+	if (message->kind == CM_REQ || message->kind == CM_SIDR_REQ)
+		return begin(all, record);
+	all->orphans++;
+	return 0;
+}
+
+static bool carries(const struct conversation *conversation, const struct record *record,
+		    uint8_t from)
+{
+	const struct packet *packet = &record->packet;
+
+	if (conversation->request && !conversation->reply)
+		return false;
+	if (packet->traits & HAS_DETH)
+		return from == 0 && conversation_is_datagrams(conversation) &&
+		       conversation->ends[0].qpn == packet->headers.src_qpn &&
+		       ip_equal(&packet->src, &conversation->ends[0].address);
+	return conversation->ends[!from].qpn == packet->headers.dest_qpn &&
+	       conversation->type != IBV_QPT_UD && goes(conversation, record, from);
+}
+
+/* A QP number may be used again, so the latest conversation that has begun takes the frame. */
+static int place_data(struct conversations *all, struct record *record)
+{
+	struct conversation *best = NULL;
+	uint8_t best_from = 0;
+
+	for (struct conversation *it = all->at; it < all->at + all->count; it++) {
+		for (uint8_t from = 0; from < 2; from++) {
+			if (carries(it, record, from) && it->opening->number < record->number &&
+			    (!best || best->opening->number < it->opening->number)) {
+				best = it;
+				best_from = from;
+			}
+		}
+	}
+	if (best)
+		return join(best, record, best_from);
+	return record_is_cnp(record) ? 0 : begin(all, record);
+}
+
+static bool is_half(const struct conversation *conversation)
+{
+	return conversation->type == IBV_QPT_RC && !conversation->request &&
+	       !conversation->ends[0].qpn && conversation->script.count;
+}
+
+static bool answers(const struct records *responses, const struct records *requests)
+{
+	for (size_t i = 0; i < responses->count && i < PAIRING_FRAMES; i++) {
+		const struct record *response = responses->at[i];
+
+		for (size_t j = 0;
+		     record_is_response(response) && j < requests->count && j < PAIRING_FRAMES;
+		     j++) {
+			if (record_is_request(requests->at[j]) &&
+			    requests->at[j]->packet.headers.psn == response->packet.headers.psn)
+				return true;
+		}
+	}
+	return false;
+}
+
+static uint16_t source_port(const struct conversation *conversation)
+{
+	return get_be16(conversation->opening->packet.bth - UDP_LEN);
+}
+
+/* PSNs decide. Where they are alike, as in programs that start at 0, most NICs' ports do. */
+static unsigned int affinity(const struct conversation *a, const struct conversation *b)
+{
+	if (a == b || !is_half(b) || !goes(a, b->opening, 1))
+		return 0;
+	return 1 + (source_port(a) == source_port(b)) +
+	       2 * (answers(&a->script, &b->script) || answers(&b->script, &a->script));
+}
+
+static int pair(struct conversations *all, struct conversation *half, unsigned int least)
+{
+	struct conversation *best = NULL;
+
+	for (struct conversation *it = all->at; it < all->at + all->count; it++) {
+		const unsigned int score = affinity(half, it);
+
+		if (score >= least) {
+			best = it;
+			least = score + 1;
+		}
+	}
+	if (!best)
+		return 0;
+	half->ends[0].qpn = best->ends[1].qpn;
+	RECORDS_FOREACH(record, &best->script) {
+		if (join(half, record, 1))
+			return -ENOMEM;
+	}
+	best->script.count = 0;
+	return 0;
+}
+
+int conversations_find(struct conversations *all, const struct records *frames)
+{
+	int result = 0;
+
+	all->at = calloc(CONVERSATIONS_MAX, sizeof(*all->at));
+	if (!all->at)
+		return -ENOMEM;
+	for (size_t i = 0; !result && i < frames->count; i++)
+		result = frames->at[i]->cm ? place_cm(all, frames->at[i]) : 0;
+	for (size_t i = 0; !result && i < frames->count; i++)
+		result = frames->at[i]->cm ? 0 : place_data(all, frames->at[i]);
+
+	/* The surest pairs come first, so that a doubtful one can't take their halves. */
+	for (unsigned int least = 4; least > 0; least--) {
+		for (size_t i = 0; !result && i < all->count; i++)
+			result = is_half(&all->at[i]) ? pair(all, &all->at[i], least) : 0;
+	}
+	return result;
+}
+
+void conversations_free(struct conversations *all)
+{
+	for (size_t i = 0; i < all->count; i++) {
+		stream_free(&all->at[i].streams[0]);
+		stream_free(&all->at[i].streams[1]);
+		free(all->at[i].script.at);
+	}
+	free(all->at);
+}

@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "trace/replay/recording.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* How far apart a capture of all interfaces may show two sightings of one packet. */
+#define SIGHTING_DISTANCE 64
+
+struct loader {
+	struct recording *recording;
+	uint64_t bytes;
+	uint32_t vantages[SIGHTING_DISTANCE]; /* of the latest frames */
+};
+
+static bool was_seen_elsewhere(const struct loader *loader, const struct trace_frame *frame)
+{
+	const struct records *frames = &loader->recording->frames;
+	const struct packet *packet = &frame->packet;
+	const size_t len = packet->ip_len - (size_t)(packet->bth - packet->ip);
+
+	for (size_t i = frames->count; i-- > 0 && frames->count - i <= SIGHTING_DISTANCE;) {
+		const struct packet *earlier = &frames->at[i]->packet;
+
+		if (loader->vantages[i % SIGHTING_DISTANCE] != frame->vantage &&
+		    earlier->ip_len == packet->ip_len && ip_equal(&earlier->src, &packet->src) &&
+		    memcmp(earlier->bth, packet->bth, len) == 0)
+			return true;
+	}
+	return false;
+}
+
+static int keep(struct loader *loader, const struct trace_frame *frame, struct error *error)
+{
+	struct recording *recording = loader->recording;
+	struct record *record = record_of_capture(frame);
+
+	if (record && !record->cm && record->packet.headers.dest_qpn == GSI_QPN) {
+		recording->foreign++;
+		free(record);
+		return 0;
+	}
+	loader->vantages[recording->frames.count % SIGHTING_DISTANCE] = frame->vantage;
+	if (!record || !records_add(&recording->frames, record)) {
+		free(record);
+		return error_set(error, ENOMEM, "out of memory");
+	}
+	loader->bytes += sizeof(*record) + record->len;
+	if (loader->bytes > RECORDING_BYTES_MAX)
+		return error_set(
+			error, EFBIG,
+			"its frames take more than %llu MiB: keep those before frame %" PRIu64,
+			RECORDING_BYTES_MAX >> 20, frame->number);
+	return 0;
+}
+
+static int take(struct loader *loader, const struct trace_frame *frame, struct error *error)
+{
+	struct recording *recording = loader->recording;
+
+	if (frame->kind == TRACE_CUT)
+		return error_set(error, EINVAL,
+				 "frame %" PRIu64
+				 " was cut by the snap length: capture whole frames",
+				 frame->number);
+	if (frame->kind == TRACE_OTHER)
+		return 0;
+	if (frame->kind == TRACE_MALFORMED ||
+	    (frame->kind == TRACE_ROCE_V2 &&
+	     (frame->icrc == TRACE_ICRC_BAD ||
+	      frame->packet.ip_len > FRAME_MAX - ETHERNET_LEN - VLAN_TAG_LEN))) {
+		if (!recording->damaged++)
+			recording->first_damaged = frame->number;
+	} else if (frame->kind == TRACE_ROCE_V1 || frame->parsed != PARSE_OK) {
+		recording->foreign++;
+	} else if (!was_seen_elsewhere(loader, frame)) {
+		return keep(loader, frame, error);
+	}
+	return 0;
+}
+
+static int explain_emptiness(const struct recording *recording, struct error *error)
+{
+	if (recording->damaged)
+		return error_set(error, EINVAL,
+				 "all %" PRIu64
+				 " RoCEv2 frames have a wrong ICRC or are malformed: "
+				 "did a mirror port rewrite their headers?",
+				 recording->damaged);
+	if (recording->foreign)
+		return error_set(error, EINVAL,
+				 "it holds only RoCEv1 or opcodes of a vendor's own");
+	return error_set(error, EINVAL, "it holds no RoCEv2 frames");
+}
+
+int recording_load(struct recording *recording, const char *path, struct error *error)
+{
+	struct loader loader = {.recording = recording};
+	char reason[TRACE_ERROR_MAX];
+	struct trace_reader *reader = trace_open(path, reason);
+	struct trace_frame frame;
+	int result = 0;
+
+	if (!reader)
+		return error_set(error, EINVAL, "%s", reason);
+	while (!result && trace_next(reader, &frame))
+		result = take(&loader, &frame, error);
+	if (!result && trace_warning(reader))
+		snprintf(recording->warning, sizeof(recording->warning), "%s",
+			 trace_warning(reader));
+	trace_close(reader);
+	return result || recording->frames.count ? result : explain_emptiness(recording, error);
+}

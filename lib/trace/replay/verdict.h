@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What playing a host has shown. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define VERDICT_TEXT_MAX 256
+
+struct difference {
+	uint64_t frame; /* 0 while there is none */
+	const char *role;
+	char expected[VERDICT_TEXT_MAX]; /* as the capture has it */
+	char got[VERDICT_TEXT_MAX];	 /* from us */
+};
+
+struct verdict {
+	uint64_t frames;      /* of the host's own, that were compared */
+	uint64_t completions; /* and CM events */
+	uint64_t lost;	      /* frames that were held back from it */
+	struct difference difference;
+};
+
+/* Keeps the first difference only. */
+void verdict_differ(struct verdict *verdict, const char *role, uint64_t frame, const char *expected,
+		    const char *got);
+
+/* Adds the counts, and keeps the difference that comes first in the capture. */
+void verdict_merge(struct verdict *total, const struct verdict *part);
+
+static inline bool verdict_differs(const struct verdict *verdict)
+{
+	return verdict->difference.frame != 0;
+}
