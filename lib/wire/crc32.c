@@ -16,7 +16,20 @@ static uint32_t isal_copy(uint32_t crc, void *to, const void *from, size_t len)
 	return len ? crc32_gzip_refl(crc, memcpy(to, from, len), len) : crc;
 }
 
-const struct crc32_method crc32_isal = {"isal", isal_update, isal_copy};
+static uint32_t isal_masked(uint32_t crc, const void *data, size_t len,
+			    const struct crc32_mask *mask)
+{
+	const size_t head = len < CRC32_MASKED_MAX ? len : CRC32_MASKED_MAX;
+	uint8_t masked[CRC32_MASKED_MAX] = {0};
+
+	memcpy(masked, data, head);
+	for (size_t i = 0; i < sizeof(masked); i++)
+		masked[i] |= mask->bytes[i];
+	crc = crc32_gzip_refl(crc, masked, head);
+	return head < len ? crc32_gzip_refl(crc, (const uint8_t *)data + head, len - head) : crc;
+}
+
+const struct crc32_method crc32_isal = {"isal", isal_update, isal_copy, isal_masked};
 
 static const struct crc32_method *chosen = &crc32_isal;
 
@@ -41,4 +54,9 @@ uint32_t crc32_update(uint32_t crc, const void *data, size_t len)
 uint32_t crc32_copy(uint32_t crc, void *to, const void *from, size_t len)
 {
 	return chosen->copy(crc, to, from, len);
+}
+
+uint32_t crc32_masked(uint32_t crc, const void *data, size_t len, const struct crc32_mask *mask)
+{
+	return chosen->masked(crc, data, len, mask);
 }

@@ -5,7 +5,17 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define CRC32_MASKED_MIN 32
+#define CRC32_MASKED_MAX 64
+
+struct crc32_mask {
+	uint8_t bytes[CRC32_MASKED_MAX + CRC32_MASKED_MIN]; /* zeros from CRC32_MASKED_MAX on */
+};
+
 uint32_t crc32_update(uint32_t crc, const void *data, size_t len);
 
 /* Copies while it sums. The result describes `to`, even if `from` changes meanwhile. */
 uint32_t crc32_copy(uint32_t crc, void *to, const void *from, size_t len);
+
+/* Sums at least CRC32_MASKED_MIN bytes, the first of them as if ORed with the mask. */
+uint32_t crc32_masked(uint32_t crc, const void *data, size_t len, const struct crc32_mask *mask);

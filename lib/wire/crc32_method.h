@@ -2,13 +2,14 @@
 /* The implementations behind crc32.h, for tests and benchmarks to tell apart. */
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
+#include "wire/crc32.h"
 
 struct crc32_method {
 	const char *name;
 	uint32_t (*update)(uint32_t crc, const void *data, size_t len);
 	uint32_t (*copy)(uint32_t crc, void *to, const void *from, size_t len);
+	uint32_t (*masked)(uint32_t crc, const void *data, size_t len,
+			   const struct crc32_mask *mask);
 };
 
 /* Runs anywhere. */

@@ -71,12 +71,14 @@ static void derive_constants(void)
 	memset(constants.tail_mask + BLOCK, 0xff, BLOCK);
 }
 
-/* What is being summed, and where it is copied to if `copies`, which is known when compiling. */
+/* What is being summed. `copies` and `masks` are known when compiling. */
 struct input {
 	const uint8_t *from;
 	uint8_t *to;
+	const struct crc32_mask *mask;
 	size_t len;
 	bool copies;
+	bool masks;
 };
 
 /* The empty asm rules out a second load, which might see other bytes than were stored. */
@@ -88,6 +90,8 @@ INLINE __m256i take_block(struct input in, size_t at)
 		__asm__("" : "+x"(block));
 		_mm256_storeu_si256((__m256i_u *)(in.to + at), block);
 	}
+	if (in.masks && at < CRC32_MASKED_MAX)
+		block |= _mm256_loadu_si256((const __m256i_u *)(in.mask->bytes + at));
 	return block;
 }
 
@@ -228,9 +232,17 @@ VECTOR static uint32_t vector_copy(uint32_t crc, void *to, const void *from, siz
 	return sum_input(crc, (struct input){.from = from, .to = to, .len = len, .copies = true});
 }
 
+VECTOR static uint32_t vector_masked(uint32_t crc, const void *data, size_t len,
+				     const struct crc32_mask *mask)
+{
+	return ~sum_blocks(~crc,
+			   (struct input){.from = data, .mask = mask, .len = len, .masks = true});
+}
+
 const struct crc32_method *crc32_vector(void)
 {
-	static const struct crc32_method method = {"vpclmulqdq", vector_update, vector_copy};
+	static const struct crc32_method method = {"vpclmulqdq", vector_update, vector_copy,
+						   vector_masked};
 
 	__builtin_cpu_init();
 	if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("vpclmulqdq"))

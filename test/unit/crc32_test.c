@@ -67,6 +67,25 @@ static void copies_at_every_length_and_alignment(void **state)
 	}
 }
 
+static void masks_at_every_length_and_alignment(void **state)
+{
+	const struct crc32_method *method = method_of(state);
+	struct crc32_mask mask = {0};
+	uint8_t masked[LONGEST];
+
+	for (size_t len = CRC32_MASKED_MIN; len <= LONGEST; len++) {
+		memcpy(mask.bytes, noise + len, CRC32_MASKED_MAX);
+		for (size_t offset = 0; offset < ALIGNMENTS; offset++) {
+			const uint8_t *data = noise + len * ALIGNMENTS + offset;
+
+			memcpy(masked, data, len);
+			for (size_t i = 0; i < len && i < CRC32_MASKED_MAX; i++)
+				masked[i] |= mask.bytes[i];
+			expect_crc(method->masked(len, data, len, &mask), len, masked, len);
+		}
+	}
+}
+
 static void reads_nothing_outside_its_input(void **state)
 {
 	const struct crc32_method *method = method_of(state);
@@ -143,6 +162,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		WITH_EACH_METHOD(sums_as_zlib_at_every_length_and_alignment),
 		WITH_EACH_METHOD(copies_at_every_length_and_alignment),
+		WITH_EACH_METHOD(masks_at_every_length_and_alignment),
 		WITH_EACH_METHOD(reads_nothing_outside_its_input),
 		WITH_EACH_METHOD(the_sum_describes_the_copy_of_a_changing_source),
 		cmocka_unit_test(the_best_method_is_chosen),
