@@ -7,9 +7,10 @@
 
 static int channel_open(struct channel *channel)
 {
-	channel->session = session_get();
-	if (!channel->session)
-		return -errno;
+	const int error = session_get(&channel->session);
+
+	if (error)
+		return error;
 	channel->public.fd =
 		client_cm_create_channel(&channel->session->connection, &channel->handle);
 	if (channel->public.fd == -CLIENT_GONE)

@@ -107,8 +107,8 @@ void cm_unlock(void);
 void await_acknowledgements(const struct id *id);
 void acknowledge(struct id *id);
 
-/* With the lock. Connects if need be; NULL, with errno, if there is no daemon. */
-struct session *session_get(void);
+/* With the lock. Connects if need be; -ENODEV if there is no daemon. */
+int session_get(struct session **current);
 
 /* With the lock. */
 int session_call(struct session *session, int channel_fd, const struct abi_cm_request *request,

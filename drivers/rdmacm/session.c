@@ -60,26 +60,21 @@ static int session_open(struct session *session)
 	return error;
 }
 
-struct session *session_get(void)
+int session_get(struct session **current)
 {
-	if (newest && !newest->gone && !newest->connection.inherited)
-		return newest;
+	if (!newest || newest->gone || newest->connection.inherited) {
+		struct session *session = calloc(1, sizeof(*session));
+		const int error = session ? session_open(session) : -ENOMEM;
 
-	struct session *session = calloc(1, sizeof(*session));
-
-	if (!session)
-		return NULL;
-
-	const int error = session_open(session);
-
-	if (error) {
-		free(session);
-		errno = -error;
-		return NULL;
+		if (error) {
+			free(session);
+			return error;
+		}
+		session->previous = newest;
+		newest = session;
 	}
-	session->previous = newest;
-	newest = session;
-	return session;
+	*current = newest;
+	return 0;
 }
 
 int session_call(struct session *session, int channel_fd, const struct abi_cm_request *request,
@@ -126,18 +121,21 @@ int session_bind_device(struct id *id, const char *name)
 
 struct ibv_context **rdma_get_devices(int *num_devices)
 {
+	struct session *session;
 	int count = 0;
 
 	cm_lock();
 
-	struct session *session = session_get();
-	struct ibv_context **list = session ? calloc(LIMIT_DEVICES + 1, sizeof(*list)) : NULL;
+	const int error = session_get(&session);
+	struct ibv_context **list = error ? NULL : calloc(LIMIT_DEVICES + 1, sizeof(*list));
 
 	for (int i = 0; list && i < session->device_count; i++) {
 		list[count] = open_device(session, i);
 		count += list[count] != NULL;
 	}
 	cm_unlock();
+	if (error)
+		errno = -error;
 	if (num_devices)
 		*num_devices = count;
 	return list;
