@@ -17,7 +17,8 @@ configure_file(output: 'inspect_page_text.h',
 
 uroce = executable(
     'uroce',
-    files('capture.c', 'cli.c', 'dropins.c', 'inspect.c', 'inspect_page.c', 'inspect_text.c',
+    files('capture.c', 'cli.c', 'dropins.c', 'impair.c',
+          'inspect.c', 'inspect_page.c', 'inspect_text.c',
           'main.c', 'private_daemon.c', 'program.c', 'replay.c', 'run.c', 'status.c'),
     c_args: uroce_args,
     dependencies: [client_dep, trace_dep, jansson],

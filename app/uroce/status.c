@@ -117,6 +117,8 @@ static void print_device(const json_t *device)
 	printf("MAC %s, ", cell(device, "mac", text));
 	printf("MTU %s ", cell(device, "mtu", text));
 	printf("(RoCE %s)\n", cell(device, "roce_mtu", text));
+	if (json_is_string(json_object_get(device, "impairment")))
+		printf("Impaired: %s\n", cell(device, "impairment", text));
 	for (size_t i = 0; i < COUNT_OF(device_tables); i++)
 		print_table(&device_tables[i], device);
 	print_counters(json_object_get(device, "counters"));

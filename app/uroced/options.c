@@ -9,6 +9,7 @@
 #include <stdlib.h>
 
 #include "abi/message.h"
+#include "port/impairment.h"
 #include "wire/layout.h"
 
 #define MTU_MIN (ROCE_MTU_MIN + ROCE_OVERHEAD)
@@ -20,11 +21,12 @@ const char options_help[] =
 	"\n"
 	"  --port SPEC     loop (the default), memif:PATH, af_packet:IFACE, pci:ADDRESS or\n"
 	"                  vdev:DEVARGS. Each further --port starts another device, and the\n"
-	"                  next four options belong to the --port before them.\n"
+	"                  next five options belong to the --port before them.\n"
 	"  --ip ADDR/LEN   an IPv4 or IPv6 address of the device; may be repeated\n"
 	"  --mtu BYTES     the Ethernet MTU, from which the RoCE MTU follows\n"
 	"  --host-if NAME  a TAP interface that holds the addresses and gets other traffic\n"
 	"  --device NAME   the verbs device's name (uroce0, uroce1, ...)\n"
+	"  --impair SPEC   faults to inject, as in loss=1%,seed=7 (see uroce impair --help)\n"
 	"  --socket PATH   where programs connect (UROCE_SOCKET, or this user's default)\n"
 	"  --cores LIST    a worker pinned to each of these CPUs, as in 2,4-6\n"
 	"  --busy-poll     never sleep\n"
@@ -40,6 +42,7 @@ enum flag {
 	FLAG_MTU,
 	FLAG_HOST_IF,
 	FLAG_DEVICE,
+	FLAG_IMPAIR,
 	FLAG_SOCKET,
 	FLAG_CORES,
 	FLAG_BUSY_POLL,
@@ -53,6 +56,7 @@ static const struct option flags[] = {
 	{"mtu", required_argument, NULL, FLAG_MTU},
 	{"host-if", required_argument, NULL, FLAG_HOST_IF},
 	{"device", required_argument, NULL, FLAG_DEVICE},
+	{"impair", required_argument, NULL, FLAG_IMPAIR},
 	{"socket", required_argument, NULL, FLAG_SOCKET},
 	{"cores", required_argument, NULL, FLAG_CORES},
 	{"busy-poll", no_argument, NULL, FLAG_BUSY_POLL},
@@ -189,6 +193,9 @@ static int apply(struct options *options, enum flag flag, const char *value, str
 	case FLAG_DEVICE:
 		device->name = value;
 		break;
+	case FLAG_IMPAIR:
+		device->impairment = value;
+		return impairment_parse(&(struct impairment){0}, value, error);
 	case FLAG_SOCKET:
 		config->socket_path = value;
 		return *value ? 0 : error_set(error, EINVAL, "--socket needs a path");

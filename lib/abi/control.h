@@ -17,6 +17,7 @@
 
 #define ABI_NAME_MAX 64
 #define ABI_REASON_MAX 200
+#define ABI_IMPAIRMENT_MAX 512
 
 /* Each line gives the request's member, then the reply's. "fd" travels with the message. */
 enum abi_op {
@@ -59,6 +60,7 @@ enum abi_op {
 	 * runs until the connection closes. Only for the daemon's user and root.
 	 */
 	ABI_CAPTURE,
+	ABI_IMPAIR, /* impair -> impairment. Only the daemon's user and root may change it. */
 };
 
 /* A place in shared memory, aligned to a cache line for a queue. */
@@ -131,6 +133,12 @@ struct abi_capture {
 	uint32_t snap_len;
 };
 
+struct abi_impair {
+	char device[ABI_NAME_MAX]; /* empty for the first */
+	uint32_t change;	   /* 0 only asks */
+	char text[ABI_IMPAIRMENT_MAX];
+};
+
 struct abi_request {
 	uint32_t version; /* first in every version */
 	uint32_t op;	  /* enum abi_op */
@@ -148,6 +156,7 @@ struct abi_request {
 		struct abi_ah ah;
 		union ibv_gid group;
 		struct abi_capture capture;
+		struct abi_impair impair;
 	};
 };
 
@@ -196,6 +205,7 @@ struct abi_reply {
 		} qp;
 		struct ibv_qp_attr qp_attr;
 		struct abi_address address;
+		char impairment[ABI_IMPAIRMENT_MAX];
 	};
 };
 

@@ -133,16 +133,14 @@ static struct capture *create(struct call *call, struct device *device)
 void capture_serve_start(struct call *call)
 {
 	struct client *client = call->client;
-	const char *name = call->request.capture.device;
-	struct device *device =
-		name[0] ? device_find(client->engine, name) : client->engine->devices[0];
+	struct device *device = call_find_device(call, call->request.capture.device);
 
-	if (client->uid != 0 && client->uid != geteuid())
+	if (!device)
+		return;
+	if (!client_is_owner(client))
 		call_refuse(call, EPERM,
 			    "a capture shows every client's data, so only the daemon's own user or "
 			    "root may take one");
-	else if (!device)
-		call_refuse(call, ENODEV, "it has no such device: see `uroce status`");
 	else if (client->capture || device->stations[0]->tap)
 		call_refuse(call, EBUSY, "another capture of that device is running");
 	else

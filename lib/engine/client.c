@@ -38,6 +38,21 @@ bool call_attach(struct call *call, int fd)
 	return fd >= 0;
 }
 
+struct device *call_find_device(struct call *call, const char name[ABI_NAME_MAX])
+{
+	const struct engine *engine = call->client->engine;
+	struct device *device = name[0] ? device_find(engine, name) : engine->devices[0];
+
+	if (!device)
+		call_refuse(call, ENODEV, "it has no such device: see `uroce status`");
+	return device;
+}
+
+bool client_is_owner(const struct client *client)
+{
+	return client->uid == 0 || client->uid == geteuid();
+}
+
 void call_finish(struct call *call)
 {
 	struct client *client = call->client;

@@ -60,12 +60,18 @@ void client_accept(struct engine *engine, int socket);
 /* Frees all that the client held. */
 void client_close(struct client *client);
 
+/* True for the daemon's own user, and for root. */
+bool client_is_owner(const struct client *client);
+
 /* ABI_OPEN */
 void client_serve_open(struct call *call);
 
 /* Sets the reply's errno and reason. The first refusal stands. */
 void call_refuse(struct call *call, int error, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
+
+/* The named device, or the first for an empty name. Refuses the call if there is none. */
+struct device *call_find_device(struct call *call, const char name[ABI_NAME_MAX]);
 
 /* Hands a descriptor to the reply; or, if it is a negative errno, refuses and returns false. */
 bool call_attach(struct call *call, int fd);

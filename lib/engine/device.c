@@ -6,6 +6,7 @@
 
 #include "engine/client.h"
 #include "engine/gsi.h"
+#include "engine/impair.h"
 #include "engine/station.h"
 #include "engine/sysfs.h"
 #include "transport/qp_state.h"
@@ -157,6 +158,8 @@ int device_open(struct engine *engine, unsigned int index, struct device **opene
 	     add_stations(device) || gsi_open(device)))
 		result = error_set(error, ENOMEM, "out of memory or descriptors for %s",
 				   device->config->name);
+	if (!result && device->config->impairment)
+		result = impair_device(device, device->config->impairment, error);
 	if (result) {
 		device_close(device);
 		return result;
@@ -169,6 +172,7 @@ int device_open(struct engine *engine, unsigned int index, struct device **opene
 void device_close(struct device *device)
 {
 	gsi_close(device);
+	impair_close(device);
 	while (device->station_count)
 		station_destroy(device->stations[--device->station_count]);
 	directory_fini(&device->qps);

@@ -11,6 +11,7 @@
 
 struct group;
 struct gsi;
+struct impairment;
 struct station;
 
 struct device {
@@ -29,6 +30,7 @@ struct device {
 	const struct device_config *config;
 	struct link link; /* each lane has a copy */
 	bool link_up;
+	struct impairment *impairment; /* NULL until it first has one */
 	unsigned int object_counts[OBJECT_KINDS];
 	unsigned int group_count;
 	LIST_HEAD(, group) groups;

@@ -11,6 +11,7 @@ struct engine;
 
 struct device_config {
 	const char *name;
+	const char *impairment;	 /* or NULL */
 	struct port_config port; /* but for `queues`, which the engine sets */
 };
 

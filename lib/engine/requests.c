@@ -7,6 +7,7 @@
 #include "engine/capture.h"
 #include "engine/cm.h"
 #include "engine/device.h"
+#include "engine/impair.h"
 #include "engine/memory.h"
 #include "engine/multicast.h"
 #include "engine/queue_pair.h"
@@ -63,6 +64,7 @@ static const struct {
 	[ABI_STATUS] = {status_serve, .needs_no_device = true},
 	[ABI_OPEN] = {client_serve_open, .needs_no_device = true},
 	[ABI_CAPTURE] = {capture_serve_start, .needs_no_device = true},
+	[ABI_IMPAIR] = {impair_serve, .needs_no_device = true},
 	[ABI_OPEN_CM] = {cm_session_serve_open, .needs_no_device = true},
 	[ABI_QUERY_PORT] = {.serve = query_port},
 	[ABI_QUERY_GID] = {.serve = query_gid},

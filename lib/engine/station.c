@@ -7,6 +7,7 @@
 #include "engine/capture.h"
 #include "engine/device.h"
 #include "engine/gsi.h"
+#include "engine/impair.h"
 #include "engine/multicast.h"
 
 #define RECEIVE_BURST 32
@@ -128,24 +129,54 @@ static bool take_burst(struct station *station, struct rte_mbuf **frames, uint32
 	return true;
 }
 
+/* These three count it as work even if an impairment swallows a whole burst: more may wait. */
+static bool receive_turning(struct station *station)
+{
+	struct frame_queue *queue = &station->lane.to_self;
+	bool worked = queue->count > 0;
+
+	if (unlikely(station->impaired))
+		impair_turning(station);
+	worked |= take_burst(station, queue->frames, queue->count, false);
+	queue->count = 0;
+	return worked;
+}
+
+static bool receive_from_port(struct station *station)
+{
+	struct rte_mbuf *frames[RECEIVE_BURST];
+	uint32_t count =
+		port_receive(station->device->port, station->worker->index, frames, RECEIVE_BURST);
+	const bool arrived = count > 0;
+
+	if (unlikely(station->impaired))
+		count = impair_incoming(station, frames, count, RECEIVE_BURST);
+	return take_burst(station, frames, count, false) || arrived;
+}
+
+static bool receive_handed(struct station *station)
+{
+	struct rte_mbuf *frames[RECEIVE_BURST];
+	uint32_t count =
+		rte_ring_sc_dequeue_burst(station->handed_in, (void **)frames, RECEIVE_BURST, NULL);
+
+	if (!count)
+		return false;
+	if (unlikely(station->impaired))
+		count = impair_injected(station, frames, count);
+	take_burst(station, frames, count, true);
+	return true;
+}
+
 bool station_receive(struct station *station, uint64_t now)
 {
-	struct frame_queue *to_self = &station->lane.to_self;
-	struct rte_mbuf *frames[RECEIVE_BURST];
 	bool worked;
-	uint32_t count;
 
 	station->lane.now = RTE_MAX(station->lane.now, now);
-	worked = take_burst(station, to_self->frames, to_self->count, false);
-	to_self->count = 0;
-
-	if (has_port_queue(station)) {
-		count = port_receive(station->device->port, station->worker->index, frames,
-				     RECEIVE_BURST);
-		worked |= take_burst(station, frames, count, false);
-	}
-	count = rte_ring_sc_dequeue_burst(station->handed_in, (void **)frames, RECEIVE_BURST, NULL);
-	return take_burst(station, frames, count, true) || worked;
+	worked = receive_turning(station);
+	if (has_port_queue(station))
+		worked |= receive_from_port(station);
+	return receive_handed(station) || worked;
 }
 
 void station_doorbell(struct station *station, const struct client *client, uint32_t qpn)
@@ -213,6 +244,16 @@ static bool flush_frames(struct station *station)
 	return taken > 0;
 }
 
+/* Frames are impaired once, by the station whose port queue they leave on. */
+static bool flush_impaired_frames(struct station *station)
+{
+	bool worked = has_port_queue(station) && impair_outgoing(station);
+
+	worked |= flush_frames(station);
+	impair_outgoing_settle(station);
+	return worked;
+}
+
 /* Leaves half the room, so that other workers' frames can't shut out our own QPs. */
 static void collect_handed_frames(struct station *station)
 {
@@ -258,7 +299,8 @@ bool station_transmit(struct station *station)
 		else if (!first_starved)
 			first_starved = hosted;
 	}
-	worked |= flush_frames(station);
+	worked |= unlikely(station->impaired) ? flush_impaired_frames(station)
+					      : flush_frames(station);
 	lane_notify(&station->lane);
 	return worked;
 }
@@ -279,6 +321,11 @@ bool station_inject(struct station *station, struct rte_mbuf *frame, bool local)
 bool station_is_held_up(const struct station *station)
 {
 	return station->lane.to_port.count || !TAILQ_EMPTY(&station->ready);
+}
+
+uint64_t station_deadline(const struct station *station)
+{
+	return unlikely(station->impaired) ? impair_deadline(station) : UINT64_MAX;
 }
 
 bool station_prepare_sleep(struct station *station)

@@ -11,6 +11,7 @@
 #include "transport/qp.h"
 
 struct device;
+struct impairers;
 struct membership;
 struct rte_ring;
 struct tap;
@@ -40,6 +41,8 @@ struct station {
 	alignas(CACHE_LINE) TAILQ_HEAD(, hosted_qp) ready;
 	LIST_HEAD(, membership) memberships;
 	struct tap *tap; /* while the device is being captured */
+	bool impaired;
+	struct impairers *impairers;
 	struct lane lane;
 };
 
@@ -73,6 +76,9 @@ void station_forget(struct hosted_qp *hosted);
 
 /* True if it has work that must wait for something that won't signal. */
 bool station_is_held_up(const struct station *station);
+
+/* When it next has work that is not on a timer, or UINT64_MAX. */
+uint64_t station_deadline(const struct station *station);
 
 /* As port_prepare_sleep() and port_resume(). */
 bool station_prepare_sleep(struct station *station);

@@ -9,6 +9,7 @@
 
 #include "engine/cm.h"
 #include "engine/device.h"
+#include "engine/impair.h"
 #include "engine/queues.h"
 #include "engine/station.h"
 
@@ -140,6 +141,7 @@ static json_t *describe_counters(struct device *device)
 {
 	json_t *object = json_object();
 	uint64_t counters[COUNTER_COUNT];
+	uint64_t impaired[IMPAIR_COUNTERS];
 	struct port_drops drops;
 
 	device_read_counters(device, counters);
@@ -147,6 +149,10 @@ static json_t *describe_counters(struct device *device)
 		json_object_set_new(object, counter_name(i), json_count(counters[i]));
 	json_object_set_new(object, "events_lost", json_count(device->events_lost));
 	cm_status_add_counters(device, object);
+
+	impair_read_counters(device, impaired);
+	for (enum impair_counter i = 0; i < IMPAIR_COUNTERS; i++)
+		json_object_set_new(object, impair_counter_names[i], json_count(impaired[i]));
 
 	port_read_drops(device->port, &drops);
 	json_object_set_new(object, "port_rx_missed", json_count(drops.rx_missed));
@@ -181,6 +187,10 @@ static json_t *describe_device(struct device *device)
 					 mac[3], mac[4], mac[5]));
 	json_object_set_new(object, "mtu", json_count(state->mtu));
 	json_object_set_new(object, "roce_mtu", json_count(device->link.roce_mtu));
+	json_object_set_new(object, "impairment",
+			    device->impairment && device->impairment->rule_count
+				    ? json_text(device->impairment->text)
+				    : json_null());
 	json_object_set_new(object, "gids", describe_gids(state));
 	json_object_set_new(object, "counters", describe_counters(device));
 	json_object_set_new(object, "srqs", srqs);

@@ -119,10 +119,21 @@ static bool is_held_up(const struct worker *worker)
 	return false;
 }
 
+/* Returns 0 if nothing is due. */
+static uint64_t next_deadline(struct worker *worker)
+{
+	const uint64_t timers = wheel_deadline(&worker->wheel);
+	uint64_t deadline = timers ? timers : UINT64_MAX;
+
+	for (unsigned int i = 0; i < worker->station_count; i++)
+		deadline = RTE_MIN(deadline, station_deadline(worker->stations[i]));
+	return deadline == UINT64_MAX ? 0 : deadline;
+}
+
 /* The descriptors are edge-triggered, so none has to be read. */
 static void wait_for_work(struct worker *worker, uint64_t now, uint64_t nap)
 {
-	const uint64_t timers = wheel_deadline(&worker->wheel);
+	const uint64_t timers = next_deadline(worker);
 	struct epoll_event signals[16];
 
 	set_alarm(worker, now, nap && (!timers || now + nap < timers) ? now + nap : timers);

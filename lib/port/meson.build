@@ -10,6 +10,8 @@ sources = files(
     'ethdev.c',
     'gids.c',
     'host_if.c',
+    'impairer.c',
+    'impairment.c',
     'interface.c',
     'loop.c',
     'memif.c',

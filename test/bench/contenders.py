@@ -21,13 +21,15 @@ def last_numbers(process: Process) -> list[float]:
     return [float(number) for number in lines[-1].replace(",", " ").split()]
 
 
-def perftest(lab: Lab, seconds: int, command: str) -> list[float]:
-    _, client = lab.memif().run(f"{command} -x 1 -F -D {seconds} -p {{port}}", timeout=seconds + 60)
+def perftest(lab: Lab, seconds: int, command: str, options: str = "") -> list[float]:
+    _, client = lab.memif(options).run(f"{command} -x 1 -F -D {seconds} -p {{port}}",
+                                       timeout=seconds + 60)
     return last_numbers(client)
 
 
-def uroce_gbps(lab: Lab, seconds: int, command: str) -> float:
-    _size, _count, _peak, average, _rate = perftest(lab, seconds, f"{command} --report_gbits")
+def uroce_gbps(lab: Lab, seconds: int, command: str, options: str = "") -> float:
+    _size, _count, _peak, average, _rate = perftest(lab, seconds, f"{command} --report_gbits",
+                                                    options)
     return average
 
 

@@ -33,6 +33,12 @@ def bandwidth(command: str) -> Contender:
     return Contender(command, partial(c.uroce_gbps, command=command))
 
 
+def lossy_writes(percent: int) -> Contender:
+    return Contender(f"64 KiB WRITEs, {percent}% loss each way",
+                     partial(c.uroce_gbps, command=WRITE_64K.name,
+                             options=f"--impair loss={percent}%"))
+
+
 def latency(command: str) -> Contender:
     return Contender(command, partial(c.uroce_latency_us, command=command))
 
@@ -57,6 +63,8 @@ ROWS = [
     Row("bandwidth", "Gb/s", WRITE_64K, Contender("testpmd over memif", c.testpmd_gbps)),
     Row("latency", "us", latency("ib_send_lat -s 8"), UCX_LATENCY, at_most=3),
     Row("latency", "us", latency("ib_write_lat -s 8"), UCX_LATENCY, at_most=3),
+    Row("loss", "Gb/s", lossy_writes(1), WRITE_64K, at_least=0.7),
+    Row("loss", "Gb/s", lossy_writes(5), WRITE_64K, at_least=0.3),
     # That target is for processors with VPCLMULQDQ. On others, ours is ISA-L.
     Row("crc", "Gb/s", crc_of_4k("ICRC of 4 KiB", "icrc"), crc_of_4k("ISA-L", "isal"),
         at_least=1.4),

@@ -6,6 +6,7 @@ unit_tests = {
     'cm': [cm_dep],
     'cm_mad': [cm_dep, recording_dep],
     'crc32': [wire_dep, threads, dependency('zlib')],
+    'impair': [port_dep],
     'port': [port_dep],
     'wheel': [engine_dep],
     'wire': [wire_dep],

@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* uroce impair: shows or changes the faults that a running daemon injects. */
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "cli.h"
+
+static const char usage[] =
+	"Usage: uroce impair [--device NAME] [--socket PATH] [SPEC | off]\n\n"
+	"Replaces a device's impairment, or with no SPEC shows it. A SPEC is up to 8 rules with ';'\n"
+	"between them, and a rule is effects and conditions with ',' between them.\n\n"
+	"Effects (a bare name means 100%):\n"
+	"  loss=1%  duplicate=1%  reorder=1%  corrupt=1%  mark=1% (ECN)  delay=2ms\n"
+	"Conditions (a number may be a range, as in 10-19):\n"
+	"  dir=tx|rx|both  Transmitted frames (the default), received ones, or both\n"
+	"  opcode=RC_ACK   By name or number\n"
+	"  qp=N  psn=N     The destination QP, and the PSN\n"
+	"  nth=N           Only the Nth frame that meets the other conditions\n"
+	"And anywhere, seed=N (default: 1).\n\n"
+	"Examples:\n"
+	"  uroce impair loss=1%,seed=7\n"
+	"  uroce impair 'loss,psn=1000,nth=1; delay=5ms,opcode=RC_ACK,dir=rx'\n";
+
+static int impair(const char *path, const char *device, const char *text)
+{
+	struct abi_request request = {.op = ABI_IMPAIR, .impair.change = text != NULL};
+	struct sockaddr_un socket;
+	struct abi_reply reply;
+	int error;
+
+	if (!cli_socket(path, &socket))
+		return EXIT_FAILURE;
+	/* What is too long arrives with no end, and the daemon says what is wrong with it. */
+	memcpy(request.impair.device, device, strnlen(device, ABI_NAME_MAX));
+	if (text)
+		memcpy(request.impair.text, text, strnlen(text, ABI_IMPAIRMENT_MAX));
+	error = cli_call(socket.sun_path, &request, &reply, NULL);
+	if (error == -EINVAL)
+		return cli_fail(EXIT_USAGE, "%s", reply.reason);
+	if (error)
+		return cli_call_failed(socket.sun_path, error, &reply);
+	if (!text)
+		printf("%.*s\n", ABI_IMPAIRMENT_MAX, reply.impairment);
+	return EXIT_SUCCESS;
+}
+
+int impair_main(int argc, char **argv)
+{
+	static const struct option options[] = {
+		{"device", required_argument, NULL, 'd'},
+		{"socket", required_argument, NULL, 's'},
+		{"help", no_argument, NULL, 'h'},
+		{0},
+	};
+	const char *socket = NULL;
+	const char *device = "";
+	int option;
+
+	while ((option = getopt_long(argc, argv, ":h", options, NULL)) != -1) {
+		switch (option) {
+		case 'd':
+			device = optarg;
+			break;
+		case 's':
+			socket = optarg;
+			break;
+		case 'h':
+			fputs(usage, stdout);
+			return EXIT_SUCCESS;
+		default:
+			return cli_bad_option(option, argv);
+		}
+	}
+	if (argc - optind > 1)
+		return cli_fail(EXIT_USAGE,
+				"unexpected argument '%s': join the parts of a SPEC with ','",
+				argv[optind + 1]);
+	return impair(socket, device, argv[optind]);
+}
