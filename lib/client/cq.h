@@ -17,6 +17,8 @@ struct client_cq_ring {
 /* What a completion tells beyond struct ibv_wc. */
 struct client_wc_extra {
 	uint64_t timestamp; /* CLOCK_MONOTONIC in nanoseconds */
+	struct client_qp *qp;
+	uint32_t send_index; /* of a send request: the index after its slot */
 	uint16_t vlan_tci;
 };
 

@@ -54,6 +54,8 @@ static int take_from(struct client_cq_ring *ring, int taken, int count, struct i
 		translate(completion, &wc[taken]);
 		if (extra) {
 			extra[taken].timestamp = completion->timestamp;
+			extra[taken].qp = (struct client_qp *)(uintptr_t)completion->cookie;
+			extra[taken].send_index = completion->send_index;
 			extra[taken].vlan_tci = completion->vlan_tci;
 		}
 		hand_back(ring, index, completion);
