@@ -2,3 +2,4 @@
 subdir('uroced')
 subdir('replay')
 subdir('uroce')
+subdir('examples')
