@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """An installed tree stands alone."""
+import random
 import subprocess
 from copy import copy
 
@@ -47,3 +48,26 @@ def test_it_runs_with_the_checkout_and_the_build_tree_gone(lab, build, prefix):
         namespace.run("mount -t tmpfs gone", folder)
     assert namespace.run("ls -A", SOURCE).stdout == ""
     run_pingpong(lab, prefix, namespace.unprivileged())
+
+
+def test_the_examples_build_with_pkg_config_and_run(lab, prefix, memif):
+    package = next(prefix.rglob("uroce.pc"))
+    flags = subprocess.check_output(["pkg-config", f"--define-variable=prefix={prefix}", "--cflags",
+                                     "--libs", package], text=True).split()
+    for name in "write_server", "write_client", "am_server", "am_client":
+        subprocess.run(["cc", "-Wall", "-Wextra", "-Werror", "-o", lab.dir / name,
+                        prefix / f"share/doc/uroce/examples/{name}.c", *flags,
+                        f"-Wl,-rpath,{package.parents[1]}"], check=True, umask=0o022)
+
+    server, _ = memif.run("./write_server {port}", "./write_client {ip6} {port} 'a b'", cm=True)
+    assert server.stdout == "a b\n"
+
+    port = lab.free_port()
+    server = memif.server.start("./am_server", port)
+    memif.server.wait_for_listener(server, port, cm=True)
+    for name, size in ("empty", 0), ("eager", 1000), ("rendezvous", 2**20):
+        content = random.Random(size).randbytes(size)
+        (lab.dir / name).write_bytes(content)
+        (lab.dir / name).chmod(0o644)
+        memif.client.run("./am_client", memif.server.ip, port, name)
+        server.wait_for_output(f"^{name}: {size} bytes, sum {sum(content)}$")

@@ -20,6 +20,7 @@ foreach name, deps : e2e_programs
 endforeach
 
 subdir('api')
+subdir('native')
 
 mpi = dependency('ompi-c', required: false, include_type: 'system')
 if mpi.found()
