@@ -91,8 +91,9 @@ static int start_listening(struct uroce_listener *listener, const char *host, ui
 		error = set_option(uroce, listener->id, ABI_CM_FAMILY_ONLY, host != NULL);
 	if (!error)
 		error = ask(uroce, listener->id, bind, &reply);
+	/* Like Linux, the connection manager says this when a wildcard meets another id. */
 	if (error)
-		return error;
+		return error == -EADDRNOTAVAIL && !host ? -EADDRINUSE : error;
 	if (reply.route.device[0] && !is_our_device(uroce, &reply.route))
 		return -EADDRNOTAVAIL;
 	return tell(uroce, listener->id, listen);

@@ -46,7 +46,7 @@ struct uroce_am_options {
 	uint32_t threshold;  /* the shortest payload that goes by rendezvous; 64 KiB by default */
 	uint32_t credits;    /* buffers of 12 KiB that one peer may fill: 2 to 1024, default 64 */
 	uint32_t max_peers;  /* 256 by default; max_peers * (credits + 2) is at most 32768 */
-	uint32_t timeout_ms; /* as for a connection; a silent peer is probed every 2 s */
+	uint32_t timeout_ms; /* as for a connection; a silent peer is probed every second */
 	uint64_t reserved[8];
 };
 

@@ -94,7 +94,10 @@ struct uroce_conn_options {
 	uint64_t reserved[6];
 };
 
-/* Each caller brings a UROCE_CALLING. A NULL `host` means all addresses. -EADDRINUSE. */
+/*
+ * Each caller brings a UROCE_CALLING. A NULL `host` means all addresses. -EADDRINUSE if the port is
+ * taken; -EADDRNOTAVAIL if `host` is not the device's, or a listener on all addresses covers it.
+ */
 int uroce_listen(struct uroce *uroce, const char *host, uint16_t port,
 		 struct uroce_listener **listener);
 
