@@ -306,11 +306,10 @@ void endpoint_move(struct endpoint *endpoint, enum ibv_qp_state state)
 	endpoint_modify(endpoint, &(struct ibv_qp_attr){.qp_state = state}, IBV_QP_STATE, NULL);
 }
 
-void endpoint_connect(struct endpoint *endpoint, const struct abi_address *peer,
-		      const struct ibv_qp_attr *wanted)
+uint32_t connect_mask(enum ibv_qp_type type, enum ibv_qp_state state)
 {
-	const bool datagram = endpoint->qp.type == IBV_QPT_UD;
-	const bool reliable = endpoint->qp.type == IBV_QPT_RC;
+	const bool datagram = type == IBV_QPT_UD;
+	const bool reliable = type == IBV_QPT_RC;
 	const uint32_t masks[] = {
 		[IBV_QPS_INIT] = IBV_QP_PKEY_INDEX | IBV_QP_PORT |
 				 (datagram ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS),
@@ -323,10 +322,18 @@ void endpoint_connect(struct endpoint *endpoint, const struct abi_address *peer,
 						    IBV_QP_MAX_QP_RD_ATOMIC
 					  : 0),
 	};
+
+	return IBV_QP_STATE | (state <= IBV_QPS_RTS ? masks[state] : 0);
+}
+
+void endpoint_connect(struct endpoint *endpoint, const struct abi_address *peer,
+		      const struct ibv_qp_attr *wanted)
+{
 	struct ibv_qp_attr attr = *wanted;
 
 	for (attr.qp_state = IBV_QPS_INIT; attr.qp_state <= IBV_QPS_RTS; attr.qp_state++)
-		endpoint_modify(endpoint, &attr, IBV_QP_STATE | masks[attr.qp_state], peer);
+		endpoint_modify(endpoint, &attr, connect_mask(endpoint->qp.type, attr.qp_state),
+				peer);
 }
 
 static void publish(struct endpoint *endpoint, struct abi_work_queue *queue)

@@ -86,6 +86,9 @@ struct endpoint *endpoint_create(struct node *node, enum ibv_qp_type type, uint3
 /* Sensible values for endpoint_connect(). */
 struct ibv_qp_attr endpoint_defaults(void);
 
+/* The attributes that a QP needs to enter this state, on its way from RESET. */
+uint32_t connect_mask(enum ibv_qp_type type, enum ibv_qp_state state);
+
 /* Through INIT and RTR to RTS. */
 void endpoint_connect(struct endpoint *endpoint, const struct abi_address *peer,
 		      const struct ibv_qp_attr *attr);
