@@ -6,6 +6,7 @@ test_includes = include_directories('.')
 subdir('support')
 subdir('unit')
 subdir('sim')
+subdir('fuzz')
 subdir('bench')
 
 # What `meson test` must build first.
