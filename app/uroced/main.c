@@ -6,21 +6,13 @@
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 
-#include "options.h"
+#include "engine/options.h"
 
 #define EXIT_USAGE 2
 
-/* Users' text may hold anything, and must stay on one line. */
 static void log_line(const char *line)
 {
-	char plain[1024];
-
-	snprintf(plain, sizeof(plain), "%s", line);
-	for (char *c = plain; *c; c++) {
-		if ((unsigned char)*c < ' ')
-			*c = '?';
-	}
-	fprintf(stderr, "uroced: %s\n", plain);
+	options_report("uroced", line);
 }
 
 /* Before any thread starts, so that all inherit the mask. */

@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: BSD-3-Clause
-uroced = executable('uroced', 'main.c', 'options.c', dependencies: engine_dep, install: true)
+uroced = executable('uroced', 'main.c', dependencies: engine_dep, install: true)

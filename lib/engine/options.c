@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "options.h"
+#include "engine/options.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -260,4 +260,16 @@ int options_parse(struct options *options, int argc, char **argv, struct error *
 	options->engine.eal_arguments = argv + optind;
 	options->engine.eal_argument_count = (unsigned int)(argc - optind);
 	return fill_defaults(options, error);
+}
+
+void options_report(const char *who, const char *line)
+{
+	char plain[1024];
+
+	snprintf(plain, sizeof(plain), "%s", line);
+	for (char *c = plain; *c; c++) {
+		if ((unsigned char)*c < ' ')
+			*c = '?';
+	}
+	fprintf(stderr, "%s: %s\n", who, plain);
 }

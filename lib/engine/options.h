@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The daemon's command line. */
+/* uroced's command line, which also sets up an engine inside a program. */
 #pragma once
 
 #include <sys/un.h>
@@ -25,3 +25,6 @@ extern const char options_help[];
 
 /* Returns 0 or a negative errno. The options point into `argv`. */
 int options_parse(struct options *options, int argc, char **argv, struct error *error);
+
+/* Prints "WHO: LINE" to stderr as one line, whatever text of the user's it quotes. */
+void options_report(const char *who, const char *line);
