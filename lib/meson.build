@@ -26,6 +26,7 @@ foreach name : libraries
     set_variable(name + '_objects', archive.extract_all_objects(recursive: false))
 endforeach
 
+subdir('embed')
 subdir('trace/replay')
 
 liburoce_exports = meson.current_source_dir() / 'liburoce.map'

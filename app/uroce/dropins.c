@@ -67,6 +67,18 @@ bool dropins_find_replayer(char path[PATH_MAX])
 	       find_program(BIN_TO_HELPERS, "uroce-replay", path);
 }
 
+bool dropins_find_engine(char path[PATH_MAX])
+{
+	static const struct dropin engine = {"liburoce-engine.so", "../../lib/embed"};
+	char dir[PATH_MAX];
+
+	if (find_dropin(&engine, dir) &&
+	    snprintf(path, PATH_MAX, "%s/%s", dir, engine.file) < PATH_MAX)
+		return true;
+	return cli_fail(false, "cannot find %s: install uroce again, or leave out --in-process",
+			engine.file);
+}
+
 /* Takes `item` out of a variable that is a list with colons, and with `prepend` puts it first. */
 static bool edit_list(const char *variable, const char *item, bool prepend)
 {

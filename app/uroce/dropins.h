@@ -12,6 +12,9 @@ bool dropins_enable(void);
 /* Takes them out again: DPDK's own drivers for RDMA hardware would bind to them. */
 void dropins_disable(void);
 
+/* Finds the engine that programs load. Reports a failure. */
+bool dropins_find_engine(char path[PATH_MAX]);
+
 /* Finds uroced, or else gives its bare name for a search of PATH. */
 void dropins_find_daemon(char path[PATH_MAX]);
 

@@ -17,7 +17,7 @@ configure_file(output: 'inspect_page_text.h',
 
 uroce = executable(
     'uroce',
-    files('capture.c', 'cli.c', 'dropins.c', 'impair.c',
+    files('capture.c', 'cli.c', 'dropins.c', 'impair.c', 'in_process.c',
           'inspect.c', 'inspect_page.c', 'inspect_text.c',
           'main.c', 'private_daemon.c', 'program.c', 'replay.c', 'run.c', 'status.c'),
     c_args: uroce_args,

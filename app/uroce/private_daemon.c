@@ -107,6 +107,8 @@ static int keep(struct private_daemon *daemon, char *const *options, int lifelin
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 	ends[1].fd = signalfd(-1, &signals, SFD_CLOEXEC);
 
+	if (!options)
+		return TEMP_FAILURE_RETRY(poll(ends, COUNT_OF(ends), -1)) < 0;
 	pid = fork();
 	if (pid < 0)
 		return cli_fail(EXIT_FAILURE, "cannot start a process: %s", strerror(errno));
@@ -179,7 +181,7 @@ int private_daemon_start(struct private_daemon *daemon, const char *socket, char
 		remove_dir(daemon);
 		return EXIT_FAILURE;
 	}
-	while (!is_listening(daemon)) {
+	while (options && !is_listening(daemon)) {
 		if (waitpid(daemon->keeper, &status, WNOHANG) == daemon->keeper)
 			return WIFEXITED(status) && WEXITSTATUS(status) ? WEXITSTATUS(status)
 									: EXIT_FAILURE;

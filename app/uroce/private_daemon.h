@@ -22,6 +22,7 @@ struct private_daemon {
 /*
  * Starts uroced with `options`, which end in NULL, on `socket` or else in a new folder, and waits
  * until it is ready. Returns 0, or a status to exit with after the cause has been reported.
+ * If `options` is NULL it starts none, and only keeps the folder for an engine inside the program.
  */
 int private_daemon_start(struct private_daemon *daemon, const char *socket, char *const *options);
 

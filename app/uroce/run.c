@@ -8,20 +8,24 @@
 
 #include "cli.h"
 #include "dropins.h"
+#include "in_process.h"
 #include "private_daemon.h"
 #include "program.h"
 
 static const char usage[] =
-	"Usage: uroce run [--socket PATH] [UROCED OPTIONS] -- PROGRAM [ARGUMENTS]\n\n"
+	"Usage: uroce run [--socket PATH] [--in-process] [UROCED OPTIONS] -- PROGRAM [ARGUMENTS]\n\n"
 	"Runs an unmodified verbs program on uroce, and passes on its signals and exit status.\n\n"
 	"With options for uroced, such as --port and --ip (see `uroced --help`), the program gets a\n"
 	"private daemon that ends with it. Without, it uses the daemon that is running, or a\n"
 	"private one on the loop port if there is none.\n\n"
 	"  --socket PATH   The daemon's socket (default: $UROCE_SOCKET, then this user's daemon,\n"
-	"                  then the system's)\n";
+	"                  then the system's)\n"
+	"  --in-process    Run the engine inside the program instead of in a private daemon.\n"
+	"                  This is the fastest way.\n";
 
 struct options {
 	bool help;
+	bool in_process;
 	const char *socket;
 	char **daemon; /* ends in NULL */
 	char **program;
@@ -39,6 +43,8 @@ static int parse(char **argv, struct options *options)
 	for (; has_options && *next && strcmp(*next, "--") != 0; next++) {
 		if (strcmp(*next, "--help") == 0 || (next == argv + 1 && strcmp(*next, "-h") == 0))
 			options->help = true;
+		else if (strcmp(*next, "--in-process") == 0)
+			options->in_process = true;
 		else if (strncmp(*next, socket_is, strlen(socket_is)) == 0)
 			options->socket = *next + strlen(socket_is);
 		else if (strcmp(*next, "--socket") != 0)
@@ -74,11 +80,15 @@ static int run_on_private_daemon(const struct options *options)
 	int status;
 
 	signal(SIGCHLD, SIG_DFL);
-	status = private_daemon_start(&daemon, options->socket, options->daemon);
+	status = private_daemon_start(&daemon, options->socket,
+				      options->in_process ? NULL : options->daemon);
 	if (status)
 		return status;
-	status = set_environment(daemon.socket.sun_path) ? program_supervise(options->program)
-							 : W_EXITCODE(EXIT_FAILURE, 0);
+	if (options->in_process)
+		status = in_process_enable(&daemon.socket, options->daemon);
+	if (!status && !set_environment(daemon.socket.sun_path))
+		status = EXIT_FAILURE;
+	status = status ? W_EXITCODE(status, 0) : program_supervise(options->program);
 	private_daemon_stop(&daemon);
 	program_exit_alike(status);
 }
@@ -115,5 +125,6 @@ int run_main(int argc, char **argv)
 		fputs(usage, stdout);
 		return EXIT_SUCCESS;
 	}
-	return options.daemon[0] ? run_on_private_daemon(&options) : run_on_any_daemon(&options);
+	return options.in_process || options.daemon[0] ? run_on_private_daemon(&options)
+						       : run_on_any_daemon(&options);
 }

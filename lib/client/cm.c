@@ -3,11 +3,13 @@
 
 #include <sys/socket.h>
 
+#include "client/embed.h"
+
 int client_cm_connect(struct client_connection *connection, const char *path)
 {
 	struct abi_request request = {.op = ABI_OPEN_CM};
 	struct abi_reply reply;
-	int error = client_connect(connection, path);
+	int error = client_connect_engine(connection, path);
 
 	if (error)
 		return error;

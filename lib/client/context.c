@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "abi/doorbell.h"
+#include "client/embed.h"
 
 /* The descriptors that ABI_OPEN returns. */
 enum {
@@ -26,7 +27,7 @@ int client_list_devices(const char *socket, struct abi_device list[LIMIT_DEVICES
 	struct abi_request request = {.op = ABI_LIST_DEVICES};
 	struct client_connection connection;
 	struct abi_reply reply;
-	int error = client_connect(&connection, socket);
+	int error = client_connect_engine(&connection, socket);
 
 	if (error)
 		return error;
@@ -91,7 +92,7 @@ static int adopt_descriptors(struct client_context *context, struct abi_fds *fds
 static int attach(struct client_context *context, const char *socket, const char *device)
 {
 	struct abi_fds fds = {0};
-	int error = client_connect(&context->connection, socket);
+	int error = client_connect_engine(&context->connection, socket);
 
 	if (error)
 		return error;
@@ -113,6 +114,7 @@ int client_open(const char *socket, const char *device, struct client_context **
 		free(context);
 		return error;
 	}
+	context->assist = client_find_assist(&context->connection);
 	client_arena_init(&context->arena, &context->connection);
 	pthread_mutex_init(&context->lock, NULL);
 	pthread_cond_init(&context->acknowledged, NULL);
@@ -161,6 +163,7 @@ void client_ring(struct client_context *context, uint32_t worker_index, uint32_t
 			return;
 		sched_yield();
 	}
-	if (abi_doorbell_must_wake(worker->doorbell))
+	if (client_assist(context) == ABI_ASSIST_REFUSED &&
+	    abi_doorbell_must_wake(worker->doorbell))
 		eventfd_write(worker->wake_fd, 1);
 }

@@ -10,6 +10,7 @@
  */
 #pragma once
 
+#include "abi/embed.h"
 #include "client/arena.h"
 #include "client/connection.h"
 #include "client/region_cache.h"
@@ -29,6 +30,7 @@ struct client_context {
 	atomic_bool gone;
 	atomic_bool told_gone; /* IBV_EVENT_DEVICE_FATAL has been given */
 
+	abi_assist_fn *assist; /* if the engine is in this process and wants our help */
 	struct abi_doorbell *doorbells;
 	size_t doorbells_size;
 	uint32_t worker_count;
@@ -69,6 +71,12 @@ static inline bool client_is_gone(struct client_context *context)
 
 /* The same, after looking at the connection. */
 bool client_check_gone(struct client_context *context);
+
+/* Runs a round of the engine on this thread, if it is in this process. */
+static inline enum abi_assistance client_assist(const struct client_context *context)
+{
+	return context->assist ? context->assist() : ABI_ASSIST_REFUSED;
+}
 
 /* Tells a worker that a QP has new requests. */
 void client_ring(struct client_context *context, uint32_t worker, uint32_t qpn);

@@ -31,6 +31,7 @@ struct client_cq {
 	struct client_cq_ring *oldest;
 	struct client_cq_ring *newest;
 	_Atomic uint32_t empty_polls;
+	atomic_bool keeps_core; /* the last empty poll ran an engine that has work */
 	_Atomic uint32_t users;
 	LIST_HEAD(, client_qp) senders; /* under the context's lock */
 	struct client_event_source source;

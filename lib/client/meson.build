@@ -5,6 +5,7 @@ sources = files(
     'connection.c',
     'context.c',
     'cq.c',
+    'embed.c',
     'events.c',
     'native.c',
     'native_conn.c',

@@ -66,13 +66,10 @@ static int take_from(struct client_cq_ring *ring, int taken, int count, struct i
 	return taken;
 }
 
-int client_cq_take(struct client_cq *cq, int count, struct ibv_wc *wc,
-		   struct client_wc_extra *extra)
+static int take(struct client_cq *cq, int count, struct ibv_wc *wc, struct client_wc_extra *extra)
 {
 	int taken = 0;
 
-	if (client_is_inherited(client_context_of(cq->verbs.context)))
-		return 0;
 	client_lock(&cq->lock);
 	for (;;) {
 		taken = take_from(cq->oldest, taken, count, wc, extra);
@@ -84,6 +81,23 @@ int client_cq_take(struct client_cq *cq, int count, struct ibv_wc *wc,
 	return taken;
 }
 
+int client_cq_take(struct client_cq *cq, int count, struct ibv_wc *wc,
+		   struct client_wc_extra *extra)
+{
+	const struct client_context *context = client_context_of(cq->verbs.context);
+	enum abi_assistance assistance;
+	int taken;
+
+	if (client_is_inherited(context))
+		return 0;
+	taken = take(cq, count, wc, extra);
+	if (taken || !context->assist)
+		return taken;
+	assistance = context->assist();
+	atomic_store_explicit(&cq->keeps_core, assistance == ABI_ASSIST_BUSY, memory_order_relaxed);
+	return take(cq, count, wc, extra);
+}
+
 int client_cq_idle(struct client_cq *cq)
 {
 	struct client_context *context = client_context_of(cq->verbs.context);
@@ -91,6 +105,8 @@ int client_cq_idle(struct client_cq *cq)
 
 	if (client_is_gone(context))
 		return -CLIENT_GONE;
+	if (atomic_load_explicit(&cq->keeps_core, memory_order_relaxed))
+		return 0;
 	/* Threads may lose each other's counts, which only puts the check off. */
 	atomic_store_explicit(&cq->empty_polls, polls, memory_order_relaxed);
 	if (polls % POLLS_PER_CHECK == 0)

@@ -129,6 +129,7 @@ static void identify(struct client *client)
 	getsockopt(client->socket, SOL_SOCKET, SO_PEERCRED, &peer, &len);
 	client->pid = peer.pid;
 	client->uid = peer.uid;
+	client->is_host = client->engine->config.home != HOME_DAEMON && peer.pid == getpid();
 
 	snprintf(path, sizeof(path), "/proc/%d/comm", peer.pid);
 	fd = open(path, O_RDONLY | O_CLOEXEC);

@@ -35,6 +35,7 @@ struct client {
 	pid_t pid;
 	uid_t uid;
 	char name[16];
+	bool is_host; /* the engine runs inside it */
 	struct call call;
 	struct cm_session *cm; /* after ABI_OPEN_CM, it takes all requests */
 	struct capture *capture;

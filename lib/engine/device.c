@@ -76,7 +76,8 @@ static void copy_link(void *arg)
 static void update_link(struct device *device)
 {
 	read_link(device, &device->link);
-	device->link_up = port_state(device->port)->link_up;
+	device->link_awaited &= !port_state(device->port)->link_up;
+	device->link_up = port_state(device->port)->link_up || device->link_awaited;
 	for (unsigned int i = 0; i < device->station_count; i++)
 		worker_call(device->stations[i]->worker, copy_link, device->stations[i]);
 }
@@ -164,6 +165,8 @@ int device_open(struct engine *engine, unsigned int index, struct device **opene
 		device_close(device);
 		return result;
 	}
+	device->link_awaited =
+		engine->config.home == HOME_PROGRAM && port_abilities(device->port)->links_late;
 	update_link(device);
 	*opened = device;
 	return 0;

@@ -30,6 +30,7 @@ struct device {
 	const struct device_config *config;
 	struct link link; /* each lane has a copy */
 	bool link_up;
+	bool link_awaited; /* it counts as up, since the program that we are in can't wait for it */
 	struct impairment *impairment; /* NULL until it first has one */
 	unsigned int object_counts[OBJECT_KINDS];
 	unsigned int group_count;

@@ -49,7 +49,7 @@ static unsigned int workers_wanted(const struct engine_config *config)
 	return config->cpu_count ? config->cpu_count : 1;
 }
 
-static int check_devices(struct engine_config *config, struct error *error)
+int engine_check(struct engine_config *config, struct error *error)
 {
 	for (unsigned int i = 0; i < config->device_count; i++) {
 		struct device_config *device = &config->devices[i];
@@ -82,21 +82,34 @@ static int start_dpdk(struct engine *engine, struct error *error)
 		.memory = pools_memory(workers) + config->device_count * device_memory(workers),
 		.arguments = config->eal_arguments,
 		.argument_count = config->eal_argument_count,
+		.in_program = config->home != HOME_DAEMON,
 	};
-	int result;
 
 	for (unsigned int i = 0; i < config->device_count; i++)
 		ports[i] = config->devices[i].port;
-	result = eal_start(&eal, error);
-	if (result)
-		return result;
-	engine->eal_started = true;
+	if (config->home != HOME_APPLICATION) {
+		const int result = eal_start(&eal, error);
+
+		if (result)
+			return result;
+		engine->eal_started = true;
+	}
 	if (pools_create(&engine->pools, workers))
 		return error_set(
 			error, ENOMEM,
 			"DPDK has too little memory for the packet buffers: it needs %zu MiB beside the ports' own",
 			eal.memory >> 20);
 	return 0;
+}
+
+/* A worker that was given a core, or told to poll, needs no help from the program. */
+static enum worker_drive choose_drive(const struct engine_config *config)
+{
+	if (config->home == HOME_APPLICATION)
+		return DRIVE_LCORE;
+	if (config->home == HOME_PROGRAM && !config->cpu_count && !config->busy_poll)
+		return DRIVE_ASSISTED;
+	return DRIVE_THREAD;
 }
 
 static int create_workers(struct engine *engine, struct error *error)
@@ -112,6 +125,7 @@ static int create_workers(struct engine *engine, struct error *error)
 		if (result)
 			return error_set(error, -result, "can't make a worker: %s",
 					 strerror(-result));
+		engine->workers[index]->drive = choose_drive(config);
 		engine->worker_count++;
 	}
 	return 0;
@@ -149,7 +163,7 @@ static int start_workers(struct engine *engine, struct error *error)
 
 static int start(struct engine *engine, struct error *error)
 {
-	int result = check_devices(&engine->config, error);
+	int result = engine_check(&engine->config, error);
 
 	if (!result)
 		result = listener_claim(engine, &engine->listener, error);
@@ -198,6 +212,11 @@ int engine_run(struct engine *engine, int stop_fd)
 	if (event_base_once(engine->events, stop_fd, EV_READ, break_loop, engine->events, NULL) < 0)
 		return -ENOMEM;
 	return event_base_dispatch(engine->events) < 0 ? -EIO : 0;
+}
+
+struct worker *engine_worker(const struct engine *engine, unsigned int index)
+{
+	return engine->workers[index];
 }
 
 void engine_stop(struct engine *engine)

@@ -8,6 +8,13 @@
 #include "port/port.h"
 
 struct engine;
+struct worker;
+
+enum engine_home {
+	HOME_DAEMON,
+	HOME_PROGRAM,	  /* inside a program that is its client */
+	HOME_APPLICATION, /* the same, but the program has started DPDK and runs the workers */
+};
 
 struct device_config {
 	const char *name;
@@ -17,6 +24,7 @@ struct device_config {
 
 /* Its strings must last as long as the engine. */
 struct engine_config {
+	enum engine_home home;
 	const char *socket_path;
 	unsigned int device_count;
 	struct device_config devices[LIMIT_DEVICES];
@@ -28,6 +36,9 @@ struct engine_config {
 	void (*log)(const char *line); /* called on the control thread */
 };
 
+/* Finds what can be found wrong without starting anything. Returns 0 or a negative errno. */
+int engine_check(struct engine_config *config, struct error *error);
+
 /*
  * Starts DPDK, the ports and the workers, then listens. The caller becomes the control thread, and
  * must ignore SIGPIPE. Returns 0 or a negative errno.
@@ -36,5 +47,7 @@ int engine_start(const struct engine_config *config, struct engine **engine, str
 
 /* Serves clients until `stop_fd` is readable. Returns 0 or a negative errno. */
 int engine_run(struct engine *engine, int stop_fd);
+
+struct worker *engine_worker(const struct engine *engine, unsigned int index);
 
 void engine_stop(struct engine *engine);

@@ -22,6 +22,7 @@ struct registration {
 	struct region region;
 	struct object *pd;
 	struct object *segment;
+	struct mapping *borrowed;
 };
 
 struct hosted_mr {
@@ -105,6 +106,13 @@ void pd_serve_alloc(struct call *call)
 		pd->domain.space = &call->client->space;
 }
 
+/* On-demand memory may be absent, which only the kernel can find out without a crash. */
+static bool is_borrowed(const struct call *call, const struct abi_region *wanted)
+{
+	return call->client->is_host && !wanted->mapped.segment &&
+	       !(wanted->access & IBV_ACCESS_ON_DEMAND);
+}
+
 static bool check_region(struct call *call, const struct abi_region *wanted)
 {
 	if (wanted->access & ~ACCESS_KNOWN)
@@ -117,7 +125,8 @@ static bool check_region(struct call *call, const struct abi_region *wanted)
 	else if (wanted->length == 0 ||
 		 wanted->length - 1 > UINT64_MAX - RTE_MAX(wanted->address, wanted->iova))
 		call_refuse(call, EINVAL, "the range is empty or wraps round");
-	else if (!wanted->mapped.segment && call->client->space.access == SPACE_UNREACHABLE)
+	else if (!wanted->mapped.segment && !is_borrowed(call, wanted) &&
+		 call->client->space.access == SPACE_UNREACHABLE)
 		call_refuse(
 			call, EPERM,
 			"the daemon can't reach this process's memory: mount /proc, and keep the process dumpable");
@@ -134,8 +143,13 @@ static struct registration *registration_create(struct call *call)
 	if (!pd || !check_region(call, wanted) ||
 	    (wanted->mapped.segment && !find_range(call, &wanted->mapped, wanted->length, &range)))
 		return NULL;
-	registration = malloc(sizeof(*registration));
-	if (!registration) {
+	registration = calloc(1, sizeof(*registration));
+	if (registration && is_borrowed(call, wanted)) {
+		range.at = (void *)(uintptr_t)wanted->address;
+		registration->borrowed = mapping_borrow(range.at, wanted->length);
+	}
+	if (!registration || (is_borrowed(call, wanted) && !registration->borrowed)) {
+		free(registration);
 		call_refuse(call, ENOMEM, "the daemon is out of memory");
 		return NULL;
 	}
@@ -146,7 +160,8 @@ static struct registration *registration_create(struct call *call)
 		.length = wanted->length,
 		.address = wanted->address,
 		.mapped = range.at,
-		.mapping = range.at ? ((struct hosted_segment *)range.segment)->mapping : NULL,
+		.mapping = range.segment ? ((struct hosted_segment *)range.segment)->mapping
+					 : registration->borrowed,
 	};
 	registration->pd = object_hold(pd);
 	registration->segment = object_hold(range.segment);
@@ -157,7 +172,18 @@ static void registration_free(struct registration *registration)
 {
 	object_release(registration->pd);
 	object_release(registration->segment);
+	if (registration->borrowed)
+		mapping_release(registration->borrowed);
 	free(registration);
+}
+
+/* For one that is out of the key table: by the quiet point, every use of its memory has ended. */
+static void registration_retire(struct registration *registration, struct engine *engine)
+{
+	if (registration->borrowed)
+		mapping_revoke(registration->borrowed);
+	engine_quiesce(engine);
+	registration_free(registration);
 }
 
 static bool mr_is_busy(const void *object)
@@ -165,15 +191,13 @@ static bool mr_is_busy(const void *object)
 	return ((const struct hosted_mr *)object)->current->region.bound_windows > 0;
 }
 
-/* Every write that found the region has ended by the quiet point, and none can start after it. */
 static void finish_mr(void *object)
 {
 	struct hosted_mr *mr = object;
 	const struct client *client = mr->object.client;
 
 	key_table_remove(&client->device->keys, &mr->current->region.entry);
-	engine_quiesce(client->engine);
-	registration_free(mr->current);
+	registration_retire(mr->current, client->engine);
 }
 
 void mr_serve_register(struct call *call)
@@ -205,8 +229,7 @@ void mr_serve_reregister(struct call *call)
 
 	registration->region.entry.key = mr->current->region.entry.key;
 	key_table_replace(&call->client->device->keys, &registration->region.entry);
-	engine_quiesce(call->client->engine);
-	registration_free(mr->current);
+	registration_retire(mr->current, call->client->engine);
 	mr->current = registration;
 	call->reply.key = registration->region.entry.key;
 }

@@ -9,6 +9,7 @@
 #include "engine/gsi.h"
 #include "engine/impair.h"
 #include "engine/multicast.h"
+#include "mem/mapping.h"
 
 #define RECEIVE_BURST 32
 #define HANDOVER_SLOTS 4096
@@ -224,6 +225,25 @@ static uint16_t transmit(struct station *station, struct rte_mbuf **frames, uint
 	return taken;
 }
 
+/* The program may have freed the payload. The frame counts as lost, and its request will fail. */
+static void drop_revoked(struct lane *lane)
+{
+	struct frame_queue *queue = &lane->to_port;
+	uint32_t kept = 0;
+
+	for (uint32_t i = 0; i < queue->count; i++) {
+		struct rte_mbuf *frame = queue->frames[i];
+
+		if (frame->next && source_is_live(frame->next) && mapping_is_revoked(frame->next)) {
+			lane_count(lane, COUNTER_tx_deregistered);
+			rte_pktmbuf_free(frame);
+		} else {
+			queue->frames[kept++] = frame;
+		}
+	}
+	queue->count = kept;
+}
+
 /* What the port does not take stays in the lane, and holds the QPs back. */
 static bool flush_frames(struct station *station)
 {
@@ -233,6 +253,7 @@ static bool flush_frames(struct station *station)
 	if (!queue->count)
 		return false;
 	if (has_port_queue(station)) {
+		drop_revoked(&station->lane);
 		taken = transmit(station, queue->frames, (uint16_t)queue->count);
 	} else {
 		taken = rte_ring_enqueue_burst(station->gateway->handed_out, (void **)queue->frames,
@@ -247,8 +268,10 @@ static bool flush_frames(struct station *station)
 /* Frames are impaired once, by the station whose port queue they leave on. */
 static bool flush_impaired_frames(struct station *station)
 {
-	bool worked = has_port_queue(station) && impair_outgoing(station);
+	bool worked;
 
+	drop_revoked(&station->lane);
+	worked = has_port_queue(station) && impair_outgoing(station);
 	worked |= flush_frames(station);
 	impair_outgoing_settle(station);
 	return worked;

@@ -232,7 +232,9 @@ static json_t *describe_engine(struct engine *engine)
 				clients,
 				json_pack("{s:i, s:s, s:s, s:s}", "pid", client->pid, "name",
 					  client->name, "device", client->device->config->name,
-					  "memory_access", space_access_name(&client->space)));
+					  "memory_access",
+					  client->is_host ? "direct"
+							  : space_access_name(&client->space)));
 	}
 	for (unsigned int i = 0; i < engine->device_count; i++)
 		json_array_append_new(devices, describe_device(engine->devices[i]));

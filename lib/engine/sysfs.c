@@ -121,11 +121,11 @@ static void write_gid(struct cursor *at, unsigned int index, const struct port_g
 		enter(at, STAGING "/device/net/%s", gid->ifname);
 }
 
-static void write_port(struct cursor *at, const struct port_state *state)
+static void write_port(struct cursor *at, const struct port_state *state, bool up)
 {
 	enter(at, STAGING "/ports/1");
-	put(at, "state", state->link_up ? "4: ACTIVE" : "1: DOWN");
-	put(at, "phys_state", state->link_up ? "5: LinkUp" : "3: Disabled");
+	put(at, "state", up ? "4: ACTIVE" : "1: DOWN");
+	put(at, "phys_state", up ? "5: LinkUp" : "3: Disabled");
 	put(at, "link_layer", "Ethernet");
 	enter(at, STAGING "/ports/1/pkeys");
 	put(at, "0", "0xffff");
@@ -163,7 +163,7 @@ static void write_device(struct cursor *at, const struct device *device)
 	put(at, "fw_ver", UROCE_VERSION);
 	put(at, "board_id", "uroce");
 	write_locality(at);
-	write_port(at, port_state(device->port));
+	write_port(at, port_state(device->port), device->link_up);
 
 	enter(at, ABI_SYSFS_DEVICES);
 	target = path_of(at, description.name);

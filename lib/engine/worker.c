@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/prctl.h>
 #include <sys/timerfd.h>
 #include <time.h>
 #include <unistd.h>
@@ -20,12 +21,27 @@
 #define NAP_MAX_NS 1000000ULL
 #define DOORBELL_BURST 64
 
+/* How long after the program's last round the thread takes over. */
+#define TAKEOVER_NS 50000ULL
+/* Each look costs the program a context switch, so they grow rarer the longer it has gone on. */
+#define STANDBY_SHARE 16
+#define STANDBY_MAX_NS 1000000ULL
+/* How long the thread stays in charge after the program has left work waiting. */
+#define WARY_NS 1000000ULL
+/* How long after the last work a program that polls may keep its core. */
+#define SPIN_NS 20000ULL
+
 uint64_t monotonic_ns(void)
 {
 	struct timespec now;
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
+}
+
+static struct timespec as_timespec(uint64_t ns)
+{
+	return (struct timespec){(time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND)};
 }
 
 static bool serve_call(struct worker *worker)
@@ -100,9 +116,7 @@ static void announce_awake(struct worker *worker)
 /* Setting a timer is dear, above all in a VM, so one that is early enough is left to fire. */
 static void set_alarm(struct worker *worker, uint64_t now, uint64_t deadline)
 {
-	const struct itimerspec when = {
-		.it_value = {(time_t)(deadline / NS_PER_SECOND), (long)(deadline % NS_PER_SECOND)},
-	};
+	const struct itimerspec when = {.it_value = as_timespec(deadline)};
 
 	if (!deadline || (worker->timer_set_for > now && worker->timer_set_for <= deadline))
 		return;
@@ -130,6 +144,33 @@ static uint64_t next_deadline(struct worker *worker)
 	return deadline == UINT64_MAX ? 0 : deadline;
 }
 
+/* When the thread is due to take over, or 0 if it is in charge already. */
+static uint64_t takeover_time(const struct worker *worker, uint64_t now)
+{
+	const uint64_t due =
+		atomic_load_explicit(&worker->assisted_at, memory_order_relaxed) + TAKEOVER_NS;
+
+	return due > now && now >= worker->wary_until ? due : 0;
+}
+
+/* Takes the lock, once the program has stopped running rounds. Nothing signals us meanwhile. */
+static void stand_by(struct worker *worker)
+{
+	const uint64_t since = worker->drive == DRIVE_ASSISTED ? monotonic_ns() : 0;
+	uint64_t due;
+
+	atomic_store(&worker->asleep, false);
+	for (uint64_t now = since; since && (due = takeover_time(worker, now));
+	     now = monotonic_ns()) {
+		const uint64_t nap = RTE_MIN((now - since) / STANDBY_SHARE, STANDBY_MAX_NS);
+		const struct timespec until = as_timespec(RTE_MAX(due, now + nap));
+
+		clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
+		worker->took_over = true;
+	}
+	pthread_mutex_lock(&worker->lock);
+}
+
 /* The descriptors are edge-triggered, so none has to be read. */
 static void wait_for_work(struct worker *worker, uint64_t now, uint64_t nap)
 {
@@ -138,7 +179,9 @@ static void wait_for_work(struct worker *worker, uint64_t now, uint64_t nap)
 
 	set_alarm(worker, now, nap && (!timers || now + nap < timers) ? now + nap : timers);
 	worker->sleeps++;
+	pthread_mutex_unlock(&worker->lock);
 	epoll_wait(worker->epoll_fd, signals, RTE_DIM(signals), -1);
+	stand_by(worker);
 }
 
 /* Returns true if the last look found work after all. */
@@ -154,25 +197,103 @@ static bool try_to_sleep(struct worker *worker, uint64_t now, uint64_t idle_ns)
 	return worked;
 }
 
+static void take_step(struct worker *worker, uint64_t now)
+{
+	const uint64_t patience = worker->cpu < 0 ? 0 : POLL_NS;
+	const uint64_t idle_ns = now - worker->worked_at;
+	const bool worked = run_round(worker, now);
+
+	/* Such a program waits on its memory or on an event, and is better served by signals. */
+	if (unlikely(worker->took_over) && worked)
+		worker->wary_until = now + WARY_NS;
+	worker->took_over = false;
+
+	if (worked ||
+	    (!worker->busy_poll && idle_ns >= patience && try_to_sleep(worker, now, idle_ns)))
+		worker->worked_at = now;
+}
+
+/* The thread holds the lock whenever it is awake. */
 static void *run(void *arg)
 {
 	struct worker *worker = arg;
-	const uint64_t patience = worker->cpu < 0 ? 0 : POLL_NS;
-	uint64_t last_work = monotonic_ns();
 
+	prctl(PR_SET_TIMERSLACK, 1UL);
 	/* This gives the thread its mempool caches. It works without them, only slower. */
 	rte_thread_register();
+	pthread_mutex_lock(&worker->lock);
+	worker->lcore = rte_lcore_id();
+	worker->worked_at = monotonic_ns();
 	while (!worker->stopping) {
 		const uint64_t now = monotonic_ns();
 
-		if (run_round(worker, now))
-			last_work = now;
-		else if (!worker->busy_poll && now - last_work >= patience &&
-			 try_to_sleep(worker, now, now - last_work))
-			last_work = now;
+		if (takeover_time(worker, now)) {
+			pthread_mutex_unlock(&worker->lock);
+			stand_by(worker);
+		} else {
+			take_step(worker, now);
+		}
 	}
+	run_round(worker, monotonic_ns()); /* sends the last farewells */
+	pthread_mutex_unlock(&worker->lock);
 	rte_thread_unregister();
 	return NULL;
+}
+
+/* A sleeping thread knows nothing of the work and the timers that another's round leaves. */
+static void hand_back(struct worker *worker, uint64_t now)
+{
+	if (run_round(worker, now) || is_held_up(worker))
+		worker_wake(worker);
+	else
+		set_alarm(worker, now, next_deadline(worker));
+}
+
+/*
+ * The lock also lends the caller the thread's mempool caches. Caches of their own would let a
+ * program's many threads drain the pools.
+ */
+static enum abi_assistance assist(struct worker *worker, uint64_t now)
+{
+	const unsigned int own_lcore = rte_lcore_id();
+	int cancel_state;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	RTE_PER_LCORE(_lcore_id) = worker->lcore;
+	if (run_round(worker, now)) {
+		worker->worked_at = now;
+		if (atomic_load(&worker->asleep))
+			hand_back(worker, now);
+	} else if (atomic_load(&worker->asleep)) {
+		set_alarm(worker, now, next_deadline(worker));
+	}
+	RTE_PER_LCORE(_lcore_id) = own_lcore;
+	pthread_setcancelstate(cancel_state, NULL);
+	return now < worker->worked_at + SPIN_NS ? ABI_ASSIST_BUSY : ABI_ASSIST_IDLE;
+}
+
+enum abi_assistance worker_assist(struct worker *worker)
+{
+	const uint64_t now = monotonic_ns();
+	enum abi_assistance result = ABI_ASSIST_REFUSED;
+
+	if (worker->stopping)
+		return result;
+	atomic_store_explicit(&worker->assisted_at, now, memory_order_relaxed);
+	if (pthread_mutex_trylock(&worker->lock) != 0)
+		return result;
+	if (!worker->stopping)
+		result = assist(worker, now);
+	pthread_mutex_unlock(&worker->lock);
+	return result;
+}
+
+void worker_poll(struct worker *worker)
+{
+	if (pthread_mutex_trylock(&worker->lock) != 0)
+		return;
+	run_round(worker, monotonic_ns());
+	pthread_mutex_unlock(&worker->lock);
 }
 
 void worker_wake(struct worker *worker)
@@ -181,6 +302,28 @@ void worker_wake(struct worker *worker)
 	if (atomic_load_explicit(&worker->asleep, memory_order_relaxed) &&
 	    atomic_exchange(&worker->asleep, false))
 		eventfd_write(worker->wake_fd, 1);
+}
+
+/* The thread that would run the next round may be the very one that waits for us. */
+static bool serve_own_call(struct worker *worker)
+{
+	if (pthread_mutex_trylock(&worker->lock) != 0)
+		return false;
+	serve_call(worker);
+	pthread_mutex_unlock(&worker->lock);
+	return true;
+}
+
+static void await_call(struct worker *worker)
+{
+	while (worker->drive != DRIVE_THREAD && !serve_own_call(worker)) {
+		const struct timespec until = as_timespec(monotonic_ns() + NAP_MIN_NS);
+
+		if (sem_clockwait(&worker->call_done, CLOCK_MONOTONIC, &until) == 0)
+			return;
+	}
+	while (sem_wait(&worker->call_done) < 0)
+		continue;
 }
 
 void worker_call(struct worker *worker, void (*function)(void *arg), void *arg)
@@ -193,8 +336,7 @@ void worker_call(struct worker *worker, void (*function)(void *arg), void *arg)
 	}
 	atomic_store_explicit(&worker->call, &call, memory_order_release);
 	worker_wake(worker);
-	while (sem_wait(&worker->call_done) < 0)
-		continue;
+	await_call(worker);
 }
 
 int worker_watch(struct worker *worker, int fd)
@@ -242,6 +384,8 @@ int worker_create(unsigned int index, int cpu, bool busy_poll, struct worker **c
 		.index = index,
 		.cpu = cpu,
 		.busy_poll = busy_poll,
+		.lcore = LCORE_ID_ANY,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.epoll_fd = epoll_create1(EPOLL_CLOEXEC),
 		.timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK),
 		.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
@@ -262,6 +406,10 @@ int worker_start(struct worker *worker)
 	char name[16];
 	int result;
 
+	if (worker->drive == DRIVE_LCORE) {
+		worker->running = true;
+		return 0;
+	}
 	pthread_attr_init(&attributes);
 	if (worker->cpu >= 0) {
 		cpu_set_t cpus;
@@ -291,7 +439,8 @@ void worker_stop(struct worker *worker)
 	if (!worker->running)
 		return;
 	worker_call(worker, mark_stopping, worker);
-	pthread_join(worker->thread, NULL);
+	if (worker->drive != DRIVE_LCORE)
+		pthread_join(worker->thread, NULL);
 	worker->running = false;
 }
 
@@ -301,5 +450,7 @@ void worker_destroy(struct worker *worker)
 	close(worker->timer_fd);
 	close(worker->wake_fd);
 	sem_destroy(&worker->call_done);
-	free(worker);
+	/* A program's other threads may go on polling while it exits. */
+	if (worker->drive != DRIVE_ASSISTED)
+		free(worker);
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A worker thread: its rounds, and how it sleeps. Whatever a worker owns, the control thread
- * changes only inside worker_call().
+ * A worker: its rounds, who runs them, and how its thread sleeps. Whatever a worker owns belongs to
+ * the holder of its lock, and the control thread changes it only inside worker_call().
  */
 #pragma once
 
@@ -9,6 +9,7 @@
 #include <semaphore.h>
 
 #include "abi/doorbell.h"
+#include "abi/embed.h"
 #include "abi/limits.h"
 #include "engine/wheel.h"
 
@@ -30,11 +31,25 @@ struct worker_call {
 	void *arg;
 };
 
+/* Who runs the rounds. */
+enum worker_drive {
+	DRIVE_THREAD,
+	DRIVE_ASSISTED, /* a program's threads as they post and poll, and ours when they stop */
+	DRIVE_LCORE,	/* a DPDK application: the worker has no thread */
+};
+
 struct worker {
 	unsigned int index;
-	int cpu; /* -1 if it is not pinned */
+	enum worker_drive drive; /* set before worker_start() */
+	int cpu;		 /* -1 if it is not pinned */
 	bool busy_poll;
-	bool stopping;
+	_Atomic bool stopping;
+	pthread_mutex_t lock;
+	unsigned int lcore; /* the thread's */
+	uint64_t worked_at;
+	_Atomic uint64_t assisted_at;
+	bool took_over;	     /* the thread's next round is its first after standing by */
+	uint64_t wary_until; /* the thread won't stand by before then */
 	unsigned int station_count;
 	struct station *stations[LIMIT_DEVICES];
 	LIST_HEAD(, bell) bells;
@@ -62,6 +77,12 @@ void worker_destroy(struct worker *worker);
 
 /* Runs a function on the worker between two rounds, and waits for it. For the control thread. */
 void worker_call(struct worker *worker, void (*function)(void *arg), void *arg);
+
+/* For DRIVE_ASSISTED, from any thread and at any time, even after worker_destroy(). */
+enum abi_assistance worker_assist(struct worker *worker);
+
+/* For DRIVE_LCORE: runs a round, unless the control thread is in a call. */
+void worker_poll(struct worker *worker);
 
 /* For any thread that has just put something in one of the worker's rings. */
 void worker_wake(struct worker *worker);

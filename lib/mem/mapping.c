@@ -11,28 +11,41 @@ static void unmap(void *buffer __rte_unused, void *opaque)
 {
 	struct mapping *mapping = opaque;
 
-	munmap(mapping->base, mapping->size);
+	if (!mapping->borrowed)
+		munmap(mapping->base, mapping->size);
 	free(mapping);
+}
+
+struct mapping *mapping_borrow(void *base, size_t size)
+{
+	struct mapping *mapping = malloc(sizeof(*mapping));
+
+	if (!mapping)
+		return NULL;
+	*mapping = (struct mapping){
+		.base = base,
+		.size = size,
+		.borrowed = true,
+		.references = {.free_cb = unmap, .fcb_opaque = mapping},
+	};
+	rte_mbuf_ext_refcnt_set(&mapping->references, 1);
+	return mapping;
 }
 
 int mapping_open(int fd, struct mapping **result)
 {
-	struct mapping *mapping = calloc(1, sizeof(*mapping));
 	void *base;
-	int error;
+	size_t size;
+	const int error = abi_memory_map(fd, &base, &size);
 
-	if (!mapping)
-		return -ENOMEM;
-	error = abi_memory_map(fd, &base, &mapping->size);
-	if (error) {
-		free(mapping);
+	if (error)
 		return error;
+	*result = mapping_borrow(base, size);
+	if (!*result) {
+		munmap(base, size);
+		return -ENOMEM;
 	}
-	mapping->base = base;
-	mapping->references.free_cb = unmap;
-	mapping->references.fcb_opaque = mapping;
-	rte_mbuf_ext_refcnt_set(&mapping->references, 1);
-	*result = mapping;
+	(*result)->borrowed = false;
 	return 0;
 }
 

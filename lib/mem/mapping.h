@@ -3,16 +3,37 @@
 #pragma once
 
 #include <rte_mbuf.h>
+#include <stdatomic.h>
+#include <stdbool.h>
 
 struct mapping {
 	uint8_t *base;
 	size_t size;
+	bool borrowed;	     /* the memory is a program's that we are part of */
+	atomic_bool revoked; /* and it has taken it back */
 	/* 16 bits are enough, because fewer than 65,535 mbufs can attach: see source.h. */
 	struct rte_mbuf_ext_shared_info references;
 };
 
 /* Maps a file from abi_memory_create(). Returns 0 or a negative errno. */
 int mapping_open(int fd, struct mapping **mapping);
+
+/* For memory of this very process, which is never unmapped. Returns NULL when out of memory. */
+struct mapping *mapping_borrow(void *base, size_t size);
+
+/* For borrowed memory. Once each worker has ended its round, no queued frame will be read. */
+static inline void mapping_revoke(struct mapping *mapping)
+{
+	atomic_store(&mapping->revoked, true);
+}
+
+/* For an mbuf that is attached to a mapping. */
+static inline bool mapping_is_revoked(const struct rte_mbuf *attached)
+{
+	struct mapping *mapping = attached->shinfo->fcb_opaque;
+
+	return atomic_load_explicit(&mapping->revoked, memory_order_relaxed);
+}
 
 /* Drops the owner's reference and does not wait for the port's. */
 void mapping_release(struct mapping *mapping);

@@ -174,7 +174,8 @@ int eal_start(const struct eal_config *config, struct error *error)
 					    calloc(words + config->argument_count, sizeof(char *))};
 	int result;
 
-	if (line.words && eal_log_capture(user_gave(config, "--log-level")) == 0)
+	if (line.words &&
+	    eal_log_capture(user_gave(config, "--log-level"), !config->in_program) == 0)
 		result = start_with(&line, config, error);
 	else
 		result = error_set(error, ENOMEM, "out of memory");

@@ -11,6 +11,7 @@
 
 static struct {
 	bool verbose;
+	bool mutes;
 	FILE *log, *errors, *nowhere;
 	FILE *real_stdout, *real_stderr;
 	pthread_mutex_t lock; /* any thread may log */
@@ -53,9 +54,10 @@ static FILE *open_stream(cookie_write_function_t *write_function)
 	return stream;
 }
 
-int eal_log_capture(bool verbose)
+int eal_log_capture(bool verbose, bool owns_stdio)
 {
 	capture.verbose = verbose;
+	capture.mutes = owns_stdio && !verbose;
 	capture.log = open_stream(take_log);
 	capture.errors = open_stream(remember);
 	capture.nowhere = open_stream(NULL);
@@ -72,7 +74,7 @@ void eal_log_mute(void)
 
 	capture.real_stdout = stdout;
 	capture.real_stderr = stderr;
-	if (capture.log && !capture.verbose) {
+	if (capture.mutes) {
 		stdout = capture.nowhere;
 		stderr = capture.errors;
 	}

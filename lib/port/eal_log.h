@@ -5,9 +5,12 @@
 #include <stdbool.h>
 
 /* Before DPDK starts. With `verbose` every message still goes to standard error. */
-int eal_log_capture(bool verbose);
+int eal_log_capture(bool verbose, bool owns_stdio);
 
-/* Between these, what EAL and the drivers' libraries print past the log is captured too. */
+/*
+ * Between these, what EAL and the drivers' libraries print past the log is captured too, if the
+ * process's stdout and stderr are ours to swap.
+ */
 void eal_log_mute(void);
 void eal_log_unmute(void);
 

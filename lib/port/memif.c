@@ -113,6 +113,7 @@ static void describe(struct port *port)
 	port->mtu_max = RTE_MIN(port->state.mtu, MEMIF_BUFFER_SIZE - ETHERNET_LEN - VLAN_TAG_LEN);
 	port->abilities.chains = MEMIF_CHAINS;
 	port->abilities.reaches_mapped = true;
+	port->abilities.links_late = true;
 	port->sifts = config->host_if != NULL;
 }
 

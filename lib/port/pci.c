@@ -81,6 +81,7 @@ static int pci_open(struct port *port, const char *argument, struct error *error
 	/* Without RSS only the first queue would receive. */
 	options.queues = info.flow_type_rss_offloads ? ethdev_queues(port, &info) : 1;
 	port->state.mtu = port->mtu_max = options.mtu;
+	port->abilities.links_late = true;
 	return ethdev_start_polled(port, &options, error);
 }
 

@@ -41,6 +41,7 @@ struct port_abilities {
 	unsigned int queues; /* from 1 up to those wanted */
 	bool chains;	     /* transmits frames of several mbufs */
 	bool reaches_mapped; /* and those may be external buffers anywhere in our memory */
+	bool links_late;     /* the link can't be up until some time after the port opens */
 	bool fills_checksum; /* of the IPv4 header in frames that it transmits */
 };
 

@@ -59,6 +59,7 @@
 	X(tx_rnr_naks, "RNR NAKs sent")                                                          \
 	X(tx_error_naks, "Other NAKs sent")                                                      \
 	X(tx_no_mbuf, "Times that sending had to wait for a buffer")                             \
+	X(tx_deregistered, "Frames dropped because their memory had been deregistered")          \
 	X(retries_exceeded, "Requests failed after their last retry")                            \
 	X(rnr_retries_exceeded, "Requests failed after their last RNR retry")                    \
 	X(bad_requests, "Send requests failed for their own opcode, length, key or address")     \

@@ -15,7 +15,7 @@ LIBRARIES = {
     "cm": {"wire", "abi"},
     "port": {"wire", "DPDK"},
     "engine": BELOW_ENGINE,
-    "embed": {"engine"},
+    "embed": {"abi", "port", "engine", "DPDK"},
     "client": {"abi"},
     "am": {"client"},
     "trace": BELOW_ENGINE,

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The engine as an object that a program loads. It exports one table, and once started it serves
+ * the control protocol on a socket, just as the daemon does.
+ *
+ * `uroce run --in-process` leaves the object's path in UROCE_ENGINE, the socket's in
+ * UROCE_ENGINE_SOCKET, and uroced's options, a word each, in UROCE_ENGINE_0, UROCE_ENGINE_1, ...
+ */
+#pragma once
+
+#define ABI_EMBED_TABLE "uroce_embed"
+#define ABI_EMBED_PATH_VARIABLE "UROCE_ENGINE"
+#define ABI_EMBED_SOCKET_VARIABLE "UROCE_ENGINE_SOCKET"
+#define ABI_EMBED_WORD_VARIABLE "UROCE_ENGINE_%u"
+
+enum abi_assistance {
+	ABI_ASSIST_REFUSED, /* no round was run: another thread is in one */
+	ABI_ASSIST_IDLE,    /* there has been no work for a while */
+	ABI_ASSIST_BUSY,
+};
+
+/* Runs one round of the engine on the calling thread. Never blocks. */
+typedef enum abi_assistance abi_assist_fn(void);
+
+/* The object speaks for `uroce run`: each failure has been reported in a line on stderr. */
+struct abi_embed {
+	unsigned int version; /* ABI_VERSION */
+	/* Judges the options in the environment. Returns 0, or the status that uroced would end
+	 * with. */
+	int (*check)(void);
+	/*
+	 * Starts the engine, unless that has been done or tried. It stops when the process exits.
+	 * Returns 0 or a negative errno.
+	 */
+	int (*start)(void);
+	/* Returns -EPERM in a forked child of a process in which the engine was started, else 0. */
+	int (*check_process)(void);
+	/* NULL unless the engine runs here and its worker takes help. */
+	abi_assist_fn *(*find_assist)(void);
+};

@@ -1,0 +1,123 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The engine for `uroce run --in-process`: one for the process, from first use until exit. */
+#include <errno.h>
+#include <rte_common.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "abi/embed.h"
+#include "embed/control_thread.h"
+#include "engine/worker.h"
+
+#define WORDS_MAX 1024
+#define STATUS_USAGE 2
+/* exit() may come from a signal handler that has interrupted a round, which then never ends. */
+#define STOP_PATIENCE_S 2
+
+static struct control_thread control;
+static pthread_once_t start_once = PTHREAD_ONCE_INIT;
+static _Atomic pid_t host; /* the process that has tried to start it */
+static int start_result;
+static struct worker *_Atomic first_worker; /* once it runs */
+
+static void report(const char *line)
+{
+	options_report("uroce", line);
+}
+
+/* The words stay where they are in the environment: setenv() frees no string. */
+static int read_options(void)
+{
+	char *words[WORDS_MAX + 1] = {"uroce", "--socket", getenv(ABI_EMBED_SOCKET_VARIABLE)};
+	int count = 3;
+	int result;
+
+	for (unsigned int i = 0; words[count - 1]; i++) {
+		char name[32];
+
+		if (count > WORDS_MAX)
+			return error_set(&control.error, E2BIG, "there are too many options");
+		snprintf(name, sizeof(name), ABI_EMBED_WORD_VARIABLE, i);
+		words[count++] = getenv(name);
+	}
+	result = control_thread_parse(&control, count - 1, words);
+	control.options.engine.eal_arguments = NULL;
+	control.options.engine.eal_argument_count = 0;
+	control.options.engine.home = HOME_PROGRAM;
+	control.options.engine.log = report;
+	return result;
+}
+
+static int check(void)
+{
+	int status = read_options() ? STATUS_USAGE : EXIT_SUCCESS;
+
+	if (!status && engine_check(&control.options.engine, &control.error))
+		status = EXIT_FAILURE;
+	if (status)
+		report(control.error.text);
+	return status;
+}
+
+/* DPDK can be started only once, so a failure is final. */
+static void start_engine(void)
+{
+	int cancel_state;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	host = getpid();
+	start_result = read_options();
+	if (!start_result)
+		start_result = control_thread_start(&control);
+	if (start_result)
+		report(control.error.text);
+	else
+		first_worker = engine_worker(control.engine, 0);
+	pthread_setcancelstate(cancel_state, NULL);
+}
+
+static int start(void)
+{
+	pthread_once(&start_once, start_engine);
+	return start_result;
+}
+
+/* The child has none of our threads, yet shares DPDK's heap with its parent. */
+static int check_process(void)
+{
+	if (!host || host == getpid())
+		return 0;
+	report("a forked child can't use the engine in its parent: fork before the first RDMA call, or leave out --in-process");
+	return -EPERM;
+}
+
+static enum abi_assistance assist(void)
+{
+	return worker_assist(atomic_load_explicit(&first_worker, memory_order_relaxed));
+}
+
+static abi_assist_fn *find_assist(void)
+{
+	return first_worker && first_worker->drive == DRIVE_ASSISTED ? assist : NULL;
+}
+
+static void stop(int status __rte_unused, void *arg __rte_unused)
+{
+	struct timespec deadline;
+
+	clock_gettime(CLOCK_REALTIME, &deadline);
+	deadline.tv_sec += STOP_PATIENCE_S;
+	control.stops_unnoticed = true;
+	control_thread_stop(&control, &deadline);
+}
+
+/* Other destructors may still use the device. A handler that is added now runs after them all. */
+__attribute__((destructor)) static void stop_last(void)
+{
+	if (first_worker && host == getpid())
+		on_exit(stop, NULL);
+}
+
+const struct abi_embed uroce_embed = {ABI_VERSION, check, start, check_process, find_assist};

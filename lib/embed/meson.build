@@ -1,0 +1,41 @@
+# SPDX-License-Identifier: BSD-3-Clause
+
+# The shared DPDK would load every driver into the program, and the mlx ones would bind to our
+# libibverbs. So the engine for --in-process takes a few from the static archives.
+dpdk_parts = [
+    'eal', 'kvargs', 'telemetry', 'log', 'argparse', 'ring', 'rcu', 'mempool', 'mbuf', 'net',
+    'meter', 'ethdev', 'pci', 'hash', 'gso', 'timer', 'security', 'cryptodev',
+    'bus_pci', 'bus_vdev', 'mempool_ring', 'common_iavf',
+    'net_af_packet', 'net_memif', 'net_tap', 'net_virtio', 'net_vmxnet3', 'net_ena', 'net_gve',
+    'net_bnxt', 'net_e1000', 'net_igc', 'net_ixgbe', 'net_i40e', 'net_iavf', 'net_ice',
+]
+dpdk_archives = []
+foreach part : dpdk_parts
+    path = dpdk.get_variable('libdir') / 'librte_@0@.a'.format(part)
+    if import('fs').exists(path)
+        dpdk_archives += path
+    endif
+endforeach
+
+dpdk_needs = [cc.find_library('m')]
+foreach name : ['numa', 'bsd']
+    dpdk_needs += cc.find_library(name, required: false)
+endforeach
+
+if dpdk_archives.length() > 0
+    embedded_engine = shared_module(
+        'uroce-engine',
+        files('control_thread.c', 'in_process.c'),
+        objects: [wire_objects, abi_objects, mem_objects, transport_objects, cm_objects,
+                  port_objects, engine_objects],
+        include_directories: lib_includes,
+        dependencies: [dpdk.partial_dependency(compile_args: true, includes: true), dpdk_needs,
+                       isal, jansson, libevent, libmnl, libpcap, threads],
+        link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'engine.map',
+                    '-Wl,--whole-archive,' + ','.join(dpdk_archives) + ',--no-whole-archive'],
+        link_depends: 'engine.map',
+        install: true,
+        install_dir: dropin_dir)
+else
+    warning('DPDK has no static archives here, so `uroce run --in-process` is left out')
+endif
