@@ -9,6 +9,7 @@ from pathlib import Path
 
 from harness import Lab, Namespace, Process
 from harness.host import wait_for_tcp_listener
+from harness.in_process import memif_pair
 
 PAYLOAD, FULL_FRAME = 4096, 4154  # a WRITE's middle packet over IPv4
 VETH_SERVER = "192.0.2.1"
@@ -21,21 +22,23 @@ def last_numbers(process: Process) -> list[float]:
     return [float(number) for number in lines[-1].replace(",", " ").split()]
 
 
-def perftest(lab: Lab, seconds: int, command: str, options: str = "") -> list[float]:
-    _, client = lab.memif(options).run(f"{command} -x 1 -F -D {seconds} -p {{port}}",
-                                       timeout=seconds + 60)
+def perftest(lab: Lab, seconds: int, command: str, options: str = "",
+             in_process: bool = False) -> list[float]:
+    pair = memif_pair(lab, options) if in_process else lab.memif(options)
+    _, client = pair.run(f"{command} -x 1 -F -D {seconds} -p {{port}}", timeout=seconds + 60)
     return last_numbers(client)
 
 
-def uroce_gbps(lab: Lab, seconds: int, command: str, options: str = "") -> float:
+def uroce_gbps(lab: Lab, seconds: int, command: str, options: str = "",
+               in_process: bool = False) -> float:
     _size, _count, _peak, average, _rate = perftest(lab, seconds, f"{command} --report_gbits",
-                                                    options)
+                                                    options, in_process)
     return average
 
 
-def uroce_latency_us(lab: Lab, seconds: int, command: str) -> float:
+def uroce_latency_us(lab: Lab, seconds: int, command: str, in_process: bool = False) -> float:
     """The mean, one way: a median would hide the messages that wait for a time slice."""
-    _size, _count, mean, _rate = perftest(lab, seconds, command)
+    _size, _count, mean, _rate = perftest(lab, seconds, command, in_process=in_process)
     return mean
 
 

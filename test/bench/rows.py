@@ -43,6 +43,10 @@ def latency(command: str) -> Contender:
     return Contender(command, partial(c.uroce_latency_us, command=command))
 
 
+def in_process(command: str, measure: Callable[..., float] = c.uroce_gbps) -> Contender:
+    return Contender(f"{command}, in process", partial(measure, command=command, in_process=True))
+
+
 def crc_of_4k(name: str, contender: str) -> Contender:
     return Contender(name, partial(c.crc_gbps, contender=contender))
 
@@ -55,16 +59,23 @@ def crc_of_headers(size: int) -> Row:
 
 WRITE_64K = bandwidth("ib_write_bw -s 65536")
 UCX_64K = Contender("UCX over TCP", partial(c.ucx_tcp_gbps, size=65536))
+IPERF3 = Contender("iperf3 over veth", c.iperf3_gbps)
+TESTPMD = Contender("testpmd over memif", c.testpmd_gbps)
+IN_PROCESS_64K = [in_process(f"ib_{verb}_bw -s 65536") for verb in ("write", "read", "send")]
 UCX_LATENCY = Contender("UCX over TCP", partial(c.ucx_tcp_latency_us, size=8))
 
 ROWS = [
-    Row("bandwidth", "Gb/s", WRITE_64K, Contender("iperf3 over veth", c.iperf3_gbps), at_least=1),
+    Row("bandwidth", "Gb/s", WRITE_64K, IPERF3, at_least=1),
     Row("bandwidth", "Gb/s", WRITE_64K, UCX_64K),
-    Row("bandwidth", "Gb/s", WRITE_64K, Contender("testpmd over memif", c.testpmd_gbps)),
+    Row("bandwidth", "Gb/s", WRITE_64K, TESTPMD),
     Row("latency", "us", latency("ib_send_lat -s 8"), UCX_LATENCY, at_most=3),
     Row("latency", "us", latency("ib_write_lat -s 8"), UCX_LATENCY, at_most=3),
     Row("loss", "Gb/s", lossy_writes(1), WRITE_64K, at_least=0.7),
     Row("loss", "Gb/s", lossy_writes(5), WRITE_64K, at_least=0.3),
+    *(Row("in-process", "Gb/s", ours, peer, at_least=ratio) for ours in IN_PROCESS_64K
+      for peer, ratio in ((IPERF3, 2), (UCX_64K, 2), (TESTPMD, 0.6))),
+    Row("in-process", "us", in_process("ib_send_lat -s 8", c.uroce_latency_us), UCX_LATENCY,
+        at_most=1 / 6),
     # That target is for processors with VPCLMULQDQ. On others, ours is ISA-L.
     Row("crc", "Gb/s", crc_of_4k("ICRC of 4 KiB", "icrc"), crc_of_4k("ISA-L", "isal"),
         at_least=1.4),

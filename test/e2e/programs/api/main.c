@@ -10,10 +10,11 @@ int main(int argc, char **argv)
 		const char *name;
 		int (*run)(void);
 	} groups[] = {
-		{"queues", test_queues},       {"memory", test_memory},
-		{"events", test_events},       {"extended", test_extended},
-		{"transfers", test_transfers}, {"largest", test_largest},
-		{"limits", test_limits},       {"daemon_gone", test_daemon_gone},
+		{"queues", test_queues},	 {"memory", test_memory},
+		{"events", test_events},	 {"extended", test_extended},
+		{"transfers", test_transfers},	 {"largest", test_largest},
+		{"limits", test_limits},	 {"daemon_gone", test_daemon_gone},
+		{"in_process", test_in_process}, {"stalled_port", test_stalled_port},
 	};
 
 	for (size_t i = 0; argc == 2 && i < COUNT_OF(groups); i++)

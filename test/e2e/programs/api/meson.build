@@ -2,7 +2,7 @@
 pytest_depends += executable(
     'verbs_api',
     files('events.c', 'extended.c', 'limits.c', 'main.c', 'memory.c', 'queues.c', 'rig.c',
-          'transfers.c'),
+          'in_process.c', 'transfers.c'),
     c_args: '-Wno-unused-parameter',
     dependencies: [client_dep, cmocka, system_verbs],
     include_directories: test_includes)

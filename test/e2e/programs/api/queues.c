@@ -207,6 +207,7 @@ static void a_forked_child_cannot_harm_its_parent(void **state)
 	int status;
 	pid_t child;
 
+	skip_if_in_process(); /* where the child gets no device of its own */
 	deliver(rig.sender, rig.receiver, 1);
 	child = fork();
 	if (child == 0)

@@ -1,11 +1,18 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "rig.h"
 
+#include <stdlib.h>
 #include <time.h>
 
 #define PATIENCE_S 30
 
 struct rig rig;
+
+void skip_if_in_process(void)
+{
+	if (getenv("UROCE_ENGINE"))
+		skip();
+}
 
 struct ibv_context *open_device(void)
 {
@@ -47,7 +54,7 @@ struct ibv_qp *create_qp(struct ibv_cq *cq)
 	return qp;
 }
 
-static void connect_to(struct ibv_qp *qp, const struct ibv_qp *peer)
+void connect_to_peer(struct ibv_qp *qp, struct ibv_ah_attr address, uint32_t qpn, enum ibv_mtu mtu)
 {
 	static const int masks[] = {
 		[IBV_QPS_INIT] = IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS,
@@ -59,9 +66,9 @@ static void connect_to(struct ibv_qp *qp, const struct ibv_qp *peer)
 	struct ibv_qp_attr attr = {
 		.port_num = 1,
 		.qp_access_flags = RIG_ACCESS,
-		.ah_attr = own_address(1),
-		.path_mtu = IBV_MTU_1024,
-		.dest_qp_num = peer->qp_num,
+		.ah_attr = address,
+		.path_mtu = mtu,
+		.dest_qp_num = qpn,
 		.max_dest_rd_atomic = 1,
 		.max_rd_atomic = 1,
 		.min_rnr_timer = 1,
@@ -76,9 +83,9 @@ static void connect_to(struct ibv_qp *qp, const struct ibv_qp *peer)
 
 void connect_qps(struct ibv_qp *a, struct ibv_qp *b)
 {
-	connect_to(a, b);
+	connect_to_peer(a, own_address(1), b->qp_num, IBV_MTU_1024);
 	if (a != b)
-		connect_to(b, a);
+		connect_to_peer(b, own_address(1), a->qp_num, IBV_MTU_1024);
 }
 
 void move_to(struct ibv_qp *qp, enum ibv_qp_state state)

@@ -37,10 +37,13 @@ int rig_open(void **state);
 int rig_close(void **state);
 #define rig_test(function) cmocka_unit_test_setup_teardown(function, rig_open, rig_close)
 
+void skip_if_in_process(void);
+
 struct ibv_context *open_device(void);
 struct ibv_ah_attr own_address(uint8_t gid_index);
 struct ibv_qp_init_attr qp_attributes(struct ibv_cq *cq);
 struct ibv_qp *create_qp(struct ibv_cq *cq);
+void connect_to_peer(struct ibv_qp *qp, struct ibv_ah_attr address, uint32_t qpn, enum ibv_mtu mtu);
 void connect_qps(struct ibv_qp *a, struct ibv_qp *b);
 void move_to(struct ibv_qp *qp, enum ibv_qp_state state);
 
@@ -66,4 +69,6 @@ int test_extended(void);
 int test_transfers(void);
 int test_largest(void);
 int test_limits(void);
+int test_in_process(void);
+int test_stalled_port(void);
 int test_daemon_gone(void);

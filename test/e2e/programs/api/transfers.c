@@ -159,9 +159,11 @@ static struct ibv_mr *register_new(size_t size)
 
 static void memory_unmapped_under_a_region_fails_the_request(void **state)
 {
-	struct ibv_mr *source = register_new(RIG_BYTES);
-	struct ibv_mr *target = register_new(RIG_BYTES);
+	struct ibv_mr *source, *target;
 
+	skip_if_in_process(); /* where it is the program's own fault to touch that memory */
+	source = register_new(RIG_BYTES);
+	target = register_new(RIG_BYTES);
 	assert_int_equal(munmap(target->addr, RIG_BYTES), 0);
 	assert_int_equal(transfer(IBV_WR_RDMA_WRITE, source, target).status, IBV_WC_REM_ACCESS_ERR);
 	assert_int_equal(ibv_dereg_mr(source), 0);
