@@ -6,8 +6,8 @@
 #include "wire/layout.h"
 
 #define PERMISSIVE_LID 0xffff
-#define RELISTEN_FIRST_WAIT 11 /* 8 ms, and four times as long each time */
-#define RELISTEN_TRIES 4
+#define LISTENER_FIRST_WAIT 11 /* 8 ms, and four times as long each time */
+#define LISTENER_TRIES 4
 
 static void put_path(struct cm_message *req, const struct cm_path *path)
 {
@@ -75,15 +75,14 @@ static bool lower_mtu(struct cm_connection *connection, const struct cm_arrival 
 }
 
 /*
- * A program that we are connected to may be just about to listen on the same port again. perftest
- * does, counts on winning the race with its client, and crashes if it loses.
+ * The peer may be just about to listen. perftest and qperf tell their clients to connect first, and
+ * count on winning the race, which on shared cores they may lose.
  */
 static bool await_listener(struct cm_connection *connection, uint64_t now)
 {
-	if (connection->retries >= RELISTEN_TRIES ||
-	    !cm_index_find(&connection->cm->index, cm_service_key(&connection->target)))
+	if (connection->retries >= LISTENER_TRIES)
 		return false;
-	cm_timer_start(connection, now, RELISTEN_FIRST_WAIT + 2 * connection->retries);
+	cm_timer_start(connection, now, LISTENER_FIRST_WAIT + 2 * connection->retries);
 	return true;
 }
 

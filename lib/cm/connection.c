@@ -107,7 +107,6 @@ void cm_connection_free(struct cm_connection *connection)
 	cm_index_remove(&cm->index, &connection->by_local_id);
 	cm_index_remove(&cm->index, &connection->by_remote_id);
 	cm_index_remove(&cm->index, &connection->by_remote_qpn);
-	cm_index_remove(&cm->index, &connection->by_service);
 	cm->connections--;
 	free(connection);
 }
@@ -118,12 +117,8 @@ void cm_enter(struct cm_connection *connection, enum cm_state state)
 
 	cm_timer_stop(connection);
 	connection->state = state;
-	cm_index_remove(&cm->index, &connection->by_service);
-	if (state == CM_CONNECTED) {
+	if (state == CM_CONNECTED)
 		cm->counters.established++;
-		cm_index_add(&cm->index, &connection->by_service,
-			     cm_service_key(&connection->target), connection);
-	}
 	/* From here on the peer is free to connect its QP again. */
 	if (state > CM_CONNECTED)
 		cm_index_remove(&cm->index, &connection->by_remote_qpn);

@@ -30,7 +30,6 @@ enum cm_key_space {
 	CM_BY_REMOTE_ID,
 	CM_BY_SIDR_ID,
 	CM_BY_REMOTE_QPN,
-	CM_BY_SERVICE, /* while connected */
 };
 
 struct cm_connection {
@@ -64,7 +63,6 @@ struct cm_connection {
 	struct cm_entry by_local_id;
 	struct cm_entry by_remote_id;
 	struct cm_entry by_remote_qpn;
-	struct cm_entry by_service;
 };
 
 struct cm {
@@ -99,11 +97,6 @@ static inline struct cm_key cm_key_of(const struct cm_path *path, enum cm_key_sp
 				      uint32_t number)
 {
 	return (struct cm_key){ip_from_gid(path->remote.dgid), space, number};
-}
-
-static inline struct cm_key cm_service_key(const struct cm_target *target)
-{
-	return cm_key_of(&target->path, CM_BY_SERVICE, (uint32_t)target->service_id);
 }
 
 /* connection.c */

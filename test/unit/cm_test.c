@@ -383,28 +383,17 @@ TEST(a_missing_listener_refuses_and_keeps_nothing)
 	ask(IBV_QPT_UD, SERVICE + 1, 0);
 	expect(&w.client, CM_EVENT_RESOLVED, CM_SIDR_UNSUPPORTED);
 	assert_int_equal(cm_connection_count(w.b.cm), 0);
-	assert_int_equal(w.now, 0);
+	assert_in_range(w.now, SECOND / 2, SECOND);
 }
 
-TEST(a_connected_service_gets_a_moment_to_listen_again)
+TEST(a_server_gets_a_moment_to_start_listening)
 {
-	connect_both();
-
-	struct user first[] = {w.client, w.server};
-
 	w.not_listening = true;
-	ask(IBV_QPT_RC, SERVICE, CLIENT_QPN + 1);
-	expect(&w.client, CM_EVENT_REJECTED, CM_REJ_INVALID_SERVICE_ID);
-	assert_in_range(w.now, SECOND / 2, SECOND);
-	close_user(&w.client);
-
-	ask(IBV_QPT_RC, SERVICE, CLIENT_QPN + 1);
+	ask(IBV_QPT_RC, SERVICE, CLIENT_QPN);
 	deliver();
 	w.not_listening = false;
 	tick();
-	finish_connecting(SERVER_QPN + 1);
-	close_user(&first[0]);
-	close_user(&first[1]);
+	finish_connecting(SERVER_QPN);
 }
 
 TEST(disconnects_may_cross)
@@ -668,7 +657,7 @@ int main(void)
 		CASE(an_unanswered_disconnect_times_out),
 		CASE(a_lost_refusal_is_repeated),
 		CASE(a_missing_listener_refuses_and_keeps_nothing),
-		CASE(a_connected_service_gets_a_moment_to_listen_again),
+		CASE(a_server_gets_a_moment_to_start_listening),
 		CASE(disconnects_may_cross),
 		CASE(a_disconnect_stands_in_for_a_lost_rtu),
 		CASE(closing_tells_the_peer_at_every_stage),
