@@ -167,6 +167,16 @@ def test_what_may_differ_does_not_count(replay):
     replay([record for record in records if record not in acks[:-1]], phrases=["agrees"] * 2)
 
 
+def test_a_request_that_is_refused_for_its_mtu(replay):
+    info_length, reason, mtu_512 = b"\x02", b"\0\x1a", b"\x20"
+    records = altered(load("cm-reject-consumer"), 2, MAD + 33, info_length + reason + mtu_512)
+    replay(records, phrases=["agrees"] * 2)
+
+
+def test_one_key_may_reach_addresses_that_are_far_apart(replay):
+    replay(altered(load("rc-write"), 5, AFTER_BTH, b"\xff\xff\x80"), phrases=["agrees"] * 2)
+
+
 def test_an_answer_may_be_recorded_before_its_request(replay):
     records = load("rc-read")
     replay(sorted(records, key=lambda record: record.data[IP + 15], reverse=True))

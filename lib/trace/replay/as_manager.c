@@ -251,6 +251,7 @@ void as_manager_hear(struct as_manager *manager, const struct record *recorded)
 {
 	const enum cm_kind kind = recorded->cm->kind;
 	const bool owed = owes_event(manager, kind);
+	const unsigned int requests = manager->sent[CM_REQ];
 
 	/* A host that has heard a DREQ sends none, so the two crossed and ours had left. */
 	if (kind == CM_DREQ && !manager->sent[CM_DREQ] && own(manager, CM_DREQ)) {
@@ -260,7 +261,8 @@ void as_manager_hear(struct as_manager *manager, const struct record *recorded)
 	manager->told = false;
 	manager->unanswered = false;
 	host_deliver(manager->host, recorded);
-	if (owed)
+	/* Refused for its MTU, a request is made again, as a new exchange and with no event. */
+	if (owed && !(kind == CM_REJ && manager->sent[CM_REQ] > requests))
 		check_event(manager, recorded);
 	if (!manager->heard[kind]++ && kind == CM_REP && manager->told)
 		ready_qp(manager, recorded);

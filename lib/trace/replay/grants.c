@@ -6,6 +6,8 @@
 #include <sys/mman.h>
 
 #define WORD_LEN sizeof(uint64_t)
+/* One key may reach a whole address space. Past this, its region moves to where it is needed. */
+#define SPREAD_MAX (UINT64_C(1) << 30)
 
 static bool names_memory(const struct message *message)
 {
@@ -44,6 +46,11 @@ static struct grant grant_for(const struct message *message)
 	return grant;
 }
 
+static uint64_t reach_from(const struct region *region, uint64_t start)
+{
+	return RTE_MIN(region->iova - start, SPREAD_MAX) + region->length;
+}
+
 static void widen(struct grant *grant, const struct grant *other)
 {
 	struct region *a = &grant->region;
@@ -55,7 +62,8 @@ static void widen(struct grant *grant, const struct grant *other)
 		a->iova = b->iova;
 		a->length = b->length;
 	} else if (b->length) {
-		a->length = RTE_MAX(a->iova - start + a->length, b->iova - start + b->length);
+		a->length = RTE_MIN(RTE_MAX(reach_from(a, start), reach_from(b, start)),
+				    SPREAD_MAX + LIMIT_MESSAGE);
 		a->iova = start;
 	}
 }
@@ -179,19 +187,23 @@ static void bind_window(struct grants *grants, struct grant *grant)
 /* Keys that differ only in their last byte share a slot, so each is put in when it is needed. */
 uint8_t *grants_lend(struct grants *grants, const struct message *message)
 {
+	const uint64_t va = message->first->packet.headers.va;
 	struct grant *grant = find(grants, message);
+	struct region *region;
 
 	if (!grant)
 		return NULL;
-	key_table_replace(&grants->host->machine->keys, &grant->region.entry);
+	region = &grant->region;
+	if (names_memory(message) &&
+	    !range_contains(region->iova, region->length, va, message->length)) {
+		region->iova = va - va % WORD_LEN;
+		grant->window.binding.bound = false;
+	}
+	key_table_replace(&grants->host->machine->keys, &region->entry);
 	if (grant->is_window)
 		bind_window(grants, grant);
-	if (!names_memory(message) ||
-	    !range_contains(grant->region.iova, grant->region.length,
-			    message->first->packet.headers.va, message->length))
-		return NULL;
-	return (uint8_t *)(uintptr_t)grant->region.address +
-	       (message->first->packet.headers.va - grant->region.iova);
+	return names_memory(message) ? (uint8_t *)(uintptr_t)region->address + (va - region->iova)
+				     : NULL;
 }
 
 void grants_revoke(struct grants *grants, const struct message *message)

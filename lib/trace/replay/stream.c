@@ -319,7 +319,7 @@ int stream_learn(struct stream *stream, const struct records *script,
 	*stream = (struct stream){.from = terms->from};
 	find_start(&learner);
 	places = count_places(&learner);
-	if (places > script->count + UNSEEN_PLACES_MAX || places >= PSN_WINDOW)
+	if (places >= script->count + UNSEEN_PLACES_MAX || places >= PSN_WINDOW)
 		return -EMSGSIZE;
 	learner.room = (uint32_t)places + 1;
 	stream->slots = calloc(learner.room, sizeof(*stream->slots));
