@@ -182,7 +182,7 @@ int conversations_find(struct conversations *all, const struct records *frames)
 {
 	int result = 0;
 
-	all->at = calloc(CONVERSATIONS_MAX, sizeof(*all->at));
+	*all = (struct conversations){.at = calloc(CONVERSATIONS_MAX, sizeof(*all->at))};
 	if (!all->at)
 		return -ENOMEM;
 	for (size_t i = 0; !result && i < frames->count; i++)

@@ -27,11 +27,13 @@ struct records {
 	size_t room;
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares `record`. */
 #define RECORDS_FOREACH(record, records)                                      \
 	for (struct record * record, **record##_at = (records)->at;           \
 	     record##_at && record##_at < (records)->at + (records)->count && \
 	     ((record) = *record##_at);                                       \
 	     record##_at++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* These three return NULL when out of memory. free() releases a record. */
 struct record *record_of_capture(const struct trace_frame *frame);
