@@ -14,7 +14,7 @@ ATTRIBUTES = {name: 0x10 + index for index, name in enumerate(
 
 UDADDY_PORT = 7174
 RPING = "rping -p {port} -C 5 -S 1500 -V -v"
-PERFTEST = "-R -p {port} -n 20 -F"
+PERFTEST = "-R -d {device} -p {port} -n 20 -F"
 PERFTEST_ROW = r"^ \d+ +20 +\d"
 # The server's command, the client's if it differs, and what the client must print.
 PROGRAMS = {
@@ -25,7 +25,6 @@ PROGRAMS = {
                  "return status 0"),
     "udaddy": ("udaddy -c 2", "udaddy -c 2 -s {ip}", "return status 0"),
     "rdma_client": ("rdma_server -p {port}", "rdma_client -p {port} -s {ip}", "end 0"),
-    "ibv_ud_pingpong": ("ibv_ud_pingpong -p {port} -g 1 -n 20 -s 1000 -c", None, "^20 iters in"),
     "ib_send_lat": (f"ib_send_lat {PERFTEST}", None, PERFTEST_ROW),
     "ib_write_bw": (f"ib_write_bw {PERFTEST} -s 10000", None, PERFTEST_ROW),
     "ib_read_bw": (f"ib_read_bw {PERFTEST} -s 10000", None, PERFTEST_ROW),
@@ -35,7 +34,7 @@ PROGRAMS = {
 
 def run_program(pair: Pair, name: str) -> None:
     server, client, result = PROGRAMS[name]
-    _, caller = pair.run(server, client, cm=name != "ibv_ud_pingpong",
+    _, caller = pair.run(server, client, cm=True,
                          port=UDADDY_PORT if name == "udaddy" else None)
     assert re.search(result, caller.stdout, re.MULTILINE), caller.report()
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Optional
 
 from .build import Build
-from .process import TIMEOUT, Command, Environment, Process, Runner, System, words
+from .process import TIMEOUT, Command, Environment, Process, Runner, System, Workspace, words
 
 TWO_WORKERS = "--cores " + ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
 TCP_LISTEN = "0A"
@@ -70,17 +70,32 @@ class Address(NamedTuple):
 
 
 class Host(Runner):
-    """Runs verbs programs. GID 1 is `ip` and GID 2 is `ip6`."""
+    """Runs verbs programs."""
 
     name: str
     ip: str
     ip6: str
+    device_name = "uroce0"
+    gid, gid6 = 1, 2  # the indexes of `ip` and `ip6`
     control_ip: str  # where its programs can be reached over TCP
     system: Runner  # runs the tools that set the host up, such as `ip`
 
     @abstractmethod
     def wait_for_listener(self, server: Process, port: int, cm: bool = False) -> None:
         """Waits until `server` listens on a TCP port, or with `cm` on one of rdma_cm."""
+
+
+class LinuxHost(Host):
+    """Its device is the kernel's."""
+
+    lab: Workspace
+
+    def wait_for_listener(self, server: Process, port: int, cm: bool = False) -> None:
+        listing, pattern = (("rdma resource show cm_id", f"LISTEN.*:{port} ") if cm else
+                            ("cat /proc/net/tcp*", tcp_listener_pattern(port)))
+        poll = self.start("sh -c", f"until {listing} | grep -Eq '{pattern}'; do sleep 0.05; done")
+        server.wait_for(lambda: not poll.running, f"a listener on port {port} of {self.name}")
+        self.lab.forget(poll.wait())
 
 
 class UroceHost(Host):
@@ -164,22 +179,24 @@ class Pair(NamedTuple):
         """Starts the server, and the client once the server listens on {port}.
 
         In both commands {port} is a free port, and {ip}, {ip6} and {control_ip} are the server's.
+        {device}, {gid} and {gid6} are those of the host that runs the command.
         The client's command defaults to the server's followed by the address to connect to.
         """
         port = port or free_port()
         values = {"port": port, "ip": self.server.ip, "ip6": self.server.ip6,
                   "control_ip": self.server.control_ip}
 
-        def fill(command: Command) -> list[str]:
+        def fill(command: Command, host: Host) -> list[str]:
             argv = words(command)
-            for name, value in values.items():
+            own = {"device": host.device_name, "gid": host.gid, "gid6": host.gid6}
+            for name, value in (values | own).items():
                 argv = [word.replace(f"{{{name}}}", str(value)) for word in argv]
             return argv
 
         client = client or words(server, ["{ip}" if cm else "{control_ip}"])
-        serving = self.server.start(fill(server), env=env)
+        serving = self.server.start(fill(server, self.server), env=env)
         self.server.wait_for_listener(serving, port, cm)
-        return serving, self.client.start(fill(client), env=env)
+        return serving, self.client.start(fill(client, self.client), env=env)
 
     def run(self, server: Command, client: Optional[Command] = None, cm: bool = False,
             env: Environment = None, timeout: float = TIMEOUT,

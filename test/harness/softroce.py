@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .build import SOURCE, Build
-from .host import Address, Host, tcp_listener_pattern
+from .host import Address, LinuxHost
 from .lab import Lab
 from .network import Lan, Namespace
 from .process import Command, Environment, Janitor, Process, Unavailable, with_environment, words
@@ -54,14 +54,16 @@ class Guest:
                            env=env, timeout=200)
 
 
-class SoftRoce(Host):
+class SoftRoce(LinuxHost):
     """The guest, plugged into one test's LAN. Its device is rxe0, on eth0.
 
     A test that changes the guest must change it back. Its programs get no standard input.
     """
 
+    device_name = "rxe0"
+
     def __init__(self, guest: Guest, lan: Lan) -> None:
-        self._guest, self._lab = guest, lan.lab
+        self._guest, self.lab = guest, lan.lab
         self.name, self.system = guest.namespace.name, self
         _, self.ip, self.ip6 = guest.address
         self.control_ip = self.ip
@@ -74,13 +76,6 @@ class SoftRoce(Host):
 
     def start(self, command: Command, *arguments: object, env: Environment = None) -> Process:
         argv = words(command, arguments)
-        return self._lab.spawn(f"{self.name}: {shlex.join(argv)}",
-                               words([TOOL, "exec", "--dir", self._guest.dir, "--"],
-                                     with_environment(argv, env)))
-
-    def wait_for_listener(self, server: Process, port: int, cm: bool = False) -> None:
-        listing, pattern = (("rdma resource show cm_id", f"LISTEN.*:{port} ") if cm else
-                            ("cat /proc/net/tcp*", tcp_listener_pattern(port)))
-        poll = self.start("sh -c", f"until {listing} | grep -Eq '{pattern}'; do sleep 0.05; done")
-        server.wait_for(lambda: not poll.running, f"a listener on port {port} of {self.name}")
-        self._lab.forget(poll.wait())
+        return self.lab.spawn(f"{self.name}: {shlex.join(argv)}",
+                              words([TOOL, "exec", "--dir", self._guest.dir, "--"],
+                                    with_environment(argv, env)))

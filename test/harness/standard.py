@@ -17,9 +17,11 @@ STANDARD_PROGRAMS = PINGPONGS + PERFTESTS
 
 def run_standard(pair: Pair, program: str, ipv6: bool = False) -> None:
     """Runs one of STANDARD_PROGRAMS, and checks that its bytes crossed every uroce host's port."""
-    gid = 2 if ipv6 else 1
+    gid = "{gid6}" if ipv6 else "{gid}"
     size = 8 if "atomic" in program else DATAGRAM_SIZE if "_ud_" in program else SIZE
-    common = f"{program} -p {{port}} -n {ITERATIONS}" + ("" if size == 8 else f" -s {size}")
+    common = f"{program} -d {{device}} -p {{port}} -n {ITERATIONS}"
+    if size != 8:
+        common += f" -s {size}"
     if "pingpong" in program:
         server, client = pair.run(f"{common} -g {gid} -c")
         assert "invalid data" not in server.stdout, server.report()

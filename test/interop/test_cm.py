@@ -4,18 +4,6 @@ import pytest
 
 from harness import Pair, SoftRoce, cm, wait_until
 
-LONG = {"ib_send_lat", "ib_read_bw", "ib_atomic_lat", "rping-own-qp"}
-
-
-@pytest.mark.parametrize("name", [pytest.param(name, marks=pytest.mark.long) if name in LONG
-                                  else name for name in cm.PROGRAMS])
-def test_program(mixed_pair, name):
-    cm.run_program(mixed_pair, name)
-
-
-def test_qperf(mixed_pair):
-    cm.run_qperf(mixed_pair)
-
 
 def test_linux_still_prints_the_transcript(softroce, build):
     cm.check_transcript(softroce, build)

@@ -1,19 +1,9 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Debian's own verbs programs between uroce and Soft-RoCE."""
+"""Debian's own verbs programs between uroce and Soft-RoCE, beyond the matrix."""
 import pytest
 
 from harness import TWO_WORKERS, Pair, SoftRoce
-from harness.standard import STANDARD_PROGRAMS, run_standard
-
-
-@pytest.mark.parametrize("program", STANDARD_PROGRAMS)
-def test_program(mixed_pair, program):
-    run_standard(mixed_pair, program)
-
-
-@pytest.mark.parametrize("program", ["ibv_rc_pingpong", "ib_read_bw"])
-def test_over_ipv6(mixed_pair, program):
-    run_standard(mixed_pair, program, ipv6=True)
+from harness.standard import run_standard
 
 
 @pytest.mark.parametrize("program", ["ib_read_bw -s 2000", "ib_atomic_bw"])
