@@ -10,7 +10,7 @@ bool fuzz_one(struct input *input)
 		rig_transmit,	       rig_receive_requests,
 		rig_receive_responses, rig_post_receive,
 		rig_pass_time,	       rig_poll,
-		rig_disturb,
+		rig_disturb,	       rig_receive_repair,
 	};
 
 	return rig_run(input, steps, COUNT_OF(steps));

@@ -74,6 +74,7 @@ bool fuzz_one(struct input *input)
 		rig_disturb,	      ring,
 		scribble_index,	      scribble_send,
 		scribble_receive,     replace_send,
+		rig_receive_repair,
 	};
 
 	return rig_run(input, steps, COUNT_OF(steps));

@@ -8,13 +8,21 @@
 #define PEER_QPN 0x77
 #define TURNS_MAX 20000
 
+/* Stands in for any pool that is about to run out. */
+static struct rte_mempool *scarce;
+
 void fuzz_start(void)
 {
 	assert_int_equal(sim_start(NULL), 0);
+	scarce = rte_pktmbuf_pool_create(
+		"scarce", 1, 0, 0,
+		RTE_PKTMBUF_HEADROOM + RTE_MAX((uint32_t)SOURCE_CHUNK, FRAME_MAX), SOCKET_ID_ANY);
+	assert_non_null(scarce);
 }
 
 void fuzz_stop(void)
 {
+	rte_mempool_free(scarce);
 	sim_stop(NULL);
 }
 
@@ -45,6 +53,8 @@ static void create_memory(struct rig *rig)
 	rig->regions[RIG_READ_ONLY] =
 		guarded_buffer(rig->node, true, IBV_ACCESS_REMOTE_READ | IBV_ACCESS_MW_BIND);
 	rig->regions[RIG_FOREIGN] = guarded_buffer(rig->peer, true, ACCESS_ALL);
+	rig->regions[RIG_GONE] = guarded_buffer(rig->node, false, ACCESS_ALL);
+	rig->regions[RIG_GONE]->region.address = 0;
 	for (size_t i = 0; i < COUNT_OF(rig->windows); i++) {
 		rig->windows[i] = (struct window){
 			.entry = {.domain = &rig->node->domain, .is_window = true},
@@ -84,11 +94,16 @@ static struct ibv_qp_attr take_attributes(struct input *input)
 	return attr;
 }
 
-static void connect_qp(struct rig *rig)
+/* Takes the QP from RESET, INIT or RTR up to `goal`. */
+static void connect_qp(struct rig *rig, enum ibv_qp_state goal)
 {
 	const struct abi_address peer = node_address(rig->peer);
 
-	endpoint_connect(rig->endpoint, &peer, &rig->attr);
+	while (rig->qp->state < goal) {
+		rig->attr.qp_state = rig->qp->state + 1;
+		endpoint_modify(rig->endpoint, &rig->attr,
+				connect_mask(rig->qp->type, rig->attr.qp_state), &peer);
+	}
 }
 
 static void rig_init(struct rig *rig, struct input *input)
@@ -100,6 +115,8 @@ static void rig_init(struct rig *rig, struct input *input)
 	const bool has_srq = take_flag(input);
 
 	*rig = (struct rig){.node = node_create(1, ipv6), .peer = node_create(2, ipv6)};
+	rig->pools = sim_pools;
+	rig->node->lane.pools = &rig->pools;
 	rig->node->lane.link.bits_per_second = 10000000000;
 	rig->node->lane.link.chains = !take_flag(input);
 	rig->node->lane.link.reaches_mapped = rig->node->lane.link.chains && !take_flag(input);
@@ -111,7 +128,7 @@ static void rig_init(struct rig *rig, struct input *input)
 	rig->endpoint->sends.cq.channel.sink = &rig->endpoint->sink;
 	rig->endpoint->receives.cq.channel.sink = &rig->endpoint->sink;
 	rig->attr = take_attributes(input);
-	connect_qp(rig);
+	connect_qp(rig, IBV_QPS_RTS);
 }
 
 uint32_t rig_take_length(struct input *input)
@@ -185,27 +202,41 @@ void rig_pass_time(struct rig *rig, struct input *input)
 
 static void move_if_allowed(struct rig *rig, enum ibv_qp_state state)
 {
-	if (!qp_check_modify(rig->qp, &(struct ibv_qp_attr){.qp_state = state}, IBV_QP_STATE))
-		endpoint_move(rig->endpoint, state);
+	const struct ibv_qp_attr attr = {.qp_state = state, .en_sqd_async_notify = true};
+	const uint32_t mask =
+		IBV_QP_STATE | (state == IBV_QPS_SQD ? IBV_QP_EN_SQD_ASYNC_NOTIFY : 0);
+
+	if (!qp_check_modify(rig->qp, &attr, mask))
+		endpoint_modify(rig->endpoint, &attr, mask, NULL);
 }
 
-/* What a program does to a QP: mostly, it revives one that has failed. */
+static void revive(struct rig *rig, struct input *input)
+{
+	rig->pools = sim_pools;
+	if (rig->qp->state == IBV_QPS_ERR)
+		endpoint_move(rig->endpoint, IBV_QPS_RESET);
+	connect_qp(rig, take_rarely(input) ? IBV_QPS_RTR : IBV_QPS_RTS);
+	move_if_allowed(rig, IBV_QPS_RTS);
+}
+
+/* What else befalls a QP. Mostly it is revived, if it has failed. */
 void rig_disturb(struct rig *rig, struct input *input)
 {
+	struct rte_mempool **const pools[] = {&rig->pools.sources.filled,
+					      &rig->pools.sources.attached,
+					      &rig->pools.small_frames, &rig->pools.large_frames};
 	const uint32_t choice = take(input, 1);
 
-	if (choice >= 252) {
-		buffer_deregister(rig->regions[choice % RIG_REGIONS]);
-	} else if (choice >= 224) {
+	if (choice >= 252)
+		buffer_deregister(rig->regions[choice % RIG_READ_ONLY]);
+	else if (choice >= 224)
 		move_if_allowed(rig, choice % (IBV_QPS_ERR + 1));
-	} else if (choice >= 216) {
+	else if (choice >= 216)
 		rig->srq.limit = choice % 8;
-	} else if (rig->qp->state == IBV_QPS_ERR || rig->qp->state < IBV_QPS_RTR) {
-		endpoint_move(rig->endpoint, IBV_QPS_RESET);
-		connect_qp(rig);
-	} else {
-		move_if_allowed(rig, IBV_QPS_RTS);
-	}
+	else if (choice >= 184)
+		*pools[choice % COUNT_OF(pools)] = scarce;
+	else
+		revive(rig, input);
 }
 
 bool rig_run(struct input *input, rig_step_fn *const steps[], size_t count)
@@ -215,6 +246,7 @@ bool rig_run(struct input *input, rig_step_fn *const steps[], size_t count)
 	rig_init(&rig, input);
 	while (input->left)
 		steps[take_below(input, count)](&rig, input);
+	rig.pools = sim_pools;
 	for (unsigned int turn = 0; node_is_ready(rig.node); turn++) {
 		assert_in_range(turn, 0, TURNS_MAX);
 		take_turn(&rig, LANE_FRAMES);

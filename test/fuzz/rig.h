@@ -15,6 +15,7 @@ enum rig_region {
 	RIG_INDIRECT,
 	RIG_READ_ONLY,
 	RIG_FOREIGN, /* of another domain */
+	RIG_GONE,    /* which the client has unmapped */
 	RIG_REGIONS,
 };
 
@@ -23,6 +24,7 @@ struct rig {
 	struct node *peer;
 	struct endpoint *endpoint;
 	struct qp *qp;
+	struct pools pools;
 	struct recv_queue srq;
 	struct ibv_qp_attr attr;
 	struct buffer *regions[RIG_REGIONS];
@@ -59,4 +61,4 @@ rig_step_fn rig_transmit, rig_pass_time, rig_disturb;
 rig_step_fn rig_post_send, rig_post_receive, rig_poll;
 
 /* rig_peer.c: a burst of packets, most of them just what the QP awaits. */
-rig_step_fn rig_receive_requests, rig_receive_responses;
+rig_step_fn rig_receive_requests, rig_receive_responses, rig_receive_repair;

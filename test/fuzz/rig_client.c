@@ -86,11 +86,21 @@ void rig_post_receive(struct rig *rig, struct input *input)
 	}
 }
 
+static bool poll_one(struct client_cq *cq, struct abi_completion *completion)
+{
+	struct abi_completion *next = &cq->ring.shared->slots[cq->polled & cq->ring.mask];
+
+	/* A program that receives into memory that it has unmapped would crash by itself. */
+	if (next->deliver_to < RIG_REGION_LEN)
+		next->deliver_to = 0;
+	return client_cq_poll(cq, completion);
+}
+
 static void poll_queue(struct rig *rig, struct client_cq *cq, uint64_t *last)
 {
 	struct abi_completion completion;
 
-	while (client_cq_poll(cq, &completion)) {
+	while (poll_one(cq, &completion)) {
 		if (!rig->scribbled)
 			assert_in_range(completion.wr_id, *last + 1, rig->last_posted);
 		*last = completion.wr_id;

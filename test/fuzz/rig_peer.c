@@ -166,7 +166,9 @@ static struct draft take_response(const struct rig *rig, struct input *input)
 		}
 	}
 	headers->psn = take_psn(input, headers->psn);
-	headers->syndrome = take_mostly(input, headers->syndrome);
+	if (take_rarely(input))
+		headers->syndrome =
+			take_flag(input) ? take(input, 1) : AETH_NAK | take_below(input, 5);
 	headers->msn = take(input, 1);
 	headers->operand = UINT64_MAX;
 	return draft;
@@ -189,4 +191,22 @@ void rig_receive_requests(struct rig *rig, struct input *input)
 void rig_receive_responses(struct rig *rig, struct input *input)
 {
 	receive_burst(rig, input, take_response);
+}
+
+/* Packets beyond a hole, the one that fills it, and that again to ask for what was kept. */
+void rig_receive_repair(struct rig *rig, struct input *input)
+{
+	struct draft missing = take_request(rig, input);
+
+	for (uint32_t count = 1 + take_below(input, RIG_BURST - 2); count; count--) {
+		struct draft later = take_request(rig, input);
+
+		later.headers.psn = psn_add(later.headers.psn, rig->burst_len + 1);
+		arrive(rig, input, later);
+	}
+	missing.headers.ack_request = false;
+	arrive(rig, input, missing);
+	missing.headers.ack_request = true;
+	arrive(rig, input, missing);
+	rig_settle(rig);
 }
