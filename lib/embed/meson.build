@@ -1,5 +1,27 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
+engine_parts = [wire_objects, abi_objects, mem_objects, transport_objects, cm_objects, port_objects,
+                engine_objects]
+engine_needs = [isal, jansson, libevent, libmnl, libpcap, threads]
+
+liburoce_dpdk = shared_library(
+    'uroce-dpdk',
+    files('application.c', 'control_thread.c'),
+    objects: engine_parts,
+    include_directories: lib_includes,
+    dependencies: [dpdk, engine_needs],
+    link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'application.map',
+    link_depends: 'application.map',
+    soversion: '1',
+    install: true)
+liburoce_dpdk_dep = declare_dependency(link_with: liburoce_dpdk, dependencies: dpdk,
+                                       include_directories: include_directories('.'))
+
+install_headers('uroce/dpdk.h', subdir: 'uroce')
+import('pkgconfig').generate(name: 'uroce-dpdk', description: 'uroce inside a DPDK application',
+                             libraries: ['-L${libdir}', '-luroce-dpdk', '-luroce'],
+                             requires: 'libdpdk')
+
 # The shared DPDK would load every driver into the program, and the mlx ones would bind to our
 # libibverbs. So the engine for --in-process takes a few from the static archives.
 dpdk_parts = [
@@ -26,11 +48,10 @@ if dpdk_archives.length() > 0
     embedded_engine = shared_module(
         'uroce-engine',
         files('control_thread.c', 'in_process.c'),
-        objects: [wire_objects, abi_objects, mem_objects, transport_objects, cm_objects,
-                  port_objects, engine_objects],
+        objects: engine_parts,
         include_directories: lib_includes,
         dependencies: [dpdk.partial_dependency(compile_args: true, includes: true), dpdk_needs,
-                       isal, jansson, libevent, libmnl, libpcap, threads],
+                       engine_needs],
         link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'engine.map',
                     '-Wl,--whole-archive,' + ','.join(dpdk_archives) + ',--no-whole-archive'],
         link_depends: 'engine.map',

@@ -118,9 +118,9 @@ static int create_workers(struct engine *engine, struct error *error)
 
 	while (engine->worker_count < workers_wanted(config)) {
 		const unsigned int index = engine->worker_count;
-		const int result =
-			worker_create(index, config->cpu_count ? (int)config->cpus[index] : -1,
-				      config->busy_poll, &engine->workers[index]);
+		const bool pinned = config->cpu_count && config->home != HOME_APPLICATION;
+		const int result = worker_create(index, pinned ? (int)config->cpus[index] : -1,
+						 config->busy_poll, &engine->workers[index]);
 
 		if (result)
 			return error_set(error, -result, "can't make a worker: %s",
@@ -216,7 +216,7 @@ int engine_run(struct engine *engine, int stop_fd)
 
 struct worker *engine_worker(const struct engine *engine, unsigned int index)
 {
-	return engine->workers[index];
+	return index < engine->worker_count ? engine->workers[index] : NULL;
 }
 
 void engine_stop(struct engine *engine)

@@ -11,7 +11,9 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "engine/device.h"
 #include "engine/station.h"
+#include "port/lent.h"
 
 #define NS_PER_SECOND 1000000000ULL
 /* How long a worker with a core of its own goes on polling after its last work. */
@@ -288,12 +290,23 @@ enum abi_assistance worker_assist(struct worker *worker)
 	return result;
 }
 
-void worker_poll(struct worker *worker)
+uint16_t worker_poll(struct worker *worker, struct rte_mbuf **others, uint16_t room)
 {
+	const unsigned int stations = worker->station_count;
+	uint16_t count = 0;
+
 	if (pthread_mutex_trylock(&worker->lock) != 0)
-		return;
+		return 0;
 	run_round(worker, monotonic_ns());
+	/* Ports take turns to go first, so that a busy one starves no other. */
+	for (unsigned int i = 0; i < stations; i++) {
+		const struct station *station = worker->stations[(worker->rounds + i) % stations];
+
+		count += port_take_others(station->device->port, worker->index, others + count,
+					  room - count);
+	}
 	pthread_mutex_unlock(&worker->lock);
+	return count;
 }
 
 void worker_wake(struct worker *worker)
@@ -439,7 +452,9 @@ void worker_stop(struct worker *worker)
 	if (!worker->running)
 		return;
 	worker_call(worker, mark_stopping, worker);
-	if (worker->drive != DRIVE_LCORE)
+	if (worker->drive == DRIVE_LCORE)
+		run_round(worker, monotonic_ns());
+	else
 		pthread_join(worker->thread, NULL);
 	worker->running = false;
 }

@@ -14,6 +14,7 @@
 #include "engine/wheel.h"
 
 struct client;
+struct rte_mbuf;
 struct station;
 
 /* One client's doorbell, as one worker watches it. */
@@ -81,8 +82,11 @@ void worker_call(struct worker *worker, void (*function)(void *arg), void *arg);
 /* For DRIVE_ASSISTED, from any thread and at any time, even after worker_destroy(). */
 enum abi_assistance worker_assist(struct worker *worker);
 
-/* For DRIVE_LCORE: runs a round, unless the control thread is in a call. */
-void worker_poll(struct worker *worker);
+/*
+ * For DRIVE_LCORE: runs a round, unless the control thread is in a call, and returns the frames
+ * that lent ports have set aside.
+ */
+uint16_t worker_poll(struct worker *worker, struct rte_mbuf **others, uint16_t room);
 
 /* For any thread that has just put something in one of the worker's rings. */
 void worker_wake(struct worker *worker);

@@ -9,6 +9,7 @@
 #include <rte_udp.h>
 
 #include "port/host_if.h"
+#include "port/lent.h"
 #include "wire/layout.h"
 
 #define IPV4_PROTOCOL_AT 9
@@ -50,6 +51,17 @@ static bool is_roce(const struct rte_mbuf *frame)
 	       be16_at(&udp[UDP_DESTINATION_AT]) == ROCE_UDP_PORT;
 }
 
+/* The kernel finds neighbours for us, so it needs these even where an application gets the rest. */
+static bool is_discovery(const struct rte_mbuf *frame)
+{
+	const uint8_t *start = rte_pktmbuf_mtod(frame, const uint8_t *);
+	uint16_t type;
+	const uint8_t *ip = start + link_header(start, &type);
+
+	return type == RTE_ETHER_TYPE_ARP ||
+	       (type == RTE_ETHER_TYPE_IPV6 && ip[IPV6_NEXT_HEADER_AT] == IPPROTO_ICMPV6);
+}
+
 /* A port with derived addresses answers to any MAC, since its peer can only guess. */
 static bool is_for_us(const struct port *port, const struct rte_mbuf *frame)
 {
@@ -76,6 +88,9 @@ static uint16_t sift(struct port *port, unsigned int queue, struct rte_mbuf **fr
 
 		if (ours && is_roce(frame)) {
 			frames[kept++] = frame;
+		} else if (port->kind == &lent_kind &&
+			   !(ours && port->host_if && is_discovery(frame))) {
+			lent_set_aside(port, queue, frame);
 		} else if (ours && port->host_if) {
 			host_if_deliver(port->host_if, frame);
 			for_host = true;

@@ -119,7 +119,7 @@ int ethdev_make_pool(struct port *port, bool for_af_xdp, struct error *error)
 	char name[RTE_MEMPOOL_NAMESIZE];
 	int result;
 
-	(void)snprintf(name, sizeof(name), "receive_%u", names_taken++);
+	(void)snprintf(name, sizeof(name), "uroce_receive_%u", names_taken++);
 	port->pool =
 		rte_mempool_create_empty(name, pool_size(port->abilities.queues), size, MBUF_CACHE,
 					 sizeof(struct rte_pktmbuf_pool_private), SOCKET_ID_ANY,
@@ -216,19 +216,27 @@ static void poll_link(evutil_socket_t fd, short what, void *arg)
 int ethdev_start_polled(struct port *port, const struct ethdev_options *options,
 			struct error *error)
 {
-	static const struct timeval link_interval = {.tv_usec = 200000};
 	const int result = ethdev_start(port, options, error);
-	struct rte_ether_addr mac;
 	struct rte_eth_dev_info info;
 
 	if (result)
 		return result;
-	if (rte_eth_dev_info_get(port->ethdev, &info) || rte_eth_macaddr_get(port->ethdev, &mac))
+	if (rte_eth_dev_info_get(port->ethdev, &info))
+		return fail(error, -EIO, "describe the port");
+	port->abilities.queues = options->queues;
+	return ethdev_follow_polled(port, info.tx_offload_capa, error);
+}
+
+int ethdev_follow_polled(struct port *port, uint64_t tx_offloads, struct error *error)
+{
+	static const struct timeval link_interval = {.tv_usec = 200000};
+	struct rte_ether_addr mac;
+
+	if (rte_eth_macaddr_get(port->ethdev, &mac))
 		return fail(error, -EIO, "describe the port");
 	memcpy(port->state.mac, mac.addr_bytes, MAC_LEN);
-	port->abilities.queues = options->queues;
-	port->abilities.chains = info.tx_offload_capa & RTE_ETH_TX_OFFLOAD_MULTI_SEGS;
-	port->abilities.fills_checksum = info.tx_offload_capa & RTE_ETH_TX_OFFLOAD_IPV4_CKSUM;
+	port->abilities.chains = tx_offloads & RTE_ETH_TX_OFFLOAD_MULTI_SEGS;
+	port->abilities.fills_checksum = tx_offloads & RTE_ETH_TX_OFFLOAD_IPV4_CKSUM;
 	port->sifts = true;
 	port->naps = true;
 	/* For neighbour discovery and RoCE groups. A device without the switch filters nothing. */

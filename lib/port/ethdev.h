@@ -44,6 +44,9 @@ int ethdev_start(struct port *port, const struct ethdev_options *options, struct
 int ethdev_start_polled(struct port *port, const struct ethdev_options *options,
 			struct error *error);
 
+/* The same for a device that has been started with these transmit offloads. */
+int ethdev_follow_polled(struct port *port, uint64_t tx_offloads, struct error *error);
+
 /* Stops and removes the device, if there is one. */
 void ethdev_close(struct port *port);
 

@@ -20,6 +20,8 @@
 #define VIRTUAL_MTU 4200U
 #define VIRTUAL_SPEED_MBPS 100000U
 #define UNKNOWN_SPEED_MBPS 10000U
+#define NEEDS_ADDRESS \
+	"port '%s' has no address; give it --ip ADDR/LEN, and --host-if NAME unless its peers are uroce too"
 #define SEE_DPDK_LOG "add `-- --log-level=debug` for DPDK's own account"
 
 struct port_kind {
@@ -42,7 +44,7 @@ struct port_kind {
 	void (*read_drops)(struct port *port, struct port_drops *drops);
 };
 
-extern const struct port_kind af_packet_kind, loop_kind, memif_kind, pci_kind, vdev_kind;
+extern const struct port_kind af_packet_kind, lent_kind, loop_kind, memif_kind, pci_kind, vdev_kind;
 
 struct port_queue {
 	alignas(RTE_CACHE_LINE_SIZE) int wake_fd;
@@ -68,6 +70,7 @@ struct port {
 	struct port_hooks hooks;
 	struct port_state state;
 	bool opened;
+	bool carried; /* it has been open, so its device may hold our frames */
 	bool wire_up;
 	uint32_t mtu_max; /* caps the kernel interface's */
 

@@ -13,6 +13,7 @@ sources = files(
     'impairer.c',
     'impairment.c',
     'interface.c',
+    'lent.c',
     'loop.c',
     'memif.c',
     'memif_link.c',

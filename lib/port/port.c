@@ -16,7 +16,7 @@
 #define MTU_MAX 16000U
 
 static const struct port_kind *const kinds[] = {
-	&loop_kind, &memif_kind, &af_packet_kind, &pci_kind, &vdev_kind,
+	&loop_kind, &memif_kind, &af_packet_kind, &pci_kind, &vdev_kind, &lent_kind,
 };
 
 const char *port_argument(const char *spec, const struct port_kind *kind)
@@ -174,7 +174,7 @@ int port_open(const struct port_config *config, const struct port_hooks *hooks, 
 		return result;
 	}
 	port_refresh(made);
-	made->opened = true;
+	made->opened = made->carried = true;
 	*port = made;
 	return 0;
 }

@@ -22,10 +22,7 @@ static int choose_addressing(struct port *port, const struct rte_eth_dev_info *i
 	if (port->config.host_if || port->config.address_count > 0)
 		return 0;
 	if (!leaves_kernel_its_traffic(info, devargs))
-		return error_set(error, EADDRNOTAVAIL,
-				 "port '%s' has no address; give it --ip ADDR/LEN, and --host-if "
-				 "NAME unless its peers are uroce too",
-				 port->config.spec);
+		return error_set(error, EADDRNOTAVAIL, NEEDS_ADDRESS, port->config.spec);
 	port->ifindex = info->if_index;
 	return interface_check_rights("sharing a kernel interface", false, error);
 }

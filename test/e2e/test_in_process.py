@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import TWO_WORKERS, Pair, cm
-from harness.in_process import InProcessHost, lan_host, memif_end, memif_pair
+from harness.in_process import InProcessHost, lan_host, memif_end, memif_pair, serve_from_dpdk
 from harness.mix import run_mix
 from harness.standard import STANDARD_PROGRAMS, run_standard
 
@@ -134,3 +134,14 @@ def test_the_engine_shows_one_symbol_and_needs_no_dpdk(lab, build):
     assert lab.user.run("nm -D --defined-only -j", engine).stdout.split() == ["uroce_embed"]
     libraries = lab.user.run("ldd -r", engine).stdout
     assert not any(word in libraries for word in ("librte", "verbs", "undefined"))
+
+
+@pytest.mark.root
+def test_a_dpdk_application_gets_what_is_not_roce(lan, build):
+    examples = build.dir / "app/examples"
+    serve_from_dpdk(lan, examples / "dpdk_server", examples / "write_client", host_if=True)
+
+
+def test_only_an_application_can_lend_a_port(lab):
+    program = run_bare(lab, "--port ethdev:0", "true")
+    assert program.returncode == 1 and "no port that this DPDK application" in program.stderr

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """An installed tree stands alone."""
 import random
+import re
 import subprocess
 from copy import copy
 
@@ -8,6 +9,7 @@ import pytest
 
 from harness import Pair, UroceHost
 from harness.build import SOURCE, introspect
+from harness.in_process import serve_from_dpdk
 from harness.standard import run_standard
 
 pytestmark = pytest.mark.unsanitized
@@ -50,14 +52,30 @@ def test_it_runs_with_the_checkout_and_the_build_tree_gone(lab, build, prefix):
     run_pingpong(lab, prefix, namespace.unprivileged())
 
 
-def test_the_examples_build_with_pkg_config_and_run(lab, prefix, memif):
-    package = next(prefix.rglob("uroce.pc"))
-    flags = subprocess.check_output(["pkg-config", f"--define-variable=prefix={prefix}", "--cflags",
-                                     "--libs", package], text=True).split()
-    for name in "write_server", "write_client", "am_server", "am_client":
+def build_examples(lab, prefix, package_name, *names):
+    package = next(prefix.rglob(f"{package_name}.pc"))
+    # As after a move. --define-variable would move DPDK too.
+    package.write_text(re.sub("(?m)^prefix=.*", f"prefix={prefix}", package.read_text()))
+    flags = subprocess.check_output(["pkg-config", "--cflags", "--libs", package], text=True)
+    for name in names:
         subprocess.run(["cc", "-Wall", "-Wextra", "-Werror", "-o", lab.dir / name,
-                        prefix / f"share/doc/uroce/examples/{name}.c", *flags,
+                        prefix / f"share/doc/uroce/examples/{name}.c", *flags.split(),
                         f"-Wl,-rpath,{package.parents[1]}"], check=True, umask=0o022)
+
+
+def test_the_installed_tree_has_an_engine_for_programs(lab, prefix):
+    program = lab.user.run(prefix / "bin/uroce", "run", "--in-process", "--", "ibv_devices")
+    assert "uroce0" in program.stdout
+
+
+@pytest.mark.root
+def test_the_dpdk_example_builds_and_serves_a_daemon(lab, prefix, lan):
+    build_examples(lab, prefix, "uroce-dpdk", "dpdk_server", "write_client")
+    serve_from_dpdk(lan, "./dpdk_server", "./write_client")
+
+
+def test_the_examples_build_with_pkg_config_and_run(lab, prefix, memif):
+    build_examples(lab, prefix, "uroce", "write_server", "write_client", "am_server", "am_client")
 
     server, _ = memif.run("./write_server {port}", "./write_client {ip6} {port} 'a b'", cm=True)
     assert server.stdout == "a b\n"

@@ -25,6 +25,7 @@ MAY_USE = {
     **{f"drivers/{name}": {"client"} for name in ("verbs", "rdmacm", "sysfs")},
     **{f"app/{name}": set(LIBRARIES) for name in ("uroced", "uroce", "replay", "examples")},
 }
+MAY_USE["app/examples"].add("DPDK")
 FOLDERS = sorted(str(path.relative_to(SOURCE)) for top in ("lib", "drivers", "app")
                  for path in (SOURCE / top).iterdir() if path.is_dir())
 

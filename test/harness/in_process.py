@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """A host with no daemon, whose programs run the engine themselves."""
 import json
+import os
+import re
 from typing import Any
 
 from .host import Host, Pair, has_cm_listener, wait_for_tcp_listener
@@ -61,3 +63,24 @@ def memif_pair(lab: Lab, options: str = "") -> Pair:
 def lan_host(lan: Lan) -> InProcessHost:
     namespace, (_, ip, ip6) = lan.node()
     return InProcessHost(lan.lab, namespace, "--port af_packet:eth0", ip, ip6, ip)
+
+
+def serve_from_dpdk(lan: Lan, server: Command, client: Command, host_if: bool = False) -> None:
+    """Runs app/examples' dpdk_server on a veth, and its write_client on a daemon."""
+    lab, peer, host = lan.lab, lan.host(), lan_host(lan)
+    cpus, port = ",".join(map(str, sorted(os.sched_getaffinity(0)))), lab.free_port()
+    options = "--port ethdev:0"
+    if host_if:
+        host.system.run("ip address flush dev eth0")
+        options += f" --host-if tap0 --ip {host.ip}/24"
+    arguments = words(f"--lcores (0,1)@({cpus}) --no-huge -m 256 --no-pci --no-shconf "
+                      f"--no-telemetry --vdev net_af_packet,iface=eth0 -- {port} {options}")
+    application = host.system.start(server, *arguments, env={
+        **lab.build.environment("an application that leaves DPDK running"),
+        "UROCE_SOCKET": host.socket, "XDG_RUNTIME_DIR": lab.dir})
+    host.wait_for_listener(application, port, cm=True)
+    peer.system.run("bash -c", f"for _ in {{1..20}}; do echo other >/dev/udp/{host.ip}/9; done")
+    peer.run(client, host.ip, port, "x" * 3000)
+    found = re.search(r"^x{3000}\n(\d+) other packets$", application.wait().stdout, re.MULTILINE)
+    assert found and int(found[1]) >= 20, application.report()
+    assert not host.socket.exists()

@@ -1,0 +1,130 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* <uroce/dpdk.h> */
+#include <errno.h>
+#include <rte_mbuf.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "embed/control_thread.h"
+#include "embed/uroce/dpdk.h"
+#include "engine/worker.h"
+
+#define DISCARD_BURST 32
+
+struct uroce_dpdk {
+	struct control_thread control;
+	int word_count;
+	char **words; /* the engine's configuration points into them */
+};
+
+/* The engine's rings have fixed names. */
+static atomic_bool engine_exists;
+
+static int copy_words(struct uroce_dpdk *self, const char *const *arguments)
+{
+	size_t count = 0;
+
+	while (arguments && arguments[count])
+		count++;
+	self->words = calloc(count + 2, sizeof(char *));
+	for (size_t i = 0; self->words && i <= count; i++) {
+		self->words[i] = strdup(i ? arguments[i - 1] : "uroce");
+		if (!self->words[i])
+			break;
+		self->word_count++;
+	}
+	if ((size_t)self->word_count <= count)
+		return error_set(&self->control.error, ENOMEM, "out of memory");
+	return 0;
+}
+
+static int configure(struct uroce_dpdk *self, const struct uroce_dpdk_options *options)
+{
+	struct engine_config *config = &self->control.options.engine;
+	struct error *error = &self->control.error;
+	int result = copy_words(self, options->arguments);
+
+	if (!result)
+		result = control_thread_parse(&self->control, self->word_count, self->words);
+	if (result)
+		return result;
+	for (size_t i = 0; i < RTE_DIM(options->reserved); i++) {
+		if (options->reserved[i])
+			return error_set(error, EINVAL, "the options need a later uroce");
+	}
+	if (config->cpu_count || config->eal_argument_count)
+		return error_set(error, EINVAL, "the application chooses cores and EAL arguments");
+	if (options->workers > LIMIT_WORKERS)
+		return error_set(error, EINVAL, "there can be at most %d workers", LIMIT_WORKERS);
+	config->home = HOME_APPLICATION;
+	config->cpu_count = options->workers;
+	config->log = options->log;
+	return 0;
+}
+
+static void release(struct uroce_dpdk *self)
+{
+	while (self->word_count)
+		free(self->words[--self->word_count]);
+	free(self->words);
+	free(self);
+}
+
+static int start(struct uroce_dpdk *self)
+{
+	int result;
+
+	if (atomic_exchange(&engine_exists, true))
+		return error_set(&self->control.error, EBUSY,
+				 "this process has an engine already: give that one all the ports");
+	result = control_thread_start(&self->control);
+	if (result)
+		engine_exists = false;
+	return result;
+}
+
+int uroce_dpdk_start(const struct uroce_dpdk_options *options, struct uroce_dpdk **engine)
+{
+	static const struct uroce_dpdk_options defaults;
+	struct uroce_dpdk *self = calloc(1, sizeof(*self));
+	int result;
+
+	if (!self)
+		return -ENOMEM;
+	if (!options)
+		options = &defaults;
+	result = configure(self, options);
+	if (!result)
+		result = start(self);
+	if (!result) {
+		*engine = self;
+		return 0;
+	}
+	if (options->log)
+		options->log(self->control.error.text);
+	release(self);
+	return result;
+}
+
+uint16_t uroce_dpdk_poll(struct uroce_dpdk *engine, uint32_t worker, struct rte_mbuf **others,
+			 uint16_t room)
+{
+	struct worker *polled = engine_worker(engine->control.engine, worker);
+	struct rte_mbuf *unwanted[DISCARD_BURST];
+
+	if (!polled)
+		return 0;
+	if (others)
+		return worker_poll(polled, others, room);
+	rte_pktmbuf_free_bulk(unwanted, worker_poll(polled, unwanted, DISCARD_BURST));
+	return 0;
+}
+
+void uroce_dpdk_stop(struct uroce_dpdk *engine)
+{
+	if (!engine)
+		return;
+	control_thread_stop(&engine->control, NULL);
+	release(engine);
+	engine_exists = false;
+}
