@@ -4,7 +4,8 @@
  *
  * With either protocol, a message has arrived when its payload is in the buffer that the receiver
  * chose. Each timed message is checked by a stamp at both ends, and the untimed ones before and
- * after by every byte. Prints "PROTOCOL SIZE MICROSECONDS", one way; setup and teardown apart.
+ * after by every byte. Prints "PROTOCOL SIZE MEAN MEDIAN", in microseconds one way, and the times
+ * of setup and teardown apart.
  */
 #include <err.h>
 #include <stdbool.h>
@@ -16,6 +17,7 @@
 
 #define LARGEST UROCE_AM_EAGER_MAX
 #define STAMP sizeof(uint64_t)
+#define SAMPLES 4096
 #define WARM_UP_SHARE 0.2
 
 /* The handler's id is the protocol, so that the echo can use the same. */
@@ -132,22 +134,36 @@ static void verified_round_trip(size_t size, enum uroce_am_protocol protocol)
 		errx(1, "a message of %zu bytes came back changed", size);
 }
 
-static double one_way_us(size_t size, enum uroce_am_protocol protocol, double duration_us)
+static int compare(const void *a, const void *b)
 {
-	double start = now_us(), elapsed;
-	unsigned long count = 0;
+	const double left = *(const double *)a, right = *(const double *)b;
+
+	return (left > right) - (left < right);
+}
+
+static void time_one_way(size_t size, enum uroce_am_protocol protocol, double duration_us)
+{
+	static double latest[SAMPLES];
+	double start = now_us(), elapsed = 0;
+	size_t count = 0, kept;
 
 	do
 		verified_round_trip(size, protocol);
 	while (now_us() - start < duration_us * WARM_UP_SHARE);
 	start = now_us();
 	do {
+		const double before = elapsed;
+
 		round_trip(size, protocol);
-		count++;
 		elapsed = now_us() - start;
+		latest[count++ % SAMPLES] = elapsed - before;
 	} while (elapsed < duration_us);
 	verified_round_trip(size, protocol);
-	return elapsed / 2 / (double)count;
+
+	kept = count < SAMPLES ? count : SAMPLES;
+	qsort(latest, kept, sizeof(latest[0]), compare);
+	printf("%s %zu %.2f %.2f\n", protocols[protocol], size, elapsed / 2 / (double)count,
+	       latest[kept / 2] / 2);
 }
 
 static void measure(const char *host, uint16_t port, double duration_us, char **sizes)
@@ -165,8 +181,7 @@ static void measure(const char *host, uint16_t port, double duration_us, char **
 		if (size < STAMP || size > LARGEST)
 			errx(2, "sizes go from 8 bytes to 4 MiB");
 		for (unsigned int i = 0; i <= UROCE_AM_RENDEZVOUS; i++)
-			printf("%s %zu %.2f\n", protocols[i], size,
-			       one_way_us(size, i, duration_us));
+			time_one_way(size, i, duration_us);
 	}
 	uroce_am_disconnect(peer);
 }
