@@ -8,7 +8,7 @@ from typing import Optional
 from harness import Lab
 
 from . import contenders as c
-from . import reading
+from . import messages, reading
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,21 @@ def crc_of_headers(size: int) -> Row:
                Contender("ISA-L", partial(c.crc_ns, contender="isal", size=size)))
 
 
+def active_messages(size: int, label: str) -> list[Row]:
+    def contender(name: str, sweep: messages.Sweep, protocol: str = "by_size") -> Contender:
+        return Contender(name, partial(sweep.take, protocol=protocol, size=size))
+
+    ours, eager, rendezvous = (
+        contender(f"{name}, {label}, in process", messages.OURS, protocol) for name, protocol in
+        (("Message", "by_size"), ("Eager", "eager"), ("Rendezvous", "rendezvous")))
+    bound = 1 if label in ("8 B", "8 KiB", "1 MiB") else None
+    return [Row("messages", "us", ours, contender("UCX over TCP", messages.UCX_OVER_TCP),
+                at_most=bound),
+            Row("messages", "us", ours,
+                contender("UCX over uroce, in process", messages.UCX_OVER_UROCE), at_most=bound),
+            Row("messages", "us", eager, rendezvous)]
+
+
 WRITE_64K = bandwidth("ib_write_bw -s 65536")
 UCX_64K = Contender("UCX over TCP", partial(c.ucx_tcp_gbps, size=65536))
 IPERF3 = Contender("iperf3 over veth", c.iperf3_gbps)
@@ -76,6 +91,7 @@ ROWS = [
       for peer, ratio in ((IPERF3, 2), (UCX_64K, 2), (TESTPMD, 0.6))),
     Row("in-process", "us", in_process("ib_send_lat -s 8", c.uroce_latency_us), UCX_LATENCY,
         at_most=1 / 6),
+    *(row for size, label in messages.SIZES.items() for row in active_messages(size, label)),
     # That target is for processors with VPCLMULQDQ. On others, ours is ISA-L.
     Row("crc", "Gb/s", crc_of_4k("ICRC of 4 KiB", "icrc"), crc_of_4k("ISA-L", "isal"),
         at_least=1.4),

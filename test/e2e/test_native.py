@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness.build import SOURCE
+from harness.in_process import memif_pair
 
 CASES = {path.stem: re.findall(r"^static void test_(\w+)\(", path.read_text(), re.MULTILINE)
          for path in (Path(__file__).parent / "programs/native").glob("*.c")}
@@ -65,6 +66,14 @@ def test_mapped_memory_reaches_the_port_without_a_copy(module_lab, hosts):
     # A packet that is sent again is a copy, and a busy machine brings a probe now and then.
     assert spent["tx_copied_bytes"] == (spent["tx_packets"] - MIB // PACKET) * PACKET
     assert spent["tx_copied_bytes"] <= (spent["retransmits"] + spent["probes"]) * PACKET
+
+
+def test_both_protocols_with_the_engine_in_the_program(lab):
+    """The benchmark checks every byte of its first and last messages."""
+    server = [lab.build.program("am_bench"), "{port}"]
+    _, client = memif_pair(lab).run(server, [*server, "{ip}", 1, 8, MIB], cm=True)
+    assert {f"{protocol} {size}" for protocol in ("eager", "rendezvous") for size in (8, MIB)} <= {
+        " ".join(line.split()[:2]) for line in client.stdout.splitlines()}
 
 
 def test_the_library_exports_what_the_headers_declare_with_a_version(build):
