@@ -17,6 +17,7 @@
 #define TURN_FRAMES 32U
 /* Turns that make no frame, such as those after an ACK, are bounded too. */
 #define ROUND_TURNS 256
+#define STALL_NS 500000000
 
 static bool has_port_queue(const struct station *station)
 {
@@ -244,6 +245,20 @@ static void drop_revoked(struct lane *lane)
 	queue->count = kept;
 }
 
+/* A port that is stuck, as behind a frozen peer, must not keep QPs from timing out or flushing. */
+static void drop_if_stalled(struct station *station, bool moved)
+{
+	struct lane *lane = &station->lane;
+
+	if (moved || !station->refused_since) {
+		station->refused_since = moved ? 0 : lane->now;
+	} else if (lane->now - station->refused_since > STALL_NS) {
+		lane->counters[COUNTER_tx_port_stalled] += lane->to_port.count;
+		rte_pktmbuf_free_bulk(lane->to_port.frames, lane->to_port.count);
+		lane->to_port.count = 0;
+	}
+}
+
 /* What the port does not take stays in the lane, and holds the QPs back. */
 static bool flush_frames(struct station *station)
 {
@@ -262,6 +277,7 @@ static bool flush_frames(struct station *station)
 	}
 	queue->count -= taken;
 	memmove(queue->frames, queue->frames + taken, queue->count * sizeof(struct rte_mbuf *));
+	drop_if_stalled(station, taken > 0);
 	return taken > 0;
 }
 

@@ -40,7 +40,8 @@ struct station {
 
 	alignas(CACHE_LINE) TAILQ_HEAD(, hosted_qp) ready;
 	LIST_HEAD(, membership) memberships;
-	struct tap *tap; /* while the device is being captured */
+	struct tap *tap;	/* while the device is being captured */
+	uint64_t refused_since; /* when the port stopped taking frames, or 0 */
 	bool impaired;
 	struct impairers *impairers;
 	struct lane lane;

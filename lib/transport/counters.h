@@ -58,6 +58,7 @@
 	X(tx_sequence_naks, "Sequence NAKs sent")                                                \
 	X(tx_rnr_naks, "RNR NAKs sent")                                                          \
 	X(tx_error_naks, "Other NAKs sent")                                                      \
+	X(tx_port_stalled, "Dropped: the port had taken no frame for half a second")             \
 	X(tx_no_mbuf, "Times that sending had to wait for a buffer")                             \
 	X(tx_deregistered, "Frames dropped because their memory had been deregistered")          \
 	X(retries_exceeded, "Requests failed after their last retry")                            \

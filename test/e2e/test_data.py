@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Every byte arrives once, in order and intact."""
+import os
+import signal
+
 import pytest
 
 from harness import TWO_WORKERS, Pair
@@ -52,6 +55,18 @@ def test_all_operations_under_loss(lan, build, percent, workers):
     run_mix(pair, build, "-q 4 -r 10 -t 14")
     assert loss.dropped() > 20 * percent
     assert all(host.counters()["retransmits"] > 0 for host in pair)
+
+
+def test_a_frozen_peer_ends_in_a_timeout_even_when_the_port_is_full(memif):
+    _, client = memif.start("ib_write_bw -x 1 -F -q 16 -D 100 -u 17 -p {port}")
+    client.wait_for(lambda: memif.client.counters()["tx_packets"] > 1000, "traffic")
+    os.kill(memif.server.daemon.pid, signal.SIGSTOP)
+    try:
+        client.wait_for(lambda: not client.running, "the end of the retries")
+    finally:
+        os.kill(memif.server.daemon.pid, signal.SIGCONT)
+    counters = memif.client.counters()
+    assert counters["retries_exceeded"] > 0 and counters["tx_port_stalled"] > 0
 
 
 @pytest.mark.root
