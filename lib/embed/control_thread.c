@@ -10,7 +10,7 @@
 static void reset_getopt(void)
 {
 	optind = 0;
-	getopt(1, (char *[]){"", NULL}, "");
+	(void)getopt(1, (char *[]){"", NULL}, "");
 }
 
 int control_thread_parse(struct control_thread *self, int argc, char **argv)

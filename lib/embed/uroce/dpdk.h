@@ -5,7 +5,7 @@
  *
  * The application starts EAL and its ports as usual, starts the engine, and calls uroce_dpdk_poll()
  * where it would call rte_eth_rx_burst(). It then opens the device as any program does, with
- * <uroce/uroce.h>. The engine reaches all of its registered memory directly.
+ * <uroce/uroce.h> or verbs. The engine reaches all of its registered memory directly.
  */
 #pragma once
 
