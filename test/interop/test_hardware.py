@@ -42,7 +42,7 @@ def rows(process):
 
 def test_it_leaves_a_table_and_captures(hardware, softroce, lab):
     process = hardware(softroce.ip, "rc_pingpong-ipv6", "cm-rdma_client", "--ip6", softroce.ip6)
-    assert process.returncode == 0, process.report()
+    assert process.returncode == 0, [path.read_text() for path in lab.dir.glob("out/*.log")]
     assert rows(process) == [[case, server, "passed", "agrees"]
                              for case in ("ibv_rc_pingpong-ipv6", "cm-rdma_client")
                              for server in ("uroce", "peer")]

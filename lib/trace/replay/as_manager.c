@@ -6,6 +6,8 @@
 
 #include "cm/connection.h"
 
+#define REFUSALS_MAX 16
+
 static const struct record *own(const struct as_manager *manager, enum cm_kind kind)
 {
 	return conversation_cm(manager->conversation, manager->end, kind);
@@ -247,10 +249,18 @@ static void check_event(struct as_manager *manager, const struct record *recorde
 			      manager->terms.private_len);
 }
 
+/* We may ask a few more times before we believe a refusal, and would get the same each time. */
+static void repeat_refusal(struct as_manager *manager, const struct record *rej)
+{
+	for (unsigned int i = 0; i < REFUSALS_MAX && !manager->told && host_wait(manager->host);
+	     i++)
+		host_deliver(manager->host, rej);
+}
+
 void as_manager_hear(struct as_manager *manager, const struct record *recorded)
 {
 	const enum cm_kind kind = recorded->cm->kind;
-	const bool owed = owes_event(manager, kind);
+	bool owed = owes_event(manager, kind);
 	const unsigned int requests = manager->sent[CM_REQ];
 
 	/* A host that has heard a DREQ sends none, so the two crossed and ours had left. */
@@ -262,7 +272,10 @@ void as_manager_hear(struct as_manager *manager, const struct record *recorded)
 	manager->unanswered = false;
 	host_deliver(manager->host, recorded);
 	/* Refused for its MTU, a request is made again, as a new exchange and with no event. */
-	if (owed && !(kind == CM_REJ && manager->sent[CM_REQ] > requests))
+	owed &= kind != CM_REJ || manager->sent[CM_REQ] == requests;
+	if (owed && kind == CM_REJ)
+		repeat_refusal(manager, recorded);
+	if (owed)
 		check_event(manager, recorded);
 	if (!manager->heard[kind]++ && kind == CM_REP && manager->told)
 		ready_qp(manager, recorded);
