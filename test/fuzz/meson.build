@@ -5,6 +5,10 @@ rig_dep = declare_dependency(
 control_dep = declare_dependency(sources: files('control_cm.c', 'control_verbs.c'),
                                  dependencies: [engine_dep, sim_dep])
 
+# Every compiler builds this, though only clang can link it.
+libfuzzer_entry = static_library('entry', 'libfuzzer.c', dependencies: cmocka,
+                                 include_directories: test_includes)
+
 # NAME.c: what it links, and how many seeded inputs its test runs.
 fuzz_targets = {
     'captures': [trace_dep, 500],
@@ -24,7 +28,7 @@ foreach name, target : fuzz_targets
     test('fuzz_' + name, executable(name + '_test', 'driver.c', dependencies: fuzz_dep),
          args: [target[1].to_string(), inputs], suite: 'fuzz', timeout: 120)
     if cc.get_id() == 'clang'
-        executable(name + '_fuzzer', 'libfuzzer.c', dependencies: fuzz_dep,
+        executable(name + '_fuzzer', link_whole: libfuzzer_entry, dependencies: fuzz_dep,
                    link_args: '-fsanitize=fuzzer', build_by_default: false)
     endif
 endforeach
