@@ -9,8 +9,10 @@
 #include "fuzz/fuzz.h"
 #include "trace/reader.h"
 #include "trace/report.h"
+#include "wire/bytes.h"
 
 #define PLOTS_MAX 4
+#define ETHERTYPE_ROCE_V1 0x8915
 
 static int file;
 static char path[32];
@@ -27,7 +29,7 @@ void fuzz_stop(void)
 	close(file);
 }
 
-/* In libpcap's large buffer, ASan would miss a read past the frame. */
+/* In libpcap's large buffer, ASan would miss a read past the frame. Each layout gets a try. */
 static void decode_exact_copy(struct trace_frame frame)
 {
 	static const int link_types[] = {DLT_EN10MB, DLT_LINUX_SLL, DLT_LINUX_SLL2, DLT_RAW};
@@ -38,6 +40,10 @@ static void decode_exact_copy(struct trace_frame frame)
 	frame.bytes = memcpy(copy, frame.bytes, frame.captured_len);
 	for (size_t i = 0; i < COUNT_OF(link_types); i++)
 		trace_frame_decode(&frame, link_types[i], scratch);
+	if (frame.captured_len >= ETHERNET_LEN) {
+		put_be16(copy + 2 * MAC_LEN, ETHERTYPE_ROCE_V1);
+		trace_frame_decode(&frame, DLT_EN10MB, scratch);
+	}
 	free(copy);
 }
 

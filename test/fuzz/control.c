@@ -12,6 +12,7 @@
 
 #include "engine/client.h"
 #include "engine/device.h"
+#include "engine/impair.h"
 
 #define MESSAGE_MAX 1024
 
@@ -95,6 +96,7 @@ void control_settle(void)
 
 bool fuzz_one(struct input *input)
 {
+	struct error error;
 	bool connected;
 
 	if (!idle_descriptors)
@@ -107,5 +109,7 @@ bool fuzz_one(struct input *input)
 		assert_int_equal(engine->devices[0]->object_counts[kind], 0);
 	assert_int_equal(engine->devices[0]->group_count, 0);
 	assert_int_equal(count_descriptors(), idle_descriptors);
+	if (engine->devices[0]->impairment && engine->devices[0]->impairment->rule_count)
+		assert_int_equal(impair_device(engine->devices[0], "off", &error), 0);
 	return connected;
 }

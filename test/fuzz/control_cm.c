@@ -75,7 +75,7 @@ static void draft(const struct program *program, struct input *input,
 		break;
 	case ABI_CM_SET_OPTION:
 		request->option.name = take_below(input, ABI_CM_MIN_RNR_TIMER + 2);
-		request->option.value = take(input, 1);
+		request->option.value = take_mostly(input, 1);
 		break;
 	case ABI_CM_BIND:
 		request->address = take_address(program, input);
@@ -170,35 +170,39 @@ static void ask(struct program *program, struct input *input, struct id *id, uin
 	abi_fds_close(&exchange.reply_fds);
 }
 
-static int open_session(void)
+/* A new connection that has made its first request. */
+static int connect_for(enum abi_op op)
 {
-	const struct abi_request request = {.version = ABI_VERSION, .op = ABI_OPEN_CM};
+	const struct abi_request request = {.version = ABI_VERSION, .op = op};
 	const int socket = control_connect();
 	struct abi_reply reply;
+	struct exchange exchange = {&request, sizeof(request), .reply = &reply,
+				    .reply_len = sizeof(reply)};
 
-	control_exchange(socket, &(struct input){0},
-			 &(struct exchange){&request, sizeof(request), .reply = &reply,
-					    .reply_len = sizeof(reply)});
+	control_exchange(socket, &(struct input){0}, &exchange);
+	abi_fds_close(&exchange.reply_fds);
 	assert_int_equal(reply.error, 0);
 	return socket;
 }
 
 bool control_run_cm(struct input *input)
 {
-	struct program program = {.socket = open_session()};
+	struct program program = {.socket = connect_for(ABI_OPEN_CM)};
 
 	program.family = take_flag(input) ? AF_INET6 : AF_INET;
-	program.datagram = take_below(input, 4) == 3;
+	program.datagram = take_below(input, 3) == 2;
 	for (size_t i = 0; i < IDS; i++)
 		program.ids[i].next = ABI_CM_CREATE_ID;
 	ask(&program, &(struct input){0}, program.ids, ABI_CM_CREATE_CHANNEL);
 	for (unsigned int step = 0; input->left && step < CONTROL_STEPS; step++) {
 		struct id *id = &take_from(input, program.ids);
-		const bool strays = take_below(input, 4) == 3;
+		const bool strays = take_below(input, 3) == 2;
 
 		ask(&program, input, id, strays ? take_below(input, ABI_CM_OPS + 1) : id->next);
 	}
 
+	if (program.connected)
+		close(connect_for(ABI_STATUS));
 	close(program.socket);
 	for (size_t i = 0; i < CHANNELS; i++)
 		abi_fds_close(&program.channels[i].fds);

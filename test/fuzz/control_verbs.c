@@ -25,6 +25,7 @@ struct program {
 	struct abi_doorbell *doorbell;
 	uint32_t rung;
 	bool lends_memory;
+	uint8_t favourite_type;
 	uint32_t next_place;
 	uint32_t made[OPS][2]; /* the last two handles that each kind of request gave */
 	uint32_t last_handle;
@@ -78,9 +79,14 @@ static struct ibv_ah_attr own_address(void)
 	};
 }
 
+static union ibv_gid take_group(struct input *input)
+{
+	return (union ibv_gid){.raw = {[10] = 0xff, 0xff, 239, 0, 0, take_flag(input)}};
+}
+
 static void draft_qp(struct program *program, struct input *input, struct abi_qp *qp)
 {
-	qp->type = IBV_QPT_RC + take_below(input, 3);
+	qp->type = IBV_QPT_RC + (program->favourite_type + take_rarely(input)) % 3;
 	qp->pd = take_handle(program, input, ABI_ALLOC_PD);
 	qp->send_cq = take_handle(program, input, ABI_CREATE_CQ);
 	qp->recv_cq = take_handle(program, input, ABI_CREATE_CQ);
@@ -100,6 +106,27 @@ static void draft_modify(const struct program *program, struct input *input,
 	modify->attr.ah_attr = own_address();
 	modify->attr.dest_qp_num = program->qpn;
 	modify->mask = connect_mask(program->qp.type, modify->attr.qp_state);
+}
+
+static void draft_impairment(struct input *input, struct abi_impair *impair)
+{
+	static const char *const items[] = {
+		"loss=10.5%",	 "duplicate",	"reorder=50%", "corrupt=5%",
+		"mark",		 "delay=2.5us", "dir=both",    "opcode=RC_ACK",
+		"qp=0-0xffffff", "psn=1",	"nth=2-5",     "seed=7",
+	};
+	size_t len = 0;
+
+	impair->change = !take_rarely(input);
+	for (uint32_t count = 1 + take_below(input, 12); count; count--) {
+		const char *item = take_from(input, items);
+		const char *before = take_below(input, 4) == 3 ? ";" : ",";
+
+		len += sprintf(impair->text + len, "%s%s", len ? before : "", item);
+	}
+	if (take_rarely(input))
+		memset(impair->text + len, '0', sizeof(impair->text) - len - take_flag(input));
+	scribble_rarely(input, impair->text, len);
 }
 
 static void draft(struct program *program, struct input *input, struct abi_request *request)
@@ -149,7 +176,10 @@ static void draft(struct program *program, struct input *input, struct abi_reque
 		break;
 	case ABI_ATTACH_MCAST:
 	case ABI_DETACH_MCAST:
-		request->group = (union ibv_gid){.raw = {0xff, 0x0e, [15] = take_flag(input)}};
+		request->group = take_group(input);
+		break;
+	case ABI_IMPAIR:
+		draft_impairment(input, &request->impair);
 		break;
 	case ABI_DESTROY:
 		request->handle = program->last_handle - take_below(input, 16);
@@ -229,6 +259,20 @@ static void append(struct program *program, const struct abi_place *place, const
 	queue->produced++;
 }
 
+/* To the QP itself, or to a group. */
+static void address_datagram(const struct program *program, struct input *input,
+			     struct abi_send *head)
+{
+	const bool to_group = take_flag(input);
+	const union ibv_gid gid = to_group ? take_group(input) : own_address().grh.dgid;
+
+	head->opcode = IBV_WR_SEND;
+	head->datagram.address = (struct abi_address){.sgid_index = IPV4_GID};
+	memcpy(head->datagram.address.dgid, &gid, sizeof(gid));
+	head->datagram.qpn = to_group ? MULTICAST_QPN : program->qpn;
+	head->datagram.qkey = NODE_QKEY;
+}
+
 /* Keeps the worker busy with the objects that the requests then change. */
 static void post(struct program *program, struct input *input)
 {
@@ -246,6 +290,8 @@ static void post(struct program *program, struct input *input)
 	send.head.remote.rkey = send.sge.lkey;
 	send.sge.length = sizeof(uint64_t) << take_below(input, 11);
 	receive.sge.length = PLACE_LEN;
+	if (program->qp.type == IBV_QPT_UD)
+		address_datagram(program, input, &send.head);
 	scribble_rarely(input, &send, sizeof(send));
 	append(program, &program->qp.recv_memory, &receive, sizeof(receive), abi_recv_stride(1));
 	append(program, &program->qp.send_memory, &send, sizeof(send), abi_send_stride(1, 0));
@@ -264,10 +310,12 @@ bool control_run_verbs(struct input *input)
 		ABI_OPEN,      ABI_ADD_SEGMENT, ABI_ALLOC_PD,  ABI_CREATE_CQ, ABI_REG_MR,
 		ABI_CREATE_QP, ABI_MODIFY_QP,	ABI_MODIFY_QP, ABI_MODIFY_QP,
 	};
-	const uint32_t opening_len = COUNT_OF(opening) - take_below(input, COUNT_OF(opening) + 1);
+	const uint32_t opening_len =
+		take_flag(input) ? take_below(input, COUNT_OF(opening)) : COUNT_OF(opening);
 	struct program program = {.socket = control_connect(), .lends_memory = take_flag(input)};
 	size_t size;
 
+	program.favourite_type = take(input, 1);
 	memset(set_aside, 0, sizeof(set_aside));
 	program.segment_fd = abi_memory_create("fuzz", SEGMENT_LEN);
 	assert_int_equal(abi_memory_map(program.segment_fd, (void **)&program.segment, &size), 0);
