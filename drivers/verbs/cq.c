@@ -127,7 +127,8 @@ static int start_poll(struct ibv_cq_ex *verbs, struct ibv_poll_cq_attr *attr)
 	if (next_poll(verbs) == 0)
 		return 0;
 	end_poll(verbs);
-	return client_cq_idle(&cq->cq) ? CLIENT_GONE : ENOENT;
+	client_cq_idle(&cq->cq);
+	return ENOENT;
 }
 
 #define READER(type, name, field)                        \

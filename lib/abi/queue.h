@@ -72,7 +72,7 @@ _Static_assert(sizeof(struct abi_send) == CACHE_LINE, "a send request fills one 
 struct abi_recv {
 	uint64_t wr_id;
 	uint32_t num_sge;
-	uint32_t reserved;
+	uint32_t ticket; /* comes back in the completion */
 };
 
 /*
@@ -143,7 +143,10 @@ struct abi_completion {
 	uint32_t immediate; /* in host order; or the invalidated key */
 	uint32_t qpn;
 	uint32_t src_qpn;
-	uint32_t send_index; /* of a send request: the index after its slot */
+	union {
+		uint32_t send_index; /* of a send request: the index after its slot */
+		uint32_t ticket;     /* of a receive request */
+	};
 	uint16_t vlan_tci;
 	uint8_t status; /* enum ibv_wc_status */
 	uint8_t opcode; /* enum ibv_wc_opcode, valid whatever the status */

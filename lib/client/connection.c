@@ -122,9 +122,10 @@ ssize_t client_exchange(struct client_connection *connection, const void *reques
 	pthread_mutex_unlock(&connection->lock);
 	pthread_setcancelstate(cancel_state, NULL);
 
-	if (len == 0 || len == -EPIPE || len == -ECONNRESET || len == -ENOTCONN)
-		return -CLIENT_GONE;
-	return len;
+	if (len != 0 && len != -EPIPE && len != -ECONNRESET && len != -ENOTCONN)
+		return len;
+	connection->gone = true;
+	return -CLIENT_GONE;
 }
 
 int client_call_fds(struct client_connection *connection, struct abi_request *request,

@@ -19,7 +19,8 @@
 
 struct client_connection {
 	int fd;
-	bool inherited; /* from the parent of a fork: every call fails with -CLIENT_GONE */
+	bool inherited;	  /* from the parent of a fork: every call fails with -CLIENT_GONE */
+	atomic_bool gone; /* the daemon has closed its end */
 	pthread_mutex_t lock;
 	LIST_ENTRY(client_connection) link;
 };

@@ -148,7 +148,7 @@ bool client_check_gone(struct client_context *context)
 	struct pollfd hang_up = {.fd = context->connection.fd, .events = POLLRDHUP};
 
 	if (!client_is_gone(context) && poll(&hang_up, 1, 0) > 0)
-		atomic_store(&context->gone, true);
+		atomic_store(&context->connection.gone, true);
 	return client_is_gone(context);
 }
 

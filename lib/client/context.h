@@ -4,7 +4,8 @@
  *
  * Each object starts with its struct from <infiniband/verbs.h>. Calls return 0 or a negative errno
  * and are safe from any thread. Once the daemon has gone they fail with -CLIENT_GONE, except that
- * destroying succeeds. So it is in a forked child, where destroying does nothing.
+ * destroying succeeds, and posting and polling go on (client/flush.h). In a forked child all fail
+ * but destroying, which does nothing.
  *
  * Locks are taken in this order: a QP's queues, the context, a CQ, the arena, the connection.
  */
@@ -27,7 +28,6 @@ struct client_worker {
 struct client_context {
 	struct verbs_context extended; /* ends in the struct ibv_context */
 	struct client_connection connection;
-	atomic_bool gone;
 	atomic_bool told_gone; /* IBV_EVENT_DEVICE_FATAL has been given */
 
 	abi_assist_fn *assist; /* if the engine is in this process and wants our help */
@@ -42,6 +42,7 @@ struct client_context {
 	void *event_sources; /* a tsearch() tree by handle */
 	void *regions;	     /* a tsearch() tree by key */
 	LIST_HEAD(, client_cq) cqs;
+	bool flushing;
 	struct region_cache region_cache;
 };
 
@@ -66,7 +67,7 @@ static inline bool client_is_inherited(const struct client_context *context)
 static inline bool client_is_gone(struct client_context *context)
 {
 	return client_is_inherited(context) ||
-	       atomic_load_explicit(&context->gone, memory_order_relaxed);
+	       atomic_load_explicit(&context->connection.gone, memory_order_relaxed);
 }
 
 /* The same, after looking at the connection. */

@@ -242,6 +242,7 @@ static void purge_one(struct abi_completion *completion, uint64_t cookie)
 {
 	if (completion->cookie != cookie)
 		return;
+	cq_ring_close_ticket(completion);
 	completion->cookie = COOKIE_PURGED;
 	completion->deliver_to = 0;
 }
@@ -252,6 +253,32 @@ void client_cq_purge(struct client_cq *cq, uint64_t cookie)
 	visit_waiting(cq, purge_one, cookie);
 	for (struct client_cq_ring *ring = cq->oldest; ring; ring = ring->newer)
 		close_gaps(ring);
+	client_unlock(&cq->lock);
+}
+
+/* A worker may have died between taking a slot and stamping it, ahead of another's completions. */
+static void salvage_ring(const struct client_cq *cq, struct client_cq_ring *ring)
+{
+	const uint32_t end = ring_end(cq, ring);
+
+	for (uint32_t index = ring->consumed; index != end; index++) {
+		struct abi_completion *slot = cq_ring_slot(ring, index);
+
+		if (cq_ring_ready(ring, index))
+			cq_ring_close_ticket(slot);
+		else
+			*slot = (struct abi_completion){.cookie = COOKIE_PURGED,
+							.stamp = index + 1};
+	}
+}
+
+void client_cq_salvage(struct client_cq *cq)
+{
+	client_lock(&cq->lock);
+	for (struct client_cq_ring *ring = cq->oldest; ring; ring = ring->newer)
+		salvage_ring(cq, ring);
+	/* It may also have died between disarming the CQ and sending the event. */
+	cq->newest->shared->armed = ABI_ARM_ANY;
 	client_unlock(&cq->lock);
 }
 

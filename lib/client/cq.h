@@ -30,10 +30,10 @@ struct client_cq {
 	struct client_lock lock;
 	struct client_cq_ring *oldest;
 	struct client_cq_ring *newest;
-	_Atomic uint32_t empty_polls;
-	atomic_bool keeps_core; /* the last empty poll ran an engine that has work */
+	_Atomic long checked_at; /* when an empty poll last looked for the engine */
+	atomic_bool keeps_core;	 /* the last empty poll ran an engine that has work */
 	_Atomic uint32_t users;
-	LIST_HEAD(, client_qp) senders; /* under the context's lock */
+	LIST_HEAD(, client_qp) senders, receivers; /* under the context's lock */
 	struct client_event_source source;
 	LIST_ENTRY(client_cq) link;
 };
@@ -63,16 +63,20 @@ int client_cq_take(struct client_cq *cq, int count, struct ibv_wc *wc,
 
 /*
  * To be called when there were none to take: gives up the core, which the engine may be waiting
- * for. Returns 0, or -CLIENT_GONE if none will ever come.
+ * for. Returns 0, or -CLIENT_GONE if the engine has gone.
  */
 int client_cq_idle(struct client_cq *cq);
 
-/* Both together: returns how many completions it took, or -CLIENT_GONE. */
+/* Both together: returns how many completions it took, or -CLIENT_GONE in a forked child. */
 static inline int client_cq_poll(struct client_cq *cq, int count, struct ibv_wc *wc)
 {
 	const int taken = client_cq_take(cq, count, wc, NULL);
 
-	return taken ? taken : client_cq_idle(cq);
+	if (taken || client_cq_idle(cq) == 0)
+		return taken;
+	return client_is_inherited(client_context_of(cq->verbs.context))
+		       ? -CLIENT_GONE
+		       : client_cq_take(cq, count, wc, NULL);
 }
 
 /* Asks for one event on the channel, at the next completion. */
@@ -80,6 +84,9 @@ int client_cq_arm(struct client_cq *cq, bool solicited_only);
 
 /* Drops the waiting completions that carry `cookie`. The engine must have stopped making them. */
 void client_cq_purge(struct client_cq *cq, uint64_t cookie);
+
+/* Once the engine has gone: makes every completion that it finished count, and no other. */
+void client_cq_salvage(struct client_cq *cq);
 
 /* Copies out every small receive that waits in a CQ of the context; the completions stay. */
 void client_deliver_pending(struct client_context *context);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "client/cq.h"
+#include "client/qp.h"
 
 /* The cookie of a completion that was purged and is to be skipped. */
 #define COOKIE_PURGED 0
@@ -33,6 +34,17 @@ static inline void cq_ring_deliver(const struct abi_completion *completion)
 	if (completion->deliver_to)
 		memcpy((void *)(uintptr_t)completion->deliver_to, completion->data,
 		       completion->byte_len);
+}
+
+static inline struct client_qp *cq_ring_owner(const struct abi_completion *completion)
+{
+	return (struct client_qp *)(uintptr_t)completion->cookie;
+}
+
+static inline void cq_ring_close_ticket(const struct abi_completion *completion)
+{
+	if ((completion->opcode & IBV_WC_RECV) && completion->cookie != COOKIE_PURGED)
+		ticket_close(cq_ring_owner(completion)->tickets, completion->ticket);
 }
 
 /* Frees the oldest ring. */

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "client/cq.h"
+#include "client/flush.h"
 #include "client/qp.h"
 #include "client/srq.h"
 
@@ -91,7 +92,7 @@ static int next_event(struct client_context *context, int fd, uint32_t *type, vo
 		if (len < 0)
 			return -errno;
 		if (len != sizeof(event)) {
-			atomic_store(&context->gone, true);
+			atomic_store(&context->connection.gone, true);
 			return -CLIENT_GONE;
 		}
 		*object = event.handle ? claim(context, event.handle) : NULL;
@@ -147,13 +148,15 @@ int client_channel_destroy(struct client_channel *channel)
 
 int client_get_cq_event(struct client_channel *channel, struct client_cq **cq)
 {
+	struct client_context *context = client_context_of(channel->verbs.context);
 	void *object = NULL;
 	uint32_t type;
-	const int error = next_event(client_context_of(channel->verbs.context), channel->verbs.fd,
-				     &type, &object);
+	const int error = next_event(context, channel->verbs.fd, &type, &object);
 
+	if (error == -CLIENT_GONE && !client_is_inherited(context))
+		object = claim(context, client_flush_event(channel));
 	*cq = object;
-	return error;
+	return object ? 0 : error;
 }
 
 void client_ack_cq_events(struct client_cq *cq, unsigned int count)

@@ -7,6 +7,7 @@ sources = files(
     'cq.c',
     'embed.c',
     'events.c',
+    'flush.c',
     'native.c',
     'native_conn.c',
     'native_poll.c',
@@ -20,6 +21,7 @@ sources = files(
     'send.c',
     'srq.c',
     'sysfs.c',
+    'tickets.c',
     'work_queue.c',
 )
 deps = [abi_dep, threads]

@@ -150,7 +150,9 @@ static bool give_completion(struct uroce *uroce, struct uroce_event *event)
 		return false;
 	}
 	uroce->next++;
-	if (conn->state == NATIVE_CLOSED)
+	/* The end of the engine is told once for all, as -EIO. */
+	if (conn->state == NATIVE_CLOSED ||
+	    (wc->status == IBV_WC_WR_FLUSH_ERR && client_is_gone(uroce->context)))
 		return false;
 	conn->receives -= type == UROCE_RECEIVE && !uroce->srq;
 	conn->marker_seen |= is_marker;
@@ -209,7 +211,8 @@ int uroce_fd(const struct uroce *uroce)
 
 int uroce_arm(struct uroce *uroce)
 {
-	const int error = client_cq_arm(uroce->cq, false);
+	const int error =
+		client_is_gone(uroce->context) ? -CLIENT_GONE : client_cq_arm(uroce->cq, false);
 
 	uroce->looked_at = 0;
 	if (error)

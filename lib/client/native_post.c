@@ -65,6 +65,8 @@ static int post_sends(struct uroce_conn *conn, const struct uroce_request **next
 
 	if (conn->state != NATIVE_CONNECTED)
 		return -ENOTCONN;
+	if (client_is_gone(client_context_of(conn->qp->verbs.context)))
+		return -CLIENT_GONE;
 	error = client_send_begin(conn->qp);
 	while (!error && *next < end && (*next)->type != UROCE_RECEIVE) {
 		error = add_send(conn->qp, *next);
@@ -81,6 +83,8 @@ static int add_receive(struct client_qp *qp, struct client_srq *srq,
 	struct ibv_sge sge = sge_of(request);
 	struct ibv_recv_wr wr = {(uintptr_t)request->context, NULL, &sge, request->length > 0};
 
+	if (client_is_gone(client_context_of(qp ? qp->verbs.context : srq->verbs.context)))
+		return -CLIENT_GONE;
 	return qp ? client_qp_post_recv(qp, &wr, NULL) : client_srq_post(srq, &wr, NULL);
 }
 

@@ -1,12 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The hot path of a completion queue. */
 #include <endian.h>
+#include <time.h>
 
 #include "client/cq_ring.h"
-#include "client/qp.h"
-
-/* A program that spins on a dead device learns of it after this many empty polls. */
-#define POLLS_PER_CHECK 1024
+#include "client/flush.h"
 
 static void translate(const struct abi_completion *completion, struct ibv_wc *wc)
 {
@@ -29,11 +27,12 @@ static void translate(const struct abi_completion *completion, struct ibv_wc *wc
 static void hand_back(struct client_cq_ring *ring, uint32_t index,
 		      const struct abi_completion *completion)
 {
-	struct client_qp *qp = (struct client_qp *)(uintptr_t)completion->cookie;
+	struct client_qp *qp = cq_ring_owner(completion);
 	const uint32_t send_index = completion->send_index;
 
 	if (completion->opcode & IBV_WC_RECV) {
 		cq_ring_deliver(completion);
+		cq_ring_close_ticket(completion);
 		return;
 	}
 	/* The CQ's slot goes first: another thread may post at once, and its completion needs one.
@@ -81,15 +80,29 @@ static int take(struct client_cq *cq, int count, struct ibv_wc *wc, struct clien
 	return taken;
 }
 
-int client_cq_take(struct client_cq *cq, int count, struct ibv_wc *wc,
-		   struct client_wc_extra *extra)
+static int take_without_engine(struct client_cq *cq, int count, struct ibv_wc *wc,
+			       struct client_wc_extra *extra)
 {
-	const struct client_context *context = client_context_of(cq->verbs.context);
-	enum abi_assistance assistance;
+	struct client_context *context = client_context_of(cq->verbs.context);
 	int taken;
 
 	if (client_is_inherited(context))
 		return 0;
+	client_flush_begin(context);
+	taken = take(cq, count, wc, extra);
+	return taken +
+	       client_flush_take(cq, count - taken, wc + taken, extra ? extra + taken : NULL);
+}
+
+int client_cq_take(struct client_cq *cq, int count, struct ibv_wc *wc,
+		   struct client_wc_extra *extra)
+{
+	struct client_context *context = client_context_of(cq->verbs.context);
+	enum abi_assistance assistance;
+	int taken;
+
+	if (client_is_gone(context))
+		return take_without_engine(cq, count, wc, extra);
 	taken = take(cq, count, wc, extra);
 	if (taken || !context->assist)
 		return taken;
@@ -98,26 +111,28 @@ int client_cq_take(struct client_cq *cq, int count, struct ibv_wc *wc,
 	return take(cq, count, wc, extra);
 }
 
+/* Looking for the engine takes a system call, so it is done once in each tick of the clock. */
 int client_cq_idle(struct client_cq *cq)
 {
 	struct client_context *context = client_context_of(cq->verbs.context);
-	const uint32_t polls = atomic_load_explicit(&cq->empty_polls, memory_order_relaxed) + 1;
+	struct timespec now;
 
-	if (client_is_gone(context))
-		return -CLIENT_GONE;
 	if (atomic_load_explicit(&cq->keeps_core, memory_order_relaxed))
-		return 0;
-	/* Threads may lose each other's counts, which only puts the check off. */
-	atomic_store_explicit(&cq->empty_polls, polls, memory_order_relaxed);
-	if (polls % POLLS_PER_CHECK == 0)
+		return client_is_gone(context) ? -CLIENT_GONE : 0;
+	clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+	if (now.tv_sec + now.tv_nsec !=
+	    atomic_load_explicit(&cq->checked_at, memory_order_relaxed)) {
+		atomic_store_explicit(&cq->checked_at, now.tv_sec + now.tv_nsec,
+				      memory_order_relaxed);
 		client_check_gone(context);
+	}
 	sched_yield();
-	return 0;
+	return client_is_gone(context) ? -CLIENT_GONE : 0;
 }
 
 int client_cq_arm(struct client_cq *cq, bool solicited_only)
 {
-	if (client_is_gone(client_context_of(cq->verbs.context)))
+	if (client_is_inherited(client_context_of(cq->verbs.context)))
 		return -CLIENT_GONE;
 	client_lock(&cq->lock);
 	atomic_fetch_or(&cq->newest->shared->armed,

@@ -60,8 +60,7 @@ static int create_queues(struct client_context *context, struct client_qp *qp,
 	qp->max_inline = stride - (uint32_t)sizeof(struct abi_send);
 	if (error || qp->verbs.srq)
 		return error;
-	return client_work_queue_init(&qp->recv, context, cap->max_recv_wr, recv_sge,
-				      abi_recv_stride(recv_sge));
+	return client_work_queue_init_recv(&qp->recv, context, cap->max_recv_wr, recv_sge);
 }
 
 static int create_in_engine(struct client_context *context, struct client_qp *qp, uint32_t flags)
@@ -104,8 +103,8 @@ static void count_use(struct client_qp *qp, int change)
 
 static void qp_free(struct client_context *context, struct client_qp *qp)
 {
-	client_arena_give(&context->arena, qp->send.block);
-	client_arena_give(&context->arena, qp->recv.block);
+	client_work_queue_fini(&qp->send, context);
+	client_work_queue_fini(&qp->recv, context);
 	free(qp);
 }
 
@@ -126,6 +125,7 @@ static struct client_qp *qp_new(struct client_pd *pd, const struct ibv_qp_init_a
 		.qp_type = attr->qp_type,
 		.mutex = PTHREAD_MUTEX_INITIALIZER,
 	};
+	qp->tickets = attr->srq ? &client_srq_of(attr->srq)->queue.tickets : &qp->recv.tickets;
 	qp->opcodes = client_qp_opcodes(attr->qp_type);
 	qp->pd_handle = pd->verbs.handle;
 	qp->signal_all = attr->sq_sig_all;
@@ -154,6 +154,7 @@ int client_qp_create(struct client_pd *pd, struct ibv_qp_init_attr *attr, uint32
 	count_use(qp, 1);
 	pthread_mutex_lock(&context->lock);
 	LIST_INSERT_HEAD(&client_cq_of(qp->verbs.send_cq)->senders, qp, link);
+	LIST_INSERT_HEAD(&client_cq_of(qp->verbs.recv_cq)->receivers, qp, receiver_link);
 	pthread_mutex_unlock(&context->lock);
 	attr->cap = capacity(qp);
 	*result = qp;
@@ -180,6 +181,7 @@ int client_qp_destroy(struct client_qp *qp)
 	purge_completions(qp);
 	pthread_mutex_lock(&context->lock);
 	LIST_REMOVE(qp, link);
+	LIST_REMOVE(qp, receiver_link);
 	pthread_mutex_unlock(&context->lock);
 	count_use(qp, -1);
 	qp_free(context, qp);
@@ -211,6 +213,9 @@ static int modify(struct client_qp *qp, const struct ibv_qp_attr *attr, uint32_t
 
 	memcpy(&request.modify.attr, attr, size);
 	error = call(qp, &request, &reply);
+	/* Programs ask for this in order to drain a QP, and with no engine it drains anyway. */
+	if (error == -CLIENT_GONE && mask == IBV_QP_STATE && attr->qp_state == IBV_QPS_ERR)
+		error = 0;
 	if (!error && (mask & IBV_QP_STATE))
 		note_state(qp, attr->qp_state);
 	return error;
@@ -227,6 +232,7 @@ static int reset(struct client_qp *qp, const struct ibv_qp_attr *attr, uint32_t 
 	if (!error) {
 		purge_completions(qp);
 		qp->send_retired = qp->send.produced;
+		tickets_close_all(&qp->recv.tickets);
 		qp->fenced = false;
 	}
 	client_unlock(&qp->recv.lock);

@@ -24,9 +24,11 @@ struct client_qp {
 
 	_Atomic uint32_t send_retired; /* written by whoever polls the send CQ */
 	struct client_work_queue recv;
+	struct tickets *tickets; /* that queue's, or its SRQ's */
 	bool signal_all;
 	struct client_event_source source;
 	LIST_ENTRY(client_qp) link; /* among its send CQ's senders */
+	LIST_ENTRY(client_qp) receiver_link;
 };
 
 static inline struct client_qp *client_qp_of(struct ibv_qp *verbs)

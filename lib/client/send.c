@@ -23,7 +23,7 @@ int client_send_begin(struct client_qp *qp)
 	if (client_is_inherited(context))
 		return -CLIENT_GONE;
 	client_lock(&qp->send.lock);
-	return client_is_gone(context) ? -CLIENT_GONE : 0;
+	return 0;
 }
 
 void client_send_commit(struct client_qp *qp)

@@ -19,7 +19,7 @@ static int create_in_engine(struct client_context *context, struct client_srq *s
 
 static void srq_free(struct client_context *context, struct client_srq *srq)
 {
-	client_arena_give(&context->arena, srq->queue.block);
+	client_work_queue_fini(&srq->queue, context);
 	free(srq);
 }
 
@@ -37,8 +37,7 @@ int client_srq_create(struct client_pd *pd, struct ibv_srq_attr *attr, struct cl
 		return -ENOMEM;
 	srq->verbs.context = pd->verbs.context;
 	srq->verbs.pd = &pd->verbs;
-	error = client_work_queue_init(&srq->queue, context, attr->max_wr, max_sge,
-				       abi_recv_stride(max_sge));
+	error = client_work_queue_init_recv(&srq->queue, context, attr->max_wr, max_sge);
 	if (!error)
 		error = create_in_engine(context, srq);
 	if (error) {

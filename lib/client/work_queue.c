@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "client/work_queue.h"
 
+#include <stdlib.h>
+
 int client_work_queue_init(struct client_work_queue *queue, struct client_context *context,
 			   uint32_t depth, uint32_t max_sge, uint32_t stride)
 {
@@ -19,17 +21,41 @@ int client_work_queue_init(struct client_work_queue *queue, struct client_contex
 	return 0;
 }
 
-static int add_recv(struct client_work_queue *queue, const struct ibv_recv_wr *wr)
+int client_work_queue_init_recv(struct client_work_queue *queue, struct client_context *context,
+				uint32_t depth, uint32_t max_sge)
+{
+	const int error =
+		client_work_queue_init(queue, context, depth, max_sge, abi_recv_stride(max_sge));
+
+	if (error)
+		return error;
+	queue->tickets.count = 2 * queue->depth;
+	queue->tickets.table = calloc(queue->tickets.count, sizeof(struct ticket));
+	return queue->tickets.table ? 0 : -ENOMEM;
+}
+
+void client_work_queue_fini(struct client_work_queue *queue, struct client_context *context)
+{
+	client_arena_give(&context->arena, queue->block);
+	free(queue->tickets.table);
+}
+
+/* With the engine gone no slot is ever freed, and a request lives on in its ticket alone. */
+static int add_recv(struct client_work_queue *queue, const struct ibv_recv_wr *wr, bool gone)
 {
 	struct abi_recv *entry;
 	struct ibv_sge *sges;
+	uint32_t ticket;
 
 	if (!queue->accepting || (uint32_t)wr->num_sge > queue->max_sge)
 		return -EINVAL;
-	if (client_work_queue_full(queue, &queue->shared->consumed))
+	if (!gone && client_work_queue_full(queue, &queue->shared->consumed))
 		return -ENOMEM;
+	if (!tickets_find_free(&queue->tickets, &ticket) && gone)
+		return -ENOMEM;
+	ticket_issue(&queue->tickets, ticket, wr->wr_id);
 	entry = client_work_queue_slot(queue, queue->produced++);
-	*entry = (struct abi_recv){.wr_id = wr->wr_id, .num_sge = (uint32_t)wr->num_sge};
+	*entry = (struct abi_recv){wr->wr_id, (uint32_t)wr->num_sge, ticket};
 	sges = (struct ibv_sge *)(entry + 1);
 	for (int i = 0; i < wr->num_sge; i++)
 		sges[i] = wr->sg_list[i];
@@ -42,10 +68,10 @@ int client_work_queue_post_recv(struct client_work_queue *queue, struct client_c
 	int error = -CLIENT_GONE;
 
 	*ring = false;
-	if (!client_is_gone(context)) {
+	if (!client_is_inherited(context)) {
 		client_lock(&queue->lock);
 		for (error = 0; wr; wr = wr->next) {
-			error = add_recv(queue, wr);
+			error = add_recv(queue, wr, client_is_gone(context));
 			if (error)
 				break;
 		}

@@ -4,6 +4,7 @@
 
 #include "client/context.h"
 #include "client/lock.h"
+#include "client/tickets.h"
 
 struct client_work_queue {
 	struct client_lock lock;
@@ -16,11 +17,19 @@ struct client_work_queue {
 	uint32_t max_sge;
 	struct abi_work_queue *shared;
 	struct client_block *block;
+	struct tickets tickets; /* of a queue of receive requests */
 };
 
 /* Gives the queue room for at least `depth` entries. */
 int client_work_queue_init(struct client_work_queue *queue, struct client_context *context,
 			   uint32_t depth, uint32_t max_sge, uint32_t stride);
+
+/* The same, for receive requests. */
+int client_work_queue_init_recv(struct client_work_queue *queue, struct client_context *context,
+				uint32_t depth, uint32_t max_sge);
+
+/* Also for a zeroed queue, and after a failure of the two above. */
+void client_work_queue_fini(struct client_work_queue *queue, struct client_context *context);
 
 static inline void *client_work_queue_slot(const struct client_work_queue *queue, uint32_t index)
 {

@@ -66,6 +66,7 @@ void qp_reset(struct qp *qp)
 void qp_complete_receive(struct qp *qp, struct abi_completion *completion, bool solicited)
 {
 	completion->wr_id = qp->responder.receive.wr_id;
+	completion->ticket = qp->responder.receive.ticket;
 	qp->responder.holds_receive = false;
 	qp_complete(qp, qp->recv_cq, completion, solicited);
 }

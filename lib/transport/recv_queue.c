@@ -33,6 +33,7 @@ static void copy_request(const struct recv_queue *queue, uint32_t index,
 	const uint32_t num_sge = head->num_sge;
 
 	request->wr_id = head->wr_id;
+	request->ticket = head->ticket;
 	request->num_sge = RTE_MIN(num_sge, queue->max_sge);
 	memcpy(request->sges, slot + sizeof(*head), request->num_sge * sizeof(request->sges[0]));
 }

@@ -25,6 +25,7 @@ struct recv_queue {
 struct recv_request {
 	uint64_t wr_id;
 	uint32_t num_sge;
+	uint32_t ticket;
 	struct ibv_sge sges[LIMIT_SGE];
 };
 

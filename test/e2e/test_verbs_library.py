@@ -35,14 +35,6 @@ def test_each_limit_is_reached_and_one_more_is_refused(loop, build):
     loop.run(build.program("verbs_api"), "limits", timeout=300)
 
 
-@pytest.mark.parametrize("end", ["stop", "kill"])
-def test_a_program_outlives_its_daemon(loop, build, end):
-    program = loop.start(build.program("verbs_api"), "daemon_gone")
-    program.wait_for_output("end the daemon now")
-    getattr(loop, end)()
-    program.wait()
-
-
 @pytest.mark.parametrize("option", ["--new_send", "--ts", "--odp --prefetch", "--odp --iodp"])
 def test_pingpong_with_extended_verbs(memif, option):
     run_standard(memif, f"ibv_rc_pingpong {option}")

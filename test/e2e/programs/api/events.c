@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Completion channels, asynchronous events, and the end of the daemon. */
+/* Completion channels and asynchronous events. */
 #include <fcntl.h>
 #include <poll.h>
 #include <stdatomic.h>
-#include <stdio.h>
 
 #include "rig.h"
 
@@ -120,43 +119,6 @@ int test_events(void)
 		rig_test(destroying_waits_for_acknowledgements),
 		rig_test(an_asynchronous_event_names_its_object),
 	};
-
-	return cmocka_run_group_tests(tests, NULL, NULL);
-}
-
-/* Whoever runs this ends the daemon when told to. */
-static void every_call_returns_once_the_daemon_has_gone(void **state)
-{
-	struct ibv_async_event event;
-	struct ibv_wc wc;
-	int count;
-
-	deliver(rig.sender, rig.receiver, 1);
-	puts("end the daemon now");
-	fflush(stdout);
-	do
-		count = ibv_poll_cq(rig.sent, 1, &wc);
-	while (count == 0);
-	assert_int_equal(count, -EIO);
-	expect(rig.received, 1);
-
-	assert_int_equal(ibv_get_async_event(rig.context, &event), 0);
-	assert_int_equal(event.event_type, IBV_EVENT_DEVICE_FATAL);
-	ibv_ack_async_event(&event);
-	assert_int_equal(ibv_get_async_event(rig.context, &event), -1);
-	assert_no_cq_event(EIO);
-
-	assert_int_equal(post_send(rig.sender, 2, span(rig.memory.source, 1), 0), EIO);
-	assert_int_equal(post_recv(rig.sender, 2, span(rig.memory.target, 1)), EIO);
-	assert_refused(ibv_create_cq(rig.context, 1, NULL, NULL, 0), EIO);
-	assert_refused(ibv_reg_mr(rig.pd, &wc, sizeof(wc), 0), EIO);
-	assert_int_equal(ibv_destroy_cq(rig.sent), EBUSY);
-	assert_null(open_device());
-}
-
-int test_daemon_gone(void)
-{
-	const struct CMUnitTest tests[] = {rig_test(every_call_returns_once_the_daemon_has_gone)};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

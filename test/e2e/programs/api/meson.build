@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 pytest_depends += executable(
     'verbs_api',
-    files('events.c', 'extended.c', 'limits.c', 'main.c', 'memory.c', 'queues.c', 'rig.c',
-          'in_process.c', 'transfers.c'),
+    files('daemon_gone.c', 'events.c', 'extended.c', 'in_process.c', 'limits.c', 'main.c',
+          'memory.c', 'queues.c', 'rig.c', 'transfers.c'),
     c_args: '-Wno-unused-parameter',
     dependencies: [client_dep, cmocka, system_verbs],
     include_directories: test_includes)
