@@ -16,7 +16,8 @@ static int query_device_ex(struct ibv_context *context,
 
 	if ((input && input->comp_mask) || size < sizeof(all.orig_attr))
 		return errno_or_zero(-EINVAL);
-	client_describe_device(ibv_get_device_guid(context->device), &all);
+	client_describe_device(client_context_of(context), ibv_get_device_guid(context->device),
+			       &all);
 	copy_sized(attr, size, &all, sizeof(all));
 	return 0;
 }
@@ -25,7 +26,8 @@ int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *device
 {
 	struct ibv_device_attr_ex all;
 
-	client_describe_device(ibv_get_device_guid(context->device), &all);
+	client_describe_device(client_context_of(context), ibv_get_device_guid(context->device),
+			       &all);
 	*device_attr = all.orig_attr;
 	return 0;
 }

@@ -194,6 +194,7 @@ struct abi_reply {
 		} devices;
 		struct {
 			uint32_t workers;
+			uint64_t quota[ABI_RESOURCES];
 		} opened;
 		struct abi_port port;
 		struct abi_gid gid;

@@ -24,7 +24,17 @@
 /* For one open device of one program. */
 #define LIMIT_CHANNELS 1024
 #define LIMIT_SEGMENTS 1024
-#define LIMIT_SEGMENT_BYTES (1ULL << 38) /* all of its segments together */
+
+/* What one process may hold of one device. The daemon can be told to allow less than all. */
+enum abi_resource {
+	ABI_RESOURCE_QPS,
+	ABI_RESOURCE_REGIONS,
+	ABI_RESOURCE_REGISTERED, /* bytes in its regions, but for those paged on demand */
+	ABI_RESOURCE_SHARED,	 /* bytes in its segments */
+	ABI_RESOURCES,
+};
+
+#define LIMIT_SEGMENT_BYTES (1ULL << 38)
 
 /* For one daemon. */
 #define LIMIT_DEVICES 8

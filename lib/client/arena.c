@@ -9,6 +9,7 @@
 #include "abi/shared_memory.h"
 
 #define BLOCK_MIN ((size_t)4 * CACHE_LINE)
+#define SEGMENT_MIN ((size_t)256 << 10)
 #define SEGMENT_FIRST ((size_t)2 << 20)
 #define SEGMENT_GROWTH_MAX ((size_t)1 << 30)
 
@@ -142,7 +143,11 @@ static int cut_block(struct client_arena *arena, size_t size, struct client_bloc
 	while (!cut_from_any_segment(arena, block)) {
 		const int error = add_segment(arena, size);
 
-		if (error) {
+		/* Near the daemon's limit, a smaller segment may still be had. */
+		if (error == -ENOMEM && arena->next_segment_size > size &&
+		    arena->next_segment_size > SEGMENT_MIN) {
+			arena->next_segment_size /= 2;
+		} else if (error) {
 			free(block);
 			return error;
 		}

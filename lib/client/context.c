@@ -63,6 +63,7 @@ static int call_open(struct client_context *context, const char *device, struct 
 	error = client_call_fds(&context->connection, &request, &memory, &reply, fds);
 	abi_fds_close(&memory);
 	context->worker_count = reply.opened.workers;
+	memcpy(context->quota, reply.opened.quota, sizeof(context->quota));
 	return error;
 }
 

@@ -34,6 +34,7 @@ struct client_context {
 	struct abi_doorbell *doorbells;
 	size_t doorbells_size;
 	uint32_t worker_count;
+	uint64_t quota[ABI_RESOURCES];
 	struct client_worker workers[LIMIT_WORKERS];
 	struct client_arena arena;
 

@@ -57,7 +57,33 @@ static const struct ibv_device_attr limits = {
 	.phys_port_cnt = 1,
 };
 
-void client_describe_device(__be64 guid, struct ibv_device_attr_ex *attr)
+static void lower(int *limit, uint64_t to)
+{
+	if (to < (uint64_t)*limit)
+		*limit = (int)to;
+}
+
+/* Each limit that takes shared memory is one that fits in half of it, at its largest entries. */
+static void apply_quota(const uint64_t quota[ABI_RESOURCES], struct ibv_device_attr *attr)
+{
+	const uint64_t half = (1ULL << (63 - __builtin_clzll(quota[ABI_RESOURCE_SHARED]))) / 2;
+	const uint64_t requests = half / 4096;
+	const uint64_t smallest_queues = half / 1024;
+
+	lower(&attr->max_qp, quota[ABI_RESOURCE_QPS]);
+	lower(&attr->max_mr, quota[ABI_RESOURCE_REGIONS]);
+	attr->max_mr_size = quota[ABI_RESOURCE_REGISTERED];
+	lower(&attr->max_cqe, half / 2 / sizeof(struct abi_completion));
+	lower(&attr->max_qp_wr, requests);
+	lower(&attr->max_srq_wr, requests);
+	lower(&attr->max_qp, smallest_queues);
+	lower(&attr->max_cq, smallest_queues);
+	lower(&attr->max_srq, smallest_queues);
+	attr->max_res_rd_atom = attr->max_qp * attr->max_qp_rd_atom;
+}
+
+void client_describe_device(const struct client_context *context, __be64 guid,
+			    struct ibv_device_attr_ex *attr)
 {
 	const uint32_t odp_ud =
 		IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV | IBV_ODP_SUPPORT_SRQ_RECV;
@@ -73,6 +99,7 @@ void client_describe_device(__be64 guid, struct ibv_device_attr_ex *attr)
 		.device_cap_flags_ex = limits.device_cap_flags,
 		.phys_port_cnt_ex = limits.phys_port_cnt,
 	};
+	apply_quota(context->quota, &attr->orig_attr);
 	attr->orig_attr.node_guid = guid;
 	attr->orig_attr.sys_image_guid = guid;
 	attr->orig_attr.page_size_cap = -(uint64_t)getpagesize();

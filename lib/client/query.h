@@ -11,7 +11,8 @@
 /* The one partition, at index 0. */
 #define CLIENT_PKEY 0xffff
 
-void client_describe_device(__be64 guid, struct ibv_device_attr_ex *attr);
+void client_describe_device(const struct client_context *context, __be64 guid,
+			    struct ibv_device_attr_ex *attr);
 
 int client_query_port(struct client_context *context, struct ibv_port_attr *attr);
 

@@ -228,6 +228,8 @@ static void close_device(struct client *client)
 	client->doorbells = NULL;
 	channel_close(&client->events);
 	space_close(&client->space);
+	account_close(client->account);
+	client->account = NULL;
 	client->device = NULL;
 }
 
@@ -249,7 +251,10 @@ void client_serve_open(struct call *call)
 			    device ? "a device is already open" : "the daemon has no such device");
 		return;
 	}
-	shared = share_doorbells(call) &&
+	client->account = account_open(device, client->pid, client->uid);
+	if (!client->account)
+		call_refuse(call, ENOMEM, "the daemon is out of memory");
+	shared = client->account && share_doorbells(call) &&
 		 call_attach(call, channel_open(&client->events, &device->events_lost));
 	while (shared && client->bell_count < client->engine->worker_count)
 		shared = add_bell(call, device);
@@ -260,6 +265,8 @@ void client_serve_open(struct call *call)
 	space_open(&client->space, &claim);
 	client->device = device;
 	call->reply.opened.workers = client->bell_count;
+	memcpy(call->reply.opened.quota, client->engine->config.quota,
+	       sizeof(call->reply.opened.quota));
 }
 
 void client_close(struct client *client)

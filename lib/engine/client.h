@@ -4,6 +4,7 @@
 
 #include "abi/control.h"
 #include "abi/message.h"
+#include "engine/account.h"
 #include "engine/channel.h"
 #include "engine/object.h"
 #include "engine/state.h"
@@ -42,6 +43,7 @@ struct client {
 
 	/* Once it has opened a device */
 	struct device *device;
+	struct account *account;
 	struct space space;
 	struct channel events;
 	struct abi_doorbell *doorbells;
@@ -52,7 +54,6 @@ struct client {
 	uint32_t last_handle;
 	LIST_HEAD(, object) objects[OBJECT_KINDS];
 	unsigned int object_counts[OBJECT_KINDS];
-	uint64_t segment_bytes;
 };
 
 /* Takes the socket. */

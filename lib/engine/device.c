@@ -125,6 +125,15 @@ static void quiesce(void *arg)
 	engine_quiesce(((struct device *)arg)->engine);
 }
 
+static void configure_congestion(struct congestion_settings *settings,
+				 const struct engine_config *config)
+{
+	if (config->ignores_cnps)
+		settings->algorithm = NULL;
+	if (config->cnp_interval_us)
+		settings->cnp_interval_ns = config->cnp_interval_us * 1000ULL;
+}
+
 static int add_stations(struct device *device)
 {
 	struct engine *engine = device->engine;
@@ -135,6 +144,7 @@ static int add_stations(struct device *device)
 
 		if (!station)
 			return -ENOMEM;
+		configure_congestion(&station->lane.congestion, &engine->config);
 		device->stations[device->station_count++] = station;
 	}
 	return 0;

@@ -9,6 +9,7 @@
 #include "transport/counters.h"
 #include "transport/path.h"
 
+struct account;
 struct group;
 struct gsi;
 struct impairment;
@@ -35,6 +36,7 @@ struct device {
 	unsigned int object_counts[OBJECT_KINDS];
 	unsigned int group_count;
 	LIST_HEAD(, group) groups;
+	LIST_HEAD(, account) accounts;
 };
 
 int device_check_name(const char *name, struct error *error);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "engine/account.h"
 #include "engine/client.h"
 #include "engine/cm.h"
 #include "engine/device.h"
@@ -192,6 +193,7 @@ int engine_start(const struct engine_config *config, struct engine **started, st
 	if (!engine)
 		return error_set(error, ENOMEM, "out of memory");
 	engine->config = *config;
+	quota_fill_defaults(engine->config.quota);
 	TAILQ_INIT(&engine->clients);
 	engine->events = event_base_new();
 	result = engine->events ? start(engine, error) : error_set(error, ENOMEM, "out of memory");

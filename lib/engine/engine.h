@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <sys/types.h>
 
 #include "abi/limits.h"
 #include "port/port.h"
@@ -22,10 +23,16 @@ struct device_config {
 	struct port_config port; /* but for `queues`, which the engine sets */
 };
 
-/* Its strings must last as long as the engine. */
+/* Its strings must last as long as the engine. A number that is 0 stands for its default. */
 struct engine_config {
 	enum engine_home home;
 	const char *socket_path;
+	unsigned int socket_mode;
+	bool has_socket_group;
+	gid_t socket_group;
+	uint64_t quota[ABI_RESOURCES];
+	bool ignores_cnps;
+	unsigned int cnp_interval_us;
 	unsigned int device_count;
 	struct device_config devices[LIMIT_DEVICES];
 	unsigned int cpu_count; /* a worker for each; 0 for one worker that is not pinned */

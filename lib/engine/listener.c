@@ -152,21 +152,43 @@ static void accept_client(evutil_socket_t fd, short what __rte_unused, void *arg
 	}
 }
 
-int listener_open(struct listener *listener, struct error *error)
+static int cannot_listen(const struct listener *listener, struct error *error)
 {
-	struct event_base *events = listener->engine->events;
+	return error_set(error, errno, "can't listen on %s (%s): choose another --socket",
+			 listener->path, strerror(errno));
+}
+
+/* Nobody can connect before listen(), and by then the socket has its group and its mode. */
+static int start_listening(struct listener *listener, struct error *error)
+{
+	const struct engine_config *config = &listener->engine->config;
 	const char *staging = listener->staging.sun_path;
 	const int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
 	listener->socket = fd;
 	if (fd < 0 ||
-	    bind(fd, (struct sockaddr *)&listener->staging, sizeof(listener->staging)) < 0 ||
-	    chmod(staging, SOCKET_MODE) < 0 || listen(fd, SOMAXCONN) < 0 ||
-	    rename(staging, listener->path) < 0)
-		return error_set(error, errno, "can't listen on %s (%s): choose another --socket",
-				 listener->path, strerror(errno));
+	    bind(fd, (struct sockaddr *)&listener->staging, sizeof(listener->staging)) < 0)
+		return cannot_listen(listener, error);
+	if (config->has_socket_group && lchown(staging, (uid_t)-1, config->socket_group) < 0)
+		return error_set(
+			error, errno,
+			"can't give the socket to group %u (%s): choose a --socket-group that this user is in",
+			config->socket_group, strerror(errno));
+	if (chmod(staging, config->socket_mode ? config->socket_mode : SOCKET_MODE) < 0 ||
+	    listen(fd, SOMAXCONN) < 0 || rename(staging, listener->path) < 0)
+		return cannot_listen(listener, error);
+	return 0;
+}
 
-	listener->readable = event_new(events, fd, EV_READ | EV_PERSIST, accept_client, listener);
+int listener_open(struct listener *listener, struct error *error)
+{
+	struct event_base *events = listener->engine->events;
+	const int result = start_listening(listener, error);
+
+	if (result)
+		return result;
+	listener->readable =
+		event_new(events, listener->socket, EV_READ | EV_PERSIST, accept_client, listener);
 	listener->resume = evtimer_new(events, resume, listener);
 	if (!listener->readable || !listener->resume || event_add(listener->readable, NULL) < 0)
 		return error_set(error, ENOMEM, "out of memory");

@@ -40,7 +40,8 @@ static void finish_segment(void *object)
 {
 	struct hosted_segment *segment = object;
 
-	segment->object.client->segment_bytes -= segment->mapping->size;
+	account_refund(segment->object.client->account, ABI_RESOURCE_SHARED,
+		       segment->mapping->size);
 	mapping_release(segment->mapping);
 }
 
@@ -60,17 +61,16 @@ void segment_serve_add(struct call *call)
 			    strerror(-result));
 		return;
 	}
-	if (mapping->size > LIMIT_SEGMENT_BYTES - call->client->segment_bytes)
-		call_refuse(call, ENOMEM, "a client may share at most %llu GiB",
-			    LIMIT_SEGMENT_BYTES >> 30);
-	else
+	if (account_charge(call, ABI_RESOURCE_SHARED, mapping->size)) {
 		segment = object_create(call, &class);
+		if (!segment)
+			account_refund(call->client->account, ABI_RESOURCE_SHARED, mapping->size);
+	}
 	if (!segment) {
 		mapping_release(mapping);
 		return;
 	}
 	segment->mapping = mapping;
-	call->client->segment_bytes += mapping->size;
 }
 
 static bool find_range(struct call *call, const struct abi_place *place, uint64_t size,
@@ -186,6 +186,25 @@ static void registration_retire(struct registration *registration, struct engine
 	registration_free(registration);
 }
 
+/* As with Linux's limit on locked memory, what is paged on demand is free. */
+static uint64_t bytes_counted(const struct registration *registration)
+{
+	return registration->region.access & IBV_ACCESS_ON_DEMAND ? 0 : registration->region.length;
+}
+
+/* Brings what a region is charged to what `registration` counts for; or refuses the call. */
+static bool mr_charge(struct call *call, struct hosted_mr *mr,
+		      const struct registration *registration)
+{
+	const uint64_t before = mr->current ? bytes_counted(mr->current) : 0;
+	const uint64_t after = bytes_counted(registration);
+
+	if (after > before)
+		return account_charge(call, ABI_RESOURCE_REGISTERED, after - before);
+	account_refund(call->client->account, ABI_RESOURCE_REGISTERED, before - after);
+	return true;
+}
+
 static bool mr_is_busy(const void *object)
 {
 	return ((const struct hosted_mr *)object)->current->region.bound_windows > 0;
@@ -196,6 +215,7 @@ static void finish_mr(void *object)
 	struct hosted_mr *mr = object;
 	const struct client *client = mr->object.client;
 
+	account_refund(client->account, ABI_RESOURCE_REGISTERED, bytes_counted(mr->current));
 	key_table_remove(&client->device->keys, &mr->current->region.entry);
 	registration_retire(mr->current, client->engine);
 }
@@ -207,6 +227,10 @@ void mr_serve_register(struct call *call)
 	struct registration *registration = registration_create(call);
 	struct hosted_mr *mr = registration ? object_create(call, &class) : NULL;
 
+	if (mr && !mr_charge(call, mr, registration)) {
+		object_discard(&mr->object);
+		mr = NULL;
+	}
 	if (mr) {
 		mr->current = registration;
 		key_table_add(&call->client->device->keys, &registration->region.entry);
@@ -226,6 +250,10 @@ void mr_serve_reregister(struct call *call)
 	registration = mr && !call->reply.error ? registration_create(call) : NULL;
 	if (!registration)
 		return;
+	if (!mr_charge(call, mr, registration)) {
+		registration_free(registration);
+		return;
+	}
 
 	registration->region.entry.key = mr->current->region.entry.key;
 	key_table_replace(&call->client->device->keys, &registration->region.entry);

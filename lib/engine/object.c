@@ -45,6 +45,20 @@ static unsigned int *count_of(struct client *client, enum object_kind kind)
 				      : &client->device->object_counts[kind];
 }
 
+/* ABI_RESOURCES for a kind that only its device limits. */
+static enum abi_resource resource_of(enum object_kind kind)
+{
+	if (kind == OBJECT_QP)
+		return ABI_RESOURCE_QPS;
+	return kind == OBJECT_MR ? ABI_RESOURCE_REGIONS : ABI_RESOURCES;
+}
+
+static void refund(struct client *client, enum object_kind kind)
+{
+	if (resource_of(kind) != ABI_RESOURCES)
+		account_refund(client->account, resource_of(kind), 1);
+}
+
 static struct object *allocate(struct client *client, const struct object_class *class)
 {
 	const size_t size = RTE_ALIGN_CEIL(class->size, CACHE_LINE);
@@ -75,8 +89,11 @@ void *object_create(struct call *call, const struct object_class *class)
 			    kinds[kind].limit);
 		return NULL;
 	}
+	if (resource_of(kind) != ABI_RESOURCES && !account_charge(call, resource_of(kind), 1))
+		return NULL;
 	object = allocate(client, class);
 	if (!object) {
+		refund(client, kind);
 		call_refuse(call, ENOMEM, "the daemon is out of memory");
 		return NULL;
 	}
@@ -88,6 +105,7 @@ void *object_create(struct call *call, const struct object_class *class)
 
 void object_discard(struct object *object)
 {
+	refund(object->client, object->class->kind);
 	--*count_of(object->client, object->class->kind);
 	LIST_REMOVE(object, link);
 	tdelete(object, &object->client->object_tree, compare_handles);

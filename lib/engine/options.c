@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <getopt.h>
+#include <grp.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,6 +15,8 @@
 
 #define MTU_MIN (ROCE_MTU_MIN + ROCE_OVERHEAD)
 #define MTU_MAX 65535U
+#define CNP_INTERVAL_MAX_US 1000000U
+#define QUOTA_BYTES_MIN (4ULL << 20)
 
 const char options_help[] =
 	"Usage: uroced [OPTION]... [-- EAL ARGUMENTS]\n"
@@ -30,6 +33,13 @@ const char options_help[] =
 	"  --socket PATH   where programs connect (UROCE_SOCKET, or this user's default)\n"
 	"  --cores LIST    a worker pinned to each of these CPUs, as in 2,4-6\n"
 	"  --busy-poll     never sleep\n"
+	"  --congestion dcqcn|none      how to answer congestion notifications (dcqcn)\n"
+	"  --cnp-interval MICROSECONDS  the least time between those that one QP sends (50)\n"
+	"  --socket-mode OCTAL, --socket-group GROUP\n"
+	"                  who may connect (660, and the daemon's group)\n"
+	"  --client-qps N, --client-regions N, --client-registered SIZE, --client-memory SIZE\n"
+	"                  what one process may hold of a device: QPs, regions, bytes in its\n"
+	"                  regions, and bytes shared with the daemon, as in 64M (all there is)\n"
 	"  --help, --version\n"
 	"\n"
 	"Examples:\n"
@@ -46,6 +56,14 @@ enum flag {
 	FLAG_SOCKET,
 	FLAG_CORES,
 	FLAG_BUSY_POLL,
+	FLAG_CONGESTION,
+	FLAG_CNP_INTERVAL,
+	FLAG_SOCKET_MODE,
+	FLAG_SOCKET_GROUP,
+	FLAG_CLIENT_QPS,
+	FLAG_CLIENT_REGIONS,
+	FLAG_CLIENT_REGISTERED,
+	FLAG_CLIENT_MEMORY,
 	FLAG_VERSION,
 	FLAG_HELP = 'h',
 };
@@ -60,6 +78,14 @@ static const struct option flags[] = {
 	{"socket", required_argument, NULL, FLAG_SOCKET},
 	{"cores", required_argument, NULL, FLAG_CORES},
 	{"busy-poll", no_argument, NULL, FLAG_BUSY_POLL},
+	{"congestion", required_argument, NULL, FLAG_CONGESTION},
+	{"cnp-interval", required_argument, NULL, FLAG_CNP_INTERVAL},
+	{"socket-mode", required_argument, NULL, FLAG_SOCKET_MODE},
+	{"socket-group", required_argument, NULL, FLAG_SOCKET_GROUP},
+	{"client-qps", required_argument, NULL, FLAG_CLIENT_QPS},
+	{"client-regions", required_argument, NULL, FLAG_CLIENT_REGIONS},
+	{"client-registered", required_argument, NULL, FLAG_CLIENT_REGISTERED},
+	{"client-memory", required_argument, NULL, FLAG_CLIENT_MEMORY},
 	{"help", no_argument, NULL, FLAG_HELP},
 	{"version", no_argument, NULL, FLAG_VERSION},
 	{0},
@@ -159,6 +185,77 @@ static int set_cores(struct engine_config *config, const char *text, struct erro
 	return 0;
 }
 
+static int set_congestion(struct engine_config *config, const char *text, struct error *error)
+{
+	config->ignores_cnps = strcmp(text, "none") == 0;
+	if (config->ignores_cnps || strcmp(text, "dcqcn") == 0)
+		return 0;
+	return error_set(error, EINVAL, "--congestion takes dcqcn or none, not '%s'", text);
+}
+
+static int set_count(const char *flag, const char *text, unsigned int max, unsigned int *count,
+		     struct error *error)
+{
+	const char *rest = text;
+
+	if (read_number(&rest, max, count) && !*rest && *count)
+		return 0;
+	return error_set(error, EINVAL, "%s takes a number from 1 to %u, not '%s'", flag, max,
+			 text);
+}
+
+static int set_object_quota(const char *flag, const char *text, unsigned int max, uint64_t *quota,
+			    struct error *error)
+{
+	unsigned int count = 0;
+	const int result = set_count(flag, text, max, &count, error);
+
+	*quota = count;
+	return result;
+}
+
+static int set_byte_quota(const char *flag, const char *text, uint64_t *quota, struct error *error)
+{
+	const char *rest = text;
+	unsigned int count;
+
+	if (read_number(&rest, UINT32_MAX, &count) && (!strcmp(rest, "M") || !strcmp(rest, "G"))) {
+		*quota = (uint64_t)count << (*rest == 'M' ? 20 : 30);
+		if (*quota >= QUOTA_BYTES_MIN)
+			return 0;
+	}
+	return error_set(error, EINVAL, "%s takes a size from 4M up, as in 64M or 2G, not '%s'",
+			 flag, text);
+}
+
+static int set_socket_mode(struct engine_config *config, const char *text, struct error *error)
+{
+	char *end;
+	const unsigned long mode = strtoul(text, &end, 8);
+
+	config->socket_mode = (unsigned int)mode;
+	if (isdigit((unsigned char)*text) && !*end && mode > 0 && mode <= 0777)
+		return 0;
+	return error_set(error, EINVAL, "--socket-mode takes an octal mode, as in 660, not '%s'",
+			 text);
+}
+
+static int set_socket_group(struct engine_config *config, const char *text, struct error *error)
+{
+	const struct group *group = getgrnam(text);
+	const char *rest = text;
+
+	config->has_socket_group = true;
+	if (group)
+		config->socket_group = group->gr_gid;
+	else if (!read_number(&rest, UINT32_MAX - 1, &config->socket_group) || *rest)
+		return error_set(
+			error, EINVAL,
+			"there is no group '%s': give --socket-group a group's name or number",
+			text);
+	return 0;
+}
+
 static int add_port(struct engine_config *config, const char *spec, struct error *error)
 {
 	if (config->devices[config->device_count - 1].port.spec) {
@@ -187,6 +284,27 @@ static int apply(struct options *options, enum flag flag, const char *value, str
 		return set_mtu(&device->port, value, error);
 	case FLAG_CORES:
 		return set_cores(config, value, error);
+	case FLAG_CONGESTION:
+		return set_congestion(config, value, error);
+	case FLAG_CNP_INTERVAL:
+		return set_count("--cnp-interval", value, CNP_INTERVAL_MAX_US,
+				 &config->cnp_interval_us, error);
+	case FLAG_SOCKET_MODE:
+		return set_socket_mode(config, value, error);
+	case FLAG_SOCKET_GROUP:
+		return set_socket_group(config, value, error);
+	case FLAG_CLIENT_QPS:
+		return set_object_quota("--client-qps", value, LIMIT_QP,
+					&config->quota[ABI_RESOURCE_QPS], error);
+	case FLAG_CLIENT_REGIONS:
+		return set_object_quota("--client-regions", value, LIMIT_MR,
+					&config->quota[ABI_RESOURCE_REGIONS], error);
+	case FLAG_CLIENT_REGISTERED:
+		return set_byte_quota("--client-registered", value,
+				      &config->quota[ABI_RESOURCE_REGISTERED], error);
+	case FLAG_CLIENT_MEMORY:
+		return set_byte_quota("--client-memory", value, &config->quota[ABI_RESOURCE_SHARED],
+				      error);
 	case FLAG_HOST_IF:
 		device->port.host_if = value;
 		break;

@@ -240,6 +240,7 @@ static json_t *describe_engine(struct engine *engine)
 		json_array_append_new(devices, describe_device(engine->devices[i]));
 	status = json_pack("{s:s, s:i, s:o, s:o, s:o}", "version", UROCE_VERSION, "pid", getpid(),
 			   "workers", workers, "clients", clients, "devices", devices);
+	json_object_set_new(status, "buffers_in_use", json_count(pools_in_use(&engine->pools)));
 	cm_status_describe(engine, status);
 	return status;
 }

@@ -89,6 +89,15 @@ int pools_create(struct pools *pools, unsigned int workers)
 	return -ENOMEM;
 }
 
+unsigned int pools_in_use(const struct pools *pools)
+{
+	return rte_mempool_in_use_count(pools->sources.filled) +
+	       rte_mempool_in_use_count(pools->sources.attached) +
+	       rte_mempool_in_use_count(pools->small_frames) +
+	       rte_mempool_in_use_count(pools->large_frames) +
+	       rte_mempool_in_use_count(pools->kept);
+}
+
 void pools_destroy(struct pools *pools)
 {
 	rte_mempool_free(pools->sources.filled);

@@ -20,3 +20,6 @@ size_t pools_memory(unsigned int workers);
 /* Returns 0 or -ENOMEM. */
 int pools_create(struct pools *pools, unsigned int workers);
 void pools_destroy(struct pools *pools);
+
+/* How many buffers are taken. Exact only while no worker takes or frees one. */
+unsigned int pools_in_use(const struct pools *pools);

@@ -13,6 +13,8 @@ int main(int argc, char **argv)
 		{"queues", test_queues},	 {"memory", test_memory},
 		{"events", test_events},	 {"extended", test_extended},
 		{"transfers", test_transfers},	 {"largest", test_largest},
+		{"quota", test_quota},		 {"numbers", test_numbers},
+		{"scribbling", test_scribbling}, {"being_killed", test_being_killed},
 		{"limits", test_limits},	 {"daemon_gone", test_daemon_gone},
 		{"in_process", test_in_process}, {"stalled_port", test_stalled_port},
 	};

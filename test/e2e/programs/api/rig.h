@@ -72,3 +72,7 @@ int test_limits(void);
 int test_in_process(void);
 int test_stalled_port(void);
 int test_daemon_gone(void);
+int test_quota(void);
+int test_numbers(void);
+int test_scribbling(void);
+int test_being_killed(void);

@@ -1,0 +1,83 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Who may connect, what each may hold, and that no program can harm another."""
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from harness import TWO_WORKERS
+from harness.mix import run_mix
+from harness.process import NOBODY, System
+
+
+def test_limits_hold_for_each_process(lab, build):
+    host = lab.loop("--client-qps 3 --client-regions 3 --client-registered 4M --client-memory 16M")
+    other = host.start("ibv_rc_pingpong -g 1 -p", lab.free_port())
+    other.wait_for(lambda: host.device()["qps"], "another process's QP")
+    host.run(build.program("verbs_api"), "quota")
+    for flag in "qps", "regions", "registered", "memory":
+        assert f"(--client-{flag})" in host.daemon.stderr
+
+
+@pytest.mark.parametrize("flag, value", [
+    ("--client-qps", "0"), ("--client-regions", "9999999"), ("--client-memory", "64"),
+    ("--client-registered", "1M"), ("--socket-mode", "888"), ("--socket-group", "no such"),
+    ("--congestion", "cubic"), ("--cnp-interval", "50us")])
+def test_a_wrong_value_is_explained(lab, build, flag, value):
+    process = lab.user.run(build.uroced, flag, value, check=False)
+    assert process.returncode == 2 and process.stderr.count("\n") == 1
+    assert flag in process.stderr and f"'{value}'" in process.stderr
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("options, admitted", [
+    ("", False), (f"--socket-group {NOBODY}", True),
+    (f"--socket-group {NOBODY} --socket-mode 600", False), ("--socket-mode 666", True)])
+def test_the_socket_decides_who_may_connect(lab, options, admitted):
+    host = lab.launch(lab.root, options.split(), "127.0.0.1", "::1").wait_ready()
+    host.system = System(lab, "other")
+    assert ("Permission denied" not in host.uroce("status", check=False).stderr) == admitted
+
+
+def test_qp_numbers_and_keys_follow_no_pattern(lab, build):
+    """Neither from one to the next, nor from one daemon to another."""
+    output = "".join(lab.loop().run(build.program("verbs_api"), "numbers").stdout for _ in range(2))
+    for name, bits in ("qpn", 24), ("key", 32):
+        numbers = [int(text) for text in re.findall(rf"{name} (\d+)", output)]
+        assert len({after - before for before, after in zip(numbers, numbers[1:])}) >= 120
+        assert all(24 < sum(number >> bit & 1 for number in numbers) < 104 for bit in range(bits))
+
+
+def holdings(host):
+    status, process = host.status(), Path(f"/proc/{host.daemon.pid}")
+    return {"clients": status["clients"], "qps": status["devices"][0]["qps"],
+            "buffers": status["buffers_in_use"], "descriptors": len(os.listdir(process / "fd")),
+            "shared mappings": (process / "maps").read_text().count("memfd:")}
+
+
+def size_in_kib(host):
+    return int(re.search(r"VmSize:\s*(\d+)", Path(f"/proc/{host.daemon.pid}/status").read_text())[1])
+
+
+def test_a_bystander_outlasts_a_scribbler_and_200_deaths(lab, build):
+    pair = lab.memif(TWO_WORKERS)
+    host = pair.client
+    host.status()
+    before, size_before = min((holdings(host) for _ in range(3)),
+                              key=lambda held: held["descriptors"]), size_in_kib(host)
+
+    scribbler = host.start(build.program("verbs_api"), "scribbling")
+    scribbler.wait_for(lambda: all(host.counters()[name] for name in ("corrupt_queues",
+                                                                     "bad_requests")), "scribbles")
+    victims = host.start(build.program("verbs_api"), "being_killed")
+    run_mix(pair, build, "-q 4 -r 10")
+    while victims.running:
+        run_mix(pair, build, "-q 4 -r 10")
+    victims.wait()
+    scribbler.close_stdin()
+    scribbler.wait()
+
+    host.daemon.wait_for(lambda: holdings(host) == before, f"a return to {before}", timeout=20)
+    # A sanitizer keeps freed memory aside, and finds leaks for itself.
+    assert build.sanitizers or size_in_kib(host) - size_before < 1024
