@@ -24,6 +24,7 @@ def hardware(softroce, lan, lab, build):
                  *((lab.dir / name).read_text() for name in ("host", "user.pub")))
     softroce.start(SSHD, "-D", "-e", "-f/dev/null", "-h/run/keys/host", "-oPidFile=none",
                    f"-oListenAddress={softroce.ip}", "-oAuthorizedKeysFile=/run/keys/authorized",
+                   "-oSetEnv=HOME=/run/keys",  # root's own profile may take a minute in emulation
                    "-oStrictModes=no", "-oPasswordAuthentication=no").wait_for_output("listening")
     node, _ = lan.node()
     ssh = (f"ssh -F none -i {lab.dir}/user -oIdentitiesOnly=yes -oKexAlgorithms=curve25519-sha256 "
