@@ -20,8 +20,8 @@ def rate(host):
 
 def test_the_sender_of_marked_packets_slows_down_until_they_stop(lab, build):
     (receiver, sender), program = start_marked_transfer(lab, build, "")
-    program.wait_for(lambda: sender.counters()["rx_cnp"] and (rate(sender) or LINK_RATE) < LINK_RATE,
-                     "a lower rate")
+    program.wait_for(lambda: sender.counters()["rx_cnp"], "a CNP")
+    program.wait_for(lambda: (rate(sender) or LINK_RATE) < LINK_RATE, "a lower rate")
     assert receiver.counters()["tx_cnp"] > 0 and rate(receiver) is None
     sender.uroce("impair off")
     program.wait_for(lambda: rate(sender) is None, "the end of pacing")

@@ -5,7 +5,8 @@ import pytest
 from harness import TWO_WORKERS, Pair
 
 
-@pytest.mark.parametrize("end, workers", [("stop", ""), ("kill", TWO_WORKERS)], ids=["stop", "kill"])
+@pytest.mark.parametrize("end, workers", [("stop", ""), ("kill", TWO_WORKERS)],
+                         ids=["stop", "kill"])
 def test_a_program_outlives_its_daemon(lab, build, end, workers):
     host = lab.loop(workers)
     program = host.start(build.program("verbs_api"), "daemon_gone")

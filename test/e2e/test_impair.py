@@ -65,7 +65,8 @@ def test_connecting_on_the_loop_port_is_impaired_too(lab):
 
 def test_a_mistake_gets_one_line_and_changes_nothing(lab, build):
     host = lab.loop("--impair loss=1%")
-    for spec, cure in [("los=1%", "use loss,"), ("loss=1", "as in 1%"), ("loss=1%" * 99, "shorten")]:
+    for spec, cure in [("los=1%", "use loss,"), ("loss=1", "as in 1%"),
+                       ("loss=1%" * 99, "shorten")]:
         for process in (host.uroce("impair", spec, check=False),
                         lab.user.run(build.uroced, "--impair", spec, check=False)):
             assert process.returncode == 2

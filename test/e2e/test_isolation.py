@@ -57,7 +57,8 @@ def holdings(host):
 
 
 def size_in_kib(host):
-    return int(re.search(r"VmSize:\s*(\d+)", Path(f"/proc/{host.daemon.pid}/status").read_text())[1])
+    status = Path(f"/proc/{host.daemon.pid}/status").read_text()
+    return int(re.search(r"VmSize:\s*(\d+)", status)[1])
 
 
 def test_a_bystander_outlasts_a_scribbler_and_200_deaths(lab, build):
@@ -68,8 +69,8 @@ def test_a_bystander_outlasts_a_scribbler_and_200_deaths(lab, build):
                               key=lambda held: held["descriptors"]), size_in_kib(host)
 
     scribbler = host.start(build.program("verbs_api"), "scribbling")
-    scribbler.wait_for(lambda: all(host.counters()[name] for name in ("corrupt_queues",
-                                                                     "bad_requests")), "scribbles")
+    for counter in "corrupt_queues", "bad_requests":
+        scribbler.wait_for(lambda: host.counters()[counter], counter)
     victims = host.start(build.program("verbs_api"), "being_killed")
     run_mix(pair, build, "-q 4 -r 10")
     while victims.running:
