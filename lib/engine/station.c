@@ -235,7 +235,7 @@ static void drop_revoked(struct lane *lane)
 	for (uint32_t i = 0; i < queue->count; i++) {
 		struct rte_mbuf *frame = queue->frames[i];
 
-		if (frame->next && source_is_live(frame->next) && mapping_is_revoked(frame->next)) {
+		if (frame->next && source_is_revoked(frame->next)) {
 			lane_count(lane, COUNTER_tx_deregistered);
 			rte_pktmbuf_free(frame);
 		} else {

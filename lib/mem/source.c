@@ -3,8 +3,6 @@
 
 #include <errno.h>
 
-#include "mem/mapping.h"
-
 /* An external buffer's length has 16 bits. */
 #define ATTACH_MAX (8 * SOURCE_CHUNK)
 

@@ -7,6 +7,7 @@
 
 #include <rte_mbuf.h>
 
+#include "mem/mapping.h"
 #include "mem/sgl.h"
 
 /* Every path MTU divides this, so no packet straddles two source mbufs. */
@@ -31,4 +32,10 @@ int source_get(const struct source_pools *pools, const struct sgl *sgl, uint32_t
 static inline bool source_is_live(const struct rte_mbuf *source)
 {
 	return RTE_MBUF_HAS_EXTBUF(source);
+}
+
+/* True if the program has taken the memory back, and it must not be read. */
+static inline bool source_is_revoked(const struct rte_mbuf *source)
+{
+	return source_is_live(source) && mapping_is_revoked(source);
 }

@@ -68,8 +68,8 @@ static enum step resend(struct qp *qp, const struct replay_entry *entry, bool ac
 	    !sgl_is_valid(&request.sgl) || (uint64_t)entry->offset + len > request.length)
 		return refuse(qp, entry->request, IBV_WC_LOC_PROT_ERR);
 
-	/* Live memory is found afresh, since its key may have been registered again elsewhere. */
-	if (entry->source && !source_is_live(entry->source))
+	/* A valid key with a revoked source has been registered again, for other memory. */
+	if (entry->source && !source_is_revoked(entry->source))
 		payload = rte_pktmbuf_mtod_offset(entry->source, uint8_t *, entry->source_offset);
 	else if (request.inline_data)
 		payload = request.inline_data + entry->offset;

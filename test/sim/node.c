@@ -195,8 +195,7 @@ struct buffer *buffer_create(struct node *node, size_t size, bool mapped, uint32
 	};
 	if (mapped) {
 		buffer->region.mapped = buffer->bytes;
-		buffer->region.mapping = zeroed(sizeof(struct mapping));
-		rte_mbuf_ext_refcnt_set(&buffer->region.mapping->references, 1);
+		buffer->region.mapping = mapping_borrow(buffer->bytes, size);
 	}
 	key_table_add(&sim_keys, &buffer->region.entry);
 	buffer->registered = true;

@@ -62,10 +62,22 @@ static void the_table_holds_a_reference_and_a_resend_reads_through_it(void **sta
 	assert_true(rte_mempool_full(sim_pools.sources.filled));
 	assert_true(rte_mempool_full(sim_pools.large_frames));
 
+	/* With the region moved, only the reference still leads to these bytes. */
+	talk.memory->region.mapped += 8;
 	memset(talk.memory->bytes + MTU, 'x', MTU);
 	inject_ack(1, AETH_NAK_SEQUENCE);
 	assert_memory_equal(expect_packet(OP_WRITE_LAST, 1)->payload, talk.memory->bytes + MTU,
 			    MTU);
+}
+
+static void a_revoked_source_is_never_read(void **state __rte_unused)
+{
+	post(1, IBV_WR_RDMA_WRITE, MTU);
+	drain();
+	mapping_revoke(talk.memory->region.mapping);
+	talk.memory->region.mapped += 8;
+	inject_ack(0, AETH_NAK_SEQUENCE);
+	assert_memory_equal(expect_packet(OP_WRITE_ONLY, 0)->payload, talk.memory->bytes + 8, MTU);
 }
 
 static void an_ack_retires_a_range_then_rearms_or_stops_the_timer(void **state __rte_unused)
@@ -469,6 +481,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TALK_TEST(sizes_around_each_mtu_multiple_are_cut_right),
 		TALK_TEST(the_table_holds_a_reference_and_a_resend_reads_through_it),
+		TALK_TEST(a_revoked_source_is_never_read),
 		TALK_TEST(an_ack_retires_a_range_then_rearms_or_stops_the_timer),
 		TALK_TEST(a_full_table_holds_the_requester_back_across_the_wrap),
 		TALK_TEST(deregistering_a_needed_source_fails_its_request_in_order),
