@@ -156,6 +156,13 @@ struct ibv_sge rig_take_range(const struct rig *rig, struct input *input, uint32
 		range.lkey = rig_take_window_key(rig, input);
 		range.addr = take_flag(input) ? offset : range.addr;
 	}
+	/* Just over an edge, where a check that is a little wrong would let it through. */
+	if (take_rarely(input)) {
+		const uint32_t excess = 1U << take_below(input, 4);
+
+		range.addr +=
+			take_flag(input) ? room - offset + excess : -(uint64_t)(offset + excess);
+	}
 	range.addr = take_mostly(input, range.addr);
 	return range;
 }
