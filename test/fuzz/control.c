@@ -19,7 +19,6 @@
 static char folder[] = "/tmp/uroce-fuzz.XXXXXX";
 static char socket_path[sizeof(folder) + sizeof("/socket")];
 static struct engine *engine;
-static unsigned int idle_descriptors;
 
 static unsigned int count_descriptors(void)
 {
@@ -96,11 +95,11 @@ void control_settle(void)
 
 bool fuzz_one(struct input *input)
 {
+	/* Counted anew each time, since libFuzzer opens pipes of its own between inputs. */
+	const unsigned int idle_descriptors = count_descriptors();
 	struct error error;
 	bool connected;
 
-	if (!idle_descriptors)
-		idle_descriptors = count_descriptors();
 	connected = take_flag(input) ? control_run_cm(input) : control_run_verbs(input);
 
 	while (engine->client_count)
