@@ -30,7 +30,8 @@ struct command_line {
 };
 
 struct call {
-	void (*function)(void *arg);
+	/* Stored last and loaded first: it publishes the rest. */
+	void (*_Atomic function)(void *arg);
 	void *arg;
 	sem_t done;
 };
@@ -186,17 +187,19 @@ int eal_start(const struct eal_config *config, struct error *error)
 static void run_call(void *arg)
 {
 	struct call *call = arg;
+	void (*const function)(void *arg) = call->function;
 
-	call->function(call->arg);
+	function(call->arg);
 	sem_post(&call->done);
 }
 
 int eal_call_between_interrupts(void (*function)(void *arg), void *arg)
 {
-	struct call call = {.function = function, .arg = arg};
+	struct call call = {.arg = arg};
 	int result;
 
 	sem_init(&call.done, 0, 0);
+	call.function = function;
 	result = rte_eal_alarm_set(1, run_call, &call);
 	while (result == 0 && sem_wait(&call.done) < 0)
 		continue;
