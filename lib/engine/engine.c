@@ -232,9 +232,11 @@ void engine_stop(struct engine *engine)
 		device_close(engine->devices[--engine->device_count]);
 	while (engine->worker_count)
 		worker_destroy(engine->workers[--engine->worker_count]);
-	pools_destroy(&engine->pools);
+	/* DPDK zeroes what is freed, which is wasted when all its memory is about to go. */
 	if (engine->eal_started)
 		eal_stop();
+	else
+		pools_destroy(&engine->pools);
 	sysfs_remove(engine);
 	if (engine->listener)
 		listener_close(engine->listener);

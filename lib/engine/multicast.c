@@ -161,6 +161,13 @@ bool multicast_is_attached(const struct hosted_qp *hosted)
 
 void multicast_detach_all(struct hosted_qp *hosted)
 {
-	while (multicast_is_attached(hosted))
-		detach(find_membership(hosted, NULL));
+	struct membership *next = LIST_FIRST(&hosted->station->memberships);
+
+	while (next) {
+		struct membership *membership = next;
+
+		next = LIST_NEXT(membership, link);
+		if (membership->hosted == hosted)
+			detach(membership);
+	}
 }

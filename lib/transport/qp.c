@@ -153,9 +153,8 @@ static bool admits(struct qp *qp, const struct packet *packet)
 		reason = COUNTER_rx_not_for_us;
 	else if (qp->type != IBV_QPT_UD && !ip_equal(&packet->src, &qp->path.dst))
 		reason = COUNTER_rx_wrong_peer;
-	else if (likely(opcode_service(packet->headers.opcode) == qp_service(qp)))
-		return true;
-	else if (packet->headers.opcode == OPCODE_CNP)
+	else if (likely(opcode_service(packet->headers.opcode) == qp_service(qp)) ||
+		 packet->headers.opcode == OPCODE_CNP)
 		return true;
 	else
 		reason = COUNTER_rx_wrong_service;

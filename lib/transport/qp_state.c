@@ -131,7 +131,7 @@ const char *qp_check_modify(const struct qp *qp, const struct ibv_qp_attr *attr,
 
 static void store_attributes(struct ibv_qp_attr *to, const struct ibv_qp_attr *from, uint32_t mask)
 {
-#define STORE(attribute, field) to->field = mask & (attribute) ? from->field : to->field
+#define STORE(attribute, field) (to->field = mask & (attribute) ? from->field : to->field)
 	STORE(IBV_QP_ACCESS_FLAGS, qp_access_flags);
 	STORE(IBV_QP_PORT, port_num);
 	STORE(IBV_QP_QKEY, qkey);

@@ -1,6 +1,6 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: BSD-3-Clause
-"""Plants bugs in a copy of the transport, one at a time: the quick simulator set must catch each."""
+"""Plants bugs in a copy of the transport, one at a time: the quick set must catch each."""
 import shutil
 import subprocess
 import sys
