@@ -32,6 +32,8 @@ struct client_cq {
 	struct client_cq_ring *newest;
 	_Atomic long checked_at; /* when an empty poll last looked for the engine */
 	atomic_bool keeps_core;	 /* the last empty poll ran an engine that has work */
+	_Atomic uint64_t
+		backlog; /* about how many bytes were left to send at the last completion */
 	_Atomic uint32_t users;
 	LIST_HEAD(, client_qp) senders, receivers; /* under the context's lock */
 	struct client_event_source source;

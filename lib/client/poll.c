@@ -1,10 +1,21 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The hot path of a completion queue. */
 #include <endian.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "client/cq_ring.h"
 #include "client/flush.h"
+
+/*
+ * A yield gives the core only to threads of the program's own scheduling group, which a daemon
+ * seldom is in. So with this much still to send, an empty poll sleeps for a small part of the time
+ * that it will take.
+ */
+#define BACKLOG_MIN (1U << 20)
+#define BACKLOG_BYTES_PER_NS 32
+#define NAP_MAX_NS 200000
 
 static void translate(const struct abi_completion *completion, struct ibv_wc *wc)
 {
@@ -23,6 +34,18 @@ static void translate(const struct abi_completion *completion, struct ibv_wc *wc
 		wc->imm_data = htobe32(completion->immediate);
 }
 
+/* Takes the requests that are left to be as long as the one that has completed. */
+static void note_backlog(const struct client_qp *qp, const struct abi_completion *completion)
+{
+	struct client_cq *cq = client_cq_of(qp->verbs.send_cq);
+	uint64_t left = 0;
+
+	if (completion->byte_len >= BACKLOG_MIN / 1024)
+		left = atomic_load_explicit(&qp->send.shared->produced, memory_order_relaxed) -
+		       completion->send_index;
+	atomic_store_explicit(&cq->backlog, left * completion->byte_len, memory_order_relaxed);
+}
+
 /* Gives the program back what the completion frees: a receive buffer, or send slots. */
 static void hand_back(struct client_cq_ring *ring, uint32_t index,
 		      const struct abi_completion *completion)
@@ -35,8 +58,8 @@ static void hand_back(struct client_cq_ring *ring, uint32_t index,
 		cq_ring_close_ticket(completion);
 		return;
 	}
-	/* The CQ's slot goes first: another thread may post at once, and its completion needs one.
-	 */
+	note_backlog(qp, completion);
+	/* The CQ's slot goes first: another thread may post at once, and needs one to complete. */
 	cq_ring_release(ring, index + 1);
 	atomic_store_explicit(&qp->send_retired, send_index, memory_order_release);
 }
@@ -112,6 +135,22 @@ int client_cq_take(struct client_cq *cq, int count, struct ibv_wc *wc,
 }
 
 /* Looking for the engine takes a system call, so it is done once in each tick of the clock. */
+/* At most one nap for each completion, so a queue that has stalled is polled at full speed. */
+static void give_way(struct client_cq *cq)
+{
+	const uint64_t backlog = atomic_load_explicit(&cq->backlog, memory_order_relaxed);
+	const uint64_t nap = backlog / BACKLOG_BYTES_PER_NS;
+
+	if (backlog < BACKLOG_MIN || client_context_of(cq->verbs.context)->assist) {
+		sched_yield();
+		return;
+	}
+	atomic_store_explicit(&cq->backlog, 0, memory_order_relaxed);
+	/* Not nanosleep(), at which a thread could be cancelled. */
+	syscall(SYS_nanosleep,
+		&(struct timespec){.tv_nsec = nap < NAP_MAX_NS ? (long)nap : NAP_MAX_NS}, NULL);
+}
+
 int client_cq_idle(struct client_cq *cq)
 {
 	struct client_context *context = client_context_of(cq->verbs.context);
@@ -126,7 +165,7 @@ int client_cq_idle(struct client_cq *cq)
 				      memory_order_relaxed);
 		client_check_gone(context);
 	}
-	sched_yield();
+	give_way(cq);
 	return client_is_gone(context) ? -CLIENT_GONE : 0;
 }
 
