@@ -415,6 +415,8 @@ struct station *station_create(struct device *device, struct worker *worker,
 		station_destroy(station);
 		return NULL;
 	}
+	/* An engine inside a program may end with it at any moment, and must owe no ACK then. */
+	station->lane.delays_acks = worker->drive == DRIVE_THREAD && !worker->busy_poll;
 	worker->stations[worker->station_count++] = station;
 	return station;
 }

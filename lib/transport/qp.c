@@ -5,6 +5,7 @@
 #include "transport/datagram.h"
 #include "transport/requester.h"
 #include "transport/responder.h"
+#include "wire/aeth.h"
 #include "wire/ecn.h"
 
 void qp_init(struct qp *qp, const struct qp_config *config)
@@ -44,6 +45,11 @@ static void stop_both_sides(struct qp *qp)
 {
 	stop_requester(qp);
 	kept_discard(&qp->responder.kept, qp->lane);
+	/* The program has its message and may be done with the QP, but the peer still needs the
+	 * ACK. */
+	if (qp->responder.ack_delay.until && lane_room(qp->lane))
+		answers_send_ack(qp);
+	qp->responder.ack_delay = (struct ack_delay){0};
 	answers_clear(qp);
 	qp->congestion = (struct congestion){0};
 }
@@ -237,6 +243,17 @@ static bool transmit_paced(struct qp *qp, uint32_t budget)
 	return false;
 }
 
+static bool ack_waits(struct qp *qp)
+{
+	struct responder *responder = &qp->responder;
+
+	if (qp->lane->delays_acks && qp->state == IBV_QPS_RTS && !has_requests(qp) &&
+	    !responder->receiving && aeth_kind(responder->answers.syndrome) == AETH_ACK)
+		return ack_delay_holds(&responder->ack_delay, qp->lane->now);
+	ack_delay_cancel(&responder->ack_delay);
+	return false;
+}
+
 bool qp_transmit(struct qp *qp, uint32_t budget)
 {
 	struct answers *answers = &qp->responder.answers;
@@ -245,13 +262,13 @@ bool qp_transmit(struct qp *qp, uint32_t budget)
 	check_overrun(qp);
 	if (unlikely(qp->congestion.cnp_due))
 		budget -= congestion_send_cnp(qp);
-	if (budget && answers_ack_is_next(answers))
+	if (budget && answers_ack_is_next(answers) && !ack_waits(qp))
 		budget -= answers_send_ack(qp);
 
 	qp->congestion.wake_at = 0;
 	again = unlikely(qp->congestion.rate) ? transmit_paced(qp, budget)
 					      : transmit_data(qp, budget);
-	again |= answers_ack_is_next(answers);
+	again |= answers_ack_is_next(answers) && !qp->responder.ack_delay.until;
 
 	check_overrun(qp);
 	if (qp->state == IBV_QPS_SQE || qp->state == IBV_QPS_ERR)

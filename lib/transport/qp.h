@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include "transport/ack_delay.h"
 #include "transport/answer.h"
 #include "transport/cq.h"
 #include "transport/kept.h"
@@ -45,6 +46,7 @@ struct responder {
 	struct kept kept;
 	struct ibv_sge target; /* of the current WRITE */
 	struct answers answers;
+	struct ack_delay ack_delay;
 	struct recv_request receive;
 };
 
@@ -103,6 +105,7 @@ void qp_receive(struct qp *qp, const struct packet *packet);
 static inline void qp_doorbell(struct qp *qp)
 {
 	qp->sq.parked = false;
+	ack_delay_replied(&qp->responder.ack_delay, qp->lane->now);
 }
 
 /*
@@ -115,7 +118,8 @@ bool qp_transmit(struct qp *qp, uint32_t budget);
 static inline uint64_t qp_deadline(const struct qp *qp)
 {
 	/* Less one, a timer that is off becomes the latest of all. */
-	const uint64_t retry = retry_deadline(&qp->requester.retry) - 1;
+	const uint64_t retry = RTE_MIN(retry_deadline(&qp->requester.retry) - 1,
+				       qp->responder.ack_delay.until - 1);
 	const uint64_t other =
 		RTE_MIN(qp->congestion.wake_at - 1, qp->responder.kept.expires_at - 1);
 

@@ -76,6 +76,7 @@ static void receive_reliable(struct qp *qp, const struct packet *packet)
 	const struct headers *headers = &packet->headers;
 	const bool asks = headers->ack_request && responder->silent_psn == headers->psn + 1;
 
+	ack_delay_cancel(&responder->ack_delay);
 	responder->silent_psn = headers->ack_request ? 0 : headers->psn + 1;
 	if (unlikely(responder->answers.fatal)) {
 		lane_count(qp->lane, COUNTER_rx_wrong_state);

@@ -14,6 +14,9 @@
 
 #define PROBE_UNMEASURED (2 * MILLISECOND)
 #define PROBE_MIN (250 * MICROSECOND)
+/* Timers that fire in vain cost a sleeping worker dearly, so a path that has lost nothing waits
+ * longer. */
+#define PROBE_MIN_LOSSLESS (2 * MILLISECOND)
 #define PROBE_MAX (1000 * MILLISECOND)
 #define BACKOFF_MAX 12
 #define TRUST_MAX 3
@@ -31,8 +34,8 @@ static uint64_t probe_interval(const struct retry *retry)
 {
 	const uint64_t round_trip = retry->round_trip;
 	const uint64_t margin = RTE_MAX(round_trip, 4ULL * retry->round_trip_spread);
-	const uint64_t base =
-		round_trip ? RTE_MAX(round_trip + margin, PROBE_MIN) : PROBE_UNMEASURED;
+	const uint64_t least = retry->lossy ? PROBE_MIN : PROBE_MIN_LOSSLESS;
+	const uint64_t base = round_trip ? RTE_MAX(round_trip + margin, least) : PROBE_UNMEASURED;
 
 	return RTE_MIN(base << retry->backoff, PROBE_MAX);
 }
@@ -60,6 +63,7 @@ static void go_back(struct qp *qp)
 	struct retry *retry = &qp->requester.retry;
 
 	lane_count(qp->lane, COUNTER_rewinds);
+	retry->lossy = true;
 	qp->requester.replay.cursor = qp->requester.replay.head;
 	stop_timers(retry);
 	retry->timed_at = 0;
@@ -117,6 +121,7 @@ static void recover(struct qp *qp)
 		return;
 	}
 	lane_count(qp->lane, COUNTER_repairs);
+	retry->lossy = true;
 	stop_timers(retry);
 	retry->probe_unanswered = false;
 	retry->probe_due = true;

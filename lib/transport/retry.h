@@ -40,6 +40,7 @@ struct retry {
 	bool half_asked; /* the first of its two copies has gone */
 	bool probe_unanswered;
 	bool repairing; /* that probe follows a NAK */
+	bool lossy;	/* it has had to recover before */
 	bool went_back; /* and nothing has been acknowledged since */
 	bool ambiguous; /* an ACK could be for an earlier transmission, so it can't be timed */
 };

@@ -36,7 +36,8 @@ def watched_lab(lab, build, monkeypatch):
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("link", ["loop", "memif"])
 def test_two_workers_do_not_race(watched_lab, build, link):
-    options = f"{TWO_WORKERS} --impair loss=0.5%,mark=1%,opcode=0-0x17"
+    # The sanitizer has too little address space for all that the scribbler may share.
+    options = f"{TWO_WORKERS} --client-memory 4G --impair loss=0.5%,mark=1%,opcode=0-0x17"
     pair = watched_lab.memif(options) if link == "memif" else Pair(*[watched_lab.loop(options)] * 2)
     programs = [
         *pair.start(mix_command(build, "-q 6 -r 10")),

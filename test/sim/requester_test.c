@@ -174,14 +174,14 @@ static void probes_double_and_only_timeouts_spend_retries(void **state __rte_unu
 	talk_reconnect(IBV_QPT_RC, attr, NULL);
 	post(0, IBV_WR_SEND, 8);
 	drain();
-	pass_time(200 * MICROSECONDS);
+	pass_time(1100 * MICROSECONDS);
 	inject_ack(0, ACK);
 	expect_sent(0, IBV_WC_SUCCESS);
 
 	post(1, IBV_WR_RDMA_WRITE, 3 * MTU);
 	drain();
 	started = talk.node->lane.now;
-	for (unsigned int probe = 0; probe < 5; probe++) {
+	for (unsigned int probe = 0; probe < 4; probe++) {
 		const uint64_t before = talk.node->lane.now;
 
 		pass_to_deadline();
@@ -190,7 +190,7 @@ static void probes_double_and_only_timeouts_spend_retries(void **state __rte_unu
 		if (probe)
 			assert_int_equal(talk.node->lane.now - before, 2 * interval);
 		interval = talk.node->lane.now - before;
-		assert_in_range(interval >> probe, 400 * MICROSECONDS, 410 * MICROSECONDS);
+		assert_in_range(interval >> probe, 2200 * MICROSECONDS, 2210 * MICROSECONDS);
 	}
 	while (!has_completion()) {
 		pass_to_deadline();

@@ -346,6 +346,51 @@ static void a_long_read_response_does_not_starve_a_send(void **state __rte_unuse
 	assert_int_equal(replay_count(&other->qp.requester.replay), 1);
 }
 
+/* Returns the next PSN, which is the same in both directions. */
+static uint32_t start_dialogue(void)
+{
+	talk.node->lane.delays_acks = true;
+	drain();
+	for (uint32_t psn = 0; psn < ACK_DELAY_AFTER; psn++) {
+		write_word(psn, true);
+		expect_ack(psn, ACK);
+		post(psn, IBV_WR_RDMA_WRITE, 8);
+		drain();
+		inject_ack(psn, ACK);
+	}
+	return ACK_DELAY_AFTER;
+}
+
+static void in_a_dialogue_the_ack_leaves_with_the_reply_or_soon(void **state __rte_unused)
+{
+	uint32_t psn = start_dialogue();
+
+	write_word(psn, true);
+	expect_silence();
+	post(psn, IBV_WR_RDMA_WRITE, 8);
+	expect_ack(psn, ACK);
+	expect_packet(OP_WRITE_ONLY, psn);
+	drain();
+	inject_ack(psn, ACK);
+
+	write_word(++psn, true);
+	expect_silence();
+	pass_time(ACK_DELAY_NS);
+	expect_ack(psn, ACK);
+	write_word(++psn, true);
+	expect_ack(psn, ACK);
+}
+
+static void a_qp_that_ends_sends_the_ack_that_it_held(void **state __rte_unused)
+{
+	const uint32_t psn = start_dialogue();
+
+	write_word(psn, true);
+	expect_silence();
+	endpoint_move(talk.endpoint, IBV_QPS_RESET);
+	expect_ack(psn, ACK);
+}
+
 static void only_the_peers_address_is_heard(void **state __rte_unused)
 {
 	talk.peer->lane.link.gids[0].addr.bytes[15] = 99;
@@ -461,6 +506,8 @@ int main(void)
 		TALK_TEST(kept_packets_are_capped_and_expire),
 		TALK_TEST(ce_marks_bring_at_most_one_cnp_each_interval),
 		TALK_TEST(a_long_read_response_does_not_starve_a_send),
+		TALK_TEST(in_a_dialogue_the_ack_leaves_with_the_reply_or_soon),
+		TALK_TEST(a_qp_that_ends_sends_the_ack_that_it_held),
 		TALK_TEST(only_the_peers_address_is_heard),
 		TALK_TEST(a_completion_that_overruns_is_not_acknowledged),
 		TALK_TEST(a_window_grants_its_range_until_a_send_invalidates_it),

@@ -113,6 +113,8 @@ static void connect_pair(uint64_t *random, struct endpoint *ends[2], enum ibv_mt
 		attr.max_dest_rd_atomic = LIMIT_RD_ATOMIC;
 		attr.min_rnr_timer = (uint8_t)(1 + random_below(random, 14));
 		endpoint_connect(ends[side], &peer, &attr);
+		/* A flow is too short to become a dialogue by itself. */
+		ends[side]->qp.responder.ack_delay.replies = ACK_DELAY_AFTER;
 	}
 }
 
@@ -154,9 +156,12 @@ static void scenario_init(struct scenario *scenario, uint64_t seed)
 	network = pick_network(random);
 	ipv6 = random_below(random, 2);
 	fabric_init(&scenario->fabric, &network, random_next(random));
-	for (unsigned int left = 2 + random_below(random, NODES_MAX - 1); left; left--)
-		fabric_add_node(&scenario->fabric, ipv6)->lane.link.chains =
-			random_below(random, 4);
+	for (unsigned int left = 2 + random_below(random, NODES_MAX - 1); left; left--) {
+		struct lane *lane = &fabric_add_node(&scenario->fabric, ipv6)->lane;
+
+		lane->link.chains = random_below(random, 4);
+		lane->delays_acks = random_below(random, 2);
+	}
 
 	scenario->mishap =
 		random_below(random, 2) ? MISHAP_NONE : random_below(random, MISHAP_KINDS);

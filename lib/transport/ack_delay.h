@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * In a dialogue, an ACK waits to leave with the program's reply. Alone it would wake the peer's
+ * worker once more for each message, which is a third of the latency where workers sleep.
+ *
+ * A QP is in a dialogue once several ACKs in a row were each soon followed by a request. One ACK
+ * that waits in vain ends that for a long while, since the peer may be waiting for just that ACK.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define ACK_DELAY_NS 500000
+#define ACK_DELAY_REPLY_NS 100000
+#define ACK_DELAY_AFTER 16
+#define ACK_DELAY_PENALTY 1000
+
+struct ack_delay {
+	uint64_t asked_at; /* when the ACK that awaits a reply became due, or 0 */
+	uint64_t until;	   /* while it is held, else 0 */
+	int32_t replies;
+};
+
+/* An ACK is due, and the requester has nothing to send. Returns true if it should wait. */
+static inline bool ack_delay_holds(struct ack_delay *delay, uint64_t now)
+{
+	if (delay->until) {
+		if (now >= delay->until)
+			*delay = (struct ack_delay){.replies = -ACK_DELAY_PENALTY};
+	} else if (delay->asked_at) {
+		/* Two ACKs with no request between them. */
+		delay->replies = delay->replies < 0 ? delay->replies : 0;
+		delay->asked_at = now;
+	} else {
+		delay->asked_at = now;
+		delay->until = delay->replies >= ACK_DELAY_AFTER ? now + ACK_DELAY_NS : 0;
+	}
+	return delay->until != 0;
+}
+
+/* Another packet has come, or there is more to send than the ACK. */
+static inline void ack_delay_cancel(struct ack_delay *delay)
+{
+	delay->until = 0;
+}
+
+/* The program has posted. */
+static inline void ack_delay_replied(struct ack_delay *delay, uint64_t now)
+{
+	if (delay->asked_at && (delay->until || now - delay->asked_at <= ACK_DELAY_REPLY_NS))
+		delay->replies += delay->replies < ACK_DELAY_AFTER;
+	else if (delay->asked_at && delay->replies > 0)
+		delay->replies = 0;
+	delay->asked_at = 0;
+	delay->until = 0;
+}
