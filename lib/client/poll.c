@@ -135,7 +135,8 @@ int client_cq_take(struct client_cq *cq, int count, struct ibv_wc *wc,
 }
 
 /* Looking for the engine takes a system call, so it is done once in each tick of the clock. */
-/* At most one nap for each completion, so a queue that has stalled is polled at full speed. */
+/* Each nap uses up some of the backlog, so a queue that has stalled is soon polled at full speed.
+ */
 static void give_way(struct client_cq *cq)
 {
 	const uint64_t backlog = atomic_load_explicit(&cq->backlog, memory_order_relaxed);
@@ -145,7 +146,7 @@ static void give_way(struct client_cq *cq)
 		sched_yield();
 		return;
 	}
-	atomic_store_explicit(&cq->backlog, 0, memory_order_relaxed);
+	atomic_store_explicit(&cq->backlog, backlog - backlog / 8, memory_order_relaxed);
 	/* Not nanosleep(), at which a thread could be cancelled. */
 	syscall(SYS_nanosleep,
 		&(struct timespec){.tv_nsec = nap < NAP_MAX_NS ? (long)nap : NAP_MAX_NS}, NULL);

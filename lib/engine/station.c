@@ -17,6 +17,8 @@
 #define TURN_FRAMES 32U
 /* Turns that make no frame, such as those after an ACK, are bounded too. */
 #define ROUND_TURNS 256
+/* Gaps are repaired one a round trip, to which waking from sleep would add half as much again. */
+#define REPAIR_POLL_NS 60000
 #define STALL_NS 500000000
 
 static bool has_port_queue(const struct station *station)
@@ -288,6 +290,9 @@ static bool flush_impaired_frames(struct station *station)
 
 	drop_revoked(&station->lane);
 	worked = has_port_queue(station) && impair_outgoing(station);
+	if (unlikely(station->lane.urgent))
+		station->worker->polls_until = station->lane.now + REPAIR_POLL_NS;
+	station->lane.urgent = false;
 	worked |= flush_frames(station);
 	impair_outgoing_settle(station);
 	return worked;
@@ -330,7 +335,7 @@ bool station_transmit(struct station *station)
 	for (unsigned int turn = 0; turn < ROUND_TURNS; turn++) {
 		struct hosted_qp *hosted = TAILQ_FIRST(&station->ready);
 
-		if (!hosted || hosted == first_starved ||
+		if (!hosted || hosted == first_starved || station->lane.urgent ||
 		    lane_room(&station->lane) < TURN_FRAMES / 2)
 			break;
 		if (take_turn(station, hosted))

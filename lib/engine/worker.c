@@ -210,8 +210,8 @@ static void take_step(struct worker *worker, uint64_t now)
 		worker->wary_until = now + WARY_NS;
 	worker->took_over = false;
 
-	if (worked ||
-	    (!worker->busy_poll && idle_ns >= patience && try_to_sleep(worker, now, idle_ns)))
+	if (worked || (!worker->busy_poll && idle_ns >= patience && now >= worker->polls_until &&
+		       try_to_sleep(worker, now, idle_ns)))
 		worker->worked_at = now;
 }
 

@@ -54,6 +54,7 @@ struct worker {
 	unsigned int station_count;
 	struct station *stations[LIMIT_DEVICES];
 	LIST_HEAD(, bell) bells;
+	uint64_t polls_until; /* it does not sleep before this */
 	uint64_t rounds;
 	uint64_t sleeps;
 	int epoll_fd;

@@ -223,6 +223,7 @@ uint32_t answers_send_ack(struct qp *qp)
 	if (!send_ack(qp, positive ? psn_previous(expected) : expected, answers->syndrome))
 		return 0;
 	answers->ack_due = false;
+	qp->lane->urgent |= answers->syndrome == AETH_NAK_SEQUENCE;
 	ack_delay_cancel(&qp->responder.ack_delay);
 	if (answers->fatal)
 		qp_fail(qp);

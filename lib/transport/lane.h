@@ -37,6 +37,7 @@ struct lane {
 	uint32_t notice_count;
 	struct cq *notices[LANE_NOTICES]; /* that got a completion and may owe an event */
 	uint64_t counters[COUNTER_COUNT];
+	bool urgent;	  /* a repair or its NAK is queued: send it at once, and expect an answer */
 	bool delays_acks; /* see ack_delay.h */
 	struct congestion_settings congestion;
 	struct link link;

@@ -18,6 +18,7 @@ enum step {
 	STEP_DONE,
 	STEP_WAIT,    /* for a response, a timer or a doorbell */
 	STEP_STARVED, /* of mbufs: try again soon */
+	STEP_YIELD,   /* to the port */
 };
 
 static enum step refuse(struct qp *qp, uint32_t index, enum ibv_wc_status status)
@@ -97,7 +98,11 @@ static enum step send_probe(struct qp *qp, uint32_t *budget)
 	if (!first_of_two)
 		retry_probe_sent(qp);
 	--*budget;
-	return STEP_DONE;
+	if (first_of_two || !retry->repairing)
+		return STEP_DONE;
+	/* Gaps are repaired one a round trip, so this must not wait behind new data. */
+	qp->lane->urgent = true;
+	return STEP_YIELD;
 }
 
 static enum step resend_next(struct qp *qp, uint32_t *budget)

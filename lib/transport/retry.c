@@ -13,7 +13,7 @@
 #define RNR_RETRY_FOREVER 7
 
 #define PROBE_UNMEASURED (2 * MILLISECOND)
-#define PROBE_MIN (250 * MICROSECOND)
+#define PROBE_MIN (100 * MICROSECOND)
 /* Timers that fire in vain cost a sleeping worker dearly, so a path that has lost nothing waits
  * longer. */
 #define PROBE_MIN_LOSSLESS (2 * MILLISECOND)
@@ -196,10 +196,14 @@ void retry_ack_arrived(struct qp *qp, uint32_t psn)
 	if (!only_probe || !replay_count(&qp->requester.replay))
 		return;
 	/* The responder has used nothing beyond the probe. */
-	if (retry->repairing)
+	if (retry->repairing) {
 		recover(qp);
-	else
+	} else if (retry->trust) {
+		retry->trust--;
+		recover(qp);
+	} else {
 		go_back(qp);
+	}
 }
 
 void retry_gap_seen(struct qp *qp)
