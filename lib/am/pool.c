@@ -5,7 +5,15 @@
 #include "am/state.h"
 
 #define SLAB_BUFFERS 32
-#define SLAB_SIZE ((size_t)SLAB_BUFFERS * AM_FRAME_MAX)
+/*
+ * What follows a frame's head starts on a cache line, at a different place in the page for each
+ * buffer. On AMD processors, a copy to an address a few bytes further into its page than the
+ * source is many times slower, and programs' buffers tend to start at a page.
+ */
+#define LINE 64
+#define BUFFER_SKEW (LINE - sizeof(struct am_head))
+#define BUFFER_STRIDE (AM_FRAME_MAX + LINE)
+#define SLAB_SIZE ((size_t)SLAB_BUFFERS * BUFFER_STRIDE)
 
 struct am_slab {
 	SLIST_ENTRY(am_slab) link;
@@ -27,9 +35,10 @@ static int grow(struct am_pool *pool, struct uroce *device)
 		return error;
 	}
 	for (size_t i = 0; i < SLAB_BUFFERS; i++) {
-		slab->buffers[i] = (struct am_buffer){.receipt.buffer = &slab->buffers[i],
-						      .bytes = bytes + i * AM_FRAME_MAX,
-						      .region = region};
+		slab->buffers[i] =
+			(struct am_buffer){.receipt.buffer = &slab->buffers[i],
+					   .bytes = bytes + i * BUFFER_STRIDE + BUFFER_SKEW,
+					   .region = region};
 		am_pool_give(pool, &slab->buffers[i]);
 	}
 	SLIST_INSERT_HEAD(&pool->slabs, slab, link);

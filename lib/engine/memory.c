@@ -106,11 +106,13 @@ void pd_serve_alloc(struct call *call)
 		pd->domain.space = &call->client->space;
 }
 
-/* On-demand memory may be absent, which only the kernel can find out without a crash. */
+/*
+ * Segments too: through a second mapping, the same bytes would miss in the TLB and the first cache.
+ * On-demand memory may be absent, which only the kernel can find out without a crash.
+ */
 static bool is_borrowed(const struct call *call, const struct abi_region *wanted)
 {
-	return call->client->is_host && !wanted->mapped.segment &&
-	       !(wanted->access & IBV_ACCESS_ON_DEMAND);
+	return call->client->is_host && !(wanted->access & IBV_ACCESS_ON_DEMAND);
 }
 
 static bool check_region(struct call *call, const struct abi_region *wanted)
@@ -160,8 +162,9 @@ static struct registration *registration_create(struct call *call)
 		.length = wanted->length,
 		.address = wanted->address,
 		.mapped = range.at,
-		.mapping = range.segment ? ((struct hosted_segment *)range.segment)->mapping
-					 : registration->borrowed,
+		.mapping = registration->borrowed || !range.segment
+				   ? registration->borrowed
+				   : ((struct hosted_segment *)range.segment)->mapping,
 	};
 	registration->pd = object_hold(pd);
 	registration->segment = object_hold(range.segment);
