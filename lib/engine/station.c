@@ -290,9 +290,6 @@ static bool flush_impaired_frames(struct station *station)
 
 	drop_revoked(&station->lane);
 	worked = has_port_queue(station) && impair_outgoing(station);
-	if (unlikely(station->lane.urgent))
-		station->worker->polls_until = station->lane.now + REPAIR_POLL_NS;
-	station->lane.urgent = false;
 	worked |= flush_frames(station);
 	impair_outgoing_settle(station);
 	return worked;
@@ -343,6 +340,9 @@ bool station_transmit(struct station *station)
 		else if (!first_starved)
 			first_starved = hosted;
 	}
+	if (unlikely(station->lane.urgent))
+		station->worker->polls_until = station->lane.now + REPAIR_POLL_NS;
+	station->lane.urgent = false;
 	worked |= unlikely(station->impaired) ? flush_impaired_frames(station)
 					      : flush_frames(station);
 	lane_notify(&station->lane);
