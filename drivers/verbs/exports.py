@@ -36,7 +36,7 @@ def read_symbols(nm: str, library: Path) -> dict[str, Symbol]:
 
 
 def version_script(symbols: dict[str, Symbol]) -> str:
-    nodes = []
+    nodes: list[str] = []
     for version in sorted({symbol.version for symbol in symbols.values()}):
         names = "".join(f"\t{name};\n" for name, symbol in symbols.items()
                         if symbol.version == version)
