@@ -10,6 +10,7 @@ subdir('config')
 subdir('lib')
 subdir('drivers')
 subdir('app')
+subdir('service')
 if get_option('tests')
     subdir('test')
 endif

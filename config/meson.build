@@ -11,6 +11,7 @@ jansson = dependency('jansson')
 libevent = dependency('libevent_core')
 libmnl = dependency('libmnl')
 libpcap = dependency('libpcap')
+libsystemd = dependency('libsystemd')
 threads = dependency('threads')
 zlib = dependency('zlib')
 

@@ -42,16 +42,18 @@ static _Noreturn void execute_daemon(struct private_daemon *daemon, char *const 
 
 	while (options[count])
 		count++;
-	argv = calloc(count + 4, sizeof(char *));
+	argv = calloc(count + 5, sizeof(char *));
 	if (!argv)
 		_exit(cli_fail(EXIT_FAILURE, "out of memory"));
 	dropins_find_daemon(path);
 	argv[0] = path;
 	argv[1] = "--socket";
 	argv[2] = daemon->socket.sun_path;
-	memcpy(&argv[3], options, count * sizeof(char *));
+	argv[3] = "--config=/dev/null"; /* the default file is the system's daemon's */
+	memcpy(&argv[4], options, count * sizeof(char *));
 
 	dropins_disable();
+	unsetenv("NOTIFY_SOCKET"); /* it is for the program to say when it is ready */
 	prctl(PR_SET_PDEATHSIG, SIGTERM);
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);

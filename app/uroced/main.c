@@ -5,8 +5,11 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <systemd/sd-daemon.h>
 
 #include "engine/options.h"
+#include "help.h"
 
 #define EXIT_USAGE 2
 
@@ -40,7 +43,14 @@ static void raise_descriptor_limit(void)
 	}
 }
 
-static int serve(struct engine_config *config, struct error *error)
+/* The socket's mode decides who may connect. Those who may must be able to read what is beside it.
+ */
+static void let_others_read(void)
+{
+	umask(umask(0) & (S_IWGRP | S_IWOTH));
+}
+
+static int serve(struct options *options, struct error *error)
 {
 	const int stop_fd = catch_stop_signals();
 	struct engine *engine;
@@ -49,33 +59,78 @@ static int serve(struct engine_config *config, struct error *error)
 	if (stop_fd < 0)
 		return error_set(error, errno, "can't catch signals: %s", strerror(errno));
 	raise_descriptor_limit();
-	config->log = log_line;
-	result = engine_start(config, &engine, error);
+	let_others_read();
+	options->engine.log = log_line;
+	result = options_check(options, error);
+	if (!result)
+		result = engine_start(&options->engine, &engine, error);
 	if (result)
 		return result;
 
+	sd_notifyf(0, "READY=1\nSTATUS=Listening on %s", options->engine.socket_path);
 	result = engine_run(engine, stop_fd);
+	sd_notify(0, "STOPPING=1");
 	engine_stop(engine);
 	return result ? error_set(error, -result, "the event loop failed: %s", strerror(-result))
 		      : 0;
 }
 
+static void print_setting(const struct setting *setting)
+{
+	const char *value = setting->value;
+	const char *quote = "";
+
+	if (strpbrk(value, " \t#'\""))
+		quote = strchr(value, '"') ? "'" : "\"";
+	printf("%s%s = %s%s%s\n", setting->option->traits & OPTION_OF_DEVICE ? "  " : "",
+	       setting->option->name, quote, value, quote);
+}
+
+/*
+ * The daemon may run as another user, and later. So a lack of rights is no fault, and what this
+ * machine lacks just now is only a warning.
+ */
+static int check(struct options *options, struct error *error)
+{
+	for (unsigned int i = 0; i < options->engine.device_count; i++) {
+		const int result = options_check_device(options, i, error);
+
+		if (result == -EINVAL || result == -ENAMETOOLONG)
+			return result;
+		if (result && result != -EPERM && result != -EACCES)
+			options_report("uroced: warning", error->text);
+	}
+	printf("# Valid. The settings of %s%sthe flags:\n", options->file ? options->file : "",
+	       options->file ? " and " : "");
+	for (unsigned int i = 0; i < options->settings.count; i++)
+		print_setting(&options->settings.list[i]);
+	return 0;
+}
+
+static int fail(int status, const struct error *error)
+{
+	log_line(error->text);
+	return status;
+}
+
 int main(int argc, char **argv)
 {
-	struct options options;
+	static struct options options;
 	struct error error;
 
-	if (options_parse(&options, argc, argv, &error)) {
-		log_line(error.text);
-		return EXIT_USAGE;
-	}
-	if (options.action == ACTION_HELP) {
-		fputs(options_help, stdout);
-	} else if (options.action == ACTION_VERSION) {
+	if (options_parse(&options, argc ? argv + 1 : argv, DEFAULT_CONFIG, &error))
+		return fail(EXIT_USAGE, &error);
+	switch (options.action) {
+	case ACTION_SERVE:
+		return serve(&options, &error) ? fail(EXIT_FAILURE, &error) : EXIT_SUCCESS;
+	case ACTION_CHECK:
+		return check(&options, &error) ? fail(EXIT_USAGE, &error) : EXIT_SUCCESS;
+	case ACTION_VERSION:
 		puts("uroced " UROCE_VERSION);
-	} else if (serve(&options.engine, &error)) {
-		log_line(error.text);
-		return EXIT_FAILURE;
+		break;
+	case ACTION_HELP:
+		help_print();
+		break;
 	}
 	return EXIT_SUCCESS;
 }

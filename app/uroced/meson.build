@@ -1,2 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-uroced = executable('uroced', 'main.c', dependencies: engine_dep, install: true)
+default_config = get_option('prefix') / get_option('sysconfdir') / 'uroce/uroced.conf'
+
+uroced = executable('uroced', 'help.c', 'main.c', dependencies: [engine_dep, libsystemd],
+                    c_args: '-DDEFAULT_CONFIG="@0@"'.format(default_config), install: true)

@@ -26,14 +26,14 @@ static int copy_words(struct uroce_dpdk *self, const char *const *arguments)
 
 	while (arguments && arguments[count])
 		count++;
-	self->words = calloc(count + 2, sizeof(char *));
-	for (size_t i = 0; self->words && i <= count; i++) {
-		self->words[i] = strdup(i ? arguments[i - 1] : "uroce");
+	self->words = calloc(count + 1, sizeof(char *));
+	for (size_t i = 0; self->words && i < count; i++) {
+		self->words[i] = strdup(arguments[i]);
 		if (!self->words[i])
 			break;
 		self->word_count++;
 	}
-	if ((size_t)self->word_count <= count)
+	if (!self->words || (size_t)self->word_count < count)
 		return error_set(&self->control.error, ENOMEM, "out of memory");
 	return 0;
 }
@@ -45,7 +45,7 @@ static int configure(struct uroce_dpdk *self, const struct uroce_dpdk_options *o
 	int result = copy_words(self, options->arguments);
 
 	if (!result)
-		result = control_thread_parse(&self->control, self->word_count, self->words);
+		result = control_thread_parse(&self->control, self->words);
 	if (result)
 		return result;
 	for (size_t i = 0; i < RTE_DIM(options->reserved); i++) {

@@ -6,27 +6,13 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-/* Only an index of 0 makes getopt() forget the last caller's rule for the order of arguments. */
-static void reset_getopt(void)
+int control_thread_parse(struct control_thread *self, char *const *words)
 {
-	optind = 0;
-	(void)getopt(1, (char *[]){"", NULL}, "");
-}
+	const int result = options_parse(&self->options, words, NULL, &self->error);
 
-int control_thread_parse(struct control_thread *self, int argc, char **argv)
-{
-	const int index = optind, option = optopt;
-	char *const argument = optarg;
-	int result;
-
-	optind = 1;
-	result = options_parse(&self->options, argc, argv, &self->error);
-	reset_getopt();
-	optind = index;
-	optopt = option;
-	optarg = argument;
 	if (!result && self->options.action != ACTION_SERVE)
-		return error_set(&self->error, EINVAL, "only uroced takes --help and --version");
+		return error_set(&self->error, EINVAL,
+				 "only uroced takes --check, --help and --version");
 	return result;
 }
 

@@ -20,8 +20,8 @@ struct control_thread {
 	pthread_t thread;
 };
 
-/* As options_parse(), but it leaves the program's own use of getopt() undisturbed. */
-int control_thread_parse(struct control_thread *self, int argc, char **argv);
+/* As options_parse(), with no default file. */
+int control_thread_parse(struct control_thread *self, char *const *words);
 
 /* Returns 0 once the engine listens, or a negative errno with `error` set. */
 int control_thread_start(struct control_thread *self);

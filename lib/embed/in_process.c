@@ -30,8 +30,8 @@ static void report(const char *line)
 /* The words stay where they are in the environment: setenv() frees no string. */
 static int read_options(void)
 {
-	char *words[WORDS_MAX + 1] = {"uroce", "--socket", getenv(ABI_EMBED_SOCKET_VARIABLE)};
-	int count = 3;
+	char *words[WORDS_MAX + 1] = {"--socket", getenv(ABI_EMBED_SOCKET_VARIABLE)};
+	int count = 2;
 	int result;
 
 	for (unsigned int i = 0; words[count - 1]; i++) {
@@ -42,9 +42,7 @@ static int read_options(void)
 		snprintf(name, sizeof(name), ABI_EMBED_WORD_VARIABLE, i);
 		words[count++] = getenv(name);
 	}
-	result = control_thread_parse(&control, count - 1, words);
-	control.options.engine.eal_arguments = NULL;
-	control.options.engine.eal_argument_count = 0;
+	result = control_thread_parse(&control, words);
 	control.options.engine.home = HOME_PROGRAM;
 	control.options.engine.log = report;
 	return result;
@@ -54,7 +52,7 @@ static int check(void)
 {
 	int status = read_options() ? STATUS_USAGE : EXIT_SUCCESS;
 
-	if (!status && engine_check(&control.options.engine, &control.error))
+	if (!status && options_check(&control.options, &control.error))
 		status = EXIT_FAILURE;
 	if (status)
 		report(control.error.text);

@@ -50,26 +50,19 @@ static unsigned int workers_wanted(const struct engine_config *config)
 	return config->cpu_count ? config->cpu_count : 1;
 }
 
-int engine_check(struct engine_config *config, struct error *error)
+int engine_check_device(struct engine_config *config, unsigned int index, struct error *error)
 {
-	for (unsigned int i = 0; i < config->device_count; i++) {
-		struct device_config *device = &config->devices[i];
-		int result = device_check_name(device->name, error);
+	struct device_config *device = &config->devices[index];
+	const int result = device_check_name(device->name, error);
 
-		for (unsigned int other = 0; !result && other < i; other++) {
-			if (strcmp(device->name, config->devices[other].name) == 0)
-				result = error_set(
-					error, EINVAL,
-					"two devices are named %s: give one another --device",
-					device->name);
-		}
-		device->port.queues = workers_wanted(config);
-		if (!result)
-			result = port_check(&device->port, error);
-		if (result)
-			return result;
+	for (unsigned int other = 0; other < index; other++) {
+		if (strcmp(device->name, config->devices[other].name) == 0)
+			return error_set(error, EINVAL,
+					 "two devices are named %s: give one another --device",
+					 device->name);
 	}
-	return 0;
+	device->port.queues = workers_wanted(config);
+	return result ? result : port_check(&device->port, error);
 }
 
 static int start_dpdk(struct engine *engine, struct error *error)
@@ -164,8 +157,10 @@ static int start_workers(struct engine *engine, struct error *error)
 
 static int start(struct engine *engine, struct error *error)
 {
-	int result = engine_check(&engine->config, error);
+	int result = 0;
 
+	for (unsigned int i = 0; !result && i < engine->config.device_count; i++)
+		result = engine_check_device(&engine->config, i, error);
 	if (!result)
 		result = listener_claim(engine, &engine->listener, error);
 	if (!result)

@@ -44,7 +44,7 @@ struct engine_config {
 };
 
 /* Finds what can be found wrong without starting anything. Returns 0 or a negative errno. */
-int engine_check(struct engine_config *config, struct error *error);
+int engine_check_device(struct engine_config *config, unsigned int index, struct error *error);
 
 /*
  * Starts DPDK, the ports and the workers, then listens. The caller becomes the control thread, and

@@ -16,6 +16,7 @@
 #include "engine/client.h"
 
 #define SOCKET_MODE 0660
+#define STAGING_SUFFIX "~"
 
 struct listener {
 	struct engine *engine;
@@ -89,20 +90,58 @@ static int remove_stale(const char *path, struct error *error)
 	return 0;
 }
 
+/* The lock is no proof: its file may have been cleaned away, or the socket be another program's. */
+static int check_unused(const char *path, struct error *error)
+{
+	const int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	struct sockaddr_un address;
+	struct ucred peer = {0};
+	int code;
+
+	abi_socket_address(&address, path);
+	code = connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ? errno : 0;
+	getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)});
+	close(fd);
+
+	if (code == ENOENT || code == ECONNREFUSED)
+		return 0;
+	if (!code && peer.pid)
+		return error_set(
+			error, EADDRINUSE,
+			"another daemon (pid %d) is using %s: stop it, or choose another --socket",
+			peer.pid, path);
+	if (!code || code == EAGAIN || code == EPROTOTYPE)
+		return error_set(error, EADDRINUSE,
+				 "another program is using %s: stop it, or choose another --socket",
+				 path);
+	return error_set(error, code, "can't use %s (%s): choose another --socket", path,
+			 strerror(code));
+}
+
+int listener_check_path(const char *path, struct error *error)
+{
+	const size_t max = sizeof((struct sockaddr_un){0}.sun_path) - sizeof(STAGING_SUFFIX);
+
+	if (strlen(path) <= max)
+		return 0;
+	return error_set(error, ENAMETOOLONG,
+			 "the socket's path has more than %zu bytes: choose a shorter --socket",
+			 max);
+}
+
 static int claim(struct listener *listener, struct error *error)
 {
 	char staging[PATH_MAX];
-	int result;
+	int result = listener_check_path(listener->path, error);
 
-	snprintf(staging, sizeof(staging), "%s~", listener->path);
-	if (abi_socket_address(&listener->staging, staging))
-		return error_set(
-			error, ENAMETOOLONG,
-			"the socket's path has more than %zu bytes: choose a shorter --socket",
-			sizeof(listener->staging.sun_path) - 2);
+	snprintf(staging, sizeof(staging), "%s" STAGING_SUFFIX, listener->path);
+	abi_socket_address(&listener->staging, staging);
 	snprintf(listener->lock_path, sizeof(listener->lock_path), "%s.lock", listener->path);
 
-	result = prepare_folder(listener->path, error);
+	if (!result)
+		result = prepare_folder(listener->path, error);
+	if (!result)
+		result = check_unused(listener->path, error);
 	if (!result)
 		result = take_lock(listener, error);
 	if (!result)

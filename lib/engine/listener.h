@@ -4,6 +4,9 @@
 
 #include "engine/state.h"
 
+/* Looks at nothing but the text. Returns 0 or a negative errno. */
+int listener_check_path(const char *path, struct error *error);
+
 /* Makes sure that no other daemon has the path, and removes a socket that a dead one left. */
 int listener_claim(struct engine *engine, struct listener **listener, struct error *error);
 

@@ -1,30 +1,39 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* uroced's command line, which also sets up an engine inside a program. */
+/* uroced's flags and configuration file, which also set up an engine inside a program. */
 #pragma once
 
 #include <sys/un.h>
 
 #include "abi/control.h"
+#include "engine/config_file.h"
 #include "engine/engine.h"
 
-enum action {
-	ACTION_SERVE,
-	ACTION_HELP,
-	ACTION_VERSION,
-};
+#define OPTIONS_EAL_WORDS 128
 
 struct options {
 	enum action action;
 	struct engine_config engine;
-	/* What `engine` points to where the user chose nothing. */
+	const char *file;			/* the one that was read, or NULL */
+	struct settings settings;		/* those in force: the file's, then the flags' */
+	unsigned int port_lines[LIMIT_DEVICES]; /* 0 for a port that is not from the file */
+
+	/* What `engine` points to. */
+	char text[CONFIG_FILE_MAX + 1];
+	char *eal_words[OPTIONS_EAL_WORDS];
 	struct sockaddr_un default_socket;
 	char default_names[LIMIT_DEVICES][ABI_NAME_MAX];
 };
 
-extern const char options_help[];
+/*
+ * `words` are the flags, and end in NULL. The options point into their strings. Without --config,
+ * `default_file` is read unless it is NULL or does not exist. Returns 0 or a negative errno.
+ */
+int options_parse(struct options *options, char *const *words, const char *default_file,
+		  struct error *error);
 
-/* Returns 0 or a negative errno. The options point into `argv`. */
-int options_parse(struct options *options, int argc, char **argv, struct error *error);
+/* As engine_check_device(), for one device or for all. An error names the line of the port. */
+int options_check_device(struct options *options, unsigned int index, struct error *error);
+int options_check(struct options *options, struct error *error);
 
 /* Prints "WHO: LINE" to stderr as one line, whatever text of the user's it quotes. */
 void options_report(const char *who, const char *line);

@@ -89,7 +89,7 @@ static bool set_delay(struct impairment *impairment, const char *text)
 		return false;
 	for (size_t i = 0; i < RTE_DIM(units); i++) {
 		delay *= 1000;
-		if (strcmp(text, units[i]) == 0 && delay <= DELAY_MAX_NS) {
+		if (strcasecmp(text, units[i]) == 0 && delay <= DELAY_MAX_NS) {
 			last_rule(impairment)->delay_ns = (uint64_t)delay;
 			return true;
 		}
@@ -103,7 +103,7 @@ static bool set_direction(struct impairment *impairment, const char *text)
 		[DIRECTION_TX] = "tx", [DIRECTION_RX] = "rx", [DIRECTION_BOTH] = "both"};
 
 	for (enum direction i = DIRECTION_TX; i <= DIRECTION_BOTH; i++) {
-		if (strcmp(text, names[i]) == 0) {
+		if (strcasecmp(text, names[i]) == 0) {
 			last_rule(impairment)->direction = i;
 			return true;
 		}
@@ -169,14 +169,14 @@ static int parse_item(struct impairment *impairment, char *value, struct error *
 	const char *name = strsep(&value, "=");
 
 	for (enum effect i = 0; i < EFFECT_COUNT; i++) {
-		if (strcmp(name, effect_names[i]) != 0)
+		if (strcasecmp(name, effect_names[i]) != 0)
 			continue;
 		if (parse_chance(value ? value : "100%", &last_rule(impairment)->chances[i]))
 			return 0;
 		return refuse_value(name, "a percentage, as in 1% or 0.01%", value, error);
 	}
 	for (size_t i = 0; i < RTE_DIM(settings); i++) {
-		if (strcmp(name, settings[i].name) != 0)
+		if (strcasecmp(name, settings[i].name) != 0)
 			continue;
 		if (value && settings[i].set(impairment, value))
 			return 0;
@@ -192,10 +192,10 @@ static int parse_item(struct impairment *impairment, char *value, struct error *
 static bool names_effect(const char *item)
 {
 	for (enum effect i = 0; i < EFFECT_COUNT; i++) {
-		if (strcmp(item, effect_names[i]) == 0)
+		if (strcasecmp(item, effect_names[i]) == 0)
 			return true;
 	}
-	return strcmp(item, "delay") == 0;
+	return strcasecmp(item, "delay") == 0;
 }
 
 static int parse_rule(struct impairment *impairment, char *text, struct error *error)
@@ -241,7 +241,7 @@ int impairment_parse(struct impairment *impairment, const char *text, struct err
 	*impairment = (struct impairment){.seed = 1};
 	memcpy(impairment->text, text, size);
 	memcpy(copy, text, size);
-	if (strcmp(text, "off") == 0)
+	if (strcasecmp(text, "off") == 0)
 		return 0;
 	while (rest && !result)
 		result = parse_rule(impairment, strsep(&rest, ";"), error);

@@ -2,6 +2,7 @@
 /* Opening and closing a port of any kind, and keeping its state. */
 #include <errno.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #include "port/derived.h"
 #include "port/eal_log.h"
@@ -10,10 +11,6 @@
 #include "port/interface.h"
 #include "port/multicast.h"
 #include "port/resolve.h"
-#include "wire/layout.h"
-
-#define MTU_MIN (ROCE_MTU_MIN + ROCE_OVERHEAD)
-#define MTU_MAX 16000U
 
 static const struct port_kind *const kinds[] = {
 	&loop_kind, &memif_kind, &af_packet_kind, &pci_kind, &vdev_kind, &lent_kind,
@@ -23,7 +20,7 @@ const char *port_argument(const char *spec, const struct port_kind *kind)
 {
 	const size_t len = strlen(kind->name);
 
-	if (strncmp(spec, kind->name, len) != 0)
+	if (strncasecmp(spec, kind->name, len) != 0)
 		return NULL;
 	if (spec[len] == ':')
 		return &spec[len + 1];
@@ -70,9 +67,9 @@ int port_check(const struct port_config *config, struct error *error)
 	if (!kind->argument && argument[0])
 		return error_set(error, EINVAL, "port '%s' takes no argument; use %s", config->spec,
 				 kind->name);
-	if (config->mtu && (config->mtu < MTU_MIN || config->mtu > MTU_MAX))
+	if (config->mtu && (config->mtu < PORT_MTU_MIN || config->mtu > PORT_MTU_MAX))
 		return error_set(error, EINVAL, "an MTU of %u won't do; give --mtu from %u to %u",
-				 config->mtu, MTU_MIN, MTU_MAX);
+				 config->mtu, PORT_MTU_MIN, PORT_MTU_MAX);
 	if (config->host_if && !kind->takes_host_if)
 		return error_set(error, EINVAL,
 				 "port '%s' takes no traffic from the host; leave out --host-if",
@@ -96,8 +93,8 @@ void port_refresh(struct port *port)
 
 	if (port->interface) {
 		changed = interface_update(port);
-		up = up && interface_is_up(port) && state->mtu >= MTU_MIN;
-		state->mtu = RTE_MAX(state->mtu, MTU_MIN);
+		up = up && interface_is_up(port) && state->mtu >= PORT_MTU_MIN;
+		state->mtu = RTE_MAX(state->mtu, PORT_MTU_MIN);
 	}
 	if (port->host_if && mac_as_number(state->mac) != old_mac)
 		ethdev_follow_mac(port);

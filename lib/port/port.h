@@ -13,9 +13,12 @@
 
 #include "port/error.h"
 #include "wire/address.h"
+#include "wire/layout.h"
 
 #define PORT_GIDS 32
 #define PORT_CONFIG_ADDRESSES 16
+#define PORT_MTU_MIN (ROCE_MTU_MIN + ROCE_OVERHEAD)
+#define PORT_MTU_MAX 16000U
 
 struct event_base;
 struct port;
@@ -57,7 +60,7 @@ struct port_gid {
 struct port_state {
 	bool link_up;
 	uint8_t mac[MAC_LEN];
-	uint32_t mtu; /* of Ethernet; at least ROCE_MTU_MIN + ROCE_OVERHEAD */
+	uint32_t mtu; /* of Ethernet; at least PORT_MTU_MIN */
 	uint32_t speed_mbps;
 	struct port_gid gids[PORT_GIDS];
 };

@@ -115,7 +115,8 @@ class UroceHost(Host):
         """Starts the daemon, again if it has been ended. wait_ready() must follow."""
         self.socket.unlink(missing_ok=True)
         self._expected_status: Optional[int] = None
-        self.daemon = self.system.start(self.build.uroced, "--socket", self.socket, *self._options,
+        self.daemon = self.system.start(self.build.uroced, "--socket", self.socket,
+                                        "--config=/dev/null", *self._options,
                                         env=self.build.environment(self.build.uroced))
 
     def wait_ready(self) -> "UroceHost":

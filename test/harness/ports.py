@@ -33,7 +33,8 @@ def gids(device: Any) -> dict[str, Any]:
 
 def refusal(lab: Lab, system: System, options: str) -> str:
     """The one line with which a daemon refuses to start."""
-    daemon = system.run(lab.build.uroced, "--socket", lab.dir / "refused.sock", *words(options),
+    daemon = system.run(lab.build.uroced, "--socket", lab.dir / "refused.sock",
+                        "--config=/dev/null", *words(options),
                         env=lab.build.environment(lab.build.uroced), check=False)
     assert daemon.returncode in (1, 2) and not daemon.stdout, daemon.report()
     [line] = daemon.stderr.splitlines()
@@ -57,7 +58,7 @@ class GuestDaemon(Host):
         self._guest, self._build, self._enter = guest, lab.build, enter
         self._socket = f"/run/{lab.dir.name}.sock"
         self.daemon = guest.start(enter, lab.build.uroced, "--socket", self._socket,
-                                  *words(options))
+                                  "--config=/dev/null", *words(options))
         lab.cleanup.callback(self.daemon.stop)
         poll = guest.start("sh -c", f"until [ -S {self._socket} ]; do sleep 0.2; done")
         self.daemon.wait_for(lambda: not poll.running, "the socket in the guest", 180)

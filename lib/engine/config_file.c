@@ -1,0 +1,173 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "engine/config_file.h"
+
+#include <errno.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+
+#define BLANKS " \t"
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define PATH_SHOWN 120 /* a longer one would crowd out the error */
+
+void config_file_locate(struct error *error, const char *path, unsigned int line)
+{
+	const struct error cause = *error;
+	const size_t len = line ? strlen(path) : 0;
+
+	if (len > PATH_SHOWN)
+		error_set(error, 0, "...%s:%u: %s", &path[len - PATH_SHOWN], line, cause.text);
+	else if (line)
+		error_set(error, 0, "%s:%u: %s", path, line, cause.text);
+}
+
+static char *skip_blanks(char *text)
+{
+	return text + strspn(text, BLANKS);
+}
+
+static bool is_end(const char *text)
+{
+	return *text == '\0' || *text == '#';
+}
+
+/* Ends the value where it stands. Nothing that might be part of it is dropped without a word. */
+static int cut_value(char *text, const char **value, struct error *error)
+{
+	const bool quoted = *text == '"' || *text == '\'';
+	char *end = quoted ? strchr(text + 1, *text) : text + strcspn(text, BLANKS);
+	const char *rest;
+
+	if (!end)
+		return error_set(error, EINVAL, "the closing %c is missing", *text);
+	rest = skip_blanks(end + quoted);
+	if (!is_end(rest))
+		return error_set(
+			error, EINVAL,
+			"'%.40s' follows the value: quote a value that has spaces, and start a comment with #",
+			rest);
+	*end = '\0';
+	*value = text + quoted;
+	return 0;
+}
+
+static int parse_setting(char *text, struct setting *setting, struct error *error)
+{
+	const size_t len = strcspn(text, BLANKS "=#");
+	const struct option_row *option = option_find(text, len);
+	char *rest = skip_blanks(text + len);
+	int result = 0;
+
+	if (len == 0 || *text == '[')
+		return error_set(error, EINVAL, "expected `key = value`, not '%.64s'", text);
+	if (!option)
+		return error_set(error, EINVAL, "unknown key '%.*s': the nearest is '%s'",
+				 len < 64 ? (int)len : 64, text,
+				 option_nearest(text, len, OPTION_FLAG_ONLY)->name);
+	if (option->traits & OPTION_FLAG_ONLY)
+		return error_set(error, EINVAL, "--%s is for the command line only", option->name);
+
+	setting->option = option;
+	setting->value = option->argument || *rest == '=' ? "" : "yes";
+	if (*rest == '=')
+		rest = skip_blanks(rest + 1);
+	if (!is_end(rest))
+		result = cut_value(rest, &setting->value, error);
+	if (!result && !*setting->value)
+		return error_set(error, EINVAL, "%s needs a value: give one, or remove the line",
+				 option->name);
+	return result;
+}
+
+/* Refuses a key that would undo an earlier line, and a port that comes after its own keys. */
+static int check_order(const struct settings *earlier, const struct option_row *option,
+		       struct error *error)
+{
+	const struct setting *portless = NULL;
+
+	for (unsigned int i = earlier->count; i-- > 0;) {
+		const struct setting *other = &earlier->list[i];
+
+		if ((other->option->traits & OPTION_STARTS_DEVICE) &&
+		    (option->traits & (OPTION_STARTS_DEVICE | OPTION_OF_DEVICE)))
+			return 0;
+		if (other->option == option && !(option->traits & OPTION_REPEATS))
+			return error_set(error, EINVAL, "%s is set on line %u already: remove one",
+					 option->name, other->line);
+		if (other->option->traits & OPTION_OF_DEVICE)
+			portless = other;
+	}
+	if (portless && (option->traits & OPTION_STARTS_DEVICE))
+		return error_set(error, EINVAL,
+				 "a port comes before its keys: move it above the %s on line %u",
+				 portless->option->name, portless->line);
+	return 0;
+}
+
+static int parse_line(char *text, unsigned int line, struct settings *settings, struct error *error)
+{
+	struct setting setting = {.line = line};
+	int result;
+
+	if (strlen(text) > CONFIG_LINE_MAX)
+		return error_set(error, EINVAL, "the line is longer than %d bytes",
+				 CONFIG_LINE_MAX);
+	/* On any line, since files get joined. */
+	if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+		text += strlen(BYTE_ORDER_MARK);
+	text = skip_blanks(text);
+	if (is_end(text) || *text == ';')
+		return 0;
+
+	result = parse_setting(text, &setting, error);
+	if (!result)
+		result = check_order(settings, setting.option, error);
+	return result ? result : settings_add(settings, &setting, error);
+}
+
+/* Returns the file's length, or a negative errno. */
+static int load(const char *path, char text[CONFIG_FILE_MAX + 1], struct error *error)
+{
+	FILE *file = fopen(path, "re");
+	const size_t len = file ? fread(text, 1, CONFIG_FILE_MAX + 1, file) : 0;
+	const int code = !file || ferror(file) ? errno : 0;
+
+	if (file)
+		fclose(file);
+	if (code)
+		return error_set(error, code, "can't read the configuration file %s: %s", path,
+				 strerror(code));
+	if (len > CONFIG_FILE_MAX)
+		return error_set(error, EFBIG, "the configuration file %s is larger than %d KiB",
+				 path, CONFIG_FILE_MAX / 1024);
+	text[len] = '\0';
+	return (int)len;
+}
+
+int config_file_read(const char *path, char text[CONFIG_FILE_MAX + 1], struct settings *settings,
+		     struct error *error)
+{
+	const int len = load(path, text, error);
+	unsigned int line = 0;
+	int result = 0;
+
+	if (len < 0)
+		return len;
+	for (char *next = text; !result && next < text + len;) {
+		char *start = next;
+		char *end = start + strcspn(start, "\r\n");
+
+		line++;
+		next = end + (strncmp(end, "\r\n", 2) == 0 ? 2 : 1);
+		if (*end == '\0' && end < text + len) {
+			result = error_set(error, EINVAL,
+					   "there is a NUL byte: save the file as UTF-8 text");
+		} else {
+			*end = '\0';
+			result = parse_line(start, line, settings, error);
+		}
+	}
+	if (result)
+		config_file_locate(error, path, line);
+	return result;
+}

@@ -1,0 +1,359 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "engine/option_table.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <grp.h>
+#include <sched.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "engine/device.h"
+#include "engine/listener.h"
+#include "engine/options.h"
+#include "port/host_if.h"
+#include "port/impairment.h"
+
+#define CNP_INTERVAL_MAX_US 1000000U
+#define QUOTA_BYTES_MIN (4ULL << 20)
+
+/* `format` describes what the option takes. */
+__attribute__((format(printf, 3, 4))) static int
+refuse(const struct setting *setting, struct error *error, const char *format, ...)
+{
+	char takes[128];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(takes, sizeof(takes), format, arguments);
+	va_end(arguments);
+	return error_set(error, EINVAL, "%s%s takes %s, not '%s'", setting->line ? "" : "--",
+			 setting->option->name, takes, setting->value);
+}
+
+/* Reads decimal digits and moves `text` past them. */
+static bool read_number(const char **text, unsigned int max, unsigned int *number)
+{
+	char *end;
+	unsigned long value;
+
+	if (!isdigit((unsigned char)**text))
+		return false;
+	value = strtoul(*text, &end, 10);
+	*text = end;
+	*number = (unsigned int)value;
+	return value <= max;
+}
+
+static bool read_prefix(const char *text, struct port_prefix *prefix)
+{
+	const char *rest = strchr(text, '/');
+	char address[IP_TEXT_MAX];
+	unsigned int len;
+
+	if (!rest || rest - text >= IP_TEXT_MAX)
+		return false;
+	snprintf(address, sizeof(address), "%.*s", (int)(rest - text), text);
+	rest++;
+	if (!ip_parse(address, &prefix->addr) ||
+	    !read_number(&rest, ip_is_v4(&prefix->addr) ? 32 : 128, &len))
+		return false;
+	prefix->len = (uint8_t)len;
+	return *rest == '\0' && !ip_is_multicast(&prefix->addr) &&
+	       !ip_is_unspecified(&prefix->addr);
+}
+
+static bool read_cpu_list(const char *text, cpu_set_t *cpus)
+{
+	CPU_ZERO(cpus);
+	for (;; text++) {
+		unsigned int first;
+		unsigned int last;
+
+		if (!read_number(&text, CPU_SETSIZE - 1, &first))
+			return false;
+		last = first;
+		if (*text == '-') {
+			text++;
+			if (!read_number(&text, CPU_SETSIZE - 1, &last) || last < first)
+				return false;
+		}
+		while (first <= last)
+			CPU_SET(first++, cpus);
+		if (*text != ',')
+			return *text == '\0';
+	}
+}
+
+static int take_number(const struct setting *setting, unsigned int min, unsigned int max,
+		       unsigned int *number, struct error *error)
+{
+	const char *rest = setting->value;
+
+	if (read_number(&rest, max, number) && !*rest && *number >= min)
+		return 0;
+	return refuse(setting, error, "a number from %u to %u", min, max);
+}
+
+static int take_count(const struct setting *setting, unsigned int max, uint64_t *count,
+		      struct error *error)
+{
+	unsigned int number = 0;
+	const int result = take_number(setting, 1, max, &number, error);
+
+	*count = number;
+	return result;
+}
+
+static int take_size(const struct setting *setting, uint64_t *bytes, struct error *error)
+{
+	const char *unit = setting->value;
+	unsigned int count;
+
+	if (read_number(&unit, UINT32_MAX, &count) &&
+	    (!strcasecmp(unit, "M") || !strcasecmp(unit, "G"))) {
+		*bytes = (uint64_t)count << (strcasecmp(unit, "M") ? 30 : 20);
+		if (*bytes >= QUOTA_BYTES_MIN)
+			return 0;
+	}
+	return refuse(setting, error, "a size from 4M up, as in 64M or 2G");
+}
+
+static int take_switch(const struct setting *setting, bool *on, struct error *error)
+{
+	static const char *const words[] = {"no", "yes", "off", "on", "false", "true", "0", "1"};
+
+	for (size_t i = 0; i < RTE_DIM(words); i++) {
+		*on = i % 2;
+		if (strcasecmp(setting->value, words[i]) == 0)
+			return 0;
+	}
+	return refuse(setting, error, "yes or no");
+}
+
+static struct device_config *last_device(struct options *options)
+{
+	return &options->engine.devices[options->engine.device_count - 1];
+}
+
+static int add_port(struct options *options, const struct setting *setting, struct error *error)
+{
+	struct engine_config *config = &options->engine;
+
+	if (last_device(options)->port.spec) {
+		if (config->device_count == LIMIT_DEVICES)
+			return error_set(
+				error, EINVAL,
+				"a daemon takes at most %d ports: start another for the rest",
+				LIMIT_DEVICES);
+		config->device_count++;
+	}
+	last_device(options)->port.spec = setting->value;
+	options->port_lines[config->device_count - 1] = setting->line;
+	return 0;
+}
+
+static int add_address(struct options *options, const struct setting *setting, struct error *error)
+{
+	struct port_config *port = &last_device(options)->port;
+	struct port_prefix prefix;
+
+	if (!read_prefix(setting->value, &prefix))
+		return refuse(
+			setting, error,
+			"a unicast address and a prefix length, as in 192.0.2.1/24 or 2001:db8::1/64");
+	for (unsigned int i = 0; i < port->address_count; i++) {
+		if (ip_equal(&port->addresses[i].addr, &prefix.addr))
+			return error_set(error, EINVAL, "this port has the address %s already",
+					 setting->value);
+	}
+	if (port->address_count == PORT_CONFIG_ADDRESSES)
+		return error_set(error, EINVAL, "a port takes at most %d addresses",
+				 PORT_CONFIG_ADDRESSES);
+	port->addresses[port->address_count++] = prefix;
+	return 0;
+}
+
+static int set_mtu(struct options *options, const struct setting *setting, struct error *error)
+{
+	return take_number(setting, PORT_MTU_MIN, PORT_MTU_MAX, &last_device(options)->port.mtu,
+			   error);
+}
+
+static int set_host_if(struct options *options, const struct setting *setting, struct error *error)
+{
+	last_device(options)->port.host_if = setting->value;
+	/* Whether this machine allows it is asked later. */
+	return host_if_check(setting->value, error) == -EINVAL ? -EINVAL : 0;
+}
+
+static int set_device(struct options *options, const struct setting *setting, struct error *error)
+{
+	last_device(options)->name = setting->value;
+	return device_check_name(setting->value, error);
+}
+
+static int set_impair(struct options *options, const struct setting *setting, struct error *error)
+{
+	last_device(options)->impairment = setting->value;
+	return impairment_parse(&(struct impairment){0}, setting->value, error);
+}
+
+static int set_cores(struct options *options, const struct setting *setting, struct error *error)
+{
+	struct engine_config *config = &options->engine;
+	cpu_set_t cpus;
+
+	if (!read_cpu_list(setting->value, &cpus) || CPU_COUNT(&cpus) > LIMIT_WORKERS)
+		return refuse(setting, error, "a list of at most %d CPUs, as in 2,4-6",
+			      LIMIT_WORKERS);
+	config->cpu_count = 0;
+	for (unsigned int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
+		if (CPU_ISSET(cpu, &cpus))
+			config->cpus[config->cpu_count++] = cpu;
+	}
+	return 0;
+}
+
+static int set_busy_poll(struct options *options, const struct setting *setting,
+			 struct error *error)
+{
+	return take_switch(setting, &options->engine.busy_poll, error);
+}
+
+static int set_congestion(struct options *options, const struct setting *setting,
+			  struct error *error)
+{
+	options->engine.ignores_cnps = strcasecmp(setting->value, "none") == 0;
+	if (options->engine.ignores_cnps || strcasecmp(setting->value, "dcqcn") == 0)
+		return 0;
+	return refuse(setting, error, "dcqcn or none");
+}
+
+static int set_cnp_interval(struct options *options, const struct setting *setting,
+			    struct error *error)
+{
+	return take_number(setting, 1, CNP_INTERVAL_MAX_US, &options->engine.cnp_interval_us,
+			   error);
+}
+
+static int add_eal(struct options *options, const struct setting *setting, struct error *error)
+{
+	struct engine_config *config = &options->engine;
+
+	if (config->eal_argument_count == OPTIONS_EAL_WORDS)
+		return error_set(error, EINVAL, "there are more than %d arguments for DPDK",
+				 OPTIONS_EAL_WORDS);
+	options->eal_words[config->eal_argument_count++] = (char *)setting->value;
+	config->eal_arguments = options->eal_words;
+	return 0;
+}
+
+static int set_socket(struct options *options, const struct setting *setting, struct error *error)
+{
+	options->engine.socket_path = setting->value;
+	return listener_check_path(setting->value, error);
+}
+
+static int set_socket_mode(struct options *options, const struct setting *setting,
+			   struct error *error)
+{
+	char *end;
+	const unsigned long mode = strtoul(setting->value, &end, 8);
+
+	options->engine.socket_mode = (unsigned int)mode;
+	if (isdigit((unsigned char)*setting->value) && !*end && mode > 0 && mode <= 0777)
+		return 0;
+	return refuse(setting, error, "an octal mode, as in 660");
+}
+
+static int set_socket_group(struct options *options, const struct setting *setting,
+			    struct error *error)
+{
+	struct engine_config *config = &options->engine;
+	const struct group *group = getgrnam(setting->value);
+	const char *rest = setting->value;
+
+	config->has_socket_group = true;
+	if (group)
+		config->socket_group = group->gr_gid;
+	else if (!read_number(&rest, UINT32_MAX - 1, &config->socket_group) || *rest)
+		return refuse(setting, error, "a group of this machine, or a number");
+	return 0;
+}
+
+static int set_qps(struct options *options, const struct setting *setting, struct error *error)
+{
+	return take_count(setting, LIMIT_QP, &options->engine.quota[ABI_RESOURCE_QPS], error);
+}
+
+static int set_regions(struct options *options, const struct setting *setting, struct error *error)
+{
+	return take_count(setting, LIMIT_MR, &options->engine.quota[ABI_RESOURCE_REGIONS], error);
+}
+
+static int set_registered(struct options *options, const struct setting *setting,
+			  struct error *error)
+{
+	return take_size(setting, &options->engine.quota[ABI_RESOURCE_REGISTERED], error);
+}
+
+static int set_memory(struct options *options, const struct setting *setting, struct error *error)
+{
+	return take_size(setting, &options->engine.quota[ABI_RESOURCE_SHARED], error);
+}
+
+static int set_config(struct options *options, const struct setting *setting,
+		      struct error *error __rte_unused)
+{
+	options->file = setting->value;
+	return 0;
+}
+
+const struct option_row option_table[] = {
+	{"port", "SPEC", add_port, OPTION_STARTS_DEVICE | OPTION_REPEATS,
+	 .heading = "Devices. Each --port starts another, to which the next five options belong",
+	 .help = "loop (the default), memif:PATH, af_packet:IFACE,\n"
+		 "pci:ADDRESS or vdev:DEVARGS"},
+	{"ip", "ADDR/LEN", add_address, OPTION_OF_DEVICE | OPTION_REPEATS,
+	 .help = "an IPv4 or IPv6 address; may be repeated"},
+	{"mtu", "BYTES", set_mtu, OPTION_OF_DEVICE,
+	 .help = "the Ethernet MTU, from which the RoCE MTU follows"},
+	{"host-if", "NAME", set_host_if, OPTION_OF_DEVICE,
+	 .help = "a TAP interface that holds the addresses and gets\nall other traffic"},
+	{"device", "NAME", set_device, OPTION_OF_DEVICE,
+	 .help = "the verbs device's name (uroce0, uroce1, ...)"},
+	{"impair", "SPEC", set_impair, OPTION_OF_DEVICE,
+	 .help = "faults to inject, as in loss=1%,seed=7\n(see uroce impair --help)"},
+
+	{"cores", "LIST", set_cores, .heading = "The engine",
+	 .help = "a worker pinned to each of these CPUs, as in 2,4-6"},
+	{"busy-poll", NULL, set_busy_poll, .help = "never sleep; --busy-poll=no undoes it"},
+	{"congestion", "dcqcn|none", set_congestion,
+	 .help = "how to answer congestion notifications (dcqcn)"},
+	{"cnp-interval", "MICROSECONDS", set_cnp_interval,
+	 .help = "the least time between those that one QP sends (50)"},
+	{"eal", "WORD", add_eal, OPTION_REPEATS,
+	 .help = "one argument for DPDK, as is each word after --"},
+
+	{"socket", "PATH", set_socket, .heading = "Programs",
+	 .help = "where they connect (UROCE_SOCKET, or a default for\nthis user)"},
+	{"socket-mode", "OCTAL", set_socket_mode, .help = "the socket's permissions (660)"},
+	{"socket-group", "GROUP", set_socket_group, .help = "the socket's group (the daemon's)"},
+	{"client-qps", "N", set_qps, .help = "the most QPs that one process holds of a device"},
+	{"client-regions", "N", set_regions, .help = "the most memory regions"},
+	{"client-registered", "SIZE", set_registered,
+	 .help = "the most bytes in those regions, as in 64M or 2G"},
+	{"client-memory", "SIZE", set_memory, .help = "the most bytes shared with the daemon"},
+
+	{"config", "FILE", set_config, OPTION_FLAG_ONLY, .heading = "On the command line only",
+	 .help = "read this configuration file; /dev/null for none"},
+	{"check", .traits = OPTION_FLAG_ONLY, .action = ACTION_CHECK,
+	 .help = "check the settings and print them; start nothing"},
+	{"help", .traits = OPTION_FLAG_ONLY, .action = ACTION_HELP, .help = "print this"},
+	{"version", .traits = OPTION_FLAG_ONLY, .action = ACTION_VERSION,
+	 .help = "print the version"},
+	{0},
+};
