@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Each limit that ibv_query_device() reports can be reached, and one more is refused. */
+/* Each limit of ibv_query_device() can be reached, and one more is refused. QPs are in crowd.c. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -52,11 +52,6 @@ static struct ibv_qp *sized_qp(enum ibv_qp_type type, struct ibv_qp_cap cap)
 	return ibv_create_qp(rig.pd, &attr);
 }
 
-static struct ibv_qp *small_qp(enum ibv_qp_type type)
-{
-	return sized_qp(type, (struct ibv_qp_cap){1, 1, 1, 1, 0});
-}
-
 static struct ibv_srq *sized_srq(uint32_t depth, uint32_t sges)
 {
 	return ibv_create_srq(rig.pd, &(struct ibv_srq_init_attr){.attr = {depth, sges, 0}});
@@ -68,7 +63,6 @@ EXHAUST(windows, ibv_mw, limit.max_mw, 0, ibv_alloc_mw(rig.pd, IBV_MW_TYPE_1), i
 EXHAUST(addresses, ibv_ah, limit.max_ah, 0, ibv_create_ah(rig.pd, &address), ibv_destroy_ah)
 EXHAUST(cqs, ibv_cq, limit.max_cq, 2, ibv_create_cq(rig.context, 1, NULL, NULL, 0), ibv_destroy_cq)
 EXHAUST(srqs, ibv_srq, limit.max_srq, 0, sized_srq(1, 1), ibv_destroy_srq)
-EXHAUST(qps, ibv_qp, limit.max_qp, 2, small_qp(IBV_QPT_RC), ibv_destroy_qp)
 
 static void queue_sizes(void **state)
 {
@@ -114,7 +108,7 @@ static void multicast_groups_and_members(void **state)
 
 	assert_int_equal(limit.max_total_mcast_qp_attach, limit.max_mcast_grp * most);
 	for (int i = 0; i <= most; i++) {
-		members[i] = small_qp(IBV_QPT_UD);
+		members[i] = sized_qp(IBV_QPT_UD, (struct ibv_qp_cap){1, 1, 1, 1, 0});
 		for (int number = 0; number <= limit.max_mcast_grp; number++)
 			assert_int_equal(ibv_attach_mcast(members[i], group(number), 0),
 					 i < most && number < limit.max_mcast_grp ? 0 : ENOMEM);
@@ -156,7 +150,6 @@ int test_limits(void)
 		cmocka_unit_test(addresses),
 		cmocka_unit_test(cqs),
 		cmocka_unit_test(srqs),
-		cmocka_unit_test(qps),
 	};
 
 	return cmocka_run_group_tests(tests, open_and_query, rig_close);

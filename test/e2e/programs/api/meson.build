@@ -1,9 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 pytest_depends += executable(
     'verbs_api',
-    files('daemon_gone.c', 'events.c', 'extended.c', 'in_process.c', 'limits.c', 'main.c',
-          'memory.c', 'queues.c', 'quota.c', 'rig.c', 'unruly.c',
-          'transfers.c'),
+    files('crowd.c', 'daemon_gone.c', 'events.c', 'extended.c', 'in_process.c', 'limits.c',
+          'main.c', 'memory.c', 'queues.c', 'quota.c', 'rig.c', 'transfers.c', 'unruly.c'),
     c_args: '-Wno-unused-parameter',
     dependencies: [client_dep, cmocka, system_verbs],
     include_directories: test_includes)

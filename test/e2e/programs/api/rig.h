@@ -69,6 +69,7 @@ int test_extended(void);
 int test_transfers(void);
 int test_largest(void);
 int test_limits(void);
+int test_crowd(void);
 int test_in_process(void);
 int test_stalled_port(void);
 int test_daemon_gone(void);
