@@ -10,6 +10,7 @@
 #define EXIT_USAGE 2
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
+int bench_main(int argc, char **argv);
 int capture_main(int argc, char **argv);
 int impair_main(int argc, char **argv);
 int inspect_main(int argc, char **argv);
