@@ -1,10 +1,16 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
+cm_world_dep = declare_dependency(dependencies: cm_dep, link_with: static_library(
+    'cm_world', 'cm_world.c', dependencies: [cmocka, cm_dep], include_directories: test_includes))
+
 # NAME_test.c, and what it links.
 unit_tests = {
     'captures': [wire_dep, recording_dep],
-    'cm': [cm_dep],
+    'cm_connect': [cm_world_dep],
+    'cm_loss': [cm_world_dep],
     'cm_mad': [cm_dep, recording_dep],
+    'cm_stray': [cm_world_dep],
+    'cm_teardown': [cm_world_dep],
     'crc32': [wire_dep, threads, dependency('zlib')],
     'impair': [port_dep],
     'port': [port_dep],
