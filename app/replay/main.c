@@ -96,8 +96,8 @@ static void report(const char *host, const struct verdict *verdict,
 
 	if (verdict_differs(verdict)) {
 		printf("%s: differs at frame %" PRIu64 ", as %s\n  expected: %s\n  got:      %s\n",
-		       host, difference->frame, difference->role, difference->expected,
-		       difference->got);
+		       host, difference->frame, difference->role, difference->expected.text,
+		       difference->got.text);
 		return;
 	}
 	if (verdict->frames + verdict->completions)

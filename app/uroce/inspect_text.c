@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "inspect.h"
-#include "trace/findings.h"
+#include "trace/phrase.h"
 
 static uint64_t number(const json_t *object, const char *member)
 {

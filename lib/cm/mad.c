@@ -132,6 +132,14 @@ static const struct layout {
 	[CM_SIDR_REP] = {FIELDS(sidr_rep), 136},
 };
 
+const char *cm_kind_name(enum cm_kind kind)
+{
+	static const char *const names[CM_KIND_COUNT] = {
+		"REQ", "MRA", "REJ", "REP", "RTU", "DREQ", "DREP", "SIDR_REQ", "SIDR_REP"};
+
+	return names[kind - CM_REQ];
+}
+
 uint8_t cm_private_len(enum cm_kind kind)
 {
 	return layouts[kind].private_len;

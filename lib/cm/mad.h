@@ -25,6 +25,15 @@ enum cm_kind {
 	CM_SIDR_REP,
 };
 
+#define CM_KIND_COUNT (CM_SIDR_REP - CM_REQ + 1)
+
+static inline bool cm_kind_is_request(enum cm_kind kind)
+{
+	return kind == CM_REQ || kind == CM_SIDR_REQ;
+}
+
+const char *cm_kind_name(enum cm_kind kind);
+
 /* What an MRA or a REJ answers. */
 enum cm_subject {
 	CM_ABOUT_REQ,

@@ -44,7 +44,7 @@ static void dispatch(const struct cm_arrival *arrival)
 	};
 	const enum cm_kind kind = arrival->message.kind;
 
-	if (kind == CM_REQ || kind == CM_SIDR_REQ) {
+	if (cm_kind_is_request(kind)) {
 		cm_on_request(arrival);
 		return;
 	}

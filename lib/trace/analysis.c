@@ -90,16 +90,6 @@ void analysis_add(struct analysis *analysis, const struct trace_frame *frame)
 		tally_add(&analysis->untracked, 1, frame->number);
 }
 
-struct phrase phrase_opcode(uint8_t opcode)
-{
-	static const char *const services[] = {
-		"RC", "UC", "RD or Mellanox DC", "UD", "reserved", "XRC", "vendor", "vendor"};
-
-	if (opcode_table[opcode].name)
-		return phrase("%s", opcode_table[opcode].name);
-	return phrase("0x%02x (%s)", opcode, services[opcode >> 5]);
-}
-
 static void tell(struct analysis *analysis, enum finding_kind kind, const struct tally *tally,
 		 const char *what, const char *meaning)
 {

@@ -37,6 +37,3 @@ void analysis_add(struct analysis *analysis, const struct trace_frame *frame);
 
 /* Once, after the last frame. */
 void analysis_finish(struct analysis *analysis);
-
-/* Names any opcode, also one that lib/wire does not know. */
-struct phrase phrase_opcode(uint8_t opcode);

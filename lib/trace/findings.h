@@ -2,10 +2,9 @@
 /* What a capture shows, in plain words. However long the capture, the list stays short. */
 #pragma once
 
-#include <inttypes.h>
 #include <stddef.h>
 
-#include "wire/address.h"
+#include "trace/phrase.h"
 
 #define FINDINGS_PER_KIND 100
 #define FINDINGS_PER_FLOW_AND_KIND 5
@@ -73,17 +72,6 @@ void findings_sort(struct findings *findings);
 const char *finding_name(enum finding_kind kind);
 const char *finding_severity(enum finding_kind kind);
 
-/* Returned by value, so that several can stand among the arguments of one call. */
-struct phrase {
-	char text[160];
-};
-
-__attribute__((format(printf, 1, 2))) struct phrase phrase(const char *format, ...);
-struct phrase phrase_host(const struct ip_addr *addr);
-struct phrase phrase_duration(uint64_t ns);
-/* "1 packet", "2 packets" */
-struct phrase phrase_count(uint64_t count, const char *noun);
-
 /* Timestamps in a capture can run backwards. */
 static inline uint64_t elapsed_ns(uint64_t from, uint64_t to)
 {
@@ -103,5 +91,5 @@ static inline void tally_add(struct tally *tally, uint64_t count, uint64_t frame
 	tally->count += count;
 }
 
-/* "frame 7", "3 frames, first frame 7" */
+/* "frame 7", "3 frames, starting with frame 7" */
 struct phrase phrase_frames(const struct tally *tally);

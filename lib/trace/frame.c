@@ -60,8 +60,6 @@ static uint16_t read_tags(struct trace_frame *frame, uint16_t type, uint32_t *of
 {
 	while (is_vlan(type) && *offset + VLAN_TAG_LEN <= frame->captured_len) {
 		frame->packet.vlan_tci = get_be16(frame->bytes + *offset);
-		if (frame->vlan_count < TRACE_VLANS_MAX)
-			frame->vlan_tci[frame->vlan_count++] = frame->packet.vlan_tci;
 		frame->vantage += 1U << 4;
 		type = get_be16(frame->bytes + *offset + 2);
 		*offset += VLAN_TAG_LEN;

@@ -2,9 +2,9 @@
 /* One frame of a capture, taken apart whatever its link type. */
 #pragma once
 
+#include "wire/aeth.h"
 #include "wire/packet.h"
 
-#define TRACE_VLANS_MAX 2
 /* The longest packet that an IPv6 header can announce. */
 #define TRACE_SCRATCH_LEN (IPV6_LEN + UINT16_MAX)
 
@@ -31,8 +31,6 @@ struct trace_frame {
 
 	const uint8_t *src_mac; /* NULL where the link type has none */
 	const uint8_t *dst_mac;
-	uint16_t vlan_tci[TRACE_VLANS_MAX]; /* outermost first */
-	uint8_t vlan_count;
 	/* In a capture of all interfaces, differs between two sightings of one packet. */
 	uint32_t vantage;
 
@@ -46,6 +44,14 @@ struct trace_frame {
 	bool has_headers;
 	struct packet packet; /* its `vlan_tci` is the innermost tag */
 };
+
+/* The syndrome of a NAK of any kind, or 0. */
+static inline uint8_t nak_in(const struct packet *packet)
+{
+	const uint8_t syndrome = packet->headers.syndrome;
+
+	return (packet->traits & HAS_AETH) && aeth_kind(syndrome) != AETH_ACK ? syndrome : 0;
+}
 
 /* `link_type` is one of libpcap's DLT_ values. */
 bool trace_link_is_known(int link_type);

@@ -14,14 +14,6 @@
 static const enum cm_kind answers[][2] = {
 	{CM_REQ, CM_REP}, {CM_REP, CM_RTU}, {CM_DREQ, CM_DREP}, {CM_SIDR_REQ, CM_SIDR_REP}};
 
-const char *handshake_message_name(enum cm_kind kind)
-{
-	static const char *const names[CM_KIND_COUNT] = {
-		"REQ", "MRA", "REJ", "REP", "RTU", "DREQ", "DREP", "SIDR_REQ", "SIDR_REP"};
-
-	return names[kind - CM_REQ];
-}
-
 static const struct sending *sent(const struct handshake *handshake, enum side side,
 				  enum cm_kind kind)
 {
@@ -105,16 +97,11 @@ static struct handshake *start(struct handshakes *handshakes, struct handshake_k
 	return handshake;
 }
 
-static bool is_request(enum cm_kind kind)
-{
-	return kind == CM_REQ || kind == CM_SIDR_REQ;
-}
-
 /* Where the capture lacks the start, the first to disconnect passes for the client. */
 static enum side sender_of(struct handshakes *handshakes, const struct packet *packet,
 			   const struct cm_message *message)
 {
-	if (is_request(message->kind) || message->kind == CM_RTU)
+	if (cm_kind_is_request(message->kind) || message->kind == CM_RTU)
 		return SIDE_CLIENT;
 	if (message->kind == CM_REP || message->kind == CM_SIDR_REP ||
 	    find(handshakes, key_of(packet, message, SIDE_SERVER)))
@@ -242,14 +229,14 @@ bool handshakes_add(struct handshakes *handshakes, const struct trace_frame *fra
 	sender = sender_of(handshakes, packet, &message);
 	handshake = find(handshakes, key_of(packet, &message, sender));
 	if (!handshake ||
-	    (is_request(message.kind) && message.transaction != handshake->transaction))
+	    (cm_kind_is_request(message.kind) && message.transaction != handshake->transaction))
 		handshake = start(handshakes, key_of(packet, &message, sender), frame->number);
 	if (!handshake)
 		return false;
 	if (!note_sending(&handshake->sent[sender][message.kind - CM_REQ], frame))
 		return true;
 
-	if (is_request(message.kind))
+	if (cm_kind_is_request(message.kind))
 		take_request(handshake, &message);
 	else if (message.kind == CM_REP && has(handshake, CM_REQ))
 		take_reply(handshake, &message, flows);
@@ -273,7 +260,7 @@ static void tell_repeats(const struct handshake *handshake, enum side side, enum
 	const struct sending *message = sent(handshake, side, kind);
 	const struct sending *answer = answer_to(handshake, side, &answer_kind);
 	const uint64_t first = message->frames.first_frame, answered = answer->frames.first_frame;
-	const char *name = handshake_message_name(kind);
+	const char *name = cm_kind_name(kind);
 	const bool went_on = kind != CM_DREQ && (has(handshake, CM_RTU) || has(handshake, CM_DREQ));
 	const struct phrase repeat =
 		phrase("%s sent its %s again in frame %" PRIu64 ", %s later",
@@ -283,7 +270,7 @@ static void tell_repeats(const struct handshake *handshake, enum side side, enum
 	if (answered && answered < message->second_frame)
 		findings_add(findings, FINDING_cm_lost, handshake->flow, answered,
 			     "frame %" PRIu64 " (a CM %s) was lost or late: %s", answered,
-			     handshake_message_name(answer_kind), repeat.text);
+			     cm_kind_name(answer_kind), repeat.text);
 	else if (answered || went_on)
 		findings_add(findings, FINDING_cm_lost, handshake->flow, first,
 			     "frame %" PRIu64

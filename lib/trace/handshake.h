@@ -5,8 +5,6 @@
 #include "cm/mad.h"
 #include "trace/flow.h"
 
-#define CM_KIND_COUNT (CM_SIDR_REP - CM_REQ + 1)
-
 enum side {
 	SIDE_CLIENT,
 	SIDE_SERVER,
@@ -58,4 +56,3 @@ bool handshakes_add(struct handshakes *handshakes, const struct trace_frame *fra
 void handshakes_finish(const struct handshakes *handshakes, struct findings *findings);
 
 const char *handshake_outcome(const struct handshake *handshake);
-const char *handshake_message_name(enum cm_kind kind);

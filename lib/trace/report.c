@@ -186,7 +186,7 @@ static json_t *describe_handshake(const struct handshake *handshake)
 				      handshake->sent[SIDE_SERVER][i].frames.count;
 
 		if (sent)
-			put(&messages, handshake_message_name(CM_REQ + i), count(sent));
+			put(&messages, cm_kind_name(CM_REQ + i), count(sent));
 	}
 	return json_pack("{so so so so ss so so}", "frame", count(handshake->first_frame), "client",
 			 host(&handshake->key.hosts[SIDE_CLIENT]), "server",

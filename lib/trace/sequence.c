@@ -264,7 +264,7 @@ static void add_answer(struct flow *flow, const struct trace_frame *frame,
 		flow->answers.first_ns = frame->time_ns;
 	flow->answers.last_ns = frame->time_ns;
 
-	if ((packet->traits & HAS_AETH) && aeth_kind(packet->headers.syndrome) != AETH_ACK) {
+	if (nak_in(packet)) {
 		add_nak(flow, requester, frame, findings);
 		return;
 	}

@@ -146,8 +146,8 @@ static void ready_qp(struct as_manager *manager, const struct record *at)
 
 		if (refusal) {
 			judge_differ(&manager->judge, at,
-				     text_of("a QP that is ready after %s", describe(at).chars),
-				     text_of("%s", refusal));
+				     phrase("a QP that is ready after %s", describe(at).text),
+				     phrase("%s", refusal));
 			return;
 		}
 	}
@@ -161,7 +161,7 @@ static void call(struct as_manager *manager, const struct record *recorded)
 	struct cm_connection *connection = manager->connection;
 	const uint64_t now = host_now(manager->host);
 
-	if (message->kind == CM_REQ || message->kind == CM_SIDR_REQ) {
+	if (cm_kind_is_request(message->kind)) {
 		ask(manager, message);
 		return;
 	}
@@ -190,13 +190,13 @@ void as_manager_sent(struct as_manager *manager, const struct record *ours)
 	/* Of the messages that need no call, an MRA is a matter of timing and a DREP is owed. */
 	if (kind == CM_REJ && !own(manager, CM_REJ))
 		judge_differ(&manager->judge, manager->conversation->opening,
-			     text_of("a connection that is not rejected"),
-			     text_of("CM REJ with reason %u", ours->cm->status));
+			     phrase("a connection that is not rejected"),
+			     phrase("CM REJ with reason %u", ours->cm->status));
 }
 
 static bool awaits_answer(enum cm_kind kind)
 {
-	return kind == CM_REQ || kind == CM_REP || kind == CM_DREQ || kind == CM_SIDR_REQ;
+	return cm_kind_is_request(kind) || kind == CM_REP || kind == CM_DREQ;
 }
 
 void as_manager_say(struct as_manager *manager, const struct record *recorded)
@@ -215,7 +215,7 @@ void as_manager_say(struct as_manager *manager, const struct record *recorded)
 		host_wait(manager->host);
 		if (manager->sent[kind] == 1)
 			judge_differ(&manager->judge, recorded, describe(recorded),
-				     text_of("nothing sent again"));
+				     phrase("nothing sent again"));
 	}
 	manager->recorded[kind]++;
 	manager->unanswered = true;
@@ -229,7 +229,7 @@ void as_manager_say(struct as_manager *manager, const struct record *recorded)
 /* An event is owed for the first message of each kind, but only one for a disconnection. */
 static bool owes_event(struct as_manager *manager, enum cm_kind kind)
 {
-	if (kind == CM_REQ || kind == CM_SIDR_REQ)
+	if (cm_kind_is_request(kind))
 		return !manager->heard[kind] && find_listener(manager, NULL, NULL);
 	if (kind == CM_DREQ || kind == CM_DREP)
 		return !manager->heard[CM_DREQ] && !manager->heard[CM_DREP];
@@ -242,7 +242,7 @@ static void check_event(struct as_manager *manager, const struct record *recorde
 	manager->judge.verdict->completions++;
 	if (!manager->told)
 		judge_differ(&manager->judge, recorded,
-			     text_of("an event for %s", describe(recorded).chars), describe(NULL));
+			     phrase("an event for %s", describe(recorded).text), describe(NULL));
 	else
 		compare_bytes(&manager->judge, recorded, "the private data in the event",
 			      recorded->cm->private_data, manager->terms.private_data,

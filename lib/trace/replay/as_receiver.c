@@ -67,7 +67,7 @@ static int receive(struct as_receiver *receiver, const struct record *datagram)
 	}
 	if (!receiver->completed)
 		judge_differ(&receiver->judge, datagram,
-			     text_of("a completion for %s", describe(datagram).chars),
+			     phrase("a completion for %s", describe(datagram).text),
 			     describe(NULL));
 	host_close(host);
 	return host->error;

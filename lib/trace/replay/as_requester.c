@@ -162,7 +162,7 @@ void as_requester_sent(struct as_requester *requester, const struct record *ours
 		/* Only the rest of a message that the capture cuts off can't be compared. */
 		if (message->last)
 			judge_differ(&requester->judge, message->last,
-				     text_of("no packet after this one"), describe(ours));
+				     phrase("no packet after this one"), describe(ours));
 		return;
 	}
 	message = stream->slots[place].message;
@@ -201,7 +201,7 @@ static void check_repeat(struct as_requester *requester, const struct record *re
 		continue;
 	if (!requester->resent && !has_failed(requester))
 		judge_differ(&requester->judge, request, describe(request),
-			     text_of("nothing sent again"));
+			     phrase("nothing sent again"));
 }
 
 void as_requester_ask(struct as_requester *requester, const struct record *request)
@@ -212,8 +212,8 @@ void as_requester_ask(struct as_requester *requester, const struct record *reque
 	if (request == stream->stray)
 		judge_differ(
 			&requester->judge, request, describe(request),
-			text_of("PSN 0x%06x next, for which the capture has no packet that fits",
-				psn_add(stream->first_psn, stream->places)));
+			phrase("PSN 0x%06x next, for which the capture has no packet that fits",
+			       psn_add(stream->first_psn, stream->places)));
 	if (!slot || !slot->message)
 		return;
 	while (&stream->messages[requester->posted] <= slot->message)
@@ -289,8 +289,8 @@ void as_requester_hear(struct as_requester *requester, const struct record *resp
 
 	if (reach > stream->places) {
 		judge_differ(&requester->judge, response,
-			     text_of("a request that this answers: %s", describe(response).chars),
-			     text_of("none with that PSN"));
+			     phrase("a request that this answers: %s", describe(response).text),
+			     phrase("none with that PSN"));
 		return;
 	}
 	require_sent(requester, RTE_MIN(stream_place(stream, response) + 1, stream->places),
@@ -342,6 +342,6 @@ void as_requester_finish(struct as_requester *requester)
 	open = &stream->messages[requester->completed];
 	if (requester->completed < stream->message_count && (open->ends || requester->last_word))
 		judge_differ(&requester->judge, open->first,
-			     text_of("a completion for %s", describe(open->first).chars),
+			     phrase("a completion for %s", describe(open->first).text),
 			     describe(NULL));
 }

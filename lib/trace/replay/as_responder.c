@@ -222,8 +222,8 @@ static void differ_at_stray(struct as_responder *responder)
 	const struct stream *stream = responder->stream;
 
 	judge_differ(&responder->judge, stream->stray, describe(stream->stray),
-		     text_of("a responder that expects PSN 0x%06x",
-			     psn_add(stream->first_psn, stream->places)));
+		     phrase("a responder that expects PSN 0x%06x",
+			    psn_add(stream->first_psn, stream->places)));
 }
 
 void as_responder_completed(struct as_responder *responder, const struct abi_completion *got)
@@ -251,12 +251,12 @@ void as_responder_finish(struct as_responder *responder)
 
 	if (open && open->ends && !is_refused(open))
 		judge_differ(&responder->judge, open->first,
-			     text_of("a completion for %s", describe(open->first).chars),
+			     phrase("a completion for %s", describe(open->first).text),
 			     describe(NULL));
 	else if (stream->stray)
 		differ_at_stray(responder);
 	else if (!stream->refusal && places_taken(responder) < stream->covered)
 		judge_differ(&responder->judge,
 			     stream->slots[places_taken(responder)].message->first,
-			     text_of("this message to be taken"), text_of("a message dropped"));
+			     phrase("this message to be taken"), phrase("a message dropped"));
 }

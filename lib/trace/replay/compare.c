@@ -1,48 +1,31 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "trace/replay/compare.h"
 
-#include <inttypes.h>
 #include <rte_common.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "wire/aeth.h"
 
-struct text text_of(const char *format, ...)
-{
-	struct text text;
-	va_list arguments;
-
-	va_start(arguments, format);
-	(void)vsnprintf(text.chars, sizeof(text.chars), format, arguments);
-	va_end(arguments);
-	return text;
-}
-
-static struct text describe_packet(const struct packet *packet)
+static struct phrase describe_packet(const struct packet *packet)
 {
 	static const char *const naks[] = {"sequence error", "invalid request",
 					   "remote access error", "remote operational error"};
 	const struct headers *headers = &packet->headers;
 	const uint8_t code = aeth_code(headers->syndrome);
 
-	if (!(packet->traits & HAS_AETH) || aeth_kind(headers->syndrome) == AETH_ACK)
-		return text_of("%s, PSN 0x%06x", opcode_table[headers->opcode].name, headers->psn);
+	if (!nak_in(packet))
+		return phrase("%s, PSN 0x%06x", opcode_table[headers->opcode].name, headers->psn);
 	if (aeth_kind(headers->syndrome) == AETH_RNR)
-		return text_of("RNR NAK 0x%02x, PSN 0x%06x", headers->syndrome, headers->psn);
-	return text_of("NAK 0x%02x (%s), PSN 0x%06x", headers->syndrome,
-		       code < RTE_DIM(naks) ? naks[code] : "reserved", headers->psn);
+		return phrase("RNR NAK 0x%02x, PSN 0x%06x", headers->syndrome, headers->psn);
+	return phrase("NAK 0x%02x (%s), PSN 0x%06x", headers->syndrome,
+		      code < RTE_DIM(naks) ? naks[code] : "reserved", headers->psn);
 }
 
-struct text describe(const struct record *record)
+struct phrase describe(const struct record *record)
 {
-	static const char *const kinds[] = {"REQ",  "MRA",  "REJ",	"REP",	   "RTU",
-					    "DREQ", "DREP", "SIDR_REQ", "SIDR_REP"};
-
 	if (!record)
-		return text_of("nothing");
-	return record->cm ? text_of("CM %s", kinds[record->cm->kind - CM_REQ])
+		return phrase("nothing");
+	return record->cm ? phrase("CM %s", cm_kind_name(record->cm->kind))
 			  : describe_packet(&record->packet);
 }
 
@@ -59,9 +42,9 @@ static bool compare_fields(const struct judge *judge, const struct record *at, c
 	for (const struct field *field = fields; field < fields + count; field++) {
 		if (field->matters && field->expected != field->got) {
 			judge_differ(judge, at,
-				     text_of("%s, with %s 0x%" PRIx64, what, field->name,
-					     field->expected),
-				     text_of("%s 0x%" PRIx64, field->name, field->got));
+				     phrase("%s, with %s 0x%" PRIx64, what, field->name,
+					    field->expected),
+				     phrase("%s 0x%" PRIx64, field->name, field->got));
 			return false;
 		}
 	}
@@ -77,8 +60,8 @@ bool compare_bytes(const struct judge *judge, const struct record *at, const cha
 		return true;
 	while (expected[i] == got[i])
 		i++;
-	judge_differ(judge, at, text_of("0x%02x in byte %zu of %s", expected[i], i, what),
-		     text_of("0x%02x", got[i]));
+	judge_differ(judge, at, phrase("0x%02x in byte %zu of %s", expected[i], i, what),
+		     phrase("0x%02x", got[i]));
 	return false;
 }
 
@@ -97,18 +80,11 @@ static bool compare_addressing(const struct judge *judge, const struct record *a
 		{"payload length", true, expected->payload_len, got->payload_len},
 	};
 
-	return compare_fields(judge, at, describe(at).chars, fields, RTE_DIM(fields)) &&
+	return compare_fields(judge, at, describe(at).text, fields, RTE_DIM(fields)) &&
 	       compare_bytes(judge, at, "the source address", expected->src.bytes, got->src.bytes,
 			     sizeof(got->src)) &&
 	       compare_bytes(judge, at, "the destination address", expected->dst.bytes,
 			     got->dst.bytes, sizeof(got->dst));
-}
-
-static uint8_t without_credits(const struct packet *packet)
-{
-	const uint8_t syndrome = packet->headers.syndrome;
-
-	return (packet->traits & HAS_AETH) && aeth_kind(syndrome) != AETH_ACK ? syndrome : 0;
 }
 
 bool compare_packets(const struct judge *judge, const struct record *at,
@@ -130,13 +106,12 @@ bool compare_packets(const struct judge *judge, const struct record *at,
 		{"value to compare", a->opcode == OP_COMPARE_SWAP, a->compare, b->compare},
 	};
 
-	if (a->opcode != b->opcode || a->psn != b->psn ||
-	    without_credits(expected) != without_credits(got)) {
+	if (a->opcode != b->opcode || a->psn != b->psn || nak_in(expected) != nak_in(got)) {
 		judge_differ(judge, at, describe_packet(expected), describe_packet(got));
 		return false;
 	}
 	return compare_addressing(judge, at, expected, got) &&
-	       compare_fields(judge, at, describe(at).chars, fields, RTE_DIM(fields)) &&
+	       compare_fields(judge, at, describe(at).text, fields, RTE_DIM(fields)) &&
 	       compare_bytes(judge, at, "the payload", expected->payload, got->payload,
 			     got->payload_len);
 }
@@ -183,7 +158,7 @@ bool compare_cm(const struct judge *judge, const struct record *recorded, const 
 	};
 
 	return compare_addressing(judge, recorded, &recorded->packet, &got->packet) &&
-	       compare_fields(judge, recorded, describe(recorded).chars, fields, RTE_DIM(fields)) &&
+	       compare_fields(judge, recorded, describe(recorded).text, fields, RTE_DIM(fields)) &&
 	       compare_bytes(judge, recorded, "the GUID", a->guid, b->guid, CM_GUID_LEN) &&
 	       compare_bytes(judge, recorded, "the local GID", a->sender_gid.bytes,
 			     b->sender_gid.bytes, sizeof(b->sender_gid)) &&

@@ -9,15 +9,8 @@
 #include "trace/replay/stream.h"
 #include "trace/replay/verdict.h"
 
-/* Returned by value, so that `describe(...).chars` can be an argument. */
-struct text {
-	char chars[VERDICT_TEXT_MAX];
-};
-
-__attribute__((format(printf, 1, 2))) struct text text_of(const char *format, ...);
-
 /* NULL is "nothing". */
-struct text describe(const struct record *record);
+struct phrase describe(const struct record *record);
 
 /* One of the parts that a host plays. */
 struct judge {
@@ -26,9 +19,9 @@ struct judge {
 };
 
 static inline void judge_differ(const struct judge *judge, const struct record *at,
-				struct text expected, struct text got)
+				struct phrase expected, struct phrase got)
 {
-	verdict_differ(judge->verdict, judge->role, at->number, expected.chars, got.chars);
+	verdict_differ(judge->verdict, judge->role, at->number, expected, got);
 }
 
 /* Each returns false, having noted a difference at the recorded frame `at`, unless they agree. */

@@ -67,8 +67,8 @@ static int place_cm(struct conversations *all, struct record *record)
 		struct conversation *conversation = &all->at[i];
 		const uint32_t id = conversation->request->sender_id;
 
-		if (message->receiver_id == id && message->kind != CM_REQ &&
-		    message->kind != CM_SIDR_REQ && goes(conversation, record, 1)) {
+		if (message->receiver_id == id && !cm_kind_is_request(message->kind) &&
+		    goes(conversation, record, 1)) {
 			if (message->kind == CM_REP && !conversation->reply) {
 				conversation->reply = record;
 				conversation->ends[1].qpn = message->qpn;
@@ -78,7 +78,7 @@ static int place_cm(struct conversations *all, struct record *record)
 		if (message->sender_id == id && goes(conversation, record, 0))
 			return join(conversation, record, 0);
 	}
-	if (message->kind == CM_REQ || message->kind == CM_SIDR_REQ)
+	if (cm_kind_is_request(message->kind))
 		return begin(all, record);
 	all->orphans++;
 	return 0;

@@ -6,20 +6,8 @@
 #pragma once
 
 #include "cm/cm.h"
-#include "port/error.h"
 #include "trace/replay/conversation.h"
-#include "transport/qp_state.h"
-
-/* What all hosts share, one after another. */
-struct machine {
-	struct pools pools;
-	struct lane lane;
-	struct key_table keys;
-	struct space space; /* our own */
-	struct domain domain;
-	struct region everything; /* for local buffers */
-	bool has_eal;
-};
+#include "trace/replay/machine.h"
 
 struct host_hooks {
 	void *arg;
@@ -55,10 +43,6 @@ struct host_config {
 	uint32_t requests; /* the most that either queue will ever be given */
 	uint64_t now;
 };
-
-/* Starts DPDK, so once in a process. Call machine_stop() even if it fails. */
-int machine_start(struct machine *machine, struct error *error);
-void machine_stop(struct machine *machine);
 
 /* Returns 0 or -ENOMEM. Call host_close() either way. */
 int host_open(struct host *host, const struct host_config *config);

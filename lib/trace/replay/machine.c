@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+#include "trace/replay/machine.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
 #include "port/eal.h"
-#include "trace/replay/host.h"
 
 static void reach_own_memory(struct machine *machine)
 {

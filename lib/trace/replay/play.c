@@ -39,8 +39,9 @@ int play_transcribe(const struct play_config *config, const struct record *recor
 static void judge_frame(struct player *player, const struct record *ours)
 {
 	if (!ours->packet.traits || !icrc_is_valid(&ours->packet))
-		verdict_differ(player->verdict, "sender", player->cue->number, "a valid frame",
-			       "one that is malformed or has a wrong ICRC");
+		verdict_differ(player->verdict, "sender", player->cue->number,
+			       phrase("a valid frame"),
+			       phrase("one that is malformed or has a wrong ICRC"));
 	else if (ours->cm)
 		as_manager_sent(&player->manager, ours);
 	else if (!record_is_response(ours))
@@ -110,8 +111,8 @@ static void infer_qp(struct player *player)
 	as_requester_infer_patience(&player->requester, &attr);
 	refusal = play_ready_qp(&player->host, &attr);
 	if (refusal)
-		verdict_differ(player->verdict, "QP", opening->number, "a QP that is ready",
-			       refusal);
+		verdict_differ(player->verdict, "QP", opening->number, phrase("a QP that is ready"),
+			       phrase("%s", refusal));
 }
 
 static void play_own(struct player *player, const struct record *record)

@@ -5,7 +5,6 @@
 #include <stdalign.h>
 #include <stdlib.h>
 
-#include "wire/aeth.h"
 #include "wire/bytes.h"
 
 #define HOP_LIMIT 64
@@ -135,11 +134,4 @@ void records_sort(struct records *records)
 {
 	if (records->count)
 		qsort(records->at, records->count, sizeof(*records->at), by_turn);
-}
-
-uint8_t record_nak(const struct record *record)
-{
-	const uint8_t syndrome = record->packet.headers.syndrome;
-
-	return (record->packet.traits & HAS_AETH) && aeth_kind(syndrome) != AETH_ACK ? syndrome : 0;
 }

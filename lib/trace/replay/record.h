@@ -66,5 +66,7 @@ static inline bool record_is_request(const struct record *record)
 	return !record->cm && !record_is_response(record) && !record_is_cnp(record);
 }
 
-/* The syndrome of a NAK of any kind, or 0. */
-uint8_t record_nak(const struct record *record);
+static inline uint8_t record_nak(const struct record *record)
+{
+	return nak_in(&record->packet);
+}

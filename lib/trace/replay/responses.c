@@ -64,7 +64,7 @@ static void differ_unrecorded(struct responses *responses, const struct record *
 		}
 	}
 	judge_differ(&responses->judge, responses->arrival,
-		     text_of("no such answer to %s", describe(responses->arrival).chars),
+		     phrase("no such answer to %s", describe(responses->arrival).text),
 		     describe(ours));
 }
 
@@ -128,8 +128,8 @@ static void check_msn(struct responses *responses, const struct record *recorded
 	    ((headers->msn - stream->first_msn - least) & MSN_MASK) <= most - least)
 		return;
 	judge_differ(&responses->judge, recorded,
-		     text_of("%s, with MSN %u", describe(recorded).chars, headers->msn),
-		     text_of("MSN %u", (ours + stream->first_msn) & MSN_MASK));
+		     phrase("%s, with MSN %u", describe(recorded).text, headers->msn),
+		     phrase("MSN %u", (ours + stream->first_msn) & MSN_MASK));
 }
 
 /* A responder may acknowledge a packet that did not ask for it. We need only have taken that. */

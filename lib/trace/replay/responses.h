@@ -14,7 +14,7 @@ struct responses {
 	const struct records *script;
 	struct said *said;	      /* for each of the stream's slots */
 	const struct record *arrival; /* the latest request */
-	struct text latest;	      /* of our responses */
+	struct phrase latest;	      /* of our responses */
 	uint32_t taken;		      /* places */
 	uint32_t acknowledged;
 	uint32_t msn;

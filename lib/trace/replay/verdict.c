@@ -1,19 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "trace/replay/verdict.h"
 
-#include <stdio.h>
-
-void verdict_differ(struct verdict *verdict, const char *role, uint64_t frame, const char *expected,
-		    const char *got)
+void verdict_differ(struct verdict *verdict, const char *role, uint64_t frame,
+		    struct phrase expected, struct phrase got)
 {
-	struct difference *difference = &verdict->difference;
-
-	if (verdict_differs(verdict))
-		return;
-	difference->frame = frame;
-	difference->role = role;
-	snprintf(difference->expected, sizeof(difference->expected), "%s", expected);
-	snprintf(difference->got, sizeof(difference->got), "%s", got);
+	if (!verdict_differs(verdict))
+		verdict->difference = (struct difference){frame, role, expected, got};
 }
 
 void verdict_merge(struct verdict *total, const struct verdict *part)

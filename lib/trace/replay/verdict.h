@@ -3,15 +3,14 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stdint.h>
 
-#define VERDICT_TEXT_MAX 256
+#include "trace/phrase.h"
 
 struct difference {
 	uint64_t frame; /* 0 while there is none */
 	const char *role;
-	char expected[VERDICT_TEXT_MAX]; /* as the capture has it */
-	char got[VERDICT_TEXT_MAX];	 /* from us */
+	struct phrase expected; /* as the capture has it */
+	struct phrase got;	/* from us */
 };
 
 struct verdict {
@@ -22,8 +21,8 @@ struct verdict {
 };
 
 /* Keeps the first difference only. */
-void verdict_differ(struct verdict *verdict, const char *role, uint64_t frame, const char *expected,
-		    const char *got);
+void verdict_differ(struct verdict *verdict, const char *role, uint64_t frame,
+		    struct phrase expected, struct phrase got);
 
 /* Adds the counts, and keeps the difference that comes first in the capture. */
 void verdict_merge(struct verdict *total, const struct verdict *part);
