@@ -5,11 +5,6 @@
 #include <sys/param.h>
 
 #include "trace/sequence.h"
-#include "wire/bytes.h"
-
-/* How long a packet may take from one interface of a host to the next. */
-#define COPY_WINDOW_NS 10000000
-#define GOLDEN_RATIO 0x9e3779b97f4a7c15
 
 struct analysis *analysis_create(bool wants_plot)
 {
@@ -27,31 +22,6 @@ void analysis_destroy(struct analysis *analysis)
 	handshakes_free(&analysis->handshakes);
 	flows_free(&analysis->flows);
 	free(analysis);
-}
-
-/* A hash of what stays the same on a packet's way. Its high bits are the well mixed ones. */
-static uint64_t identify(const struct packet *packet)
-{
-	const struct headers *headers = &packet->headers;
-	uint64_t hash = (uint64_t)headers->opcode << 56 | (uint64_t)headers->syndrome << 48 |
-			(uint64_t)headers->dest_qpn << 24 | headers->psn;
-
-	hash = hash * GOLDEN_RATIO ^ get_be64(packet->src.bytes + 8);
-	hash = hash * GOLDEN_RATIO ^ get_be64(packet->dst.bytes + 8);
-	return hash * GOLDEN_RATIO;
-}
-
-/* `tcpdump -i any` shows a packet on each bridge, bond or VLAN interface that it crosses. */
-static bool is_copy(struct analysis *analysis, const struct trace_frame *frame)
-{
-	const uint64_t identity = identify(&frame->packet);
-	struct recent_packet *recent = &analysis->recent[identity >> (64 - RECENT_BITS)];
-
-	if (recent->identity == identity && recent->vantage != frame->vantage &&
-	    elapsed_ns(recent->time_ns, frame->time_ns) < COPY_WINDOW_NS)
-		return true;
-	*recent = (struct recent_packet){identity, frame->time_ns, frame->vantage};
-	return false;
 }
 
 /* Returns false if there is no room for its connection. */
@@ -84,7 +54,7 @@ void analysis_add(struct analysis *analysis, const struct trace_frame *frame)
 	tally_add(&analysis->opcodes[frame->packet.headers.opcode], 1, frame->number);
 	if (frame->parsed != PARSE_OK)
 		return;
-	if (is_copy(analysis, frame))
+	if (copy_filter_catches(&analysis->copy_filter, frame))
 		tally_add(&analysis->copies, 1, frame->number);
 	else if (!track(analysis, frame))
 		tally_add(&analysis->untracked, 1, frame->number);

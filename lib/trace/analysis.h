@@ -2,15 +2,8 @@
 /* All that is learnt from a capture in one pass, in memory that follows its connections. */
 #pragma once
 
+#include "trace/copies.h"
 #include "trace/handshake.h"
-
-#define RECENT_BITS 12
-
-struct recent_packet {
-	uint64_t identity;
-	uint64_t time_ns;
-	uint32_t vantage;
-};
 
 struct analysis {
 	uint64_t frames;
@@ -25,7 +18,7 @@ struct analysis {
 
 	struct flows flows;
 	struct handshakes handshakes;
-	struct recent_packet recent[1 << RECENT_BITS];
+	struct copy_filter copy_filter;
 	struct findings findings;
 };
 

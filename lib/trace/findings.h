@@ -72,12 +72,6 @@ void findings_sort(struct findings *findings);
 const char *finding_name(enum finding_kind kind);
 const char *finding_severity(enum finding_kind kind);
 
-/* Timestamps in a capture can run backwards. */
-static inline uint64_t elapsed_ns(uint64_t from, uint64_t to)
-{
-	return to > from ? to - from : 0;
-}
-
 /* How often something happened, and where first. */
 struct tally {
 	uint64_t count;

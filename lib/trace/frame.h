@@ -45,6 +45,12 @@ struct trace_frame {
 	struct packet packet; /* its `vlan_tci` is the innermost tag */
 };
 
+/* Timestamps in a capture can run backwards. */
+static inline uint64_t elapsed_ns(uint64_t from, uint64_t to)
+{
+	return to > from ? to - from : 0;
+}
+
 /* The syndrome of a NAK of any kind, or 0. */
 static inline uint8_t nak_in(const struct packet *packet)
 {

@@ -13,7 +13,8 @@ from pathlib import Path
 import pytest
 
 from harness.build import SOURCE
-from harness.pcaps import CNP, SEND_ONLY, ack, pcap, pcapng, read_pcap, roce, timed, writes
+from harness.pcaps import (CNP, LINUX_SLL, LINUX_SLL2, SEND_ONLY, ack, changed, cooked, cooked2,
+                           pcap, pcapng, read_pcap, roce, tagged, timed, writes)
 
 OURS = SOURCE / "pcaps/softroce"
 PUBLIC = os.environ.get("UROCE_PUBLIC_CAPTURES")
@@ -141,22 +142,6 @@ def test_goodput_ack_delay_and_congestion(inspect):
     assert kinds(report) == ["congestion"] * 2
 
 
-def changed(records, change):
-    return [record._replace(data=change(record.data)) for record in records]
-
-
-def cooked(frame):
-    return struct.pack("!HHH8s", 0, 1, 6, frame[6:12]) + frame[12:]
-
-
-def cooked2(frame, interface=2):
-    return frame[12:14] + struct.pack("!2xIHBB8s", interface, 1, 0, 6, frame[6:12]) + frame[14:]
-
-
-def tagged(tags):
-    return lambda frame: frame[:12] + bytes.fromhex(tags) + frame[12:]
-
-
 FORMS = {
     "standard input": pcap,
     "big-endian": lambda records: pcap(records, order=">"),
@@ -165,12 +150,13 @@ FORMS = {
     "big-endian pcapng": lambda records: pcapng(records, ">"),
     "gzip": lambda records: gzip.compress(pcap(records)),
     "gzipped pcapng": lambda records: gzip.compress(pcapng(records)),
-    "cooked": lambda records: pcap(changed(records, cooked), link=113),
-    "cooked 2": lambda records: pcap(changed(records, cooked2), link=276),
+    "cooked": lambda records: pcap(changed(records, cooked), LINUX_SLL),
+    "cooked 2": lambda records: pcap(changed(records, cooked2), LINUX_SLL2),
     "raw IP": lambda records: pcap(changed(records, lambda frame: frame[14:]), link=101),
     "VLAN": lambda records: pcap(changed(records, tagged("81000064"))),
     "QinQ": lambda records: pcap(changed(records, tagged("88a8000781000064"))),
-    "cooked VLAN": lambda records: pcap(changed(changed(records, tagged("81000064")), cooked), 113),
+    "cooked VLAN": lambda records: pcap(changed(changed(records, tagged("81000064")), cooked),
+                                        LINUX_SLL),
     "FCS": lambda records: pcap(changed(
         records, lambda frame: frame + zlib.crc32(frame).to_bytes(4, "little"))),
     "padding": lambda records: pcap(changed(records, lambda frame: frame.ljust(80, b"\0"))),
@@ -224,9 +210,18 @@ def test_a_file_that_ends_early_gives_what_it_has(run, form):
 
 def test_a_packet_on_two_interfaces_is_no_retransmission(inspect):
     report = inspect(pcap((record._replace(data=cooked2(record.data, interface))
-                           for record in recorded("loss-request") for interface in (2, 3)), 276))
+                           for record in recorded("loss-request") for interface in (2, 3)),
+                          LINUX_SLL2))
     assert report["connections"] == inspect(OURS / "loss-request.pcap")["connections"]
     assert kinds(report) == ["copies", "lost_request"]
+
+
+def test_nor_is_a_burst_that_crosses_one_interface_before_the_other(inspect):
+    frames = [*writes(4, 10)]
+    report = inspect(pcap(timed(cooked2(frame, interface) for interface in (2, 3)
+                                for frame in frames), LINUX_SLL2))
+    assert kinds(report) == ["copies"]
+    assert f" {len(frames)} frames" in report["findings"][0]["text"]
 
 
 @pytest.mark.parametrize("name, without, expected, words", [

@@ -12,8 +12,8 @@ import pytest
 from harness import Pair
 from harness.build import SOURCE
 from harness.frames import icrc
-from harness.pcaps import (ACK, WRITE_FIRST, WRITE_LAST, WRITE_MIDDLE, pcap, pcapng, read_pcap,
-                           roce, timed)
+from harness.pcaps import (ACK, LINUX_SLL, LINUX_SLL2, WRITE_FIRST, WRITE_LAST, WRITE_MIDDLE,
+                           changed, cooked, cooked2, pcap, pcapng, read_pcap, roce, tagged, timed)
 
 OURS = SOURCE / "pcaps/softroce"
 PUBLIC = os.environ.get("UROCE_PUBLIC_CAPTURES")
@@ -22,7 +22,6 @@ needs_public = pytest.mark.skipif(not PUBLIC, reason="UROCE_PUBLIC_CAPTURES is n
 A, B = "192.0.2.1", "192.0.2.2"
 IP, SOURCE_PORT, OPCODE, QPN, PSN, AFTER_BTH = 14, 34, 42, 47, 51, 54
 MAD = AFTER_BTH + 8
-LINUX_SLL = 113
 
 
 def expectations(path):
@@ -201,21 +200,19 @@ def with_checksum(frame):
     return frame[:IP + 10] + struct.pack("!H", 0xffff - total % 0xffff) + frame[IP + 12:]
 
 
-def cooked(records):
-    return pcap([record._replace(data=struct.pack("!HHH8s", 0, 1, 6, record.data[6:12])
-                                 + record.data[12:]) for record in records], LINUX_SLL)
-
-
-def tagged_twice_with_fcs(records):
-    return pcap([record._replace(data=record.data[:12] + bytes.fromhex("88a8000581000007")
-                                 + record.data[12:] + b"fcs!") for record in records], order=">")
-
-
 def test_each_form_of_capture_gives_the_same_result(replay):
     records = load("cm-loss-rep")
     plain = replay(records)
-    for form in gzip.compress(pcapng(records)), cooked(records), tagged_twice_with_fcs(records):
+    with_fcs = changed(records, lambda frame: frame + b"fcs!")
+    for form in (gzip.compress(pcapng(records)), pcap(changed(records, cooked), LINUX_SLL),
+                 pcap(changed(with_fcs, tagged("88a8000581000007")), order=">")):
         assert replay(form) == plain
+
+
+def test_a_burst_on_two_interfaces_counts_once(replay):
+    frames = [record.data for record in load("rc-write-long")]
+    twice = timed(cooked2(frame, interface) for interface in (2, 3) for frame in frames)
+    assert replay(pcap(twice, LINUX_SLL2)) == replay(OURS / "rc-write-long.pcap")
 
 
 def test_a_file_that_ends_mid_frame_gives_its_results_and_a_warning(replay):

@@ -1,13 +1,13 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Making up captures, with no code in common with the product."""
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from .frames import icrc
 
-ETHERNET = 1
+ETHERNET, LINUX_SLL, LINUX_SLL2 = 1, 113, 276
 SEND_ONLY, WRITE_FIRST, WRITE_MIDDLE, WRITE_LAST, ACK, CNP = 0x04, 0x06, 0x07, 0x08, 0x11, 0x81
 
 
@@ -55,6 +55,22 @@ def pcapng(records: Iterable[Record], order: str = "<") -> bytes:
                      block(1, "HHI", ETHERNET, 0, 0, data=in_nanoseconds),
                      *(block(6, "5I", 0, *divmod(ns, 1 << 32), len(data), len(data) + missing,
                              data=data) for ns, data, missing in records)])
+
+
+def changed(records: Iterable[Record], change: Callable[[bytes], bytes]) -> list[Record]:
+    return [record._replace(data=change(record.data)) for record in records]
+
+
+def cooked(frame: bytes) -> bytes:
+    return struct.pack("!HHH8s", 0, 1, 6, frame[6:12]) + frame[12:]
+
+
+def cooked2(frame: bytes, interface: int = 2) -> bytes:
+    return frame[12:14] + struct.pack("!2xIHBB8s", interface, 1, 0, 6, frame[6:12]) + frame[14:]
+
+
+def tagged(tags: str) -> Callable[[bytes], bytes]:
+    return lambda frame: frame[:12] + bytes.fromhex(tags) + frame[12:]
 
 
 def roce(src: int, dst: int, opcode: int, qpn: int, psn: int, rest: bytes = b"",

@@ -6,35 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* How far apart a capture of all interfaces may show two sightings of one packet. */
-#define SIGHTING_DISTANCE 64
-
-struct loader {
-	struct recording *recording;
-	uint64_t bytes;
-	uint32_t vantages[SIGHTING_DISTANCE]; /* of the latest frames */
-};
-
-static bool was_seen_elsewhere(const struct loader *loader, const struct trace_frame *frame)
+static int keep(struct recording *recording, const struct trace_frame *frame, struct error *error)
 {
-	const struct records *frames = &loader->recording->frames;
-	const struct packet *packet = &frame->packet;
-	const size_t len = packet->ip_len - (size_t)(packet->bth - packet->ip);
-
-	for (size_t i = frames->count; i-- > 0 && frames->count - i <= SIGHTING_DISTANCE;) {
-		const struct packet *earlier = &frames->at[i]->packet;
-
-		if (loader->vantages[i % SIGHTING_DISTANCE] != frame->vantage &&
-		    earlier->ip_len == packet->ip_len && ip_equal(&earlier->src, &packet->src) &&
-		    memcmp(earlier->bth, packet->bth, len) == 0)
-			return true;
-	}
-	return false;
-}
-
-static int keep(struct loader *loader, const struct trace_frame *frame, struct error *error)
-{
-	struct recording *recording = loader->recording;
 	struct record *record = record_of_capture(frame);
 
 	if (record && !record->cm && record->packet.headers.dest_qpn == GSI_QPN) {
@@ -42,13 +15,12 @@ static int keep(struct loader *loader, const struct trace_frame *frame, struct e
 		free(record);
 		return 0;
 	}
-	loader->vantages[recording->frames.count % SIGHTING_DISTANCE] = frame->vantage;
 	if (!record || !records_add(&recording->frames, record)) {
 		free(record);
 		return error_set(error, ENOMEM, "out of memory");
 	}
-	loader->bytes += sizeof(*record) + record->len;
-	if (loader->bytes > RECORDING_BYTES_MAX)
+	recording->bytes += sizeof(*record) + record->len;
+	if (recording->bytes > RECORDING_BYTES_MAX)
 		return error_set(
 			error, EFBIG,
 			"its frames take more than %llu MiB: keep those before frame %" PRIu64,
@@ -56,10 +28,8 @@ static int keep(struct loader *loader, const struct trace_frame *frame, struct e
 	return 0;
 }
 
-static int take(struct loader *loader, const struct trace_frame *frame, struct error *error)
+static int take(struct recording *recording, const struct trace_frame *frame, struct error *error)
 {
-	struct recording *recording = loader->recording;
-
 	if (frame->kind == TRACE_CUT)
 		return error_set(error, EINVAL,
 				 "frame %" PRIu64
@@ -75,8 +45,8 @@ static int take(struct loader *loader, const struct trace_frame *frame, struct e
 			recording->first_damaged = frame->number;
 	} else if (frame->kind == TRACE_ROCE_V1 || frame->parsed != PARSE_OK) {
 		recording->foreign++;
-	} else if (!was_seen_elsewhere(loader, frame)) {
-		return keep(loader, frame, error);
+	} else if (!copy_filter_catches(&recording->copy_filter, frame)) {
+		return keep(recording, frame, error);
 	}
 	return 0;
 }
@@ -97,7 +67,6 @@ static int explain_emptiness(const struct recording *recording, struct error *er
 
 int recording_load(struct recording *recording, const char *path, struct error *error)
 {
-	struct loader loader = {.recording = recording};
 	char reason[TRACE_ERROR_MAX];
 	struct trace_reader *reader = trace_open(path, reason);
 	struct trace_frame frame;
@@ -106,7 +75,7 @@ int recording_load(struct recording *recording, const char *path, struct error *
 	if (!reader)
 		return error_set(error, EINVAL, "%s", reason);
 	while (!result && trace_next(reader, &frame))
-		result = take(&loader, &frame, error);
+		result = take(recording, &frame, error);
 	if (!result && trace_warning(reader))
 		snprintf(recording->warning, sizeof(recording->warning), "%s",
 			 trace_warning(reader));

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "port/error.h"
+#include "trace/copies.h"
 #include "trace/reader.h"
 #include "trace/replay/record.h"
 
@@ -10,6 +11,8 @@
 
 struct recording {
 	struct records frames;
+	uint64_t bytes; /* that they take */
+	struct copy_filter copy_filter;
 	uint64_t foreign; /* RoCEv1, vendor opcodes and other managers' datagrams: left out */
 	uint64_t damaged; /* malformed, or with a wrong ICRC: left out */
 	uint64_t first_damaged;
