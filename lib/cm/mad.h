@@ -121,6 +121,13 @@ struct cm_message {
 	uint8_t private_data[CM_PRIVATE_MAX]; /* cm_private_len() bytes of it */
 };
 
+/* A requester may ask again after such an answer, and then find a listener. */
+static inline bool cm_says_no_listener(const struct cm_message *message)
+{
+	return (message->kind == CM_REJ && message->status == CM_REJ_INVALID_SERVICE_ID) ||
+	       (message->kind == CM_SIDR_REP && message->status == CM_SIDR_UNSUPPORTED);
+}
+
 enum cm_parse_result {
 	CM_PARSE_OK,
 	CM_PARSE_BAD_LENGTH,

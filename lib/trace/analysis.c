@@ -31,8 +31,7 @@ static bool track(struct analysis *analysis, const struct trace_frame *frame)
 
 	if (frame->packet.headers.dest_qpn == GSI_QPN)
 		return frame->kind == TRACE_CUT ||
-		       handshakes_add(&analysis->handshakes, frame, &analysis->flows,
-				      &analysis->findings);
+		       handshakes_add(&analysis->handshakes, frame, &analysis->flows);
 	flow = flows_assign(&analysis->flows, frame);
 	if (flow)
 		sequence_add(flow, frame, &analysis->findings);

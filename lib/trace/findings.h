@@ -27,6 +27,7 @@
 	X(congestion, warning)     \
 	X(cm_rejected, error)      \
 	X(cm_lost, warning)        \
+	X(cm_too_early, warning)   \
 	X(cm_unanswered, error)    \
 	X(bad_icrc, warning)       \
 	X(malformed, warning)      \

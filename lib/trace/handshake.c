@@ -8,36 +8,6 @@
 /* Service IDs of rdma_cm are this, a port space's low byte, and a port. */
 #define IP_SERVICE_PREFIX 1
 #define MTU_CODE_MAX 5
-#define QUOTE_MAX 64
-
-/* The message that each one waits for. A REJ answers them too. */
-static const enum cm_kind answers[][2] = {
-	{CM_REQ, CM_REP}, {CM_REP, CM_RTU}, {CM_DREQ, CM_DREP}, {CM_SIDR_REQ, CM_SIDR_REP}};
-
-static const struct sending *sent(const struct handshake *handshake, enum side side,
-				  enum cm_kind kind)
-{
-	return &handshake->sent[side][kind - CM_REQ];
-}
-
-static bool has(const struct handshake *handshake, enum cm_kind kind)
-{
-	return sent(handshake, SIDE_CLIENT, kind)->frames.count ||
-	       sent(handshake, SIDE_SERVER, kind)->frames.count;
-}
-
-const char *handshake_outcome(const struct handshake *handshake)
-{
-	if (handshake->is_rejected)
-		return "rejected";
-	if (has(handshake, CM_DREQ) || has(handshake, CM_DREP))
-		return "disconnected";
-	if (has(handshake, CM_RTU))
-		return "established";
-	if (has(handshake, CM_SIDR_REP))
-		return "resolved";
-	return has(handshake, CM_REP) ? "accepted" : "unanswered";
-}
 
 static int compare_keys(const void *a, const void *b)
 {
@@ -113,6 +83,7 @@ static enum side sender_of(struct handshakes *handshakes, const struct packet *p
 
 static void take_request(struct handshake *handshake, const struct cm_message *request)
 {
+	handshake->has_request = true;
 	handshake->transaction = request->transaction;
 	if (request->service_id >> 24 == IP_SERVICE_PREFIX)
 		handshake->port = (uint16_t)request->service_id;
@@ -152,55 +123,28 @@ static void take_reply(struct handshake *handshake, const struct cm_message *rep
 	handshake->flow = client;
 }
 
-static const char *reason_text(const struct cm_message *message)
+static void take_refusal(struct handshake *handshake, const struct cm_message *message,
+			 enum side sender, uint64_t frame)
 {
-	static const char *const sidr[] = {
-		[CM_SIDR_UNSUPPORTED] = "nothing listens there",
-		[CM_SIDR_REJECTED] = "the program refused it",
+	struct refusal *refusal = &handshake->refusal;
+	const uint8_t *data = message->private_data;
+	size_t len = 0;
+
+	handshake->found_no_listener |= cm_says_no_listener(message);
+	/* The first one counts, unless a listener has come since and has given its own. */
+	if (refusal->frame && (!refusal->no_listener || cm_says_no_listener(message)))
+		return;
+	*refusal = (struct refusal){
+		.frame = frame,
+		.sender = sender,
+		.kind = message->kind,
+		.status = message->status,
+		.no_listener = cm_says_no_listener(message),
 	};
-	static const char *const rej[] = {
-		[1] = "no QP is available",
-		[3] = "it is out of resources",
-		[CM_REJ_TIMEOUT] = "it gave up waiting",
-		[5] = "the request is not supported",
-		[CM_REJ_INVALID_COMM_ID] = "it does not know this connection",
-		[CM_REJ_INVALID_SERVICE_ID] = "nothing listens there",
-		[CM_REJ_INVALID_TRANSPORT] = "the QP type is not supported",
-		[CM_REJ_STALE] = "it still has an older connection to that QP",
-		[CM_REJ_INVALID_GID] = "the address is not one of its own",
-		[CM_REJ_INVALID_MTU] = "the path MTU is not acceptable",
-		[CM_REJ_CONSUMER] = "the program refused it",
-	};
-	const bool is_rej = message->kind == CM_REJ;
-	const size_t count = (is_rej ? sizeof(rej) : sizeof(sidr)) / sizeof(rej[0]);
-	const char *text = message->status < count ? (is_rej ? rej : sidr)[message->status] : NULL;
-
-	return text ? text : "for a rare reason";
-}
-
-/* Private data is quoted only if it is a short line of ASCII. */
-static struct phrase quote(const uint8_t *data)
-{
-	int len = 0;
-
-	while (len < QUOTE_MAX && data[len] >= ' ' && data[len] <= '~')
+	while (len < REFUSAL_QUOTE_MAX && data[len] >= ' ' && data[len] <= '~')
 		len++;
-	return len && !data[len] ? phrase(", saying \"%s\"", data) : (struct phrase){""};
-}
-
-static void take_rejection(struct handshake *handshake, const struct cm_message *message,
-			   const struct trace_frame *frame, struct findings *findings)
-{
-	handshake->is_rejected = true;
-	findings_add(findings, FINDING_cm_rejected, handshake->flow, frame->number,
-		     "%s rejected the request from %s%s in frame %" PRIu64 ": %s (%s %" PRIu32
-		     ")%s",
-		     phrase_host(&frame->packet.src).text,
-		     phrase_host(&handshake->key.hosts[SIDE_CLIENT]).text,
-		     handshake->port >= 0 ? phrase(" to port %d", handshake->port).text : "",
-		     frame->number, reason_text(message),
-		     message->kind == CM_REJ ? "REJ reason" : "SIDR status", message->status,
-		     quote(message->private_data).text);
+	if (!data[len])
+		memcpy(refusal->quote, data, len);
 }
 
 /* Returns true the first time. */
@@ -217,7 +161,7 @@ static bool note_sending(struct sending *sending, const struct trace_frame *fram
 }
 
 bool handshakes_add(struct handshakes *handshakes, const struct trace_frame *frame,
-		    struct flows *flows, struct findings *findings)
+		    struct flows *flows)
 {
 	const struct packet *packet = &frame->packet;
 	struct cm_message message;
@@ -233,79 +177,14 @@ bool handshakes_add(struct handshakes *handshakes, const struct trace_frame *fra
 		handshake = start(handshakes, key_of(packet, &message, sender), frame->number);
 	if (!handshake)
 		return false;
+	if (message.kind == CM_REJ || (message.kind == CM_SIDR_REP && message.status))
+		take_refusal(handshake, &message, sender, frame->number);
 	if (!note_sending(&handshake->sent[sender][message.kind - CM_REQ], frame))
 		return true;
 
 	if (cm_kind_is_request(message.kind))
 		take_request(handshake, &message);
-	else if (message.kind == CM_REP && has(handshake, CM_REQ))
+	else if (message.kind == CM_REP && handshake->has_request)
 		take_reply(handshake, &message, flows);
-	else if (message.kind == CM_REJ || (message.kind == CM_SIDR_REP && message.status))
-		take_rejection(handshake, &message, frame, findings);
 	return true;
-}
-
-static const struct sending *answer_to(const struct handshake *handshake, enum side side,
-				       enum cm_kind *kind)
-{
-	if (!sent(handshake, !side, *kind)->frames.count && *kind != CM_DREP)
-		*kind = CM_REJ;
-	return sent(handshake, !side, *kind);
-}
-
-/* Only a repeat shows that a host missed something. */
-static void tell_repeats(const struct handshake *handshake, enum side side, enum cm_kind kind,
-			 enum cm_kind answer_kind, struct findings *findings)
-{
-	const struct sending *message = sent(handshake, side, kind);
-	const struct sending *answer = answer_to(handshake, side, &answer_kind);
-	const uint64_t first = message->frames.first_frame, answered = answer->frames.first_frame;
-	const char *name = cm_kind_name(kind);
-	const bool went_on = kind != CM_DREQ && (has(handshake, CM_RTU) || has(handshake, CM_DREQ));
-	const struct phrase repeat =
-		phrase("%s sent its %s again in frame %" PRIu64 ", %s later",
-		       phrase_host(&handshake->key.hosts[side]).text, name, message->second_frame,
-		       phrase_duration(elapsed_ns(message->first_ns, message->second_ns)).text);
-
-	if (answered && answered < message->second_frame)
-		findings_add(findings, FINDING_cm_lost, handshake->flow, answered,
-			     "frame %" PRIu64 " (a CM %s) was lost or late: %s", answered,
-			     cm_kind_name(answer_kind), repeat.text);
-	else if (answered || went_on)
-		findings_add(findings, FINDING_cm_lost, handshake->flow, first,
-			     "frame %" PRIu64
-			     " (a CM %s) was lost, or its answer was lost or late: %s",
-			     first, name, repeat.text);
-	else
-		findings_add(findings, FINDING_cm_unanswered, handshake->flow, first,
-			     "frame %" PRIu64
-			     " (a CM %s) has no answer from %s in the capture: %s, "
-			     "%" PRIu64 " times in all",
-			     first, name, phrase_host(&handshake->key.hosts[!side]).text,
-			     repeat.text, message->frames.count);
-}
-
-/* A REQ that comes again draws the REP again, and that is no second loss. */
-static bool is_echo(const struct handshake *handshake, enum cm_kind kind)
-{
-	return kind == CM_REP && sent(handshake, SIDE_CLIENT, CM_REQ)->second_frame >
-					 sent(handshake, SIDE_SERVER, CM_REP)->frames.first_frame;
-}
-
-void handshakes_finish(const struct handshakes *handshakes, struct findings *findings)
-{
-	const struct handshake *handshake;
-
-	STAILQ_FOREACH(handshake, &handshakes->all, link) {
-		for (size_t i = 0; i < sizeof(answers) / sizeof(answers[0]); i++) {
-			const enum cm_kind kind = answers[i][0];
-
-			for (enum side side = 0; side < SIDE_COUNT; side++) {
-				if (sent(handshake, side, kind)->second_frame &&
-				    !is_echo(handshake, kind))
-					tell_repeats(handshake, side, kind, answers[i][1],
-						     findings);
-			}
-		}
-	}
 }

@@ -19,6 +19,17 @@ struct sending {
 	uint64_t second_ns;
 };
 
+#define REFUSAL_QUOTE_MAX 64
+
+struct refusal {
+	uint64_t frame; /* 0 if there is none */
+	enum side sender;
+	enum cm_kind kind;
+	uint32_t status;
+	bool no_listener;
+	char quote[REFUSAL_QUOTE_MAX + 1]; /* its private data, if that is a short line of ASCII */
+};
+
 struct handshake_key {
 	struct ip_addr hosts[SIDE_COUNT];
 	uint32_t client_id;
@@ -28,13 +39,15 @@ struct handshake {
 	struct handshake_key key;
 	STAILQ_ENTRY(handshake) link;
 	uint64_t first_frame;
+	bool has_request; /* which gives the next six */
 	uint64_t transaction;
 	int port; /* of rdma_cm's listener, or -1 */
 	uint32_t client_qpn;
 	uint32_t client_psn;
 	uint32_t mtu;
 	uint8_t service;
-	bool is_rejected;
+	bool found_no_listener; /* at some time */
+	struct refusal refusal;
 	struct flow *flow; /* the client's, if REQ and REP were both seen */
 	struct sending sent[SIDE_COUNT][CM_KIND_COUNT];
 };
@@ -50,9 +63,9 @@ void handshakes_free(struct handshakes *handshakes);
 
 /* Takes a whole frame to QP 1. Returns false if there is no room for another exchange. */
 bool handshakes_add(struct handshakes *handshakes, const struct trace_frame *frame,
-		    struct flows *flows, struct findings *findings);
+		    struct flows *flows);
 
-/* Reports messages that were lost or never answered. */
+/* Reports messages that were refused, lost or never answered. */
 void handshakes_finish(const struct handshakes *handshakes, struct findings *findings);
 
 const char *handshake_outcome(const struct handshake *handshake);

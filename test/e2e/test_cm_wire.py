@@ -8,10 +8,10 @@ import pytest
 from harness import Pair, cm, wait_until
 from harness.build import SOURCE
 from harness.frames import icrc
+from harness.pcaps import MAD
 
 pytestmark = pytest.mark.root
 
-MAD = 14 + 20 + 8 + 12 + 8
 RECORDED_PORT = 7174
 
 

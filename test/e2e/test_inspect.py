@@ -13,8 +13,9 @@ from pathlib import Path
 import pytest
 
 from harness.build import SOURCE
-from harness.pcaps import (CNP, LINUX_SLL, LINUX_SLL2, SEND_ONLY, ack, changed, cooked, cooked2,
-                           pcap, pcapng, read_pcap, roce, tagged, timed, writes)
+from harness.pcaps import (CNP, LINUX_SLL, LINUX_SLL2, MAD, SEND_ONLY, ack, changed, cooked,
+                           cooked2, pcap, pcapng, read_pcap, refused_at_first, roce, tagged, timed,
+                           writes)
 
 OURS = SOURCE / "pcaps/softroce"
 PUBLIC = os.environ.get("UROCE_PUBLIC_CAPTURES")
@@ -127,6 +128,25 @@ def test_a_cm_exchange_names_its_connection(inspect):
     assert (connection["mtu"], connection["vlan"]) == (1024, 100)
     assert (exchange["port"], exchange["outcome"], exchange["connection"]) == (
         7174, "disconnected", 1)
+
+
+@pytest.mark.parametrize("name, outcome, kind, words", [
+    ("cm-rping", "disconnected", "cm_too_early", "frame 2 .*listened yet.*accepted it in frame 6"),
+    ("cm-reject-consumer", "rejected", "cm_rejected", "frame 6: the program refused"),
+    ("cm-reject-no-listener", "rejected", "cm_rejected", "frame 2: nothing listens"),
+])
+def test_asking_again_for_a_listener_is_no_loss(inspect, name, outcome, kind, words):
+    report = inspect(pcap(refused_at_first(recorded(name), recorded("cm-reject-no-listener")[1], 2)))
+    assert ([each["outcome"] for each in report["cm_exchanges"]], kinds(report)) == ([outcome], [kind])
+    assert re.search(words, report["findings"][0]["text"])
+
+
+def test_a_client_may_give_up(inspect):
+    request, data = recorded("cm-rping")[0], bytearray(recorded("cm-rping")[0].data)
+    data[MAD + 17], data[MAD + 28:-4] = 0x12, struct.pack("!6xH220x", 4)  # a REJ, for a timeout
+    texts = [each["text"] for each in inspect(pcap([request, request._replace(data=data)]))["findings"]]
+    assert ("192.0.2.1 withdrew its request to port 7174 on 192.0.2.2 in frame 2: "
+            "it gave up waiting (REJ reason 4)") in texts
 
 
 def test_goodput_ack_delay_and_congestion(inspect):

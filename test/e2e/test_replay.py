@@ -12,8 +12,9 @@ import pytest
 from harness import Pair
 from harness.build import SOURCE
 from harness.frames import icrc
-from harness.pcaps import (ACK, LINUX_SLL, LINUX_SLL2, WRITE_FIRST, WRITE_LAST, WRITE_MIDDLE,
-                           changed, cooked, cooked2, pcap, pcapng, read_pcap, roce, tagged, timed)
+from harness.pcaps import (ACK, LINUX_SLL, LINUX_SLL2, MAD, WRITE_FIRST, WRITE_LAST, WRITE_MIDDLE,
+                           changed, cooked, cooked2, pcap, pcapng, read_pcap, refused_at_first,
+                           roce, tagged, timed)
 
 OURS = SOURCE / "pcaps/softroce"
 PUBLIC = os.environ.get("UROCE_PUBLIC_CAPTURES")
@@ -21,7 +22,6 @@ needs_public = pytest.mark.skipif(not PUBLIC, reason="UROCE_PUBLIC_CAPTURES is n
 
 A, B = "192.0.2.1", "192.0.2.2"
 IP, SOURCE_PORT, OPCODE, QPN, PSN, AFTER_BTH = 14, 34, 42, 47, 51, 54
-MAD = AFTER_BTH + 8
 
 
 def expectations(path):
@@ -170,6 +170,11 @@ def test_a_request_that_is_refused_for_its_mtu(replay):
     info_length, reason, mtu_512 = b"\x02", b"\0\x1a", b"\x20"
     records = altered(load("cm-reject-consumer"), 2, MAD + 33, info_length + reason + mtu_512)
     replay(records, phrases=["agrees"] * 2)
+
+
+@pytest.mark.parametrize("name", ["cm-rping", "cm-reject-consumer", "cm-reject-no-listener"])
+def test_a_listener_may_be_late(replay, name):
+    replay(refused_at_first(load(name), load("cm-reject-no-listener")[1], 2), phrases=["agrees"] * 2)
 
 
 def test_one_key_may_reach_addresses_that_are_far_apart(replay):

@@ -35,18 +35,12 @@ static void send_mad(void *arg, const struct abi_address *to, const uint8_t mad[
 	host_send_mad(((struct as_manager *)arg)->host, to, mad);
 }
 
-/* Somebody listened, unless the recorded answer says that nobody did. */
 static struct cm_listener *find_listener(void *arg, const struct cm_target *target __rte_unused,
 					 const struct abi_cm_terms *terms __rte_unused)
 {
 	struct as_manager *manager = arg;
-	const struct record *rej = own(manager, CM_REJ);
-	const struct record *sidr_rep = own(manager, CM_SIDR_REP);
 
-	if ((rej && rej->cm->status == CM_REJ_INVALID_SERVICE_ID) ||
-	    (sidr_rep && sidr_rep->cm->status == CM_SIDR_UNSUPPORTED))
-		return NULL;
-	return &manager->listener;
+	return manager->listens ? &manager->listener : NULL;
 }
 
 static void *requested(void *arg, struct cm_listener *listener __rte_unused,
@@ -57,6 +51,7 @@ static void *requested(void *arg, struct cm_listener *listener __rte_unused,
 	if (manager->connection)
 		return NULL;
 	manager->connection = connection;
+	manager->sent[CM_REJ] = 0; /* those were for want of a listener */
 	manager->told = true;
 	manager->terms = *terms;
 	return manager;
@@ -85,8 +80,8 @@ int as_manager_open(struct as_manager *manager, struct host *host,
 	};
 	if (!first)
 		return 0;
-	if (end == 1 && (own(manager, CM_REP) || own(manager, CM_REJ)))
-		first = own(manager, own(manager, CM_REP) ? CM_REP : CM_REJ)->cm;
+	if (end == 1 && conversation->decision)
+		first = conversation->decision->cm;
 	host->cm = cm_create(&hooks, first->guid);
 	load_dice(manager, first);
 	return host->cm ? 0 : -ENOMEM;
@@ -227,10 +222,10 @@ void as_manager_say(struct as_manager *manager, const struct record *recorded)
 }
 
 /* An event is owed for the first message of each kind, but only one for a disconnection. */
-static bool owes_event(struct as_manager *manager, enum cm_kind kind)
+static bool owes_event(const struct as_manager *manager, enum cm_kind kind)
 {
 	if (cm_kind_is_request(kind))
-		return !manager->heard[kind] && find_listener(manager, NULL, NULL);
+		return !manager->connection && manager->listens;
 	if (kind == CM_DREQ || kind == CM_DREP)
 		return !manager->heard[CM_DREQ] && !manager->heard[CM_DREP];
 	return !manager->heard[kind] && kind != CM_MRA && manager->connection &&
@@ -257,12 +252,28 @@ static void repeat_refusal(struct as_manager *manager, const struct record *rej)
 		host_deliver(manager->host, rej);
 }
 
+/* Somebody listened, unless the recorded answers say that nobody did, or not yet. */
+static bool has_listener(const struct conversation *conversation, const struct record *now)
+{
+	return !conversation->no_listener ||
+	       (conversation->decision && now->turn > conversation->no_listener->turn);
+}
+
 void as_manager_hear(struct as_manager *manager, const struct record *recorded)
 {
 	const enum cm_kind kind = recorded->cm->kind;
-	bool owed = owes_event(manager, kind);
 	const unsigned int requests = manager->sent[CM_REQ];
+	bool owed;
 
+	/* The recorded host asked again and got through, so this must raise no event here either.
+	 */
+	if (cm_says_no_listener(recorded->cm) && manager->conversation->decision) {
+		manager->unanswered = false;
+		host_deliver(manager->host, recorded);
+		return;
+	}
+	manager->listens = has_listener(manager->conversation, recorded);
+	owed = owes_event(manager, kind);
 	/* A host that has heard a DREQ sends none, so the two crossed and ours had left. */
 	if (kind == CM_DREQ && !manager->sent[CM_DREQ] && own(manager, CM_DREQ)) {
 		call(manager, own(manager, CM_DREQ));

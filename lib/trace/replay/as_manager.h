@@ -17,6 +17,7 @@ struct as_manager {
 	const struct conversation *conversation;
 	uint8_t end;
 	struct cm_listener listener;
+	bool listens;
 	struct cm_connection *connection;
 
 	uint32_t draws[4]; /* the recorded host's random numbers */

@@ -20,6 +20,8 @@ struct conversation {
 	const struct record *opening;
 	const struct cm_message *request; /* REQ or SIDR_REQ, or NULL */
 	const struct record *reply;	  /* the first REP, or NULL */
+	const struct record *no_listener; /* the last answer that says so, or NULL */
+	const struct record *decision;	  /* a listener's first answer, or NULL */
 	uint32_t mtu;
 	struct stream streams[2];
 	const char *obstacle; /* why it can't be replayed, or NULL */

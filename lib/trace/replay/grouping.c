@@ -59,6 +59,21 @@ static bool goes(const struct conversation *conversation, const struct record *r
 	       ip_equal(&record->packet.dst, &conversation->ends[!from].address);
 }
 
+static void note_answer(struct conversation *conversation, const struct record *record)
+{
+	const enum cm_kind kind = record->cm->kind;
+
+	if (cm_says_no_listener(record->cm))
+		conversation->no_listener = record;
+	else if (!conversation->decision &&
+		 (kind == CM_REP || kind == CM_REJ || kind == CM_SIDR_REP))
+		conversation->decision = record;
+	if (kind == CM_REP && !conversation->reply) {
+		conversation->reply = record;
+		conversation->ends[1].qpn = record->cm->qpn;
+	}
+}
+
 static int place_cm(struct conversations *all, struct record *record)
 {
 	const struct cm_message *message = record->cm;
@@ -69,10 +84,7 @@ static int place_cm(struct conversations *all, struct record *record)
 
 		if (message->receiver_id == id && !cm_kind_is_request(message->kind) &&
 		    goes(conversation, record, 1)) {
-			if (message->kind == CM_REP && !conversation->reply) {
-				conversation->reply = record;
-				conversation->ends[1].qpn = message->qpn;
-			}
+			note_answer(conversation, record);
 			return join(conversation, record, 1);
 		}
 		if (message->sender_id == id && goes(conversation, record, 0))
