@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "engine/cm_state.h"
+#include "port/gids.h"
 #include "wire/layout.h"
 
 #define IPV4_AT 12 /* in a GID */
@@ -20,7 +21,7 @@ int cm_endpoint_read(struct cm_endpoint *endpoint, const union abi_cm_address *a
 	}
 	endpoint->addr = ip_from_gid(&address->v6.sin6_addr);
 	endpoint->flow_label = ntohl(address->v6.sin6_flowinfo) & FLOW_LABEL_MASK;
-	if (cm_is_link_local(&endpoint->addr))
+	if (is_link_local(&endpoint->addr))
 		endpoint->scope = address->v6.sin6_scope_id;
 	return endpoint->family == AF_INET6 ? 0 : -EAFNOSUPPORT;
 }
@@ -54,11 +55,6 @@ bool cm_is_loopback(const struct ip_addr *addr)
 {
 	return ip_is_v4(addr) ? addr->bytes[IPV4_AT] == IN_LOOPBACKNET
 			      : memcmp(addr, &in6addr_loopback, sizeof(*addr)) == 0;
-}
-
-bool cm_is_link_local(const struct ip_addr *addr)
-{
-	return addr->bytes[0] == 0xfe && (addr->bytes[1] & 0xc0) == 0x80;
 }
 
 void cm_id_use_gid(struct cm_id *id, struct cm_device *device, unsigned int index)

@@ -2,6 +2,7 @@
 /* Between ids and their connections: a program's calls go down, and events come up. */
 #include "cm/ip_service.h"
 #include "engine/cm_state.h"
+#include "port/gids.h"
 
 static int datagram_qp_attr(enum ibv_qp_state state, struct abi_modify *modify)
 {
@@ -99,7 +100,7 @@ static struct cm_endpoint endpoint_of(const struct cm_id *id, struct ip_addr add
 	return (struct cm_endpoint){
 		.family = ip_is_v4(&addr) ? AF_INET : AF_INET6,
 		.port = port,
-		.scope = cm_is_link_local(&addr)
+		.scope = is_link_local(&addr)
 				 ? cm_gid(id->device, id->path.remote.sgid_index)->ifindex
 				 : 0,
 		.addr = addr,

@@ -2,6 +2,7 @@
 /* From a destination to a device, a next hop and a path; and the paths to multicast groups. */
 #include "cm/ip_service.h"
 #include "engine/cm_state.h"
+#include "port/gids.h"
 #include "wire/layout.h"
 
 #define TOS_PRECEDENCE_SHIFT 5
@@ -13,7 +14,7 @@ static bool suits(const struct port_gid *gid, const struct cm_endpoint *dst)
 		return false;
 	if (cm_is_loopback(&dst->addr))
 		return ip_is_v4(&gid->addr) == ip_is_v4(&dst->addr);
-	return cm_is_link_local(&gid->addr) && gid->ifindex == dst->scope;
+	return is_link_local(&gid->addr) && gid->ifindex == dst->scope;
 }
 
 static int source_on(struct cm_device *device, const struct cm_endpoint *dst)

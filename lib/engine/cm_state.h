@@ -173,7 +173,6 @@ int cm_endpoint_read(struct cm_endpoint *endpoint, const union abi_cm_address *a
 union abi_cm_address cm_endpoint_write(const struct cm_endpoint *endpoint);
 struct cm_endpoint cm_endpoint_any(sa_family_t family);
 bool cm_is_loopback(const struct ip_addr *addr);
-bool cm_is_link_local(const struct ip_addr *addr);
 
 /* Ties the id to a device and to one of its GIDs. */
 void cm_id_use_gid(struct cm_id *id, struct cm_device *device, unsigned int index);
