@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "progress_line.h"
 #include "trace/replay/playback.h"
 
 enum outcome {
@@ -39,10 +40,13 @@ struct summary {
 	const struct conversation *blocked;
 };
 
+static struct progress_line progress;
+
 __attribute__((format(printf, 1, 2))) static enum outcome fail(const char *format, ...)
 {
 	va_list arguments;
 
+	progress_line_clear(&progress);
 	fflush(stdout);
 	fputs("uroce: ", stderr);
 	va_start(arguments, format);
@@ -81,6 +85,8 @@ static void parse(int argc, char **argv, struct options *options)
 	if (options->out && strcmp(options->out, "-") == 0)
 		exit(fail("-w takes a file: the report goes to standard output"));
 	options->file = argv[optind];
+	if (options->out && trace_would_overwrite(options->out, options->file))
+		exit(fail("-w %s would overwrite the capture", options->out));
 }
 
 static void note(const char *what, uint64_t count)
@@ -127,6 +133,7 @@ static int play_hosts(struct playback *playback, const struct options *options,
 			continue;
 		if (playback_play(playback, host, &verdict, &omissions, error))
 			return -1;
+		progress_line_clear(&progress);
 		report(ip_format(host, name), &verdict, &omissions);
 		found = true;
 		summary->differs |= verdict_differs(&verdict);
@@ -138,21 +145,31 @@ static int play_hosts(struct playback *playback, const struct options *options,
 				 options->as);
 }
 
+static void tell_left_out(uint64_t frames, const char *which)
+{
+	if (frames)
+		printf("Left out: %s %s\n", phrase_count(frames, "frame").text, which);
+}
+
 static void report_capture(const struct playback *playback, const char *file)
 {
 	const struct recording *recording = &playback->recording;
-	const uint64_t others = recording->foreign + playback->conversations.orphans;
 
 	if (recording->warning[0])
 		fprintf(stderr, "uroce: warning: %s: %s\n", file, recording->warning);
-	if (others)
-		printf("RoCEv1, vendor and CM frames left out: %" PRIu64 "\n", others);
-	if (recording->damaged)
+	tell_left_out(recording->roce_v1, "of RoCEv1");
+	for (unsigned int opcode = 0; opcode <= UINT8_MAX; opcode++)
+		tell_left_out(recording->unknown_opcodes[opcode],
+			      phrase("with opcode %s", phrase_opcode(opcode).text).text);
+	tell_left_out(recording->other_mads, "to QP 1 that the connection manager does not take");
+	tell_left_out(playback->conversations.orphans,
+		      "of CM exchanges that began before the capture");
+	if (recording->damaged.count)
 		printf("The capture differs at frame %" PRIu64 "\n"
 		       "  expected: this frame to be taken\n"
 		       "  got:      a frame dropped as malformed or for its ICRC, one of %" PRIu64
 		       "\n",
-		       recording->first_damaged, recording->damaged);
+		       recording->damaged.first_frame, recording->damaged.count);
 }
 
 static enum outcome replay(struct playback *playback, const struct options *options)
@@ -160,17 +177,20 @@ static enum outcome replay(struct playback *playback, const struct options *opti
 	struct summary summary = {0};
 	struct error error;
 
+	progress = progress_line_start();
+	playback->watcher = &progress.watcher;
 	playback->transcribes = options->out;
 	playback->transcribes_arrivals = options->as;
 	if (playback_open(playback, options->file, &error))
 		return fail("cannot replay %s: %s", options->file, error.text);
+	progress_line_clear(&progress);
 	report_capture(playback, options->file);
 	if (play_hosts(playback, options, &summary, &error))
 		return fail("cannot replay %s: %s", options->file, error.text);
 	if (options->out && playback_write(playback, options->out, &error))
 		return fail("%s", error.text);
 
-	if (summary.differs || playback->recording.damaged)
+	if (summary.differs || playback->recording.damaged.count)
 		return DIFFERS;
 	if (summary.blocked)
 		return fail("cannot replay %s: in the conversation that starts at frame %" PRIu64

@@ -4,18 +4,13 @@
 
 #include <getopt.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <time.h>
-#include <unistd.h>
 
 #include "cli.h"
+#include "progress_line.h"
 #include "trace/reader.h"
 #include "trace/report.h"
 
 #define PLOTS_MAX 100
-/* A terminal has one line rewritten; a log gets a new line each time. */
-#define TERMINAL_PROGRESS_MS 250
-#define LOG_PROGRESS_MS 2000
 
 static const char usage[] =
 	"Usage: uroce inspect FILE [--json] [--html OUT]\n\n"
@@ -30,47 +25,16 @@ struct inspect_options {
 	bool json;
 };
 
-struct progress {
-	bool on_terminal;
-	bool shown;
-	uint64_t last_ms;
-};
-
-static uint64_t now_ms(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
-}
-
-static void show_progress(const struct trace_progress *read, void *context)
-{
-	struct progress *progress = context;
-	const uint64_t now = now_ms();
-
-	if (now - progress->last_ms <
-	    (progress->on_terminal ? TERMINAL_PROGRESS_MS : LOG_PROGRESS_MS))
-		return;
-	progress->last_ms = now;
-	progress->shown = true;
-	fprintf(stderr, "uroce: read %" PRIu64 " frames", read->frames);
-	if (read->bytes_total)
-		fprintf(stderr, " (%" PRIu64 "%%)", read->bytes_read * 100 / read->bytes_total);
-	fputc(progress->on_terminal ? '\r' : '\n', stderr);
-}
-
 static void read_frames(struct trace_reader *reader, struct analysis *analysis)
 {
-	struct progress progress = {.on_terminal = isatty(STDERR_FILENO), .last_ms = now_ms()};
+	struct progress_line progress = progress_line_start();
 	struct trace_frame frame;
 
-	trace_on_progress(reader, show_progress, &progress);
+	trace_watch(reader, &progress.watcher);
 	while (trace_next(reader, &frame))
 		analysis_add(analysis, &frame);
 	analysis_finish(analysis);
-	if (progress.shown && progress.on_terminal)
-		fputs("\033[K", stderr);
+	progress_line_clear(&progress);
 	if (trace_warning(reader))
 		cli_fail(EXIT_SUCCESS, "warning: %s", trace_warning(reader));
 }
@@ -107,23 +71,13 @@ static int show(const struct inspect_options *options, struct trace_reader *read
 	return status;
 }
 
-static bool would_overwrite_capture(const struct inspect_options *options)
-{
-	struct stat capture, page;
-	const int error = strcmp(options->path, "-") == 0 ? fstat(STDIN_FILENO, &capture)
-							  : stat(options->path, &capture);
-
-	return !error && stat(options->page_path, &page) == 0 && S_ISREG(page.st_mode) &&
-	       capture.st_dev == page.st_dev && capture.st_ino == page.st_ino;
-}
-
 /* The page is opened first, so that a wrong name does not cost a long read. */
 static int show_with_page(const struct inspect_options *options, struct trace_reader *reader)
 {
 	FILE *page;
 	int status;
 
-	if (would_overwrite_capture(options))
+	if (trace_would_overwrite(options->page_path, options->path))
 		return cli_fail(EXIT_USAGE, "--html %s would overwrite the capture",
 				options->page_path);
 	page = fopen(options->page_path, "we");

@@ -20,7 +20,7 @@ uroce = executable(
     files('bench.c', 'bench_drive.c', 'bench_end.c', 'bench_table.c', 'bench_tests.c',
           'bench_wait.c'),
     files('capture.c', 'cli.c', 'dropins.c', 'impair.c', 'in_process.c',
-          'inspect.c', 'inspect_page.c', 'inspect_text.c',
+          'inspect.c', 'inspect_page.c', 'inspect_text.c', 'progress_line.c',
           'main.c', 'private_daemon.c', 'program.c', 'replay.c', 'run.c', 'status.c'),
     c_args: uroce_args,
     dependencies: [client_dep, trace_dep, jansson],

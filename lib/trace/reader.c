@@ -15,7 +15,6 @@
 
 #define BUFFER_LEN (128 * 1024)
 #define PAGE_LEN 4096
-#define PROGRESS_FRAMES 4096
 
 struct trace_reader {
 	gzFile source; /* zlib passes on unchanged what is not gzip */
@@ -25,11 +24,9 @@ struct trace_reader {
 	bool is_at_end;
 	const char *source_error;
 	struct trace_progress progress;
-	trace_progress_fn *report;
-	void *context;
+	struct trace_watcher *watcher;
 	char warning[TRACE_ERROR_MAX];
-	/* Far larger than zlib's, which is then bypassed. Aligned, since the kernel copies faster.
-	 */
+	/* So large that zlib's own is bypassed. The kernel copies faster to an aligned one. */
 	alignas(PAGE_LEN) char buffer[BUFFER_LEN];
 	uint8_t scratch[TRACE_SCRATCH_LEN];
 };
@@ -137,10 +134,20 @@ void trace_close(struct trace_reader *reader)
 	free(reader);
 }
 
-void trace_on_progress(struct trace_reader *reader, trace_progress_fn *report, void *context)
+bool trace_would_overwrite(const char *output, const char *path)
 {
-	reader->report = report;
-	reader->context = context;
+	struct stat capture, target;
+	const int error =
+		strcmp(path, "-") == 0 ? fstat(STDIN_FILENO, &capture) : stat(path, &capture);
+
+	return !error && stat(output, &target) == 0 && S_ISREG(target.st_mode) &&
+	       capture.st_dev == target.st_dev && capture.st_ino == target.st_ino;
+}
+
+void trace_watch(struct trace_reader *reader, struct trace_watcher *watcher)
+{
+	reader->progress.deed = "read";
+	reader->watcher = watcher;
 }
 
 static void note_end(struct trace_reader *reader, int result)
@@ -161,7 +168,7 @@ static void report_progress(struct trace_reader *reader)
 	const z_off_t offset = gzoffset(reader->source);
 
 	reader->progress.bytes_read = offset > 0 ? (uint64_t)offset : 0;
-	reader->report(&reader->progress, reader->context);
+	reader->watcher->report(reader->watcher, &reader->progress);
 }
 
 bool trace_next(struct trace_reader *reader, struct trace_frame *frame)
@@ -178,7 +185,7 @@ bool trace_next(struct trace_reader *reader, struct trace_frame *frame)
 	frame->captured_len = header->caplen;
 	frame->wire_len = header->len;
 	trace_frame_decode(frame, reader->link_type, reader->scratch);
-	if (reader->report && frame->number % PROGRESS_FRAMES == 0)
+	if (reader->watcher && frame->number % TRACE_PROGRESS_FRAMES == 0)
 		report_progress(reader);
 	return true;
 }

@@ -3,25 +3,21 @@
 #pragma once
 
 #include "trace/frame.h"
+#include "trace/progress.h"
 
 #define TRACE_ERROR_MAX 384
 
 struct trace_reader;
 
-struct trace_progress {
-	uint64_t frames;
-	uint64_t bytes_read;
-	uint64_t bytes_total; /* 0 for a pipe */
-};
-
-typedef void trace_progress_fn(const struct trace_progress *progress, void *context);
-
 /* "-" is standard input. Returns NULL and one line, which does not name the file, in `error`. */
 struct trace_reader *trace_open(const char *path, char error[TRACE_ERROR_MAX]);
 void trace_close(struct trace_reader *reader);
 
-/* Has trace_next() call `report` every few thousand frames. */
-void trace_on_progress(struct trace_reader *reader, trace_progress_fn *report, void *context);
+/* Whether writing to `output` would destroy the capture that trace_open() finds at `path`. */
+bool trace_would_overwrite(const char *output, const char *path);
+
+/* Has trace_next() tell the watcher how far it has come. */
+void trace_watch(struct trace_reader *reader, struct trace_watcher *watcher);
 
 /* False at the end. The frame's pointers last until the next call. */
 bool trace_next(struct trace_reader *reader, struct trace_frame *frame);

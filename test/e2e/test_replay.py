@@ -224,6 +224,14 @@ def test_a_file_that_ends_mid_frame_gives_its_results_and_a_warning(replay):
     assert "warning" in replay(pcap(load("rc-send"))[:-9], phrases=["agrees"] * 2)
 
 
+def test_what_is_left_out_is_counted_and_named(replay):
+    vendor = with_checksum(roce(1, 2, 0xc1, 9, 1))
+    version_1 = vendor[:12] + b"\x89\x15\x60" + bytes(60)
+    replay([*load("rc-write"), *timed([vendor, vendor, version_1]), load("cm-rping")[2]],
+           phrases=["1 frame of RoCEv1", "2 frames with opcode 0xc1 (vendor)", "1 frame of CM",
+                    "agrees", "agrees"])
+
+
 def test_one_wrong_icrc_is_a_difference(replay):
     records = load("rc-write")
     records[1] = records[1]._replace(data=records[1].data[:-4] + b"oops")
@@ -257,6 +265,14 @@ def test_the_written_capture_holds_our_frames(replay, tmp_path):
     request, first, middle, last = 0x0c, 0x0d, 0x0e, 0x0f
     assert [record.data[OPCODE] for record in read_pcap(out)] == [
         request, first, *[middle] * 4, last, request, first, middle, middle, last]
+
+
+def test_the_written_capture_does_not_replace_the_one_read(replay, tmp_path):
+    path, link = tmp_path / "a.pcap", tmp_path / "link"
+    path.write_bytes(before := pcap(load("ud")))
+    link.symlink_to(path)
+    replay(path, "-w", link, status=2, phrases=["would overwrite"])
+    assert path.read_bytes() == before
 
 
 def test_the_written_capture_is_a_conversation_too(replay, tmp_path):

@@ -57,6 +57,7 @@ static int receive(struct as_receiver *receiver, const struct record *datagram)
 	};
 	struct host *host = &receiver->host;
 
+	play_count(receiver->config);
 	receiver->datagram = datagram;
 	receiver->completed = false;
 	poison(receiver->buffer + GRH_LEN, packet->payload, packet->payload_len);

@@ -20,6 +20,12 @@ struct player {
 	struct as_responder responder;
 };
 
+void play_count(const struct play_config *config)
+{
+	if (++config->played->frames % TRACE_PROGRESS_FRAMES == 0 && config->watcher)
+		config->watcher->report(config->watcher, config->played);
+}
+
 int play_transcribe(const struct play_config *config, const struct record *record, bool sent)
 {
 	struct record *copy;
@@ -151,6 +157,7 @@ static void play_script(struct player *player)
 		if (record->stale)
 			continue;
 		player->cue = record;
+		play_count(player->config);
 		host_advance(&player->host, record->time_ns);
 		if (record->from == player->config->end)
 			play_own(player, record);

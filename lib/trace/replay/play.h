@@ -2,6 +2,7 @@
 /* Plays one end of one conversation, frame by frame, until it ends or something differs. */
 #pragma once
 
+#include "trace/progress.h"
 #include "trace/replay/host.h"
 #include "trace/replay/verdict.h"
 
@@ -10,6 +11,8 @@ struct play_config {
 	const struct conversation *conversation;
 	struct ip_addr address;
 	uint8_t end;
+	struct trace_watcher *watcher; /* or NULL */
+	struct trace_progress *played;
 	struct records *transcript; /* gets a copy of what the host sends, or is NULL */
 	bool transcribes_arrivals;
 };
@@ -19,6 +22,9 @@ int play(const struct play_config *config, struct verdict *verdict);
 
 /* For play(): the receivers of a UD QP's datagrams. */
 int play_datagram_receiver(const struct play_config *config, struct verdict *verdict);
+
+/* For both: counts a frame as played. */
+void play_count(const struct play_config *config);
 
 /* For both: adds a frame to the transcript, if that wants it. */
 int play_transcribe(const struct play_config *config, const struct record *record, bool sent);

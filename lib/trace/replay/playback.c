@@ -42,10 +42,11 @@ static int learn(struct playback *playback)
 
 int playback_open(struct playback *playback, const char *path, struct error *error)
 {
-	int result = recording_load(&playback->recording, path, error);
+	int result = recording_load(&playback->recording, path, playback->watcher, error);
 
 	if (result)
 		return result;
+	playback->played.deed = "played";
 	result = learn(playback);
 	if (result == -E2BIG)
 		return error_set(error, E2BIG,
@@ -102,6 +103,8 @@ int playback_play(struct playback *playback, const struct ip_addr *host, struct 
 			.conversation = conversation,
 			.address = *host,
 			.end = i % 2,
+			.watcher = playback->watcher,
+			.played = &playback->played,
 			.transcript = playback->transcribes ? &playback->transcript : NULL,
 			.transcribes_arrivals = playback->transcribes_arrivals,
 		};

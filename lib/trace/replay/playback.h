@@ -21,8 +21,10 @@ struct playback {
 	struct ip_addr *hosts; /* in the order in which they appear */
 	size_t host_count;
 	struct machine machine;
+	struct trace_progress played;
 
 	/* The caller may set these. */
+	struct trace_watcher *watcher;
 	bool transcribes;	   /* what the hosts send, for playback_write() */
 	bool transcribes_arrivals; /* and what they are given */
 	struct records transcript;

@@ -12,6 +12,7 @@ static int keep(struct recording *recording, const struct trace_frame *frame, st
 
 	if (record && !record->cm && record->packet.headers.dest_qpn == GSI_QPN) {
 		recording->foreign++;
+		recording->other_mads++;
 		free(record);
 		return 0;
 	}
@@ -41,10 +42,13 @@ static int take(struct recording *recording, const struct trace_frame *frame, st
 	    (frame->kind == TRACE_ROCE_V2 &&
 	     (frame->icrc == TRACE_ICRC_BAD ||
 	      frame->packet.ip_len > FRAME_MAX - ETHERNET_LEN - VLAN_TAG_LEN))) {
-		if (!recording->damaged++)
-			recording->first_damaged = frame->number;
-	} else if (frame->kind == TRACE_ROCE_V1 || frame->parsed != PARSE_OK) {
+		tally_add(&recording->damaged, 1, frame->number);
+	} else if (frame->kind == TRACE_ROCE_V1) {
 		recording->foreign++;
+		recording->roce_v1++;
+	} else if (frame->parsed != PARSE_OK) {
+		recording->foreign++;
+		recording->unknown_opcodes[frame->packet.headers.opcode]++;
 	} else if (!copy_filter_catches(&recording->copy_filter, frame)) {
 		return keep(recording, frame, error);
 	}
@@ -53,19 +57,20 @@ static int take(struct recording *recording, const struct trace_frame *frame, st
 
 static int explain_emptiness(const struct recording *recording, struct error *error)
 {
-	if (recording->damaged)
+	if (recording->damaged.count)
 		return error_set(error, EINVAL,
 				 "all %" PRIu64
 				 " RoCEv2 frames have a wrong ICRC or are malformed: "
 				 "did a mirror port rewrite their headers?",
-				 recording->damaged);
+				 recording->damaged.count);
 	if (recording->foreign)
 		return error_set(error, EINVAL,
 				 "it holds only RoCEv1 or opcodes of a vendor's own");
 	return error_set(error, EINVAL, "it holds no RoCEv2 frames");
 }
 
-int recording_load(struct recording *recording, const char *path, struct error *error)
+int recording_load(struct recording *recording, const char *path, struct trace_watcher *watcher,
+		   struct error *error)
 {
 	char reason[TRACE_ERROR_MAX];
 	struct trace_reader *reader = trace_open(path, reason);
@@ -74,6 +79,7 @@ int recording_load(struct recording *recording, const char *path, struct error *
 
 	if (!reader)
 		return error_set(error, EINVAL, "%s", reason);
+	trace_watch(reader, watcher);
 	while (!result && trace_next(reader, &frame))
 		result = take(recording, &frame, error);
 	if (!result && trace_warning(reader))

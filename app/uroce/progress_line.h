@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Shows on standard error how far a long pass over a capture has come. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "trace/progress.h"
+
+struct progress_line {
+	struct trace_watcher watcher;
+	bool on_terminal;
+	bool shown;
+	uint64_t last_ms;
+};
+
+struct progress_line progress_line_start(void);
+
+/* Due before anything else is printed. */
+void progress_line_clear(struct progress_line *line);
