@@ -3,11 +3,40 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "cm/index.h"
 #include "trace/replay/conversation.h"
 #include "wire/bytes.h"
 
 /* How many frames of each direction are looked at to pair them. */
 #define PAIRING_FRAMES 64
+
+/* A conversation is found by the QP of either end, or by the ID in its request. */
+enum way {
+	BY_FIRST_QP,
+	BY_SECOND_QP,
+	BY_REQUEST_ID,
+	WAYS
+};
+
+struct sorter {
+	struct conversations *all;
+	struct cm_index index;
+	struct cm_entry (*entries)[WAYS]; /* for each conversation */
+};
+
+static struct cm_entry *entry_of(const struct sorter *sorter,
+				 const struct conversation *conversation, enum way way)
+{
+	return &sorter->entries[conversation - sorter->all->at][way];
+}
+
+static void list(struct sorter *sorter, struct conversation *conversation, enum way way,
+		 uint32_t number)
+{
+	const struct cm_key key = {conversation->ends[way == BY_SECOND_QP].address, way, number};
+
+	cm_index_add(&sorter->index, entry_of(sorter, conversation, way), key, conversation);
+}
 
 static enum ibv_qp_type type_of(const struct record *record)
 {
@@ -27,8 +56,9 @@ static int join(struct conversation *conversation, struct record *record, uint8_
 	return records_add(&conversation->script, record) ? 0 : -ENOMEM;
 }
 
-static int begin(struct conversations *all, struct record *record)
+static int begin(struct sorter *sorter, struct record *record)
 {
+	struct conversations *all = sorter->all;
 	const struct packet *packet = &record->packet;
 	struct conversation *conversation = &all->at[all->count];
 	struct end *ends = conversation->ends;
@@ -46,10 +76,14 @@ static int begin(struct conversations *all, struct record *record)
 	memcpy(ends[1].mac, record->bytes, MAC_LEN);
 	if (record->cm) {
 		ends[0].qpn = record->cm->qpn;
+		list(sorter, conversation, BY_REQUEST_ID, record->cm->sender_id);
 	} else {
 		ends[0].qpn = packet->traits & HAS_DETH ? packet->headers.src_qpn : 0;
 		ends[1].qpn = packet->headers.dest_qpn;
+		list(sorter, conversation, BY_SECOND_QP, ends[1].qpn);
 	}
+	if (record->cm || (packet->traits & HAS_DETH))
+		list(sorter, conversation, BY_FIRST_QP, ends[0].qpn);
 	return join(conversation, record, 0);
 }
 
@@ -59,7 +93,8 @@ static bool goes(const struct conversation *conversation, const struct record *r
 	       ip_equal(&record->packet.dst, &conversation->ends[!from].address);
 }
 
-static void note_answer(struct conversation *conversation, const struct record *record)
+static void note_answer(struct sorter *sorter, struct conversation *conversation,
+			const struct record *record)
 {
 	const enum cm_kind kind = record->cm->kind;
 
@@ -71,54 +106,69 @@ static void note_answer(struct conversation *conversation, const struct record *
 	if (kind == CM_REP && !conversation->reply) {
 		conversation->reply = record;
 		conversation->ends[1].qpn = record->cm->qpn;
+		list(sorter, conversation, BY_SECOND_QP, record->cm->qpn);
 	}
 }
 
-static int place_cm(struct conversations *all, struct record *record)
+static struct conversation *find_exchange(const struct sorter *sorter, const struct record *record,
+					  uint8_t from)
 {
-	const struct cm_message *message = record->cm;
+	const struct cm_key key = {from ? record->packet.dst : record->packet.src, BY_REQUEST_ID,
+				   from ? record->cm->receiver_id : record->cm->sender_id};
+	struct conversation *it = cm_index_find(&sorter->index, key);
 
-	for (size_t i = all->count; i-- > 0;) {
-		struct conversation *conversation = &all->at[i];
-		const uint32_t id = conversation->request->sender_id;
+	while (it && !goes(it, record, from))
+		it = cm_index_next(entry_of(sorter, it, BY_REQUEST_ID));
+	return it;
+}
 
-		if (message->receiver_id == id && !cm_kind_is_request(message->kind) &&
-		    goes(conversation, record, 1)) {
-			note_answer(conversation, record);
-			return join(conversation, record, 1);
-		}
-		if (message->sender_id == id && goes(conversation, record, 0))
-			return join(conversation, record, 0);
+static int place_cm(struct sorter *sorter, struct record *record)
+{
+	const bool asks = cm_kind_is_request(record->cm->kind);
+	struct conversation *conversation = asks ? NULL : find_exchange(sorter, record, 1);
+
+	if (conversation) {
+		note_answer(sorter, conversation, record);
+		return join(conversation, record, 1);
 	}
-	if (cm_kind_is_request(message->kind))
-		return begin(all, record);
-	all->orphans++;
+	conversation = find_exchange(sorter, record, 0);
+	if (conversation)
+		return join(conversation, record, 0);
+	if (asks)
+		return begin(sorter, record);
+	sorter->all->orphans++;
 	return 0;
 }
 
 static bool carries(const struct conversation *conversation, const struct record *record,
 		    uint8_t from)
 {
-	const struct packet *packet = &record->packet;
-
-	if (conversation->request && !conversation->reply)
-		return false;
-	if (packet->traits & HAS_DETH)
-		return from == 0 && conversation_is_datagrams(conversation) &&
-		       conversation->ends[0].qpn == packet->headers.src_qpn &&
-		       ip_equal(&packet->src, &conversation->ends[0].address);
-	return conversation->ends[!from].qpn == packet->headers.dest_qpn &&
+	if (record->packet.traits & HAS_DETH)
+		return from == 0 && conversation_is_datagrams(conversation);
+	return (!conversation->request || conversation->reply) &&
 	       conversation->type != IBV_QPT_UD && goes(conversation, record, from);
 }
 
+/* Datagrams belong with their sender's QP, and all else with its receiver's. */
+static struct cm_key key_of(const struct packet *packet, uint8_t from)
+{
+	if (packet->traits & HAS_DETH)
+		return (struct cm_key){packet->src, BY_FIRST_QP, packet->headers.src_qpn};
+	return (struct cm_key){packet->dst, from ? BY_FIRST_QP : BY_SECOND_QP,
+			       packet->headers.dest_qpn};
+}
+
 /* A QP number may be used again, so the latest conversation that has begun takes the frame. */
-static int place_data(struct conversations *all, struct record *record)
+static int place_data(struct sorter *sorter, struct record *record)
 {
 	struct conversation *best = NULL;
 	uint8_t best_from = 0;
 
-	for (struct conversation *it = all->at; it < all->at + all->count; it++) {
-		for (uint8_t from = 0; from < 2; from++) {
+	for (uint8_t from = 0; from < 2; from++) {
+		const struct cm_key key = key_of(&record->packet, from);
+
+		for (struct conversation *it = cm_index_find(&sorter->index, key); it;
+		     it = cm_index_next(entry_of(sorter, it, key.space))) {
 			if (carries(it, record, from) && it->opening->number < record->number &&
 			    (!best || best->opening->number < it->opening->number)) {
 				best = it;
@@ -128,7 +178,7 @@ static int place_data(struct conversations *all, struct record *record)
 	}
 	if (best)
 		return join(best, record, best_from);
-	return record_is_cnp(record) ? 0 : begin(all, record);
+	return record_is_cnp(record) ? 0 : begin(sorter, record);
 }
 
 static bool is_half(const struct conversation *conversation)
@@ -192,15 +242,18 @@ static int pair(struct conversations *all, struct conversation *half, unsigned i
 
 int conversations_find(struct conversations *all, const struct records *frames)
 {
-	int result = 0;
+	struct sorter sorter = {all, .entries = calloc(CONVERSATIONS_MAX, sizeof(*sorter.entries))};
+	int result = -ENOMEM;
 
 	*all = (struct conversations){.at = calloc(CONVERSATIONS_MAX, sizeof(*all->at))};
-	if (!all->at)
-		return -ENOMEM;
+	if (all->at && sorter.entries)
+		result = cm_index_init(&sorter.index, 0);
 	for (size_t i = 0; !result && i < frames->count; i++)
-		result = frames->at[i]->cm ? place_cm(all, frames->at[i]) : 0;
+		result = frames->at[i]->cm ? place_cm(&sorter, frames->at[i]) : 0;
 	for (size_t i = 0; !result && i < frames->count; i++)
-		result = frames->at[i]->cm ? 0 : place_data(all, frames->at[i]);
+		result = frames->at[i]->cm ? 0 : place_data(&sorter, frames->at[i]);
+	cm_index_free(&sorter.index);
+	free(sorter.entries);
 
 	/* The surest pairs come first, so that a doubtful one can't take their halves. */
 	for (unsigned int least = 4; least > 0; least--) {
