@@ -276,8 +276,11 @@ def test_the_written_capture_does_not_replace_the_one_read(replay, tmp_path):
 
 
 def test_the_written_capture_is_a_conversation_too(replay, tmp_path):
+    """It may have more frames: we ask again where the recorded peer was slow to answer."""
     out = tmp_path / "out.pcap"
-    assert replay(OURS / "cm-rping.pcap", "-w", out) == replay(out)
+    results = [f"{A}: agrees", "completions: 6)", f"{B}: agrees", "completions: 9)"]
+    replay(OURS / "cm-rping.pcap", "-w", out, phrases=results)
+    replay(out, phrases=results)
 
 
 @pytest.mark.parametrize("verb", ["write", "send", "read"])
