@@ -12,12 +12,10 @@ from pathlib import Path
 
 import pytest
 
-from harness.build import SOURCE
-from harness.pcaps import (CNP, LINUX_SLL, LINUX_SLL2, MAD, SEND_ONLY, ack, changed, cooked,
+from harness.pcaps import (CNP, LINUX_SLL, LINUX_SLL2, MAD, OURS, SEND_ONLY, ack, changed, cooked,
                            cooked2, pcap, pcapng, read_pcap, refused_at_first, roce, tagged, timed,
                            writes)
 
-OURS = SOURCE / "pcaps/softroce"
 PUBLIC = os.environ.get("UROCE_PUBLIC_CAPTURES")
 
 # The only finding in each of these files. The others have none.
@@ -136,17 +134,18 @@ def test_a_cm_exchange_names_its_connection(inspect):
     ("cm-reject-no-listener", "rejected", "cm_rejected", "frame 2: nothing listens"),
 ])
 def test_asking_again_for_a_listener_is_no_loss(inspect, name, outcome, kind, words):
-    report = inspect(pcap(refused_at_first(recorded(name), recorded("cm-reject-no-listener")[1], 2)))
-    assert ([each["outcome"] for each in report["cm_exchanges"]], kinds(report)) == ([outcome], [kind])
+    report = inspect(pcap(refused_at_first(recorded(name))))
+    (exchange,) = report["cm_exchanges"]
+    assert (exchange["outcome"], kinds(report)) == (outcome, [kind])
     assert re.search(words, report["findings"][0]["text"])
 
 
 def test_a_client_may_give_up(inspect):
     request, data = recorded("cm-rping")[0], bytearray(recorded("cm-rping")[0].data)
     data[MAD + 17], data[MAD + 28:-4] = 0x12, struct.pack("!6xH220x", 4)  # a REJ, for a timeout
-    texts = [each["text"] for each in inspect(pcap([request, request._replace(data=data)]))["findings"]]
+    report = inspect(pcap([request, request._replace(data=data)]))
     assert ("192.0.2.1 withdrew its request to port 7174 on 192.0.2.2 in frame 2: "
-            "it gave up waiting (REJ reason 4)") in texts
+            "it gave up waiting (REJ reason 4)") in [each["text"] for each in report["findings"]]
 
 
 def test_goodput_ack_delay_and_congestion(inspect):

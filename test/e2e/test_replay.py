@@ -12,11 +12,10 @@ import pytest
 from harness import Pair
 from harness.build import SOURCE
 from harness.frames import icrc
-from harness.pcaps import (ACK, LINUX_SLL, LINUX_SLL2, MAD, WRITE_FIRST, WRITE_LAST, WRITE_MIDDLE,
-                           changed, cooked, cooked2, pcap, pcapng, read_pcap, refused_at_first,
-                           roce, tagged, timed)
+from harness.pcaps import (ACK, LINUX_SLL, LINUX_SLL2, MAD, OURS, WRITE_FIRST, WRITE_LAST,
+                           WRITE_MIDDLE, changed, cooked, cooked2, pcap, pcapng, read_pcap,
+                           refused_at_first, roce, tagged, timed)
 
-OURS = SOURCE / "pcaps/softroce"
 PUBLIC = os.environ.get("UROCE_PUBLIC_CAPTURES")
 needs_public = pytest.mark.skipif(not PUBLIC, reason="UROCE_PUBLIC_CAPTURES is not set")
 
@@ -174,7 +173,7 @@ def test_a_request_that_is_refused_for_its_mtu(replay):
 
 @pytest.mark.parametrize("name", ["cm-rping", "cm-reject-consumer", "cm-reject-no-listener"])
 def test_a_listener_may_be_late(replay, name):
-    replay(refused_at_first(load(name), load("cm-reject-no-listener")[1], 2), phrases=["agrees"] * 2)
+    replay(refused_at_first(load(name)), phrases=["agrees"] * 2)
 
 
 def test_one_key_may_reach_addresses_that_are_far_apart(replay):

@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from .build import SOURCE
 from .frames import icrc
 
+OURS = SOURCE / "pcaps/softroce"
 ETHERNET, LINUX_SLL, LINUX_SLL2 = 1, 113, 276
 SEND_ONLY, WRITE_FIRST, WRITE_MIDDLE, WRITE_LAST, ACK, CNP = 0x04, 0x06, 0x07, 0x08, 0x11, 0x81
 MAD = 14 + 20 + 8 + 12 + 8  # where it starts, over IPv4
@@ -92,9 +94,9 @@ def timed(frames: Iterable[bytes], step_ns: int = 1000) -> Iterator[Record]:
     return (Record(10**18 + i * step_ns, frame) for i, frame in enumerate(frames))
 
 
-def refused_at_first(records: list[Record], refusal: Record, times: int) -> list[Record]:
-    """Before a CM exchange, puts its REQ and a REJ from another one that says "no listener"."""
-    request, data = records[0], bytearray(refusal.data)
+def refused_at_first(records: list[Record], times: int = 2) -> list[Record]:
+    """A CM exchange whose REQ first finds no listener."""
+    request, data = records[0], bytearray(read_pcap(OURS / "cm-reject-no-listener.pcap")[1].data)
     data[MAD + 8:MAD + 16] = request.data[MAD + 8:MAD + 16]  # the transaction
     data[MAD + 28:MAD + 32] = request.data[MAD + 24:MAD + 28]  # the client's ID
     data[-4:] = icrc(bytes(data[14:-4])).to_bytes(4, "little")
