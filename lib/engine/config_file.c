@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#define BLANKS " \t"
+#define NO_BREAK_SPACE "\xc2\xa0" /* comes with text that is copied from a web page */
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define PATH_SHOWN 120 /* a longer one would crowd out the error */
 
@@ -21,9 +21,33 @@ void config_file_locate(struct error *error, const char *path, unsigned int line
 		error_set(error, 0, "%s:%u: %s", path, line, cause.text);
 }
 
+static bool starts_with(const char *text, const char *start)
+{
+	return strncmp(text, start, strlen(start)) == 0;
+}
+
+static size_t blank_len(const char *text)
+{
+	if (starts_with(text, NO_BREAK_SPACE))
+		return strlen(NO_BREAK_SPACE);
+	return *text == ' ' || *text == '\t';
+}
+
 static char *skip_blanks(char *text)
 {
-	return text + strspn(text, BLANKS);
+	while (blank_len(text))
+		text += blank_len(text);
+	return text;
+}
+
+/* Up to a blank, one of `stops`, or the end. */
+static size_t word_len(const char *text, const char *stops)
+{
+	size_t len = 0;
+
+	while (!strchr(stops, text[len]) && !blank_len(&text[len]))
+		len++;
+	return len;
 }
 
 static bool is_end(const char *text)
@@ -35,9 +59,11 @@ static bool is_end(const char *text)
 static int cut_value(char *text, const char **value, struct error *error)
 {
 	const bool quoted = *text == '"' || *text == '\'';
-	char *end = quoted ? strchr(text + 1, *text) : text + strcspn(text, BLANKS);
+	char *end = quoted ? strchr(text + 1, *text) : text + word_len(text, "");
 	const char *rest;
 
+	if (starts_with(text, u8"\u201c") || starts_with(text, u8"\u2018"))
+		return error_set(error, EINVAL, "the quotes are curly: use \" or '");
 	if (!end)
 		return error_set(error, EINVAL, "the closing %c is missing", *text);
 	rest = skip_blanks(end + quoted);
@@ -53,7 +79,7 @@ static int cut_value(char *text, const char **value, struct error *error)
 
 static int parse_setting(char *text, struct setting *setting, struct error *error)
 {
-	const size_t len = strcspn(text, BLANKS "=#");
+	const size_t len = word_len(text, "=#");
 	const struct option_row *option = option_find(text, len);
 	char *rest = skip_blanks(text + len);
 	int result = 0;
@@ -113,7 +139,7 @@ static int parse_line(char *text, unsigned int line, struct settings *settings, 
 		return error_set(error, EINVAL, "the line is longer than %d bytes",
 				 CONFIG_LINE_MAX);
 	/* On any line, since files get joined. */
-	if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+	if (starts_with(text, BYTE_ORDER_MARK))
 		text += strlen(BYTE_ORDER_MARK);
 	text = skip_blanks(text);
 	if (is_end(text) || *text == ';')
@@ -158,7 +184,7 @@ int config_file_read(const char *path, char text[CONFIG_FILE_MAX + 1], struct se
 		char *end = start + strcspn(start, "\r\n");
 
 		line++;
-		next = end + (strncmp(end, "\r\n", 2) == 0 ? 2 : 1);
+		next = end + (starts_with(end, "\r\n") ? 2 : 1);
 		if (*end == '\0' && end < text + len) {
 			result = error_set(error, EINVAL,
 					   "there is a NUL byte: save the file as UTF-8 text");

@@ -77,6 +77,7 @@ def test_the_file_reads_the_same_however_it_is_typed(settings):
                     SAMPLE.replace("\n", " \t# why\n\n; and more\n"),
                     SAMPLE.replace(" = ", "="), SAMPLE.replace(" = ", "\t=\t"),
                     SAMPLE.replace(" = ", "\t"), SAMPLE.replace("poll = yes", "poll"),
+                    SAMPLE.replace(" = ", "\u00a0=\u00a0").replace("\n", "\u00a0\n"),
                     re.sub('= "?([^"\n]*)"?', r"= '\1'", SAMPLE),
                     re.sub(r"(?m)^ *\S+", lambda key: key[0].upper().replace("-", "_"), SAMPLE)):
         assert settings(variant) == SAMPLE, variant
@@ -115,6 +116,7 @@ MISTAKES = [
     ("busy-poll = # no", "1: busy-poll needs a value"),
     ("socket = a ; b", "1: '; b' follows the value"),
     ("socket = 'a", "1: the closing ' is missing"),
+    ("socket = \u201ca\u201d", "1: the quotes are curly"),
     ("socket = " + "x" * 107, "1: the socket's path has more than 106 bytes"),
     ("cores = 1\nport = loop\nCores = 2", "3: cores is set on line 1 already"),
     (TWO_PORTS + "mtu = 9000", "5: mtu is set on line 4 already"),
