@@ -74,7 +74,7 @@ bool account_charge(struct call *call, enum abi_resource resource, uint64_t amou
 	call_refuse(call, ENOMEM, "a process may have %" PRIu64 " %s (%s)", limit,
 		    resources[resource].what, resources[resource].flag);
 	/* The program gets only the errno. */
-	engine_log(client->engine, "%s (pid %d): %s", client->name, client->pid,
-		   call->reply.reason);
+	engine_warn(client->engine, "%s (pid %d): %s", client->name, client->pid,
+		    call->reply.reason);
 	return false;
 }

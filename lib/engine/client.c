@@ -62,8 +62,11 @@ void call_finish(struct call *call)
 		abi_fds_close(&call->reply_fds);
 	/* A program gets only the errno, and this is the refusal that people can't explain. */
 	if (call->reply.error && call->request.op == ABI_MODIFY_QP)
-		engine_log(client->engine, "%s (pid %d): can't modify a QP: %s", client->name,
-			   client->pid, call->reply.reason);
+		engine_warn(client->engine, "%s (pid %d): can't modify a QP: %s", client->name,
+			    client->pid, call->reply.reason);
+	else if (call->reply.error && call->request.op != ABI_QUERY_GID)
+		engine_debug(client->engine, "%s (pid %d): refused: %s", client->name, client->pid,
+			     call->reply.reason);
 
 	call->reply.version = ABI_VERSION;
 	result = abi_message_send(client->socket, &call->reply, sizeof(call->reply),
@@ -150,8 +153,8 @@ void client_accept(struct engine *engine, int socket)
 		engine->client_count < CLIENTS_MAX ? calloc(1, sizeof(*client)) : NULL;
 
 	if (!client) {
-		engine_log(engine, "turned a client away: %u are connected, and the limit is %d",
-			   engine->client_count, CLIENTS_MAX);
+		engine_error(engine, "turned a client away: %u are connected, and the limit is %d",
+			     engine->client_count, CLIENTS_MAX);
 		close(socket);
 		return;
 	}
@@ -264,6 +267,8 @@ void client_serve_open(struct call *call)
 	}
 	space_open(&client->space, &claim);
 	client->device = device;
+	engine_debug(client->engine, "%s (pid %d): opened %s", client->name, client->pid,
+		     device->config->name);
 	call->reply.opened.workers = client->bell_count;
 	memcpy(call->reply.opened.quota, client->engine->config.quota,
 	       sizeof(call->reply.opened.quota));
@@ -277,6 +282,9 @@ void client_close(struct client *client)
 		capture_stop(client->capture);
 	if (client->cm)
 		cm_session_close(client->cm);
+	if (client->device)
+		engine_debug(client->engine, "%s (pid %d): closed %s", client->name, client->pid,
+			     client->device->config->name);
 	close_device(client);
 	if (client->readable)
 		event_free(client->readable);

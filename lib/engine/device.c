@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "engine/client.h"
+#include "engine/failures.h"
 #include "engine/gsi.h"
 #include "engine/impair.h"
 #include "engine/station.h"
@@ -145,6 +146,7 @@ static int add_stations(struct device *device)
 		if (!station)
 			return -ENOMEM;
 		configure_congestion(&station->lane.congestion, &engine->config);
+		station->lane.on_failure = failures_post;
 		device->stations[device->station_count++] = station;
 	}
 	return 0;

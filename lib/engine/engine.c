@@ -1,39 +1,18 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include <errno.h>
 #include <event2/event.h>
-#include <stdarg.h>
 #include <stdlib.h>
-#include <time.h>
 
 #include "engine/account.h"
 #include "engine/client.h"
 #include "engine/cm.h"
 #include "engine/device.h"
+#include "engine/failures.h"
 #include "engine/listener.h"
 #include "engine/state.h"
 #include "engine/sysfs.h"
 #include "engine/worker.h"
 #include "port/eal.h"
-
-#define LOG_LINES_A_SECOND 20
-
-void engine_log(struct engine *engine, const char *format, ...)
-{
-	const long second = (long)time(NULL);
-	char line[512];
-	va_list arguments;
-
-	if (second != engine->log_second) {
-		engine->log_second = second;
-		engine->log_lines = 0;
-	}
-	if (!engine->config.log || ++engine->log_lines > LOG_LINES_A_SECOND)
-		return;
-	va_start(arguments, format);
-	vsnprintf(line, sizeof(line), format, arguments);
-	va_end(arguments);
-	engine->config.log(line);
-}
 
 static void do_nothing(void *arg __rte_unused)
 {
@@ -164,6 +143,8 @@ static int start(struct engine *engine, struct error *error)
 	if (!result)
 		result = listener_claim(engine, &engine->listener, error);
 	if (!result)
+		result = failures_open(engine, error);
+	if (!result)
 		result = start_dpdk(engine, error);
 	if (!result)
 		result = create_workers(engine, error);
@@ -191,7 +172,10 @@ int engine_start(const struct engine_config *config, struct engine **started, st
 	quota_fill_defaults(engine->config.quota);
 	TAILQ_INIT(&engine->clients);
 	engine->events = event_base_new();
-	result = engine->events ? start(engine, error) : error_set(error, ENOMEM, "out of memory");
+	if (engine->events && log_open(engine) == 0)
+		result = start(engine, error);
+	else
+		result = error_set(error, ENOMEM, "out of memory");
 	if (result)
 		engine_stop(engine);
 	else
@@ -223,6 +207,7 @@ void engine_stop(struct engine *engine)
 	cm_service_stop(engine);
 	for (unsigned int i = 0; i < engine->worker_count; i++)
 		worker_stop(engine->workers[i]);
+	failures_close(engine);
 	while (engine->device_count)
 		device_close(engine->devices[--engine->device_count]);
 	while (engine->worker_count)
@@ -235,6 +220,7 @@ void engine_stop(struct engine *engine)
 	sysfs_remove(engine);
 	if (engine->listener)
 		listener_close(engine->listener);
+	log_close(engine);
 	if (engine->events)
 		event_base_free(engine->events);
 	free(engine);

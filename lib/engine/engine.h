@@ -6,6 +6,7 @@
 #include <sys/types.h>
 
 #include "abi/limits.h"
+#include "engine/log.h"
 #include "port/port.h"
 
 struct engine;
@@ -40,7 +41,12 @@ struct engine_config {
 	bool busy_poll;
 	char *const *eal_arguments;
 	unsigned int eal_argument_count;
-	void (*log)(const char *line); /* called on the control thread */
+	/* Called on the control thread. A line starts with its level, as "warning: ", but for info.
+	 */
+	void (*log)(const char *line);
+	enum log_level log_level;    /* the least severe that is logged */
+	const char *metrics_address; /* IPV4:PORT or [IPV6]:PORT to serve OpenMetrics on, or NULL */
+	bool telemetry;		     /* answer on DPDK's telemetry socket */
 };
 
 /* Finds what can be found wrong without starting anything. Returns 0 or a negative errno. */

@@ -185,7 +185,7 @@ static void accept_client(evutil_socket_t fd, short what __rte_unused, void *arg
 		client_accept(listener->engine, socket);
 	} else if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
 		/* The connection stays in the backlog, and would wake us without end. */
-		engine_log(listener->engine, "can't accept a client: %s", strerror(errno));
+		engine_error(listener->engine, "can't accept a client: %s", strerror(errno));
 		event_del(listener->readable);
 		event_add(listener->resume, &pause);
 	}

@@ -27,8 +27,7 @@ void multicast_deliver(struct station *station, const struct packet *packet)
 	LIST_FOREACH(membership, &station->memberships, link) {
 		if (packet->headers.dest_qpn == MULTICAST_QPN &&
 		    ip_equal(&membership->group->addr, &packet->dst)) {
-			qp_receive(&membership->hosted->qp, packet);
-			station_schedule(membership->hosted);
+			station_deliver(membership->hosted, packet);
 			wanted = true;
 		}
 	}

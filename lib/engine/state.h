@@ -10,6 +10,7 @@
 struct client;
 struct cm_service;
 struct device;
+struct failures;
 struct listener;
 struct worker;
 
@@ -27,13 +28,9 @@ struct engine {
 	struct cm_service *cm;
 	unsigned int client_count;
 	TAILQ_HEAD(, client) clients;
-	long log_second;
-	unsigned int log_lines; /* in that second */
+	struct log log;
+	struct failures *failures;
 };
 
 /* Returns once every worker has ended the round that it was in. */
 void engine_quiesce(struct engine *engine);
-
-/* Clients can cause these lines, so only a few are passed on each second. */
-void engine_log(struct engine *engine, const char *format, ...)
-	__attribute__((format(printf, 2, 3)));

@@ -84,8 +84,7 @@ static void dispatch_owned(struct hosted_qp *hosted, const struct packet *packet
 		lane_count(lane, COUNTER_rx_not_for_us);
 		return;
 	}
-	qp_receive(&hosted->qp, packet);
-	station_schedule(hosted);
+	station_deliver(hosted, packet);
 }
 
 /* The owner checks the ICRC, so that the work of summing is spread with the QPs. */
@@ -310,10 +309,13 @@ static bool take_turn(struct station *station, struct hosted_qp *hosted)
 {
 	struct qp *qp = &hosted->qp;
 	const uint64_t frames_before = station->lane.counters[COUNTER_tx_packets];
+	const uint64_t payload_before = lane_payload_sent(&station->lane);
 	const uint32_t completed_before = qp->sq.completed;
 	const bool again = qp_transmit(qp, RTE_MIN(lane_room(&station->lane), TURN_FRAMES));
 	const uint64_t deadline = qp_deadline(qp);
 
+	hosted->meter.bytes.sent += lane_payload_sent(&station->lane) - payload_before;
+	meter_tick(&hosted->meter, station->lane.now);
 	unschedule(hosted);
 	if (again)
 		station_schedule(hosted);

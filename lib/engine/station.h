@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "engine/meter.h"
 #include "engine/object.h"
 #include "engine/worker.h"
 #include "transport/qp.h"
@@ -26,6 +27,7 @@ struct hosted_qp {
 
 	alignas(CACHE_LINE) TAILQ_ENTRY(hosted_qp) ready_link;
 	bool ready;
+	struct meter meter; /* what each turn touches of it shares this line */
 	struct timer timer;
 	struct qp qp;
 };
@@ -71,6 +73,13 @@ static inline void station_schedule(struct hosted_qp *hosted)
 	if (!hosted->ready)
 		TAILQ_INSERT_TAIL(&hosted->station->ready, hosted, ready_link);
 	hosted->ready = true;
+}
+
+static inline void station_deliver(struct hosted_qp *hosted, const struct packet *packet)
+{
+	hosted->meter.bytes.received += packet->payload_len;
+	qp_receive(&hosted->qp, packet);
+	station_schedule(hosted);
 }
 
 void station_forget(struct hosted_qp *hosted);

@@ -218,8 +218,8 @@ void sysfs_update(const struct device *device)
 	cursor_init(&at, device->engine);
 	write_device(&at, device);
 	if (at.error)
-		engine_log(device->engine, "can't update %.*s: %s", (int)at.root_len, at.path,
-			   strerror(-at.error));
+		engine_error(device->engine, "can't update %.*s: %s", (int)at.root_len, at.path,
+			     strerror(-at.error));
 }
 
 void sysfs_remove(struct engine *engine)

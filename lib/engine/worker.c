@@ -78,6 +78,9 @@ static bool run_round(struct worker *worker, uint64_t now)
 	struct timer *timer;
 	struct bell *bell;
 
+	/* A round that had work is followed by another at once, which saves reading the clock. */
+	if (worker->busy_since && now > worker->busy_since)
+		worker->busy_ns += now - worker->busy_since;
 	worker->rounds++;
 	for (unsigned int i = 0; i < worker->station_count; i++)
 		worked |= station_receive(worker->stations[i], now);
@@ -87,6 +90,7 @@ static bool run_round(struct worker *worker, uint64_t now)
 		worked |= answer_bell(bell);
 	for (unsigned int i = 0; i < worker->station_count; i++)
 		worked |= station_transmit(worker->stations[i]);
+	worker->busy_since = worked ? now : 0;
 	return serve_call(worker) || worked;
 }
 
@@ -398,6 +402,7 @@ int worker_create(unsigned int index, int cpu, bool busy_poll, struct worker **c
 		.cpu = cpu,
 		.busy_poll = busy_poll,
 		.lcore = LCORE_ID_ANY,
+		.created_at = monotonic_ns(),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.epoll_fd = epoll_create1(EPOLL_CLOEXEC),
 		.timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK),

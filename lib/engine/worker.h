@@ -57,6 +57,9 @@ struct worker {
 	uint64_t polls_until; /* it does not sleep before this */
 	uint64_t rounds;
 	uint64_t sleeps;
+	uint64_t created_at;
+	uint64_t busy_ns;
+	uint64_t busy_since; /* the start of the last round if it had work, else 0 */
 	int epoll_fd;
 	int timer_fd;
 	uint64_t timer_set_for;

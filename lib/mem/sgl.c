@@ -12,16 +12,16 @@ uint64_t sgl_length(const struct sgl *sgl)
 	return length;
 }
 
-bool sgl_is_valid(const struct sgl *sgl)
+const struct ibv_sge *sgl_first_invalid(const struct sgl *sgl)
 {
 	struct span span;
 
 	for (uint32_t i = 0; i < sgl->count; i++) {
 		if (sgl->list[i].length &&
 		    !key_resolve(sgl->scope, &sgl->list[i], sgl->rights, &span))
-			return false;
+			return &sgl->list[i];
 	}
-	return true;
+	return NULL;
 }
 
 uint32_t sgl_resolve(const struct sgl *sgl, uint32_t offset, uint32_t len, struct span *span)

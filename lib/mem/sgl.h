@@ -13,8 +13,13 @@ struct sgl {
 
 uint64_t sgl_length(const struct sgl *sgl);
 
-/* Checks every element that is not empty. */
-bool sgl_is_valid(const struct sgl *sgl);
+/* Checks every element that is not empty. Returns NULL if all pass. */
+const struct ibv_sge *sgl_first_invalid(const struct sgl *sgl);
+
+static inline bool sgl_is_valid(const struct sgl *sgl)
+{
+	return !sgl_first_invalid(sgl);
+}
 
 /*
  * Resolves as many of the `len` bytes at `offset` as lie in one element, and returns how many:

@@ -98,16 +98,13 @@ bool window_resolve(const struct key_scope *scope, const struct ibv_sge *range, 
 
 	if (!window)
 		return false;
-	rte_spinlock_lock(&window->lock);
-	binding = window->binding;
-	rte_spinlock_unlock(&window->lock);
-
+	binding = window_read_binding(window);
 	if (!binding.bound || binding.key != range->lkey || (binding.access & rights) != rights ||
 	    (window->type == IBV_MW_TYPE_2 && binding.qpn != scope->qpn))
 		return false;
 
 	region = region_find(scope, binding.region_key);
-	start = binding.access & IBV_ACCESS_ZERO_BASED ? 0 : binding.va;
+	start = binding_start(&binding);
 	if (!region_admits(region, &binding) ||
 	    !range_contains(start, binding.length, range->addr, range->length))
 		return false;

@@ -25,6 +25,22 @@ struct window {
 	struct window_binding binding;
 };
 
+static inline struct window_binding window_read_binding(struct window *window)
+{
+	struct window_binding binding;
+
+	rte_spinlock_lock(&window->lock);
+	binding = window->binding;
+	rte_spinlock_unlock(&window->lock);
+	return binding;
+}
+
+/* The address by which a peer names its first byte. */
+static inline uint64_t binding_start(const struct window_binding *binding)
+{
+	return binding->access & IBV_ACCESS_ZERO_BASED ? 0 : binding->va;
+}
+
 /* Carries out an IBV_WR_BIND_MW request. */
 bool window_bind(const struct key_scope *scope, const struct abi_send *request);
 

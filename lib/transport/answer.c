@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "transport/failure.h"
 #include "transport/frame.h"
 #include "transport/qp.h"
 #include "wire/aeth.h"
@@ -166,7 +167,7 @@ static bool send_source(struct qp *qp, struct answer *answer, struct rte_mbuf *s
  * A READ that was answered once may be a stale duplicate, whose region the program has rightly let
  * go. The requester ignores the NAK in that case, so the QP lives on.
  */
-static uint32_t refuse_read(struct qp *qp, struct answer *answer)
+static uint32_t refuse_read(struct qp *qp, struct answer *answer, const struct ibv_sge *range)
 {
 	if (!send_ack(qp, answer->psn, AETH_NAK_REMOTE_ACCESS))
 		return 0;
@@ -174,6 +175,7 @@ static uint32_t refuse_read(struct qp *qp, struct answer *answer)
 	if (answer->answered) {
 		finish(&qp->responder.answers, answer);
 	} else {
+		failure_of_response(qp, range);
 		event_post(&qp->events, IBV_EVENT_QP_ACCESS_ERR);
 		qp_fail(qp);
 	}
@@ -191,7 +193,7 @@ static uint32_t send_read(struct qp *qp, struct answer *answer, uint32_t budget)
 	bool flowing = true;
 
 	if (unlikely(count == -EFAULT))
-		return refuse_read(qp, answer);
+		return refuse_read(qp, answer, &range);
 	if (unlikely(count < 0))
 		lane_count(qp->lane, COUNTER_tx_no_mbuf);
 	for (int i = 0; i < count; i++) {

@@ -4,9 +4,9 @@
 
 #define COUNTERS(X)                                                                              \
 	X(rx_packets, "Frames received")                                                         \
-	X(rx_bytes, "Their bytes")                                                               \
+	X(rx_bytes, "Bytes of the frames received")                                              \
 	X(tx_packets, "Frames sent")                                                             \
-	X(tx_bytes, "Their bytes")                                                               \
+	X(tx_bytes, "Bytes of the frames sent")                                                  \
 	X(tx_copied_bytes, "Payload bytes copied into frames")                                   \
 	X(tx_referenced_bytes, "Payload bytes that frames only referred to")                     \
 	X(retransmits, "Packets sent again")                                                     \
@@ -38,8 +38,8 @@
 	X(rx_duplicate_forgotten,                                                                \
 	  "Dropped: a duplicate READ or atomic that matches no saved answer")                    \
 	X(rx_out_of_sequence, "Requests that came after a gap")                                  \
-	X(rx_kept, "Those that were kept rather than dropped")                                   \
-	X(rx_kept_used, "Those that were then used, and so not sent again")                      \
+	X(rx_kept, "Requests after a gap that were kept rather than dropped")                    \
+	X(rx_kept_used, "Kept requests that were used, and so not sent again")                   \
 	X(rx_no_receive, "Refused: no receive request was posted")                               \
 	X(rx_bad_opcode_sequence, "Refused: the opcode does not follow from the packet before")  \
 	X(rx_operation_disabled, "Refused: the QP's access flags forbid the operation")          \

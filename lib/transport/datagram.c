@@ -2,6 +2,7 @@
 #include "transport/datagram.h"
 
 #include "transport/delivery.h"
+#include "transport/failure.h"
 #include "transport/frame.h"
 
 /* In a request, a queue key with this bit stands for the QP's own. */
@@ -78,13 +79,14 @@ static enum ibv_wc_status deliver(struct qp *qp, const struct packet *packet)
 }
 
 /* Anyone can send a long datagram, so that costs only the request. A bad key is the program's. */
-static void refuse(struct qp *qp, enum ibv_wc_status status)
+static void refuse(struct qp *qp, const struct packet *packet, enum ibv_wc_status status)
 {
 	qp_fail_receive(qp, status);
 	if (status == IBV_WC_LOC_LEN_ERR) {
 		lane_count(qp->lane, COUNTER_rx_receive_too_short);
 	} else {
 		lane_count(qp->lane, COUNTER_rx_bad_receive);
+		failure_of_packet(qp, packet, COUNTER_rx_bad_receive);
 		qp_fail(qp);
 	}
 }
@@ -101,6 +103,6 @@ void datagram_receive(struct qp *qp, const struct packet *packet)
 		const enum ibv_wc_status status = deliver(qp, packet);
 
 		if (status != IBV_WC_SUCCESS)
-			refuse(qp, status);
+			refuse(qp, packet, status);
 	}
 }

@@ -16,17 +16,9 @@ void delivery_describe(const struct qp *qp, const struct packet *packet, uint32_
 	}
 }
 
-static struct sgl receive_list(const struct qp *qp)
-{
-	const struct recv_request *receive = &qp->responder.receive;
-
-	return (struct sgl){&qp->recv_scope, receive->sges, receive->num_sge,
-			    IBV_ACCESS_LOCAL_WRITE};
-}
-
 enum ibv_wc_status delivery_store(struct qp *qp, uint32_t offset, const uint8_t *data, uint32_t len)
 {
-	const struct sgl sgl = receive_list(qp);
+	const struct sgl sgl = delivery_list(qp);
 
 	if (unlikely((uint64_t)offset + len > RTE_MIN(sgl_length(&sgl), (uint64_t)LIMIT_MESSAGE)))
 		return IBV_WC_LOC_LEN_ERR;
@@ -40,7 +32,7 @@ enum ibv_wc_status delivery_store(struct qp *qp, uint32_t offset, const uint8_t 
 static bool deliver_small(const struct qp *qp, const uint8_t *data, uint32_t len,
 			  struct abi_completion *completion)
 {
-	const struct sgl sgl = receive_list(qp);
+	const struct sgl sgl = delivery_list(qp);
 	struct span span;
 
 	if (len == 0 || len > ABI_SMALL_MESSAGE || sgl_resolve(&sgl, 0, len, &span) != len ||

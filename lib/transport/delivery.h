@@ -14,6 +14,15 @@ static inline bool delivery_claim(struct qp *qp)
 	return responder->holds_receive;
 }
 
+/* The buffers of the request that it holds. */
+static inline struct sgl delivery_list(const struct qp *qp)
+{
+	const struct recv_request *receive = &qp->responder.receive;
+
+	return (struct sgl){&qp->recv_scope, receive->sges, receive->num_sge,
+			    IBV_ACCESS_LOCAL_WRITE};
+}
+
 /* Starts the completion of a message that ends with this packet. */
 void delivery_describe(const struct qp *qp, const struct packet *packet, uint32_t length,
 		       struct abi_completion *completion);

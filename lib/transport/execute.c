@@ -3,6 +3,7 @@
 
 #include "mem/window.h"
 #include "transport/delivery.h"
+#include "transport/failure.h"
 #include "wire/aeth.h"
 
 enum verdict {
@@ -246,6 +247,7 @@ static void refuse_reliable(struct qp *qp, const struct refusal *refusal)
 {
 	qp->responder.awaits_resend = true;
 	if (refusal->syndrome == AETH_RNR) {
+		qp->rnr_refusals++;
 		answers_schedule_ack(&qp->responder.answers, AETH_RNR | qp->attr.min_rnr_timer);
 		return;
 	}
@@ -260,13 +262,20 @@ static void refuse_reliable(struct qp *qp, const struct refusal *refusal)
 		event_post(&qp->events, IBV_EVENT_QP_REQ_ERR);
 }
 
+static bool is_fatal(const struct qp *qp, enum verdict verdict)
+{
+	if (qp->type == IBV_QPT_RC)
+		return verdict != NO_RECEIVE;
+	return verdict == RECEIVE_TOO_SHORT || verdict == BAD_RECEIVE;
+}
+
 /* UC drops the message and keeps the receive request for the next, unless that is what failed. */
 static void refuse_unreliable(struct qp *qp, enum verdict verdict)
 {
 	lane_settle(qp->lane);
 	responder_end_message(&qp->responder);
 	qp->responder.faulted = false;
-	if (verdict == RECEIVE_TOO_SHORT || verdict == BAD_RECEIVE) {
+	if (is_fatal(qp, verdict)) {
 		qp_fail_receive(qp, refusals[verdict].status);
 		qp_fail(qp);
 	}
@@ -280,6 +289,8 @@ bool execute_or_refuse(struct qp *qp, const struct packet *packet)
 		return true;
 	if (verdict != MALFORMED)
 		lane_count(qp->lane, refusals[verdict].counter);
+	if (is_fatal(qp, verdict))
+		failure_of_packet(qp, packet, refusals[verdict].counter);
 	if (qp->type == IBV_QPT_RC)
 		refuse_reliable(qp, &refusals[verdict]);
 	else

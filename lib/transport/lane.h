@@ -20,6 +20,7 @@
 #define LANE_NOTICES 16U
 
 struct cq;
+struct qp;
 
 struct frame_queue {
 	uint32_t count;
@@ -41,6 +42,7 @@ struct lane {
 	bool delays_acks; /* see ack_delay.h */
 	struct congestion_settings congestion;
 	struct link link;
+	void (*on_failure)(const struct qp *qp, const char *why); /* or NULL: see failure.h */
 };
 
 /* Returns 0 or -ENOMEM. */
@@ -50,6 +52,12 @@ void lane_fini(struct lane *lane);
 static inline void lane_count(struct lane *lane, enum counter counter)
 {
 	lane->counters[counter]++;
+}
+
+static inline uint64_t lane_payload_sent(const struct lane *lane)
+{
+	return lane->counters[COUNTER_tx_copied_bytes] +
+	       lane->counters[COUNTER_tx_referenced_bytes];
 }
 
 /* How many more frames it can take, wherever they lead. */

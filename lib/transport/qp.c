@@ -3,6 +3,7 @@
 
 #include "transport/ack.h"
 #include "transport/datagram.h"
+#include "transport/failure.h"
 #include "transport/requester.h"
 #include "transport/responder.h"
 #include "wire/aeth.h"
@@ -130,6 +131,7 @@ void qp_fail(struct qp *qp)
 
 void qp_fail_request(struct qp *qp, enum ibv_wc_status status)
 {
+	failure_of_request(qp, status);
 	lane_settle(qp->lane);
 	send_complete_error(qp, status);
 	if (qp->type == IBV_QPT_RC) {
@@ -201,6 +203,7 @@ void qp_expire(struct qp *qp)
 static void check_overrun(struct qp *qp)
 {
 	if (unlikely(qp->overran_cq) && qp->state != IBV_QPS_ERR) {
+		failure_of_cq(qp);
 		event_post(&qp->events, IBV_EVENT_QP_FATAL);
 		qp_fail(qp);
 	}

@@ -75,6 +75,7 @@ struct qp {
 	struct event_target events;
 	uint64_t retransmits;
 	uint64_t rnr_waits;
+	uint64_t rnr_refusals;
 };
 
 /* The caller has checked it all. */
@@ -132,6 +133,11 @@ void qp_expire(struct qp *qp);
 static inline bool qp_has_srq(const struct qp *qp)
 {
 	return qp->rq != &qp->own_rq;
+}
+
+static inline bool qp_has_peer(const struct qp *qp)
+{
+	return qp->path.underlay.len != 0;
 }
 
 /* For the transport's own files */

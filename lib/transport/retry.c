@@ -24,8 +24,7 @@
 /* Silence for this long means a stalled peer rather than a lost packet. */
 #define STALLED (50 * MILLISECOND)
 
-/* 0 for a QP that waits for ever. */
-static uint64_t ack_timeout(const struct qp *qp)
+uint64_t retry_ack_timeout(const struct qp *qp)
 {
 	return qp->attr.timeout ? TIMEOUT_UNIT << RTE_MAX(qp->attr.timeout, TIMEOUT_CODE_MIN) : 0;
 }
@@ -43,7 +42,7 @@ static uint64_t probe_interval(const struct retry *retry)
 static void start_timers(struct qp *qp)
 {
 	struct retry *retry = &qp->requester.retry;
-	const uint64_t timeout = ack_timeout(qp);
+	const uint64_t timeout = retry_ack_timeout(qp);
 
 	retry->timeout_at = timeout ? qp->lane->now + timeout : 0;
 	retry->probe_at = qp->lane->now + probe_interval(retry);

@@ -59,6 +59,9 @@ static inline uint64_t retry_deadline(const struct retry *retry)
 	return retry->probe_at;
 }
 
+/* 0 for a QP that waits for ever. */
+uint64_t retry_ack_timeout(const struct qp *qp);
+
 /* True if the probe that is due should be sent twice, to ask. */
 bool retry_probe_asks(const struct qp *qp);
 

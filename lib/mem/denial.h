@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Works out, after the fact and in words, why an access to registered memory failed. */
+#pragma once
+
+#include "mem/keys.h"
+
+#define DENIAL_TEXT_MAX 160
+
+/* What follows the name of the access in a sentence: "is outside region ...". Returns `text`. */
+const char *denial_explain(const struct key_scope *scope, const struct ibv_sge *range,
+			   uint32_t rights, char text[DENIAL_TEXT_MAX]);
+
+const char *denial_right_name(uint32_t right);
