@@ -8,7 +8,8 @@ add_project_arguments('-D_GNU_SOURCE', '-DUROCE_VERSION="@0@"'.format(meson.proj
 dpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
 isal = dependency('libisal')
 jansson = dependency('jansson')
-libevent = dependency('libevent_core')
+libevent = declare_dependency(dependencies: [dependency('libevent_core'),
+                                             dependency('libevent_extra')])
 libmnl = dependency('libmnl')
 libpcap = dependency('libpcap')
 libsystemd = dependency('libsystemd')

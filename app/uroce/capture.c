@@ -254,15 +254,6 @@ static int capture_with_words(struct recorder *recorder, char **words)
 	return capture(recorder, filter);
 }
 
-static bool parse_number(const char *text, uint64_t *value)
-{
-	char *end;
-
-	errno = 0;
-	*value = strtoull(text, &end, 10);
-	return *text >= '0' && *text <= '9' && !*end && !errno;
-}
-
 /* Returns 0 or the exit status. */
 static int set_option(struct recorder *recorder, int option, char **argv)
 {
@@ -279,11 +270,11 @@ static int set_option(struct recorder *recorder, int option, char **argv)
 		snprintf(recorder->wanted.device, ABI_NAME_MAX, "%s", optarg);
 		return 0;
 	case 'c':
-		if (!parse_number(optarg, &recorder->limit) || !recorder->limit)
+		if (!cli_number(optarg, &recorder->limit) || !recorder->limit)
 			return cli_fail(EXIT_USAGE, "the count '%s' is no number above 0", optarg);
 		return 0;
 	case 's':
-		if (!parse_number(optarg, &number))
+		if (!cli_number(optarg, &number))
 			return cli_fail(EXIT_USAGE, "the snap length '%s' is no number", optarg);
 		if (number && number < ABI_CAPTURE_SNAP_MAX)
 			recorder->wanted.snap_len = (uint32_t)number;

@@ -2,6 +2,7 @@
 #include "cli.h"
 
 #include <getopt.h>
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -25,6 +26,24 @@ int cli_bad_option(int option, char **argv)
 	return cli_fail(EXIT_USAGE, "%s '%s': see `uroce %s --help`",
 			option == ':' ? "no value for" : "unknown option", argv[optind - 1],
 			argv[0]);
+}
+
+bool cli_number(const char *text, uint64_t *value)
+{
+	char *end;
+
+	errno = 0;
+	*value = strtoull(text, &end, 10);
+	return *text >= '0' && *text <= '9' && !*end && !errno;
+}
+
+bool cli_count(const char *option, const char *text, uint64_t most, uint64_t *value)
+{
+	if (cli_number(text, value) && *value >= 1 && *value <= most)
+		return true;
+	cli_fail(EXIT_USAGE, "%s takes a whole number from 1 to %" PRIu64 ", not '%s'", option,
+		 most, text);
+	return false;
 }
 
 bool cli_socket(const char *path, struct sockaddr_un *address)

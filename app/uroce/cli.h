@@ -17,12 +17,19 @@ int inspect_main(int argc, char **argv);
 int replay_main(int argc, char **argv);
 int run_main(int argc, char **argv);
 int status_main(int argc, char **argv);
+int top_main(int argc, char **argv);
 
 /* Prints one line to stderr, and returns `status`. */
 __attribute__((format(printf, 2, 3))) int cli_fail(int status, const char *format, ...);
 
 /* Reports what getopt_long() gave as ':' or '?'. Returns EXIT_USAGE. */
 int cli_bad_option(int option, char **argv);
+
+/* Decimal digits, and nothing else. */
+bool cli_number(const char *text, uint64_t *value);
+
+/* The same from 1 to `most`, as the value of an option. Reports a failure. */
+bool cli_count(const char *option, const char *text, uint64_t most, uint64_t *value);
 
 /* The socket that `path` names, or the default one if that is NULL. Reports a failure. */
 bool cli_socket(const char *path, struct sockaddr_un *address);

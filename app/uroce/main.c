@@ -12,6 +12,7 @@ static const struct {
 } commands[] = {
 	{"run", run_main, "Run a verbs program on a uroce device"},
 	{"status", status_main, "Show a daemon's devices, clients, queue pairs and counters"},
+	{"top", top_main, "Watch a daemon's traffic, drops and busiest queue pairs"},
 	{"bench", bench_main, "Measure latency, bandwidth and message rate between two hosts"},
 	{"capture", capture_main, "Record a daemon's frames in a pcap file"},
 	{"impair", impair_main, "Lose, delay or damage a running daemon's frames on purpose"},

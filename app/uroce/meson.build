@@ -22,6 +22,7 @@ uroce = executable(
     files('capture.c', 'cli.c', 'dropins.c', 'impair.c', 'in_process.c',
           'inspect.c', 'inspect_page.c', 'inspect_text.c', 'progress_line.c',
           'main.c', 'private_daemon.c', 'program.c', 'replay.c', 'run.c', 'status.c'),
+    files('snapshot.c', 'table.c', 'top.c', 'top_view.c'),
     c_args: uroce_args,
-    dependencies: [client_dep, trace_dep, jansson],
+    dependencies: [client_dep, trace_dep, jansson, dependency('ncurses', include_type: 'system')],
     install: true)

@@ -1,200 +1,236 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* uroce status: what a daemon holds, for people or as JSON. */
-#include <ctype.h>
 #include <getopt.h>
-#include <jansson.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
-#include "cli.h"
+#include "snapshot.h"
+#include "table.h"
 
-#define CELL_MAX 128
-#define COLUMNS_MAX 16
+#define ROWS_SHOWN 40
 
 static const char usage[] =
-	"Usage: uroce status [--json] [--socket PATH]\n\n"
-	"Shows a daemon's workers, clients, devices and queue pairs, and the counters that are not 0.\n\n"
+	"Usage: uroce status [--json] [--all] [--pid PID] [--socket PATH]\n\n"
+	"Shows a daemon's workers, clients, devices and queue pairs, the counters that are not 0,\n"
+	"and why QPs have failed. The busiest QPs come first.\n\n"
 	"  --json          Everything, as one JSON object\n"
+	"  --all           Every row of a table, rather than the first 40\n"
+	"  --pid PID       Only this process's queues, listeners and failures\n"
 	"  --socket PATH   The daemon's socket (default: $UROCE_SOCKET, then this user's daemon,\n"
-	"                  then the system's)\n";
+	"                  then the system's)\n\n"
+	"Examples:\n"
+	"  uroce status --pid \"$(pidof -s ib_write_bw)\"\n"
+	"  uroce status --json | jq '.devices[].qps[] | select(.state == \"ERR\")'\n";
 
-/* The members that a table shows, up to the first NULL. */
-struct table {
-	const char *member;
-	const char *title;
-	const char *columns[COLUMNS_MAX];
+static const struct table workers = {
+	.title = "Workers",
+	.columns = {{"worker", "index", CELL_NUMBER},
+		    {"cpu", "cpu", CELL_NUMBER},
+		    {"busy", "busy_ns", CELL_DURATION},
+		    {"idle", "idle_ns", CELL_DURATION},
+		    {"rounds", "rounds", CELL_NUMBER},
+		    {"sleeps", "sleeps", CELL_NUMBER}},
 };
 
-static const struct table daemon_tables[] = {
-	{"workers", "Workers", {"index", "cpu", "rounds", "sleeps"}},
-	{"clients", "Clients", {"pid", "name", "device", "memory_access"}},
-	{"listeners", "Listeners", {"address", "port", "type", "pid", "backlog", "waiting"}},
+static const struct table clients = {
+	.title = "Clients",
+	.columns = {{"pid", "pid", CELL_NUMBER},
+		    {"name", "name", CELL_TEXT},
+		    {"uid", "uid", CELL_NUMBER},
+		    {"device", "device", CELL_TEXT},
+		    {"qps", "qp_count", CELL_NUMBER},
+		    {"regions", "region_count", CELL_NUMBER},
+		    {"memory access", "memory_access", CELL_TEXT}},
 };
 
-static const struct table device_tables[] = {
-	{"gids", "Addresses", {"index", "address", "interface", "vlan"}},
-	{"srqs", "Shared receive queues", {"handle", "pid", "receives_available"}},
-	{"qps",
-	 "Queue pairs",
-	 {"qpn", "type", "state", "pid", "peer", "peer_qpn", "mtu", "receives_available", "srq",
-	  "retransmits", "rnr_waits"}},
+static const struct table listeners = {
+	.title = "Listeners",
+	.columns = {{"address", "address", CELL_TEXT},
+		    {"port", "port", CELL_NUMBER},
+		    {"type", "type", CELL_TEXT},
+		    {"pid", "pid", CELL_NUMBER},
+		    {"backlog", "backlog", CELL_NUMBER},
+		    {"waiting", "waiting", CELL_NUMBER}},
 };
 
-/* A program picks its own name, which must not get to steer the terminal. */
-static const char *cell(const json_t *object, const char *member, char text[CELL_MAX])
-{
-	const json_t *value = json_object_get(object, member);
+static const struct table addresses = {
+	.title = "Addresses",
+	.columns = {{"gid", "index", CELL_NUMBER},
+		    {"address", "address", CELL_TEXT},
+		    {"interface", "interface", CELL_TEXT},
+		    {"vlan", "vlan", CELL_NUMBER}},
+};
 
-	if (json_is_integer(value))
-		snprintf(text, CELL_MAX, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
-	else
-		snprintf(text, CELL_MAX, "%s",
-			 json_is_string(value) ? json_string_value(value) : "-");
-	for (char *c = text; *c; c++)
-		if (iscntrl((unsigned char)*c))
-			*c = '?';
-	return text;
+static const struct table srqs = {
+	.title = "Shared receive queues",
+	.columns = {{"srq", "handle", CELL_NUMBER},
+		    {"pid", "pid", CELL_NUMBER},
+		    {"recvs", "receives_available", CELL_NUMBER}},
+};
+
+static const struct table qps = {
+	.title = "Queue pairs",
+	.columns = {{"qpn", "qpn", CELL_NUMBER},
+		    {"type", "type", CELL_TEXT},
+		    {"state", "state", CELL_TEXT},
+		    {"pid", "pid", CELL_NUMBER},
+		    {"peer", "peer", CELL_TEXT},
+		    {"peer qpn", "peer_qpn", CELL_NUMBER},
+		    {"mtu", "mtu", CELL_NUMBER},
+		    {"tx psn", "send_psn", CELL_NUMBER},
+		    {"rx psn", "receive_psn", CELL_NUMBER},
+		    {"replay", "replay_entries", CELL_NUMBER},
+		    {"recvs", "receives_available", CELL_NUMBER},
+		    {"srq", "srq", CELL_NUMBER},
+		    {"resent", "retransmits", CELL_NUMBER},
+		    {"rnr in", "rnr_waits", CELL_NUMBER},
+		    {"rnr out", "rnr_refusals", CELL_NUMBER},
+		    {"tx b/s", "tx_bits_per_second", CELL_RATE},
+		    {"rx b/s", "rx_bits_per_second", CELL_RATE},
+		    {"paced", "paced_bits_per_second", CELL_RATE}},
+};
+
+static const struct table counters = {
+	.title = "Counters",
+	.columns = {{"name", "name", CELL_TEXT},
+		    {"count", "count", CELL_NUMBER},
+		    {"meaning", "meaning", CELL_TEXT}},
+};
+
+static const struct table failures = {
+	.title = "Latest failures",
+	.columns = {{"time", "time", CELL_TIME},
+		    {"device", "device", CELL_TEXT},
+		    {"qpn", "qpn", CELL_NUMBER},
+		    {"pid", "pid", CELL_NUMBER},
+		    {"name", "name", CELL_TEXT},
+		    {"reason", "reason", CELL_TEXT}},
+};
+
+static void print_rows(const struct table *table, const json_t *rows, size_t total, size_t limit)
+{
+	table_print(stdout, table, rows, limit);
+	if (total > limit)
+		printf("  and %zu more: use --all or --pid\n", total - limit);
 }
 
-/* With no `row`, prints the heading. */
-static void print_row(const struct table *table, const int *widths, const json_t *row)
+static void print_member(const struct table *table, const json_t *parent, const char *member,
+			 size_t limit)
 {
-	char text[CELL_MAX];
+	const json_t *rows = json_object_get(parent, member);
 
-	for (size_t i = 0; table->columns[i]; i++)
-		printf("  %-*s", table->columns[i + 1] ? widths[i] : 0,
-		       row ? cell(row, table->columns[i], text) : table->columns[i]);
-	putchar('\n');
+	print_rows(table, rows, json_array_size(rows), limit);
 }
 
-static void print_table(const struct table *table, const json_t *parent)
+static void print_counters(const json_t *status, const json_t *device)
 {
-	const json_t *rows = json_object_get(parent, table->member);
-	int widths[COLUMNS_MAX] = {0};
-	char text[CELL_MAX];
-	const json_t *row;
-	size_t index;
-
-	if (json_array_size(rows) == 0)
-		return;
-	for (size_t i = 0; table->columns[i]; i++) {
-		widths[i] = (int)strlen(table->columns[i]);
-		json_array_foreach(rows, index, row) {
-			const int width = (int)strlen(cell(row, table->columns[i], text));
-
-			widths[i] = width > widths[i] ? width : widths[i];
-		}
-	}
-	printf("%s\n", table->title);
-	print_row(table, widths, NULL);
-	json_array_foreach(rows, index, row)
-		print_row(table, widths, row);
-}
-
-static void print_counters(json_t *counters)
-{
-	const char *title = "Counters\n";
-	const json_t *value;
+	const json_t *meanings = json_object_get(status, "counter_meanings");
+	json_t *rows = json_array();
 	const char *name;
+	json_t *value;
 
-	json_object_foreach(counters, name, value) {
-		if (json_integer_value(value) == 0)
-			continue;
-		printf("%s  %-28s %" JSON_INTEGER_FORMAT "\n", title, name,
-		       json_integer_value(value));
-		title = "";
+	json_object_foreach(json_object_get(device, "counters"), name, value) {
+		if (json_integer_value(value))
+			json_array_append_new(rows, json_pack("{s:s, s:O, s:O?}", "name", name,
+							      "count", value, "meaning",
+							      json_object_get(meanings, name)));
 	}
+	table_print(stdout, &counters, rows, SIZE_MAX);
+	json_decref(rows);
 }
 
-static void print_device(const json_t *device)
+static void print_device(const struct snapshot *snapshot, size_t index, const json_t *device,
+			 size_t limit)
 {
 	char text[CELL_MAX];
+	size_t total;
+	json_t *rows = snapshot_list_qps(snapshot, index, limit, &total);
 
-	printf("\n%s: ", cell(device, "name", text));
-	printf("port %s, ", cell(device, "port", text));
+	printf("\n%s: ", table_cell(device, "name", CELL_TEXT, text));
+	printf("port %s, ", table_cell(device, "port", CELL_TEXT, text));
 	printf("link %s, ", json_is_true(json_object_get(device, "link_up")) ? "up" : "down");
-	printf("MAC %s, ", cell(device, "mac", text));
-	printf("MTU %s ", cell(device, "mtu", text));
-	printf("(RoCE %s)\n", cell(device, "roce_mtu", text));
+	printf("MAC %s, ", table_cell(device, "mac", CELL_TEXT, text));
+	printf("MTU %s ", table_cell(device, "mtu", CELL_NUMBER, text));
+	printf("(RoCE %s)\n", table_cell(device, "roce_mtu", CELL_NUMBER, text));
 	if (json_is_string(json_object_get(device, "impairment")))
-		printf("Impaired: %s\n", cell(device, "impairment", text));
-	for (size_t i = 0; i < COUNT_OF(device_tables); i++)
-		print_table(&device_tables[i], device);
-	print_counters(json_object_get(device, "counters"));
+		printf("Impaired: %s\n", table_cell(device, "impairment", CELL_TEXT, text));
+	print_member(&addresses, device, "gids", limit);
+	print_member(&srqs, device, "srqs", limit);
+	print_rows(&qps, rows, total, limit);
+	print_counters(snapshot->status, device);
+	json_decref(rows);
 }
 
-static void print_status(const json_t *status)
+static void print_text(const struct snapshot *snapshot, size_t limit)
 {
+	const json_t *status = snapshot->status;
 	const json_t *device;
 	char text[CELL_MAX];
 	size_t index;
 
-	printf("uroced %s, ", cell(status, "version", text));
-	printf("pid %s\n", cell(status, "pid", text));
-	for (size_t i = 0; i < COUNT_OF(daemon_tables); i++)
-		print_table(&daemon_tables[i], status);
+	printf("uroced %s, ", table_cell(status, "version", CELL_TEXT, text));
+	printf("pid %s\n", table_cell(status, "pid", CELL_NUMBER, text));
+	print_member(&workers, status, "workers", limit);
+	print_member(&clients, status, "clients", limit);
+	print_member(&listeners, status, "listeners", limit);
 	json_array_foreach(json_object_get(status, "devices"), index, device)
-		print_device(device);
+		print_device(snapshot, index, device, limit);
+	print_member(&failures, status, "failures", limit);
 }
 
-/* Returns NULL after reporting why. */
-static json_t *fetch_status(const char *socket)
+static void print_json(const struct snapshot *snapshot)
 {
-	struct abi_request request = {.op = ABI_STATUS};
-	struct abi_reply reply;
-	struct abi_fds fds;
-	json_t *status = NULL;
-	const int error = cli_call(socket, &request, &reply, &fds);
-	FILE *file;
+	json_t *device;
+	size_t index;
 
-	if (error) {
-		cli_call_failed(socket, error, &reply);
-		return NULL;
-	}
-	file = fds.count ? fdopen(fds.list[0], "r") : NULL;
-	if (file) {
-		rewind(file);
-		status = json_loadf(file, 0, NULL);
-		fclose(file);
-	}
-	if (!status)
-		cli_fail(EXIT_FAILURE, "cannot read the status that the daemon on %s sent", socket);
-	return status;
+	json_array_foreach(json_object_get(snapshot->status, "devices"), index, device)
+		json_object_set_new(device, "qps",
+				    snapshot_list_qps(snapshot, index, SIZE_MAX, NULL));
+	json_dumpf(snapshot->status, stdout, JSON_INDENT(2));
+	putchar('\n');
 }
 
-static int show(const char *path, bool as_json)
+static int show(const char *path, pid_t pid, bool as_json, size_t limit)
 {
 	struct sockaddr_un socket;
-	json_t *status = cli_socket(path, &socket) ? fetch_status(socket.sun_path) : NULL;
+	struct snapshot snapshot;
+	struct abi_reply reply;
+	int error;
 
-	if (!status)
+	if (!cli_socket(path, &socket))
 		return EXIT_FAILURE;
-	if (as_json) {
-		json_dumpf(status, stdout, JSON_INDENT(2));
-		putchar('\n');
-	} else {
-		print_status(status);
-	}
-	json_decref(status);
+	error = snapshot_take(&snapshot, socket.sun_path, &reply);
+	if (error)
+		return cli_call_failed(socket.sun_path, error, &reply);
+	snapshot_keep_pid(&snapshot, pid);
+	if (as_json)
+		print_json(&snapshot);
+	else
+		print_text(&snapshot, limit);
+	snapshot_free(&snapshot);
 	return EXIT_SUCCESS;
 }
 
 int status_main(int argc, char **argv)
 {
 	static const struct option options[] = {
-		{"json", no_argument, NULL, 'j'},
-		{"socket", required_argument, NULL, 's'},
-		{"help", no_argument, NULL, 'h'},
-		{0},
+		{"json", no_argument, NULL, 'j'},      {"all", no_argument, NULL, 'a'},
+		{"pid", required_argument, NULL, 'p'}, {"socket", required_argument, NULL, 's'},
+		{"help", no_argument, NULL, 'h'},      {0},
 	};
 	const char *socket = NULL;
+	size_t limit = ROWS_SHOWN;
+	uint64_t pid = ANY_PID;
 	bool as_json = false;
 	int option;
 
 	while ((option = getopt_long(argc, argv, ":h", options, NULL)) != -1) {
 		if (option == 'j') {
 			as_json = true;
+		} else if (option == 'a') {
+			limit = SIZE_MAX;
+		} else if (option == 'p') {
+			if (!cli_count("--pid", optarg, INT32_MAX, &pid))
+				return EXIT_USAGE;
 		} else if (option == 's') {
 			socket = optarg;
 		} else if (option == 'h') {
@@ -207,5 +243,5 @@ int status_main(int argc, char **argv)
 	if (optind < argc)
 		return cli_fail(EXIT_USAGE, "unexpected argument '%s': see `uroce status --help`",
 				argv[optind]);
-	return show(socket, as_json);
+	return show(socket, (pid_t)pid, as_json, limit);
 }

@@ -13,7 +13,7 @@
 #include "abi/queue.h"
 
 /* Raise this with any change to a layout or a meaning in lib/abi. */
-#define ABI_VERSION 1
+#define ABI_VERSION 2
 
 #define ABI_NAME_MAX 64
 #define ABI_REASON_MAX 200
@@ -22,7 +22,7 @@
 /* Each line gives the request's member, then the reply's. "fd" travels with the message. */
 enum abi_op {
 	ABI_LIST_DEVICES = 1, /* -> devices */
-	ABI_STATUS,	      /* -> fd: a file that holds the status as JSON */
+	ABI_STATUS,	      /* -> fds: a file of JSON, and one of struct abi_qp_status */
 	/*
 	 * open, and optionally fd: the client's /proc/self/mem
 	 * -> opened, and fds: an array of one doorbell for each worker, the asynchronous events'

@@ -6,6 +6,7 @@
 #include <jansson.h>
 
 #include "engine/client.h"
+#include "engine/readings.h"
 
 /* Once the devices are open. Returns 0 or -ENOMEM; cm_service_stop() is due either way. */
 int cm_service_start(struct engine *engine, struct error *error);
@@ -25,4 +26,4 @@ void cm_session_close(struct cm_session *session);
 /* For the status: adds the listeners, and the numbers of ids and connections, to the daemon's
  * object. */
 void cm_status_describe(const struct engine *engine, json_t *status);
-void cm_status_add_counters(const struct device *device, json_t *counters);
+void cm_status_add_counters(const struct device *device, struct readings *readings);

@@ -48,14 +48,14 @@ void cm_status_describe(const struct engine *engine, json_t *status)
 	json_object_set_new(status, "cm_connections", json_integer(connections));
 }
 
-void cm_status_add_counters(const struct device *device, json_t *counters)
+void cm_status_add_counters(const struct device *device, struct readings *readings)
 {
 	const struct cm_device *own = &device->engine->cm->devices[device->index];
 	const struct cm_counters *counts = cm_counters(own->cm);
 
-#define X(name, meaning) \
-	json_object_set_new(counters, "cm_" #name, json_integer((json_int_t)counts->name));
+#define X(name, meaning) readings_add(readings, "cm_" #name, "CM: " meaning, counts->name);
 	CM_COUNTERS(X)
 #undef X
-	json_object_set_new(counters, "cm_tx_dropped", json_integer((json_int_t)own->tx_dropped));
+	readings_add(readings, "cm_tx_dropped", "CM: MADs dropped before they reached the port",
+		     own->tx_dropped);
 }

@@ -9,8 +9,10 @@
 #include "engine/device.h"
 #include "engine/failures.h"
 #include "engine/listener.h"
+#include "engine/metrics.h"
 #include "engine/state.h"
 #include "engine/sysfs.h"
+#include "engine/telemetry.h"
 #include "engine/worker.h"
 #include "port/eal.h"
 
@@ -55,6 +57,7 @@ static int start_dpdk(struct engine *engine, struct error *error)
 		.memory = pools_memory(workers) + config->device_count * device_memory(workers),
 		.arguments = config->eal_arguments,
 		.argument_count = config->eal_argument_count,
+		.telemetry = config->telemetry,
 		.in_program = config->home != HOME_DAEMON,
 	};
 
@@ -145,6 +148,8 @@ static int start(struct engine *engine, struct error *error)
 	if (!result)
 		result = failures_open(engine, error);
 	if (!result)
+		result = metrics_open(engine, error);
+	if (!result)
 		result = start_dpdk(engine, error);
 	if (!result)
 		result = create_workers(engine, error);
@@ -156,6 +161,8 @@ static int start(struct engine *engine, struct error *error)
 		result = cm_service_start(engine, error);
 	if (!result)
 		result = sysfs_create(engine, error);
+	if (!result)
+		result = telemetry_open(engine, error);
 	if (!result)
 		result = listener_open(engine->listener, error);
 	return result;
@@ -202,6 +209,8 @@ struct worker *engine_worker(const struct engine *engine, unsigned int index)
 
 void engine_stop(struct engine *engine)
 {
+	metrics_close(engine);
+	telemetry_close(engine);
 	while (!TAILQ_EMPTY(&engine->clients))
 		client_close(TAILQ_FIRST(&engine->clients));
 	cm_service_stop(engine);

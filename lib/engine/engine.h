@@ -45,7 +45,7 @@ struct engine_config {
 	 */
 	void (*log)(const char *line);
 	enum log_level log_level;    /* the least severe that is logged */
-	const char *metrics_address; /* IPV4:PORT or [IPV6]:PORT to serve OpenMetrics on, or NULL */
+	const char *metrics_address; /* or NULL; see metrics_check_address() */
 	bool telemetry;		     /* answer on DPDK's telemetry socket */
 };
 

@@ -10,6 +10,7 @@
 struct client;
 struct cm_service;
 struct device;
+struct evhttp;
 struct failures;
 struct listener;
 struct worker;
@@ -30,6 +31,8 @@ struct engine {
 	TAILQ_HEAD(, client) clients;
 	struct log log;
 	struct failures *failures;
+	struct evhttp *metrics;
+	struct event *telemetry; /* the timer that renews what it reports */
 };
 
 /* Returns once every worker has ended the round that it was in. */

@@ -2,25 +2,37 @@
 #include "engine/status.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <jansson.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "abi/status.h"
 #include "engine/cm.h"
 #include "engine/device.h"
+#include "engine/failures.h"
 #include "engine/impair.h"
 #include "engine/queues.h"
+#include "engine/readings.h"
 #include "engine/station.h"
 
 /* How many QPs a worker describes between two rounds. */
 #define QP_BATCH 64
 
 struct qp_batch {
-	json_t *list;
+	struct worker *worker;
+	FILE *file;
 	unsigned int count;
 	const struct hosted_qp *qps[QP_BATCH];
+	struct abi_qp_status described[QP_BATCH];
 };
+
+/* QP numbers, PSNs and keys are what keeps one user from another's connections. */
+static bool may_see(const struct client *asker, uid_t owner)
+{
+	return client_is_owner(asker) || asker->uid == owner;
+}
 
 static json_t *json_count(uint64_t count)
 {
@@ -48,60 +60,85 @@ static json_t *json_text(const char *text)
 	return string;
 }
 
-static json_t *describe_qp(const struct hosted_qp *hosted)
+static void describe_qp(const struct hosted_qp *hosted, uint64_t now, struct abi_qp_status *status)
 {
-	static const char *const types[] = {
-		[IBV_QPT_RC] = "RC", [IBV_QPT_UC] = "UC", [IBV_QPT_UD] = "UD"};
-	static const char *const states[] = {"RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR"};
 	const struct qp *qp = &hosted->qp;
-	json_t *object = json_object();
+	const struct traffic rate = meter_rate(hosted->meter, now);
 
-	json_object_set_new(object, "qpn", json_count(qp->qpn));
-	json_object_set_new(object, "type", json_string(types[qp->type]));
-	json_object_set_new(object, "state", json_string(states[qp->state]));
-	json_object_set_new(object, "pid", json_integer(hosted->object.client->pid));
-	json_object_set_new(object, "worker", json_count(hosted->station->worker->index));
-	json_object_set_new(object, "peer",
-			    qp->path.underlay.len ? json_address(&qp->path.dst) : json_null());
-	json_object_set_new(object, "peer_qpn", json_count(qp->attr.dest_qp_num));
-	json_object_set_new(object, "mtu",
-			    json_count(qp->type == IBV_QPT_UD ? qp->lane->link.roce_mtu : qp->mtu));
-	json_object_set_new(object, "send_psn", json_count(qp->requester.next_psn));
-	json_object_set_new(object, "receive_psn", json_count(qp->responder.expected_psn));
-	json_object_set_new(object, "replay_entries",
-			    json_count(replay_count(&qp->requester.replay)));
-	json_object_set_new(object, "receives_available", json_count(recv_queue_available(qp->rq)));
-	json_object_set_new(object, "srq",
-			    qp_has_srq(qp) ? json_count(qp->rq->events.handle) : json_null());
-	json_object_set_new(object, "retransmits", json_count(qp->retransmits));
-	json_object_set_new(object, "paced_bits_per_second",
-			    qp->congestion.rate ? json_count(qp->congestion.rate) : json_null());
-	json_object_set_new(object, "rnr_waits", json_count(qp->rnr_waits));
-	return object;
+	*status = (struct abi_qp_status){
+		.qpn = qp->qpn,
+		.pid = hosted->object.client->pid,
+		.device = (uint8_t)hosted->station->device->index,
+		.worker = (uint8_t)hosted->station->worker->index,
+		.type = (uint8_t)qp->type,
+		.state = (uint8_t)qp->state,
+		.has_peer = qp_has_peer(qp),
+		.peer_qpn = qp->attr.dest_qp_num,
+		.mtu = qp->type == IBV_QPT_UD ? qp->lane->link.roce_mtu : qp->mtu,
+		.send_psn = qp->requester.next_psn,
+		.receive_psn = qp->responder.expected_psn,
+		.replay_entries = replay_count(&qp->requester.replay),
+		.replay_size = REPLAY_ENTRIES,
+		.receives_available = recv_queue_available(qp->rq),
+		.srq = qp_has_srq(qp) ? qp->rq->events.handle : 0,
+		.retransmits = qp->retransmits,
+		.rnr_waits = qp->rnr_waits,
+		.rnr_refusals = qp->rnr_refusals,
+		.tx_payload_bytes = hosted->meter.bytes.sent,
+		.rx_payload_bytes = hosted->meter.bytes.received,
+		.tx_bits_per_second = rate.sent,
+		.rx_bits_per_second = rate.received,
+		.paced_bits_per_second = qp->congestion.rate,
+	};
+	memcpy(status->peer, &qp->path.dst, sizeof(status->peer));
 }
 
 static void describe_batch(void *arg)
 {
 	struct qp_batch *batch = arg;
+	const uint64_t now = monotonic_ns();
 
 	for (unsigned int i = 0; i < batch->count; i++)
-		json_array_append_new(batch->list, describe_qp(batch->qps[i]));
+		describe_qp(batch->qps[i], now, &batch->described[i]);
+}
+
+static void write_batch(struct qp_batch *batch)
+{
+	worker_call(batch->worker, describe_batch, batch);
+	fwrite(batch->described, sizeof(batch->described[0]), batch->count, batch->file);
 	batch->count = 0;
 }
 
-static void list_qps(json_t *list, const struct client *client, const struct station *station)
+static void add_qps(struct qp_batch *batch, const struct client *client)
 {
-	struct qp_batch batch = {.list = list};
 	const struct object *object;
 
 	LIST_FOREACH(object, &client->objects[OBJECT_QP], link) {
 		const struct hosted_qp *hosted = (const void *)object;
 
-		if (hosted->station == station)
-			batch.qps[batch.count++] = hosted;
-		if (batch.count == QP_BATCH || (batch.count && !LIST_NEXT(object, link)))
-			worker_call(station->worker, describe_batch, &batch);
+		if (hosted->station->worker == batch->worker)
+			batch->qps[batch->count++] = hosted;
+		if (batch->count == QP_BATCH)
+			write_batch(batch);
 	}
+}
+
+static bool write_qps(const struct client *asker, FILE *file)
+{
+	const struct engine *engine = asker->engine;
+	struct qp_batch batch = {.file = file};
+	const struct client *client;
+
+	for (unsigned int i = 0; i < engine->worker_count; i++) {
+		batch.worker = engine->workers[i];
+		TAILQ_FOREACH(client, &engine->clients, link) {
+			if (may_see(asker, client->uid))
+				add_qps(&batch, client);
+		}
+		if (batch.count)
+			write_batch(&batch);
+	}
+	return !ferror(file);
 }
 
 static void list_srqs(json_t *list, const struct client *client)
@@ -137,47 +174,32 @@ static json_t *describe_gids(const struct port_state *state)
 	return list;
 }
 
-static json_t *describe_counters(struct device *device)
+static json_t *describe_counters(struct device *device, json_t *meanings)
 {
 	json_t *object = json_object();
-	uint64_t counters[COUNTER_COUNT];
-	uint64_t impaired[IMPAIR_COUNTERS];
-	struct port_drops drops;
+	struct readings readings;
 
-	device_read_counters(device, counters);
-	for (enum counter i = 0; i < COUNTER_COUNT; i++)
-		json_object_set_new(object, counter_name(i), json_count(counters[i]));
-	json_object_set_new(object, "events_lost", json_count(device->events_lost));
-	cm_status_add_counters(device, object);
+	readings_take(&readings, device);
+	for (unsigned int i = 0; i < readings.count; i++) {
+		const struct reading *reading = &readings.list[i];
 
-	impair_read_counters(device, impaired);
-	for (enum impair_counter i = 0; i < IMPAIR_COUNTERS; i++)
-		json_object_set_new(object, impair_counter_names[i], json_count(impaired[i]));
-
-	port_read_drops(device->port, &drops);
-	json_object_set_new(object, "port_rx_missed", json_count(drops.rx_missed));
-	json_object_set_new(object, "port_rx_no_mbuf", json_count(drops.rx_no_mbuf));
-	json_object_set_new(object, "port_tx_link_down", json_count(drops.tx_link_down));
-	json_object_set_new(object, "port_tx_errors", json_count(drops.tx_errors));
-	json_object_set_new(object, "port_host_if_drops", json_count(drops.host_if));
+		json_object_set_new(object, reading->name, json_count(reading->value));
+		json_object_set_new(meanings, reading->name, json_string(reading->meaning));
+	}
 	return object;
 }
 
-static json_t *describe_device(struct device *device)
+static json_t *describe_device(struct device *device, json_t *meanings)
 {
 	const struct port_state *state = port_state(device->port);
 	const uint8_t *mac = state->mac;
 	json_t *object = json_object();
-	json_t *qps = json_array();
 	json_t *srqs = json_array();
 	const struct client *client;
 
 	TAILQ_FOREACH(client, &device->engine->clients, link) {
-		if (client->device != device)
-			continue;
-		list_srqs(srqs, client);
-		for (unsigned int i = 0; i < device->station_count; i++)
-			list_qps(qps, client, device->stations[i]);
+		if (client->device == device)
+			list_srqs(srqs, client);
 	}
 	json_object_set_new(object, "name", json_string(device->config->name));
 	json_object_set_new(object, "port", json_text(device->config->port.spec));
@@ -192,68 +214,117 @@ static json_t *describe_device(struct device *device)
 				    ? json_text(device->impairment->text)
 				    : json_null());
 	json_object_set_new(object, "gids", describe_gids(state));
-	json_object_set_new(object, "counters", describe_counters(device));
+	json_object_set_new(object, "counters", describe_counters(device, meanings));
 	json_object_set_new(object, "srqs", srqs);
-	json_object_set_new(object, "qps", qps);
+	json_object_set_new(object, "qp_count", json_count(device->object_counts[OBJECT_QP]));
 	return object;
 }
 
-struct worker_report {
-	const struct worker *worker;
-	json_t *list;
-};
-
-static void describe_worker(void *arg)
+static json_t *describe_workers(const struct engine *engine)
 {
-	const struct worker_report *report = arg;
-	const struct worker *worker = report->worker;
+	json_t *list = json_array();
 
-	json_array_append_new(report->list,
-			      json_pack("{s:i, s:o, s:o, s:o}", "index", (int)worker->index, "cpu",
-					worker->cpu < 0 ? json_null() : json_integer(worker->cpu),
-					"rounds", json_count(worker->rounds), "sleeps",
-					json_count(worker->sleeps)));
+	for (unsigned int i = 0; i < engine->worker_count; i++) {
+		const int cpu = engine->workers[i]->cpu;
+		const struct worker_load load = readings_of_worker(engine->workers[i]);
+
+		json_array_append_new(
+			list, json_pack("{s:i, s:o, s:o, s:o, s:o, s:o}", "index", (int)i, "cpu",
+					cpu < 0 ? json_null() : json_integer(cpu), "busy_ns",
+					json_count(load.busy_ns), "idle_ns",
+					json_count(load.idle_ns), "rounds", json_count(load.rounds),
+					"sleeps", json_count(load.sleeps)));
+	}
+	return list;
 }
 
-static json_t *describe_engine(struct engine *engine)
+static json_t *count_objects(const struct client *client, enum object_kind kind)
 {
-	json_t *workers = json_array();
+	const struct object *object;
+	uint64_t count = 0;
+
+	LIST_FOREACH(object, &client->objects[kind], link)
+		count++;
+	return json_count(count);
+}
+
+static json_t *describe_client(const struct client *client)
+{
+	return json_pack("{s:i, s:s, s:o, s:s, s:s, s:o, s:o}", "pid", client->pid, "name",
+			 client->name, "uid", json_count(client->uid), "device",
+			 client->device->config->name, "memory_access",
+			 client->is_host ? "direct" : space_access_name(&client->space), "qp_count",
+			 count_objects(client, OBJECT_QP), "region_count",
+			 count_objects(client, OBJECT_MR));
+}
+
+static json_t *describe_failures(const struct client *asker)
+{
+	json_t *list = json_array();
+	const struct failure *failure;
+
+	for (unsigned int age = 0; (failure = failures_recent(asker->engine, age)); age++) {
+		if (may_see(asker, failure->uid))
+			json_array_append_new(
+				list,
+				json_pack("{s:I, s:s, s:i, s:i, s:s, s:o, s:s}", "time",
+					  (json_int_t)failure->time, "device",
+					  failure->device->config->name, "qpn", (int)failure->qpn,
+					  "pid", failure->pid, "name", failure->name, "peer",
+					  failure->has_peer ? json_address(&failure->peer)
+							    : json_null(),
+					  "reason", failure->why));
+	}
+	return list;
+}
+
+static bool write_overview(const struct client *asker, FILE *file)
+{
+	struct engine *engine = asker->engine;
 	json_t *clients = json_array();
 	json_t *devices = json_array();
-	json_t *status;
+	json_t *meanings = json_object();
 	const struct client *client;
+	json_t *status;
+	bool written;
 
-	for (unsigned int i = 0; i < engine->worker_count; i++)
-		worker_call(engine->workers[i], describe_worker,
-			    &(struct worker_report){engine->workers[i], workers});
 	TAILQ_FOREACH(client, &engine->clients, link) {
 		if (client->device)
-			json_array_append_new(
-				clients,
-				json_pack("{s:i, s:s, s:s, s:s}", "pid", client->pid, "name",
-					  client->name, "device", client->device->config->name,
-					  "memory_access",
-					  client->is_host ? "direct"
-							  : space_access_name(&client->space)));
+			json_array_append_new(clients, describe_client(client));
 	}
 	for (unsigned int i = 0; i < engine->device_count; i++)
-		json_array_append_new(devices, describe_device(engine->devices[i]));
-	status = json_pack("{s:s, s:i, s:o, s:o, s:o}", "version", UROCE_VERSION, "pid", getpid(),
-			   "workers", workers, "clients", clients, "devices", devices);
+		json_array_append_new(devices, describe_device(engine->devices[i], meanings));
+	status = json_pack("{s:s, s:i, s:o, s:o, s:o, s:o}", "version", UROCE_VERSION, "pid",
+			   getpid(), "workers", describe_workers(engine), "clients", clients,
+			   "devices", devices, "failures", describe_failures(asker));
 	json_object_set_new(status, "buffers_in_use", json_count(pools_in_use(&engine->pools)));
 	cm_status_describe(engine, status);
-	return status;
+	json_object_set_new(status, "counter_meanings", meanings);
+	written = json_dumpf(status, file, JSON_COMPACT) == 0;
+	json_decref(status);
+	return written;
+}
+
+static void attach_file(struct call *call, bool (*fill)(const struct client *asker, FILE *file))
+{
+	const int fd = memfd_create("uroce-status", MFD_CLOEXEC);
+	FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
+
+	if (file && fill(call->client, file) && fflush(file) == 0) {
+		const int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+
+		call_attach(call, copy < 0 ? -errno : copy);
+	} else {
+		call_refuse(call, ENOMEM, "the daemon is out of memory or descriptors");
+	}
+	if (file)
+		fclose(file);
+	else if (fd >= 0)
+		close(fd);
 }
 
 void status_serve(struct call *call)
 {
-	json_t *status = describe_engine(call->client->engine);
-	char *text = status ? json_dumps(status, JSON_COMPACT) : NULL;
-	const int fd = memfd_create("uroce-status", MFD_CLOEXEC);
-
-	if (call_attach(call, fd < 0 ? -errno : fd) &&
-	    (!text || pwrite(fd, text, strlen(text), 0) != (ssize_t)strlen(text)))
-		call_refuse(call, ENOMEM, "the daemon is out of memory");
-	free(text);
-	json_decref(status);
+	attach_file(call, write_overview);
+	attach_file(call, write_qps);
 }

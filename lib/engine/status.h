@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The daemon's state as JSON, for `uroce status`. */
+/* The daemon's state, for `uroce status` and `uroce top`. */
 #pragma once
 
 #include "engine/client.h"

@@ -152,7 +152,10 @@ static int start_with(struct command_line *line, const struct eal_config *config
 	int code;
 
 	add(line, "dpdk");
-	add(line, "--no-telemetry");
+	if (!config->telemetry)
+		add(line, "--no-telemetry");
+	else if (!user_gave(config, "--file-prefix"))
+		add(line, "--file-prefix=uroce");
 	add_lcore(line, config);
 	code = add_memory(line, config, add_devices(line, config), error);
 	if (code)

@@ -18,6 +18,7 @@ struct eal_config {
 	size_t memory;
 	char *const *arguments; /* the user's own EAL arguments */
 	unsigned int argument_count;
+	bool telemetry;	 /* open its socket, under the file prefix "uroce" */
 	bool in_program; /* whose threads may be using stdout and stderr */
 };
 

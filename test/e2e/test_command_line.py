@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""`uroce run` and `uroce status`."""
+"""`uroce run`, and what all commands share."""
 import json
 import os
 import re
@@ -13,16 +13,6 @@ from harness import wait_until
 from harness.process import words
 
 PRIVATE = "run --port loop --"
-HOLD_QP = """
-import ctypes, sys
-from pyverbs import cq, device, enums, pd, qp
-ctypes.CDLL(None).prctl(15, b"odd\\"\\x1b[2Jname")
-context = device.Context(name="uroce0")
-queue = cq.CQ(context, 4)
-held = qp.QP(pd.PD(context), qp.QPInitAttr(qp_type=enums.IBV_QPT_UC, scq=queue, rcq=queue))
-print("holding", held.qp_num, flush=True)
-sys.stdin.read()
-"""
 
 
 @pytest.fixture
@@ -162,17 +152,3 @@ def test_the_users_own_preload_is_kept(loop, uroce, build):
     lines = uroce(f"run --socket {loop.socket} -- printenv", *env, env=env).stdout.splitlines()
     assert [line.split(":")[-1] for line in lines] == list(env.values())
     assert all(f"{build.dir}/drivers/verbs" in line for line in lines)
-
-
-def test_status_shows_a_programs_queue_pair(loop):
-    program = loop.start("python3 -c", HOLD_QP)
-    qpn = int(program.wait_for_output(r"holding (\d+)")[1])
-
-    status = loop.status()
-    assert [(qp["qpn"], qp["type"], qp["pid"]) for qp in status["devices"][0]["qps"]] == [
-        (qpn, "UC", program.pid)]
-    assert [client["name"] for client in status["clients"]] == ['odd"?[2Jname']
-
-    text = loop.uroce("status").stdout
-    assert re.search(rf"^ +{qpn} +UC +RESET +{program.pid} ", text, re.MULTILINE), text
-    assert "uroce0: port loop, link up" in text and 'odd"?[2Jname' in text

@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The engine's metrics as text. */
+#pragma once
+
+#include <stdbool.h>
+
+struct engine;
+struct evbuffer;
+
+/* In the format of OpenMetrics 1.0, or else in Prometheus's older one. */
+void exposition_write(struct engine *engine, bool openmetrics, struct evbuffer *text);

@@ -1,0 +1,123 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "engine/metrics.h"
+
+#include <errno.h>
+#include <event2/buffer.h>
+#include <event2/event.h>
+#include <event2/http.h>
+#include <event2/listener.h>
+#include <netinet/in.h>
+
+#include "engine/exposition.h"
+#include "engine/state.h"
+
+#define OPENMETRICS_TYPE "application/openmetrics-text"
+#define HEADER_BYTES_MAX 4096
+#define TIMEOUT_S 5
+
+struct socket_address {
+	union {
+		struct sockaddr any;
+		struct sockaddr_in v4;
+		struct sockaddr_in6 v6;
+	};
+	int len;
+};
+
+static int parse_address(const char *text, struct socket_address *address, struct error *error)
+{
+	const char *port = strrchr(text, ':');
+
+	address->len = sizeof(address->v6);
+	/* libevent lets anything follow the port, and leaves a missing one as 0. */
+	if (port && port[1 + strspn(port + 1, "0123456789")] == '\0' &&
+	    evutil_parse_sockaddr_port(text, &address->any, &address->len) == 0 &&
+	    (address->any.sa_family == AF_INET ? address->v4.sin_port : address->v6.sin6_port))
+		return 0;
+	return error_set(
+		error, EINVAL,
+		"--metrics takes an address and a port, such as 127.0.0.1:9479 or [::1]:9479");
+}
+
+int metrics_check_address(const char *address, struct error *error)
+{
+	struct socket_address parsed;
+
+	return parse_address(address, &parsed, error);
+}
+
+static void serve(struct evhttp_request *request, void *engine)
+{
+	const char *accept =
+		evhttp_find_header(evhttp_request_get_input_headers(request), "Accept");
+	const bool openmetrics = accept && strstr(accept, OPENMETRICS_TYPE);
+
+	exposition_write(engine, openmetrics, evhttp_request_get_output_buffer(request));
+	evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Type",
+			  openmetrics ? OPENMETRICS_TYPE "; version=1.0.0; charset=utf-8"
+				      : "text/plain; version=0.0.4; charset=utf-8");
+	/* Each request needs a connection of its own, so that the pause below limits them too. */
+	evhttp_add_header(evhttp_request_get_output_headers(request), "Connection", "close");
+	evhttp_send_reply(request, HTTP_OK, "OK", NULL);
+}
+
+static void resume(evutil_socket_t fd __rte_unused, short what __rte_unused, void *listener)
+{
+	evconnlistener_enable(listener);
+}
+
+/* After every connection and every error, so that scrapers can't take the whole control thread. */
+static void pause_listening(struct evconnlistener *listener, void *arg __rte_unused)
+{
+	static const struct timeval pause = {.tv_usec = 20000};
+
+	if (event_base_once(evconnlistener_get_base(listener), -1, EV_TIMEOUT, resume, listener,
+			    &pause) == 0)
+		evconnlistener_disable(listener);
+}
+
+/* With no bufferevent from us, evhttp makes its usual one. */
+static struct bufferevent *accepted(struct event_base *events __rte_unused, void *listener)
+{
+	pause_listening(listener, NULL);
+	return NULL;
+}
+
+int metrics_open(struct engine *engine, struct error *error)
+{
+	const char *text = engine->config.metrics_address;
+	struct socket_address address;
+	struct evconnlistener *listener;
+
+	if (!text)
+		return 0;
+	if (parse_address(text, &address, error))
+		return -EINVAL;
+	listener = evconnlistener_new_bind(engine->events, NULL, NULL,
+					   LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC |
+						   LEV_OPT_REUSEABLE,
+					   -1, &address.any, address.len);
+	if (!listener)
+		return error_set(error, errno, "can't listen on %s (%s): choose another --metrics",
+				 text, strerror(errno));
+
+	engine->metrics = evhttp_new(engine->events);
+	if (!engine->metrics || evhttp_set_cb(engine->metrics, "/metrics", serve, engine) != 0 ||
+	    !evhttp_bind_listener(engine->metrics, listener)) {
+		evconnlistener_free(listener);
+		return error_set(error, ENOMEM, "out of memory");
+	}
+	evconnlistener_set_error_cb(listener, pause_listening);
+	evhttp_set_bevcb(engine->metrics, accepted, listener);
+	evhttp_set_allowed_methods(engine->metrics, EVHTTP_REQ_GET);
+	evhttp_set_max_headers_size(engine->metrics, HEADER_BYTES_MAX);
+	evhttp_set_max_body_size(engine->metrics, 0);
+	evhttp_set_timeout(engine->metrics, TIMEOUT_S);
+	return 0;
+}
+
+void metrics_close(struct engine *engine)
+{
+	if (engine->metrics)
+		evhttp_free(engine->metrics);
+}

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the status, the metrics and the telemetry all report. For the control thread. */
+#pragma once
+
+#include <stdint.h>
+
+#define READINGS_MAX 128
+
+struct device;
+struct worker;
+
+struct reading {
+	const char *name;
+	const char *meaning;
+	uint64_t value;
+};
+
+struct readings {
+	unsigned int count;
+	struct reading list[READINGS_MAX];
+};
+
+struct worker_load {
+	uint64_t rounds;
+	uint64_t sleeps;
+	uint64_t busy_ns; /* in rounds that had work */
+	uint64_t idle_ns; /* asleep, or polling in vain */
+};
+
+/* Every counter of the device, its port and its connection manager, always in the same order. */
+void readings_take(struct readings *readings, struct device *device);
+
+/* The strings must last for ever. */
+void readings_add(struct readings *readings, const char *name, const char *meaning, uint64_t value);
+
+struct worker_load readings_of_worker(struct worker *worker);
