@@ -11,6 +11,7 @@ subdir('lib')
 subdir('drivers')
 subdir('app')
 subdir('service')
+subdir('doc')
 if get_option('tests')
     subdir('test')
 endif

@@ -10,7 +10,7 @@ subdir('fuzz')
 subdir('bench')
 
 # What `meson test` must build first.
-pytest_depends = [uroced, uroce, libibverbs, librdmacm, sysfs_shim]
+pytest_depends = [uroced, uroce, uroce_replay, libibverbs, librdmacm, sysfs_shim, man_pages]
 pytest_depends += [examples, get_variable('embedded_engine', [])]
 subdir('e2e/programs')
 

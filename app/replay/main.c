@@ -25,7 +25,11 @@ static const char usage[] =
 	"  --as ADDRESS     Play only the host with this IP address (default: each in turn)\n"
 	"  -w, --write OUT  Write what uroce sent as a pcap file; with --as, also what it was given\n"
 	"\n"
-	"Exit status: 0 if all agrees, 1 if something differs, 2 if FILE can't be replayed.\n";
+	"Exit status: 0 if all agrees, 1 if something differs, 2 if FILE can't be replayed.\n"
+	"\n"
+	"Examples:\n"
+	"  uroce replay roce.pcap\n"
+	"  uroce replay roce.pcap --as 192.0.2.2 -w replayed.pcap\n";
 
 struct options {
 	const char *file;

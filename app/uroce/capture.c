@@ -28,7 +28,10 @@ static const char usage[] =
 	"  -c, --count N          Stop after writing N frames\n"
 	"  -s, --snap-length N    Keep only the first N bytes of each frame; 128 holds all headers\n"
 	"  --device NAME          The device (default: the daemon's first)\n"
-	"  --socket PATH          The daemon's socket (default: as for `uroce status`)\n";
+	"  --socket PATH          The daemon's socket (default: as for `uroce status`)\n\n"
+	"Examples:\n"
+	"  uroce capture -w roce.pcap\n"
+	"  uroce capture -w - -s 128 -c 100000 host 192.0.2.2 | uroce inspect -\n";
 
 struct recorder {
 	const char *path;

@@ -10,6 +10,8 @@ static const char usage[] =
 	"Usage: uroce impair [--device NAME] [--socket PATH] [SPEC | off]\n\n"
 	"Replaces a device's impairment, or with no SPEC shows it. A SPEC is up to 8 rules with ';'\n"
 	"between them, and a rule is effects and conditions with ',' between them.\n\n"
+	"  --device NAME   The device (default: the daemon's first)\n"
+	"  --socket PATH   The daemon's socket (default: as for `uroce status`)\n\n"
 	"Effects (a bare name means 100%):\n"
 	"  loss=1%  duplicate=1%  reorder=1%  corrupt=1%  mark=1% (ECN)  delay=2ms\n"
 	"Conditions (a number may be a range, as in 10-19):\n"

@@ -17,7 +17,10 @@ static const char usage[] =
 	"Shows the RoCE connections in a capture, and says what went wrong in them. FILE is pcap or\n"
 	"pcapng, gzipped or not, or - for standard input.\n\n"
 	"  --json       Print one JSON object in place of the text\n"
-	"  --html OUT   Also write a self-contained page, with plots of PSN against time\n";
+	"  --html OUT   Also write a self-contained page, with plots of PSN against time\n\n"
+	"Examples:\n"
+	"  uroce inspect roce.pcap --html roce.html\n"
+	"  uroce inspect roce.pcap --json | jq -r '.findings[].text'\n";
 
 struct inspect_options {
 	const char *path;

@@ -26,3 +26,7 @@ uroce = executable(
     c_args: uroce_args,
     dependencies: [client_dep, trace_dep, jansson, dependency('ncurses', include_type: 'system')],
     install: true)
+
+completion_dir = get_option('datadir') / 'bash-completion/completions'
+install_data('completion.bash', rename: 'uroce', install_dir: completion_dir)
+install_symlink('uroced', pointing_to: 'uroce', install_dir: completion_dir)

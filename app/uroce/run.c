@@ -21,7 +21,11 @@ static const char usage[] =
 	"  --socket PATH   The daemon's socket (default: $UROCE_SOCKET, then this user's daemon,\n"
 	"                  then the system's)\n"
 	"  --in-process    Run the engine inside the program instead of in a private daemon.\n"
-	"                  This is the fastest way.\n";
+	"                  This is the fastest way.\n\n"
+	"Examples:\n"
+	"  uroce run -- ibv_devinfo\n"
+	"  uroce run --port af_packet:eth0 -- ib_write_bw -x 1\n"
+	"  uroce run --in-process --port memif:/tmp/link --ip 192.0.2.1/24 -- ib_send_lat -x 1\n";
 
 struct options {
 	bool help;

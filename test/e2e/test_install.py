@@ -2,6 +2,7 @@
 """An installed tree stands alone."""
 import random
 import re
+import shutil
 import subprocess
 from copy import copy
 
@@ -15,15 +16,15 @@ from harness.standard import run_standard
 pytestmark = pytest.mark.unsanitized
 
 
-@pytest.fixture
-def prefix(lab, build):
+@pytest.fixture(scope="module")
+def prefix(module_lab, build):
     """Installed, and then moved."""
-    staging = lab.dir / "staging"
+    staging = module_lab.dir / "staging"
     subprocess.run(["meson", "install", "--quiet", "--no-rebuild", "-C", build.tree,
                     "--destdir", staging], check=True, umask=0o022)
     configured = next(option["value"] for option in introspect(build.tree, "buildoptions")
                       if option["name"] == "prefix")
-    return (staging / configured.lstrip("/")).rename(lab.dir / "prefix")
+    return (staging / configured.lstrip("/")).rename(module_lab.dir / "prefix")
 
 
 def run_pingpong(lab, prefix, system):
@@ -50,6 +51,27 @@ def test_it_runs_with_the_checkout_and_the_build_tree_gone(lab, build, prefix):
         namespace.run("mount -t tmpfs gone", folder)
     assert namespace.run("ls -A", SOURCE).stdout == ""
     run_pingpong(lab, prefix, namespace.unprivileged())
+
+
+def test_the_installed_tree_replays_a_capture(lab, prefix):
+    capture = shutil.copy(SOURCE / "pcaps/softroce/rc-send.pcap", lab.dir)
+    assert lab.user.run(prefix / "bin/uroce", "replay", capture).stdout.count(": agrees") == 2
+
+
+def test_only_our_own_names_are_on_the_search_paths(prefix):
+    """rdma-core's libraries and headers must stay the ones that other programs find."""
+    libraries = next(prefix.rglob("liburoce.so")).parent
+    for folder in libraries, prefix / "include":
+        assert all("uroce" in path.name or path.name == "pkgconfig" for path in folder.iterdir())
+
+
+def test_the_manual_and_the_completion_are_installed(prefix):
+    share = prefix / "share"
+    assert {page.name for page in share.glob("man/man?/*")} == {
+        source.stem for source in SOURCE.glob("doc/man/*.scd")}
+    assert (share / "doc/uroce/getting-started.md").exists()
+    for name in "uroce", "uroced":
+        assert "complete -F" in (share / "bash-completion/completions" / name).read_text()
 
 
 def build_examples(lab, prefix, package_name, *names):

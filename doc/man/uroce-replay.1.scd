@@ -1,0 +1,44 @@
+uroce-replay(1)
+
+# NAME
+
+uroce-replay - let uroce play the hosts of a capture, and compare what it sends
+
+# SYNOPSIS
+
+*uroce replay* _FILE_ [*--as* _ADDRESS_] [*-w* _OUT_]
+
+# DESCRIPTION
+
+Lets uroce's transport and connection manager take the place of a host in a
+capture, on a virtual clock, and compares what they do with what that host did.
+It shows each host's first difference: *expected* is the capture and *got* is
+uroce. It needs no daemon, network or privileges.
+
+_FILE_ is pcap or pcapng, gzipped or not, or *-* for standard input. It must hold
+whole frames of both directions, and at most 1 GiB of them.
+
+# OPTIONS
+
+*--as* _ADDRESS_
+	Play only the host with this IP address. By default each is played in turn.
+
+*-w*, *--write* _OUT_
+	Write what uroce sent as a pcap file; with *--as*, also what it was given.
+
+# EXIT STATUS
+
+0 if something was compared and all of it agrees, 1 if something differs, and 2
+if the file can't be replayed or the command line is wrong.
+
+# EXAMPLES
+
+```
+uroce replay roce.pcap
+uroce replay roce.pcap --as 192.0.2.2 -w replayed.pcap
+```
+
+# SEE ALSO
+
+*uroce*(1), *uroce-capture*(1), *uroce-inspect*(1), and _replay.md_ in the manual,
+which says what may differ
