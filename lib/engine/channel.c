@@ -13,7 +13,7 @@
 
 static bool put(const struct channel *channel, const struct abi_event *event)
 {
-	return write(channel->fd, event, sizeof(*event)) >= 0 || errno != EAGAIN;
+	return write(channel->fd, event, sizeof(*event)) >= 0;
 }
 
 static void post(struct event_sink *sink, uint32_t handle, uint32_t type)
@@ -30,17 +30,27 @@ static void post(struct event_sink *sink, uint32_t handle, uint32_t type)
 int channel_open(struct channel *channel, _Atomic uint64_t *lost)
 {
 	int ends[2];
+	int reader;
 
 	if (pipe2(ends, O_CLOEXEC) < 0)
 		return -errno;
+	reader = fcntl(ends[0], F_DUPFD_CLOEXEC, 0);
+	if (reader < 0) {
+		close(ends[0]);
+		close(ends[1]);
+		return -EMFILE;
+	}
 	fcntl(ends[1], F_SETFL, O_NONBLOCK);
-	*channel = (struct channel){.sink.post = post, .fd = ends[1], .lost = lost};
+	*channel =
+		(struct channel){.sink.post = post, .fd = ends[1], .reader = reader, .lost = lost};
 	return ends[0];
 }
 
 void channel_close(struct channel *channel)
 {
-	if (channel->sink.post)
-		close(channel->fd);
+	if (!channel->sink.post)
+		return;
+	close(channel->fd);
+	close(channel->reader);
 	channel->sink.post = NULL;
 }

@@ -9,6 +9,7 @@
 struct channel {
 	struct event_sink sink;
 	int fd;
+	int reader; /* never read: with none left, a write would raise SIGPIPE in a host program */
 	_Atomic uint64_t *lost;
 };
 

@@ -53,8 +53,8 @@ struct engine_config {
 int engine_check_device(struct engine_config *config, unsigned int index, struct error *error);
 
 /*
- * Starts DPDK, the ports and the workers, then listens. The caller becomes the control thread, and
- * must ignore SIGPIPE. Returns 0 or a negative errno.
+ * Starts DPDK, the ports and the workers, then listens. The caller becomes the control thread.
+ * Returns 0 or a negative errno.
  */
 int engine_start(const struct engine_config *config, struct engine **engine, struct error *error);
 

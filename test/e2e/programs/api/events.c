@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdatomic.h>
+#include <unistd.h>
 
 #include "rig.h"
 
@@ -51,6 +52,32 @@ static void a_cq_stays_armed_across_a_resize(void **state)
 	deliver(rig.sender, rig.receiver, 1);
 	take_cq_event();
 	ibv_ack_cq_events(rig.received, 1);
+}
+
+static void arming_for_solicited_messages_passes_over_the_others(void **state)
+{
+	fcntl(rig.channel->fd, F_SETFL, O_NONBLOCK);
+	assert_int_equal(ibv_req_notify_cq(rig.received, 1), 0);
+	for (int id = 1; id <= 2; id++) {
+		deliver(rig.sender, rig.receiver, id);
+		expect(rig.received, id);
+	}
+	assert_no_cq_event(EAGAIN);
+	assert_int_equal(post_recv(rig.receiver, 3, span(rig.memory.target, 1)), 0);
+	assert_int_equal(post_send(rig.sender, 3, span(rig.memory.source, 1), IBV_SEND_SOLICITED),
+			 0);
+	take_cq_event();
+	ibv_ack_cq_events(rig.received, 1);
+}
+
+/* As when a client is killed. An engine in a program may be running on the program's own thread. */
+static void an_event_that_nobody_can_read_raises_no_signal(void **state)
+{
+	assert_int_equal(dup2(STDIN_FILENO, rig.channel->fd), rig.channel->fd);
+	for (int id = 0; id < RIG_DEPTH; id++) {
+		assert_int_equal(ibv_req_notify_cq(rig.received, 0), 0);
+		deliver(rig.sender, rig.receiver, id);
+	}
 }
 
 static void raise_cq_event_and_destroy_receiver(void)
@@ -115,6 +142,8 @@ int test_events(void)
 	const struct CMUnitTest tests[] = {
 		rig_test(descriptors_honour_nonblocking),
 		rig_test(a_cq_stays_armed_across_a_resize),
+		rig_test(arming_for_solicited_messages_passes_over_the_others),
+		rig_test(an_event_that_nobody_can_read_raises_no_signal),
 		rig_test(the_event_of_a_destroyed_cq_is_skipped),
 		rig_test(destroying_waits_for_acknowledgements),
 		rig_test(an_asynchronous_event_names_its_object),
