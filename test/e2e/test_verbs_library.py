@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The drop-in libibverbs and the path shim, as programs see them."""
 import json
+import os
 import re
 from pathlib import Path
 
@@ -92,6 +93,18 @@ def test_the_files_end_with_the_daemon(loop):
     assert loop.wait_ready().run("ls /sys/class/infiniband").stdout == "uroce0\n"
     loop.stop()
     assert not tree.exists()
+
+
+def test_every_user_can_read_the_files_whatever_the_umask(loop):
+    loop.stop()
+    umask = os.umask(0o077)
+    try:
+        loop.launch()
+    finally:
+        os.umask(umask)
+    tree = Path(f"{loop.wait_ready().socket}.sysfs")
+    assert {path.stat().st_mode & 0o777 for path in (tree, *tree.rglob("*"))
+            if not path.is_symlink()} == {0o755, 0o644}
 
 
 @pytest.mark.root
