@@ -112,6 +112,10 @@ static int lent_open(struct port *port, const char *argument, struct error *erro
 	if (!read_id(argument, &port->ethdev) || rte_eth_dev_info_get(port->ethdev, &info) ||
 	    rte_eth_dev_conf_get(port->ethdev, &conf) || rte_eth_dev_get_mtu(port->ethdev, &mtu))
 		return error_set(error, EIO, "DPDK could not describe port %s", argument);
+	if (port->config.mtu > mtu)
+		return error_set(error, EINVAL,
+				 "port '%s' has an MTU of %u; configure it with %u, or lower --mtu",
+				 port->config.spec, mtu, port->config.mtu);
 	port->own = aligned_alloc(alignof(struct aside), size);
 	if (!port->own)
 		return error_set(error, ENOMEM, "out of memory");

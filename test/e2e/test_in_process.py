@@ -145,3 +145,14 @@ def test_a_dpdk_application_gets_what_is_not_roce(lan, build):
 def test_only_an_application_can_lend_a_port(lab):
     program = run_bare(lab, "--port ethdev:0", "true")
     assert program.returncode == 1 and "no port that this DPDK application" in program.stderr
+
+
+def test_a_lent_port_refuses_an_mtu_above_its_own(lab, build):
+    cpu = min(os.sched_getaffinity(0))
+    application = lab.user.run(
+        build.dir / "app/examples/dpdk_server",
+        *f"--lcores (0,1)@{cpu} --no-huge -m 256 --no-pci --no-shconf --no-telemetry "
+        "--vdev net_null0 -- 7471 --port ethdev:0 --ip 192.0.2.1/24 --mtu 9000".split(),
+        env={**build.environment("an application that leaves DPDK running"),
+             "XDG_RUNTIME_DIR": lab.dir}, check=False)
+    assert application.returncode == 1 and "has an MTU of 1500" in application.stderr
