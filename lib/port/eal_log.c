@@ -72,16 +72,18 @@ void eal_log_mute(void)
 	capture.cause[0] = '\0';
 	pthread_mutex_unlock(&capture.lock);
 
+	if (!capture.mutes)
+		return;
 	capture.real_stdout = stdout;
 	capture.real_stderr = stderr;
-	if (capture.mutes) {
-		stdout = capture.nowhere;
-		stderr = capture.errors;
-	}
+	stdout = capture.nowhere;
+	stderr = capture.errors;
 }
 
 void eal_log_unmute(void)
 {
+	if (!capture.mutes)
+		return;
 	stdout = capture.real_stdout;
 	stderr = capture.real_stderr;
 }
