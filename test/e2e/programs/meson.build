@@ -11,6 +11,7 @@ e2e_programs = {
     'cm_transcript': [system_rdmacm, system_verbs],
     'cm_unruly': [client_dep],
     'mix': [system_verbs],
+    'native_rping': [liburoce_dep],
     'target': [system_verbs],
 }
 
