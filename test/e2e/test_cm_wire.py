@@ -67,6 +67,15 @@ def test_both_ends_mark_packets_alike(af_packet, lan, build, address, dscp, hops
     assert data == {(host.device()["mac"], str(source_port)) for host in af_packet}
 
 
+def test_starting_psns_follow_no_pattern(af_packet, lan, build):
+    capture = lan.capture(af_packet.server)
+    cm.run_peers(af_packet, build, "serve", "call", 16)
+    for field in "infiniband.cm.req.startpsn", "infiniband.cm.rep.startpsn":
+        psns = [int(row[0], 0) for row in capture.fields(field, where=field)]
+        assert len({after - before for before, after in zip(psns, psns[1:])}) >= 14
+        assert max(psns) - min(psns) > 1 << 21
+
+
 def test_a_group_joined_by_address_gets_its_datagrams(af_packet):
     command = "mckey -m 239.1.2.3 -C 5 -b"
     receiver = af_packet.server.start(f"stdbuf -oL {command}", af_packet.server.ip)

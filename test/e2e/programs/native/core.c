@@ -191,6 +191,18 @@ static void test_a_caller_can_be_refused(void **state)
 	next_event(&near, UROCE_CLOSED, -ECONNREFUSED);
 }
 
+static void test_accepting_a_caller_who_has_gone_ends_in_its_event(void **state)
+{
+	const struct uroce_conn_options options = {.context = &far};
+	struct uroce_conn *gone = call().conn;
+
+	(void)state;
+	uroce_disconnect(near.conn);
+	next_event(&near, UROCE_CLOSED, 0);
+	OK(uroce_accept(gone, &options));
+	assert_ptr_equal(uroce_context(next_event(&far, UROCE_CLOSED, -ECONNRESET).conn), &far);
+}
+
 static void test_bad_arguments_are_refused(void **state)
 {
 	const struct uroce_request bad[] = {
@@ -265,6 +277,7 @@ int test_core(void)
 		TEST(test_full_queues_hand_every_request_back_before_the_end),
 		TEST(test_a_write_out_of_range_ends_the_connection),
 		TEST(test_a_caller_can_be_refused),
+		TEST(test_accepting_a_caller_who_has_gone_ends_in_its_event),
 		TEST(test_bad_arguments_are_refused),
 		TEST(test_the_descriptor_wakes_a_sleeper),
 		TEST(driven_write_of_mapped_memory),
