@@ -40,6 +40,8 @@ static void add_port(struct readings *readings, struct port *port)
 		     drops.rx_missed);
 	readings_add(readings, "port_rx_no_mbuf", "Dropped: the port had no buffer to receive into",
 		     drops.rx_no_mbuf);
+	readings_add(readings, "port_rx_too_long", "Dropped: too long for a receive buffer",
+		     drops.rx_too_long);
 	readings_add(readings, "port_tx_link_down", "Dropped: the link was down",
 		     drops.tx_link_down);
 	readings_add(readings, "port_tx_errors", "Dropped: the port failed to send them",

@@ -206,7 +206,7 @@ void port_read_drops(struct port *port, struct port_drops *drops)
 	*drops = (struct port_drops){.host_if = port->host_if ? host_if_drops(port->host_if) : 0};
 	for (unsigned int i = 0; i < port->abilities.queues; i++) {
 		drops->tx_link_down += port->queues[i].tx_link_down;
-		drops->rx_no_mbuf += port->queues[i].rx_too_long;
+		drops->rx_too_long += port->queues[i].rx_too_long;
 	}
 	ethdev_add_drops(port, drops);
 	if (port->kind->read_drops)

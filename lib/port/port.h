@@ -69,6 +69,7 @@ struct port_state {
 struct port_drops {
 	uint64_t rx_missed; /* no room in the receive ring */
 	uint64_t rx_no_mbuf;
+	uint64_t rx_too_long; /* for one receive buffer */
 	uint64_t tx_link_down;
 	uint64_t tx_errors;
 	uint64_t host_if; /* on the way to or from the host's interface */
