@@ -77,23 +77,31 @@ static int cut_value(char *text, const char **value, struct error *error)
 	return 0;
 }
 
-static int parse_setting(char *text, struct setting *setting, struct error *error)
+/* Returns NULL, with `error` set, if the first `len` bytes are no key. */
+static const struct option_row *find_key(const char *text, size_t len, struct error *error)
 {
-	const size_t len = word_len(text, "=#");
 	const struct option_row *option = option_find(text, len);
-	char *rest = skip_blanks(text + len);
+
+	if (option && !(option->traits & OPTION_FLAG_ONLY))
+		return option;
+	if (option)
+		error_set(error, EINVAL, "--%s is for the command line only", option->name);
+	else if (len == 0 || *text == '[')
+		error_set(error, EINVAL, "expected `key = value`, not '%.64s'", text);
+	else
+		error_set(error, EINVAL, "unknown key '%.*s': the nearest is '%s'",
+			  len < 64 ? (int)len : 64, text,
+			  option_nearest(text, len, OPTION_FLAG_ONLY)->name);
+	return NULL;
+}
+
+/* `text` is what follows the key. */
+static int parse_value(char *text, struct setting *setting, struct error *error)
+{
+	const struct option_row *option = setting->option;
+	char *rest = skip_blanks(text);
 	int result = 0;
 
-	if (len == 0 || *text == '[')
-		return error_set(error, EINVAL, "expected `key = value`, not '%.64s'", text);
-	if (!option)
-		return error_set(error, EINVAL, "unknown key '%.*s': the nearest is '%s'",
-				 len < 64 ? (int)len : 64, text,
-				 option_nearest(text, len, OPTION_FLAG_ONLY)->name);
-	if (option->traits & OPTION_FLAG_ONLY)
-		return error_set(error, EINVAL, "--%s is for the command line only", option->name);
-
-	setting->option = option;
 	setting->value = option->argument || *rest == '=' ? "" : "yes";
 	if (*rest == '=')
 		rest = skip_blanks(rest + 1);
@@ -133,6 +141,7 @@ static int check_order(const struct settings *earlier, const struct option_row *
 static int parse_line(char *text, unsigned int line, struct settings *settings, struct error *error)
 {
 	struct setting setting = {.line = line};
+	size_t key_len;
 	int result;
 
 	if (strlen(text) > CONFIG_LINE_MAX)
@@ -145,7 +154,11 @@ static int parse_line(char *text, unsigned int line, struct settings *settings, 
 	if (is_end(text) || *text == ';')
 		return 0;
 
-	result = parse_setting(text, &setting, error);
+	key_len = word_len(text, "=#");
+	setting.option = find_key(text, key_len, error);
+	if (!setting.option)
+		return -EINVAL;
+	result = parse_value(text + key_len, &setting, error);
 	if (!result)
 		result = check_order(settings, setting.option, error);
 	return result ? result : settings_add(settings, &setting, error);
