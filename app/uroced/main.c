@@ -10,13 +10,9 @@
 
 #include "engine/options.h"
 #include "help.h"
+#include "output.h"
 
 #define EXIT_USAGE 2
-
-static void log_line(const char *line)
-{
-	options_report("uroced", line);
-}
 
 /* Before any thread starts, so that all inherit the mask. */
 static int catch_stop_signals(void)
@@ -60,7 +56,7 @@ static int serve(struct options *options, struct error *error)
 		return error_set(error, errno, "can't catch signals: %s", strerror(errno));
 	raise_descriptor_limit();
 	let_others_read();
-	options->engine.log = log_line;
+	options->engine.log = output_log;
 	result = options_check(options, error);
 	if (!result)
 		result = engine_start(&options->engine, &engine, error);
@@ -98,7 +94,7 @@ static int check(struct options *options, struct error *error)
 		if (result == -EINVAL || result == -ENAMETOOLONG)
 			return result;
 		if (result && result != -EPERM && result != -EACCES)
-			options_report("uroced: warning", error->text);
+			options_report("uroced: warning: ", error->text);
 	}
 	printf("# Valid. The settings of %s%sthe flags:\n", options->file ? options->file : "",
 	       options->file ? " and " : "");
@@ -109,7 +105,7 @@ static int check(struct options *options, struct error *error)
 
 static int fail(int status, const struct error *error)
 {
-	log_line(error->text);
+	output_error(error->text);
 	return status;
 }
 

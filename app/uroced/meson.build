@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 default_config = get_option('prefix') / get_option('sysconfdir') / 'uroce/uroced.conf'
 
-uroced = executable('uroced', 'help.c', 'main.c', dependencies: [engine_dep, libsystemd],
+uroced = executable('uroced', 'help.c', 'main.c', 'output.c',
+                    dependencies: [engine_dep, libsystemd],
                     c_args: '-DDEFAULT_CONFIG="@0@"'.format(default_config), install: true)

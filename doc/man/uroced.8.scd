@@ -11,8 +11,9 @@ uroced - an RDMA NIC in software
 # DESCRIPTION
 
 uroced serves RoCEv2 devices to the programs that *uroce-run*(1) starts. It
-stays in the foreground and logs to standard error. Its socket appears once it
-is ready, and it then notifies *systemd*(1).
+stays in the foreground and logs to standard error. Where that is the journal,
+each line's level becomes its priority. The socket appears once the daemon is
+ready, and it then notifies *systemd*(1).
 
 # OPTIONS
 

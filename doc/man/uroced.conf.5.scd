@@ -100,6 +100,19 @@ Each *port* starts another device, up to 8. The other keys here belong to the
 *client-memory* = _SIZE_
 	Likewise for the memory shared with the daemon. The default is 256G.
 
+# MONITORING
+
+*log-level* = error|warning|info|debug
+	The least severe lines that are logged. The default is info.
+
+*metrics* = _ADDRESS_:_PORT_|off
+	Serve OpenMetrics at /metrics there, to anyone who can reach it. Write
+	127.0.0.1:9479 or [::1]:9479. The default is off.
+
+*telemetry* = yes|no
+	With yes, the main counters are on DPDK's telemetry socket. The default
+	is no.
+
 # EXAMPLE
 
 ```

@@ -24,7 +24,7 @@ static struct worker *_Atomic first_worker; /* once it runs */
 
 static void report(const char *line)
 {
-	options_report("uroce", line);
+	options_report("uroce: ", line);
 }
 
 /* The words stay where they are in the environment: setenv() frees no string. */

@@ -12,6 +12,7 @@
 
 #include "engine/device.h"
 #include "engine/listener.h"
+#include "engine/metrics.h"
 #include "engine/options.h"
 #include "port/host_if.h"
 #include "port/impairment.h"
@@ -305,6 +306,28 @@ static int set_memory(struct options *options, const struct setting *setting, st
 	return take_size(setting, &options->engine.quota[ABI_RESOURCE_SHARED], error);
 }
 
+static int set_log_level(struct options *options, const struct setting *setting,
+			 struct error *error)
+{
+	if (log_level_parse(setting->value, &options->engine.log_level))
+		return 0;
+	return refuse(setting, error, "error, warning, info or debug");
+}
+
+static int set_metrics(struct options *options, const struct setting *setting, struct error *error)
+{
+	const bool off = strcasecmp(setting->value, "off") == 0;
+
+	options->engine.metrics_address = off ? NULL : setting->value;
+	return off ? 0 : metrics_check_address(setting->value, error);
+}
+
+static int set_telemetry(struct options *options, const struct setting *setting,
+			 struct error *error)
+{
+	return take_switch(setting, &options->engine.telemetry, error);
+}
+
 static int set_config(struct options *options, const struct setting *setting,
 		      struct error *error __rte_unused)
 {
@@ -347,6 +370,12 @@ const struct option_row option_table[] = {
 	{"client-registered", "SIZE", set_registered,
 	 .help = "the most bytes in those regions, as in 64M or 2G"},
 	{"client-memory", "SIZE", set_memory, .help = "the most bytes shared with the daemon"},
+
+	{"log-level", "LEVEL", set_log_level, .heading = "Monitoring",
+	 .help = "error, warning, info (the default) or debug"},
+	{"metrics", "ADDRESS:PORT", set_metrics,
+	 .help = "serve OpenMetrics there, as in 127.0.0.1:9479 (off)"},
+	{"telemetry", NULL, set_telemetry, .help = "answer on DPDK's telemetry socket"},
 
 	{"config", "FILE", set_config, OPTION_FLAG_ONLY, .heading = "On the command line only",
 	 .help = "read this configuration file; /dev/null for none"},

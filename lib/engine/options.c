@@ -15,42 +15,14 @@
 
 #define OF_A_DEVICE (OPTION_STARTS_DEVICE | OPTION_OF_DEVICE)
 
-/* Reads the flag at `*next`, and moves past it and its value. */
-static int read_flag(char *const **next, struct setting *setting, struct error *error)
-{
-	const char *word = strcmp(**next, "-h") == 0 ? "--help" : **next;
-	const size_t dashes = strspn(word, "-");
-	const size_t len = strcspn(word, "=");
-	const struct option_row *option;
-
-	++*next;
-	if (!dashes)
-		return error_set(error, EINVAL,
-				 "unexpected argument '%s': arguments for DPDK go after --", word);
-	option = dashes == 2 ? option_find(word + dashes, len - dashes) : NULL;
-	if (!option)
-		return error_set(error, EINVAL,
-				 "unknown option '%.64s': the nearest is --%s; see uroced --help",
-				 word, option_nearest(word + dashes, len - dashes, 0)->name);
-
-	*setting = (struct setting){.option = option, .value = option->argument ? "" : "yes"};
-	if (word[len] && !option->apply)
-		return error_set(error, EINVAL, "--%s takes no value", option->name);
-	if (word[len])
-		setting->value = &word[len + 1];
-	else if (option->argument && **next)
-		setting->value = *(*next)++;
-	if (!*setting->value)
-		return error_set(error, EINVAL, "--%s needs a value: see uroced --help",
-				 option->name);
-	return 0;
-}
-
 static int take_flag(struct options *options, const struct setting *flag, struct settings *flags,
 		     struct error *error)
 {
 	const struct option_row *option = flag->option;
 
+	if (!*flag->value)
+		return error_set(error, EINVAL, "--%s needs a value: see uroced --help",
+				 option->name);
 	if (!(option->traits & OPTION_FLAG_ONLY))
 		return settings_add(flags, flag, error);
 	if (option->apply)
@@ -60,20 +32,45 @@ static int take_flag(struct options *options, const struct setting *flag, struct
 	return 0;
 }
 
+/* Takes the flag at `*next`, and moves past it and its value. */
+static int read_flag(struct options *options, char *const **next, struct settings *flags,
+		     struct error *error)
+{
+	const char *word = strcmp(**next, "-h") == 0 ? "--help" : **next;
+	const size_t dashes = strspn(word, "-");
+	const size_t len = strcspn(word, "=");
+	struct setting flag = {.option = option_find(word + dashes, len - dashes)};
+
+	++*next;
+	if (!dashes)
+		return error_set(error, EINVAL,
+				 "unexpected argument '%s': arguments for DPDK go after --", word);
+	if (dashes != 2 || !flag.option)
+		return error_set(error, EINVAL,
+				 "unknown option '%.64s': the nearest is --%s; see uroced --help",
+				 word, option_nearest(word + dashes, len - dashes, 0)->name);
+	if (word[len] && !flag.option->apply)
+		return error_set(error, EINVAL, "--%s takes no value", flag.option->name);
+
+	if (word[len])
+		flag.value = &word[len + 1];
+	else if (flag.option->argument)
+		flag.value = **next ? *(*next)++ : "";
+	else
+		flag.value = "yes";
+	return take_flag(options, &flag, flags, error);
+}
+
 static int read_flags(struct options *options, char *const *next, struct settings *flags,
 		      struct error *error)
 {
-	struct setting flag;
+	struct setting eal = {.option = option_find("eal", strlen("eal"))};
 	int result = 0;
 
-	while (!result && *next && strcmp(*next, "--") != 0) {
-		result = read_flag(&next, &flag, error);
-		if (!result)
-			result = take_flag(options, &flag, flags, error);
-	}
-	flag = (struct setting){.option = option_find("eal", strlen("eal"))};
-	while (!result && *next && (flag.value = *++next))
-		result = settings_add(flags, &flag, error);
+	while (!result && *next && strcmp(*next, "--") != 0)
+		result = read_flag(options, &next, flags, error);
+	while (!result && *next && (eal.value = *++next))
+		result = settings_add(flags, &eal, error);
 	return result;
 }
 
@@ -192,7 +189,7 @@ int options_check(struct options *options, struct error *error)
 	return result;
 }
 
-void options_report(const char *who, const char *line)
+void options_report(const char *prefix, const char *line)
 {
 	char plain[1024];
 
@@ -201,5 +198,5 @@ void options_report(const char *who, const char *line)
 		if ((unsigned char)*c < ' ')
 			*c = '?';
 	}
-	fprintf(stderr, "%s: %s\n", who, plain);
+	fprintf(stderr, "%s%s\n", prefix, plain);
 }

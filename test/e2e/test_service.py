@@ -102,6 +102,23 @@ def test_a_private_daemon_does_not_speak_for_the_program(lab, build, unix_socket
         manager.recv(4096)
 
 
+def test_the_journal_gets_priorities_and_others_get_words(lab, build):
+    def start(stream, *flags):
+        return lab.user.start("sh -c", f'JOURNAL_STREAM=$(stat -Lc %d:%i /proc/$$/fd/{stream}) '
+                              'exec "$@"', "sh", build.uroced, "--config=/dev/null", *flags,
+                              env=build.environment("sh"))
+
+    # The variable is inherited, so it counts only if it names standard error.
+    for stream, debug, error in (2, "<7>", "<3>"), (1, "uroced: debug: ", "uroced: "):
+        path = lab.dir / f"{stream}.sock"
+        daemon = start(stream, "--socket", path, "--log-level=DEBUG")
+        daemon.wait_for(path.exists, "the socket")
+        lab.user.run(build.uroce, "run", "--socket", path, "--", "ibv_devinfo",
+                     env=build.environment("sh"))
+        daemon.wait_for_output(f"^{debug}ibv_devinfo .* opened uroce0")
+        assert start(stream, "--mtu=\n").wait(check=False).stderr.startswith(f"{error}--mtu takes")
+
+
 def test_the_socket_can_be_reached_whatever_the_umask(lab, build):
     path = lab.dir / "new/uroced.sock"
     daemon = lab.user.start("sh -c", 'umask 077; exec "$@"', "sh", build.uroced, "--socket", path,
