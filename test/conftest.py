@@ -17,6 +17,10 @@ open_labs = []
 
 def pytest_configure():
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Under nohup or in the background these are ignored, and every program would inherit that.
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+        if signal.getsignal(number) is signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def pytest_runtest_setup(item):

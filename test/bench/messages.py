@@ -11,7 +11,8 @@ from collections.abc import Callable
 from harness import Lab, Process
 from harness.in_process import memif_pair
 
-from .contenders import VETH_SERVER, over_veth
+from .tcp import UCX, over_veth
+from .veth import SERVER
 
 KIB, MIB = 2**10, 2**20
 SIZES = {8: "8 B", 8 * KIB: "8 KiB", 64 * KIB: "64 KiB", MIB: "1 MiB", 4 * MIB: "4 MiB"}
@@ -64,8 +65,8 @@ def ucx_figures(client: Process) -> Figures:
 
 def run_ucx_over_tcp(lab: Lab, seconds: int) -> Figures:
     program, rest = ucx_arguments(lab, seconds)
-    program = f"env UCX_TLS=tcp UCX_NET_DEVICES=eth0 {program}"
-    return ucx_figures(over_veth(lab, program, f"{program} {VETH_SERVER} {rest}", seconds))
+    program = f"{UCX} {program} -p {{port}}"
+    return ucx_figures(over_veth(lab, program, f"{program} {SERVER} {rest}", seconds))
 
 
 def run_ucx_over_uroce(lab: Lab, seconds: int) -> Figures:

@@ -1,108 +1,107 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""What is compared with what. A contender that stands in several rows runs once a round."""
-from collections.abc import Callable
+"""What is compared with what."""
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Optional
 
-from harness import Lab
-
-from . import contenders as c
-from . import messages, reading
-
-
-@dataclass(frozen=True)
-class Contender:
-    name: str
-    measure: Callable[[Lab, int], float]
+from . import messages, ours, reading, tcp, testpmd
+from .rounds import Contender
 
 
 @dataclass(frozen=True)
 class Row:
-    """The bounds are on ours divided by the peer's or, with no peer, on ours."""
+    """The bounds are on ours divided by the best peer's or, with no peer, on ours."""
     group: str
     unit: str
     ours: Contender
-    peer: Optional[Contender] = None
+    peers: Sequence[Contender] = ()
     at_least: Optional[float] = None
     at_most: Optional[float] = None
     by_default: bool = True
 
 
-def bandwidth(command: str) -> Contender:
-    return Contender(command, partial(c.uroce_gbps, command=command))
+def daemons(command: str, measure: Callable[..., float] = ours.gbps) -> Contender:
+    return Contender(f"{command}, daemons", measure, command=command)
 
 
-def lossy_writes(percent: int) -> Contender:
-    return Contender(f"64 KiB WRITEs, {percent}% loss each way",
-                     partial(c.uroce_gbps, command=WRITE_64K.name,
-                             options=f"--impair loss={percent}%"))
+def in_process(command: str, measure: Callable[..., float] = ours.gbps) -> Contender:
+    return Contender(f"{command}, in process", measure, command=command, setup=ours.in_process)
 
 
-def latency(command: str) -> Contender:
-    return Contender(command, partial(c.uroce_latency_us, command=command))
+def lossy_writes(percent: float) -> Contender:
+    return Contender(f"64 KiB WRITEs, {percent}% loss each way", ours.gbps, command=WRITE,
+                     setup=partial(ours.daemons, options=f"--impair loss={percent}%"))
 
 
-def in_process(command: str, measure: Callable[..., float] = c.uroce_gbps) -> Contender:
-    return Contender(f"{command}, in process", partial(measure, command=command, in_process=True))
+def many_qps(qps: int, busy: int) -> Contender:
+    return Contender(f"4 KiB WRITEs on {busy:,} of {qps:,} QPs", ours.many_qps_gbps, qps=qps,
+                     busy=busy)
 
 
-def crc_of_4k(name: str, contender: str) -> Contender:
-    return Contender(name, partial(c.crc_gbps, contender=contender))
-
-
-def crc_of_headers(size: int) -> Row:
-    return Row("crc", "ns",
-               Contender(f"CRC of {size} B", partial(c.crc_ns, contender="update", size=size)),
-               Contender("ISA-L", partial(c.crc_ns, contender="isal", size=size)))
+def crc(name: str, contender: str) -> Contender:
+    return Contender(name, ours.crc_gbps, contender=contender, size=4096)
 
 
 def active_messages(size: int, label: str) -> list[Row]:
     def contender(name: str, sweep: messages.Sweep, protocol: str = "by_size") -> Contender:
-        return Contender(name, partial(sweep.take, protocol=protocol, size=size))
+        return Contender(name, sweep.take, protocol=protocol, size=size)
 
-    ours, eager, rendezvous = (
-        contender(f"{name}, {label}, in process", messages.OURS, protocol) for name, protocol in
+    chosen, eager, rendezvous = (
+        contender(f"{name}, {label}", messages.OURS, protocol) for name, protocol in
         (("Message", "by_size"), ("Eager", "eager"), ("Rendezvous", "rendezvous")))
-    bound = 1 if label in ("8 B", "8 KiB", "1 MiB") else None
-    return [Row("messages", "us", ours, contender("UCX over TCP", messages.UCX_OVER_TCP),
-                at_most=bound),
-            Row("messages", "us", ours,
-                contender("UCX over uroce, in process", messages.UCX_OVER_UROCE), at_most=bound),
-            Row("messages", "us", eager, rendezvous)]
+    ucx = [contender(f"UCX over TCP, {label}", messages.UCX_OVER_TCP),
+           contender(f"UCX over uroce, {label}", messages.UCX_OVER_UROCE)]
+    return [Row("messages", "us", chosen, ucx,
+                at_most=1 if label in ("8 B", "8 KiB", "1 MiB") else None),
+            Row("messages", "us", eager, [rendezvous])]
 
 
-WRITE_64K = bandwidth("ib_write_bw -s 65536")
-UCX_64K = Contender("UCX over TCP", partial(c.ucx_tcp_gbps, size=65536))
-IPERF3 = Contender("iperf3 over veth", c.iperf3_gbps)
-TESTPMD = Contender("testpmd over memif", c.testpmd_gbps)
+WRITE = "ib_write_bw -s 65536"
+DAEMON_WRITES = daemons(WRITE)
 IN_PROCESS_64K = [in_process(f"ib_{verb}_bw -s 65536") for verb in ("write", "read", "send")]
-UCX_LATENCY = Contender("UCX over TCP", partial(c.ucx_tcp_latency_us, size=8))
+WRITE_LISTS = in_process("ib_write_bw -s 64 -l 32 -Q 32 -t 512", ours.rate)
+
+TCP_BANDWIDTH = [Contender("iperf3", tcp.iperf3_gbps),
+                 Contender("UCX over TCP", tcp.ucx_gbps, size=65536),
+                 Contender("libfabric over TCP", tcp.libfabric_gbps, size=65536)]
+UCX_LATENCY = Contender("UCX over TCP", tcp.ucx_us, size=8)
+TCP_LATENCY = [UCX_LATENCY, Contender("libfabric over TCP", tcp.libfabric_us, size=8)]
+TCP_RATE = [Contender("iperf3 -N -l 64", tcp.iperf3_rate, size=64),
+            Contender("UCX over TCP", tcp.ucx_rate, size=64),
+            Contender("libfabric over TCP", tcp.libfabric_rate, size=64)]
+MEMIF = [Contender("testpmd on memif", testpmd.memif_gbps)]
 
 ROWS = [
-    Row("bandwidth", "Gb/s", WRITE_64K, IPERF3, at_least=1),
-    Row("bandwidth", "Gb/s", WRITE_64K, UCX_64K),
-    Row("bandwidth", "Gb/s", WRITE_64K, TESTPMD),
-    Row("latency", "us", latency("ib_send_lat -s 8"), UCX_LATENCY, at_most=3),
-    Row("latency", "us", latency("ib_write_lat -s 8"), UCX_LATENCY, at_most=3),
-    Row("loss", "Gb/s", lossy_writes(1), WRITE_64K, at_least=0.7),
-    Row("loss", "Gb/s", lossy_writes(5), WRITE_64K, at_least=0.3),
-    *(Row("in-process", "Gb/s", ours, peer, at_least=ratio) for ours in IN_PROCESS_64K
-      for peer, ratio in ((IPERF3, 2), (UCX_64K, 2), (TESTPMD, 0.6))),
-    Row("in-process", "us", in_process("ib_send_lat -s 8", c.uroce_latency_us), UCX_LATENCY,
+    *(Row("bandwidth", "Gb/s", contender, peers, at_least=ratio) for contender in IN_PROCESS_64K
+      for peers, ratio in ((TCP_BANDWIDTH, 2), (MEMIF, 0.6))),
+    Row("bandwidth", "Gb/s", DAEMON_WRITES, TCP_BANDWIDTH, at_least=1.2),
+    Row("bandwidth", "Gb/s", Contender("uroce bench, uroce_alloc, daemons", ours.mapped_gbps),
+        TCP_BANDWIDTH, at_least=1.7),
+    Row("af_packet", "Gb/s",
+        Contender(f"{WRITE}, daemons on af_packet", ours.gbps, command=WRITE,
+                  setup=ours.af_packet_daemons),
+        [Contender("testpmd on af_packet", testpmd.af_packet_gbps)], at_least=0.8),
+    Row("latency", "us", in_process("ib_send_lat -s 8", ours.latency_us), TCP_LATENCY,
         at_most=1 / 6),
+    Row("latency", "us", daemons("ib_send_lat -s 8", ours.latency_us), TCP_LATENCY, at_most=1.5),
+    Row("latency", "us", daemons("ib_write_lat -s 8", ours.latency_us), [UCX_LATENCY], at_most=3),
+    Row("rate", "M/s", WRITE_LISTS, TCP_RATE, at_least=25),
+    Row("rate", "M/s", WRITE_LISTS, [Contender("testpmd on memif", testpmd.memif_mpps)],
+        at_least=0.4),
+    Row("qps", "Gb/s", many_qps(10001, 1), [many_qps(1, 1)], at_least=0.95),
+    Row("qps", "Gb/s", many_qps(10000, 10000), [many_qps(16, 16)], at_least=0.6),
+    Row("loss", "Gb/s", lossy_writes(1), [DAEMON_WRITES], at_least=0.7),
+    Row("loss", "Gb/s", lossy_writes(5), [DAEMON_WRITES], at_least=0.3),
     *(row for size, label in messages.SIZES.items() for row in active_messages(size, label)),
     # That target is for processors with VPCLMULQDQ. On others, ours is ISA-L.
-    Row("crc", "Gb/s", crc_of_4k("ICRC of 4 KiB", "icrc"), crc_of_4k("ISA-L", "isal"),
-        at_least=1.4),
-    Row("crc", "Gb/s", crc_of_4k("Copy and CRC of 4 KiB", "copy"),
-        crc_of_4k("memcpy, ISA-L", "isal_copy")),
-    crc_of_headers(48),
-    crc_of_headers(136),
-    Row("idle", "% of a core", Contender("An idle daemon", c.idle_percent), at_most=2),
+    Row("crc", "Gb/s", crc("ICRC of 4 KiB", "icrc"), [crc("ISA-L", "isal")], at_least=1.4),
+    Row("crc", "Gb/s", crc("Copy and CRC of 4 KiB", "copy"), [crc("memcpy, ISA-L", "isal_copy")]),
+    Row("crc", "ns", Contender("CRC of 48 B", ours.crc_ns, contender="update", size=48),
+        [Contender("ISA-L", ours.crc_ns, contender="isal", size=48)]),
+    Row("idle", "% of a core", Contender("An idle daemon", ours.idle_percent), at_most=2),
     Row("inspect", "MB/s", Contender("uroce inspect, 1 GB", reading.inspect_mbps),
-        Contender("tshark -r", reading.tshark_mbps), at_least=10, by_default=False),
+        [Contender("tshark -r", reading.tshark_mbps)], at_least=10, by_default=False),
     Row("inspect", "MB", Contender("Its peak memory, 1 GB", reading.peak_mb),
-        Contender("with 100 MB", partial(reading.peak_mb, size=10**8)), at_most=1.2,
-        by_default=False),
+        [Contender("with 100 MB", reading.peak_mb, size=10**8)], at_most=1.2, by_default=False),
 ]

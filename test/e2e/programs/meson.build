@@ -10,7 +10,7 @@ e2e_programs = {
     'cm_peer': [system_rdmacm, system_verbs],
     'cm_transcript': [system_rdmacm, system_verbs],
     'cm_unruly': [client_dep],
-    'mix': [system_verbs],
+    'mix': [peer_dep],
     'native_rping': [liburoce_dep],
     'target': [system_verbs],
 }

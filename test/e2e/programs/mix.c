@@ -9,16 +9,13 @@
  * its number, so each knows what every byte of its memory must be when the round ends.
  */
 #include <arpa/inet.h>
-#include <err.h>
-#include <infiniband/verbs.h>
-#include <netdb.h>
-#include <netinet/tcp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "sim/random.h"
+#include "support/peer.h"
 
 #define SLOTS 16 /* requests on a QP in a round */
 #define QPS_MAX 16
@@ -28,14 +25,9 @@
 #define STACK_BYTES (2 << 20)
 #define RECEIVE_ID 0x10000
 
-#define require(condition) ((condition) ? (void)0 : err(1, "line %d: %s", __LINE__, #condition))
-
 struct card {
-	union ibv_gid gid;
 	uint64_t address;
-	uint32_t rkey;
-	uint32_t mtu;
-	uint32_t qpns[QPS_MAX];
+	uint64_t rkey;
 };
 
 struct request {
@@ -49,12 +41,12 @@ static struct {
 	unsigned int gid, rounds, qps, max_bytes, timeout, opcodes;
 } options = {NULL, "18600", "heap", 1, 20, 2, 20000, 16, IBV_WR_ATOMIC_FETCH_AND_ADD + 1};
 
-static int control;
+static struct peer peer;
 static unsigned int side;
 static struct ibv_cq *cq;
 static struct ibv_mr *mr;
 static struct ibv_qp *qps[QPS_MAX];
-static struct card peer;
+static struct card target;
 static uint8_t *expected; /* what the region must hold after this round */
 static uint64_t peer_counters[QPS_MAX];
 static uint64_t bytes_checked;
@@ -117,91 +109,11 @@ static uint64_t after_atomic(const struct request *request, uint64_t counter)
 	return compare_value(request, counter) == counter ? request->seed : counter;
 }
 
-static void exchange(const void *ours, void *theirs, size_t len)
-{
-	require(write(control, ours, len) == (ssize_t)len);
-	require(recv(control, theirs, len, MSG_WAITALL) == (ssize_t)len);
-}
-
-static void meet(void)
-{
-	char token = 0;
-
-	exchange(&token, &token, 1);
-}
-
-static void open_control(void)
-{
-	const struct addrinfo hints = {
-		.ai_flags = AI_PASSIVE, .ai_family = AF_INET, .ai_socktype = SOCK_STREAM};
-	const int one = 1;
-	struct addrinfo *address;
-
-	require(getaddrinfo(options.host, options.port, &hints, &address) == 0);
-	control = socket(AF_INET, SOCK_STREAM, 0);
-	require(control >= 0);
-	setsockopt(control, SOL_SOCKET, SO_REUSEADDR, &one, sizeof(one));
-	setsockopt(control, IPPROTO_TCP, TCP_NODELAY, &one, sizeof(one));
-	if (options.host) {
-		require(connect(control, address->ai_addr, address->ai_addrlen) == 0);
-	} else {
-		require(bind(control, address->ai_addr, address->ai_addrlen) == 0 &&
-			listen(control, 1) == 0);
-		control = accept(control, NULL, NULL);
-	}
-	freeaddrinfo(address);
-}
-
-static void connect_qp(struct ibv_qp *qp, uint32_t peer_qpn, enum ibv_mtu mtu)
-{
-	struct ibv_qp_attr attr = {
-		.qp_state = IBV_QPS_INIT,
-		.port_num = 1,
-		.qp_access_flags =
-			IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC,
-		.path_mtu = mtu,
-		.dest_qp_num = peer_qpn,
-		.rq_psn = 0xffff80,
-		.sq_psn = 0xffff80,
-		.max_rd_atomic = 4,
-		.max_dest_rd_atomic = 4,
-		.min_rnr_timer = 1,
-		.timeout = (uint8_t)options.timeout,
-		.retry_cnt = 7,
-		.rnr_retry = 7,
-		.ah_attr = {.grh = {peer.gid, 0, (uint8_t)options.gid, 64, 0},
-			    .is_global = 1,
-			    .port_num = 1},
-	};
-
-	require(!ibv_modify_qp(
-		qp, &attr, IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS));
-	attr.qp_state = IBV_QPS_RTR;
-	require(!ibv_modify_qp(qp, &attr,
-			       IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
-				       IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC |
-				       IBV_QP_MIN_RNR_TIMER));
-	attr.qp_state = IBV_QPS_RTS;
-	require(!ibv_modify_qp(qp, &attr,
-			       IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
-				       IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC));
-}
-
 static void set_up(void *memory)
 {
-	struct ibv_device **devices = ibv_get_device_list(NULL);
-	struct ibv_context *context = devices && devices[0] ? ibv_open_device(devices[0]) : NULL;
-	struct ibv_pd *pd = context ? ibv_alloc_pd(context) : NULL;
-	struct ibv_port_attr port;
-	struct card card = {.address = (uintptr_t)memory};
-
-	require(pd && !ibv_query_port(context, 1, &port) &&
-		!ibv_query_gid(context, 1, (int)options.gid, &card.gid));
-	ibv_free_device_list(devices);
-	cq = ibv_create_cq(context, 2 * QPS_MAX * SLOTS, NULL, NULL, 0);
-	mr = ibv_reg_mr(pd, memory, region_size(),
-			IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE |
-				IBV_ACCESS_REMOTE_ATOMIC);
+	peer_open(&peer, options.host, options.port, options.gid, options.timeout);
+	cq = ibv_create_cq(peer.pd->context, 2 * QPS_MAX * SLOTS, NULL, NULL, 0);
+	mr = ibv_reg_mr(peer.pd, memory, region_size(), IBV_ACCESS_LOCAL_WRITE | PEER_ACCESS);
 	require(cq && mr);
 	for (unsigned int i = 0; i < options.qps; i++) {
 		struct ibv_qp_init_attr attr = {.send_cq = cq,
@@ -209,16 +121,11 @@ static void set_up(void *memory)
 						.cap = {SLOTS, SLOTS, 2, 2, INLINE_MAX},
 						.qp_type = IBV_QPT_RC};
 
-		qps[i] = ibv_create_qp(pd, &attr);
+		qps[i] = ibv_create_qp(peer.pd, &attr);
 		require(qps[i]);
-		card.qpns[i] = qps[i]->qp_num;
+		peer_connect(&peer, qps[i]);
 	}
-	card.rkey = mr->rkey;
-	card.mtu = port.active_mtu;
-	open_control();
-	exchange(&card, &peer, sizeof(card));
-	for (unsigned int i = 0; i < options.qps; i++)
-		connect_qp(qps[i], peer.qpns[i], card.mtu < peer.mtu ? card.mtu : peer.mtu);
+	peer_exchange(&peer, &(struct card){(uintptr_t)memory, mr->rkey}, &target, sizeof(target));
 }
 
 /* A slot as one element or, by the request's seed, two. */
@@ -273,17 +180,17 @@ static void post_own(unsigned int round, unsigned int index)
 		.opcode = request.opcode,
 		.send_flags = is_signalled(round, index) ? IBV_SEND_SIGNALED : 0,
 		.imm_data = htonl(index),
-		.wr.rdma = {peer.address + offset, peer.rkey},
+		.wr.rdma = {target.address + offset, (uint32_t)target.rkey},
 	};
 	struct ibv_send_wr *bad;
 
 	if (is_atomic(&request)) {
-		wr.wr.atomic.remote_addr = peer.address + index / SLOTS * sizeof(uint64_t);
+		wr.wr.atomic.remote_addr = target.address + index / SLOTS * sizeof(uint64_t);
 		wr.wr.atomic.compare_add = request.opcode == IBV_WR_ATOMIC_CMP_AND_SWP
 						   ? compare_value(&request, *counter)
 						   : request.seed;
 		wr.wr.atomic.swap = request.seed;
-		wr.wr.atomic.rkey = peer.rkey;
+		wr.wr.atomic.rkey = (uint32_t)target.rkey;
 		memcpy(expected + offset, counter, sizeof(*counter));
 		*counter = after_atomic(&request, *counter);
 	} else {
@@ -348,13 +255,13 @@ static void run_round(unsigned int round)
 	memset(expected + slots, BLANK, mr->length - slots);
 	for (unsigned int index = 0; index < options.qps * SLOTS; index++)
 		completions += prepare_for_peer(round, index) + is_signalled(round, index);
-	meet();
+	peer_meet(&peer);
 	for (unsigned int index = 0; index < options.qps * SLOTS; index++) {
 		post_own(round, index);
 		bytes_checked += plan(round, side, index).len;
 	}
 	await_completions(round, completions);
-	meet();
+	peer_meet(&peer);
 
 	require(ibv_poll_cq(cq, 1, &wc) == 0);
 	if (memcmp(memory, expected, mr->length) == 0)
