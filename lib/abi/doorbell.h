@@ -15,6 +15,7 @@
 
 struct abi_doorbell {
 	alignas(CACHE_LINE) _Atomic uint32_t asleep;
+	_Atomic uint32_t loan; /* enum abi_loan */
 	alignas(CACHE_LINE) _Atomic uint32_t qpns[ABI_DOORBELL_SLOTS];
 };
 

@@ -164,6 +164,7 @@ void client_ring(struct client_context *context, uint32_t worker_index, uint32_t
 			return;
 		sched_yield();
 	}
+	atomic_store_explicit(&context->last_rung, worker, memory_order_relaxed);
 	if (client_assist(context) == ABI_ASSIST_REFUSED &&
 	    abi_doorbell_must_wake(worker->doorbell))
 		eventfd_write(worker->wake_fd, 1);

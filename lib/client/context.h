@@ -21,7 +21,8 @@
 
 struct client_worker {
 	struct abi_doorbell *doorbell;
-	_Atomic uint32_t rung; /* the next slot */
+	_Atomic uint32_t rung;	/* the next slot */
+	_Atomic uint32_t doubt; /* that lending it the core pays */
 	int wake_fd;
 };
 
@@ -36,6 +37,7 @@ struct client_context {
 	uint32_t worker_count;
 	uint64_t quota[ABI_RESOURCES];
 	struct client_worker workers[LIMIT_WORKERS];
+	struct client_worker *_Atomic last_rung; /* until a poll has found nothing */
 	struct client_arena arena;
 
 	pthread_mutex_t lock; /* for all below */

@@ -8,6 +8,7 @@ sources = files(
     'embed.c',
     'events.c',
     'flush.c',
+    'loan.c',
     'native.c',
     'native_conn.c',
     'native_poll.c',

@@ -7,6 +7,7 @@
 
 #include "client/cq_ring.h"
 #include "client/flush.h"
+#include "client/loan.h"
 
 /*
  * A yield gives the core only to threads of the program's own scheduling group, which a daemon
@@ -134,16 +135,16 @@ int client_cq_take(struct client_cq *cq, int count, struct ibv_wc *wc,
 	return take(cq, count, wc, extra);
 }
 
-/* Looking for the engine takes a system call, so it is done once in each tick of the clock. */
-/* Each nap uses up some of the backlog, so a queue that has stalled is soon polled at full speed.
- */
+/* Each nap uses up some backlog, so a queue that has stalled is soon polled at full speed. */
 static void give_way(struct client_cq *cq)
 {
+	struct client_context *context = client_context_of(cq->verbs.context);
 	const uint64_t backlog = atomic_load_explicit(&cq->backlog, memory_order_relaxed);
 	const uint64_t nap = backlog / BACKLOG_BYTES_PER_NS;
 
-	if (backlog < BACKLOG_MIN || client_context_of(cq->verbs.context)->assist) {
-		sched_yield();
+	if (backlog < BACKLOG_MIN || context->assist) {
+		if (!client_lend_core(context))
+			sched_yield();
 		return;
 	}
 	atomic_store_explicit(&cq->backlog, backlog - backlog / 8, memory_order_relaxed);
@@ -152,6 +153,7 @@ static void give_way(struct client_cq *cq)
 		&(struct timespec){.tv_nsec = nap < NAP_MAX_NS ? (long)nap : NAP_MAX_NS}, NULL);
 }
 
+/* Looking for the engine takes a system call, so it is done once in each tick of the clock. */
 int client_cq_idle(struct client_cq *cq)
 {
 	struct client_context *context = client_context_of(cq->verbs.context);

@@ -19,6 +19,9 @@
 #define ROUND_TURNS 256
 /* Gaps are repaired one a round trip, to which waking from sleep would add half as much again. */
 #define REPAIR_POLL_NS 60000
+/* So many frames at once are part of a stream, whose sender should not have to wake us. */
+#define STREAM_FRAMES 8
+#define STREAM_POLL_NS 30000
 #define STALL_NS 500000000
 
 static bool has_port_queue(const struct station *station)
@@ -120,6 +123,7 @@ static bool take_burst(struct station *station, struct rte_mbuf **frames, uint32
 		capture_received(station->tap, frames, count, handed);
 	/* An RNR wait counts from now, which must not be before its NAK was sent. */
 	lane->now = monotonic_ns();
+	station->bursts++;
 	for (uint32_t i = 0; i < count; i++) {
 		if (!handed) {
 			lane_count(lane, COUNTER_rx_packets);
@@ -150,11 +154,15 @@ static bool receive_from_port(struct station *station)
 	struct rte_mbuf *frames[RECEIVE_BURST];
 	uint32_t count =
 		port_receive(station->device->port, station->worker->index, frames, RECEIVE_BURST);
-	const bool arrived = count > 0;
+	const uint32_t arrived = count;
+	bool worked;
 
 	if (unlikely(station->impaired))
 		count = impair_incoming(station, frames, count, RECEIVE_BURST);
-	return take_burst(station, frames, count, false) || arrived;
+	worked = take_burst(station, frames, count, false) || arrived;
+	if (arrived >= STREAM_FRAMES)
+		worker_poll_until(station->worker, monotonic_ns() + STREAM_POLL_NS);
+	return worked;
 }
 
 static bool receive_handed(struct station *station)
@@ -343,7 +351,7 @@ bool station_transmit(struct station *station)
 			first_starved = hosted;
 	}
 	if (unlikely(station->lane.urgent))
-		station->worker->polls_until = station->lane.now + REPAIR_POLL_NS;
+		worker_poll_until(station->worker, station->lane.now + REPAIR_POLL_NS);
 	station->lane.urgent = false;
 	worked |= unlikely(station->impaired) ? flush_impaired_frames(station)
 					      : flush_frames(station);

@@ -44,6 +44,7 @@ struct station {
 	LIST_HEAD(, membership) memberships;
 	struct tap *tap;	/* while the device is being captured */
 	uint64_t refused_since; /* when the port stopped taking frames, or 0 */
+	uint64_t bursts;	/* received */
 	bool impaired;
 	struct impairers *impairers;
 	struct lane lane;

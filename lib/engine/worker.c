@@ -21,7 +21,6 @@
 /* Sleep for something that can't signal: room in the port, a free mbuf, a port's next frame. */
 #define NAP_MIN_NS 20000ULL
 #define NAP_MAX_NS 1000000ULL
-#define DOORBELL_BURST 64
 
 /* How long after the program's last round the thread takes over. */
 #define TAKEOVER_NS 50000ULL
@@ -58,19 +57,6 @@ static bool serve_call(struct worker *worker)
 	return true;
 }
 
-static bool answer_bell(struct bell *bell)
-{
-	unsigned int taken = 0;
-	uint32_t qpn;
-
-	while (taken < DOORBELL_BURST && (qpn = abi_doorbell_take(bell->shared, bell->index))) {
-		bell->index++;
-		taken++;
-		station_doorbell(bell->station, bell->client, qpn);
-	}
-	return taken > 0;
-}
-
 /* Frames come before timers: after a wait for the processor, the ACK is usually there already. */
 static bool run_round(struct worker *worker, uint64_t now)
 {
@@ -87,7 +73,7 @@ static bool run_round(struct worker *worker, uint64_t now)
 	while ((timer = wheel_pop(&worker->wheel, now)))
 		station_expire(timer);
 	LIST_FOREACH(bell, &worker->bells, link)
-		worked |= answer_bell(bell);
+		worked |= bell_answer(bell, now);
 	for (unsigned int i = 0; i < worker->station_count; i++)
 		worked |= station_transmit(worker->stations[i]);
 	worker->busy_since = worked ? now : 0;
@@ -379,6 +365,7 @@ int worker_add_bell(struct worker *worker, struct bell *bell)
 {
 	const int result = worker_watch(worker, bell->wake_fd);
 
+	bell_invite_loans(bell);
 	if (!result)
 		worker_call(worker, link_bell, bell);
 	return result;

@@ -8,24 +8,13 @@
 #include <pthread.h>
 #include <semaphore.h>
 
-#include "abi/doorbell.h"
 #include "abi/embed.h"
 #include "abi/limits.h"
+#include "engine/bell.h"
 #include "engine/wheel.h"
 
-struct client;
 struct rte_mbuf;
 struct station;
-
-/* One client's doorbell, as one worker watches it. */
-struct bell {
-	LIST_ENTRY(bell) link;
-	struct abi_doorbell *shared;
-	uint32_t index;
-	int wake_fd;
-	const struct client *client;
-	struct station *station;
-};
 
 struct worker_call {
 	void (*function)(void *arg);
@@ -91,6 +80,13 @@ enum abi_assistance worker_assist(struct worker *worker);
  * that lent ports have set aside.
  */
 uint16_t worker_poll(struct worker *worker, struct rte_mbuf **others, uint16_t room);
+
+/* In a round: something is about to arrive, and waking for it would cost more than polling. */
+static inline void worker_poll_until(struct worker *worker, uint64_t time)
+{
+	if (worker->polls_until < time)
+		worker->polls_until = time;
+}
 
 /* For any thread that has just put something in one of the worker's rings. */
 void worker_wake(struct worker *worker);

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* One client's doorbell, as one worker watches it. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "abi/doorbell.h"
+
+struct client;
+struct station;
+
+struct bell {
+	LIST_ENTRY(bell) link;
+	struct abi_doorbell *shared;
+	uint32_t index;
+	int wake_fd;
+	const struct client *client;
+	struct station *station;
+	uint64_t bursts_when_rung; /* the station's */
+	uint64_t loan_ends;	   /* 0 while the client has not lent its core */
+};
+
+/* Schedules the QPs that have rung, and minds a loan. Returns true if there was anything new. */
+bool bell_answer(struct bell *bell, uint64_t now);
+
+/* Lets the client know whether to lend its core. */
+void bell_invite_loans(struct bell *bell);
