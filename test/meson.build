@@ -18,5 +18,5 @@ pytest_env = {'UROCE_BUILD': meson.project_build_root(), 'PYTHONDONTWRITEBYTECOD
 foreach suite : ['e2e', 'interop']
     test(suite, python, args: ['-m', 'pytest', suite], suite: suite,
          workdir: meson.current_source_dir(), env: pytest_env, depends: pytest_depends,
-         is_parallel: false, verbose: true, timeout: 1800)
+         priority: 1, verbose: true, timeout: 1800)
 endforeach

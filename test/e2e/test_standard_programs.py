@@ -12,6 +12,11 @@ SOME = ["ibv_rc_pingpong -e", "ib_write_bw", "ib_read_bw"]
 LINKS = ["memif", pytest.param("af_packet", marks=pytest.mark.root)]
 
 
+@pytest.fixture(scope="module", params=LINKS)
+def pair(request, module_lab):
+    return getattr(module_lab, request.param)()
+
+
 def test_devinfo_describes_an_active_roce_port(pair):
     info = pair.server.run("ibv_devinfo -v").stdout
     for line in (r"hca_id:\s+uroce0", r"state:\s+PORT_ACTIVE", r"link_layer:\s+Ethernet",
@@ -38,12 +43,12 @@ def test_over_ipv6(pair, program):
     run_standard(pair, program, ipv6=True)
 
 
-@pytest.mark.parametrize("program", SOME)
 @pytest.mark.parametrize("link", LINKS)
-def test_with_two_workers(lab, link, program):
+def test_with_two_workers(lab, link):
     pair = getattr(lab, link)(TWO_WORKERS)
     assert len(pair.server.status()["workers"]) == 2
-    run_standard(pair, program)
+    for program in SOME:
+        run_standard(pair, program)
 
 
 def test_in_jumbo_frames(lab):

@@ -19,6 +19,7 @@ def run_standard(pair: Pair, program: str, ipv6: bool = False) -> None:
     """Runs one of STANDARD_PROGRAMS, and checks that its bytes crossed every uroce host's port."""
     gid = "{gid6}" if ipv6 else "{gid}"
     size = 8 if "atomic" in program else DATAGRAM_SIZE if "_ud_" in program else SIZE
+    before = {host: host.counters() for host in pair if isinstance(host, UroceHost)}
     common = f"{program} -d {{device}} -p {{port}} -n {ITERATIONS}"
     if size != 8:
         common += f" -s {size}"
@@ -32,8 +33,7 @@ def run_standard(pair: Pair, program: str, ipv6: bool = False) -> None:
         result = rf"^ {size} +{ITERATIONS} +\d"
     assert re.search(result, client.stdout, re.MULTILINE), client.report()
 
-    for host in pair:
-        if isinstance(host, UroceHost):
-            counters = host.counters()
-            assert counters["rx_bytes"] + counters["tx_bytes"] > ITERATIONS * size, counters
-            assert counters["rx_bad_icrc"] == counters["tx_error_naks"] == 0, counters
+    for host, earlier in before.items():
+        counters = {name: count - earlier[name] for name, count in host.counters().items()}
+        assert counters["rx_bytes"] + counters["tx_bytes"] > ITERATIONS * size, counters
+        assert counters["rx_bad_icrc"] == counters["tx_error_naks"] == 0, counters
