@@ -51,7 +51,7 @@ void peer_open(struct peer *peer, const char *host, const char *port, unsigned i
 	*peer = (struct peer){.pd = context ? ibv_alloc_pd(context) : NULL,
 			      .gid_index = (uint8_t)gid_index,
 			      .timeout = (uint8_t)timeout};
-	require(peer->pd && !ibv_query_port(context, 1, &attr) &&
+	require(context && peer->pd && !ibv_query_port(context, 1, &attr) &&
 		!ibv_query_gid(context, 1, (int)gid_index, &gid));
 	ibv_free_device_list(devices);
 	peer->control = open_control(host, port);
