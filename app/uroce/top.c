@@ -78,7 +78,18 @@ static int run_plain(struct top *top)
 	return 0;
 }
 
-/* What does not fit is cut off. Every table follows an empty line, and starts with headings. */
+/* Cuts between words, since part of a number would pass for a smaller one. */
+static int fitting_length(const char *line)
+{
+	const char *space;
+
+	if (strlen(line) <= (size_t)COLS)
+		return COLS;
+	space = memrchr(line, ' ', (size_t)COLS + 1);
+	return space ? (int)(space - line) : 0;
+}
+
+/* Every table follows an empty line, and starts with headings. */
 static void draw(const struct top *top)
 {
 	char *text = NULL;
@@ -97,7 +108,7 @@ static void draw(const struct top *top)
 		const char *line = strsep(&rest, "\n");
 
 		attrset(heading ? A_BOLD : A_NORMAL);
-		mvaddnstr(row, 0, line, COLS);
+		mvaddnstr(row, 0, line, fitting_length(line));
 		heading = !line[0];
 	}
 	refresh();

@@ -29,8 +29,9 @@ static int parse_address(const char *text, struct socket_address *address, struc
 	const char *port = strrchr(text, ':');
 
 	address->len = sizeof(address->v6);
-	/* libevent lets anything follow the port, and leaves a missing one as 0. */
-	if (port && port[1 + strspn(port + 1, "0123456789")] == '\0' &&
+	/* libevent reads the port with atoi(), and leaves a missing one as 0. */
+	if (port && strlen(port) <= strlen(":65535") &&
+	    port[1 + strspn(port + 1, "0123456789")] == '\0' &&
 	    evutil_parse_sockaddr_port(text, &address->any, &address->len) == 0 &&
 	    (address->any.sa_family == AF_INET ? address->v4.sin_port : address->v6.sin6_port))
 		return 0;

@@ -17,8 +17,8 @@
 #include "engine/readings.h"
 #include "engine/station.h"
 
-/* How many QPs a worker describes between two rounds. */
-#define QP_BATCH 64
+/* How many QPs a worker describes between two rounds. Each batch may wait for a processor. */
+#define QP_BATCH 512
 
 struct qp_batch {
 	struct worker *worker;

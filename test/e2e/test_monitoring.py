@@ -108,3 +108,14 @@ def test_top_on_a_terminal_ends_at_q_and_restores_the_screen(loop, build):
 def test_a_bad_number_is_refused(lab, build, command):
     process = lab.user.run(build.uroce, *command.split(), check=False)
     assert process.returncode == 2 and "takes a whole number from 1" in process.stderr
+
+
+@pytest.mark.parametrize("level, lines", [
+    ("error", []), ("debug", ["debug: ibv_devinfo", "uroce0: impairment", "debug: ibv_devinfo"])])
+def test_the_log_level_chooses_the_lines(lab, level, lines):
+    host = lab.loop("--log-level", level)
+    host.run("ibv_devinfo")
+    host.uroce("impair loss=1%")
+    host.stop()
+    found = re.findall(r"^uroced: (\w+: \w+)", host.daemon.stderr, re.MULTILINE)
+    assert sorted(found) == sorted(lines)
