@@ -70,7 +70,7 @@ static void dispatch_unowned(struct station *station, const struct rte_mbuf *fra
 	const int gid_index = link_find_gid(&lane->link, &packet->dst, packet->vlan_tci);
 
 	if (gid_index < 0)
-		lane_count(lane, COUNTER_rx_not_for_us);
+		lane_count(lane, COUNTER_rx_wrong_address);
 	else if (packet->headers.dest_qpn == GSI_QPN)
 		gsi_receive(station, frame, packet, (uint8_t)gid_index);
 	else
@@ -84,7 +84,7 @@ static void dispatch_owned(struct hosted_qp *hosted, const struct packet *packet
 	/* A connected QP checks both addresses itself. */
 	if (hosted->qp.type == IBV_QPT_UD &&
 	    link_find_gid(&lane->link, &packet->dst, packet->vlan_tci) < 0) {
-		lane_count(lane, COUNTER_rx_not_for_us);
+		lane_count(lane, COUNTER_rx_wrong_address);
 		return;
 	}
 	station_deliver(hosted, packet);

@@ -22,7 +22,7 @@
 	X(rx_bad_icrc, "Dropped: wrong ICRC")                                                    \
 	X(rx_unknown_opcode, "Refused: reserved or vendor opcode")                               \
 	X(rx_bad_length, "Refused: the length does not suit the opcode or the path MTU")         \
-	X(rx_not_for_us, "Dropped: for an address that is not ours")                             \
+	X(rx_wrong_address, "Dropped: for an address that is not ours")                          \
 	X(rx_no_member, "Multicasts that no QP of a worker was attached to")                     \
 	X(rx_unknown_qp, "Dropped: no such QP")                                                  \
 	X(rx_wrong_state, "Dropped: the QP is not ready to receive")                             \

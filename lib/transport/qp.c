@@ -158,7 +158,7 @@ static bool admits(struct qp *qp, const struct packet *packet)
 	if (qp->state < IBV_QPS_RTR || qp->state == IBV_QPS_ERR)
 		reason = COUNTER_rx_wrong_state;
 	else if (qp->type != IBV_QPT_UD && !ip_equal(&packet->dst, &qp->path.src))
-		reason = COUNTER_rx_not_for_us;
+		reason = COUNTER_rx_wrong_address;
 	else if (qp->type != IBV_QPT_UD && !ip_equal(&packet->src, &qp->path.dst))
 		reason = COUNTER_rx_wrong_peer;
 	else if (likely(opcode_service(packet->headers.opcode) == qp_service(qp)) ||

@@ -115,7 +115,7 @@ def named(cases):
     "vendor opcode": ("rx_unknown_opcode", lambda p: p.frame(0xc4, bytes(8))),
     "ACK with a payload": ("rx_bad_length", lambda p: p.frame(ACK, bytes(8))),
     "other partition": ("rx_bad_pkey", lambda p: p.write(pkey=0x8001)),
-    "other destination": ("rx_not_for_us", lambda p: p.write(dst="192.0.2.77")),
+    "other destination": ("rx_wrong_address", lambda p: p.write(dst="192.0.2.77")),
     "other source": ("rx_wrong_peer", lambda p: p.write(src="192.0.2.77")),
     "no such QP": ("rx_unknown_qp", lambda p: p.write(qp="none")),
     "QP not ready": ("rx_wrong_state", lambda p: p.write(qp="idle")),
