@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "transport/delivery.h"
 
+#include <rte_memcpy.h>
+
 void delivery_describe(const struct qp *qp, const struct packet *packet, uint32_t length,
 		       struct abi_completion *completion)
 {
@@ -39,9 +41,9 @@ static bool deliver_small(const struct qp *qp, const uint8_t *data, uint32_t len
 	    span_mapped(&span) || (span.region->access & IBV_ACCESS_ON_DEMAND))
 		return false;
 	completion->deliver_to = span_address(&span);
-	memcpy(completion->data, data, len);
 	/* The whole field is copied to the client, and must not carry another's bytes. */
-	memset(completion->data + len, 0, ABI_SMALL_MESSAGE - len);
+	memset(completion->data, 0, ABI_SMALL_MESSAGE);
+	rte_memcpy(completion->data, data, len);
 	return true;
 }
 

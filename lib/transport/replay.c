@@ -1,13 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "transport/replay.h"
 
-struct replay_entry *replay_push(struct replay *replay, struct stock *stock)
-{
-	if (!replay->entries)
-		replay->entries = stock_borrow(stock);
-	return replay_at(replay, replay->tail++);
-}
-
 void replay_pop(struct replay *replay, struct stock *stock)
 {
 	struct rte_mbuf *source = replay_oldest(replay)->source;

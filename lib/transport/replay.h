@@ -63,7 +63,12 @@ static inline bool replay_awaits_response(const struct replay_entry *entry)
 }
 
 /* There must be room. The caller fills the entry in. */
-struct replay_entry *replay_push(struct replay *replay, struct stock *stock);
+static inline struct replay_entry *replay_push(struct replay *replay, struct stock *stock)
+{
+	if (!replay->entries)
+		replay->entries = stock_borrow(stock);
+	return replay_at(replay, replay->tail++);
+}
 
 /* Removes the oldest entry. */
 void replay_pop(struct replay *replay, struct stock *stock);

@@ -129,49 +129,54 @@ static uint8_t next_opcode(const struct qp *qp, const struct request_kind *kind,
 }
 
 /* The headers of the request's next packet, which takes `len` of its bytes. */
-static struct headers next_headers(const struct qp *qp, const struct send_request *request,
-				   uint32_t len)
+static void describe_headers(struct headers *headers, const struct qp *qp,
+			     const struct send_request *request, uint32_t len)
 {
 	const struct abi_send *head = &request->head;
 	const bool last = qp->requester.offset + len == request->length;
-	const uint32_t psn = qp->requester.next_psn;
-	struct headers headers =
-		qp_headers(qp, next_opcode(qp, request_kind(head->opcode), last), psn);
 	const bool swaps = head->opcode == IBV_WR_ATOMIC_CMP_AND_SWP;
+	const uint32_t psn = qp->requester.next_psn;
 
+	*headers = qp_headers(qp, next_opcode(qp, request_kind(head->opcode), last), psn);
 	/* At a low rate, the wait for every 32nd packet would look like loss. */
-	headers.ack_request = qp->type == IBV_QPT_RC && (last || qp->congestion.rate ||
-							 (psn + 1) % ACK_REQUEST_INTERVAL == 0);
-	headers.solicited = last && (head->flags & IBV_SEND_SOLICITED) &&
-			    (opcode_traits(headers.opcode) & (IS_SEND | HAS_IMMEDIATE));
-	headers.immediate = head->immediate;
-	headers.va = head->remote.va;
-	headers.rkey = head->remote.rkey;
-	headers.length = request->length;
-	headers.operand = swaps ? head->remote.swap : head->remote.compare_add;
-	headers.compare = swaps ? head->remote.compare_add : 0;
-	return headers;
+	headers->ack_request = qp->type == IBV_QPT_RC && (last || qp->congestion.rate ||
+							  (psn + 1) % ACK_REQUEST_INTERVAL == 0);
+	headers->solicited = last && (head->flags & IBV_SEND_SOLICITED) &&
+			     (opcode_traits(headers->opcode) & (IS_SEND | HAS_IMMEDIATE));
+	headers->immediate = head->immediate;
+	headers->va = head->remote.va;
+	headers->rkey = head->remote.rkey;
+	headers->length = request->length;
+	headers->operand = swaps ? head->remote.swap : head->remote.compare_add;
+	headers->compare = swaps ? head->remote.compare_add : 0;
 }
 
-static void record(struct qp *qp, const struct send_request *request,
-		   const struct replay_entry *sent)
+/* Field by field: an initialiser would clear the entry with a slow string instruction. */
+static void describe(struct replay_entry *entry, const struct qp *qp,
+		     const struct send_request *request, uint32_t len)
 {
-	struct requester *requester = &qp->requester;
-	struct replay_entry *entry = replay_push(&requester->replay, &qp->lane->replay_stock);
-
-	*entry = *sent;
+	describe_headers(&entry->headers, qp, request, len);
+	entry->source = NULL;
 	entry->wr_id = request->head.wr_id;
 	entry->request = request->index;
-	entry->offset = requester->offset;
+	entry->offset = qp->requester.offset;
+	entry->len = len;
+	entry->source_offset = 0;
 	entry->wr_opcode = request->head.opcode;
 	entry->signalled = is_signalled(qp, request);
-	if (entry->source)
-		rte_mbuf_refcnt_update(entry->source, 1);
+}
+
+static void record(struct qp *qp, const struct replay_entry *sent)
+{
+	struct requester *requester = &qp->requester;
+
+	*replay_push(&requester->replay, &qp->lane->replay_stock) = *sent;
+	if (sent->source)
+		rte_mbuf_refcnt_update(sent->source, 1);
 	requester->replay.cursor++;
-	requester->awaited += replay_awaits_response(entry);
-	requester->receives_claimed +=
-		requester->offset == 0 && request_takes_receive(entry->wr_opcode);
-	retry_packet_sent(qp, &entry->headers);
+	requester->awaited += replay_awaits_response(sent);
+	requester->receives_claimed += sent->offset == 0 && request_takes_receive(sent->wr_opcode);
+	retry_packet_sent(qp, &sent->headers);
 }
 
 /* Moves past a packet that has been sent. Nothing moves for one that could not be. */
@@ -181,7 +186,7 @@ static void advance(struct qp *qp, const struct send_request *request,
 	struct requester *requester = &qp->requester;
 
 	if (qp->type == IBV_QPT_RC)
-		record(qp, request, sent);
+		record(qp, sent);
 	requester->next_psn = psn_add(requester->next_psn, qp_packet_count(qp, sent->len));
 	requester->offset += sent->len;
 	if (requester->offset < request->length)
@@ -198,9 +203,9 @@ static enum step send_unsourced(struct qp *qp, const struct send_request *reques
 {
 	const uint32_t offset = qp->requester.offset;
 	const uint32_t left = request->length - offset;
-	struct replay_entry sent = {.len = request->inline_data ? RTE_MIN(left, qp->mtu) : left};
+	struct replay_entry sent;
 
-	sent.headers = next_headers(qp, request, sent.len);
+	describe(&sent, qp, request, request->inline_data ? RTE_MIN(left, qp->mtu) : left);
 	if (!frame_send_copy(qp->lane, &qp->path, &sent.headers,
 			     request->inline_data ? request->inline_data + offset : NULL,
 			     payload_len(&sent)))
@@ -217,13 +222,11 @@ static enum step send_source(struct qp *qp, const struct send_request *request,
 	const bool must_copy = qp->type != IBV_QPT_RC && source_is_live(source);
 
 	for (uint32_t at = 0; at < source->data_len; at += qp->mtu) {
-		struct replay_entry sent = {
-			.source = source,
-			.source_offset = (uint16_t)at,
-			.len = RTE_MIN(source->data_len - at, qp->mtu),
-		};
+		struct replay_entry sent;
 
-		sent.headers = next_headers(qp, request, sent.len);
+		describe(&sent, qp, request, RTE_MIN(source->data_len - at, qp->mtu));
+		sent.source = source;
+		sent.source_offset = (uint16_t)at;
 		if (!frame_send_source(qp->lane, &qp->path, &sent.headers, source, at, sent.len,
 				       must_copy))
 			return STEP_STARVED;

@@ -11,7 +11,7 @@
 	.first = OP_##op##_FIRST, .middle = OP_##op##_MIDDLE, .last = OP_##op##_LAST##ending, \
 	.only = OP_##op##_ONLY##ending
 
-static const struct request_kind kinds[] = {
+const struct request_kind request_kinds[UINT8_MAX + 1] = {
 	[IBV_WR_RDMA_WRITE] = {CONNECTED, IBV_WC_RDMA_WRITE, SEGMENTED(WRITE, )},
 	[IBV_WR_RDMA_WRITE_WITH_IMM] = {CONNECTED, IBV_WC_RDMA_WRITE, SEGMENTED(WRITE, _IMM)},
 	[IBV_WR_SEND] = {ANY, IBV_WC_SEND, SEGMENTED(SEND, )},
@@ -26,13 +26,6 @@ static const struct request_kind kinds[] = {
 	[IBV_WR_LOCAL_INV] = {CONNECTED, IBV_WC_LOCAL_INV, .local = true},
 	[IBV_WR_BIND_MW] = {CONNECTED, IBV_WC_BIND_MW, .local = true},
 };
-
-const struct request_kind *request_kind(uint8_t wr_opcode)
-{
-	static const struct request_kind unknown;
-
-	return wr_opcode < RTE_DIM(kinds) ? &kinds[wr_opcode] : &unknown;
-}
 
 void send_queue_init(struct send_queue *queue, struct abi_work_queue *shared,
 		     const struct ibv_qp_cap *cap)

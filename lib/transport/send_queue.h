@@ -39,7 +39,13 @@ struct request_kind {
 	uint8_t first, middle, last, only; /* enum operation */
 };
 
-const struct request_kind *request_kind(uint8_t wr_opcode);
+extern const struct request_kind request_kinds[UINT8_MAX + 1];
+
+/* No type of QP allows an opcode that is unknown. */
+static inline const struct request_kind *request_kind(uint8_t wr_opcode)
+{
+	return &request_kinds[wr_opcode];
+}
 
 static inline bool request_takes_receive(uint8_t wr_opcode)
 {

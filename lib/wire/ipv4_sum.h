@@ -7,11 +7,11 @@
 
 static inline uint32_t ipv4_header_sum(const uint8_t *ip)
 {
-	uint32_t sum = 0;
+	uint64_t sum = 0;
 
-	for (size_t at = 0; at < IPV4_LEN; at += 2)
-		sum += get_be16(ip + at);
-	return sum;
+	for (size_t at = 0; at < IPV4_LEN; at += 4)
+		sum += get_be32(ip + at);
+	return (uint32_t)((sum & 0xffff) + (sum >> 16));
 }
 
 /* Zero for the sum of an intact header. */

@@ -23,7 +23,7 @@ BUGS = [
     ("a resumed READ starts from its old address", "transport/ack.c",
      "entry->headers.va += qp->mtu;", ""),
     ("a resend reads from the start of its source", "transport/requester.c",
-     ".source_offset = (uint16_t)at,", ""),
+     "sent.source_offset = (uint16_t)at;", ""),
     ("a source is never freed", "transport/replay.c", "rte_pktmbuf_free_seg(source);", "{}"),
     ("a duplicate is not acknowledged", "transport/responder.c",
      "packet->traits && !qp->responder.answers.ack_due", "false"),
