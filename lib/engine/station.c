@@ -19,8 +19,10 @@
 #define ROUND_TURNS 256
 /* Gaps are repaired one a round trip, to which waking from sleep would add half as much again. */
 #define REPAIR_POLL_NS 60000
-/* So many frames at once are part of a stream, whose sender should not have to wake us. */
-#define STREAM_FRAMES 8
+/* So many frames with no pause and no post are a stream, whose sender should not have to wake us.
+ */
+#define STREAM_FRAMES 512
+#define STREAM_PAUSE_NS 200000
 #define STREAM_POLL_NS 30000
 #define STALL_NS 500000000
 
@@ -136,6 +138,18 @@ static bool take_burst(struct station *station, struct rte_mbuf **frames, uint32
 	return true;
 }
 
+static void follow_stream(struct station *station, uint32_t frames)
+{
+	const uint64_t now = station->lane.now;
+
+	if (now - station->streamed_at > STREAM_PAUSE_NS)
+		station->streamed = 0;
+	station->streamed += frames;
+	station->streamed_at = now;
+	if (station->streamed >= STREAM_FRAMES)
+		worker_poll_until(station->worker, monotonic_ns() + STREAM_POLL_NS);
+}
+
 /* These three count it as work even if an impairment swallows a whole burst: more may wait. */
 static bool receive_turning(struct station *station)
 {
@@ -152,17 +166,17 @@ static bool receive_turning(struct station *station)
 static bool receive_from_port(struct station *station)
 {
 	struct rte_mbuf *frames[RECEIVE_BURST];
-	uint32_t count =
+	const uint32_t arrived =
 		port_receive(station->device->port, station->worker->index, frames, RECEIVE_BURST);
-	const uint32_t arrived = count;
+	uint32_t count = arrived;
 	bool worked;
 
 	if (unlikely(station->impaired))
 		count = impair_incoming(station, frames, count, RECEIVE_BURST);
-	worked = take_burst(station, frames, count, false) || arrived;
-	if (arrived >= STREAM_FRAMES)
-		worker_poll_until(station->worker, monotonic_ns() + STREAM_POLL_NS);
-	return worked;
+	worked = take_burst(station, frames, count, false);
+	if (arrived)
+		follow_stream(station, arrived);
+	return worked || arrived;
 }
 
 static bool receive_handed(struct station *station)
@@ -194,6 +208,7 @@ void station_doorbell(struct station *station, const struct client *client, uint
 {
 	struct hosted_qp *hosted = find_qp(station, qpn);
 
+	station->streamed = 0;
 	/* The QP may have been destroyed since it rang. */
 	if (hosted && hosted->object.client == client && hosted->station == station) {
 		qp_doorbell(&hosted->qp);

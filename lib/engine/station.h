@@ -45,6 +45,8 @@ struct station {
 	struct tap *tap;	/* while the device is being captured */
 	uint64_t refused_since; /* when the port stopped taking frames, or 0 */
 	uint64_t bursts;	/* received */
+	uint64_t streamed;	/* frames from the port since the last pause or post */
+	uint64_t streamed_at;
 	bool impaired;
 	struct impairers *impairers;
 	struct lane lane;

@@ -55,7 +55,7 @@ def latency_us(lab: Lab, seconds: int, command: str, setup: Setup = daemons) -> 
 
 
 def mapped_gbps(lab: Lab, seconds: int) -> float:
-    command = f"{lab.build.uroce} bench --port {{port}}"
+    command = f"{lab.build.uroce} bench --cm-port {{port}}"
     _, client = daemons(lab).run(
         command, f"{command} {{ip}} --test bandwidth --seconds {seconds} --json", cm=True)
     return float(json.loads(client.stdout)["bandwidth"]["write"]["gbps"])
