@@ -46,7 +46,7 @@ static void let_others_read(void)
 	umask(umask(0) & (S_IWGRP | S_IWOTH));
 }
 
-static int serve(struct options *options, struct error *error)
+static int run_engine(struct options *options, struct error *error)
 {
 	const int stop_fd = catch_stop_signals();
 	struct engine *engine;
@@ -57,9 +57,7 @@ static int serve(struct options *options, struct error *error)
 	raise_descriptor_limit();
 	let_others_read();
 	options->engine.log = output_log;
-	result = options_check(options, error);
-	if (!result)
-		result = engine_start(&options->engine, &engine, error);
+	result = engine_start(&options->engine, &engine, error);
 	if (result)
 		return result;
 
@@ -69,6 +67,27 @@ static int serve(struct options *options, struct error *error)
 	engine_stop(engine);
 	return result ? error_set(error, -result, "the event loop failed: %s", strerror(-result))
 		      : 0;
+}
+
+static int fail(int status, const struct error *error)
+{
+	output_error(error->text);
+	return status;
+}
+
+/* In the settings themselves, as opposed to something that this machine or user lacks. */
+static bool is_mistake(int result)
+{
+	return result == -EINVAL || result == -ENAMETOOLONG;
+}
+
+static int serve(struct options *options, struct error *error)
+{
+	const int result = options_check(options, error);
+
+	if (result)
+		return fail(is_mistake(result) ? EXIT_USAGE : EXIT_FAILURE, error);
+	return run_engine(options, error) ? fail(EXIT_FAILURE, error) : EXIT_SUCCESS;
 }
 
 static void print_setting(const struct setting *setting)
@@ -91,8 +110,8 @@ static int check(struct options *options, struct error *error)
 	for (unsigned int i = 0; i < options->engine.device_count; i++) {
 		const int result = options_check_device(options, i, error);
 
-		if (result == -EINVAL || result == -ENAMETOOLONG)
-			return result;
+		if (is_mistake(result))
+			return fail(EXIT_USAGE, error);
 		if (result && result != -EPERM && result != -EACCES)
 			options_report("uroced: warning: ", error->text);
 	}
@@ -100,13 +119,7 @@ static int check(struct options *options, struct error *error)
 	       options->file ? " and " : "");
 	for (unsigned int i = 0; i < options->settings.count; i++)
 		print_setting(&options->settings.list[i]);
-	return 0;
-}
-
-static int fail(int status, const struct error *error)
-{
-	output_error(error->text);
-	return status;
+	return EXIT_SUCCESS;
 }
 
 int main(int argc, char **argv)
@@ -118,9 +131,9 @@ int main(int argc, char **argv)
 		return fail(EXIT_USAGE, &error);
 	switch (options.action) {
 	case ACTION_SERVE:
-		return serve(&options, &error) ? fail(EXIT_FAILURE, &error) : EXIT_SUCCESS;
+		return serve(&options, &error);
 	case ACTION_CHECK:
-		return check(&options, &error) ? fail(EXIT_USAGE, &error) : EXIT_SUCCESS;
+		return check(&options, &error);
 	case ACTION_VERSION:
 		puts("uroced " UROCE_VERSION);
 		break;

@@ -142,6 +142,11 @@ def test_a_mistake_names_its_line(write, uroced):
         assert complaint(uroced("--check --config my.conf")).startswith(f"my.conf:{message}")
 
 
+def test_starting_finds_what_checking_does(write, uroced):
+    write("socket = a.sock\nport = eth0\n")
+    assert complaint(uroced("--config my.conf")).startswith("my.conf:2: unknown port 'eth0'")
+
+
 def test_a_file_that_cannot_be_read(lab, write, uroced):
     write("\n" * 65537)
     assert "my.conf is larger than 64 KiB" in complaint(uroced("--config my.conf"))
