@@ -87,6 +87,16 @@ static bool counts_traffic(const char *name)
 	return unit && (strcmp(unit, "_bytes") == 0 || strcmp(unit, "_packets") == 0);
 }
 
+/* Losses go first, since not every row may be shown. Takes the row. */
+static void add_event(json_t *rows, json_t *row)
+{
+	const char *meaning = json_string_value(json_object_get(row, "meaning"));
+	const bool is_loss =
+		meaning && (strstr(meaning, "Dropped:") || strstr(meaning, "Refused:"));
+
+	json_array_insert_new(rows, is_loss ? 0 : json_array_size(rows), row);
+}
+
 static void print_devices(FILE *out, const struct snapshot *before, const struct snapshot *now,
 			  double seconds)
 {
@@ -115,12 +125,11 @@ static void print_devices(FILE *out, const struct snapshot *before, const struct
 				  growth(old, new, "rx_packets") / seconds));
 		json_object_foreach(new, name, value) {
 			if (growth(old, new, name) > 0 && !counts_traffic(name))
-				json_array_append_new(event_rows,
-						      json_pack("{s:O, s:s, s:f, s:O?}", "device",
-								device_name, "name", name, "rate",
-								growth(old, new, name) / seconds,
-								"meaning",
-								json_object_get(meanings, name)));
+				add_event(event_rows,
+					  json_pack("{s:O, s:s, s:f, s:O?}", "device", device_name,
+						    "name", name, "rate",
+						    growth(old, new, name) / seconds, "meaning",
+						    json_object_get(meanings, name)));
 		}
 	}
 	table_print(out, &devices, device_rows, SIZE_MAX);
