@@ -67,9 +67,10 @@ struct recovery {
 	uint64_t ack_frame;
 	struct tally tries; /* times that the sender went back */
 	uint64_t first_try_ns;
-	uint64_t went_back; /* packets, the first time */
-	uint64_t duplicates;
-	uint32_t read_len; /* asked for again */
+	uint64_t went_back;  /* packets, the first time */
+	uint64_t resent;     /* packets, in all */
+	uint64_t duplicates; /* those of them that filled no hole */
+	uint32_t read_len;   /* asked for again */
 	bool is_resolved;
 	uint64_t resolved_ns;
 };
@@ -96,8 +97,7 @@ struct requests {
 	int64_t acked;	  /* all before it are */
 	uint64_t ack_frame;
 	uint32_t previous_read_len;
-	uint32_t open_read_len; /* of a Read at next - 1, until the MTU says how many PSNs it takes
-				 */
+	uint32_t open_read_len; /* of a Read at next - 1, while the MTU is unknown */
 	struct tally holes;
 	int64_t first_hole;
 	bool outran_history; /* so some holes may have been filled unnoticed */

@@ -15,6 +15,7 @@ struct sighting {
 	uint64_t time_ns;
 	uint64_t answer_frame; /* of the latest Read or atomic response, or 0 */
 	bool is_hole;	       /* a later request was seen, but not this one */
+	bool is_inside_read;   /* as its response shows, so it needs no request of its own */
 	bool was_late;	       /* it filled a hole before anyone asked for it */
 	bool was_resent;
 };

@@ -36,12 +36,16 @@ static struct phrase resend(const struct recovery *recovery)
 	const struct phrase wait =
 		phrase(", %s after the first try", phrase_duration(waited_ns).text);
 	const struct phrase more = phrase(" (%" PRIu64 " resends in all)", recovery->tries.count);
+	const bool was_alone = recovery->is_resolved && recovery->resent == recovery->tries.count;
+	const struct phrase deed =
+		was_alone
+			? phrase("repeated only that packet")
+			: phrase("went back %s", phrase_count(recovery->went_back, "packet").text);
 
 	if (!recovery->tries.count)
 		return phrase("no resend is in the capture");
-	return phrase("the sender went back %s in frame %" PRIu64 "%s%s",
-		      phrase_count(recovery->went_back, "packet").text, recovery->tries.first_frame,
-		      recovery->original.frame ? wait.text : "",
+	return phrase("the sender %s in frame %" PRIu64 "%s%s", deed.text,
+		      recovery->tries.first_frame, recovery->original.frame ? wait.text : "",
 		      recovery->tries.count > 1 ? more.text : "");
 }
 

@@ -75,7 +75,9 @@ static void note_holes(struct requests *requests, int64_t end, uint64_t frame)
 	for (int64_t at = MAX(requests->next, end - HISTORY_MIN); at < end; at++) {
 		struct sighting *hole = history_claim(&requests->history, at);
 
-		if (hole)
+		if (hole && hole->is_inside_read)
+			requests->holes.count--;
+		else if (hole)
 			hole->is_hole = true;
 	}
 }
@@ -104,6 +106,7 @@ static void revisit(struct flow *flow, int64_t position, const struct trace_fram
 
 	if (position <= requests->previous + read_extent(flow, requests->previous_read_len))
 		recovery_on_go_back(flow, position, frame, findings);
+	requests->recovery.resent++;
 	is_late = fills_hole && requests->recovery.cause == CAUSE_HOLE &&
 		  !requests->recovery.duplicates;
 	if (fills_hole) {
@@ -185,8 +188,14 @@ static void acknowledge(struct flow *requester, const struct trace_frame *frame)
 	}
 	if (frame->packet.traits & AWAITS_RESPONSE)
 		seen = history_claim(&requests->history, position);
-	if (seen)
+	if (seen) {
 		seen->answer_frame = frame->number;
+		seen->is_inside_read = !(frame->packet.traits & IS_FIRST);
+		if (seen->is_hole && seen->is_inside_read) {
+			seen->is_hole = false;
+			requests->holes.count--;
+		}
+	}
 	recovery_on_answer(requester, position, frame);
 	mark(requester, MARK_ANSWERED, position, frame);
 }

@@ -12,9 +12,9 @@ from pathlib import Path
 
 import pytest
 
-from harness.pcaps import (CNP, LINUX_SLL, LINUX_SLL2, MAD, OURS, SEND_ONLY, ack, changed, cooked,
-                           cooked2, pcap, pcapng, read_pcap, refused_at_first, roce, tagged, timed,
-                           writes)
+from harness.pcaps import (CNP, LINUX_SLL, LINUX_SLL2, MAD, OURS, READ_FIRST, READ_LAST,
+                           READ_MIDDLE, READ_REQUEST, SEND_ONLY, ack, changed, cooked, cooked2,
+                           pcap, pcapng, read_pcap, refused_at_first, roce, tagged, timed, writes)
 
 PUBLIC = os.environ.get("UROCE_PUBLIC_CAPTURES")
 
@@ -270,6 +270,25 @@ def test_a_late_packet_is_no_retransmission(inspect):
     direction = only_direction(report)
     assert (kinds(report), direction["retransmissions"], direction["bytes"]) == (
         ["out_of_order"], 0, 16)
+
+
+def test_a_read_request_is_one_packet_however_long_its_response(inspect):
+    before, after = ([roce(1, 2, SEND_ONLY, 9, psn), ack(8, psn)] for psn in (0, 4))
+    request = roce(1, 2, READ_REQUEST, 9, 1, struct.pack("!12xI", 768))
+    response = [roce(2, 1, opcode, 8, psn, bytes(length)) for psn, opcode, length
+                in ((1, READ_FIRST, 260), (2, READ_MIDDLE, 256), (3, READ_LAST, 260))]
+    for frames, missing, kind in (
+            ([*before, after[0], ack(8, 1, 0x60), request, *response, *after], 0, "lost_request"),
+            ([*before, after[0], *response, after[1]], 1, "not_captured"),
+            ([*before, *response, *after], 1, "not_captured")):
+        report = inspect(pcap(timed(frames)))
+        assert (only_direction(report)["missing_packets"], kinds(report)) == (missing, [kind])
+
+
+def test_a_sender_that_repeats_one_packet_has_not_gone_back(inspect):
+    sends = [roce(1, 2, SEND_ONLY, 9, psn) for psn in range(4)]
+    (finding,) = inspect(pcap(timed([*sends, ack(8, 1, 0x60), sends[1], ack(8, 3)])))["findings"]
+    assert "the sender repeated only that packet in frame 6" in finding["text"]
 
 
 def test_connections_that_start_at_one_psn_are_told_apart(inspect):

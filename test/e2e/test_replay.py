@@ -12,9 +12,10 @@ import pytest
 from harness import Pair
 from harness.build import SOURCE
 from harness.frames import icrc
-from harness.pcaps import (ACK, LINUX_SLL, LINUX_SLL2, MAD, OURS, WRITE_FIRST, WRITE_LAST,
-                           WRITE_MIDDLE, changed, cooked, cooked2, pcap, pcapng, read_pcap,
-                           refused_at_first, roce, tagged, timed)
+from harness.pcaps import (ACK, LINUX_SLL, LINUX_SLL2, MAD, OURS, READ_FIRST, READ_LAST,
+                           READ_MIDDLE, READ_REQUEST, WRITE_FIRST, WRITE_LAST, WRITE_MIDDLE,
+                           changed, cooked, cooked2, pcap, pcapng, read_pcap, refused_at_first,
+                           roce, tagged, timed)
 
 PUBLIC = os.environ.get("UROCE_PUBLIC_CAPTURES")
 needs_public = pytest.mark.skipif(not PUBLIC, reason="UROCE_PUBLIC_CAPTURES is not set")
@@ -261,9 +262,9 @@ def test_the_written_capture_holds_our_frames(replay, tmp_path):
     out = tmp_path / "out.pcap"
     text = replay(OURS / "loss-read-response.pcap", "--as", B, "-w", out, status=1)
     assert A not in text
-    request, first, middle, last = 0x0c, 0x0d, 0x0e, 0x0f
     assert [record.data[OPCODE] for record in read_pcap(out)] == [
-        request, first, *[middle] * 4, last, request, first, middle, middle, last]
+        READ_REQUEST, READ_FIRST, *[READ_MIDDLE] * 4, READ_LAST,
+        READ_REQUEST, READ_FIRST, *[READ_MIDDLE] * 2, READ_LAST]
 
 
 def test_the_written_capture_does_not_replace_the_one_read(replay, tmp_path):

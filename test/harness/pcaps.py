@@ -11,6 +11,7 @@ from .frames import icrc
 OURS = SOURCE / "pcaps/softroce"
 ETHERNET, LINUX_SLL, LINUX_SLL2 = 1, 113, 276
 SEND_ONLY, WRITE_FIRST, WRITE_MIDDLE, WRITE_LAST, ACK, CNP = 0x04, 0x06, 0x07, 0x08, 0x11, 0x81
+READ_REQUEST, READ_FIRST, READ_MIDDLE, READ_LAST = range(0x0c, 0x10)
 MAD = 14 + 20 + 8 + 12 + 8  # where it starts, over IPv4
 
 
