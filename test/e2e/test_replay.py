@@ -13,9 +13,9 @@ from harness import Pair
 from harness.build import SOURCE
 from harness.frames import icrc
 from harness.pcaps import (ACK, LINUX_SLL, LINUX_SLL2, MAD, OURS, READ_FIRST, READ_LAST,
-                           READ_MIDDLE, READ_REQUEST, WRITE_FIRST, WRITE_LAST, WRITE_MIDDLE,
-                           changed, cooked, cooked2, pcap, pcapng, read_pcap, refused_at_first,
-                           roce, tagged, timed)
+                           READ_MIDDLE, READ_REQUEST, SEND_ONLY, WRITE_FIRST, WRITE_LAST,
+                           WRITE_MIDDLE, changed, cooked, cooked2, pcap, pcapng, read_pcap,
+                           refused_at_first, roce, tagged, timed)
 
 PUBLIC = os.environ.get("UROCE_PUBLIC_CAPTURES")
 needs_public = pytest.mark.skipif(not PUBLIC, reason="UROCE_PUBLIC_CAPTURES is not set")
@@ -198,6 +198,15 @@ def test_one_ack_may_cover_more_than_our_window(replay):
               for psn, opcode in enumerate(opcodes)]
     frames.append(roce(2, 1, ACK, 8, count - 1, b"\x1f\0\0\1"))
     replay(list(timed(map(with_checksum, frames))), phrases=[f"frames: {count}"])
+
+
+def test_directions_are_paired_by_their_psns(replay):
+    """The answers come in the opposite order."""
+    count = 100
+    frames = [roce(1, 2, SEND_ONLY, 0x100 + n, n * 1000) for n in range(count)]
+    frames += [roce(2, 1, ACK, 0x200 + n, n * 1000, b"\x1f\0\0\1") for n in reversed(range(count))]
+    replay(list(timed(map(with_checksum, frames))),
+           phrases=[f"agrees (frames: {count}, completions: {count})"] * 2)
 
 
 def with_checksum(frame):

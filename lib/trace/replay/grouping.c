@@ -209,34 +209,34 @@ static uint16_t source_port(const struct conversation *conversation)
 }
 
 /* PSNs decide. Where they are alike, as in programs that start at 0, most NICs' ports do. */
-static unsigned int affinity(const struct conversation *a, const struct conversation *b)
+enum evidence {
+	SAME_PORT = 1,
+	SAME_PSNS = 2,
+};
+
+static bool are_halves(const struct conversation *a, const struct conversation *b, int evidence)
 {
-	if (a == b || !is_half(b) || !goes(a, b->opening, 1))
-		return 0;
-	return 1 + (source_port(a) == source_port(b)) +
-	       2 * (answers(&a->script, &b->script) || answers(&b->script, &a->script));
+	return is_half(b) && goes(a, b->opening, 1) &&
+	       (!(evidence & SAME_PORT) || source_port(a) == source_port(b)) &&
+	       (!(evidence & SAME_PSNS) || answers(&a->script, &b->script) ||
+		answers(&b->script, &a->script));
 }
 
-static int pair(struct conversations *all, struct conversation *half, unsigned int least)
+static int pair(struct conversations *all, struct conversation *half, int evidence)
 {
-	struct conversation *best = NULL;
+	const struct conversation *const end = all->at + all->count;
+	struct conversation *other = half + 1; /* those before it have had their turn */
 
-	for (struct conversation *it = all->at; it < all->at + all->count; it++) {
-		const unsigned int score = affinity(half, it);
-
-		if (score >= least) {
-			best = it;
-			least = score + 1;
-		}
-	}
-	if (!best)
+	while (other < end && !are_halves(half, other, evidence))
+		other++;
+	if (other == end)
 		return 0;
-	half->ends[0].qpn = best->ends[1].qpn;
-	RECORDS_FOREACH(record, &best->script) {
+	half->ends[0].qpn = other->ends[1].qpn;
+	RECORDS_FOREACH(record, &other->script) {
 		if (join(half, record, 1))
 			return -ENOMEM;
 	}
-	best->script.count = 0;
+	other->script.count = 0;
 	return 0;
 }
 
@@ -256,9 +256,9 @@ int conversations_find(struct conversations *all, const struct records *frames)
 	free(sorter.entries);
 
 	/* The surest pairs come first, so that a doubtful one can't take their halves. */
-	for (unsigned int least = 4; least > 0; least--) {
+	for (int evidence = SAME_PSNS | SAME_PORT; evidence >= 0; evidence--) {
 		for (size_t i = 0; !result && i < all->count; i++)
-			result = is_half(&all->at[i]) ? pair(all, &all->at[i], least) : 0;
+			result = is_half(&all->at[i]) ? pair(all, &all->at[i], evidence) : 0;
 	}
 	return result;
 }

@@ -50,8 +50,9 @@ int playback_open(struct playback *playback, const char *path, struct error *err
 	result = learn(playback);
 	if (result == -E2BIG)
 		return error_set(error, E2BIG,
-				 "it has more than %d connections or %d hosts: filter it first",
-				 CONVERSATIONS_MAX, HOSTS_MAX);
+				 "it has more than %d connections (%d without their CM exchanges) "
+				 "or %d hosts: filter it first",
+				 CONVERSATIONS_MAX, CONVERSATIONS_MAX / 2, HOSTS_MAX);
 	if (result)
 		return error_set(error, -result, "%s", strerror(-result));
 	if (!playback->conversations.count)
