@@ -73,7 +73,7 @@ void call_finish(struct call *call)
 				  &call->reply_fds);
 	abi_fds_close(&call->reply_fds);
 	if (result)
-		client_close(client);
+		client_dismiss(client);
 }
 
 static void serve(struct call *call, size_t len)
@@ -99,12 +99,12 @@ static void read_request(evutil_socket_t fd, short what __rte_unused, void *arg)
 
 	if (client->cm) {
 		if (!cm_session_read(client->cm))
-			client_close(client);
+			client_dismiss(client);
 		return;
 	}
 	/* While a reply is owed, only the end of the connection can be what woke us. */
 	if (call->lookup) {
-		client_close(client);
+		client_dismiss(client);
 		return;
 	}
 	memset(call, 0, sizeof(*call));
@@ -117,7 +117,7 @@ static void read_request(evutil_socket_t fd, short what __rte_unused, void *arg)
 	if (len > 0 && !call->lookup)
 		call_finish(call);
 	else if (len <= 0 && len != -EAGAIN)
-		client_close(client);
+		client_dismiss(client);
 }
 
 /* The name goes into logs and JSON, so anything but printable ASCII becomes a question mark. */
@@ -167,7 +167,7 @@ void client_accept(struct engine *engine, int socket)
 	client->readable =
 		event_new(engine->events, socket, EV_READ | EV_PERSIST, read_request, client);
 	if (!client->readable || event_add(client->readable, NULL) < 0)
-		client_close(client);
+		client_dismiss(client);
 }
 
 static size_t doorbells_size(const struct client *client)
@@ -274,7 +274,7 @@ void client_serve_open(struct call *call)
 	       sizeof(call->reply.opened.quota));
 }
 
-void client_close(struct client *client)
+void client_dismiss(struct client *client)
 {
 	if (client->call.lookup)
 		port_resolve_cancel(client->call.lookup);

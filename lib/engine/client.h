@@ -60,7 +60,7 @@ struct client {
 void client_accept(struct engine *engine, int socket);
 
 /* Frees all that the client held. */
-void client_close(struct client *client);
+void client_dismiss(struct client *client);
 
 /* True for the daemon's own user, and for root. */
 bool client_is_owner(const struct client *client);

@@ -38,10 +38,10 @@ size_t device_memory(unsigned int workers)
 
 enum ibv_mtu device_mtu(const struct device *device)
 {
-	const uint32_t ethernet = port_state(device->port)->mtu;
+	const uint32_t bytes = port_roce_mtu(port_state(device->port)->mtu);
 	enum ibv_mtu mtu = IBV_MTU_4096;
 
-	while (mtu > IBV_MTU_256 && mtu_bytes(mtu) + ROCE_OVERHEAD > ethernet)
+	while (mtu_bytes(mtu) > bytes)
 		mtu--;
 	return mtu;
 }

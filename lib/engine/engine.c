@@ -46,11 +46,10 @@ int engine_check_device(struct engine_config *config, unsigned int index, struct
 	return result ? result : port_check(&device->port, error);
 }
 
-static int start_dpdk(struct engine *engine, struct error *error)
+static struct eal_config describe_eal(const struct engine_config *config,
+				      struct port_config ports[LIMIT_DEVICES])
 {
-	const struct engine_config *config = &engine->config;
 	const unsigned int workers = workers_wanted(config);
-	struct port_config ports[LIMIT_DEVICES];
 	const struct eal_config eal = {
 		.ports = ports,
 		.port_count = config->device_count,
@@ -63,6 +62,23 @@ static int start_dpdk(struct engine *engine, struct error *error)
 
 	for (unsigned int i = 0; i < config->device_count; i++)
 		ports[i] = config->devices[i].port;
+	return eal;
+}
+
+int engine_check_memory(const struct engine_config *config, struct error *error)
+{
+	struct port_config ports[LIMIT_DEVICES];
+	const struct eal_config eal = describe_eal(config, ports);
+
+	return eal_check_memory(&eal, error);
+}
+
+static int start_dpdk(struct engine *engine, struct error *error)
+{
+	const struct engine_config *config = &engine->config;
+	struct port_config ports[LIMIT_DEVICES];
+	const struct eal_config eal = describe_eal(config, ports);
+
 	if (config->home != HOME_APPLICATION) {
 		const int result = eal_start(&eal, error);
 
@@ -70,7 +86,7 @@ static int start_dpdk(struct engine *engine, struct error *error)
 			return result;
 		engine->eal_started = true;
 	}
-	if (pools_create(&engine->pools, workers))
+	if (pools_create(&engine->pools, workers_wanted(config)))
 		return error_set(
 			error, ENOMEM,
 			"DPDK has too little memory for the packet buffers: it needs %zu MiB beside the ports' own",
@@ -212,7 +228,7 @@ void engine_stop(struct engine *engine)
 	metrics_close(engine);
 	telemetry_close(engine);
 	while (!TAILQ_EMPTY(&engine->clients))
-		client_close(TAILQ_FIRST(&engine->clients));
+		client_dismiss(TAILQ_FIRST(&engine->clients));
 	cm_service_stop(engine);
 	for (unsigned int i = 0; i < engine->worker_count; i++)
 		worker_stop(engine->workers[i]);

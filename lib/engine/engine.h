@@ -52,6 +52,9 @@ struct engine_config {
 /* Finds what can be found wrong without starting anything. Returns 0 or a negative errno. */
 int engine_check_device(struct engine_config *config, unsigned int index, struct error *error);
 
+/* The same for huge pages, once every device has been checked. */
+int engine_check_memory(const struct engine_config *config, struct error *error);
+
 /*
  * Starts DPDK, the ports and the workers, then listens. The caller becomes the control thread.
  * Returns 0 or a negative errno.

@@ -71,7 +71,7 @@ static int claim_interface(struct port *port, const char *name, struct error *er
 	struct af_packet *self = port->own;
 	struct sockaddr_un address = {.sun_family = AF_UNIX};
 
-	(void)snprintf(&address.sun_path[1], sizeof(address.sun_path) - 1, "uroce/af_packet/%u",
+	(void)snprintf(&address.sun_path[1], sizeof(address.sun_path) - 1, AF_PACKET_CLAIM,
 		       port->ifindex);
 	self->claim = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 	if (self->claim >= 0 &&

@@ -34,14 +34,9 @@ void derived_mac(const struct ip_addr *addr, uint8_t mac[MAC_LEN])
 
 static bool holds(const struct ifaddrs *entry, const struct ip_addr *addr)
 {
-	const void *name = entry->ifa_addr;
 	struct ip_addr held;
 
-	if (name && entry->ifa_addr->sa_family == AF_INET)
-		held = ip_from_v4(&((const struct sockaddr_in *)name)->sin_addr);
-	else if (name && entry->ifa_addr->sa_family == AF_INET6)
-		held = ip_from_gid(&((const struct sockaddr_in6 *)name)->sin6_addr);
-	else
+	if (!entry->ifa_addr || !ip_from_socket(entry->ifa_addr, &held))
 		return false;
 	/* The loopback interface answers to all of 127/8. */
 	if (ip_is_v4(addr) && ip_is_v4(&held) && held.bytes[12] == IN_LOOPBACKNET)

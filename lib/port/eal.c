@@ -171,11 +171,25 @@ static int start_with(struct command_line *line, const struct eal_config *config
 	return 0;
 }
 
+static char **allocate_words(const struct eal_config *config)
+{
+	return calloc(OWN_ARGUMENTS_MAX + 2 * (size_t)config->port_count + config->argument_count,
+		      sizeof(char *));
+}
+
+int eal_check_memory(const struct eal_config *config, struct error *error)
+{
+	struct command_line line = {.words = allocate_words(config)};
+	const int result = line.words ? add_memory(&line, config, add_devices(&line, config), error)
+				      : error_set(error, ENOMEM, "out of memory");
+
+	free(line.words);
+	return result;
+}
+
 int eal_start(const struct eal_config *config, struct error *error)
 {
-	const size_t words = OWN_ARGUMENTS_MAX + 2 * (size_t)config->port_count;
-	struct command_line line = {.words =
-					    calloc(words + config->argument_count, sizeof(char *))};
+	struct command_line line = {.words = allocate_words(config)};
 	int result;
 
 	if (line.words &&

@@ -28,6 +28,9 @@ struct eal_config {
  */
 int eal_start(const struct eal_config *config, struct error *error);
 
+/* Fails as eal_start() would for lack of huge pages. It holds them for a moment to find out. */
+int eal_check_memory(const struct eal_config *config, struct error *error);
+
 /* After every port has been closed. */
 void eal_stop(void);
 

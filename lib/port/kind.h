@@ -46,6 +46,9 @@ struct port_kind {
 
 extern const struct port_kind af_packet_kind, lent_kind, loop_kind, memif_kind, pci_kind, vdev_kind;
 
+/* The abstract socket that an af_packet port holds, by the index of its interface. */
+#define AF_PACKET_CLAIM "uroce/af_packet/%u"
+
 struct port_queue {
 	alignas(RTE_CACHE_LINE_SIZE) int wake_fd;
 	_Atomic uint64_t tx_link_down;

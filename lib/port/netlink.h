@@ -43,6 +43,12 @@ bool netlink_get_address(const struct nlattr *attribute, struct ip_addr *addr);
 void netlink_parse_link(const struct nlmsghdr *message, struct link *link);
 int netlink_get_link(unsigned int ifindex, struct link *link);
 
+/* Whether `link` is that interface, or a VLAN directly on it. */
+static inline bool link_is_on(const struct link *link, unsigned int ifindex)
+{
+	return link->ifindex == ifindex || (link->vlan_id && link->parent == ifindex);
+}
+
 static inline uint8_t address_family(const struct ip_addr *addr)
 {
 	return ip_is_v4(addr) ? AF_INET : AF_INET6;

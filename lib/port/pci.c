@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A NIC that DPDK drives. EAL has probed it, because its needs decide how memory is addressed. */
+#include "port/pci.h"
+
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include <rte_pci.h>
@@ -30,17 +33,36 @@ static bool full_name(const char *argument, char name[PCI_PRI_STR_SIZE])
 	return true;
 }
 
-static int check_driver(const char *name, struct error *error)
+/* The last part of what a link in the device's folder points to, or NULL. */
+static const char *read_link(const char *name, const char *link, char target[PATH_MAX])
 {
-	char path[PATH_MAX], target[PATH_MAX] = "/no driver";
-	const char *driver;
+	char path[PATH_MAX];
 	ssize_t len;
 
-	(void)snprintf(path, sizeof(path), SYSFS_DEVICES "%s/driver", name);
-	len = readlink(path, target, sizeof(target) - 1);
-	if (len > 0)
-		target[len] = '\0';
-	driver = basename(target);
+	(void)snprintf(path, sizeof(path), SYSFS_DEVICES "%s/%s", name, link);
+	len = readlink(path, target, PATH_MAX - 1);
+	if (len < 0)
+		return NULL;
+	target[len] = '\0';
+	return basename(target);
+}
+
+int pci_iommu_group(const char *argument)
+{
+	char name[PCI_PRI_STR_SIZE], target[PATH_MAX];
+	const char *group =
+		full_name(argument, name) ? read_link(name, "iommu_group", target) : NULL;
+
+	return group ? (int)strtol(group, NULL, 10) : -1;
+}
+
+static int check_driver(const char *name, struct error *error)
+{
+	char target[PATH_MAX];
+	const char *driver = read_link(name, "driver", target);
+
+	if (!driver)
+		driver = "no driver";
 	for (size_t i = 0; i < RTE_DIM(lending_drivers); i++)
 		if (strcmp(driver, lending_drivers[i]) == 0)
 			return 0;

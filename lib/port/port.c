@@ -191,6 +191,15 @@ void port_close(struct port *port)
 	free(port);
 }
 
+uint32_t port_roce_mtu(uint32_t ethernet_mtu)
+{
+	uint32_t mtu = ROCE_MTU_MAX;
+
+	while (mtu > ROCE_MTU_MIN && mtu + ROCE_OVERHEAD > ethernet_mtu)
+		mtu /= 2;
+	return mtu;
+}
+
 const struct port_abilities *port_abilities(const struct port *port)
 {
 	return &port->abilities;

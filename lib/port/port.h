@@ -95,6 +95,9 @@ int port_open(const struct port_config *config, const struct port_hooks *hooks, 
 /* The workers must have stopped, and all received mbufs must have been freed. */
 void port_close(struct port *port);
 
+/* The largest RoCE MTU that an Ethernet MTU has room for, or else the smallest that there is. */
+uint32_t port_roce_mtu(uint32_t ethernet_mtu);
+
 const struct port_abilities *port_abilities(const struct port *port);
 const struct port_state *port_state(const struct port *port);
 void port_read_drops(struct port *port, struct port_drops *drops);

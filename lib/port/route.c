@@ -11,13 +11,6 @@
 #define NUD_FIXED (NUD_PERMANENT | NUD_NOARP)
 #define NUD_USABLE (NUD_FIXED | NUD_REACHABLE | NUD_STALE | NUD_DELAY | NUD_PROBE)
 
-struct route {
-	uint8_t type;
-	unsigned int ifindex;
-	struct ip_addr source;
-	struct ip_addr next_hop;
-};
-
 struct neighbour {
 	uint16_t state;
 	uint8_t mac[MAC_LEN];
@@ -66,12 +59,17 @@ static int get_route(const struct port_gid *from, const struct ip_addr *dst, uns
 	return netlink_ask(&request, take_route, route);
 }
 
+int route_find(const struct ip_addr *dst, struct route *route)
+{
+	return get_route(NULL, dst, 0, route);
+}
+
 int route_source_for(const struct port *port, const struct ip_addr *dst)
 {
 	int found = -ENETUNREACH;
 	struct route route;
 
-	if (get_route(NULL, dst, 0, &route) < 0)
+	if (route_find(dst, &route) < 0)
 		return -ENETUNREACH;
 	for (int i = 0; i < PORT_GIDS; i++) {
 		const struct port_gid *gid = &port->state.gids[i];
@@ -110,14 +108,28 @@ static struct ndmsg *begin_neighbour(struct netlink_request *request, uint16_t t
 	return info;
 }
 
+static int get_neighbour(const struct route *route, struct neighbour *neighbour)
+{
+	struct netlink_request request;
+
+	*neighbour = (struct neighbour){0};
+	begin_neighbour(&request, RTM_GETNEIGH, 0, route);
+	return netlink_ask(&request, take_neighbour, neighbour);
+}
+
+bool route_knows_neighbour(const struct route *route)
+{
+	struct neighbour neighbour;
+
+	return get_neighbour(route, &neighbour) == 0 && (neighbour.state & NUD_USABLE);
+}
+
 static int neighbour_mac(const struct route *route, uint8_t mac[MAC_LEN])
 {
-	struct neighbour neighbour = {0};
+	struct neighbour neighbour;
 	struct netlink_request request;
-	int result;
+	int result = get_neighbour(route, &neighbour);
 
-	begin_neighbour(&request, RTM_GETNEIGH, 0, route);
-	result = netlink_ask(&request, take_neighbour, &neighbour);
 	if (result < 0 && result != -ENOENT)
 		return result;
 

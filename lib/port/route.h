@@ -4,6 +4,19 @@
 
 #include "port/kind.h"
 
+struct route {
+	uint8_t type;
+	unsigned int ifindex;
+	struct ip_addr source;
+	struct ip_addr next_hop;
+};
+
+/* The route that the kernel would take. Returns 0 or a negative errno. */
+int route_find(const struct ip_addr *dst, struct route *route);
+
+/* Whether the kernel has a MAC for the route's next hop. It is not asked to find one. */
+bool route_knows_neighbour(const struct route *route);
+
 /* As port_source_for(), for a destination that is not ours. */
 int route_source_for(const struct port *port, const struct ip_addr *dst);
 

@@ -11,6 +11,17 @@ bool ip_is_unspecified(const struct ip_addr *addr)
 	return ip_equal(addr, &zero) || ip_equal(addr, &zero_v4);
 }
 
+bool ip_from_socket(const struct sockaddr *name, struct ip_addr *addr)
+{
+	if (name->sa_family == AF_INET)
+		*addr = ip_from_v4(&((const struct sockaddr_in *)name)->sin_addr);
+	else if (name->sa_family == AF_INET6)
+		*addr = ip_from_gid(&((const struct sockaddr_in6 *)name)->sin6_addr);
+	else
+		return false;
+	return true;
+}
+
 bool ip_parse(const char *text, struct ip_addr *addr)
 {
 	struct in_addr v4;

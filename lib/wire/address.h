@@ -9,6 +9,8 @@
 #define MAC_LEN 6
 #define IP_TEXT_MAX 46
 
+struct sockaddr;
+
 struct ip_addr {
 	uint8_t bytes[16];
 };
@@ -51,6 +53,9 @@ bool ip_is_unspecified(const struct ip_addr *addr);
 
 /* Reads dotted IPv4 or IPv6 text. */
 bool ip_parse(const char *text, struct ip_addr *addr);
+
+/* False unless the socket address is of IPv4 or IPv6. */
+bool ip_from_socket(const struct sockaddr *name, struct ip_addr *addr);
 
 /* Writes the address as people type it, and returns `text`. */
 const char *ip_format(const struct ip_addr *addr, char text[IP_TEXT_MAX]);
