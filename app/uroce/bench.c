@@ -17,8 +17,8 @@ static const char usage[] =
 	"       uroce bench ADDRESS [OPTIONS]   measures against the peer that waits there\n\n"
 	"Measures latency, bandwidth and message rate, and verifies the data.\n\n"
 	"With an ADDRESS:\n"
-	"  --test NAME        Only latency, bandwidth or rate\n"
-	"  --operation NAME   Only send (latency), write (bandwidth, rate) or read (not rate)\n"
+	"  --test latency|bandwidth|rate, --operation send|write|read\n"
+	"                     Only the rows of the table that match\n"
 	"  --size BYTES       Of a message, as in 512, 64K or 1M (default: 8, 64K and 64)\n"
 	"  --seconds N        For each row of the table (default: 1)\n"
 	"  --heap             Ordinary memory at both ends, instead of uroce_alloc()'s\n"
@@ -70,7 +70,7 @@ static double read_seconds(const char *name)
 			SECONDS_MAX, optarg);
 }
 
-static uint32_t read_count(const char *name, uint32_t most)
+static uint32_t read_size(const char *name)
 {
 	static const char suffixes[] = "KMG";
 	char *end;
@@ -79,22 +79,23 @@ static uint32_t read_count(const char *name, uint32_t most)
 	const unsigned int shift = suffix ? 10 * (suffix - suffixes + 1) : 0;
 
 	if (isdigit((unsigned char)*optarg) && !end[suffix != NULL] && value &&
-	    value <= most >> shift)
+	    value <= SIZE_MAX_BYTES >> shift)
 		return (uint32_t)value << shift;
-	return cli_fail(0, "--%s takes a whole number from 1 to %u, not '%s'", name, most, optarg);
+	return cli_fail(0, "--%s takes a size from 1 to 1G, as in 512 or 64K, not '%s'", name,
+			optarg);
 }
 
 static bool set_option(struct bench_options *options, const struct option *option)
 {
 	switch (option->val) {
 	case 'z':
-		return (options->size = read_count(option->name, SIZE_MAX_BYTES));
+		return (options->size = read_size(option->name));
 	case 'Z':
-		return (options->max_size = read_count(option->name, SIZE_MAX_BYTES));
+		return (options->max_size = read_size(option->name));
 	case 'S':
-		return (options->max_seconds = read_count(option->name, INT32_MAX));
+		return cli_count("--max-seconds", optarg, UINT32_MAX, &options->max_seconds);
 	case 'p':
-		return (options->port = (uint16_t)read_count(option->name, UINT16_MAX));
+		return cli_count("--cm-port", optarg, UINT16_MAX, &options->port);
 	case 's':
 		return (options->seconds = read_seconds(option->name)) > 0;
 	case 'w':

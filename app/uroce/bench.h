@@ -34,7 +34,7 @@ struct bench_answer {
 
 struct bench_options {
 	struct uroce_options device;
-	uint16_t port;
+	uint64_t port;
 	double wait, timeout; /* for the peer to come, and to answer */
 
 	/* The driver's. */
@@ -46,7 +46,8 @@ struct bench_options {
 	bool as_json;
 
 	/* The waiter's. */
-	uint32_t max_size, max_seconds;
+	uint32_t max_size;
+	uint64_t max_seconds;
 };
 
 struct bench_end {

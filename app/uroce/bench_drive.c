@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* uroce bench: the end that calls, and takes a run through its phases. */
 #include <endian.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
@@ -88,7 +89,7 @@ static int dial_failed(const struct bench_options *options, int error)
 	switch (error) {
 	case -ECONNREFUSED:
 		return cli_fail(EXIT_FAILURE,
-				"nobody waits on port %u of %s: start `uroce bench` there",
+				"nobody waits on port %" PRIu64 " of %s: start `uroce bench` there",
 				options->port, peer);
 	case -EADDRNOTAVAIL:
 		return cli_fail(EXIT_FAILURE, "'%s' is neither an address nor a known name", peer);
@@ -121,7 +122,8 @@ static int connect_to_waiter(struct run *run)
 	memcpy(&run->answer, uroce_greeting(run->end->conn), sizeof(run->answer));
 	if (be64toh(run->answer.magic) != BENCH_MAGIC)
 		return cli_fail(EXIT_FAILURE,
-				"what listens on port %u of %s is no `uroce bench` of this version",
+				"what listens on port %" PRIu64
+				" of %s is no `uroce bench` of this version",
 				options->port, options->peer);
 	if (!run->answer.address)
 		return cli_fail(

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* uroce bench: the end that waits for one driver, and serves it. */
 #include <endian.h>
+#include <inttypes.h>
 #include <netdb.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -143,10 +144,11 @@ int bench_wait(struct bench_end *end)
 	int error = uroce_listen(end->uroce, NULL, options->port, &listener);
 
 	if (error)
-		return cli_fail(EXIT_FAILURE, "cannot wait on port %u: %s", options->port,
+		return cli_fail(EXIT_FAILURE, "cannot wait on port %" PRIu64 ": %s", options->port,
 				error == -EADDRINUSE ? "it is taken; choose another with --cm-port"
 						     : strerror(-error));
-	printf("Waiting on port %u. At the other end, run `uroce bench ADDRESS`.\n", options->port);
+	printf("Waiting on port %" PRIu64 ". At the other end, run `uroce bench ADDRESS`.\n",
+	       options->port);
 	fflush(stdout);
 	error = admit(end, &guest);
 	uroce_unlisten(listener);

@@ -3,6 +3,8 @@
 import json
 import re
 import signal
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -73,6 +75,28 @@ def test_the_waiter_refuses_too_much_and_goes_on_waiting(shared, build):
                                        "--json").wait().stdout)
     assert list(report["latency"]) == ["read"] and "rate" not in report
     assert waiting.wait().stderr.count("refused") == 3
+
+
+@pytest.mark.unsanitized
+def test_wrong_data_is_noticed(shared):
+    size = 8 << 20
+    waiting = waiter(shared.server)
+    driving = driver(shared, f"--test bandwidth --operation read --heap --size {size} --seconds .3")
+    waiting.wait_for_output("Serving")
+    # Its buffer is the only anonymous mapping of that size.
+    maps = Path(f"/proc/{waiting.pid}/maps").read_text()
+    start, = (int(low, 16) for low, high in re.findall(r"^(\w+)-(\w+) rw-p .* 0 +$", maps, re.M)
+              if int(high, 16) - int(low, 16) >= size)
+
+    def scribble():
+        with suppress(OSError), open(f"/proc/{waiting.pid}/mem", "r+b", buffering=0) as memory:
+            memory.seek(start + size // 2)
+            memory.write(b"not what was written")
+        return not driving.running
+
+    wait_until(scribble, "the end of the run")
+    assert "the bandwidth test's read delivered wrong data" in failure(driving)
+    assert "left before" in failure(waiting)
 
 
 def test_a_peer_that_never_comes(shared):
