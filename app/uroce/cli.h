@@ -12,6 +12,7 @@
 
 int bench_main(int argc, char **argv);
 int capture_main(int argc, char **argv);
+int doctor_main(int argc, char **argv);
 int impair_main(int argc, char **argv);
 int inspect_main(int argc, char **argv);
 int replay_main(int argc, char **argv);

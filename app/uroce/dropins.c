@@ -61,10 +61,20 @@ void dropins_find_daemon(char path[PATH_MAX])
 	snprintf(path, PATH_MAX, "uroced");
 }
 
-bool dropins_find_replayer(char path[PATH_MAX])
+void dropins_become_helper(const char *command, char **argv)
 {
-	return find_program("../replay", "uroce-replay", path) ||
-	       find_program(BIN_TO_HELPERS, "uroce-replay", path);
+	char build_dir[NAME_MAX], name[NAME_MAX], path[PATH_MAX];
+
+	snprintf(build_dir, sizeof(build_dir), "../%s", command);
+	snprintf(name, sizeof(name), "uroce-%s", command);
+	if (!find_program(build_dir, name, path) && !find_program(BIN_TO_HELPERS, name, path)) {
+		cli_fail(0, "cannot find %s in %s, seen from this program: install uroce again",
+			 name, BIN_TO_HELPERS);
+		return;
+	}
+	dropins_disable();
+	execv(path, argv);
+	cli_fail(0, "cannot run %s: %s", path, strerror(errno));
 }
 
 bool dropins_find_engine(char path[PATH_MAX])

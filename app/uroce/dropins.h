@@ -18,5 +18,5 @@ bool dropins_find_engine(char path[PATH_MAX]);
 /* Finds uroced, or else gives its bare name for a search of PATH. */
 void dropins_find_daemon(char path[PATH_MAX]);
 
-/* Finds the program behind `uroce replay`. */
-bool dropins_find_replayer(char path[PATH_MAX]);
+/* Executes the program behind a command that needs DPDK. Returns only after reporting a failure. */
+void dropins_become_helper(const char *command, char **argv);

@@ -13,6 +13,7 @@ static const struct {
 	{"run", run_main, "Run a verbs program on a uroce device"},
 	{"status", status_main, "Show a daemon's devices, clients, queue pairs and counters"},
 	{"top", top_main, "Watch a daemon's traffic, drops and busiest queue pairs"},
+	{"doctor", doctor_main, "Check this host and the path to a peer, and print the cures"},
 	{"bench", bench_main, "Measure latency, bandwidth and message rate between two hosts"},
 	{"capture", capture_main, "Record a daemon's frames in a pcap file"},
 	{"impair", impair_main, "Lose, delay or damage a running daemon's frames on purpose"},

@@ -18,7 +18,7 @@ configure_file(output: 'inspect_page_text.h',
 uroce = executable(
     'uroce',
     files('bench.c', 'bench_drive.c', 'bench_end.c', 'bench_table.c', 'bench_tests.c',
-          'bench_wait.c'),
+          'bench_wait.c', 'doctor.c'),
     files('capture.c', 'cli.c', 'dropins.c', 'impair.c', 'in_process.c',
           'inspect.c', 'inspect_page.c', 'inspect_text.c', 'progress_line.c',
           'main.c', 'private_daemon.c', 'program.c', 'replay.c', 'run.c', 'status.c'),

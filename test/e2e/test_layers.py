@@ -23,7 +23,8 @@ LIBRARIES = {
 MAY_USE = {
     **{f"lib/{name}": uses for name, uses in LIBRARIES.items()},
     **{f"drivers/{name}": {"client"} for name in ("verbs", "rdmacm", "sysfs")},
-    **{f"app/{name}": set(LIBRARIES) for name in ("uroced", "uroce", "replay", "examples")},
+    **{f"app/{name}": set(LIBRARIES)
+       for name in ("uroced", "uroce", "doctor", "replay", "examples")},
 }
 MAY_USE["app/examples"].add("DPDK")
 FOLDERS = sorted(str(path.relative_to(SOURCE)) for top in ("lib", "drivers", "app")

@@ -15,6 +15,10 @@ def test_a_missing_listener_refuses(mixed_pair, build):
     assert cm.call_in_vain(client, build, server.ip, mode="look") == "UNREACHABLE 1"
 
 
+def test_the_doctor_finds_linux_answering(softroce, lan):
+    assert "connection manager answers" in lan.host().uroce("doctor", softroce.ip).stdout
+
+
 def test_linux_hears_of_a_killed_program(softroce, lan, build):
     cm.check_death(Pair(softroce, lan.host()), build, victim=1)
 

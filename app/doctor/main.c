@@ -1,0 +1,247 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* uroce doctor: finds out what to examine. `uroce` runs it with the path of uroced as argv[0]. */
+#include <errno.h>
+#include <jansson.h>
+#include <netinet/ether.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "client/connection.h"
+#include "doctor.h"
+#include "engine/options.h"
+#include "port/kind.h"
+#include "port/netlink.h"
+
+#define EXIT_USAGE 2
+
+static const char usage[] =
+	"Usage: uroce doctor [PEER] [--socket PATH] [UROCED OPTIONS]\n\n"
+	"Checks the running daemon's devices, and prints the cure for each problem. With --port, or\n"
+	"with no daemon, checks what uroced would start with those options: huge pages, rights, the\n"
+	"driver, the link, the MTU and other users of UDP port 4791. With a PEER, also checks the\n"
+	"route, the neighbour, the path's MTU and whether RoCE gets an answer.\n\n"
+	"It needs no root and changes nothing. The status is 1 if a check failed.\n\n"
+	"  --socket PATH   The daemon's socket (default: as for `uroce status`)\n"
+	"  --port SPEC     A port to check; the other options of `uroced --help` may follow\n"
+	"  --config FILE   A configuration file to check instead of the system's\n\n"
+	"Examples:\n"
+	"  uroce doctor\n"
+	"  uroce doctor 192.0.2.2\n"
+	"  uroce doctor 192.0.2.2 --port af_packet:eth0\n"
+	"  uroce doctor --port pci:0000:3b:00.0 --ip 192.0.2.1/24 --cores 2,3\n";
+
+struct visit {
+	const char *uroced;
+	const char *peer;
+	struct options options;
+	struct sockaddr_un socket;
+	json_t *status; /* NULL without a daemon */
+	struct patient patients[LIMIT_DEVICES];
+	unsigned int count;
+};
+
+static bool takes_next_word(const char *flag)
+{
+	const char *name = flag + strspn(flag, "-");
+	const struct option_row *option = option_find(name, strlen(name));
+
+	return option && option->argument;
+}
+
+/* Takes the peer out of `words`, which leaves uroced's options. */
+static const char *take_peer(char **words)
+{
+	const char *peer;
+
+	while (*words && **words == '-' && strcmp(*words, "--") != 0)
+		words += takes_next_word(*words) && words[1] ? 2 : 1;
+	if (!*words || **words == '-')
+		return NULL;
+	for (peer = *words; *words; words++)
+		words[0] = words[1];
+	return peer;
+}
+
+static bool reads_system_file(const struct options *options)
+{
+	return options->file && strcmp(options->file, DEFAULT_CONFIG) == 0;
+}
+
+/* Whether the user has set it, by a flag or in a file of their own. */
+static bool is_named(const struct options *options, const char *name)
+{
+	const struct settings *settings = &options->settings;
+
+	for (unsigned int i = 0; i < settings->count; i++)
+		if (strcmp(settings->list[i].option->name, name) == 0 &&
+		    !(settings->list[i].line && reads_system_file(options)))
+			return true;
+	return false;
+}
+
+static int fetch_status(struct visit *visit)
+{
+	struct abi_request request = {.op = ABI_STATUS};
+	struct client_connection connection;
+	struct abi_reply reply;
+	struct abi_fds fds;
+	int error = client_connect(&connection, visit->socket.sun_path);
+
+	if (error)
+		return error;
+	error = client_call_fds(&connection, &request, NULL, &reply, &fds);
+	client_disconnect(&connection);
+	if (error)
+		return error;
+	if (fds.count && lseek(fds.list[0], 0, SEEK_SET) == 0)
+		visit->status = json_loadfd(fds.list[0], 0, NULL);
+	abi_fds_close(&fds);
+	return visit->status ? 0 : -EPROTO;
+}
+
+/* Returns false if a daemon is there but can't be asked. */
+static bool examine_daemon(struct visit *visit)
+{
+	const char *socket = visit->socket.sun_path;
+	const int error = fetch_status(visit);
+	const bool is_absent = error == -ENOENT || error == -ECONNREFUSED;
+
+	report_heading("Daemon");
+	if (!error)
+		report(VERDICT_OK, "socket", "pid %" JSON_INTEGER_FORMAT " answers on %s",
+		       json_integer_value(json_object_get(visit->status, "pid")), socket);
+	else if (is_absent)
+		report(VERDICT_NOTE, "socket", "none listens on %s", socket);
+	else if (error == -EACCES)
+		report(VERDICT_FAIL, "socket",
+		       "this user may not open %s; join its group, or start uroced with --socket-group",
+		       socket);
+	else if (error == -EPROTO)
+		report(VERDICT_FAIL, "socket",
+		       "the daemon on %s is of another version; restart it from this installation",
+		       socket);
+	else
+		report(VERDICT_FAIL, "socket", "can't use %s (%s); see the daemon's log", socket,
+		       strerror(-error));
+	return !error || is_absent;
+}
+
+static const char *text_of(const json_t *object, const char *member)
+{
+	return json_string_value(json_object_get(object, member));
+}
+
+/* A port with no interface may name one that merely has the same address, but not the same MAC. */
+static unsigned int own_interface(const json_t *device)
+{
+	const char *name = text_of(json_array_get(json_object_get(device, "gids"), 0), "interface");
+	const struct ether_addr *mac = ether_aton(text_of(device, "mac"));
+	struct link link;
+
+	if (!name || !mac || netlink_get_link(if_nametoindex(name), &link) < 0)
+		return 0;
+	return memcmp(link.mac, mac, MAC_LEN) == 0 ? link.ifindex : 0;
+}
+
+static struct patient running_patient(const json_t *device)
+{
+	return (struct patient){
+		.name = text_of(device, "name"),
+		.spec = text_of(device, "port"),
+		.ifindex = own_interface(device),
+		.mtu = (uint32_t)json_integer_value(json_object_get(device, "mtu")),
+		.link_up = json_is_true(json_object_get(device, "link_up")),
+		.impairment = text_of(device, "impairment"),
+	};
+}
+
+/* A port that the daemon already runs is examined as it is. */
+static struct patient named_patient(struct options *options, unsigned int number,
+				    const json_t *devices)
+{
+	const struct device_config *config = &options->engine.devices[number];
+	struct patient patient = {
+		.name = config->name,
+		.spec = config->port.spec,
+		.planned = &config->port,
+		.is_for_service = !is_named(options, "port"),
+	};
+	const json_t *device;
+	size_t index;
+
+	patient.refusal = options_check_device(options, number, &patient.why);
+	json_array_foreach(devices, index, device)
+		if (strcmp(text_of(device, "port"), config->port.spec) == 0)
+			return running_patient(device);
+	return patient;
+}
+
+static void choose_patients(struct visit *visit)
+{
+	const json_t *devices = json_object_get(visit->status, "devices");
+	const bool as_named = is_named(&visit->options, "port") || !devices;
+
+	visit->count = as_named ? visit->options.engine.device_count : json_array_size(devices);
+	visit->count = RTE_MIN(visit->count, (unsigned int)LIMIT_DEVICES);
+	for (unsigned int i = 0; i < visit->count; i++)
+		visit->patients[i] = as_named ? named_patient(&visit->options, i, devices)
+					      : running_patient(json_array_get(devices, i));
+}
+
+static void examine_huge_pages(struct visit *visit)
+{
+	bool are_needed = false;
+	struct error error;
+
+	for (unsigned int i = 0; i < visit->count; i++)
+		are_needed |= visit->patients[i].planned &&
+			      port_argument(visit->patients[i].spec, &pci_kind);
+	if (!are_needed)
+		report(VERDICT_OK, "huge pages", "none need be reserved");
+	else if (engine_check_memory(&visit->options.engine, &error))
+		report(VERDICT_FAIL, "huge pages", "%s", error.text);
+	else
+		report(VERDICT_OK, "huge pages", "enough are free, or DPDK is told what to use");
+}
+
+static int examine(struct visit *visit)
+{
+	if (examine_daemon(visit) || is_named(&visit->options, "port")) {
+		choose_patients(visit);
+		examine_huge_pages(visit);
+		for (unsigned int i = 0; i < visit->count; i++)
+			examine_device(&visit->patients[i], visit->uroced);
+		if (visit->peer)
+			examine_path(visit->peer, visit->patients, visit->count,
+				     visit->socket.sun_path);
+	}
+	json_decref(visit->status);
+	return report_end();
+}
+
+int main(int argc, char **argv)
+{
+	static struct visit visit;
+	struct error error;
+
+	if (argc < 1)
+		return EXIT_USAGE;
+	visit.uroced = argv[0];
+	visit.peer = take_peer(argv + 1);
+	if (options_parse(&visit.options, argv + 1, DEFAULT_CONFIG, &error)) {
+		options_report("uroce", error.text);
+		return EXIT_USAGE;
+	}
+	if (visit.options.action > ACTION_CHECK) {
+		fputs(usage, stdout);
+		return EXIT_SUCCESS;
+	}
+	if (is_named(&visit.options, "socket")
+		    ? abi_socket_address(&visit.socket, visit.options.engine.socket_path)
+		    : client_find_socket(&visit.socket)) {
+		options_report("uroce", "the socket's path is too long: choose a shorter one");
+		return EXIT_USAGE;
+	}
+	return examine(&visit);
+}
