@@ -28,7 +28,8 @@ static const struct table workers = {
 		    {"busy", "busy_ns", CELL_DURATION},
 		    {"idle", "idle_ns", CELL_DURATION},
 		    {"rounds", "rounds", CELL_NUMBER},
-		    {"sleeps", "sleeps", CELL_NUMBER}},
+		    {"sleeps", "sleeps", CELL_NUMBER},
+		    {"loans", "loans", CELL_NUMBER}},
 };
 
 static const struct table clients = {

@@ -27,8 +27,10 @@ static bool mind_loan(struct bell *bell, uint64_t now)
 	const bool answered = bell->station->bursts != bell->bursts_when_rung;
 	const bool is_new = !bell->loan_ends;
 
-	if (is_new)
+	if (is_new) {
 		bell->loan_ends = now + LOAN_NS;
+		bell->station->worker->loans++;
+	}
 	if (answered || now >= bell->loan_ends) {
 		bell->loan_ends = 0;
 		abi_loan_end(&bell->shared->loan, answered ? ABI_LOAN_REPAID : ABI_LOAN_WASTED);

@@ -23,5 +23,5 @@ struct bell {
 /* Schedules the QPs that have rung, and minds a loan. Returns true if there was anything new. */
 bool bell_answer(struct bell *bell, uint64_t now);
 
-/* Lets the client know whether to lend its core. */
+/* Asks the client to lend its core, if the worker may need it. */
 void bell_invite_loans(struct bell *bell);

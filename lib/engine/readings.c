@@ -76,8 +76,8 @@ static void read_load(void *arg)
 	const struct worker *worker = query->worker;
 	const uint64_t age = monotonic_ns() - worker->created_at;
 
-	query->load = (struct worker_load){worker->rounds, worker->sleeps, worker->busy_ns,
-					   age - RTE_MIN(worker->busy_ns, age)};
+	query->load = (struct worker_load){worker->rounds, worker->sleeps, worker->loans,
+					   worker->busy_ns, age - RTE_MIN(worker->busy_ns, age)};
 }
 
 struct worker_load readings_of_worker(struct worker *worker)

@@ -23,6 +23,7 @@ struct readings {
 struct worker_load {
 	uint64_t rounds;
 	uint64_t sleeps;
+	uint64_t loans;	  /* of a program's core */
 	uint64_t busy_ns; /* in rounds that had work */
 	uint64_t idle_ns; /* asleep, or polling in vain */
 };

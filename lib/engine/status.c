@@ -229,11 +229,12 @@ static json_t *describe_workers(const struct engine *engine)
 		const struct worker_load load = readings_of_worker(engine->workers[i]);
 
 		json_array_append_new(
-			list, json_pack("{s:i, s:o, s:o, s:o, s:o, s:o}", "index", (int)i, "cpu",
-					cpu < 0 ? json_null() : json_integer(cpu), "busy_ns",
-					json_count(load.busy_ns), "idle_ns",
-					json_count(load.idle_ns), "rounds", json_count(load.rounds),
-					"sleeps", json_count(load.sleeps)));
+			list,
+			json_pack("{s:i, s:o, s:o, s:o, s:o, s:o, s:o}", "index", (int)i, "cpu",
+				  cpu < 0 ? json_null() : json_integer(cpu), "busy_ns",
+				  json_count(load.busy_ns), "idle_ns", json_count(load.idle_ns),
+				  "rounds", json_count(load.rounds), "sleeps",
+				  json_count(load.sleeps), "loans", json_count(load.loans)));
 	}
 	return list;
 }

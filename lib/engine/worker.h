@@ -46,6 +46,7 @@ struct worker {
 	uint64_t polls_until; /* it does not sleep before this */
 	uint64_t rounds;
 	uint64_t sleeps;
+	uint64_t loans;
 	uint64_t created_at;
 	uint64_t busy_ns;
 	uint64_t busy_since; /* the start of the last round if it had work, else 0 */
