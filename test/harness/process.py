@@ -153,6 +153,8 @@ class Process:
     def report(self) -> str:
         state = "running" if self.running else f"status {self.returncode}"
         text = "\n".join(part.rstrip()[-12000:] for part in (self.stdout, self.stderr) if part)
+        if first := SANITIZER_REPORT.search(self.stderr):
+            text = self.stderr[first.start():][:12000]
         return f"{self.name} ({state})\n{text}"
 
 
