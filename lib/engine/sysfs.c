@@ -18,8 +18,6 @@
 
 #define STAGING "/staging"
 #define WALK_FDS 8
-#define FOLDER_MODE 0755
-#define FILE_MODE 0644
 #define GROUPS_TEXT_MAX sizeof("0000:0000:0000:0000:0000:0000:0000:0000")
 
 /* A place in the tree. After a failure nothing more is written. */
@@ -44,12 +42,6 @@ static void note_failure(struct cursor *at, bool failed)
 		at->error = -errno;
 }
 
-/* Other users' programs read the tree too, so no mode is left to the umask. */
-static bool make_folder(const char *path)
-{
-	return mkdir(path, FOLDER_MODE) == 0 && chmod(path, FOLDER_MODE) == 0;
-}
-
 /* Goes to a folder, named from the root, and makes all of it that is missing. */
 __attribute__((format(printf, 2, 3))) static void enter(struct cursor *at, const char *format, ...)
 {
@@ -66,7 +58,7 @@ __attribute__((format(printf, 2, 3))) static void enter(struct cursor *at, const
 		if (next != '/' && next != '\0')
 			continue;
 		at->path[end] = '\0';
-		note_failure(at, !make_folder(at->path) && errno != EEXIST);
+		note_failure(at, mkdir(at->path, 0755) < 0 && errno != EEXIST);
 		at->path[end] = next;
 	}
 }
@@ -81,10 +73,8 @@ static void put(struct cursor *at, const char *name, const char *text)
 {
 	FILE *file = at->error ? NULL : fopen(path_of(at, name), "we");
 
-	if (file) {
-		note_failure(at, fchmod(fileno(file), FILE_MODE) < 0);
+	if (file)
 		fprintf(file, "%s\n", text);
-	}
 	note_failure(at, !file || fclose(file) != 0);
 }
 
@@ -206,7 +196,7 @@ int sysfs_create(struct engine *engine, struct error *error)
 	/* In a folder that another user made, that user could steer what we remove and write. */
 	if (lstat(at.path, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid())
 		remove_tree(at.path);
-	engine->has_sysfs = make_folder(at.path);
+	engine->has_sysfs = mkdir(at.path, 0755) == 0;
 	note_failure(&at, !engine->has_sysfs);
 
 	for (unsigned int i = 0; i < engine->device_count && !at.error; i++) {
