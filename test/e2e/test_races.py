@@ -54,7 +54,6 @@ def test_two_workers_do_not_race(watched_lab, build, link):
     scribbler.close_stdin()
     for program in (*programs, scribbler):
         program.wait()
-    # The sanitizer can't follow EAL's clean-up: it misses the heap's lock, and can hang when EAL's
-    # thread is cancelled.
+    # The sanitizer can deadlock in its own code when a clean stop cancels EAL's thread.
     for host in set(pair):
         host.kill()
