@@ -4,6 +4,7 @@
 
 #include "cm/ip_service.h"
 #include "engine/cm_state.h"
+#include "mem/directory.h"
 
 #define EPHEMERAL_FIRST 32768
 #define EPHEMERAL_COUNT 28232
@@ -44,7 +45,7 @@ static int check_port(const struct cm_id *id, const struct cm_endpoint *own, boo
 
 static int choose_port(const struct cm_id *id, struct cm_endpoint *own)
 {
-	const uint32_t start = cm_random() % EPHEMERAL_COUNT;
+	const uint32_t start = unpredictable_number() % EPHEMERAL_COUNT;
 
 	for (uint32_t i = 0; i < EPHEMERAL_COUNT; i++) {
 		own->port = EPHEMERAL_FIRST + (start + i) % EPHEMERAL_COUNT;

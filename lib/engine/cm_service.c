@@ -3,12 +3,12 @@
 #include <event2/event.h>
 #include <netinet/ip.h>
 #include <stdlib.h>
-#include <sys/random.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "engine/cm_state.h"
 #include "engine/gsi.h"
+#include "mem/directory.h"
 
 #define NS_A_SECOND 1000000000ULL
 #define US_A_SECOND 1000000ULL
@@ -23,19 +23,9 @@ uint64_t cm_now(void)
 	return (uint64_t)now.tv_sec * NS_A_SECOND + (uint64_t)now.tv_nsec;
 }
 
-uint32_t cm_random(void)
-{
-	uint32_t number;
-
-	/* Only a sandbox that forbids the call can make so short a one fail. */
-	if (TEMP_FAILURE_RETRY(getrandom(&number, sizeof(number), 0)) < 0)
-		number = (uint32_t)cm_now();
-	return number;
-}
-
 static uint32_t draw(void *arg __rte_unused)
 {
-	return cm_random();
+	return unpredictable_number();
 }
 
 static void set_timer(struct cm_device *device)
@@ -124,7 +114,7 @@ static bool start_device(struct cm_service *service, struct device *from)
 int cm_service_start(struct engine *engine, struct error *error)
 {
 	struct cm_service *service = calloc(1, sizeof(*service));
-	bool started = service && cm_index_init(&service->ports, cm_random()) == 0;
+	bool started = service && cm_index_init(&service->ports, unpredictable_number()) == 0;
 
 	engine->cm = service;
 	if (service)

@@ -129,7 +129,6 @@ static inline const struct port_gid *cm_gid(const struct cm_device *device, unsi
 /* cm_service.c */
 
 uint64_t cm_now(void);
-uint32_t cm_random(void);
 
 /* Due after anything that may have moved a deadline. */
 void cm_service_set_timers(struct cm_service *service);
