@@ -16,6 +16,8 @@
 struct abi_doorbell {
 	alignas(CACHE_LINE) _Atomic uint32_t asleep;
 	_Atomic uint32_t loan; /* enum abi_loan */
+	_Atomic int32_t lent_cpu;
+	_Atomic int32_t worker_cpu; /* where it last answered, if it wants loans */
 	alignas(CACHE_LINE) _Atomic uint32_t qpns[ABI_DOORBELL_SLOTS];
 };
 

@@ -5,9 +5,8 @@
 #include "engine/station.h"
 
 #define DOORBELL_BURST 64
-/* With fewer, the peer can't answer while we poll. With more, nobody waits for a core. */
-#define LOAN_CPUS_MIN 2
-#define LOAN_CPUS_MAX 3
+/* With fewer, the peer can't answer while we poll. With more, the worker finds an idle one. */
+#define LOAN_CPUS 2
 
 static bool take_rings(struct bell *bell)
 {
@@ -22,13 +21,30 @@ static bool take_rings(struct bell *bell)
 	return taken > 0;
 }
 
+/* On any other core, polling would keep the peer from answering. */
+static void move_to_lent_core(struct abi_doorbell *shared)
+{
+	const int cpu = atomic_load_explicit(&shared->lent_cpu, memory_order_relaxed);
+	cpu_set_t allowed, lent;
+
+	if (cpu == sched_getcpu() || sched_getaffinity(0, sizeof(allowed), &allowed) != 0 ||
+	    !CPU_ISSET((size_t)cpu, &allowed))
+		return;
+	CPU_ZERO(&lent);
+	CPU_SET(cpu, &lent);
+	sched_setaffinity(0, sizeof(lent), &lent);
+	sched_setaffinity(0, sizeof(allowed), &allowed);
+	atomic_store_explicit(&shared->worker_cpu, cpu, memory_order_relaxed);
+}
+
 static bool mind_loan(struct bell *bell, uint64_t now)
 {
 	const bool answered = bell->station->bursts != bell->bursts_when_rung;
 	const bool is_new = !bell->loan_ends;
 
 	if (is_new) {
-		bell->loan_ends = now + LOAN_NS;
+		move_to_lent_core(bell->shared);
+		bell->loan_ends = monotonic_ns() + LOAN_NS;
 		bell->station->worker->loans++;
 	}
 	if (answered || now >= bell->loan_ends) {
@@ -43,13 +59,16 @@ static bool mind_loan(struct bell *bell, uint64_t now)
 bool bell_answer(struct bell *bell, uint64_t now)
 {
 	/* Read first, so that the ring that came before the loan is seen too. */
-	const bool lent =
-		atomic_load_explicit(&bell->shared->loan, memory_order_acquire) == ABI_LOAN_OPEN;
+	const uint32_t loan = atomic_load_explicit(&bell->shared->loan, memory_order_acquire);
 	const bool rung = take_rings(bell);
 
-	if (rung)
+	if (rung) {
 		bell->bursts_when_rung = bell->station->bursts;
-	return (lent && mind_loan(bell, now)) || rung;
+		if (bell->borrows)
+			atomic_store_explicit(&bell->shared->worker_cpu, sched_getcpu(),
+					      memory_order_relaxed);
+	}
+	return (loan == ABI_LOAN_OPEN && bell->borrows && mind_loan(bell, now)) || rung;
 }
 
 void bell_invite_loans(struct bell *bell)
@@ -57,8 +76,9 @@ void bell_invite_loans(struct bell *bell)
 	const struct worker *worker = bell->station->worker;
 	cpu_set_t cpus;
 
-	if (worker->drive == DRIVE_THREAD && worker->cpu < 0 && !worker->busy_poll &&
-	    sched_getaffinity(0, sizeof(cpus), &cpus) == 0 && CPU_COUNT(&cpus) >= LOAN_CPUS_MIN &&
-	    CPU_COUNT(&cpus) <= LOAN_CPUS_MAX)
+	bell->borrows = worker->drive == DRIVE_THREAD && worker->cpu < 0 && !worker->busy_poll &&
+			sched_getaffinity(0, sizeof(cpus), &cpus) == 0 &&
+			CPU_COUNT(&cpus) == LOAN_CPUS;
+	if (bell->borrows)
 		atomic_store(&bell->shared->loan, ABI_LOAN_REPAID);
 }

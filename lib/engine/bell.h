@@ -14,6 +14,7 @@ struct bell {
 	struct abi_doorbell *shared;
 	uint32_t index;
 	int wake_fd;
+	bool borrows; /* the client's core */
 	const struct client *client;
 	struct station *station;
 	uint64_t bursts_when_rung; /* the station's */

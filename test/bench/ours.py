@@ -57,7 +57,8 @@ def latency_us(lab: Lab, seconds: int, command: str, setup: Setup = daemons) -> 
 def mapped_gbps(lab: Lab, seconds: int) -> float:
     command = f"{lab.build.uroce} bench --cm-port {{port}}"
     _, client = daemons(lab).run(
-        command, f"{command} {{ip}} --test bandwidth --seconds {seconds} --json", cm=True)
+        command, f"{command} {{ip}} --test bandwidth --operation write --seconds {seconds} --json",
+        cm=True)
     return float(json.loads(client.stdout)["bandwidth"]["write"]["gbps"])
 
 
