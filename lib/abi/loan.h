@@ -17,7 +17,7 @@
 #include <unistd.h>
 
 #define LOAN_NS 50000
-/* The lender's own limit, for a worker that has died. */
+/* The lender's own limit, for a worker that has died. A timer within a tick would cost more. */
 #define LOAN_ABANDONED_NS 10000000
 
 enum abi_loan {

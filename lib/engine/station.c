@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "engine/station.h"
 
+#include <rte_prefetch.h>
 #include <rte_ring.h>
 #include <stdlib.h>
 
@@ -31,10 +32,21 @@ static bool has_port_queue(const struct station *station)
 	return station->gateway == station;
 }
 
-static struct hosted_qp *find_qp(const struct station *station, uint32_t qpn)
+/* Among thousands, a QP is not in the cache, and its lines had better be missed all at once. */
+static void prefetch_qp(const struct hosted_qp *hosted)
+{
+	for (size_t at = 0; at < offsetof(struct hosted_qp, qp.responder.receive.sges);
+	     at += CACHE_LINE)
+		rte_prefetch0((const uint8_t *)hosted + at);
+}
+
+static struct hosted_qp *find_qp(struct station *station, uint32_t qpn)
 {
 	struct hosted_qp *hosted = directory_get(&station->device->qps, qpn);
 
+	if (hosted && qpn != station->last_found)
+		prefetch_qp(hosted);
+	station->last_found = qpn;
 	return hosted && hosted->qpn == qpn ? hosted : NULL;
 }
 

@@ -47,6 +47,7 @@ struct station {
 	uint64_t bursts;	/* received */
 	uint64_t streamed;	/* frames from the port since the last pause or post */
 	uint64_t streamed_at;
+	uint32_t last_found; /* a QP number */
 	bool impaired;
 	struct impairers *impairers;
 	struct lane lane;
