@@ -23,8 +23,8 @@
 /* So many frames with no pause and no post are a stream, whose sender should not have to wake us.
  */
 #define STREAM_FRAMES 512
-#define STREAM_PAUSE_NS 200000
-#define STREAM_POLL_NS 30000
+#define STREAM_PAUSE_NS 500000
+#define STREAM_POLL_NS 150000
 #define STALL_NS 500000000
 
 static bool has_port_queue(const struct station *station)

@@ -149,18 +149,24 @@ static uint64_t takeover_time(const struct worker *worker, uint64_t now)
 static void stand_by(struct worker *worker)
 {
 	const uint64_t since = worker->drive == DRIVE_ASSISTED ? monotonic_ns() : 0;
-	uint64_t due;
 
 	atomic_store(&worker->asleep, false);
-	for (uint64_t now = since; since && (due = takeover_time(worker, now));
-	     now = monotonic_ns()) {
+	if (!since || since < worker->wary_until) {
+		pthread_mutex_lock(&worker->lock);
+		return;
+	}
+	for (uint64_t now = since;; now = monotonic_ns()) {
+		const uint64_t due = takeover_time(worker, now);
 		const uint64_t nap = RTE_MIN((now - since) / STANDBY_SHARE, STANDBY_MAX_NS);
-		const struct timespec until = as_timespec(RTE_MAX(due, now + nap));
+		struct timespec until;
 
+		/* A program that holds the lock has not stopped, however long its round takes. */
+		if (!due && pthread_mutex_trylock(&worker->lock) == 0)
+			return;
+		until = as_timespec(RTE_MAX(due ? due : now + TAKEOVER_NS, now + nap));
 		clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
 		worker->took_over = true;
 	}
-	pthread_mutex_lock(&worker->lock);
 }
 
 /* The descriptors are edge-triggered, so none has to be read. */
@@ -253,7 +259,8 @@ static enum abi_assistance assist(struct worker *worker, uint64_t now)
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	RTE_PER_LCORE(_lcore_id) = worker->lcore;
 	if (run_round(worker, now)) {
-		worker->worked_at = now;
+		now = worker->worked_at = monotonic_ns();
+		atomic_store_explicit(&worker->assisted_at, now, memory_order_relaxed);
 		if (atomic_load(&worker->asleep))
 			hand_back(worker, now);
 	} else if (atomic_load(&worker->asleep)) {

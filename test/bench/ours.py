@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from harness import Lab, Pair
-from harness.in_process import memif_pair
+from harness.in_process import InProcessHost, memif_pair
 from harness.mix import run_mix
 
 from .output import last_numbers
@@ -27,6 +27,11 @@ def af_packet_daemons(lab: Lab) -> Pair:
     hosts = [lab.launch(end, ["--port", "af_packet:eth0"], ip, "", ip)
              for end, ip in zip(veth_pair(lab, JUMBO), (SERVER, CLIENT))]
     return Pair(*(host.wait_ready() for host in hosts))
+
+
+def af_packet_in_process(lab: Lab) -> Pair:
+    return Pair(*(InProcessHost(lab, end, "--port af_packet:eth0", ip, "", ip)
+                  for end, ip in zip(veth_pair(lab, JUMBO), (SERVER, CLIENT))))
 
 
 def perftest(lab: Lab, seconds: int, command: str, setup: Setup) -> list[float]:

@@ -71,6 +71,7 @@ TCP_RATE = [Contender("iperf3 -N -l 64", tcp.iperf3_rate, size=64),
             Contender("UCX over TCP", tcp.ucx_rate, size=64),
             Contender("libfabric over TCP", tcp.libfabric_rate, size=64)]
 MEMIF = [Contender("testpmd on memif", testpmd.memif_gbps)]
+AF_PACKET = [Contender("testpmd on af_packet", testpmd.af_packet_gbps)]
 
 ROWS = [
     *(Row("bandwidth", "Gb/s", contender, peers, at_least=ratio) for contender in IN_PROCESS_64K
@@ -78,10 +79,10 @@ ROWS = [
     Row("bandwidth", "Gb/s", DAEMON_WRITES, TCP_BANDWIDTH, at_least=1.2),
     Row("bandwidth", "Gb/s", Contender("uroce bench, uroce_alloc, daemons", ours.mapped_gbps),
         TCP_BANDWIDTH, at_least=1.7),
-    Row("af_packet", "Gb/s",
-        Contender(f"{WRITE}, daemons on af_packet", ours.gbps, command=WRITE,
-                  setup=ours.af_packet_daemons),
-        [Contender("testpmd on af_packet", testpmd.af_packet_gbps)], at_least=0.8),
+    *(Row("af_packet", "Gb/s",
+          Contender(f"{WRITE}, {where} on af_packet", ours.gbps, command=WRITE, setup=setup),
+          AF_PACKET, at_least=0.8) for where, setup in
+      (("in process", ours.af_packet_in_process), ("daemons", ours.af_packet_daemons))),
     Row("latency", "us", in_process("ib_send_lat -s 8", ours.latency_us), TCP_LATENCY,
         at_most=1 / 6),
     Row("latency", "us", daemons("ib_send_lat -s 8", ours.latency_us), TCP_LATENCY, at_most=1.5),
