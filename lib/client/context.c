@@ -3,11 +3,9 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sched.h>
 #include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <unistd.h>
@@ -151,21 +149,4 @@ bool client_check_gone(struct client_context *context)
 	if (!client_is_gone(context) && poll(&hang_up, 1, 0) > 0)
 		atomic_store(&context->connection.gone, true);
 	return client_is_gone(context);
-}
-
-void client_ring(struct client_context *context, uint32_t worker_index, uint32_t qpn)
-{
-	struct client_worker *worker = &context->workers[worker_index];
-	const uint32_t slot = atomic_fetch_add_explicit(&worker->rung, 1, memory_order_relaxed);
-
-	/* Whoever filled the doorbell has woken the worker, which will empty it. */
-	while (!abi_doorbell_ring(worker->doorbell, slot, qpn)) {
-		if (client_check_gone(context))
-			return;
-		sched_yield();
-	}
-	atomic_store_explicit(&context->last_rung, worker, memory_order_relaxed);
-	if (client_assist(context) == ABI_ASSIST_REFUSED &&
-	    abi_doorbell_must_wake(worker->doorbell))
-		eventfd_write(worker->wake_fd, 1);
 }

@@ -38,6 +38,7 @@ struct client_context {
 	uint64_t quota[ABI_RESOURCES];
 	struct client_worker workers[LIMIT_WORKERS];
 	struct client_worker *_Atomic last_rung; /* until a poll has found nothing */
+	_Atomic uint32_t rings_since_poll;
 	struct client_arena arena;
 
 	pthread_mutex_t lock; /* for all below */
@@ -81,9 +82,6 @@ static inline enum abi_assistance client_assist(const struct client_context *con
 {
 	return context->assist ? context->assist() : ABI_ASSIST_REFUSED;
 }
-
-/* Tells a worker that a QP has new requests. */
-void client_ring(struct client_context *context, uint32_t worker, uint32_t qpn);
 
 /* Zeroed memory that the engine reaches without a copy once it is registered. */
 static inline int client_alloc(struct client_context *context, size_t size, void **address)

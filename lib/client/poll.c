@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "client/cq_ring.h"
+#include "client/doorbell.h"
 #include "client/flush.h"
-#include "client/loan.h"
 
 /*
  * A yield gives the core only to threads of the program's own scheduling group, which a daemon
@@ -127,6 +127,7 @@ int client_cq_take(struct client_cq *cq, int count, struct ibv_wc *wc,
 
 	if (client_is_gone(context))
 		return take_without_engine(cq, count, wc, extra);
+	client_note_poll(context);
 	taken = take(cq, count, wc, extra);
 	if (taken || !context->assist)
 		return taken;
@@ -142,9 +143,10 @@ static void give_way(struct client_cq *cq)
 	const uint64_t backlog = atomic_load_explicit(&cq->backlog, memory_order_relaxed);
 	const uint64_t nap = backlog / BACKLOG_BYTES_PER_NS;
 
+	if (client_urge_worker(context, backlog < BACKLOG_MIN))
+		return;
 	if (backlog < BACKLOG_MIN || context->assist) {
-		if (!client_lend_core(context))
-			sched_yield();
+		sched_yield();
 		return;
 	}
 	atomic_store_explicit(&cq->backlog, backlog - backlog / 8, memory_order_relaxed);

@@ -2,6 +2,7 @@
 /* Queue pairs. "client/send.h" posts to the send queue. */
 #pragma once
 
+#include "client/doorbell.h"
 #include "client/events.h"
 #include "client/pd.h"
 #include "client/work_queue.h"

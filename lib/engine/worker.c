@@ -80,17 +80,16 @@ static bool run_round(struct worker *worker, uint64_t now)
 	return serve_call(worker) || worked;
 }
 
-/* Returns false if a port can't signal. Whoever brings work after this sees that we sleep. */
+/* Returns false if a port or a client won't signal. Whoever brings work after this sees that we
+ * sleep. */
 static bool announce_sleep(struct worker *worker)
 {
 	bool signalled = true;
 	struct bell *bell;
 
 	atomic_store_explicit(&worker->asleep, true, memory_order_relaxed);
-	LIST_FOREACH(bell, &worker->bells, link) {
-		if (!atomic_load_explicit(&bell->shared->asleep, memory_order_relaxed))
-			atomic_store_explicit(&bell->shared->asleep, 1, memory_order_relaxed);
-	}
+	LIST_FOREACH(bell, &worker->bells, link)
+		signalled &= abi_doorbell_announce_sleep(bell->shared);
 	for (unsigned int i = 0; i < worker->station_count; i++)
 		signalled &= station_prepare_sleep(worker->stations[i]);
 	atomic_thread_fence(memory_order_seq_cst);
