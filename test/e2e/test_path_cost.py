@@ -9,8 +9,8 @@ from harness import Unavailable
 
 # With Debian 12's GCC on x86-64, in the order in which path_cost runs them. Valgrind hides
 # VPCLMULQDQ, so the ICRC is ISA-L's on every processor. After a change for the better, lower them.
-INSTRUCTIONS = {"write-64": 2272, "send-64": 2511, "write-64k": 5656, "send-64k": 5701,
-                "read-64k": 5743}
+INSTRUCTIONS = {"write-64": 2159, "send-64": 2397, "write-64k": 5554, "send-64k": 5599,
+                "read-64k": 5701}
 TOLERANCE = 0.1
 BURSTS, BURST = 20, 32
 
