@@ -74,11 +74,9 @@ bool bell_answer(struct bell *bell, uint64_t now)
 void bell_invite_loans(struct bell *bell)
 {
 	const struct worker *worker = bell->station->worker;
-	cpu_set_t cpus;
 
 	bell->borrows = worker->drive == DRIVE_THREAD && worker->cpu < 0 && !worker->busy_poll &&
-			sched_getaffinity(0, sizeof(cpus), &cpus) == 0 &&
-			CPU_COUNT(&cpus) == LOAN_CPUS;
+			worker->cpu_count == LOAN_CPUS;
 	if (bell->borrows)
 		atomic_store(&bell->shared->loan, ABI_LOAN_REPAID);
 }

@@ -53,6 +53,11 @@ struct station {
 	struct lane lane;
 };
 
+static inline bool station_has_port_queue(const struct station *station)
+{
+	return station->gateway == station;
+}
+
 /* How much of DPDK's memory a station takes. */
 size_t station_memory(void);
 

@@ -384,6 +384,14 @@ void worker_remove_bell(struct worker *worker, struct bell *bell)
 	worker_call(worker, unlink_bell, bell);
 }
 
+static int count_cpus(void)
+{
+	cpu_set_t cpus;
+
+	/* That fails only where there are more than the set holds. */
+	return sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? CPU_COUNT(&cpus) : CPU_SETSIZE;
+}
+
 int worker_create(unsigned int index, int cpu, bool busy_poll, struct worker **created)
 {
 	struct worker *worker = aligned_alloc(alignof(struct worker), sizeof(*worker));
@@ -393,6 +401,7 @@ int worker_create(unsigned int index, int cpu, bool busy_poll, struct worker **c
 	*worker = (struct worker){
 		.index = index,
 		.cpu = cpu,
+		.cpu_count = count_cpus(),
 		.busy_poll = busy_poll,
 		.lcore = LCORE_ID_ANY,
 		.created_at = monotonic_ns(),

@@ -32,6 +32,7 @@ struct worker {
 	unsigned int index;
 	enum worker_drive drive; /* set before worker_start() */
 	int cpu;		 /* -1 if it is not pinned */
+	int cpu_count;		 /* that the engine may run on */
 	bool busy_poll;
 	_Atomic bool stopping;
 	pthread_mutex_t lock;
