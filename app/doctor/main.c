@@ -230,7 +230,7 @@ int main(int argc, char **argv)
 	visit.uroced = argv[0];
 	visit.peer = take_peer(argv + 1);
 	if (options_parse(&visit.options, argv + 1, DEFAULT_CONFIG, &error)) {
-		options_report("uroce", error.text);
+		options_report("uroce: ", error.text);
 		return EXIT_USAGE;
 	}
 	if (visit.options.action > ACTION_CHECK) {
@@ -240,7 +240,7 @@ int main(int argc, char **argv)
 	if (is_named(&visit.options, "socket")
 		    ? abi_socket_address(&visit.socket, visit.options.engine.socket_path)
 		    : client_find_socket(&visit.socket)) {
-		options_report("uroce", "the socket's path is too long: choose a shorter one");
+		options_report("uroce: ", "the socket's path is too long: choose a shorter one");
 		return EXIT_USAGE;
 	}
 	return examine(&visit);
