@@ -74,10 +74,13 @@ static void read_load(void *arg)
 {
 	struct load_query *query = arg;
 	const struct worker *worker = query->worker;
-	const uint64_t age = monotonic_ns() - worker->created_at;
+	const uint64_t now = monotonic_ns();
+	const uint64_t age = now - worker->created_at;
+	/* With the round under way, or the idle time would fall once that is counted. */
+	const uint64_t busy = worker->busy_ns + (worker->busy_since ? now - worker->busy_since : 0);
 
-	query->load = (struct worker_load){worker->rounds, worker->sleeps, worker->loans,
-					   worker->busy_ns, age - RTE_MIN(worker->busy_ns, age)};
+	query->load = (struct worker_load){worker->rounds, worker->sleeps, worker->loans, busy,
+					   age - RTE_MIN(busy, age)};
 }
 
 struct worker_load readings_of_worker(struct worker *worker)
