@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* am_server PORT: prints the name, size and byte sum of each file that an am_client sends. */
+#include <ctype.h>
 #include <err.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -37,7 +38,11 @@ static void on_file(void *context, const struct uroce_am_message *message)
 
 	(void)context;
 	if (file) {
-		memcpy(file->name, message->header, message->header_size);
+		const unsigned char *name = message->header;
+
+		/* A peer's bytes must not get to steer the terminal. */
+		for (size_t i = 0; i < message->header_size; i++)
+			file->name[i] = (char)(isprint(name[i]) ? name[i] : '?');
 		file->size = size;
 	}
 	if (file && !message->offer) {

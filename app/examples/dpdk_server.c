@@ -6,6 +6,7 @@
  *
  *   dpdk_server -l 0-1 --vdev net_af_packet,iface=eth0 -- 7471 --port ethdev:0
  */
+#include <ctype.h>
 #include <endian.h>
 #include <err.h>
 #include <rte_ethdev.h>
@@ -81,7 +82,10 @@ static void serve(uint16_t port)
 			check(uroce_accept(event.conn, &options), "accept");
 	}
 	uroce_close(uroce);
-	puts(text);
+	/* A peer's bytes must not get to steer the terminal. */
+	for (const char *c = text; *c; c++)
+		putchar(isprint((unsigned char)*c) ? *c : '?');
+	putchar('\n');
 }
 
 int main(int argc, char **argv)

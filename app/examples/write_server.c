@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* write_server PORT: lets one write_client WRITE into a buffer, and prints what it wrote. */
+#include <ctype.h>
 #include <endian.h>
 #include <err.h>
 #include <stdio.h>
@@ -39,6 +40,9 @@ int main(int argc, char **argv)
 	check(uroce_accept(conn, &options), "accept");
 	while (event.type != UROCE_CLOSED || event.conn != conn)
 		check(uroce_poll(uroce, &event, 1, -1), "poll");
-	printf("%.*s\n", SIZE, buffer);
+	/* A peer's bytes must not get to steer the terminal. */
+	for (size_t i = 0; i < SIZE && buffer[i]; i++)
+		putchar(isprint((unsigned char)buffer[i]) ? buffer[i] : '?');
+	putchar('\n');
 	uroce_close(uroce);
 }

@@ -99,8 +99,8 @@ def test_the_dpdk_example_builds_and_serves_a_daemon(lab, prefix, lan):
 def test_the_examples_build_with_pkg_config_and_run(lab, prefix, memif):
     build_examples(lab, prefix, "uroce", "write_server", "write_client", "am_server", "am_client")
 
-    server, _ = memif.run("./write_server {port}", "./write_client {ip6} {port} 'a b'", cm=True)
-    assert server.stdout == "a b\n"
+    server, _ = memif.run("./write_server {port}", "./write_client {ip6} {port} 'a b\x1b'", cm=True)
+    assert server.stdout == "a b?\n"
 
     port = lab.free_port()
     server = memif.server.start("./am_server", port)
