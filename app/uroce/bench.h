@@ -64,9 +64,6 @@ struct bench_end {
 int bench_drive(struct bench_end *end);
 int bench_wait(struct bench_end *end);
 
-/* In seconds. */
-double bench_now(void);
-
 /* The rest return 0 or a negative errno. */
 int bench_take_memory(struct bench_end *end, size_t size, bool on_heap, unsigned int access);
 int bench_release_memory(struct bench_end *end);

@@ -46,7 +46,7 @@ static json_t *section(json_t *parent, const char *name)
 static void end_phase(struct run *run, const char *name)
 {
 	json_object_set_new(section(run->report, "phases"), name,
-			    json_real((bench_now() - run->phase_start) * 1e3));
+			    json_real((cli_now() - run->phase_start) * 1e3));
 }
 
 static int register_memory(struct run *run)
@@ -54,7 +54,7 @@ static int register_memory(struct run *run)
 	const size_t size = 2 * (size_t)run->size;
 	int error;
 
-	run->phase_start = bench_now();
+	run->phase_start = cli_now();
 	error = bench_take_memory(run->end, size, run->options->use_heap, UROCE_LOCAL_WRITE);
 	if (error)
 		return cli_fail(EXIT_FAILURE, "cannot register %zu bytes: %s", size,
@@ -76,7 +76,7 @@ static int dial(struct run *run)
 	};
 	int error;
 
-	run->phase_start = bench_now();
+	run->phase_start = cli_now();
 	error = uroce_connect(run->end->uroce, options->peer, options->port, &terms,
 			      &run->end->conn);
 	return error ? error : bench_await(run->end, UROCE_CONNECTED, options->timeout);
@@ -110,10 +110,10 @@ static int dial_failed(const struct bench_options *options, int error)
 static int connect_to_waiter(struct run *run)
 {
 	const struct bench_options *options = run->options;
-	const double deadline = bench_now() + options->wait;
+	const double deadline = cli_now() + options->wait;
 	int error;
 
-	while ((error = dial(run)) == -ECONNREFUSED && bench_now() < deadline)
+	while ((error = dial(run)) == -ECONNREFUSED && cli_now() < deadline)
 		usleep(REDIAL_US);
 	if (error)
 		return dial_failed(options, error);
@@ -172,7 +172,7 @@ static int tear_down(struct run *run)
 
 	if (!error)
 		error = bench_await(end, UROCE_WRITE, run->options->timeout);
-	run->phase_start = bench_now();
+	run->phase_start = cli_now();
 	if (!error) {
 		uroce_disconnect(end->conn);
 		error = bench_await(end, UROCE_CLOSED, run->options->timeout);

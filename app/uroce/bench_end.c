@@ -1,21 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* uroce bench: what both ends do with their memory and their connection. */
 #include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "bench.h"
 #include "cli.h"
 
 #define SENDS_PER_EVENT 32
-
-double bench_now(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
-}
 
 int bench_take_memory(struct bench_end *end, size_t size, bool on_heap, unsigned int access)
 {

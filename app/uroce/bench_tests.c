@@ -6,6 +6,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "cli.h"
+
 /*
  * A stream keeps a few batches in the queue, and only the last request of each gives an event. So
  * the program wakes about once in a millisecond, and leaves the cores to the engines.
@@ -95,7 +97,7 @@ static int measure_latency(const struct bench_trial *trial, double seconds, json
 	static float latest[SAMPLES];
 	const bool is_echo = trial->test->type == UROCE_SEND;
 	const double to_us = is_echo ? 1e6 / 2 : 1e6;
-	const double start = bench_now();
+	const double start = cli_now();
 	double now = start;
 	uint64_t count = 0;
 
@@ -105,7 +107,7 @@ static int measure_latency(const struct bench_trial *trial, double seconds, json
 
 		if (error)
 			return error;
-		now = bench_now();
+		now = cli_now();
 		latest[count++ % SAMPLES] = (float)((now - before) * to_us);
 	} while (now - start < seconds);
 
@@ -144,12 +146,12 @@ static int measure_stream(const struct bench_trial *trial, double seconds, json_
 		batch[i].flags |= i + 1 < length ? UROCE_QUIET : 0;
 	}
 
-	const double start = bench_now();
+	const double start = cli_now();
 
 	do {
 		int error;
 
-		if (!posted || (posted - completed < BATCHES && bench_now() - start < seconds)) {
+		if (!posted || (posted - completed < BATCHES && cli_now() - start < seconds)) {
 			error = post_all(trial->end->conn, batch, (int)length);
 			posted++;
 		} else {
@@ -160,7 +162,7 @@ static int measure_stream(const struct bench_trial *trial, double seconds, json_
 			return error;
 	} while (completed < posted);
 
-	const double elapsed = bench_now() - start;
+	const double elapsed = cli_now() - start;
 	const double per_second = (double)(completed * length) / elapsed;
 
 	record_totals(figures, trial->size, completed * length, elapsed);

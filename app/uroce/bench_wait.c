@@ -79,12 +79,12 @@ static int consider(struct bench_end *end, struct uroce_conn *conn, struct guest
 
 static int admit(struct bench_end *end, struct guest *guest)
 {
-	const double deadline = bench_now() + end->options->wait;
+	const double deadline = cli_now() + end->options->wait;
 	struct uroce_event event;
 	int error = 0;
 
 	while (!error && !end->conn) {
-		error = bench_next_event(end, &event, deadline - bench_now());
+		error = bench_next_event(end, &event, deadline - cli_now());
 		if (!error && event.type == UROCE_CALLING)
 			error = consider(end, event.conn, guest);
 		else if (!error && event.type == UROCE_CONNECTED)
@@ -116,12 +116,12 @@ static int serve(struct bench_end *end, struct guest *guest)
 {
 	/* WRITEs and READs give this end no events. An empty WRITE shows whether the peer lives. */
 	static const struct uroce_request probe = {.type = UROCE_WRITE};
-	const double deadline = bench_now() + guest->seconds + GRACE_SECONDS;
+	const double deadline = cli_now() + guest->seconds + GRACE_SECONDS;
 	struct uroce_event event;
 	int error = 0;
 
 	while (!error) {
-		if (bench_now() > deadline)
+		if (cli_now() > deadline)
 			return cli_fail(EXIT_FAILURE, "%s has overrun the %u s that it asked for",
 					guest->name, guest->seconds);
 		error = bench_next_event(end, &event, end->options->timeout / 4);

@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
 #include "client/connection.h"
 
@@ -44,6 +45,14 @@ bool cli_count(const char *option, const char *text, uint64_t most, uint64_t *va
 	cli_fail(EXIT_USAGE, "%s takes a whole number from 1 to %" PRIu64 ", not '%s'", option,
 		 most, text);
 	return false;
+}
+
+double cli_now(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
 bool cli_socket(const char *path, struct sockaddr_un *address)

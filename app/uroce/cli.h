@@ -32,6 +32,9 @@ bool cli_number(const char *text, uint64_t *value);
 /* The same from 1 to `most`, as the value of an option. Reports a failure. */
 bool cli_count(const char *option, const char *text, uint64_t most, uint64_t *value);
 
+/* Seconds on the monotonic clock. */
+double cli_now(void);
+
 /* The socket that `path` names, or the default one if that is NULL. Reports a failure. */
 bool cli_socket(const char *path, struct sockaddr_un *address);
 

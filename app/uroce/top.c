@@ -3,7 +3,6 @@
 #include <curses.h>
 #include <getopt.h>
 #include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "top_view.h"
@@ -37,18 +36,10 @@ struct top {
 	double seconds; /* between the two */
 };
 
-static double monotonic_seconds(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
-
 /* This and the two loops return 0 or a negative errno. */
 static int renew(struct top *top)
 {
-	const double time = monotonic_seconds();
+	const double time = cli_now();
 	int error;
 
 	snapshot_free(&top->before);
