@@ -66,7 +66,8 @@ static int consider(struct bench_end *end, struct uroce_conn *conn, struct guest
 		cli_fail(0, "refused %s, which asks for %u bytes and %u s", guest->name,
 			 guest->size, guest->seconds);
 		/* A refusal carries no greeting, so it is told the limits and then hung up on. */
-		return answer(end, conn);
+		answer(end, conn);
+		return 0;
 	}
 	error = bench_take_memory(end, guest->size, call.use_heap,
 				  UROCE_REMOTE_READ | UROCE_REMOTE_WRITE);
