@@ -30,7 +30,8 @@ completion has lent the worker its core, which happens only on two cores.
 	Print every row of a table, rather than the first 40.
 
 *--pid* _PID_
-	Show only this process's queues, listeners and failures.
+	Show only this process among the clients, and only its queues, listeners and
+	failures.
 
 *--socket* _PATH_
 	The daemon's socket. The default is *$UROCE_SOCKET*, then this user's daemon,

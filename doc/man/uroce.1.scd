@@ -34,7 +34,7 @@ Each takes *--help*.
 	fault.
 
 *uroce-bench*(1)
-	Measure bandwidth and latency.
+	Measure latency, bandwidth and message rate between two hosts.
 
 *uroce-capture*(1)
 	Record a daemon's frames in a pcap file.
