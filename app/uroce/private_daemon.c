@@ -132,8 +132,7 @@ static bool start_keeper(struct private_daemon *daemon, char *const *options)
 		int status;
 
 		close(daemon->lifeline);
-		/* If we were started with a standard stream closed, the pipe has taken its place.
-		 */
+		/* If we were started with a standard stream closed, the pipe has its place. */
 		status = keep(daemon, options,
 			      fcntl(lifeline[0], F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
 		remove_dir(daemon);

@@ -5,8 +5,7 @@
 
 #define LIFETIME_NS 100000000
 
-/* The link that should lead to this PSN. Packets mostly come in order, so the end is tried first.
- */
+/* The link that should lead to this PSN. Most packets come in order, so the end is tried first. */
 static struct kept_packet **find_place(struct kept *kept, uint32_t psn)
 {
 	struct kept_packet **link = &kept->first;

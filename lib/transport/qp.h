@@ -41,8 +41,7 @@ struct responder {
 	bool not_ready;	    /* and it was not a sequence NAK */
 	bool faulted;	    /* a payload could not be stored */
 	bool holds_receive;
-	uint32_t silent_psn; /* 1 + the last packet's PSN if it had no AckReq,
-				else 0 */
+	uint32_t silent_psn; /* 1 + the last packet's PSN if it had no AckReq, else 0 */
 	struct kept kept;
 	struct ibv_sge target; /* of the current WRITE */
 	struct answers answers;
