@@ -100,10 +100,15 @@ static void examine_path_mtu(const struct peer *peer, const struct patient *pati
 	const uint32_t ours = port_roce_mtu(patient->mtu);
 	uint32_t passing = ours;
 
-	while (passing > ROCE_MTU_MIN && !arrives(peer, passing))
+	while (passing >= ROCE_MTU_MIN && !arrives(peer, passing))
 		passing /= 2;
 	if (passing == ours)
 		report(VERDICT_OK, "path MTU", "packets with %u bytes of payload arrive", ours);
+	else if (passing < ROCE_MTU_MIN)
+		report(VERDICT_FAIL, "path MTU",
+		       "not even packets with %u bytes of payload arrive; give every hop and the peer an "
+		       "MTU of %u",
+		       ROCE_MTU_MIN, ours + ROCE_OVERHEAD);
 	else
 		report(VERDICT_FAIL, "path MTU",
 		       "packets with %u bytes of payload don't arrive; give every hop and the peer an "

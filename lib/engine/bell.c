@@ -7,6 +7,8 @@
 #define DOORBELL_BURST 64
 /* With fewer, the peer can't answer while we poll. With more, the worker finds an idle one. */
 #define LOAN_CPUS 2
+/* A move is dear, so no client may ask for one all the time. */
+#define MOVE_INTERVAL_NS 1000000
 
 static bool take_rings(struct bell *bell)
 {
@@ -22,14 +24,17 @@ static bool take_rings(struct bell *bell)
 }
 
 /* On any other core, polling would keep the peer from answering. */
-static void move_to_lent_core(struct abi_doorbell *shared)
+static void move_to_lent_core(struct bell *bell, uint64_t now)
 {
+	struct abi_doorbell *shared = bell->shared;
 	const int cpu = atomic_load_explicit(&shared->lent_cpu, memory_order_relaxed);
 	cpu_set_t allowed, lent;
 
-	if (cpu == sched_getcpu() || sched_getaffinity(0, sizeof(allowed), &allowed) != 0 ||
+	if (cpu == sched_getcpu() || now < bell->moved_at + MOVE_INTERVAL_NS ||
+	    sched_getaffinity(0, sizeof(allowed), &allowed) != 0 ||
 	    !CPU_ISSET((size_t)cpu, &allowed))
 		return;
+	bell->moved_at = now;
 	CPU_ZERO(&lent);
 	CPU_SET(cpu, &lent);
 	sched_setaffinity(0, sizeof(lent), &lent);
@@ -43,7 +48,8 @@ static bool mind_loan(struct bell *bell, uint64_t now)
 	const bool is_new = !bell->loan_ends;
 
 	if (is_new) {
-		move_to_lent_core(bell->shared);
+		if (!answered)
+			move_to_lent_core(bell, now);
 		bell->loan_ends = monotonic_ns() + LOAN_NS;
 		bell->station->worker->loans++;
 	}

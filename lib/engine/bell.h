@@ -18,6 +18,7 @@ struct bell {
 	const struct client *client;
 	struct station *station;
 	uint64_t bursts_when_rung; /* the station's */
+	uint64_t moved_at;	   /* when the worker last went to the client's core */
 	uint64_t loan_ends;	   /* 0 while the client has not lent its core */
 };
 

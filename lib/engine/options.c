@@ -7,6 +7,7 @@
  */
 #include "engine/options.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -195,7 +196,7 @@ void options_report(const char *prefix, const char *line)
 
 	snprintf(plain, sizeof(plain), "%s", line);
 	for (char *c = plain; *c; c++) {
-		if ((unsigned char)*c < ' ')
+		if (iscntrl((unsigned char)*c))
 			*c = '?';
 	}
 	fprintf(stderr, "%s%s\n", prefix, plain);

@@ -34,7 +34,8 @@ static bool full_name(const char *argument, char name[PCI_PRI_STR_SIZE])
 }
 
 /* The last part of what a link in the device's folder points to, or NULL. */
-static const char *read_link(const char *name, const char *link, char target[PATH_MAX])
+__attribute__((nonnull)) static const char *read_link(const char *name, const char *link,
+						      char target[PATH_MAX])
 {
 	char path[PATH_MAX];
 	ssize_t len;

@@ -156,6 +156,11 @@ def test_no_psn_can_be_altered_unnoticed(replay, name):
             replay(psn_moved(records, number, step), status=(1, 2))
 
 
+def test_a_read_may_be_asked_for_again_after_its_data_arrived(replay):
+    frames = [record.data for record in load("rc-read")]
+    replay(list(timed(frames[:8] + frames[2:4])), "--as", A, phrases=["agrees", "completions: 3"])
+
+
 def test_what_may_differ_does_not_count(replay):
     records = load("rc-send")
     records = [patched(record, AFTER_BTH, b"\x05") if record.data[OPCODE] == ACK

@@ -19,11 +19,27 @@ static bool request_was_lost(const struct stream *stream, const struct record *r
 struct hindsight {
 	uint32_t first_resent; /* the lowest place that is sent again */
 	uint32_t reach;	       /* of the responses */
+	uint32_t answered;     /* from this place on, the data comes in order */
 };
+
+/*
+ * Data is taken only in order, so the copy that comes last before all the later data did arrive,
+ * even if a request that crossed it asked for it again.
+ */
+static bool is_last_in_time(const struct stream *stream, const struct record *response,
+			    struct hindsight *later)
+{
+	while (later->answered && !stream->slots[later->answered - 1].answer)
+		later->answered--;
+	if (stream_place(stream, response) + 1 != later->answered)
+		return false;
+	later->answered--;
+	return true;
+}
 
 /* A requester does not send again what it knows to have arrived. */
 static bool response_was_lost(const struct stream *stream, const struct record *response,
-			      const struct hindsight *later)
+			      struct hindsight *later)
 {
 	const struct slot *slot = stream_slot(stream, response);
 
@@ -32,13 +48,13 @@ static bool response_was_lost(const struct stream *stream, const struct record *
 	if (response->packet.headers.opcode == OP_ACK)
 		return later->first_resent < stream_reach(stream, response) &&
 		       later->reach >= stream_reach(stream, response);
-	return response != slot->last_answer && slot->last_request &&
-	       slot->last_request->turn > response->turn;
+	return !is_last_in_time(stream, response, later) && response != slot->last_answer &&
+	       slot->last_request && slot->last_request->turn > response->turn;
 }
 
 void losses_infer_stream(const struct stream *stream, const struct records *script)
 {
-	struct hindsight later = {.first_resent = UINT32_MAX};
+	struct hindsight later = {.first_resent = UINT32_MAX, .answered = stream->places};
 
 	for (size_t i = script->count; i-- > 0;) {
 		struct record *record = script->at[i];
