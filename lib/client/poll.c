@@ -161,6 +161,8 @@ int client_cq_idle(struct client_cq *cq)
 	struct client_context *context = client_context_of(cq->verbs.context);
 	struct timespec now;
 
+	if (client_is_inherited(context))
+		return -CLIENT_GONE;
 	if (atomic_load_explicit(&cq->keeps_core, memory_order_relaxed))
 		return client_is_gone(context) ? -CLIENT_GONE : 0;
 	clock_gettime(CLOCK_MONOTONIC_COARSE, &now);

@@ -208,7 +208,9 @@ static void a_forked_child_cannot_harm_its_parent(void **state)
 	pid_t child;
 
 	skip_if_in_process(); /* where the child gets no device of its own */
-	deliver(rig.sender, rig.receiver, 1);
+	/* No poll follows the post, so the child inherits a worker that is still to be urged. */
+	assert_int_equal(post_recv(rig.receiver, 1, span(rig.memory.target, 1)), 0);
+	assert_int_equal(post_send(rig.sender, 1, span(rig.memory.source, 1), 0), 0);
 	child = fork();
 	if (child == 0)
 		_exit(act_as_child());
