@@ -15,8 +15,17 @@ pytest_depends += [examples, uroce_doctor, path_cost, get_variable('embedded_eng
 subdir('e2e/programs')
 
 pytest_env = {'UROCE_BUILD': meson.project_build_root(), 'PYTHONDONTWRITEBYTECODE': '1'}
-foreach suite : ['e2e', 'interop']
-    test(suite, python, args: ['-m', 'pytest', suite], suite: suite,
+# The suites of each run, and its arguments. `./dev test --sanitize` leaves `sanitizable` to the
+# sanitized build, because running it in both would take too long.
+pytest_runs = {
+    'interop': [['interop'], ['interop']],
+    'e2e': [['e2e', 'sanitizable'], ['e2e', '-m', 'not long and not unsanitized']],
+}
+if get_option('b_sanitize') == 'none'
+    pytest_runs += {'e2e_unsanitized': [['e2e'], ['e2e', '-m', 'not long and unsanitized']]}
+endif
+foreach name, run : pytest_runs
+    test(name, python, args: ['-m', 'pytest', run[1]], suite: run[0],
          workdir: meson.current_source_dir(), env: pytest_env, depends: pytest_depends,
          priority: 1, verbose: true, timeout: 1800)
 endforeach
