@@ -7,13 +7,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "cli.h"
 #include "client/connection.h"
 #include "doctor.h"
 #include "engine/options.h"
 #include "port/kind.h"
 #include "port/netlink.h"
-
-#define EXIT_USAGE 2
 
 static const char usage[] =
 	"Usage: uroce doctor [PEER] [--socket PATH] [UROCED OPTIONS]\n\n"
@@ -83,15 +82,10 @@ static bool is_named(const struct options *options, const char *name)
 static int fetch_status(struct visit *visit)
 {
 	struct abi_request request = {.op = ABI_STATUS};
-	struct client_connection connection;
 	struct abi_reply reply;
 	struct abi_fds fds;
-	int error = client_connect(&connection, visit->socket.sun_path);
+	const int error = cli_call(visit->socket.sun_path, &request, &reply, &fds);
 
-	if (error)
-		return error;
-	error = client_call_fds(&connection, &request, NULL, &reply, &fds);
-	client_disconnect(&connection);
 	if (error)
 		return error;
 	if (fds.count && lseek(fds.list[0], 0, SEEK_SET) == 0)
@@ -105,7 +99,7 @@ static bool examine_daemon(struct visit *visit)
 {
 	const char *socket = visit->socket.sun_path;
 	const int error = fetch_status(visit);
-	const bool is_absent = error == -ENOENT || error == -ECONNREFUSED;
+	const bool is_absent = cli_is_absent(error);
 
 	report_heading("Daemon");
 	if (!error)
