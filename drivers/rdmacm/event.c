@@ -2,6 +2,7 @@
 /* Fetching events, and doing for the program what each calls for. */
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "rdmacm.h"
 
@@ -183,15 +184,19 @@ static int take(const struct channel *channel, const struct rdma_event_channel *
 	return 0;
 }
 
+/*
+ * Programs such as rping destroy a channel while a thread is still fetching from it, and take that
+ * thread's failure for their own. On Linux it goes on waiting, so it does here.
+ */
 int rdma_get_cm_event(struct rdma_event_channel *channel, struct rdma_cm_event **event)
 {
-	if (!channel || !event)
-		return result(-EINVAL);
-
-	/* Some programs destroy a channel while a thread still waits on it. */
-	const struct channel copy = *channel_of(channel);
+	struct channel copy;
 	int error;
 
+	if (!channel || !event)
+		return result(-EINVAL);
+	if (!channel_copy(channel, &copy))
+		return pause();
 	if (copy.session->connection.inherited)
 		return result(-CLIENT_GONE);
 	do {
@@ -200,6 +205,8 @@ int rdma_get_cm_event(struct rdma_event_channel *channel, struct rdma_cm_event *
 			break;
 		error = take(&copy, channel, event);
 	} while (error == -EAGAIN);
+	if (error && error != -EAGAIN && error != -EINTR && !channel_copy(channel, &copy))
+		return pause();
 	return result(error);
 }
 

@@ -5,6 +5,8 @@
 
 #include "rdmacm.h"
 
+static LIST_HEAD(, channel) channels;
+
 static int channel_open(struct channel *channel)
 {
 	const int error = session_get(&channel->session);
@@ -31,6 +33,8 @@ struct rdma_event_channel *rdma_create_event_channel(void)
 	/* The daemon may have been restarted since our last call. */
 	if (error == -CLIENT_GONE)
 		error = channel_open(channel);
+	if (!error)
+		LIST_INSERT_HEAD(&channels, channel, link);
 	cm_unlock();
 	if (!error)
 		return &channel->public;
@@ -41,8 +45,26 @@ struct rdma_event_channel *rdma_create_event_channel(void)
 
 void rdma_destroy_event_channel(struct rdma_event_channel *channel)
 {
+	cm_lock();
+	LIST_REMOVE(channel_of(channel), link);
+	cm_unlock();
 	close(channel->fd);
 	free(channel);
+}
+
+bool channel_copy(const struct rdma_event_channel *channel, struct channel *copy)
+{
+	const struct channel *found;
+
+	cm_lock();
+	LIST_FOREACH(found, &channels, link) {
+		if (&found->public == channel) {
+			*copy = *found;
+			break;
+		}
+	}
+	cm_unlock();
+	return found != NULL;
 }
 
 void id_adopt(struct id *id, struct rdma_event_channel *channel, uint32_t handle)

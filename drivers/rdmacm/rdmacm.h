@@ -34,7 +34,11 @@ struct channel {
 	struct rdma_event_channel public;
 	struct session *session;
 	uint32_t handle;
+	LIST_ENTRY(channel) link;
 };
+
+/* Returns false if the channel has been destroyed, and then does not touch it. */
+bool channel_copy(const struct rdma_event_channel *channel, struct channel *copy);
 
 struct membership {
 	LIST_ENTRY(membership) link;

@@ -136,6 +136,11 @@ static void threads(void)
 	pthread_cancel(waiter);
 	MUST(pthread_join(waiter, &result) == 0 && result == PTHREAD_CANCELED);
 	rdma_destroy_event_channel(quiet);
+
+	/* As when rping's event thread loses the race with its clean-up. */
+	MUST(pthread_create(&waiter, NULL, wait_in_vain, quiet) == 0);
+	pthread_cancel(waiter);
+	MUST(pthread_join(waiter, &result) == 0 && result == PTHREAD_CANCELED);
 }
 
 static void shared_receive_queue(void)
