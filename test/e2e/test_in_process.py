@@ -30,6 +30,7 @@ def run_bare(lab, options, *program):
                         env=lab.build.environment(program[0]), check=False)
 
 
+@pytest.mark.unsanitized
 @pytest.mark.parametrize("program", STANDARD_PROGRAMS)
 def test_program_against_a_daemon(lab, program):
     """The daemon's link is down until the other engine has started, so that end serves."""

@@ -33,6 +33,7 @@ def test_memif_takes_no_privileges(memif):
     assert memif.server.run("id -u").stdout.strip() != "0"
 
 
+@pytest.mark.unsanitized  # as users run them; the tests below run some under the sanitizers
 @pytest.mark.parametrize("program", STANDARD_PROGRAMS)
 def test_program(pair, program):
     run_standard(pair, program)
