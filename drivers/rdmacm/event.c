@@ -188,6 +188,12 @@ static int take(const struct channel *channel, const struct rdma_event_channel *
  * Programs such as rping destroy a channel while a thread is still fetching from it, and take that
  * thread's failure for their own. On Linux it goes on waiting, so it does here.
  */
+static int outwait_channel(void)
+{
+	pause();
+	return result(-EINTR);
+}
+
 int rdma_get_cm_event(struct rdma_event_channel *channel, struct rdma_cm_event **event)
 {
 	struct channel copy;
@@ -196,7 +202,7 @@ int rdma_get_cm_event(struct rdma_event_channel *channel, struct rdma_cm_event *
 	if (!channel || !event)
 		return result(-EINVAL);
 	if (!channel_copy(channel, &copy))
-		return pause();
+		return outwait_channel();
 	if (copy.session->connection.inherited)
 		return result(-CLIENT_GONE);
 	do {
@@ -206,7 +212,7 @@ int rdma_get_cm_event(struct rdma_event_channel *channel, struct rdma_cm_event *
 		error = take(&copy, channel, event);
 	} while (error == -EAGAIN);
 	if (error && error != -EAGAIN && error != -EINTR && !channel_copy(channel, &copy))
-		return pause();
+		return outwait_channel();
 	return result(error);
 }
 
