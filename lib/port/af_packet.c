@@ -17,6 +17,7 @@
 
 #include "port/descriptors.h"
 #include "port/ethdev.h"
+#include "port/firewall.h"
 #include "port/interface.h"
 #include "port/netlink.h"
 #include "wire/layout.h"
@@ -290,6 +291,8 @@ static int af_packet_open(struct port *port, const char *name, struct error *err
 	port->abilities.reaches_mapped = true;
 
 	result = claim_interface(port, name, error);
+	if (result == 0)
+		result = firewall_open(port, error);
 	if (result == 0)
 		result = create_device(port, name, error);
 	if (result == 0)

@@ -11,7 +11,6 @@
 #include <event2/event.h>
 #include <linux/capability.h>
 #include <linux/ethtool.h>
-#include <linux/filter.h>
 #include <linux/sockios.h>
 
 #include "port/gids.h"
@@ -24,7 +23,6 @@
 struct interface {
 	struct mnl_socket *changes;
 	struct event *changed;
-	int sink;
 	bool up;
 };
 
@@ -179,32 +177,6 @@ static int subscribe(struct port *port)
 	return interface->changed && event_add(interface->changed, NULL) == 0 ? 0 : -ENOMEM;
 }
 
-/*
- * The kernel sees RoCE packets too, and would answer each with "port unreachable" if no socket were
- * bound. If the port is taken, its owner does that job.
- */
-static int open_sink(void)
-{
-	static const int yes = 1, no = 0;
-	struct sock_filter drop = BPF_STMT(BPF_RET | BPF_K, 0);
-	const struct sock_fprog program = {.len = 1, .filter = &drop};
-	/* Both families keep the port in the same place, and zero is their wildcard. */
-	struct sockaddr_in6 any = {.sin6_family = AF_INET6, .sin6_port = htons(ROCE_UDP_PORT)};
-	int fd = socket(AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-
-	if (fd < 0) {
-		any.sin6_family = AF_INET;
-		fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	}
-	if (fd < 0)
-		return -errno;
-	(void)setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &no, sizeof(no));
-	(void)setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof(yes));
-	(void)setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof(program));
-	(void)bind(fd, (struct sockaddr *)&any, sizeof(any));
-	return fd;
-}
-
 static uint32_t read_speed(int any_socket, const char name[IF_NAMESIZE])
 {
 	struct ethtool_cmd settings = {.cmd = ETHTOOL_GSET};
@@ -245,12 +217,8 @@ static int check_addresses(const struct port *port, struct error *error)
 static int share_with_host(struct port *port, struct error *error)
 {
 	const char *name = port->state.gids[0].ifname;
-	const int sink = open_sink();
 
-	if (sink < 0)
-		return error_set(error, -sink, "can't open a UDP socket: %s", strerror(-sink));
-	port->interface->sink = sink;
-	port->state.speed_mbps = read_speed(sink, name);
+	port->state.speed_mbps = read_speed(mnl_socket_get_fd(port->interface->changes), name);
 	if (port->config.mtu > port->state.mtu)
 		return error_set(error, EINVAL,
 				 "%s has an MTU of %u; raise it with `ip link set %s mtu %u`, or "
@@ -266,7 +234,6 @@ int interface_follow(struct port *port, struct error *error)
 	port->interface = calloc(1, sizeof(*port->interface));
 	if (!port->interface)
 		return error_set(error, ENOMEM, "out of memory");
-	port->interface->sink = -1;
 	result = subscribe(port);
 	if (result == 0 && !interface_update(port))
 		result = -EIO;
@@ -288,8 +255,6 @@ void interface_release(struct port *port)
 		event_free(interface->changed);
 	if (interface->changes)
 		mnl_socket_close(interface->changes);
-	if (interface->sink >= 0)
-		close(interface->sink);
 	free(interface);
 	port->interface = NULL;
 }

@@ -60,6 +60,7 @@ struct port {
 	const struct port_kind *kind;
 	void *own; /* the kind's */
 	struct host_if *host_if;
+	struct firewall *firewall;
 	_Atomic uint64_t mac;
 	_Atomic bool link_up;
 	bool sifts; /* the device also delivers frames that are not for the engine */

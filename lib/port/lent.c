@@ -8,7 +8,7 @@
 
 #include "port/derived.h"
 #include "port/ethdev.h"
-#include "port/interface.h"
+#include "port/firewall.h"
 
 #define ASIDE_MAX 64U
 
@@ -94,7 +94,7 @@ static int choose_addressing(struct port *port, const struct rte_eth_dev_info *i
 		return ethdev_make_pool(port, false, error);
 	if (port->config.address_count == 0) {
 		port->ifindex = info->if_index;
-		return interface_check_rights("sharing a kernel interface", false, error);
+		return firewall_open(port, error);
 	}
 	derived_mac(&port->config.addresses[0].addr, port->state.mac);
 	(void)rte_eth_promiscuous_enable(port->ethdev);

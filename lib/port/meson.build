@@ -8,6 +8,7 @@ sources = files(
     'eal_log.c',
     'error.c',
     'ethdev.c',
+    'firewall.c',
     'gids.c',
     'host_if.c',
     'impairer.c',

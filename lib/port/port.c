@@ -7,6 +7,7 @@
 #include "port/derived.h"
 #include "port/eal_log.h"
 #include "port/ethdev.h"
+#include "port/firewall.h"
 #include "port/host_if.h"
 #include "port/interface.h"
 #include "port/multicast.h"
@@ -182,6 +183,7 @@ void port_close(struct port *port)
 	resolve_cancel_all(port);
 	multicast_leave_all(port);
 	interface_release(port);
+	firewall_close(port);
 	host_if_close(port);
 	eal_log_mute();
 	if (port->kind->close)

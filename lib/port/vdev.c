@@ -7,7 +7,7 @@
 
 #include "port/derived.h"
 #include "port/ethdev.h"
-#include "port/interface.h"
+#include "port/firewall.h"
 #include "port/netlink.h"
 
 /* AF_XDP takes every frame away from the kernel, unless it is given a program that does not. */
@@ -24,7 +24,7 @@ static int choose_addressing(struct port *port, const struct rte_eth_dev_info *i
 	if (!leaves_kernel_its_traffic(info, devargs))
 		return error_set(error, EADDRNOTAVAIL, NEEDS_ADDRESS, port->config.spec);
 	port->ifindex = info->if_index;
-	return interface_check_rights("sharing a kernel interface", false, error);
+	return firewall_open(port, error);
 }
 
 /* A kernel interface beneath the device has the say. */
