@@ -58,6 +58,11 @@ def has_cm_listener(status: Any, port: int) -> bool:
                for listener in owner.get("listeners", ()))
 
 
+def user_of(system: System, options: list[str]) -> System:
+    """Whatever runs on the udp port runs as an ordinary user, even where root sets the host up."""
+    return system.unprivileged() if any(word.startswith("udp") for word in options) else system
+
+
 class Address(NamedTuple):
     """The addresses of host number N, the same in every test."""
     mac: str
@@ -111,13 +116,18 @@ class UroceHost(Host):
         self._options = options
         self.launch()
 
+    @property
+    def user(self) -> System:
+        """Runs the daemon and the programs."""
+        return user_of(self.system, self._options)
+
     def launch(self) -> None:
         """Starts the daemon, again if it has been ended. wait_ready() must follow."""
         self.socket.unlink(missing_ok=True)
         self._expected_status: Optional[int] = None
-        self.daemon = self.system.start(self.build.uroced, "--socket", self.socket,
-                                        "--config=/dev/null", *self._options,
-                                        env=self.build.environment(self.build.uroced))
+        self.daemon = self.user.start(self.build.uroced, "--socket", self.socket,
+                                      "--config=/dev/null", *self._options,
+                                      env=self.build.environment(self.build.uroced))
 
     def wait_ready(self) -> "UroceHost":
         self.daemon.wait_for(self.socket.exists, f"the socket of {self.name}")
@@ -144,13 +154,13 @@ class UroceHost(Host):
 
     def start(self, command: Command, *arguments: object, env: Environment = None) -> Process:
         argv = words(command, arguments)
-        return self.system.start(self.build.uroce, "run", "--socket", self.socket, "--", *argv,
-                                 env={**self.build.environment(argv[0]), **(env or {})})
+        return self.user.start(self.build.uroce, "run", "--socket", self.socket, "--", *argv,
+                               env={**self.build.environment(argv[0]), **(env or {})})
 
     def uroce(self, command: Command, *arguments: object, check: bool = True) -> Process:
         """Runs the command line tool against this daemon."""
         env = self.build.environment(self.build.uroce) | {"UROCE_SOCKET": self.socket}
-        return self.system.run(self.build.uroce, *words(command, arguments), env=env, check=check)
+        return self.user.run(self.build.uroce, *words(command, arguments), env=env, check=check)
 
     def status(self) -> Any:
         process = self.uroce("status --json")

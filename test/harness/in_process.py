@@ -5,7 +5,7 @@ import os
 import re
 from typing import Any
 
-from .host import Host, Pair, has_cm_listener, wait_for_tcp_listener
+from .host import Host, Pair, has_cm_listener, user_of, wait_for_tcp_listener
 from .lab import Lab
 from .network import Lan
 from .process import Command, Environment, Process, System, words
@@ -22,17 +22,18 @@ class InProcessHost(Host):
         self.ip, self.ip6, self.control_ip = ip, ip6, control_ip
         self.socket = lab.dir / f"{self.name}.sock"
         self._options = words(options)
+        self.user = user_of(system, self._options)
 
     def start(self, command: Command, *arguments: object, env: Environment = None) -> Process:
         argv = words(command, arguments)
-        return self.system.start(self.build.uroce, "run", "--in-process", "--socket", self.socket,
-                                 *self._options, "--", *argv,
-                                 env={**self.build.environment(argv[0]), **(env or {})})
+        return self.user.start(self.build.uroce, "run", "--in-process", "--socket", self.socket,
+                               *self._options, "--", *argv,
+                               env={**self.build.environment(argv[0]), **(env or {})})
 
     def status(self) -> Any:
         """Only while a program has its engine running."""
-        process = self.system.run(self.build.uroce, "status", "--json", "--socket", self.socket,
-                                  env=self.build.environment(self.build.uroce))
+        process = self.user.run(self.build.uroce, "status", "--json", "--socket", self.socket,
+                                env=self.build.environment(self.build.uroce))
         self.system.workspace.forget(process)
         return json.loads(process.stdout)
 
@@ -62,7 +63,7 @@ def memif_pair(lab: Lab, options: str = "") -> Pair:
 
 def lan_host(lan: Lan) -> InProcessHost:
     namespace, (_, ip, ip6) = lan.node()
-    return InProcessHost(lan.lab, namespace, "--port af_packet:eth0", ip, ip6, ip)
+    return InProcessHost(lan.lab, namespace, f"--port {lan.port}:eth0", ip, ip6, ip)
 
 
 def serve_from_dpdk(lan: Lan, server: Command, client: Command, host_if: bool = False) -> None:

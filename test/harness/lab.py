@@ -57,8 +57,11 @@ class Lab(Workspace):
     def af_packet(self, *options: str) -> Pair:
         return Pair(*self.lan().hosts(2, *options))
 
-    def lan(self, mtu: int = 1500) -> Lan:
-        return Lan(self, mtu)
+    def udp(self, *options: str) -> Pair:
+        return Pair(*self.lan(port="udp").hosts(2, *options))
+
+    def lan(self, mtu: int = 1500, port: str = "af_packet") -> Lan:
+        return Lan(self, mtu, port)
 
     def namespace(self, name: str = "net") -> Namespace:
         return Namespace(self, f"{name}{next(self._serials)}")

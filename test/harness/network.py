@@ -44,12 +44,8 @@ class Namespace(System):
         holder.name = f"{name}: namespace"
         holder.wait_for_output("ready")
         self._lab, self.pid = lab, holder.pid
-        self._enter = ["nsenter", f"--target={self.pid}", "--net", "--mount", f"--wd={lab.dir}"]
-        super().__init__(lab, name, privileged=True, enter=self._enter)
-
-    def unprivileged(self) -> System:
-        """The same network for an ordinary user."""
-        return System(self.workspace, self.name, enter=self._enter)
+        super().__init__(lab, name, privileged=True, enter=[
+            "nsenter", f"--target={self.pid}", "--net", "--mount", f"--wd={lab.dir}"])
 
     def query(self, command: str, *arguments: object, feed: str = "") -> str:
         """Runs a routine command, which appears in the logs only if it fails."""
@@ -64,6 +60,10 @@ class Namespace(System):
 
     def wait_for_carrier(self, interface: str) -> None:
         wait_until(lambda: "state UP" in self.query("ip link show", interface), f"{interface} up")
+
+    def segment_in_software(self, interface: str = "eth0") -> None:
+        """As on a wire: the kernel splits trains before they leave, and merges what arrives."""
+        self.query(f"ethtool -K {interface} tso off tx-udp-segmentation off gro on")
 
     def raw_socket(self) -> socket.socket:
         """An AF_PACKET socket in this namespace, not yet bound."""
@@ -105,10 +105,13 @@ class Loss:
 
 
 class Lan:
-    """A bridge, br0 in `switch`. Its port towards a host or namespace has that one's name."""
+    """A bridge, br0 in `switch`. Its port towards a host or namespace has that one's name.
 
-    def __init__(self, lab: "Lab", mtu: int) -> None:
-        self.lab, self.mtu = lab, mtu
+    Its hosts run uroce on the kind of `port`. It passes a train as one frame.
+    """
+
+    def __init__(self, lab: "Lab", mtu: int, port: str) -> None:
+        self.lab, self.mtu, self.port = lab, mtu, port
         self.switch = lab.namespace("switch")
         self.switch.ip("link add br0 type bridge mcast_snooping 0",
                        "link set br0 addrgenmode none", "link set br0 up")
@@ -132,15 +135,15 @@ class Lan:
                   f"address add {address.ip6}/64 dev eth0 nodad")
         return namespace, address
 
-    def hosts(self, count: int, *options: str) -> list[UroceHost]:
-        """Nodes that each run uroced on af_packet:eth0. The `system` of each is its Namespace."""
-        arguments = words(" ".join(("--port af_packet:eth0", *options)))
+    def hosts(self, count: int, *options: str, port: str = "") -> list[UroceHost]:
+        """Nodes that each run uroced on eth0. The `system` of each is its Namespace."""
+        arguments = words(" ".join((f"--port {port or self.port}:eth0", *options)))
         hosts = [self.lab.launch(namespace, arguments, address.ip, address.ip6, address.ip)
                  for namespace, address in (self.node() for _ in range(count))]
         return [host.wait_ready() for host in hosts]
 
-    def host(self, *options: str) -> UroceHost:
-        return self.hosts(1, *options)[0]
+    def host(self, *options: str, port: str = "") -> UroceHost:
+        return self.hosts(1, *options, port=port)[0]
 
     def capture(self, host: Host) -> Capture:
         """All that a host sends, lost or not, and all that reaches it."""

@@ -200,9 +200,14 @@ class System(Runner):
                  enter: Sequence[str] = ()) -> None:
         self.workspace = workspace
         self.name = name
+        self._enter = enter
         self.prefix = [*enter, "setpriv", "--pdeathsig=KILL"]
         if os.geteuid() == 0 and not privileged:
             self.prefix += [f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+
+    def unprivileged(self) -> "System":
+        """The same network for an ordinary user."""
+        return System(self.workspace, self.name, enter=self._enter)
 
     def start(self, command: Command, *arguments: object, env: Environment = None) -> Process:
         argv = words(command, arguments)
