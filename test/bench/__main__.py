@@ -11,8 +11,8 @@ from harness import Build, Unavailable
 from harness.build import BUILD_TREE
 
 from . import plots
-from .rounds import take_samples
-from .rows import ROWS, Row
+from .rounds import Row, take_samples
+from .rows import ROWS
 from .stages import print_stages
 from .table import print_rows
 
@@ -25,7 +25,8 @@ def positive(text: str) -> int:
 
 def chosen_rows(words: list[str]) -> list[Row]:
     def matches(row: Row) -> bool:
-        return any(word.lower() in f"{row.group} {row.ours.name}".lower() for word in words)
+        text = f"{row.group} {row.ours.name}".lower()
+        return any(all(part in text for part in word.lower().split("+")) for word in words)
     return [row for row in ROWS if (matches(row) if words else row.by_default)]
 
 
@@ -40,7 +41,8 @@ def parse_arguments() -> argparse.Namespace:
                          help="print the cycles for a packet by stage instead")
     groups = ", ".join(dict.fromkeys(row.group for row in ROWS))
     parser.add_argument("words", nargs="*",
-                        help=f"only the rows of these groups ({groups}) or with these words")
+                        help=f"only the rows of these groups ({groups}) or with one of these "
+                        "words; udp-bandwidth+read+4200 asks for all three")
     args = parser.parse_args()
     if not chosen_rows(args.words):
         parser.error("no row has any of these words")

@@ -6,11 +6,11 @@ ucx_perftest checks nothing, so the comparison is no harder on UCX than on us.
 """
 import re
 import sys
-from collections.abc import Callable
 
 from harness import Lab, Process
 from harness.in_process import memif_pair
 
+from .rounds import Sweep
 from .tcp import UCX, over_veth
 from .veth import SERVER
 
@@ -19,19 +19,6 @@ SIZES = {8: "8 B", 8 * KIB: "8 KiB", 64 * KIB: "64 KiB", MIB: "1 MiB", 4 * MIB: 
 MILLISECONDS = 50  # for one figure, for each second of a turn
 
 Figures = dict[tuple[str, int], float]
-
-
-class Sweep:
-    """One start of the programs gives all their figures for a round."""
-
-    def __init__(self, run: Callable[[Lab, int], Figures]) -> None:
-        self._run = run
-        self._unused: Figures = {}
-
-    def take(self, lab: Lab, seconds: int, protocol: str, size: int) -> float:
-        if (protocol, size) not in self._unused:
-            self._unused = self._run(lab, seconds)
-        return self._unused.pop((protocol, size))
 
 
 def run_ours(lab: Lab, seconds: int) -> Figures:

@@ -10,9 +10,11 @@ from harness.in_process import InProcessHost, memif_pair
 from harness.mix import run_mix
 
 from .output import last_numbers
-from .veth import CLIENT, JUMBO, SERVER, veth_pair
+from .veth import CLIENT, SERVER, Link, veth_pair
 
 Setup = Callable[[Lab], Pair]
+
+WRITE_LISTS = "ib_write_bw -s 64 -l 32 -Q 32 -t 512"
 
 
 def daemons(lab: Lab, options: str = "") -> Pair:
@@ -23,22 +25,26 @@ def in_process(lab: Lab) -> Pair:
     return memif_pair(lab)
 
 
-def af_packet_daemons(lab: Lab) -> Pair:
-    hosts = [lab.launch(end, ["--port", "af_packet:eth0"], ip, "", ip)
-             for end, ip in zip(veth_pair(lab, JUMBO), (SERVER, CLIENT))]
+def daemons_on(lab: Lab, port: str, link: Link = Link()) -> Pair:
+    hosts = [lab.launch(end, ["--port", f"{port}:eth0"], ip, "", ip)
+             for end, ip in zip(veth_pair(lab, link), (SERVER, CLIENT))]
     return Pair(*(host.wait_ready() for host in hosts))
 
 
-def af_packet_in_process(lab: Lab) -> Pair:
-    return Pair(*(InProcessHost(lab, end, "--port af_packet:eth0", ip, "", ip)
-                  for end, ip in zip(veth_pair(lab, JUMBO), (SERVER, CLIENT))))
+def in_process_on(lab: Lab, port: str, link: Link = Link(), options: str = "") -> Pair:
+    return Pair(*(InProcessHost(lab, end, f"--port {port}:eth0 {options}", ip, "", ip)
+                  for end, ip in zip(veth_pair(lab, link), (SERVER, CLIENT))))
+
+
+def verify(lab: Lab, pair: Pair) -> None:
+    """perftest never looks at the data, so a verified transfer on the same hosts follows it."""
+    run_mix(pair, lab.build, "-r 2 -s 70000")
 
 
 def perftest(lab: Lab, seconds: int, command: str, setup: Setup) -> list[float]:
-    """perftest never looks at the data, so a verified transfer on the same hosts follows it."""
     pair = setup(lab)
     _, client = pair.run(f"{command} -x 1 -F -D {seconds} -p {{port}}", timeout=seconds + 60)
-    run_mix(pair, lab.build, "-r 2")
+    verify(lab, pair)
     return last_numbers(client)
 
 

@@ -1,24 +1,13 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """What is compared with what."""
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import partial
-from typing import Optional
 
-from . import messages, ours, reading, tcp, testpmd
-from .rounds import Contender
+from harness import Pair
 
-
-@dataclass(frozen=True)
-class Row:
-    """The bounds are on ours divided by the best peer's or, with no peer, on ours."""
-    group: str
-    unit: str
-    ours: Contender
-    peers: Sequence[Contender] = ()
-    at_least: Optional[float] = None
-    at_most: Optional[float] = None
-    by_default: bool = True
+from . import messages, ours, reading, tcp, testpmd, udp_rows
+from .rounds import Contender, Row, Sweep
+from .veth import JUMBO, Link
 
 
 def daemons(command: str, measure: Callable[..., float] = ours.gbps) -> Contender:
@@ -27,6 +16,11 @@ def daemons(command: str, measure: Callable[..., float] = ours.gbps) -> Contende
 
 def in_process(command: str, measure: Callable[..., float] = ours.gbps) -> Contender:
     return Contender(f"{command}, in process", measure, command=command, setup=ours.in_process)
+
+
+def on_af_packet(where: str, setup: Callable[..., Pair]) -> Contender:
+    return Contender(f"{WRITE}, {where} on af_packet", ours.gbps, command=WRITE,
+                     setup=partial(setup, port="af_packet", link=Link(JUMBO)))
 
 
 def lossy_writes(percent: float) -> Contender:
@@ -44,8 +38,8 @@ def crc(name: str, contender: str) -> Contender:
 
 
 def active_messages(size: int, label: str) -> list[Row]:
-    def contender(name: str, sweep: messages.Sweep, protocol: str = "by_size") -> Contender:
-        return Contender(name, sweep.take, protocol=protocol, size=size)
+    def contender(name: str, sweep: Sweep, protocol: str = "by_size") -> Contender:
+        return Contender(name, sweep.take, key=(protocol, size))
 
     chosen, eager, rendezvous = (
         contender(f"{name}, {label}", messages.OURS, protocol) for name, protocol in
@@ -60,7 +54,7 @@ def active_messages(size: int, label: str) -> list[Row]:
 WRITE = "ib_write_bw -s 65536"
 DAEMON_WRITES = daemons(WRITE)
 IN_PROCESS_64K = [in_process(f"ib_{verb}_bw -s 65536") for verb in ("write", "read", "send")]
-WRITE_LISTS = in_process("ib_write_bw -s 64 -l 32 -Q 32 -t 512", ours.rate)
+WRITE_LISTS = in_process(ours.WRITE_LISTS, ours.rate)
 
 TCP_BANDWIDTH = [Contender("iperf3", tcp.iperf3_gbps),
                  Contender("UCX over TCP", tcp.ucx_gbps, size=65536),
@@ -74,15 +68,15 @@ MEMIF = [Contender("testpmd on memif", testpmd.memif_gbps)]
 AF_PACKET = [Contender("testpmd on af_packet", testpmd.af_packet_gbps)]
 
 ROWS = [
+    *udp_rows.ROWS,
     *(Row("bandwidth", "Gb/s", contender, peers, at_least=ratio) for contender in IN_PROCESS_64K
       for peers, ratio in ((TCP_BANDWIDTH, 2), (MEMIF, 0.6))),
     Row("bandwidth", "Gb/s", DAEMON_WRITES, TCP_BANDWIDTH, at_least=1.2),
     Row("bandwidth", "Gb/s", Contender("uroce bench, uroce_alloc, daemons", ours.mapped_gbps),
         TCP_BANDWIDTH, at_least=1.7),
-    *(Row("af_packet", "Gb/s",
-          Contender(f"{WRITE}, {where} on af_packet", ours.gbps, command=WRITE, setup=setup),
-          AF_PACKET, at_least=0.8) for where, setup in
-      (("in process", ours.af_packet_in_process), ("daemons", ours.af_packet_daemons))),
+    Row("af_packet", "Gb/s", on_af_packet("in process", ours.in_process_on), AF_PACKET,
+        at_least=0.8),
+    Row("af_packet", "Gb/s", on_af_packet("daemons", ours.daemons_on), AF_PACKET, at_least=0.8),
     Row("latency", "us", in_process("ib_send_lat -s 8", ours.latency_us), TCP_LATENCY,
         at_most=1 / 6),
     Row("latency", "us", daemons("ib_send_lat -s 8", ours.latency_us), TCP_LATENCY, at_most=1.5),

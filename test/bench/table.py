@@ -2,8 +2,7 @@
 """Figures as Markdown."""
 from statistics import median
 
-from .rounds import Contender, Samples
-from .rows import Row
+from .rounds import Contender, Row, Samples
 
 TIMES = ("us", "ns")
 
@@ -17,6 +16,8 @@ def print_table(lines: list[list[str]]) -> None:
 
 def describe(figures: list[float]) -> str:
     spec = ".1f" if max(figures) >= 10 else ".2f"
+    if len(figures) == 1:
+        return f"{figures[0]:{spec}}"
     return f"{median(figures):{spec}} ({min(figures):{spec}} to {max(figures):{spec}})"
 
 

@@ -6,15 +6,15 @@ from harness import Lab, Process
 from harness.host import wait_for_tcp_listener
 
 from .output import last_numbers
-from .veth import SERVER, veth_pair
+from .veth import SERVER, Link, veth_pair
 
 UCX = "env UCX_TLS=tcp UCX_NET_DEVICES=eth0"
 
 
-def over_veth(lab: Lab, server: str, client: str, seconds: int) -> Process:
+def over_veth(lab: Lab, server: str, client: str, seconds: int, link: Link = Link()) -> Process:
     """Both commands hold a {port}."""
     port = lab.free_port()
-    server_end, client_end = veth_pair(lab)
+    server_end, client_end = veth_pair(lab, link)
     wait_for_tcp_listener(server_end.start(server.format(port=port)), port)
     return client_end.run(client.format(port=port), timeout=10 * seconds + 60)
 
@@ -24,9 +24,9 @@ def message_count(seconds: int, size: int) -> int:
     return seconds * 10**6 // (15 + size // 2000)
 
 
-def iperf3_gbps(lab: Lab, seconds: int, options: str = "") -> float:
+def iperf3_gbps(lab: Lab, seconds: int, options: str = "", link: Link = Link()) -> float:
     client = over_veth(lab, "iperf3 -s -1 -p {port}",
-                       f"iperf3 -c {SERVER} -p {{port}} -J -t {seconds} {options}", seconds)
+                       f"iperf3 -c {SERVER} -p {{port}} -J -t {seconds} {options}", seconds, link)
     return float(json.loads(client.stdout)["end"]["sum_received"]["bits_per_second"]) / 1e9
 
 

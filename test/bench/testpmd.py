@@ -7,7 +7,7 @@ import statistics
 from harness import Lab, Process
 from harness.process import Runner
 
-from .veth import JUMBO, veth_pair
+from .veth import JUMBO, Link, veth_pair
 
 PAYLOAD, FULL_FRAME = 4096, 4154  # a WRITE's middle packet over IPv4
 SMALL_FRAME = 138  # a whole WRITE of 64 bytes
@@ -48,7 +48,7 @@ def memif_gbps(lab: Lab, seconds: int) -> float:
 
 def af_packet_gbps(lab: Lab, seconds: int) -> float:
     device = "net_af_packet,iface=eth0,blocksz=258048,framesz=4608,framecnt=3584"
-    ends = veth_pair(lab, JUMBO)
+    ends = veth_pair(lab, Link(JUMBO))
     receiver = start(lab, ends[0], device, "rxonly", FULL_FRAME)
     receiver.wait_for_output("Rx-pps")
     sender = start(lab, ends[1], device, "txonly", FULL_FRAME)
