@@ -55,6 +55,7 @@ static void read_link(const struct device *device, struct link *link)
 	memcpy(link->mac, state->mac, MAC_LEN);
 	link->roce_mtu = mtu_bytes(device_mtu(device));
 	link->bits_per_second = state->speed_mbps * 1000000ULL;
+	link->icrc_good_flag = abilities->icrc_good_flag;
 	link->chains = abilities->chains;
 	link->reaches_mapped = abilities->reaches_mapped;
 	link->fills_checksum = abilities->fills_checksum;
@@ -126,6 +127,13 @@ static void quiesce(void *arg)
 	engine_quiesce(((struct device *)arg)->engine);
 }
 
+static void port_warns(void *arg, const char *text)
+{
+	const struct device *device = arg;
+
+	engine_warn(device->engine, "%s: %s", device->config->name, text);
+}
+
 static void configure_congestion(struct congestion_settings *settings,
 				 const struct engine_config *config)
 {
@@ -156,7 +164,7 @@ int device_open(struct engine *engine, unsigned int index, struct device **opene
 		struct error *error)
 {
 	struct device *device = calloc(1, sizeof(*device));
-	const struct port_hooks hooks = {engine->events, device, port_changed, quiesce};
+	const struct port_hooks hooks = {engine->events, device, port_changed, quiesce, port_warns};
 	int result;
 
 	if (!device)

@@ -36,14 +36,26 @@ static void add_port(struct readings *readings, struct port *port)
 	struct port_drops drops;
 
 	port_read_drops(port, &drops);
-	readings_add(readings, "port_rx_missed", "Dropped: the port's receive ring was full",
-		     drops.rx_missed);
+	readings_add(readings, "port_rx_missed",
+		     "Dropped: the port's receive ring or socket buffer was full", drops.rx_missed);
 	readings_add(readings, "port_rx_no_mbuf", "Dropped: the port had no buffer to receive into",
 		     drops.rx_no_mbuf);
 	readings_add(readings, "port_rx_too_long", "Dropped: too long for a receive buffer",
 		     drops.rx_too_long);
 	readings_add(readings, "port_tx_link_down", "Dropped: the link was down",
 		     drops.tx_link_down);
+	readings_add(readings, "port_rx_nat",
+		     "Wrong ICRCs from a peer that has never sent a right one, as through NAT",
+		     drops.rx_nat);
+	readings_add(readings, "port_tx_queue_full", "Dropped: the host's transmit queue was full",
+		     drops.tx_queue_full);
+	readings_add(readings, "port_tx_firewall",
+		     "Dropped: by this host's firewall, or one that said so", drops.tx_firewall);
+	readings_add(readings, "port_tx_unreachable",
+		     "Dropped: no route, no such host, or its port 4791 is closed",
+		     drops.tx_unreachable);
+	readings_add(readings, "port_tx_too_big", "Dropped: larger than the path's MTU",
+		     drops.tx_too_big);
 	readings_add(readings, "port_tx_errors", "Dropped: the port failed to send them",
 		     drops.tx_errors);
 	readings_add(readings, "port_host_if_drops",

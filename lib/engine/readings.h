@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#define READINGS_MAX 128
+#define READINGS_MAX 192
 
 struct device;
 struct worker;

@@ -10,7 +10,7 @@
 #include "engine/multicast.h"
 #include "engine/station.h"
 
-#define RECEIVE_BURST 32
+#define RECEIVE_BURST 64
 /* So many frames with no pause and no post are a stream, whose sender should not have to wake us.
  */
 #define STREAM_FRAMES 512

@@ -9,7 +9,7 @@
 #include "mem/mapping.h"
 
 /* The most frames that one QP makes before the next has its turn. */
-#define TURN_FRAMES 32U
+#define TURN_FRAMES 64U
 /* Turns that make no frame, such as those after an ACK, are bounded too. */
 #define ROUND_TURNS 256
 /* Gaps are repaired one a round trip, to which waking from sleep would add half as much again. */

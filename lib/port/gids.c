@@ -28,15 +28,16 @@ bool gids_update(struct port_gid table[PORT_GIDS], const struct gid_list *list)
 	struct port_gid next[PORT_GIDS] = {list->gids[0]};
 	bool changed = false;
 
+	/* GID 0 may repeat another, so it takes no part in this. */
 	for (unsigned int i = 1; i < list->count; i++) {
-		const int index = index_of(table, PORT_GIDS, &list->gids[i]);
+		const int index = index_of(&table[1], PORT_GIDS - 1, &list->gids[i]);
 
-		if (index > 0)
-			next[index] = list->gids[i];
+		if (index >= 0)
+			next[1 + index] = list->gids[i];
 	}
 	for (unsigned int i = 1; i < list->count; i++)
-		if (index_of(next, PORT_GIDS, &list->gids[i]) < 0)
-			next[index_of(next, PORT_GIDS, &vacant)] = list->gids[i];
+		if (index_of(&next[1], PORT_GIDS - 1, &list->gids[i]) < 0)
+			next[1 + index_of(&next[1], PORT_GIDS - 1, &vacant)] = list->gids[i];
 
 	for (unsigned int i = 0; i < PORT_GIDS; i++) {
 		changed |= !same_gid(&table[i], &next[i]) || table[i].ifindex != next[i].ifindex ||

@@ -152,6 +152,7 @@ static void alter(struct impairer *impairer, struct rte_mbuf *frame, const struc
 		const uint32_t bit = (uint32_t)nrand48(impairer->random) % ((fate->end - from) * 8);
 
 		bytes[from + bit / 8] ^= (uint8_t)(1U << bit % 8);
+		frame->ol_flags = 0; /* what the port checked no longer holds */
 		impairer->counters[IMPAIR_CORRUPTED]++;
 	}
 }

@@ -13,6 +13,7 @@
 #include <linux/ethtool.h>
 #include <linux/sockios.h>
 
+#include "port/derived.h"
 #include "port/gids.h"
 #include "port/netlink.h"
 #include "wire/layout.h"
@@ -86,9 +87,10 @@ static int take_address(const struct nlmsghdr *message, void *arg)
 	for (unsigned int i = 0; i < survey->link_count; i++) {
 		const struct link *link = &survey->links[i];
 
-		/* A device has one MAC, so a VLAN with another is out of its reach. */
+		/* Our own frames have one MAC, so a VLAN with another is out of their reach. */
 		if (link->ifindex == info->ifa_index &&
-		    memcmp(link->mac, survey->links[0].mac, MAC_LEN) == 0) {
+		    (survey->port->kind->uses_sockets ||
+		     memcmp(link->mac, survey->links[0].mac, MAC_LEN) == 0)) {
 			const struct port_gid gid = gid_on(link, &addr, i > 0);
 
 			gid_list_add(&survey->found, &gid);
@@ -124,25 +126,57 @@ static void add_in_order(struct gid_list *list, const struct gid_list *found, bo
 				gid_list_add(list, &found->gids[i]);
 }
 
+/* The loopback interface answers to all of 127/8, though it lists only one such address. */
+static void add_loopback_addresses(const struct port *port, struct survey *survey)
+{
+	for (unsigned int i = 0; i < port->config.address_count; i++) {
+		const struct port_gid gid =
+			gid_on(&survey->links[0], &port->config.addresses[i].addr, false);
+
+		if (ip_is_v4(&gid.addr) && gid.addr.bytes[12] == IN_LOOPBACKNET)
+			gid_list_add(&survey->found, &gid);
+	}
+}
+
+/*
+ * GID 0 is the link-local address that the MAC gives. A socket can't send from that unless the
+ * kernel has it, so there it is the kernel's own link-local address, or else GID 1 again.
+ */
+static void list_gids(const struct port *port, const struct survey *survey, struct gid_list *list)
+{
+	const struct ip_addr from_mac = link_local_from_mac(port->state.mac);
+
+	*list = (struct gid_list){.count = 1,
+				  .gids = {gid_on(&survey->links[0], &from_mac, false)}};
+	list->gids[0].valid = !port->kind->uses_sockets;
+	for (unsigned int i = 0; i < survey->found.count && !list->gids[0].valid; i++)
+		if (is_link_local(&survey->found.gids[i].addr) && !survey->found.gids[i].vlan_id)
+			list->gids[0] = survey->found.gids[i];
+	add_in_order(list, &survey->found, false);
+	add_in_order(list, &survey->found, true);
+	if (!list->gids[0].valid && list->count > 1)
+		list->gids[0] = list->gids[1];
+}
+
 bool interface_update(struct port *port)
 {
 	struct survey survey;
 	const struct link *link = &survey.links[0];
-	struct gid_list list = {.count = 1};
-	struct ip_addr link_local;
+	struct gid_list list;
 
 	if (take_survey(port, &survey) < 0)
 		return false;
 	port->interface->up = link->up;
+	if (link->loopback)
+		add_loopback_addresses(port, &survey);
 	/* Unless the interface has been deleted. */
-	if (link->ifindex) {
+	if (link->ifindex)
+		port->state.mtu = RTE_MIN(RTE_MIN(link->mtu, PORT_MTU_MAX), port->mtu_max);
+	if (link->ethernet)
 		memcpy(port->state.mac, link->mac, MAC_LEN);
-		port->state.mtu = RTE_MIN(link->mtu, port->mtu_max);
-	}
-	link_local = link_local_from_mac(port->state.mac);
-	list.gids[0] = gid_on(link, &link_local, false);
-	add_in_order(&list, &survey.found, false);
-	add_in_order(&list, &survey.found, true);
+	else if (!port->opened && survey.found.count) /* only to give the device a GUID */
+		derived_mac(&survey.found.gids[0].addr, port->state.mac);
+	list_gids(port, &survey, &list);
 	return gids_update(port->state.gids, &list);
 }
 
@@ -235,7 +269,7 @@ int interface_follow(struct port *port, struct error *error)
 	if (!port->interface)
 		return error_set(error, ENOMEM, "out of memory");
 	result = subscribe(port);
-	if (result == 0 && !interface_update(port))
+	if (result == 0 && !interface_update(port) && !port->state.mtu)
 		result = -EIO;
 	if (result)
 		return error_set(

@@ -27,13 +27,15 @@
 struct port_kind {
 	const char *name;
 	const char *argument; /* what follows the colon, as the usage names it; or NULL */
+	bool argument_is_optional;
+	bool uses_sockets; /* the kernel routes its packets and writes their outer headers */
 	bool takes_host_if;
 	const char *default_host_if;
 
 	int (*check)(const struct port_config *config, const char *argument, struct error *error);
 	/* Sets the abilities, the link, and either `ifindex` or the MTU. */
 	int (*open)(struct port *port, const char *argument, struct error *error);
-	/* Also after `open` has failed. Optional, as are `check` and the last three. */
+	/* Also after `open` has failed. Optional, as are `check` and all after `transmit`. */
 	void (*close)(struct port *port);
 
 	uint16_t (*receive)(struct port *port, unsigned int queue, struct rte_mbuf **frames,
@@ -42,9 +44,15 @@ struct port_kind {
 			     uint16_t count);
 	void (*set_asleep)(struct port *port, unsigned int queue, bool asleep);
 	void (*read_drops)(struct port *port, struct port_drops *drops);
+	/* The GIDs have been set or have changed. */
+	int (*follow_gids)(struct port *port, struct error *error);
+	/* For a kind that receives a group in a way of its own. */
+	int (*join)(struct port *port, const struct ip_addr *group);
+	void (*leave)(struct port *port, const struct ip_addr *group);
 };
 
-extern const struct port_kind af_packet_kind, lent_kind, loop_kind, memif_kind, pci_kind, vdev_kind;
+extern const struct port_kind af_packet_kind, lent_kind, loop_kind, memif_kind, pci_kind, udp_kind,
+	vdev_kind;
 
 /* The abstract socket that an af_packet port holds, by the index of its interface. */
 #define AF_PACKET_CLAIM "uroce/af_packet/%u"

@@ -25,6 +25,12 @@ sources = files(
     'port.c',
     'resolve.c',
     'route.c',
+    'udp.c',
+    'udp_bind.c',
+    'udp_owner.c',
+    'udp_rx.c',
+    'udp_trouble.c',
+    'udp_tx.c',
     'vdev.c',
 )
 deps = [wire_dep, dpdk, libevent, libmnl, threads]

@@ -16,7 +16,7 @@ struct membership {
 	int fd;
 };
 
-static int join(int fd, unsigned int ifindex, const struct ip_addr *group)
+int multicast_join(int fd, unsigned int ifindex, const struct ip_addr *group)
 {
 	struct ip_mreqn v4 = {.imr_ifindex = (int)ifindex};
 	struct ipv6_mreq v6 = {.ipv6mr_interface = ifindex};
@@ -43,6 +43,8 @@ int port_join(struct port *port, const struct ip_addr *group)
 
 	if (!ip_is_multicast(group))
 		return -EINVAL;
+	if (port->kind->join)
+		return port->kind->join(port, group);
 	if (!port->ifindex)
 		return 0;
 	membership = malloc(sizeof(*membership));
@@ -51,7 +53,7 @@ int port_join(struct port *port, const struct ip_addr *group)
 	LIST_INSERT_HEAD(&port->memberships, membership, others);
 	membership->group = *group;
 	membership->fd = socket(address_family(group), SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	if (membership->fd >= 0 && join(membership->fd, port->ifindex, group) == 0)
+	if (membership->fd >= 0 && multicast_join(membership->fd, port->ifindex, group) == 0)
 		return 0;
 	result = -errno;
 	release(membership);
@@ -70,7 +72,10 @@ static void leave(struct port *port, const struct ip_addr *group)
 
 void port_leave(struct port *port, const struct ip_addr *group)
 {
-	leave(port, group);
+	if (port->kind->leave)
+		port->kind->leave(port, group);
+	else
+		leave(port, group);
 }
 
 void multicast_leave_all(struct port *port)

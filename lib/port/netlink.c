@@ -127,6 +127,7 @@ void netlink_parse_link(const struct nlmsghdr *message, struct link *link)
 	*link = (struct link){
 		.ifindex = (unsigned int)info->ifi_index,
 		.ethernet = info->ifi_type == ARPHRD_ETHER,
+		.loopback = info->ifi_flags & IFF_LOOPBACK,
 		.up = (info->ifi_flags & IFF_UP) && (info->ifi_flags & IFF_LOWER_UP),
 		.promiscuous = info->ifi_flags & IFF_PROMISC,
 		.mtu = mtu ? mnl_attr_get_u32(mtu) : 0,

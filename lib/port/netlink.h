@@ -16,6 +16,7 @@ struct link {
 	unsigned int ifindex;
 	char name[IF_NAMESIZE];
 	bool ethernet;
+	bool loopback;
 	bool up; /* and has a carrier */
 	bool promiscuous;
 	uint8_t mac[MAC_LEN];

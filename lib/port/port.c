@@ -14,7 +14,7 @@
 #include "port/resolve.h"
 
 static const struct port_kind *const kinds[] = {
-	&loop_kind, &memif_kind, &af_packet_kind, &pci_kind, &vdev_kind, &lent_kind,
+	&loop_kind, &udp_kind, &memif_kind, &af_packet_kind, &pci_kind, &vdev_kind, &lent_kind,
 };
 
 const char *port_argument(const char *spec, const struct port_kind *kind)
@@ -57,12 +57,13 @@ int port_check(const struct port_config *config, struct error *error)
 	int result;
 
 	if (!kind)
-		return error_set(error, EINVAL,
-				 "unknown port '%s'; use loop, memif:PATH, af_packet:IFACE, "
-				 "pci:ADDRESS or vdev:DEVARGS",
-				 config->spec);
+		return error_set(
+			error, EINVAL,
+			"unknown port '%s'; use loop, udp:IFACE, memif:PATH, af_packet:IFACE, "
+			"pci:ADDRESS or vdev:DEVARGS",
+			config->spec);
 	argument = port_argument(config->spec, kind);
-	if (kind->argument && !argument[0])
+	if (kind->argument && !kind->argument_is_optional && !argument[0])
 		return error_set(error, EINVAL, "port '%s' is incomplete; use %s:%s", config->spec,
 				 kind->name, kind->argument);
 	if (!kind->argument && argument[0])
@@ -91,9 +92,12 @@ void port_refresh(struct port *port)
 	const uint32_t old_mtu = state->mtu;
 	bool up = port->wire_up;
 	bool changed = false;
+	struct error error;
 
 	if (port->interface) {
 		changed = interface_update(port);
+		if (changed && port->kind->follow_gids && port->kind->follow_gids(port, &error) < 0)
+			port->hooks.warn(port->hooks.arg, error.text);
 		up = up && interface_is_up(port) && state->mtu >= PORT_MTU_MIN;
 		state->mtu = RTE_MAX(state->mtu, PORT_MTU_MIN);
 	}
@@ -126,9 +130,11 @@ static int set_up(struct port *port, struct error *error)
 	if (result)
 		return result;
 	if (port->ifindex)
-		return interface_follow(port, error);
-	derived_set_gids(port);
-	return 0;
+		result = interface_follow(port, error);
+	else
+		derived_set_gids(port);
+	return result == 0 && port->kind->follow_gids ? port->kind->follow_gids(port, error)
+						      : result;
 }
 
 static struct port *allocate(const struct port_config *config, const struct port_hooks *hooks)

@@ -31,7 +31,7 @@ struct port_prefix {
 };
 
 struct port_config {
-	const char *spec;    /* loop, memif:PATH, af_packet:IFACE, pci:ADDRESS or vdev:DEVARGS */
+	const char *spec;    /* as given to --port */
 	const char *host_if; /* or NULL */
 	uint32_t mtu;	     /* of Ethernet; 0 for the port's own */
 	unsigned int queues; /* wanted: one for each worker */
@@ -41,11 +41,12 @@ struct port_config {
 
 /* Fixed while the port is open. */
 struct port_abilities {
-	unsigned int queues; /* from 1 up to those wanted */
-	bool chains;	     /* transmits frames of several mbufs */
-	bool reaches_mapped; /* and those may be external buffers anywhere in our memory */
-	bool links_late;     /* the link can't be up until some time after the port opens */
-	bool fills_checksum; /* of the IPv4 header in frames that it transmits */
+	unsigned int queues;	 /* from 1 up to those wanted */
+	bool chains;		 /* transmits frames of several mbufs */
+	bool reaches_mapped;	 /* and those may be external buffers anywhere in our memory */
+	bool links_late;	 /* the link can't be up until some time after the port opens */
+	bool fills_checksum;	 /* of the IPv4 header in frames that it transmits */
+	uint64_t icrc_good_flag; /* in the `ol_flags` of frames whose ICRC it has checked, or 0 */
 };
 
 struct port_gid {
@@ -70,7 +71,12 @@ struct port_drops {
 	uint64_t rx_missed; /* no room in the receive ring */
 	uint64_t rx_no_mbuf;
 	uint64_t rx_too_long; /* for one receive buffer */
+	uint64_t rx_nat;      /* bad ICRCs from a peer that has never had a good one */
 	uint64_t tx_link_down;
+	uint64_t tx_queue_full;
+	uint64_t tx_firewall;
+	uint64_t tx_unreachable;
+	uint64_t tx_too_big; /* for the path */
 	uint64_t tx_errors;
 	uint64_t host_if; /* on the way to or from the host's interface */
 };
@@ -82,6 +88,8 @@ struct port_hooks {
 	void (*changed)(void *arg);
 	/* Returns once every worker has finished the round that it was in. */
 	void (*quiesce)(void *arg);
+	/* Something keeps packets from passing. The text gives the cause and the cure. */
+	void (*warn)(void *arg, const char *text);
 };
 
 /* Finds what can be found wrong before DPDK starts: syntax, a missing interface, a missing right.

@@ -40,6 +40,8 @@ static int find_mac(const struct port_lookup *lookup, uint8_t mac[MAC_LEN])
 	else if (ip_is_v4(dst) != ip_is_v4(&lookup->gid.addr) || ip_is_unspecified(dst) ||
 		 port->kind == &loop_kind)
 		return -ENETUNREACH;
+	else if (port->kind->uses_sockets)
+		return route_check(&lookup->gid, dst);
 	else if (port->ifindex)
 		return route_next_hop_mac(&lookup->gid, dst, mac);
 	else
@@ -123,7 +125,7 @@ static int source_for_group(const struct port *port, const struct ip_addr *group
 		if (port->state.gids[i].valid &&
 		    ip_is_v4(&port->state.gids[i].addr) == ip_is_v4(group))
 			return i;
-	return ip_is_v4(group) ? -ENETUNREACH : 0;
+	return ip_is_v4(group) || !is_link_local(&port->state.gids[0].addr) ? -ENETUNREACH : 0;
 }
 
 int port_source_for(struct port *port, const struct ip_addr *dst)
@@ -137,6 +139,6 @@ int port_source_for(struct port *port, const struct ip_addr *dst)
 	if (port->kind == &loop_kind)
 		return -ENETUNREACH;
 	if (is_link_local(dst))
-		return 0;
+		return is_link_local(&port->state.gids[0].addr) ? 0 : -ENETUNREACH;
 	return port->ifindex ? route_source_for(port, dst) : derived_source_for(port, dst);
 }

@@ -74,7 +74,9 @@ int route_source_for(const struct port *port, const struct ip_addr *dst)
 	for (int i = 0; i < PORT_GIDS; i++) {
 		const struct port_gid *gid = &port->state.gids[i];
 
-		if (!gid->valid || gid->ifindex != route.ifindex)
+		/* A socket reaches another address of this host from any of ours. */
+		if (!gid->valid || (gid->ifindex != route.ifindex &&
+				    !(route.type == RTN_LOCAL && port->kind->uses_sockets)))
 			continue;
 		if (ip_equal(&gid->addr, &route.source))
 			return i;
@@ -82,6 +84,19 @@ int route_source_for(const struct port *port, const struct ip_addr *dst)
 			found = i;
 	}
 	return found;
+}
+
+int route_check(const struct port_gid *gid, const struct ip_addr *dst)
+{
+	const struct port_gid anywhere = {.addr = gid->addr};
+	struct route route;
+
+	if (is_link_local(dst))
+		return 0;
+	if (get_route(&anywhere, dst, 0, &route) < 0 ||
+	    (route.type != RTN_UNICAST && route.type != RTN_LOCAL))
+		return -ENETUNREACH;
+	return 0;
 }
 
 static int take_neighbour(const struct nlmsghdr *message, void *arg)

@@ -20,6 +20,9 @@ bool route_knows_neighbour(const struct route *route);
 /* As port_source_for(), for a destination that is not ours. */
 int route_source_for(const struct port *port, const struct ip_addr *dst);
 
+/* Returns 0 if a socket can send from `gid` to `dst`, and else -ENETUNREACH. */
+int route_check(const struct port_gid *gid, const struct ip_addr *dst);
+
 /*
  * The MAC of the next hop from `gid` to `dst`. Returns 0, -EAGAIN while the kernel is finding out,
  * or another negative errno.

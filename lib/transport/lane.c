@@ -41,6 +41,7 @@ bool lane_parse(struct lane *lane, const struct rte_mbuf *frame, struct packet *
 	const enum parse_result result =
 		packet_parse(packet, rte_pktmbuf_mtod(frame, uint8_t *), frame->data_len, checked);
 
+	packet->icrc_verified = frame->ol_flags & lane->link.icrc_good_flag;
 	if (likely(result == PARSE_OK))
 		return true;
 	if (result == PARSE_UNKNOWN_OPCODE || result == PARSE_BAD_LENGTH) {
@@ -61,7 +62,7 @@ static bool verify_malformed(struct lane *lane, uint8_t opcode)
 
 bool lane_verify(struct lane *lane, const struct packet *packet)
 {
-	if (unlikely(!icrc_is_valid(packet))) {
+	if (!packet->icrc_verified && unlikely(!icrc_is_valid(packet))) {
 		lane_count(lane, COUNTER_rx_bad_icrc);
 		return false;
 	}

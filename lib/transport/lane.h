@@ -16,7 +16,7 @@
 #include "transport/pools.h"
 #include "transport/replay.h"
 
-#define LANE_FRAMES 64U
+#define LANE_FRAMES 128U
 #define LANE_NOTICES 16U
 
 struct cq;

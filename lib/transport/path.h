@@ -17,8 +17,9 @@ struct link {
 	uint8_t mac[MAC_LEN];
 	uint32_t roce_mtu;
 	uint64_t bits_per_second;
-	bool chains;	     /* frames may have several mbufs */
-	bool reaches_mapped; /* and those may be attached to a region */
+	uint64_t icrc_good_flag; /* in the `ol_flags` of frames that the port has checked, or 0 */
+	bool chains;		 /* frames may have several mbufs */
+	bool reaches_mapped;	 /* and those may be attached to a region */
 	bool fills_checksum;
 	unsigned int gid_count; /* none beyond it is valid */
 	struct link_gid gids[LIMIT_GIDS];

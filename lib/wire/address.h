@@ -2,6 +2,7 @@
 /* IP addresses in the form of a RoCEv2 GID: IPv6, with IPv4 as ::ffff:a.b.c.d. */
 #pragma once
 
+#include <arpa/inet.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
@@ -46,6 +47,16 @@ static inline bool ip_equal(const struct ip_addr *a, const struct ip_addr *b)
 static inline bool ip_is_multicast(const struct ip_addr *addr)
 {
 	return addr->bytes[0] == 0xff || (ip_is_v4(addr) && (addr->bytes[12] & 0xf0) == 0xe0);
+}
+
+static inline uint32_t ip_hash(const struct ip_addr *addr)
+{
+	uint32_t words[4], hash = 0;
+
+	memcpy(words, addr, sizeof(words));
+	for (size_t i = 0; i < 4; i++)
+		hash = (hash ^ ntohl(words[i])) * 0x9e3779b1U;
+	return hash ^ hash >> 16;
 }
 
 /* True for :: and 0.0.0.0. */

@@ -82,7 +82,8 @@ uint16_t udp_source_port(uint32_t flow_label, uint32_t local_qpn, uint32_t remot
 	return (uint16_t)(0xc000 | ((flow_label & 0x3fff) ^ (flow_label >> 14)));
 }
 
-static void put_underlay(uint8_t *frame, const struct underlay *underlay, uint16_t udp_len)
+inline void underlay_put(uint8_t *frame, const struct underlay *underlay, uint16_t udp_len,
+			 uint16_t ip_id)
 {
 	uint8_t *ip = frame + underlay->ip_offset;
 	const uint16_t ipv4_len = IPV4_LEN + udp_len;
@@ -92,9 +93,9 @@ static void put_underlay(uint8_t *frame, const struct underlay *underlay, uint16
 	if (underlay->ipv6)
 		put_be16(ip + 4, udp_len);
 	else
-		put_be16(ip + 2, ipv4_len);
+		put_be32(ip + 2, (uint32_t)ipv4_len << 16 | ip_id);
 	if (underlay->needs_checksum)
-		put_be16(ip + 10, ipv4_checksum(underlay->checksum_base + ipv4_len));
+		put_be16(ip + 10, ipv4_checksum(underlay->checksum_base + ipv4_len + ip_id));
 }
 
 /* MigReq is set, as hardware sets it: a QP with no alternate path counts as migrated. */
@@ -145,8 +146,8 @@ size_t packet_build_headers(uint8_t *frame, const struct underlay *underlay,
 	const uint32_t pad = payload_pad(payload_len);
 	uint8_t *bth = frame + underlay->len;
 
-	put_underlay(frame, underlay,
-		     (uint16_t)(UDP_LEN + info->header_len + payload_len + pad + ICRC_LEN));
+	underlay_put(frame, underlay,
+		     (uint16_t)(UDP_LEN + info->header_len + payload_len + pad + ICRC_LEN), 0);
 	put_bth(bth, headers, pad);
 	put_extensions(bth + BTH_LEN, info->traits, headers);
 	return (size_t)underlay->len + info->header_len;
@@ -163,4 +164,26 @@ size_t packet_build(uint8_t *frame, const struct underlay *underlay, const struc
 		len += payload_len;
 	}
 	return len + icrc_put_trailer(frame + len, crc, payload_len);
+}
+
+bool packet_rebuild(uint8_t *frame, const struct underlay *underlay, uint16_t ip_id,
+		    const uint8_t *datagram, uint32_t len, uint32_t *icrc_delta)
+{
+	const uint32_t icrc_at = len - ICRC_LEN;
+	uint8_t *bth = frame + underlay->len;
+	uint32_t crc, stored;
+
+	underlay_put(frame, underlay, (uint16_t)(UDP_LEN + len), ip_id);
+	if (len < BTH_LEN + ICRC_LEN) {
+		memcpy(bth, datagram, len);
+		return false;
+	}
+	memcpy(bth, datagram, BTH_LEN);
+	memcpy(&stored, datagram + icrc_at, ICRC_LEN);
+	crc = icrc_begin(frame + underlay->ip_offset,
+			 underlay->len - underlay->ip_offset + BTH_LEN);
+	crc = crc32_copy(crc, bth + BTH_LEN, datagram + BTH_LEN, icrc_at - BTH_LEN);
+	memcpy(bth + icrc_at, &stored, ICRC_LEN);
+	*icrc_delta = crc ^ le32toh(stored);
+	return true;
 }

@@ -61,6 +61,7 @@ struct packet {
 	uint16_t vlan_tci;    /* 0 with no tag */
 	uint8_t pad;
 	uint8_t traffic_class;
+	bool icrc_verified; /* by the port; parsing leaves this alone */
 };
 
 enum parse_result {
@@ -113,6 +114,16 @@ struct underlay {
 void underlay_init(struct underlay *underlay, const struct route *route);
 void underlay_set_traffic_class(struct underlay *underlay, uint8_t traffic_class);
 
+/* Writes the outer headers for a datagram of this length into UNDERLAY_MAX bytes. */
+void underlay_put(uint8_t *frame, const struct underlay *underlay, uint16_t udp_len,
+		  uint16_t ip_id);
+
+/* For frames that we built. Reads all but the MACs and the flow label; returns the BTH's offset. */
+size_t underlay_read(const uint8_t *frame, struct route *route);
+
+/* Whether two such frames have the same VLAN, addresses, traffic class and hop limit. */
+bool underlay_same_route(const uint8_t *a, const uint8_t *b);
+
 /* Linux's UDP source port: from the flow label or, when that is zero, from the two QP numbers. */
 uint16_t udp_source_port(uint32_t flow_label, uint32_t local_qpn, uint32_t remote_qpn);
 
@@ -128,3 +139,10 @@ size_t packet_build_headers(uint8_t *frame, const struct underlay *underlay,
 /* Writes a whole frame, summing the payload while it copies it. Returns the frame's length. */
 size_t packet_build(uint8_t *frame, const struct underlay *underlay, const struct headers *headers,
 		    const void *payload, uint32_t payload_len);
+
+/*
+ * Writes a frame round a datagram that came through a socket. Sets `*icrc_delta` to its ICRC XOR
+ * the one that it should have, or returns false if it is too short to have one.
+ */
+bool packet_rebuild(uint8_t *frame, const struct underlay *underlay, uint16_t ip_id,
+		    const uint8_t *datagram, uint32_t len, uint32_t *icrc_delta);

@@ -157,3 +157,37 @@ enum parse_result packet_parse(struct packet *packet, const uint8_t *frame, size
 		return PARSE_NOT_ROCE;
 	return packet_parse_ip(packet, frame + ip_offset, len - ip_offset, trust_checksum);
 }
+
+static size_t ip_offset_of(const uint8_t *frame)
+{
+	return ETHERNET_LEN + (get_be16(frame + 12) == ETHERTYPE_VLAN ? VLAN_TAG_LEN : 0);
+}
+
+size_t underlay_read(const uint8_t *frame, struct route *route)
+{
+	const size_t ip_offset = ip_offset_of(frame);
+	const uint8_t *ip = frame + ip_offset;
+	const bool ipv4 = ip[0] >> 4 == 4;
+	const size_t udp_offset = ip_offset + (ipv4 ? IPV4_LEN : IPV6_LEN);
+
+	*route = (struct route){
+		.src = ipv4 ? ip_from_v4(ip + 12) : ip_from_gid(ip + 8),
+		.dst = ipv4 ? ip_from_v4(ip + 16) : ip_from_gid(ip + 24),
+		.vlan_tci = ip_offset > ETHERNET_LEN ? get_be16(frame + ETHERNET_LEN) : 0,
+		.src_port = get_be16(frame + udp_offset),
+		.traffic_class = ipv4 ? ip[1] : (uint8_t)(get_be16(ip) >> 4),
+		.hop_limit = ip[ipv4 ? 8 : 7],
+	};
+	return udp_offset + UDP_LEN;
+}
+
+bool underlay_same_route(const uint8_t *a, const uint8_t *b)
+{
+	const size_t ip = ip_offset_of(a);
+
+	if (get_be32(a + 12) != get_be32(b + 12) || get_be16(a + ip) != get_be16(b + ip))
+		return false;
+	if (a[ip] >> 4 == 4)
+		return a[ip + 8] == b[ip + 8] && memcmp(a + ip + 12, b + ip + 12, 8) == 0;
+	return memcmp(a + ip + 7, b + ip + 7, 1 + 2 * sizeof(struct ip_addr)) == 0;
+}

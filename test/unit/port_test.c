@@ -50,7 +50,7 @@ static struct ip_addr ip(const char *text)
 
 static int try_open(const struct port_config *config, struct port **port, struct error *error)
 {
-	const struct port_hooks hooks = {events, NULL, count_change, count_quiesce};
+	const struct port_hooks hooks = {events, NULL, count_change, count_quiesce, NULL};
 
 	return port_open(config, &hooks, port, error);
 }
