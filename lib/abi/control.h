@@ -24,7 +24,7 @@ enum abi_op {
 	ABI_LIST_DEVICES = 1, /* -> devices */
 	ABI_STATUS,	      /* -> fds: a file of JSON, and one of struct abi_qp_status */
 	/*
-	 * open, and optionally fd: the client's /proc/self/mem
+	 * open, and optionally fd: the client's /proc/PID/mem
 	 * -> opened, and fds: an array of one doorbell for each worker, the asynchronous events'
 	 *    pipe, then each worker's eventfd
 	 */

@@ -15,7 +15,7 @@
 int client_check_mapped(uintptr_t address, size_t length, bool writable)
 {
 	const uintptr_t end = address + length;
-	FILE *maps = fopen("/proc/self/maps", "re");
+	FILE *maps = fopen("/proc/thread-self/maps", "re");
 	char *line = NULL;
 	size_t size = 0;
 

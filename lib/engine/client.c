@@ -241,7 +241,7 @@ void client_serve_open(struct call *call)
 	struct client *client = call->client;
 	struct device *device = device_find(client->engine, call->request.open.device);
 	const struct space_claim claim = {
-		.pid = client->pid,
+		.pid = client->is_host ? gettid() : client->pid, /* its first thread may end */
 		.uid = client->uid,
 		.mem_file = call->request_fds.count ? call->request_fds.list[0] : -1,
 		.probe_address = call->request.open.probe_address,

@@ -129,9 +129,8 @@ static bool check_region(struct call *call, const struct abi_region *wanted)
 		call_refuse(call, EINVAL, "the range is empty or wraps round");
 	else if (!wanted->mapped.segment && !is_borrowed(call, wanted) &&
 		 call->client->space.access == SPACE_UNREACHABLE)
-		call_refuse(
-			call, EPERM,
-			"the daemon can't reach this process's memory: mount /proc, and keep the process dumpable");
+		call_refuse(call, EPERM,
+			    "the daemon can't reach this process's memory: mount /proc");
 	return !call->reply.error;
 }
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "mem/space.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/magic.h>
@@ -9,35 +10,49 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+/* process_vm loses a process that stops being dumpable or whose first thread ends. Its file stays.
+ */
+static bool needs_file(const struct space *space, ssize_t moved)
+{
+	return space->access != SPACE_PROCESS_VM ||
+	       (moved < 0 && (errno == EPERM || errno == ESRCH));
+}
+
 bool space_read(const struct space *space, uint64_t address, size_t len, const struct iovec *pieces,
 		unsigned int count)
 {
 	const struct iovec range = {.iov_base = (void *)(uintptr_t)address, .iov_len = len};
+	ssize_t moved = -1;
 
 	if (space->access == SPACE_PROCESS_VM)
-		return process_vm_readv(space->pid, pieces, count, &range, 1, 0) == (ssize_t)len;
-	return preadv(space->mem_file, pieces, (int)count, (off_t)address) == (ssize_t)len;
+		moved = process_vm_readv(space->pid, pieces, count, &range, 1, 0);
+	if (needs_file(space, moved))
+		moved = preadv(space->mem_file, pieces, (int)count, (off_t)address);
+	return moved == (ssize_t)len;
 }
 
 bool space_write(const struct space *space, uint64_t address, size_t len,
 		 const struct iovec *pieces, unsigned int count)
 {
 	const struct iovec range = {.iov_base = (void *)(uintptr_t)address, .iov_len = len};
+	ssize_t moved = -1;
 
 	if (space->access == SPACE_PROCESS_VM)
-		return process_vm_writev(space->pid, pieces, count, &range, 1, 0) == (ssize_t)len;
-	return pwritev(space->mem_file, pieces, (int)count, (off_t)address) == (ssize_t)len;
+		moved = process_vm_writev(space->pid, pieces, count, &range, 1, 0);
+	if (needs_file(space, moved))
+		moved = pwritev(space->mem_file, pieces, (int)count, (off_t)address);
+	return moved == (ssize_t)len;
 }
 
 /* Any other file could block a worker, or act on a write with the daemon's rights. */
 static bool is_mem_file(int fd)
 {
-	char link[32];
+	char link[48];
 	char target[PATH_MAX] = {0};
 	struct statfs filesystem;
 	const char *name;
 
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+	snprintf(link, sizeof(link), "/proc/thread-self/fd/%d", fd);
 	if (fstatfs(fd, &filesystem) < 0 || filesystem.f_type != PROC_SUPER_MAGIC ||
 	    readlink(link, target, sizeof(target) - 1) < 0)
 		return false;
@@ -61,10 +76,8 @@ void space_open(struct space *space, const struct space_claim *claim)
 	 * ours could aim us at a setuid program. The file goes dead at exec.
 	 */
 	*space = (struct space){.access = SPACE_PROCESS_VM, .pid = claim->pid, .mem_file = -1};
-	if (claim->uid == geteuid() && claim->pid > 0 && finds_probe(space, claim))
-		return;
-
-	space->access = SPACE_MEM_FILE;
+	if (claim->uid != geteuid() || claim->pid <= 0 || !finds_probe(space, claim))
+		space->access = SPACE_MEM_FILE;
 	if (claim->mem_file >= 0 && is_mem_file(claim->mem_file))
 		space->mem_file = fcntl(claim->mem_file, F_DUPFD_CLOEXEC, 0);
 	if (!finds_probe(space, claim))
@@ -73,7 +86,7 @@ void space_open(struct space *space, const struct space_claim *claim)
 
 void space_close(struct space *space)
 {
-	if (space->access == SPACE_MEM_FILE && space->mem_file >= 0)
+	if (space->access != SPACE_UNREACHABLE && space->mem_file >= 0)
 		close(space->mem_file);
 	*space = (struct space){.access = SPACE_UNREACHABLE, .mem_file = -1};
 }

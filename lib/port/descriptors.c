@@ -8,7 +8,7 @@
 unsigned int descriptors_find(descriptor_test_fn *test, const void *arg, int *found,
 			      unsigned int room)
 {
-	DIR *all = opendir("/proc/self/fd");
+	DIR *all = opendir("/proc/thread-self/fd");
 	const struct dirent *entry;
 	unsigned int count = 0;
 
