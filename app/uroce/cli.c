@@ -73,7 +73,9 @@ int cli_call(const char *socket, struct abi_request *request, struct abi_reply *
 	     struct abi_fds *fds)
 {
 	struct client_connection connection;
-	int error = client_connect(&connection, socket);
+	/* A command lists the devices in order to use one. */
+	int error = request->op == ABI_LIST_DEVICES ? client_connect(&connection, socket)
+						    : client_connect_untrusted(&connection, socket);
 
 	reply->reason[0] = '\0';
 	if (error)
@@ -90,6 +92,12 @@ int cli_call_failed(const char *socket, int error, const struct abi_reply *reply
 			EXIT_FAILURE,
 			"no daemon listens on %s: start uroced, or name its socket with --socket",
 			socket);
+	if (error == -CLIENT_UNTRUSTED && !reply->reason[0])
+		return cli_fail(EXIT_FAILURE,
+				"the daemon on %s is another user's, and would get the program's "
+				"memory: set " ABI_TRUSTED_UID_VARIABLE
+				" to that user's number to allow it",
+				socket);
 	if (error == -EPROTO)
 		return cli_fail(EXIT_FAILURE,
 				"the daemon on %s is of another version than uroce " UROCE_VERSION

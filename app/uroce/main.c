@@ -51,8 +51,10 @@ static int dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-	const int status = dispatch(argc - 1, argv + 1);
+	int status;
 
+	abi_reserve_standard_fds();
+	status = dispatch(argc - 1, argv + 1);
 	if (fflush(stdout) != 0 || ferror(stdout))
 		return cli_fail(EXIT_FAILURE, "cannot write the output: %s", strerror(errno));
 	return status;

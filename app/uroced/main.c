@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 
+#include "abi/message.h"
 #include "engine/options.h"
 #include "help.h"
 #include "output.h"
@@ -127,6 +128,7 @@ int main(int argc, char **argv)
 	static struct options options;
 	struct error error;
 
+	abi_reserve_standard_fds();
 	if (options_parse(&options, argc ? argv + 1 : argv, DEFAULT_CONFIG, &error))
 		return fail(EXIT_USAGE, &error);
 	switch (options.action) {

@@ -2,7 +2,7 @@
 #include "abi/message.h"
 
 #include <errno.h>
-#include <limits.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -61,6 +61,17 @@ void abi_fds_close(struct abi_fds *fds)
 		close(fds->list[--fds->count]);
 }
 
+void abi_reserve_standard_fds(void)
+{
+	int fd;
+
+	do
+		fd = open("/", O_PATH | O_CLOEXEC);
+	while (fd >= 0 && fd <= STDERR_FILENO);
+	if (fd >= 0)
+		close(fd);
+}
+
 int abi_socket_address(struct sockaddr_un *address, const char *path)
 {
 	*address = (struct sockaddr_un){.sun_family = AF_UNIX};
@@ -73,16 +84,14 @@ int abi_socket_address(struct sockaddr_un *address, const char *path)
 int abi_default_socket(struct sockaddr_un *address)
 {
 	const char *chosen = secure_getenv("UROCE_SOCKET");
-	const char *runtime = secure_getenv("XDG_RUNTIME_DIR");
-	char path[PATH_MAX];
+	char path[PATH_MAX + sizeof(ABI_SOCKET_NAME)];
+	char folder[PATH_MAX];
 
 	if (chosen && *chosen)
 		return abi_socket_address(address, chosen);
 	if (geteuid() == 0)
 		return abi_socket_address(address, ABI_SYSTEM_SOCKET);
-	if (runtime && *runtime)
-		snprintf(path, sizeof(path), "%s/uroce/uroced.sock", runtime);
-	else
-		snprintf(path, sizeof(path), "/tmp/uroce-%u/uroced.sock", geteuid());
+	abi_user_folder(folder);
+	snprintf(path, sizeof(path), "%s/" ABI_SOCKET_NAME, folder);
 	return abi_socket_address(address, path);
 }

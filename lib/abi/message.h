@@ -7,9 +7,11 @@
 #include <sys/un.h>
 
 #include "abi/limits.h"
+#include "abi/trust.h"
 
 #define ABI_FDS_MAX (2 + LIMIT_WORKERS)
-#define ABI_SYSTEM_SOCKET "/run/uroce/uroced.sock"
+#define ABI_SOCKET_NAME "uroced.sock"
+#define ABI_SYSTEM_SOCKET ABI_SYSTEM_FOLDER "/" ABI_SOCKET_NAME
 
 struct abi_fds {
 	unsigned int count;
@@ -28,8 +30,14 @@ ssize_t abi_message_receive(int socket, void *message, size_t size, struct abi_f
 void abi_fds_close(struct abi_fds *fds);
 
 /*
+ * Fills those of descriptors 0 to 2 that are closed, so that none of ours gets the program's
+ * output. Reading and writing them still fails with EBADF, and exec closes them again.
+ */
+void abi_reserve_standard_fds(void);
+
+/*
  * The socket that this user's daemon listens on unless told otherwise: UROCE_SOCKET, else the
- * system's for root, else one in XDG_RUNTIME_DIR or /tmp/uroce-UID. Returns 0 or -ENAMETOOLONG.
+ * system's for root, else one in abi_user_folder(). Returns 0 or -ENAMETOOLONG.
  */
 int abi_default_socket(struct sockaddr_un *address);
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "client/connection.h"
 
+#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -8,15 +9,23 @@
 
 static LIST_HEAD(, client_connection) connections;
 static pthread_mutex_t connections_lock = PTHREAD_MUTEX_INITIALIZER;
+static int saved_cancel_state; /* of the thread that holds the lock */
 
-static void lock_connections(void)
+void client_hold_forks(void)
 {
+	int state;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
 	pthread_mutex_lock(&connections_lock);
+	saved_cancel_state = state;
 }
 
-static void unlock_connections(void)
+void client_release_forks(void)
 {
+	const int state = saved_cancel_state;
+
 	pthread_mutex_unlock(&connections_lock);
+	pthread_setcancelstate(state, NULL);
 }
 
 static void disown_connections(void)
@@ -29,12 +38,22 @@ static void disown_connections(void)
 		connection->inherited = true;
 	}
 	LIST_INIT(&connections);
-	unlock_connections();
+	client_release_forks();
 }
 
 static void watch_forks(void)
 {
-	pthread_atfork(lock_connections, unlock_connections, disown_connections);
+	pthread_atfork(client_hold_forks, client_release_forks, disown_connections);
+}
+
+/* Whoever could write the folder could also choose what programs read in SOCKET.sysfs. */
+static bool is_usable(const struct sockaddr_un *address)
+{
+	struct sockaddr_un copy = *address;
+
+	if (abi_check_folder(dirname(copy.sun_path)) == -EPERM)
+		return false;
+	return access(address->sun_path, F_OK) == 0 || access(ABI_SYSTEM_SOCKET, F_OK) < 0;
 }
 
 int client_find_socket(struct sockaddr_un *address)
@@ -42,8 +61,7 @@ int client_find_socket(struct sockaddr_un *address)
 	const char *chosen = secure_getenv("UROCE_SOCKET");
 	const int error = abi_default_socket(address);
 
-	if (error || (chosen && *chosen) || access(address->sun_path, F_OK) == 0 ||
-	    access(ABI_SYSTEM_SOCKET, F_OK) < 0)
+	if (error || (chosen && *chosen) || is_usable(address))
 		return error;
 	return abi_socket_address(address, ABI_SYSTEM_SOCKET);
 }
@@ -55,7 +73,8 @@ static int open_socket(struct client_connection *connection)
 	int error = 0;
 
 	pthread_once(&once, watch_forks);
-	lock_connections();
+	abi_reserve_standard_fds();
+	client_hold_forks();
 	*connection = (struct client_connection){
 		.fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
@@ -64,11 +83,11 @@ static int open_socket(struct client_connection *connection)
 		error = -errno;
 	else
 		LIST_INSERT_HEAD(&connections, connection, link);
-	unlock_connections();
+	client_release_forks();
 	return error;
 }
 
-int client_connect(struct client_connection *connection, const char *path)
+int client_connect_untrusted(struct client_connection *connection, const char *path)
 {
 	struct sockaddr_un address;
 	int error = path ? abi_socket_address(&address, path) : client_find_socket(&address);
@@ -84,6 +103,25 @@ int client_connect(struct client_connection *connection, const char *path)
 	return error;
 }
 
+int client_connect(struct client_connection *connection, const char *path)
+{
+	const int error = client_connect_untrusted(connection, path);
+
+	if (error || abi_trusts_peer(connection->fd))
+		return error;
+	client_disconnect(connection);
+	return -CLIENT_UNTRUSTED;
+}
+
+bool client_is_host(const struct client_connection *connection)
+{
+	struct ucred peer;
+	socklen_t len = sizeof(peer);
+
+	return getsockopt(connection->fd, SOL_SOCKET, SO_PEERCRED, &peer, &len) == 0 &&
+	       peer.pid == getpid();
+}
+
 void client_hang_up(struct client_connection *connection)
 {
 	char nothing;
@@ -96,11 +134,11 @@ void client_disconnect(struct client_connection *connection)
 {
 	if (connection->inherited)
 		return;
-	lock_connections();
+	client_hold_forks();
 	LIST_REMOVE(connection, link);
 	close(connection->fd);
 	connection->fd = -1;
-	unlock_connections();
+	client_release_forks();
 }
 
 ssize_t client_exchange(struct client_connection *connection, const void *request,

@@ -17,6 +17,9 @@
 /* What a call gives once the daemon has gone, as Linux does for a device that was removed. */
 #define CLIENT_GONE EIO
 
+/* What connecting gives if the listener is a user that we do not trust: see abi/trust.h. */
+#define CLIENT_UNTRUSTED EPERM
+
 struct client_connection {
 	int fd;
 	bool inherited;	  /* from the parent of a fork: every call fails with -CLIENT_GONE */
@@ -27,7 +30,7 @@ struct client_connection {
 
 /*
  * Finds the daemon that this user's programs reach by default: the one UROCE_SOCKET names, else the
- * user's own if it is there, else the system's. Returns 0 or -ENAMETOOLONG.
+ * user's own if it is there and its folder is safe, else the system's. Returns 0 or -ENAMETOOLONG.
  */
 int client_find_socket(struct sockaddr_un *address);
 
@@ -37,10 +40,20 @@ int client_find_socket(struct sockaddr_un *address);
  */
 int client_connect(struct client_connection *connection, const char *path);
 
+/* The same whoever listens, for commands that only ask questions and hand over no memory. */
+int client_connect_untrusted(struct client_connection *connection, const char *path);
+
+/* Whether the engine at the other end runs in this process. */
+bool client_is_host(const struct client_connection *connection);
+
 /* Waits until the engine has ended all that the connection made, and so writes no more memory. */
 void client_hang_up(struct client_connection *connection);
 
 void client_disconnect(struct client_connection *connection);
+
+/* Between these two no other thread forks or gets here, and this one is not cancelled. */
+void client_hold_forks(void);
+void client_release_forks(void);
 
 /* One message each way, of any protocol. Returns the reply's length or a negative errno. */
 ssize_t client_exchange(struct client_connection *connection, const void *request,

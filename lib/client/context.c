@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/random.h>
 #include <unistd.h>
 
@@ -40,6 +41,26 @@ int client_list_devices(const char *socket, struct abi_device list[LIMIT_DEVICES
 	return 0;
 }
 
+/*
+ * /proc/self is the first thread's, which may have ended. A process that is not dumpable, as after
+ * dropping root, can open the file only by being dumpable for the length of that one call.
+ */
+static int open_own_memory(void)
+{
+	static const char path[] = "/proc/thread-self/mem";
+	int fd;
+
+	client_hold_forks();
+	fd = open(path, O_RDWR | O_CLOEXEC);
+	if (fd < 0 && errno == EACCES && prctl(PR_GET_DUMPABLE) != 1) {
+		prctl(PR_SET_DUMPABLE, 1);
+		fd = open(path, O_RDWR | O_CLOEXEC);
+		prctl(PR_SET_DUMPABLE, 0);
+	}
+	client_release_forks();
+	return fd;
+}
+
 static int call_open(struct client_context *context, const char *device, struct abi_fds *fds)
 {
 	struct abi_request request = {.op = ABI_OPEN};
@@ -55,8 +76,7 @@ static int call_open(struct client_context *context, const char *device, struct 
 		*probe = ~(uint64_t)(uintptr_t)context;
 	request.open.probe_address = (uintptr_t)probe;
 
-	/* A process that is not dumpable cannot open this. The engine then tries its other way. */
-	memory.list[0] = open("/proc/self/mem", O_RDWR | O_CLOEXEC);
+	memory.list[0] = client_is_host(&context->connection) ? -1 : open_own_memory();
 	memory.count = memory.list[0] >= 0;
 	error = client_call_fds(&context->connection, &request, &memory, &reply, fds);
 	abi_fds_close(&memory);

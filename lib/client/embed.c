@@ -7,7 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 const struct abi_embed *client_load_engine(const char **why)
@@ -56,6 +55,7 @@ int client_connect_engine(struct client_connection *connection, const char *path
 	if (!ours || (path ? abi_socket_address(&address, path) : client_find_socket(&address)) ||
 	    strcmp(address.sun_path, ours) != 0)
 		return client_connect(connection, path);
+	abi_reserve_standard_fds();
 	table = client_load_engine(&why);
 	error = table ? table->check_process() : -ELIBACC;
 	return error ? error : start_and_connect(table, connection, &address);
@@ -64,12 +64,9 @@ int client_connect_engine(struct client_connection *connection, const char *path
 abi_assist_fn *client_find_assist(const struct client_connection *connection)
 {
 	const struct abi_embed *table;
-	struct ucred peer;
-	socklen_t len = sizeof(peer);
 	const char *why;
 
-	if (getsockopt(connection->fd, SOL_SOCKET, SO_PEERCRED, &peer, &len) < 0 ||
-	    peer.pid != getpid())
+	if (!client_is_host(connection))
 		return NULL;
 	table = client_load_engine(&why);
 	return table ? table->find_assist() : NULL;

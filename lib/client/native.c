@@ -84,6 +84,7 @@ int uroce_open(const struct uroce_options *options, struct uroce **result)
 	STAILQ_INIT(&uroce->noticed);
 	uroce->cm_fd = -1;
 	uroce->tick_fd = -1;
+	abi_reserve_standard_fds();
 	uroce->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	error = uroce->epoll_fd < 0 ? -errno : open_device(uroce, options);
 	if (!error)

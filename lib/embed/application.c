@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "abi/message.h"
 #include "embed/control_thread.h"
 #include "embed/uroce/dpdk.h"
 #include "engine/worker.h"
@@ -93,6 +94,7 @@ int uroce_dpdk_start(const struct uroce_dpdk_options *options, struct uroce_dpdk
 		return -ENOMEM;
 	if (!options)
 		options = &defaults;
+	abi_reserve_standard_fds();
 	result = configure(self, options);
 	if (!result)
 		result = start(self);

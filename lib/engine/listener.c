@@ -33,6 +33,7 @@ struct listener {
 static int prepare_folder(const char *path, struct error *error)
 {
 	char copy[PATH_MAX];
+	char usual[PATH_MAX];
 	const char *folder;
 	struct stat status;
 
@@ -42,6 +43,12 @@ static int prepare_folder(const char *path, struct error *error)
 		return error_set(error, errno,
 				 "can't make the folder %s (%s): choose another --socket", folder,
 				 strerror(errno));
+	abi_user_folder(usual);
+	if (strcmp(folder, usual) == 0 && abi_check_folder(folder))
+		return error_set(
+			error, EACCES,
+			"%s is not a folder that only this user can write: remove it, or choose another --socket",
+			folder);
 	if (geteuid() != 0 && status.st_uid != 0 && status.st_uid != geteuid() &&
 	    !(status.st_mode & (S_IWGRP | S_IWOTH)))
 		return error_set(error, EACCES,

@@ -14,9 +14,11 @@
 #include <poll.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include <event2/event.h>
 
+#include "abi/trust.h"
 #include "port/descriptors.h"
 #include "port/eal.h"
 #include "port/ethdev.h"
@@ -50,6 +52,9 @@ static int start_device(struct port *port, unsigned int rings, struct error *err
 		       is_server(self) ? "server" : "client", name.sun_path, MEMIF_BUFFER_SIZE,
 		       LOG2_RING_SLOTS);
 	result = ethdev_create(port, devargs, &info, error);
+	/* The driver does not ask who connects, and only we ever need to. */
+	if (result == 0)
+		(void)chmod(name.sun_path, 0600);
 	if (result == 0)
 		result = ethdev_start(port, &(struct ethdev_options){.queues = rings}, error);
 	return result;
@@ -234,6 +239,12 @@ static int find_peer(struct port *port, struct error *error)
 
 	if (result == -EAGAIN) {
 		self->side = meet_connect(&self->meeting, "");
+		if (self->side == -EPERM)
+			return error_set(
+				error, EPERM,
+				"another user holds %s; choose another path, or set " ABI_TRUSTED_UID_VARIABLE
+				" to that user's number",
+				self->meeting.path);
 		result = self->side == -EACCES ? -EACCES : 0;
 	}
 	if (result)

@@ -11,6 +11,7 @@
 
 #include <rte_string_fns.h>
 
+#include "abi/trust.h"
 #include "port/descriptors.h"
 
 #define SEATS 2
@@ -31,6 +32,19 @@ struct sockaddr_un meet_address(const struct meeting *meeting, const char *suffi
 
 	(void)snprintf(address.sun_path, sizeof(address.sun_path), "%s%.5s", meeting->path, suffix);
 	return address;
+}
+
+/*
+ * DPDK's driver gives our rings to whoever holds its socket's name. In a user namespace the
+ * machine's root has another number, which is that of the root directory's owner.
+ */
+static bool is_safe(const char *directory)
+{
+	struct stat file, root;
+
+	return stat(directory, &file) == 0 && stat("/", &root) == 0 &&
+	       (abi_trusts_user(file.st_uid) || file.st_uid == root.st_uid) &&
+	       (file.st_mode & (S_IWOTH | S_ISVTX)) != S_IWOTH;
 }
 
 int meet_check(const char *path, struct error *error)
@@ -58,6 +72,11 @@ int meet_check(const char *path, struct error *error)
 				 "can't make a memif socket in %s (%s); choose a directory that "
 				 "you can write to",
 				 directory, strerror(errno));
+	if (!is_safe(directory))
+		return error_set(error, EPERM,
+				 "others can replace the memif files in %s; choose a directory of "
+				 "your own, or a sticky one of root's",
+				 directory);
 	return 0;
 }
 
@@ -74,9 +93,13 @@ static int take_seat(struct meeting *meeting)
 	const struct sockaddr_un name = meet_address(meeting, ".lock");
 	struct stat file;
 
-	meeting->lock = open(name.sun_path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+	meeting->lock = open(name.sun_path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0660);
 	if (meeting->lock < 0)
 		return -errno;
+	if (fstat(meeting->lock, &file) < 0 || !abi_trusts_user(file.st_uid)) {
+		descriptor_close(&meeting->lock);
+		return -EPERM;
+	}
 	meeting->seat = 0;
 	while (meeting->seat < SEATS && !lock_bytes(meeting->lock, meeting->seat, 1))
 		meeting->seat++;
@@ -102,6 +125,9 @@ int meet_join(struct meeting *meeting, const char *path, struct error *error)
 			"memif:%s already has both its ends; stop one of their daemons, or "
 			"choose another path",
 			path);
+	if (result == -EPERM)
+		return error_set(error, EPERM,
+				 "%s.lock belongs to another user; choose another path", path);
 	if (result)
 		return error_set(error, -result, "can't open %s.lock (%s); choose another path",
 				 path, strerror(-result));
@@ -152,16 +178,25 @@ int meet_listen(const struct meeting *meeting, const char *suffix)
 	return open_socket(meeting, suffix, true);
 }
 
+/* The two ends of a link share memory. Passes on `fd` if it is a negative errno. */
+static int keep_if_trusted(int fd)
+{
+	if (fd < 0 || abi_trusts_peer(fd))
+		return fd;
+	close(fd);
+	return -EPERM;
+}
+
 int meet_accept(int listener)
 {
 	const int fd = accept4(listener, NULL, NULL, SOCKET_FLAGS);
 
-	return fd < 0 ? -errno : fd;
+	return keep_if_trusted(fd < 0 ? -errno : fd);
 }
 
 int meet_connect(const struct meeting *meeting, const char *suffix)
 {
-	return open_socket(meeting, suffix, false);
+	return keep_if_trusted(open_socket(meeting, suffix, false));
 }
 
 int meet_serve(struct meeting *meeting)

@@ -54,7 +54,7 @@ int meet_serve(struct meeting *meeting);
 /* PATH with a suffix of up to five characters. */
 struct sockaddr_un meet_address(const struct meeting *meeting, const char *suffix);
 
-/* These return a socket that does not block. */
+/* These return a socket that does not block, or -EPERM for a peer that we do not trust. */
 int meet_listen(const struct meeting *meeting, const char *suffix);
 int meet_accept(int listener);
 int meet_connect(const struct meeting *meeting, const char *suffix);

@@ -33,4 +33,4 @@ sources = files(
     'udp_tx.c',
     'vdev.c',
 )
-deps = [wire_dep, dpdk, libevent, libmnl, threads]
+deps = [wire_dep, abi_dep, dpdk, libevent, libmnl, threads]

@@ -13,7 +13,7 @@ LIBRARIES = {
     "mem": {"abi", "DPDK"},
     "transport": {"wire", "abi", "mem", "DPDK"},
     "cm": {"wire", "abi"},
-    "port": {"wire", "DPDK"},
+    "port": {"wire", "abi", "DPDK"},
     "engine": BELOW_ENGINE,
     "embed": {"abi", "port", "engine", "DPDK"},
     "client": {"abi"},

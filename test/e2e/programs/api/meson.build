@@ -6,3 +6,10 @@ pytest_depends += executable(
     c_args: '-Wno-unused-parameter',
     dependencies: [client_dep, cmocka, system_verbs],
     include_directories: test_includes)
+
+pytest_depends += executable(
+    'verbs_changes',
+    files('changes.c', 'rig.c'),
+    c_args: '-Wno-unused-parameter',
+    dependencies: [cmocka, system_rdmacm, system_verbs, threads],
+    include_directories: test_includes)

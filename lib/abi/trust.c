@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "abi/trust.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+bool abi_trusts_user(uid_t uid)
+{
+	const char *chosen = secure_getenv(ABI_TRUSTED_UID_VARIABLE);
+	struct stat folder;
+	char number[16];
+
+	snprintf(number, sizeof(number), "%u", uid);
+	return uid == geteuid() || uid == 0 || (chosen && strcmp(chosen, number) == 0) ||
+	       (stat(ABI_SYSTEM_FOLDER, &folder) == 0 && folder.st_uid == uid);
+}
+
+bool abi_trusts_peer(int socket)
+{
+	struct ucred peer;
+	socklen_t len = sizeof(peer);
+
+	return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &len) == 0 &&
+	       abi_trusts_user(peer.uid);
+}
+
+void abi_user_folder(char path[PATH_MAX])
+{
+	const char *runtime = secure_getenv("XDG_RUNTIME_DIR");
+
+	if (runtime && *runtime)
+		snprintf(path, PATH_MAX, "%s/uroce", runtime);
+	else
+		snprintf(path, PATH_MAX, "/tmp/uroce-%u", geteuid());
+}
+
+int abi_check_folder(const char *path)
+{
+	struct stat folder;
+
+	if (lstat(path, &folder) < 0)
+		return -errno;
+	if (!S_ISDIR(folder.st_mode) || folder.st_uid != geteuid() ||
+	    (folder.st_mode & (S_IWGRP | S_IWOTH)))
+		return -EPERM;
+	return 0;
+}
+
+int abi_make_folder(const char *path)
+{
+	return mkdir(path, 0755) < 0 && errno != EEXIST ? -errno : abi_check_folder(path);
+}

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Whom a process may give its memory to, and the folder in which it looks for them by default. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+#define ABI_SYSTEM_FOLDER "/run/uroce"
+#define ABI_TRUSTED_UID_VARIABLE "UROCE_TRUSTED_UID"
+
+/*
+ * True for our own user, for root, for the service's user, to whom root has given the system's
+ * folder, and for the user whose number is in UROCE_TRUSTED_UID.
+ */
+bool abi_trusts_user(uid_t uid);
+
+/* Whether such a user holds the other end of a connected Unix socket. */
+bool abi_trusts_peer(int socket);
+
+/* This user's default folder: $XDG_RUNTIME_DIR/uroce, or /tmp/uroce-UID. It may not exist. */
+void abi_user_folder(char path[PATH_MAX]);
+
+/*
+ * Anyone can create a name in /tmp first. Returns 0 if `path` is a folder of this user's that
+ * nobody else can write, -EPERM if it is anything else, or another negative errno, such as -ENOENT.
+ */
+int abi_check_folder(const char *path);
+
+/* The same, after creating the folder if it is missing. */
+int abi_make_folder(const char *path);
