@@ -13,6 +13,7 @@ unit_tests = {
     'cm_teardown': [cm_world_dep],
     'crc32': [wire_dep, threads, dependency('zlib')],
     'impair': [port_dep],
+    'ip_id': [wire_dep, dependency('zlib')],
     'meter': [engine_dep],
     'port': [port_dep],
     'wheel': [engine_dep],
