@@ -45,8 +45,11 @@ struct rdma_event_channel *rdma_create_event_channel(void)
 
 void rdma_destroy_event_channel(struct rdma_event_channel *channel)
 {
+	struct channel *own = channel_of(channel);
+
 	cm_lock();
-	LIST_REMOVE(channel_of(channel), link);
+	LIST_REMOVE(own, link);
+	client_cm_destroy_channel(&own->session->connection, own->handle);
 	cm_unlock();
 	close(channel->fd);
 	free(channel);
@@ -87,7 +90,7 @@ static int id_open(struct id *id, struct rdma_event_channel *channel)
 
 	cm_lock();
 
-	const int error = session_call(channel_of(channel)->session, channel->fd, &request, &reply);
+	const int error = session_call(channel_of(channel)->session, &request, &reply);
 
 	if (!error)
 		id_adopt(id, channel, reply.handle);
@@ -130,7 +133,7 @@ int rdma_create_id(struct rdma_event_channel *channel, struct rdma_cm_id **id, v
 int id_call_locked(struct id *id, struct abi_cm_request *request, struct abi_cm_reply *reply)
 {
 	request->handle = id->handle;
-	return session_call(id->session, id->public.channel->fd, request, reply);
+	return session_call(id->session, request, reply);
 }
 
 int id_call(struct rdma_cm_id *id, struct abi_cm_request request)

@@ -115,7 +115,7 @@ void acknowledge(struct id *id);
 int session_get(struct session **current);
 
 /* With the lock. */
-int session_call(struct session *session, int channel_fd, const struct abi_cm_request *request,
+int session_call(struct session *session, const struct abi_cm_request *request,
 		 struct abi_cm_reply *reply);
 
 /* With the lock. Gives the id its device's context and default PD. */

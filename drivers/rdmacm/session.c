@@ -77,10 +77,10 @@ int session_get(struct session **current)
 	return 0;
 }
 
-int session_call(struct session *session, int channel_fd, const struct abi_cm_request *request,
+int session_call(struct session *session, const struct abi_cm_request *request,
 		 struct abi_cm_reply *reply)
 {
-	const int error = client_cm_call(&session->connection, channel_fd, request, reply);
+	const int error = client_cm_call(&session->connection, request, reply);
 
 	if (error == -CLIENT_GONE)
 		session->gone = true;

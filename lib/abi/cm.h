@@ -4,8 +4,8 @@
  * reply. It spans all devices, and all that it creates ends when the socket closes.
  *
  * Events wait in the engine, so that they can follow their id to another channel or vanish with it.
- * A channel's descriptor holds one byte, the token, while any waits. The engine writes the token;
- * the client reads it when a reply says so. Closing the descriptor ends the channel and its ids.
+ * A channel's descriptor holds one byte, the token, while any waits. Only the engine writes and
+ * takes it, and it writes a new one for each event, which is an edge for EPOLLET.
  */
 #pragma once
 
@@ -45,8 +45,9 @@ enum abi_cm_op {
 	ABI_CM_ESTABLISH,
 	ABI_CM_NOTIFY,
 	ABI_CM_DISCONNECT,
-	ABI_CM_JOIN,  /* address */
-	ABI_CM_LEAVE, /* address */
+	ABI_CM_JOIN,		/* address */
+	ABI_CM_LEAVE,		/* address */
+	ABI_CM_DESTROY_CHANNEL, /* handle of a channel, whose ids end with it */
 	ABI_CM_OPS,
 };
 
@@ -135,7 +136,6 @@ struct abi_cm_request {
 struct abi_cm_reply {
 	int32_t error; /* 0 or an errno */
 	uint32_t handle;
-	uint32_t take_token; /* the request emptied the channel that it, or its id, started on */
 	struct abi_cm_route route;
 	union {
 		struct abi_cm_event event;

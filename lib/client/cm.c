@@ -22,8 +22,6 @@ int client_cm_connect(struct client_connection *connection, const char *path)
 static int exchange(struct client_connection *connection, const struct abi_cm_request *request,
 		    struct abi_cm_reply *reply, struct abi_fds *take)
 {
-	reply->take_token = 0;
-
 	const ssize_t len = client_exchange(connection, request, sizeof(*request), NULL, reply,
 					    sizeof(*reply), take);
 
@@ -32,17 +30,22 @@ static int exchange(struct client_connection *connection, const struct abi_cm_re
 	return len == sizeof(*reply) ? -reply->error : -EPROTO;
 }
 
-int client_cm_call(struct client_connection *connection, int channel_fd,
-		   const struct abi_cm_request *request, struct abi_cm_reply *reply)
+int client_cm_call(struct client_connection *connection, const struct abi_cm_request *request,
+		   struct abi_cm_reply *reply)
 {
 	struct abi_fds fds = {0};
 	const int error = exchange(connection, request, reply, &fds);
-	char token;
 
 	abi_fds_close(&fds);
-	if (reply->take_token)
-		recv(channel_fd, &token, sizeof(token), MSG_DONTWAIT);
 	return error;
+}
+
+void client_cm_destroy_channel(struct client_connection *connection, uint32_t handle)
+{
+	const struct abi_cm_request request = {.op = ABI_CM_DESTROY_CHANNEL, .handle = handle};
+	struct abi_cm_reply reply;
+
+	client_cm_call(connection, &request, &reply);
 }
 
 int client_cm_create_channel(struct client_connection *connection, uint32_t *handle)
@@ -52,10 +55,12 @@ int client_cm_create_channel(struct client_connection *connection, uint32_t *han
 	struct abi_fds fds = {0};
 	const int error = exchange(connection, &request, &reply, &fds);
 
+	if (error)
+		return error;
 	/* The kernel drops a descriptor that the program has no room for. */
-	if (error || fds.count != 1) {
-		abi_fds_close(&fds);
-		return error ? error : -EMFILE;
+	if (fds.count == 0) {
+		client_cm_destroy_channel(connection, reply.handle);
+		return -EMFILE;
 	}
 	*handle = reply.handle;
 	return fds.list[0];

@@ -8,15 +8,13 @@
 /* As client_connect(). client_disconnect() ends it, with all its channels and ids. */
 int client_cm_connect(struct client_connection *connection, const char *path);
 
-/*
- * Makes a request about a channel, or about an id on one. `channel_fd` is that channel's
- * descriptor, which stops being readable if no event is left. Returns 0 or a negative errno.
- */
-int client_cm_call(struct client_connection *connection, int channel_fd,
-		   const struct abi_cm_request *request, struct abi_cm_reply *reply);
+/* Returns 0 or a negative errno. */
+int client_cm_call(struct client_connection *connection, const struct abi_cm_request *request,
+		   struct abi_cm_reply *reply);
 
-/* Returns the channel's descriptor, or a negative errno. Closing it ends the channel. */
+/* Returns the channel's descriptor, which is the caller's to close, or a negative errno. */
 int client_cm_create_channel(struct client_connection *connection, uint32_t *handle);
+void client_cm_destroy_channel(struct client_connection *connection, uint32_t handle);
 
 /*
  * Waits until an event is there, or the daemon has gone. Like a read of the descriptor, it may give

@@ -21,7 +21,7 @@ static int ask(struct uroce *uroce, uint32_t handle, struct abi_cm_request reque
 	       struct abi_cm_reply *reply)
 {
 	request.handle = handle;
-	return client_cm_call(&uroce->cm, uroce->cm_fd, &request, reply);
+	return client_cm_call(&uroce->cm, &request, reply);
 }
 
 static int tell(struct uroce *uroce, uint32_t id, struct abi_cm_request request)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Event channels, and the events that wait on them. */
-#include <event2/event.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -13,9 +13,8 @@ void cm_channel_destroy(struct cm_channel *channel)
 
 	while (!LIST_EMPTY(&channel->ids))
 		cm_id_destroy(LIST_FIRST(&channel->ids));
-	if (channel->closed)
-		event_free(channel->closed);
 	close(channel->socket);
+	close(channel->reader);
 	cm_index_remove(&session->handles, &channel->by_handle);
 	LIST_REMOVE(channel, link);
 	session->channel_count--;
@@ -23,10 +22,10 @@ void cm_channel_destroy(struct cm_channel *channel)
 	cm_service_set_timers(session->service);
 }
 
-/* The library never writes, so the socket is readable only once its other end has closed. */
-static void on_closed(evutil_socket_t fd __rte_unused, short what __rte_unused, void *channel)
+int cm_serve_destroy_channel(struct cm_call *call)
 {
-	cm_channel_destroy(channel);
+	cm_channel_destroy(call->channel);
+	return 0;
 }
 
 int cm_serve_create_channel(struct cm_call *call)
@@ -45,29 +44,48 @@ int cm_serve_create_channel(struct cm_call *call)
 		free(channel);
 		return error;
 	}
+	channel->reader = fcntl(ends[1], F_DUPFD_CLOEXEC, 0);
+	if (channel->reader < 0) {
+		close(ends[0]);
+		close(ends[1]);
+		free(channel);
+		return -EMFILE;
+	}
 	channel->session = session;
 	channel->socket = ends[0];
 	TAILQ_INIT(&channel->events);
 	LIST_INSERT_HEAD(&session->channels, channel, link);
 	session->channel_count++;
-	channel->closed =
-		event_new(session->service->engine->events, ends[0], EV_READ, on_closed, channel);
-	if (!channel->closed || event_add(channel->closed, NULL) < 0) {
-		close(ends[1]);
-		cm_channel_destroy(channel);
-		return -ENOMEM;
-	}
 	call->reply.handle =
 		cm_handle_add(session, CM_CHANNEL_HANDLE, &channel->by_handle, channel);
 	call->reply_fds = (struct abi_fds){1, {ends[1]}};
 	return 0;
 }
 
+static void take_token(struct cm_channel *channel)
+{
+	char token;
+
+	if (channel->has_token)
+		recv(channel->reader, &token, sizeof(token), MSG_DONTWAIT);
+	channel->has_token = false;
+}
+
+/* The new token is in before the old one is out, so the descriptor stays readable. */
 static void enqueue(struct cm_channel *channel, struct cm_queued *queued)
 {
 	TAILQ_INSERT_TAIL(&channel->events, queued, on_channel);
-	if (!channel->has_token)
-		channel->has_token = send(channel->socket, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL) == 1;
+	if (send(channel->socket, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL) == 1) {
+		take_token(channel);
+		channel->has_token = true;
+	}
+}
+
+static void dequeue(struct cm_channel *channel, struct cm_queued *queued)
+{
+	TAILQ_REMOVE(&channel->events, queued, on_channel);
+	if (TAILQ_EMPTY(&channel->events))
+		take_token(channel);
 }
 
 struct cm_queued *cm_event_post(struct cm_id *id, enum rdma_cm_event_type type, int status)
@@ -93,7 +111,7 @@ void cm_event_drop(struct cm_queued *queued)
 {
 	struct cm_id *id = queued->id;
 
-	TAILQ_REMOVE(&id->channel->events, queued, on_channel);
+	dequeue(id->channel, queued);
 	TAILQ_REMOVE(&id->events, queued, on_id);
 	id->session->event_count--;
 	if (queued->newcomer)
@@ -129,7 +147,7 @@ int cm_serve_migrate(struct cm_call *call)
 	if (!to)
 		return -EINVAL;
 	TAILQ_FOREACH(queued, &id->events, on_id) {
-		TAILQ_REMOVE(&id->channel->events, queued, on_channel);
+		dequeue(id->channel, queued);
 		enqueue(to, queued);
 	}
 	LIST_REMOVE(id, link);

@@ -36,6 +36,7 @@ static const struct {
 	[ABI_CM_DISCONNECT] = {cm_serve_disconnect, CONNECTION, false},
 	[ABI_CM_JOIN] = {cm_serve_join, ID, true},
 	[ABI_CM_LEAVE] = {cm_serve_leave, ID, false},
+	[ABI_CM_DESTROY_CHANNEL] = {cm_serve_destroy_channel, CHANNEL, false},
 };
 
 void *cm_handle_find(const struct cm_session *session, enum cm_handle_space space, uint32_t handle)
@@ -87,10 +88,6 @@ static int serve(struct cm_call *call, size_t len)
 
 	if (call->id)
 		cm_id_describe(call->id, &call->reply.route);
-	if (call->channel && call->channel->has_token && TAILQ_EMPTY(&call->channel->events)) {
-		call->channel->has_token = false;
-		call->reply.take_token = true;
-	}
 	cm_service_set_timers(call->session->service);
 	return error;
 }

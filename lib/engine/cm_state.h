@@ -58,7 +58,7 @@ struct cm_channel {
 	LIST_ENTRY(cm_channel) link;
 	struct cm_entry by_handle;
 	int socket;
-	struct event *closed;
+	int reader; /* a copy of the client's end */
 	bool has_token;
 	TAILQ_HEAD(, cm_queued) events;
 	LIST_HEAD(, cm_id) ids;
@@ -142,6 +142,7 @@ void *cm_handle_find(const struct cm_session *session, enum cm_handle_space spac
 /* cm_channel.c */
 
 int cm_serve_create_channel(struct cm_call *call);
+int cm_serve_destroy_channel(struct cm_call *call);
 int cm_serve_get_event(struct cm_call *call);
 int cm_serve_migrate(struct cm_call *call);
 void cm_channel_destroy(struct cm_channel *channel);

@@ -61,6 +61,7 @@ static void draft(const struct program *program, struct input *input,
 	const uint32_t channel = program->channels[take_rarely(input)].handle;
 
 	switch (request->op) {
+	case ABI_CM_DESTROY_CHANNEL:
 	case ABI_CM_GET_EVENT:
 		request->handle = channel;
 		control_settle();

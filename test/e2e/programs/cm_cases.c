@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* cm_cases CASE OWN_IP: what uroce's librdmacm promises beyond the transcript that Linux gave. */
 #include <pthread.h>
+#include <sys/epoll.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <uroce/rdma_cma.h>
@@ -11,6 +12,7 @@
 
 #define PORT 7471
 #define THREADS 4
+#define UNREAD_EVENTS 1000 /* more than a socket has room for one by one */
 #define FAILS(call, error) MUST((call) == -1 && errno == (error))
 
 static const char *own_ip;
@@ -202,6 +204,30 @@ static void daemon_ends(void)
 	use_and_close(open_link(own_ip, own_ip));
 }
 
+static void edges(void)
+{
+	static struct rdma_cm_id *ids[UNREAD_EVENTS];
+	struct rdma_event_channel *channel = new_channel();
+	struct epoll_event edge = {.events = EPOLLIN | EPOLLET};
+	const int epoll = epoll_create1(0);
+
+	MUST(epoll_ctl(epoll, EPOLL_CTL_ADD, channel->fd, &edge) == 0);
+	for (int i = 0; i < UNREAD_EVENTS; i++) {
+		if (i == 3 || i == 4)
+			MUST(expect(channel, RDMA_CM_EVENT_ADDR_RESOLVED) == ids[i - 3]);
+		ids[i] = new_id(channel, RDMA_PS_TCP);
+		MUST(epoll_wait(epoll, &edge, 1, 0) == 0);
+		MUST(rdma_resolve_addr(ids[i], NULL, at(own_ip, PORT), RESOLVE_MS) == 0);
+		MUST(epoll_wait(epoll, &edge, 1, RESOLVE_MS) == 1);
+	}
+	for (int i = 0; i < UNREAD_EVENTS; i++) {
+		MUST(is_readable(channel, 0));
+		rdma_destroy_id(ids[i]);
+	}
+	MUST(!is_readable(channel, 0));
+	rdma_destroy_event_channel(channel);
+}
+
 static void no_rsockets(void)
 {
 	FAILS(rsocket(AF_INET, SOCK_STREAM, 0), EOPNOTSUPP);
@@ -221,6 +247,7 @@ int main(int argc, char **argv)
 		{"srq", shared_receive_queue},
 		{"daemon_ends", daemon_ends},
 		{"uc", unreliable_connection},
+		{"edges", edges},
 		{"rsockets", no_rsockets},
 	};
 

@@ -71,6 +71,7 @@ static void fill(struct abi_cm_request *request)
 
 static void replace_channel(struct client_connection *connection, uint32_t index)
 {
+	client_cm_destroy_channel(connection, channels[index]);
 	close(fds[index]);
 	fds[index] = client_cm_create_channel(connection, &channels[index]);
 	MUST(fds[index] >= 0);
@@ -92,7 +93,7 @@ int main(void)
 			replace_channel(&connection, i % 2);
 		fill(&request);
 
-		const int error = client_cm_call(&connection, -1, &request, &reply);
+		const int error = client_cm_call(&connection, &request, &reply);
 
 		MUST(error != -CLIENT_GONE);
 		if (error || !reply.handle || request.op == ABI_CM_CREATE_CHANNEL)
