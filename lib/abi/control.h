@@ -13,7 +13,7 @@
 #include "abi/queue.h"
 
 /* Raise this with any change to a layout or a meaning in lib/abi. */
-#define ABI_VERSION 2
+#define ABI_VERSION 3
 
 #define ABI_NAME_MAX 64
 #define ABI_REASON_MAX 200
@@ -40,7 +40,8 @@ enum abi_op {
 	ABI_CREATE_CQ,	    /* cq -> handle */
 	/*
 	 * handle, cq (depth and memory). Completions go to the new memory from index 0. After the
-	 * reply the old memory is the client's, and holds the earlier completions.
+	 * reply the old memory is the client's, and holds the earlier completions. A request for
+	 * an event that is still open has moved to the new memory.
 	 */
 	ABI_RESIZE_CQ,
 	ABI_CREATE_SRQ, /* srq -> handle */
@@ -53,7 +54,8 @@ enum abi_op {
 	ABI_CREATE_AH,	  /* ah -> handle, address */
 	ABI_ATTACH_MCAST, /* handle, group */
 	ABI_DETACH_MCAST, /* handle, group */
-	ABI_DESTROY,	  /* handle, of any kind; EBUSY while another object uses it */
+	/* handle, of any kind -> events_posted; EBUSY while another object uses it */
+	ABI_DESTROY,
 	ABI_OPEN_CM, /* in place of ABI_OPEN: from its reply on, the connection speaks abi/cm.h */
 	/*
 	 * capture -> devices (the one chosen), fd: a struct abi_capture_ring for each worker. It
@@ -181,6 +183,13 @@ struct abi_gid {
 	char ifname[IF_NAMESIZE];
 };
 
+/* The pipes that an object's events can go to. */
+enum abi_event_pipe {
+	ABI_ASYNC_EVENTS,
+	ABI_COMPLETION_EVENTS,
+	ABI_EVENT_PIPES,
+};
+
 struct abi_reply {
 	/* These three come first in every version, so that a mismatch can be explained. */
 	uint32_t version;
@@ -207,6 +216,7 @@ struct abi_reply {
 		struct ibv_qp_attr qp_attr;
 		struct abi_address address;
 		char impairment[ABI_IMPAIRMENT_MAX];
+		uint32_t events_posted[ABI_EVENT_PIPES]; /* in all the object's life */
 	};
 };
 

@@ -100,6 +100,7 @@ static int adopt_descriptors(struct client_context *context, struct abi_fds *fds
 
 	context->doorbells = base;
 	context->extended.context.async_fd = fds->list[FD_ASYNC_EVENTS];
+	event_pipe_init(&context->async_events, fds->list[FD_ASYNC_EVENTS]);
 	for (uint32_t i = 0; i < context->worker_count; i++) {
 		context->workers[i].doorbell = &context->doorbells[i];
 		context->workers[i].wake_fd = fds->list[FD_FIRST_WORKER + i];
@@ -152,7 +153,7 @@ void client_close(struct client_context *context)
 		return;
 	client_hang_up(&context->connection);
 	client_disconnect(&context->connection);
-	close(context->extended.context.async_fd);
+	event_pipe_close(&context->async_events);
 	for (uint32_t i = 0; i < context->worker_count; i++)
 		close(context->workers[i].wake_fd);
 	munmap(context->doorbells, context->doorbells_size);

@@ -14,6 +14,7 @@
 #include "abi/embed.h"
 #include "client/arena.h"
 #include "client/connection.h"
+#include "client/event_pipe.h"
 #include "client/region_cache.h"
 
 /* A device has one port. */
@@ -43,6 +44,7 @@ struct client_context {
 
 	pthread_mutex_t lock; /* for all below */
 	pthread_cond_t acknowledged;
+	struct event_pipe async_events;
 	void *event_sources; /* a tsearch() tree by handle */
 	void *regions;	     /* a tsearch() tree by key */
 	LIST_HEAD(, client_cq) cqs;

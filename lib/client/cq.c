@@ -110,6 +110,7 @@ int client_cq_create(struct client_context *context, uint32_t depth, struct clie
 	LIST_INSERT_HEAD(&context->cqs, cq, link);
 	if (channel) {
 		cq->verbs.channel = &channel->verbs;
+		cq->source.pipes[ABI_COMPLETION_EVENTS].pipe = &channel->pipe;
 		channel->verbs.refcnt++;
 	}
 	pthread_mutex_unlock(&context->lock);
@@ -173,9 +174,6 @@ static int switch_ring(struct client_cq *cq, struct client_cq_ring *ring)
 	struct abi_reply reply;
 	int error;
 
-	/* Copied after the call, the request could miss a completion; now, it can only fire twice.
-	 */
-	atomic_store(&ring->shared->armed, atomic_load(&cq->newest->shared->armed));
 	error = client_call(&client_context_of(cq->verbs.context)->connection, &request, &reply);
 	if (error)
 		return error;

@@ -26,7 +26,11 @@ int client_source_create(struct client_context *context, struct client_event_sou
 
 	if (error)
 		return error;
-	*source = (struct client_event_source){.handle = reply->handle, .object = object};
+	*source = (struct client_event_source){
+		.handle = reply->handle,
+		.object = object,
+		.pipes[ABI_ASYNC_EVENTS].pipe = &context->async_events,
+	};
 	pthread_mutex_lock(&context->lock);
 	node = tsearch(source, &context->event_sources, compare_handles);
 	pthread_mutex_unlock(&context->lock);
@@ -36,35 +40,74 @@ int client_source_create(struct client_context *context, struct client_event_sou
 	return -ENOMEM;
 }
 
+static struct client_event_source *find_source(struct client_context *context, uint32_t handle)
+{
+	const struct client_event_source key = {.handle = handle};
+	struct client_event_source **node = tfind(&key, &context->event_sources, compare_handles);
+
+	return node ? *node : NULL;
+}
+
+static struct event_pipe_user *user_of(struct client_context *context, struct event_pipe *pipe,
+				       uint32_t handle)
+{
+	struct client_event_source *source = find_source(context, handle);
+
+	if (!source)
+		return NULL;
+	return &source->pipes[pipe == &context->async_events ? ABI_ASYNC_EVENTS
+							     : ABI_COMPLETION_EVENTS];
+}
+
+/* Takes as many records off the pipe as the object has left in it, and holds those of others. */
+static void withdraw_events(struct client_context *context, struct event_pipe_user *user,
+			    uint32_t posted)
+{
+	struct abi_event event;
+
+	event_pipe_forget(user);
+	for (uint32_t left = posted - user->given; left && event_pipe_try_read(user->pipe, &event);
+	     left--) {
+		struct event_pipe_user *other = user_of(context, user->pipe, event.handle);
+
+		if (other || !event.handle)
+			event_pipe_hold(user->pipe, other, &event);
+	}
+}
+
 int client_source_destroy(struct client_context *context, struct client_event_source *source)
 {
-	const int error = client_destroy(&context->connection, source->handle);
+	struct abi_request request = {.op = ABI_DESTROY, .handle = source->handle};
+	struct abi_reply reply;
+	const int error = client_call(&context->connection, &request, &reply);
+	int cancel_state;
 
-	if (error)
+	if (error && error != -CLIENT_GONE)
 		return error;
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	pthread_mutex_lock(&context->lock);
 	tdelete(source, &context->event_sources, compare_handles);
+	for (enum abi_event_pipe i = 0; i < ABI_EVENT_PIPES; i++) {
+		struct event_pipe_user *user = &source->pipes[i];
+
+		withdraw_events(context, user, error ? user->given : reply.events_posted[i]);
+	}
 	while (source->unacknowledged > 0)
 		pthread_cond_wait(&context->acknowledged, &context->lock);
 	pthread_mutex_unlock(&context->lock);
+	pthread_setcancelstate(cancel_state, NULL);
 	return 0;
 }
 
-/* Returns the object, which now lasts until the event is acknowledged; or NULL if it has gone. */
+/* With the lock. Returns the object, which now lasts until the event is acknowledged; or NULL. */
 static void *claim(struct client_context *context, uint32_t handle)
 {
-	const struct client_event_source key = {.handle = handle};
-	struct client_event_source **node;
-	void *object = NULL;
+	struct client_event_source *source = find_source(context, handle);
 
-	pthread_mutex_lock(&context->lock);
-	node = tfind(&key, &context->event_sources, compare_handles);
-	if (node) {
-		(*node)->unacknowledged++;
-		object = (*node)->object;
-	}
-	pthread_mutex_unlock(&context->lock);
-	return object;
+	if (!source)
+		return NULL;
+	source->unacknowledged++;
+	return source->object;
 }
 
 static void acknowledge(struct ibv_context *verbs, struct client_event_source *source, int count)
@@ -79,15 +122,40 @@ static void acknowledge(struct ibv_context *verbs, struct client_event_source *s
 	pthread_mutex_unlock(&context->lock);
 }
 
-/* Reads up to the next event of the port, the device or an object that is still there. */
-static int next_event(struct client_context *context, int fd, uint32_t *type, void **object)
+/* Turns a record into the oldest event that is still wanted. Returns false if there is none. */
+static bool redeem(struct client_context *context, struct event_pipe *pipe, struct abi_event *event,
+		   void **object)
+{
+	struct event_pipe_user *user;
+	bool is_wanted;
+
+	pthread_mutex_lock(&context->lock);
+	user = user_of(context, pipe, event->handle);
+	is_wanted = user || !event->handle;
+	if (event_pipe_holds_any(pipe)) {
+		if (is_wanted)
+			event_pipe_hold(pipe, user, event);
+		event_pipe_release(pipe, event);
+		user = user_of(context, pipe, event->handle);
+		is_wanted = true;
+	}
+	if (user)
+		user->given++;
+	*object = claim(context, event->handle);
+	pthread_mutex_unlock(&context->lock);
+	return is_wanted;
+}
+
+/* Waits for the next event of the port, the device or an object that is still there. */
+static int next_event(struct client_context *context, struct event_pipe *pipe, uint32_t *type,
+		      void **object)
 {
 	struct abi_event event;
 
 	if (client_is_inherited(context))
 		return -CLIENT_GONE;
 	do {
-		const ssize_t len = read(fd, &event, sizeof(event));
+		const ssize_t len = read(pipe->fd, &event, sizeof(event));
 
 		if (len < 0)
 			return -errno;
@@ -95,8 +163,7 @@ static int next_event(struct client_context *context, int fd, uint32_t *type, vo
 			atomic_store(&context->connection.gone, true);
 			return -CLIENT_GONE;
 		}
-		*object = event.handle ? claim(context, event.handle) : NULL;
-	} while (event.handle && !*object);
+	} while (!redeem(context, pipe, &event, object));
 	*type = event.type;
 	return 0;
 }
@@ -122,6 +189,7 @@ int client_channel_create(struct client_context *context, struct client_channel 
 	}
 	channel->verbs.context = &context->extended.context;
 	channel->verbs.fd = fds.list[0];
+	event_pipe_init(&channel->pipe, fds.list[0]);
 	channel->handle = reply.handle;
 	*result = channel;
 	return 0;
@@ -141,7 +209,7 @@ int client_channel_destroy(struct client_channel *channel)
 		error = client_destroy(&context->connection, channel->handle);
 	if (error)
 		return error;
-	close(channel->verbs.fd);
+	event_pipe_close(&channel->pipe);
 	free(channel);
 	return 0;
 }
@@ -151,10 +219,15 @@ int client_get_cq_event(struct client_channel *channel, struct client_cq **cq)
 	struct client_context *context = client_context_of(channel->verbs.context);
 	void *object = NULL;
 	uint32_t type;
-	const int error = next_event(context, channel->verbs.fd, &type, &object);
+	const int error = next_event(context, &channel->pipe, &type, &object);
 
-	if (error == -CLIENT_GONE && !client_is_inherited(context))
-		object = claim(context, client_flush_event(channel));
+	if (error == -CLIENT_GONE && !client_is_inherited(context)) {
+		const uint32_t handle = client_flush_event(channel);
+
+		pthread_mutex_lock(&context->lock);
+		object = claim(context, handle);
+		pthread_mutex_unlock(&context->lock);
+	}
 	*cq = object;
 	return object ? 0 : error;
 }
@@ -168,7 +241,7 @@ int client_get_async_event(struct client_context *context, struct ibv_async_even
 {
 	uint32_t type = IBV_EVENT_DEVICE_FATAL;
 	void *object = NULL;
-	const int error = next_event(context, context->extended.context.async_fd, &type, &object);
+	const int error = next_event(context, &context->async_events, &type, &object);
 
 	if (error && (error != -CLIENT_GONE || atomic_exchange(&context->told_gone, true)))
 		return error;

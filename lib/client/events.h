@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Completion channels and asynchronous events. Both are pipes from the engine that name an object
- * by its handle; events of an object that has been destroyed are skipped.
+ * by its handle. An object's events go with it: see client/event_pipe.h.
  */
 #pragma once
 
@@ -12,11 +12,13 @@ struct client_event_source {
 	uint32_t handle;
 	int unacknowledged;
 	void *object;
+	struct event_pipe_user pipes[ABI_EVENT_PIPES];
 };
 
 struct client_channel {
 	struct ibv_comp_channel verbs; /* `refcnt` counts its CQs, under the context's lock */
 	uint32_t handle;
+	struct event_pipe pipe;
 };
 
 static inline struct client_channel *client_channel_of(struct ibv_comp_channel *verbs)

@@ -7,6 +7,7 @@ sources = files(
     'cq.c',
     'doorbell.c',
     'embed.c',
+    'event_pipe.c',
     'events.c',
     'flush.c',
     'native.c',

@@ -8,7 +8,7 @@
 
 #include "abi/control.h"
 
-/* An event for every CQ or QP that a device can have. Pipes this large count against a quota. */
+/* An event for every CQ or QP that a process can have. Pipes this large count against a quota. */
 #define GROWN_BYTES (1 << 20)
 
 static bool put(const struct channel *channel, const struct abi_event *event)
@@ -16,14 +16,33 @@ static bool put(const struct channel *channel, const struct abi_event *event)
 	return write(channel->fd, event, sizeof(*event)) >= 0;
 }
 
-static void post(struct event_sink *sink, uint32_t handle, uint32_t type)
+static bool write_event(const struct channel *channel, uint32_t handle, uint32_t type)
 {
-	const struct channel *channel = container_of(sink, struct channel, sink);
 	const struct abi_event event = {handle, type};
 
-	if (!put(channel, &event) &&
-	    (fcntl(channel->fd, F_SETPIPE_SZ, GROWN_BYTES) < 0 || !put(channel, &event)))
-		++*channel->lost;
+	if (put(channel, &event) ||
+	    (fcntl(channel->fd, F_SETPIPE_SZ, GROWN_BYTES) >= 0 && put(channel, &event)))
+		return true;
+	++*channel->lost;
+	return false;
+}
+
+static void post(struct event_sink *sink, uint32_t handle, uint32_t type)
+{
+	write_event(container_of(sink, struct channel, sink), handle, type);
+}
+
+static void post_and_count(struct event_sink *sink, uint32_t handle, uint32_t type)
+{
+	struct channel_source *source = container_of(sink, struct channel_source, sink);
+
+	if (write_event(source->channel, handle, type))
+		source->posted++;
+}
+
+void channel_source_init(struct channel_source *source, const struct channel *channel)
+{
+	*source = (struct channel_source){.sink.post = post_and_count, .channel = channel};
 }
 
 /* The two ends have their own flags, so the client can't make our writes block. */

@@ -7,12 +7,21 @@
 #include "transport/event.h"
 
 struct channel {
-	struct event_sink sink;
+	struct event_sink sink; /* for events of the port and the device */
 	int fd;
 	int reader; /* never read: with none left, a write would raise SIGPIPE in a host program */
 	_Atomic uint64_t *lost;
 };
 
+/* One object's way into a channel. Its client must know how many events to take back. */
+struct channel_source {
+	struct event_sink sink;
+	const struct channel *channel;
+	_Atomic uint32_t posted;
+};
+
 /* Returns the client's end, or a negative errno. */
 int channel_open(struct channel *channel, _Atomic uint64_t *lost);
 void channel_close(struct channel *channel);
+
+void channel_source_init(struct channel_source *source, const struct channel *channel);

@@ -112,10 +112,15 @@ void object_discard(struct object *object)
 	free(object);
 }
 
-void object_destroy(struct object *object)
+static void finish(struct object *object)
 {
 	if (object->class->finish)
 		object->class->finish(object);
+}
+
+void object_destroy(struct object *object)
+{
+	finish(object);
 	object_discard(object);
 }
 
@@ -127,6 +132,13 @@ void *object_find(struct call *call, uint32_t handle, enum object_kind kind)
 		return object;
 	call_refuse(call, EINVAL, "there is no such %s", kinds[kind].name);
 	return NULL;
+}
+
+struct event_target object_events(struct object *object, enum abi_event_pipe pipe,
+				  const struct channel *channel)
+{
+	channel_source_init(&object->events[pipe], channel);
+	return (struct event_target){&object->events[pipe].sink, object->handle};
 }
 
 struct object *object_hold(void *held)
@@ -144,6 +156,14 @@ void object_release(struct object *object)
 		object->users--;
 }
 
+static void destroy_and_count_events(struct object *object, struct abi_reply *reply)
+{
+	finish(object);
+	for (enum abi_event_pipe pipe = 0; pipe < ABI_EVENT_PIPES; pipe++)
+		reply->events_posted[pipe] = object->events[pipe].posted;
+	object_discard(object);
+}
+
 void object_serve_destroy(struct call *call)
 {
 	struct object *object = lookup(call->client, call->request.handle);
@@ -153,5 +173,5 @@ void object_serve_destroy(struct call *call)
 	else if (object->users || (object->class->is_busy && object->class->is_busy(object)))
 		call_refuse(call, EBUSY, "the %s is still in use", kinds[object->class->kind].name);
 	else
-		object_destroy(object);
+		destroy_and_count_events(object, &call->reply);
 }

@@ -7,6 +7,9 @@
 #include <stdint.h>
 #include <sys/queue.h>
 
+#include "abi/control.h"
+#include "engine/channel.h"
+
 struct call;
 struct client;
 
@@ -39,6 +42,7 @@ struct object {
 	const struct object_class *class;
 	struct client *client;
 	LIST_ENTRY(object) link;
+	struct channel_source events[ABI_EVENT_PIPES];
 };
 
 /*
@@ -54,6 +58,10 @@ void object_destroy(struct object *object);
 
 /* Refuses the call and returns NULL unless the client has such an object. */
 void *object_find(struct call *call, uint32_t handle, enum object_kind kind);
+
+/* Where the transport is to post the object's events of one kind. */
+struct event_target object_events(struct object *object, enum abi_event_pipe pipe,
+				  const struct channel *channel);
 
 /* Both accept NULL. */
 struct object *object_hold(void *object);

@@ -125,7 +125,7 @@ static void assemble(struct hosted_qp *hosted, const struct abi_qp *wanted,
 		.srq = parts->srq ? &parts->srq->queue : NULL,
 		.send_memory = parts->send_memory.at,
 		.recv_memory = parts->recv_memory.at,
-		.events = {&client->events.sink, hosted->object.handle},
+		.events = object_events(&hosted->object, ABI_ASYNC_EVENTS, &client->events),
 	};
 
 	_Static_assert(sizeof(uses) == sizeof(hosted->uses), "every part is held");

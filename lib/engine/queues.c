@@ -67,11 +67,10 @@ void cq_serve_create(struct call *call)
 	hosted->segment = object_hold(memory.segment);
 	cq_ring_init(&hosted->rings[0], memory.at, wanted->depth);
 	hosted->cq.ring = &hosted->rings[0];
-	hosted->cq.events =
-		(struct event_target){&call->client->events.sink, hosted->object.handle};
+	hosted->cq.events = object_events(&hosted->object, ABI_ASYNC_EVENTS, &call->client->events);
 	if (channel)
 		hosted->cq.channel =
-			(struct event_target){&channel->channel.sink, hosted->object.handle};
+			object_events(&hosted->object, ABI_COMPLETION_EVENTS, &channel->channel);
 }
 
 void cq_serve_resize(struct call *call)
@@ -88,6 +87,7 @@ void cq_serve_resize(struct call *call)
 	cq_ring_init(spare, memory.at, call->request.cq.depth);
 	hosted->cq.ring = spare;
 	engine_quiesce(call->client->engine);
+	cq_inherit_arming(&hosted->cq, before);
 	object_release(hosted->segment);
 	hosted->segment = object_hold(memory.segment);
 }
@@ -126,7 +126,7 @@ void srq_serve_create(struct call *call)
 	hosted->segment = object_hold(memory.segment);
 	recv_queue_init(&hosted->queue, memory.at, &pd->domain, wanted->depth, wanted->max_sge);
 	hosted->queue.events =
-		(struct event_target){&call->client->events.sink, hosted->object.handle};
+		object_events(&hosted->object, ABI_ASYNC_EVENTS, &call->client->events);
 }
 
 void srq_serve_arm(struct call *call)

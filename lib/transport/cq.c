@@ -44,14 +44,13 @@ bool cq_push(struct cq *cq, struct lane *lane, const struct abi_completion *comp
 		if (solicited || completion->status != IBV_WC_SUCCESS)
 			atomic_store_explicit(&ring->solicited_end, index + 1,
 					      memory_order_relaxed);
-		lane_notice(lane, cq);
+		lane_notice(lane, cq, ring);
 	}
 	return true;
 }
 
-void cq_notify(struct cq *cq)
+void cq_notify(const struct cq *cq, const struct cq_ring *ring)
 {
-	struct cq_ring *ring = atomic_load_explicit(&cq->ring, memory_order_acquire);
 	const uint32_t armed = atomic_load(&ring->shared->armed);
 	uint32_t end;
 
@@ -61,4 +60,12 @@ void cq_notify(struct cq *cq)
 	if ((int32_t)(end - atomic_load(&ring->shared->consumed)) > 0 &&
 	    atomic_exchange(&ring->shared->armed, 0))
 		event_post(&cq->channel, 0);
+}
+
+void cq_inherit_arming(const struct cq *cq, const struct cq_ring *old)
+{
+	const struct cq_ring *ring = cq->ring;
+
+	atomic_fetch_or(&ring->shared->armed, atomic_exchange(&old->shared->armed, 0));
+	cq_notify(cq, ring);
 }

@@ -31,5 +31,8 @@ void cq_ring_init(struct cq_ring *ring, struct abi_completion_queue *shared, uin
 bool cq_push(struct cq *cq, struct lane *lane, const struct abi_completion *completion,
 	     bool solicited);
 
-/* Sends the event if the queue is armed for a completion that the client has not yet polled. */
-void cq_notify(struct cq *cq);
+/* Sends the event if the ring is armed for a completion that the client has not yet polled. */
+void cq_notify(const struct cq *cq, const struct cq_ring *ring);
+
+/* After a resize and a quiet point: the new ring takes over the request for an event, if any. */
+void cq_inherit_arming(const struct cq *cq, const struct cq_ring *old);

@@ -74,15 +74,15 @@ bool lane_verify(struct lane *lane, const struct packet *packet)
 	return likely(packet->traits) || verify_malformed(lane, packet->headers.opcode);
 }
 
-void lane_notice(struct lane *lane, struct cq *cq)
+void lane_notice(struct lane *lane, const struct cq *cq, const struct cq_ring *ring)
 {
 	for (uint32_t i = 0; i < lane->notice_count; i++) {
-		if (lane->notices[i] == cq)
+		if (lane->notices[i].ring == ring)
 			return;
 	}
 	if (lane->notice_count == LANE_NOTICES)
 		lane_notify(lane);
-	lane->notices[lane->notice_count++] = cq;
+	lane->notices[lane->notice_count++] = (struct cq_notice){cq, ring};
 }
 
 void lane_notify(struct lane *lane)
@@ -91,6 +91,9 @@ void lane_notify(struct lane *lane)
 		return;
 	/* The client arms, then polls; we publish, then look at the arming. One sees the other. */
 	atomic_thread_fence(memory_order_seq_cst);
-	while (lane->notice_count)
-		cq_notify(lane->notices[--lane->notice_count]);
+	while (lane->notice_count) {
+		const struct cq_notice *notice = &lane->notices[--lane->notice_count];
+
+		cq_notify(notice->cq, notice->ring);
+	}
 }

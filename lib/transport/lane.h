@@ -20,11 +20,18 @@
 #define LANE_NOTICES 16U
 
 struct cq;
+struct cq_ring;
 struct qp;
 
 struct frame_queue {
 	uint32_t count;
 	struct rte_mbuf *frames[LANE_FRAMES];
+};
+
+/* A CQ that may owe an event, and the ring that got the completion, which a resize may replace. */
+struct cq_notice {
+	const struct cq *cq;
+	const struct cq_ring *ring;
 };
 
 struct lane {
@@ -36,7 +43,7 @@ struct lane {
 	struct frame_queue to_self;
 	struct writer writer;
 	uint32_t notice_count;
-	struct cq *notices[LANE_NOTICES]; /* that got a completion and may owe an event */
+	struct cq_notice notices[LANE_NOTICES];
 	uint64_t counters[COUNTER_COUNT];
 	bool urgent;	  /* a repair or its NAK is queued: send it at once, and expect an answer */
 	bool delays_acks; /* see ack_delay.h */
@@ -81,7 +88,7 @@ static inline void lane_settle(struct lane *lane)
 }
 
 /* Remembers that a CQ with a channel got a completion. */
-void lane_notice(struct lane *lane, struct cq *cq);
+void lane_notice(struct lane *lane, const struct cq *cq, const struct cq_ring *ring);
 
 /* Sends the events of armed CQs: one barrier and one write for a whole round's completions. */
 void lane_notify(struct lane *lane);
