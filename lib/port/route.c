@@ -64,6 +64,19 @@ int route_find(const struct ip_addr *dst, struct route *route)
 	return get_route(NULL, dst, 0, route);
 }
 
+/* Any address that only a default route leads to will do. */
+unsigned int route_default_interface(void)
+{
+	static const char *const far_away[] = {"240.0.0.1", "2000::1"};
+	struct ip_addr addr;
+	struct route route;
+
+	for (size_t i = 0; i < RTE_DIM(far_away); i++)
+		if (ip_parse(far_away[i], &addr) && route_find(&addr, &route) == 0)
+			return route.ifindex;
+	return 0;
+}
+
 int route_source_for(const struct port *port, const struct ip_addr *dst)
 {
 	int found = -ENETUNREACH;

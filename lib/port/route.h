@@ -14,6 +14,9 @@ struct route {
 /* The route that the kernel would take. Returns 0 or a negative errno. */
 int route_find(const struct ip_addr *dst, struct route *route);
 
+/* The index of the interface of the default route, for IPv4 or else IPv6. 0 if there is none. */
+unsigned int route_default_interface(void);
+
 /* Whether the kernel has a MAC for the route's next hop. It is not asked to find one. */
 bool route_knows_neighbour(const struct route *route);
 

@@ -13,24 +13,19 @@
 
 #define NO_CHECKSUM_OPTION ",checksum=0"
 
-/* Any address that only a default route leads to will do. */
-static unsigned int default_interface(void)
+unsigned int udp_interface(const char *argument)
 {
-	static const char *const far_away[] = {"240.0.0.1", "2000::1"};
-	struct ip_addr addr;
-	struct route route;
+	const int name_len = (int)strcspn(argument, ",");
+	char name[IF_NAMESIZE + 1];
 
-	for (size_t i = 0; i < RTE_DIM(far_away); i++)
-		if (ip_parse(far_away[i], &addr) && route_find(&addr, &route) == 0)
-			return route.ifindex;
-	return 0;
+	(void)snprintf(name, sizeof(name), "%.*s", name_len, argument);
+	return name_len ? if_nametoindex(name) : route_default_interface();
 }
 
 /* `argument` is [IFACE][,checksum=0]. */
 static int parse(const char *argument, unsigned int *ifindex, bool *checksums, struct error *error)
 {
 	const int name_len = (int)strcspn(argument, ",");
-	char name[IF_NAMESIZE + 1];
 
 	*checksums = !argument[name_len];
 	if (!*checksums && strcmp(&argument[name_len], NO_CHECKSUM_OPTION) != 0)
@@ -38,8 +33,7 @@ static int parse(const char *argument, unsigned int *ifindex, bool *checksums, s
 				 "a udp port has no option '%s'; use udp:IFACE, or "
 				 "udp:IFACE" NO_CHECKSUM_OPTION,
 				 &argument[name_len + 1]);
-	(void)snprintf(name, sizeof(name), "%.*s", name_len, argument);
-	*ifindex = name_len ? if_nametoindex(name) : default_interface();
+	*ifindex = udp_interface(argument);
 	if (*ifindex)
 		return 0;
 	if (!name_len)

@@ -66,6 +66,9 @@ struct udp_port {
 	struct event *trouble_event;
 };
 
+/* The index of the interface that follows `udp:`, or 0 if there is none. */
+unsigned int udp_interface(const char *argument);
+
 /* udp_bind.c: the listeners. Functions return 0 or a negative errno. */
 
 /* Listens on just the port's GIDs. A failure leaves the other addresses working. */

@@ -80,7 +80,7 @@ static void name_process(long pid, char owner[UDP_OWNER_MAX])
 	(void)snprintf(owner, UDP_OWNER_MAX, "%s (process %ld)", name, pid);
 }
 
-void udp_owner(const struct ip_addr *addr, uint16_t udp_port, char owner[UDP_OWNER_MAX])
+bool udp_owner(const struct ip_addr *addr, uint16_t udp_port, char owner[UDP_OWNER_MAX])
 {
 	struct holder holder;
 	const bool found = find_socket("/proc/net/udp", addr, udp_port, &holder) ||
@@ -96,4 +96,5 @@ void udp_owner(const struct ip_addr *addr, uint16_t udp_port, char owner[UDP_OWN
 	else
 		(void)snprintf(owner, UDP_OWNER_MAX,
 			       "a program of root's, or by Soft-RoCE (see `rdma link`)");
+	return found;
 }
