@@ -22,9 +22,11 @@ uroce = executable(
     files('capture.c', 'cli.c', 'dropins.c', 'impair.c', 'in_process.c',
           'inspect.c', 'inspect_page.c', 'inspect_text.c', 'progress_line.c',
           'main.c', 'private_daemon.c', 'program.c', 'replay.c', 'run.c', 'status.c'),
+    files('keeper.c', 'shared_daemon.c', 'shared_keeper.c'),
     files('snapshot.c', 'table.c', 'top.c', 'top_view.c'),
     c_args: uroce_args,
-    dependencies: [client_dep, trace_dep, jansson, dependency('ncurses', include_type: 'system')],
+    dependencies: [client_dep, port_dep, trace_dep, jansson,
+                   dependency('ncurses', include_type: 'system')],
     install: true)
 
 completion_dir = get_option('datadir') / 'bash-completion/completions'

@@ -1,20 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * A daemon that lasts as long as this process.
- *
- * A keeper process stands between them. It holds one end of a pipe, and when the other end closes,
- * however that comes about, it stops the daemon and clears up. A parent-death signal would not do:
- * executing a uroced that has file capabilities cancels it.
- */
+/* A daemon that lasts as long as this process, which holds a pipe to its keeper. */
 #pragma once
 
-#include <limits.h>
-#include <sys/types.h>
-#include <sys/un.h>
+#include "keeper.h"
 
 struct private_daemon {
-	struct sockaddr_un socket;
-	char dir[PATH_MAX]; /* made for the socket, or empty */
+	struct daemon_paths paths;
 	pid_t keeper;
 	int lifeline;
 };

@@ -11,20 +11,23 @@
 #include "in_process.h"
 #include "private_daemon.h"
 #include "program.h"
+#include "shared_daemon.h"
 
 static const char usage[] =
 	"Usage: uroce run [--socket PATH] [--in-process] [UROCED OPTIONS] -- PROGRAM [ARGUMENTS]\n\n"
 	"Runs an unmodified verbs program on uroce, and passes on its signals and exit status.\n\n"
 	"With options for uroced, such as --port and --ip (see `uroced --help`), the program gets a\n"
-	"private daemon that ends with it. Without, it uses the daemon that is running, or a\n"
-	"private one on the loop port if there is none.\n\n"
+	"private daemon that ends with it. Programs that name the same udp port share one, which\n"
+	"ends with the last of them. Without options, the program uses the daemon that is running,\n"
+	"or a private one on the loop port if there is none.\n\n"
 	"  --socket PATH   The daemon's socket (default: $UROCE_SOCKET, then this user's daemon,\n"
 	"                  then the system's)\n"
 	"  --in-process    Run the engine inside the program instead of in a private daemon.\n"
 	"                  This is the fastest way.\n\n"
 	"Examples:\n"
 	"  uroce run -- ibv_devinfo\n"
-	"  uroce run --port af_packet:eth0 -- ib_write_bw -x 1\n"
+	"  uroce run --port udp -- ib_write_bw -x 1\n"
+	"  mpirun uroce run --port udp:eth0 -- ./solver\n"
 	"  uroce run --in-process --port memif:/tmp/link --ip 192.0.2.1/24 -- ib_send_lat -x 1\n";
 
 struct options {
@@ -78,6 +81,27 @@ static bool set_environment(const char *socket)
 	return dropins_enable();
 }
 
+/* Returns a wait status. */
+static int supervise(const struct options *options, const struct sockaddr_un *socket)
+{
+	return set_environment(socket->sun_path) ? program_supervise(options->program)
+						 : W_EXITCODE(EXIT_FAILURE, 0);
+}
+
+static int run_on_shared_daemon(const struct options *options)
+{
+	struct shared_daemon daemon;
+	int status;
+
+	signal(SIGCHLD, SIG_DFL);
+	status = shared_daemon_join(&daemon, options->socket, options->daemon);
+	if (status)
+		return status;
+	status = supervise(options, &daemon.socket);
+	shared_daemon_leave(&daemon);
+	program_exit_alike(status);
+}
+
 static int run_on_private_daemon(const struct options *options)
 {
 	struct private_daemon daemon;
@@ -89,10 +113,8 @@ static int run_on_private_daemon(const struct options *options)
 	if (status)
 		return status;
 	if (options->in_process)
-		status = in_process_enable(&daemon.socket, options->daemon);
-	if (!status && !set_environment(daemon.socket.sun_path))
-		status = EXIT_FAILURE;
-	status = status ? W_EXITCODE(status, 0) : program_supervise(options->program);
+		status = in_process_enable(&daemon.paths.socket, options->daemon);
+	status = status ? W_EXITCODE(status, 0) : supervise(options, &daemon.paths.socket);
 	private_daemon_stop(&daemon);
 	program_exit_alike(status);
 }
@@ -129,6 +151,8 @@ int run_main(int argc, char **argv)
 		fputs(usage, stdout);
 		return EXIT_SUCCESS;
 	}
+	if (!options.in_process && shared_daemon_is_wanted(options.daemon))
+		return run_on_shared_daemon(&options);
 	return options.in_process || options.daemon[0] ? run_on_private_daemon(&options)
 						       : run_on_any_daemon(&options);
 }

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import wait_until
-from harness.process import words
+from harness.process import is_alive, words
 
 PRIVATE = "run --port loop --"
 
@@ -33,13 +33,6 @@ def start_private(start, build, script):
     wrapper = start(PRIVATE, "sh", "-c", f"{build.uroce} status; echo program $$; {script}")
     program = wrapper.wait_for_output(r"^program (\d+)")[1]
     return wrapper, int(program), int(re.search(r"pid (\d+)", wrapper.stdout)[1])
-
-
-def is_alive(pid):
-    try:
-        return ") Z " not in Path(f"/proc/{pid}/stat").read_text()
-    except OSError:
-        return False
 
 
 def test_help_and_version(uroce):

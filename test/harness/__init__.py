@@ -2,11 +2,12 @@
 """Hosts, networks and processes for the tests and benchmarks. doc/testing.md has examples."""
 from .build import Build
 from .capture import Capture
-from .host import TWO_WORKERS, Host, Pair, UroceHost
+from .host import TWO_WORKERS, Host, Pair, SharedHost, UroceHost
 from .lab import Lab
 from .network import Lan, Namespace
 from .process import Process, Runner, System, Unavailable, wait_until
 from .softroce import SoftRoce
 
 __all__ = ["Build", "Capture", "Host", "Lab", "Lan", "Namespace", "Pair", "Process", "Runner",
-           "SoftRoce", "System", "TWO_WORKERS", "Unavailable", "UroceHost", "wait_until"]
+           "SharedHost", "SoftRoce", "System", "TWO_WORKERS", "Unavailable", "UroceHost",
+           "wait_until"]

@@ -5,6 +5,8 @@ import struct
 import subprocess
 from pathlib import Path
 
+from .frames import roce_packet
+
 SOL_PACKET, PACKET_STATISTICS, PACKET_AUXDATA = 263, 6, 8
 SO_RCVBUFFORCE, SO_TIMESTAMP = 33, 29
 TP_STATUS_VLAN_VALID = 0x10
@@ -43,6 +45,10 @@ class Capture:
         _, lost = struct.unpack("II", self._socket.getsockopt(SOL_PACKET, PACKET_STATISTICS, 8))
         assert not lost, f"the capture lost {lost} frames"
         return [frame for _, _, frame in self._records]
+
+    def roce_packets(self) -> list[bytes]:
+        """From their IP headers on."""
+        return list(filter(None, map(roce_packet, self.frames())))
 
     def save(self) -> Path:
         """Writes the frames so far as a pcap file."""

@@ -1,11 +1,30 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""For making frames by hand, with code that shares nothing with ours."""
+"""For making and checking frames by hand, with code that shares nothing with ours."""
 import zlib
+from typing import Optional
 
 
 def icrc(packet: bytes) -> int:
-    """Of an IPv4 packet, from its header up to the ICRC."""
+    """Of an IP packet, from its header up to the ICRC."""
     masked = bytearray(packet)
-    for offset in 1, 8, 10, 11, 26, 27, 32:
+    if packet[0] >> 4 == 4:  # TOS, TTL, both checksums, and the BTH's congestion bits
+        variant = 1, 8, 10, 11, 26, 27, 32
+    else:  # traffic class, flow label, hop limit, and the same from UDP on
+        masked[0] |= 0x0f
+        variant = 1, 2, 3, 7, 46, 47, 52
+    for offset in variant:
         masked[offset] = 0xff
     return zlib.crc32(b"\xff" * 8 + masked)
+
+
+def roce_packet(frame: bytes) -> Optional[bytes]:
+    """The IP packet in an untagged Ethernet frame, if it is for UDP port 4791."""
+    packet = frame[14:]
+    protocol_at, udp_at = {b"\x08\x00": (9, 20), b"\x86\xdd": (6, 40)}.get(frame[12:14], (0, 0))
+    if not udp_at or packet[protocol_at] != 17 or packet[udp_at + 2:udp_at + 4] != b"\x12\xb7":
+        return None
+    return packet[:udp_at + int.from_bytes(packet[udp_at + 4:udp_at + 6], "big")]
+
+
+def has_right_icrc(packet: bytes) -> bool:
+    return icrc(packet[:-4]) == int.from_bytes(packet[-4:], "little")

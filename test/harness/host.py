@@ -125,9 +125,11 @@ class UroceHost(Host):
         """Starts the daemon, again if it has been ended. wait_ready() must follow."""
         self.socket.unlink(missing_ok=True)
         self._expected_status: Optional[int] = None
-        self.daemon = self.user.start(self.build.uroced, "--socket", self.socket,
-                                      "--config=/dev/null", *self._options,
-                                      env=self.build.environment(self.build.uroced))
+        self.daemon = self._start_daemon()
+
+    def _start_daemon(self) -> Process:
+        return self.user.start(self.build.uroced, "--socket", self.socket, "--config=/dev/null",
+                               *self._options, env=self.build.environment(self.build.uroced))
 
     def wait_ready(self) -> "UroceHost":
         self.daemon.wait_for(self.socket.exists, f"the socket of {self.name}")
@@ -179,6 +181,22 @@ class UroceHost(Host):
                             f"an rdma_cm listener on port {port} of {self.name}")
         else:
             wait_for_tcp_listener(server, port)
+
+
+class SharedHost(UroceHost):
+    """Each program names the udp port to `uroce run`. `daemon` is one that only holds on to it."""
+
+    def _start_daemon(self) -> Process:
+        return self.start("sh -c", "trap 'exit 0' TERM; echo holding; read -r _")
+
+    def wait_ready(self) -> "UroceHost":
+        self.daemon.wait_for_output("holding")
+        return self
+
+    def start(self, command: Command, *arguments: object, env: Environment = None) -> Process:
+        argv = words(command, arguments)
+        return self.user.start(self.build.uroce, "run", "--socket", self.socket, *self._options,
+                               "--", *argv, env={**self.build.environment(argv[0]), **(env or {})})
 
 
 class Pair(NamedTuple):

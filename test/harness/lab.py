@@ -32,9 +32,9 @@ class Lab(Workspace):
         return f"host{number}", Address.of(number)
 
     def launch(self, system: System, arguments: list[str], ip: str, ip6: str,
-               control_ip: str = "127.0.0.1") -> UroceHost:
+               control_ip: str = "127.0.0.1", kind: type[UroceHost] = UroceHost) -> UroceHost:
         """Starts a daemon with any arguments. Call wait_ready() on the result."""
-        self.hosts.append(UroceHost(self.build, system, arguments, ip, ip6, control_ip))
+        self.hosts.append(kind(self.build, system, arguments, ip, ip6, control_ip))
         return self.hosts[-1]
 
     def loop(self, *options: str) -> UroceHost:

@@ -65,16 +65,24 @@ class Namespace(System):
         """As on a wire: the kernel splits trains before they leave, and merges what arrives."""
         self.query(f"ethtool -K {interface} tso off tx-udp-segmentation off gro on")
 
-    def raw_socket(self) -> socket.socket:
-        """An AF_PACKET socket in this namespace, not yet bound."""
+    def open_socket(self, family: int, kind: int) -> socket.socket:
         def enter_and_open() -> socket.socket:
             with open(f"/proc/{self.pid}/ns/net") as namespace:
                 if ctypes.CDLL(None, use_errno=True).setns(namespace.fileno(), CLONE_NEWNET):
                     raise OSError(ctypes.get_errno(), "setns")
-            return socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0)
+            return socket.socket(family, kind, 0)
 
         with ThreadPoolExecutor(1) as thread:
             return self._lab.cleanup.enter_context(thread.submit(enter_and_open).result())
+
+    def raw_socket(self) -> socket.socket:
+        """An AF_PACKET socket in this namespace, not yet bound."""
+        return self.open_socket(socket.AF_PACKET, socket.SOCK_RAW)
+
+    def firewall(self, hook: str, rule: str, kind: str = "filter") -> None:
+        """Adds an nftables rule, until `nft flush ruleset`."""
+        self.query("nft -f -", feed=f"table inet t {{ chain {hook} {{ "
+                                    f"type {kind} hook {hook} priority 0; {rule}; }}; }}\n")
 
     def capture(self, interface: str) -> Capture:
         return Capture(self.raw_socket(), interface,
@@ -135,10 +143,11 @@ class Lan:
                   f"address add {address.ip6}/64 dev eth0 nodad")
         return namespace, address
 
-    def hosts(self, count: int, *options: str, port: str = "") -> list[UroceHost]:
+    def hosts(self, count: int, *options: str, port: str = "",
+              kind: type[UroceHost] = UroceHost) -> list[UroceHost]:
         """Nodes that each run uroced on eth0. The `system` of each is its Namespace."""
         arguments = words(" ".join((f"--port {port or self.port}:eth0", *options)))
-        hosts = [self.lab.launch(namespace, arguments, address.ip, address.ip6, address.ip)
+        hosts = [self.lab.launch(namespace, arguments, address.ip, address.ip6, address.ip, kind)
                  for namespace, address in (self.node() for _ in range(count))]
         return [host.wait_ready() for host in hosts]
 

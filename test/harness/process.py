@@ -38,6 +38,13 @@ def wait_until(condition: Callable[[], Optional[T]], what: str, timeout: float =
     return result
 
 
+def is_alive(pid: int) -> bool:
+    try:
+        return ") Z " not in Path(f"/proc/{pid}/stat").read_text()
+    except OSError:
+        return False
+
+
 def words(command: Command, arguments: Iterable[object] = ()) -> list[str]:
     """A string is split as a shell would. A path, and each further argument, is one word."""
     if isinstance(command, str):
