@@ -87,18 +87,19 @@ Each *port* starts another device, up to 8. The other keys here belong to the
 	Unless the daemon is root, it must be a member.
 
 *client-qps* = _N_
-	The most QPs that one process holds of one device. The default is all
-	65536.
+	The most QPs that one process holds of one device. The default is 65536,
+	a quarter of what the device has.
 
 *client-regions* = _N_
-	Likewise for memory regions. The default is all 131072.
+	Likewise for memory regions. The default is 131072, also a quarter.
 
 *client-registered* = _SIZE_
 	Likewise for the bytes in those regions. A size ends in M or G, and is 4M
 	or more. There is no limit by default.
 
 *client-memory* = _SIZE_
-	Likewise for the memory shared with the daemon. The default is 256G.
+	Likewise for the memory shared with the daemon. The default is half of the
+	machine's memory, up to 256G.
 
 # MONITORING
 

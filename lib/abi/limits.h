@@ -1,14 +1,21 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What one device holds. ibv_query_device() reports these numbers, and the engine enforces them. */
+/* The limits that ibv_query_device() reports, and that the engine enforces. */
 #pragma once
 
-#define LIMIT_PD 65536
-#define LIMIT_MR 131072
-#define LIMIT_MW 65536
-#define LIMIT_CQ 65536
-#define LIMIT_QP 65536
-#define LIMIT_SRQ 16384
-#define LIMIT_AH 131072
+/* What one process gets of a total, so that it leaves room for the others. */
+#define PROCESS_SHARE(total) ((total) / 4)
+
+/* For one device. A process gets its share of each. */
+#define LIMIT_PD 262144
+#define LIMIT_MR 524288
+#define LIMIT_MW 262144
+#define LIMIT_CQ 262144
+#define LIMIT_QP 262144
+#define LIMIT_SRQ 65536
+#define LIMIT_AH 524288
+#define LIMIT_CHANNELS 16384
+#define LIMIT_SEGMENTS 16384
+
 #define LIMIT_MULTICAST_GROUPS 256
 #define LIMIT_MULTICAST_QPS 64 /* in one group */
 
@@ -21,11 +28,7 @@
 #define LIMIT_MESSAGE (1U << 31)
 #define LIMIT_GIDS 32
 
-/* For one open device of one program. */
-#define LIMIT_CHANNELS 1024
-#define LIMIT_SEGMENTS 1024
-
-/* What one process may hold of one device. The daemon can be told to allow less than all. */
+/* Limits on what one process may hold of one device, which the daemon can be told to change. */
 enum abi_resource {
 	ABI_RESOURCE_QPS,
 	ABI_RESOURCE_REGIONS,

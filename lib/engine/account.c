@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "engine/client.h"
 #include "engine/device.h"
@@ -11,19 +12,27 @@
 static const struct {
 	const char *what;
 	const char *flag;
-	uint64_t most;
 } resources[ABI_RESOURCES] = {
-	[ABI_RESOURCE_QPS] = {"QPs", "--client-qps", LIMIT_QP},
-	[ABI_RESOURCE_REGIONS] = {"regions", "--client-regions", LIMIT_MR},
-	[ABI_RESOURCE_REGISTERED] = {"registered bytes", "--client-registered", UINT64_MAX},
-	[ABI_RESOURCE_SHARED] = {"shared bytes", "--client-memory", LIMIT_SEGMENT_BYTES},
+	[ABI_RESOURCE_QPS] = {"QPs", "--client-qps"},
+	[ABI_RESOURCE_REGIONS] = {"regions", "--client-regions"},
+	[ABI_RESOURCE_REGISTERED] = {"registered bytes", "--client-registered"},
+	[ABI_RESOURCE_SHARED] = {"shared bytes", "--client-memory"},
 };
 
 void quota_fill_defaults(uint64_t quota[ABI_RESOURCES])
 {
+	const uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize();
+	const uint64_t defaults[ABI_RESOURCES] = {
+		[ABI_RESOURCE_QPS] = PROCESS_SHARE(LIMIT_QP),
+		[ABI_RESOURCE_REGIONS] = PROCESS_SHARE(LIMIT_MR),
+		[ABI_RESOURCE_REGISTERED] = UINT64_MAX,
+		/* As Linux sizes a tmpfs. */
+		[ABI_RESOURCE_SHARED] = RTE_MIN(memory / 2, LIMIT_SEGMENT_BYTES),
+	};
+
 	for (enum abi_resource i = 0; i < ABI_RESOURCES; i++) {
 		if (!quota[i])
-			quota[i] = resources[i].most;
+			quota[i] = defaults[i];
 	}
 }
 

@@ -13,9 +13,10 @@ struct account {
 	uid_t uid;
 	unsigned int opens;
 	uint64_t held[ABI_RESOURCES];
+	unsigned int object_counts[OBJECT_KINDS];
 };
 
-/* Gives each limit that is 0 its default, which is all that a device has. */
+/* Gives each limit that is 0 its default. */
 void quota_fill_defaults(uint64_t quota[ABI_RESOURCES]);
 
 /* Returns NULL when out of memory. */

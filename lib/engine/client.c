@@ -147,6 +147,20 @@ static void identify(struct client *client)
 	}
 }
 
+static bool has_too_many_connections(const struct client *client)
+{
+	const struct client *other;
+	unsigned int count = 0;
+
+	TAILQ_FOREACH(other, &client->engine->clients, link)
+		count += other->pid == client->pid && other->uid == client->uid;
+	if (count <= PROCESS_SHARE(CLIENTS_MAX))
+		return false;
+	engine_warn(client->engine, "%s (pid %d): a process may have %d connections", client->name,
+		    client->pid, PROCESS_SHARE(CLIENTS_MAX));
+	return true;
+}
+
 void client_accept(struct engine *engine, int socket)
 {
 	struct client *client =
@@ -166,7 +180,8 @@ void client_accept(struct engine *engine, int socket)
 
 	client->readable =
 		event_new(engine->events, socket, EV_READ | EV_PERSIST, read_request, client);
-	if (!client->readable || event_add(client->readable, NULL) < 0)
+	if (has_too_many_connections(client) || !client->readable ||
+	    event_add(client->readable, NULL) < 0)
 		client_dismiss(client);
 }
 

@@ -53,7 +53,6 @@ struct client {
 	void *object_tree;
 	uint32_t last_handle;
 	LIST_HEAD(, object) objects[OBJECT_KINDS];
-	unsigned int object_counts[OBJECT_KINDS];
 };
 
 /* Takes the socket. */

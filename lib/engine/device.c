@@ -12,7 +12,7 @@
 #include "engine/sysfs.h"
 #include "transport/qp_state.h"
 
-#define QP_SLOT_BITS 17
+#define QP_SLOT_BITS 19
 _Static_assert(LIMIT_QP <= 1 << (QP_SLOT_BITS - 1), "free slots stay easy to find");
 _Static_assert(PORT_GIDS == LIMIT_GIDS, "GIDs keep the port's indices");
 

@@ -10,18 +10,17 @@
 
 static const struct {
 	const char *name;
-	unsigned int limit;
-	bool per_client;
+	unsigned int limit; /* for a device */
 } kinds[OBJECT_KINDS] = {
-	[OBJECT_QP] = {"QP", LIMIT_QP, false},
-	[OBJECT_SRQ] = {"SRQ", LIMIT_SRQ, false},
-	[OBJECT_CQ] = {"CQ", LIMIT_CQ, false},
-	[OBJECT_CHANNEL] = {"completion channel", LIMIT_CHANNELS, true},
-	[OBJECT_AH] = {"address handle", LIMIT_AH, false},
-	[OBJECT_MW] = {"memory window", LIMIT_MW, false},
-	[OBJECT_MR] = {"memory region", LIMIT_MR, false},
-	[OBJECT_PD] = {"protection domain", LIMIT_PD, false},
-	[OBJECT_SEGMENT] = {"shared segment", LIMIT_SEGMENTS, true},
+	[OBJECT_QP] = {"QP", LIMIT_QP},
+	[OBJECT_SRQ] = {"SRQ", LIMIT_SRQ},
+	[OBJECT_CQ] = {"CQ", LIMIT_CQ},
+	[OBJECT_CHANNEL] = {"completion channel", LIMIT_CHANNELS},
+	[OBJECT_AH] = {"address handle", LIMIT_AH},
+	[OBJECT_MW] = {"memory window", LIMIT_MW},
+	[OBJECT_MR] = {"memory region", LIMIT_MR},
+	[OBJECT_PD] = {"protection domain", LIMIT_PD},
+	[OBJECT_SEGMENT] = {"shared segment", LIMIT_SEGMENTS},
 };
 
 static int compare_handles(const void *a, const void *b)
@@ -39,13 +38,7 @@ static struct object *lookup(const struct client *client, uint32_t handle)
 	return node ? *node : NULL;
 }
 
-static unsigned int *count_of(struct client *client, enum object_kind kind)
-{
-	return kinds[kind].per_client ? &client->object_counts[kind]
-				      : &client->device->object_counts[kind];
-}
-
-/* ABI_RESOURCES for a kind that only its device limits. */
+/* ABI_RESOURCES for a kind of which a process gets a fixed share. */
 static enum abi_resource resource_of(enum object_kind kind)
 {
 	if (kind == OBJECT_QP)
@@ -53,8 +46,31 @@ static enum abi_resource resource_of(enum object_kind kind)
 	return kind == OBJECT_MR ? ABI_RESOURCE_REGIONS : ABI_RESOURCES;
 }
 
+/* Past a limit it refuses the call and returns false. */
+static bool charge(struct call *call, enum object_kind kind)
+{
+	struct client *client = call->client;
+	const unsigned int limit = kinds[kind].limit;
+
+	if (client->device->object_counts[kind] >= limit)
+		call_refuse(call, ENOMEM, "no %s is left: the limit is %u", kinds[kind].name,
+			    limit);
+	else if (resource_of(kind) != ABI_RESOURCES)
+		account_charge(call, resource_of(kind), 1);
+	else if (client->account->object_counts[kind] >= PROCESS_SHARE(limit))
+		call_refuse(call, ENOMEM, "no %s is left for this process: its limit is %u",
+			    kinds[kind].name, PROCESS_SHARE(limit));
+	if (call->reply.error)
+		return false;
+	client->device->object_counts[kind]++;
+	client->account->object_counts[kind]++;
+	return true;
+}
+
 static void refund(struct client *client, enum object_kind kind)
 {
+	client->device->object_counts[kind]--;
+	client->account->object_counts[kind]--;
 	if (resource_of(kind) != ABI_RESOURCES)
 		account_refund(client->account, resource_of(kind), 1);
 }
@@ -84,12 +100,7 @@ void *object_create(struct call *call, const struct object_class *class)
 	const enum object_kind kind = class->kind;
 	struct object *object;
 
-	if (*count_of(client, kind) >= kinds[kind].limit) {
-		call_refuse(call, ENOMEM, "no %s is left: the limit is %u", kinds[kind].name,
-			    kinds[kind].limit);
-		return NULL;
-	}
-	if (resource_of(kind) != ABI_RESOURCES && !account_charge(call, resource_of(kind), 1))
+	if (call->reply.error || !charge(call, kind))
 		return NULL;
 	object = allocate(client, class);
 	if (!object) {
@@ -97,7 +108,6 @@ void *object_create(struct call *call, const struct object_class *class)
 		call_refuse(call, ENOMEM, "the daemon is out of memory");
 		return NULL;
 	}
-	++*count_of(client, kind);
 	LIST_INSERT_HEAD(&client->objects[kind], object, link);
 	call->reply.handle = object->handle;
 	return object;
@@ -106,7 +116,6 @@ void *object_create(struct call *call, const struct object_class *class)
 void object_discard(struct object *object)
 {
 	refund(object->client, object->class->kind);
-	--*count_of(object->client, object->class->kind);
 	LIST_REMOVE(object, link);
 	tdelete(object, &object->client->object_tree, compare_handles);
 	free(object);

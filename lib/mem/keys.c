@@ -4,7 +4,7 @@
 #include "abi/limits.h"
 #include "mem/window.h"
 
-#define SLOT_BITS 18
+#define SLOT_BITS 20
 _Static_assert(LIMIT_MR + LIMIT_MW <= 3 << (SLOT_BITS - 2), "free slots stay easy to find");
 
 int key_table_init(struct key_table *table)

@@ -20,6 +20,33 @@ def test_limits_hold_for_each_process(lab, build):
         assert f"(--client-{flag})" in host.daemon.stderr
 
 
+# Connects until the daemon hangs up, and then keeps what it has.
+CONNECT_OFTEN = """
+import resource, socket, sys
+resource.setrlimit(resource.RLIMIT_NOFILE, (2000, 2000))
+held = []
+while not held or held[-1].recv(1):
+    held.append(socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET))
+    held[-1].connect(sys.argv[1])
+    if len(held) <= 1024:
+        held[-1].send(b"?")
+print("turned away after", len(held) - 1, flush=True)
+sys.stdin.read()
+"""
+
+
+def test_one_process_leaves_connections_for_others(loop):
+    loop.system.start("python3 -c", CONNECT_OFTEN, loop.socket).wait_for_output("after 1024$")
+    loop.run("ibv_devinfo")
+
+
+def test_one_process_shares_at_most_half_of_the_memory(loop, build):
+    half = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
+    loop.run(build.program("verbs_api"), "sharing")
+    assert f"may have {min(half, 256 << 30)} shared bytes" in loop.daemon.wait_for_output(
+        ".*shared bytes")[0]
+
+
 @pytest.mark.parametrize("flag, value", [
     ("--client-qps", "0"), ("--client-regions", "9999999"), ("--client-memory", "64"),
     ("--client-registered", "1M"), ("--socket-mode", "888"), ("--socket-group", "no such"),

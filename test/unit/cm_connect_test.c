@@ -80,9 +80,9 @@ TEST(a_server_gets_a_moment_to_start_listening)
 
 TEST(every_qp_of_a_device_can_be_connected_at_once)
 {
-	static struct cm_connection *all[2 * LIMIT_QP];
+	static struct cm_connection *all[2 * PROCESS_SHARE(LIMIT_QP)];
 
-	for (size_t i = 0; i < LIMIT_QP; i++) {
+	for (size_t i = 0; i < PROCESS_SHARE(LIMIT_QP); i++) {
 		await_request(IBV_QPT_RC, i + 2);
 		finish_connecting(i + 2);
 		all[2 * i] = w.client.connection;
@@ -93,7 +93,7 @@ TEST(every_qp_of_a_device_can_be_connected_at_once)
 		cm_close(all[i], w.now);
 		deliver();
 	}
-	assert_int_equal(cm_counters(w.b.cm)->established, LIMIT_QP);
+	assert_int_equal(cm_counters(w.b.cm)->established, PROCESS_SHARE(LIMIT_QP));
 }
 
 int main(void)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* As many QPs as a device has. The daemon must be fresh, with no memory to reuse. */
+/* As many QPs as a process may have. The daemon must be fresh, with no memory to reuse. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -58,6 +58,7 @@ static void all_fit_and_work_and_are_small_when_idle(void **state)
 	for (int i = 0; i < count; i++)
 		qps[i] = create_qp(i % 2 ? rig.received : rig.sent);
 	assert_refused(ibv_create_qp(rig.pd, &attr), ENOMEM);
+	assert_room_for_another_process();
 	each = (daemons_private_bytes() - before) / count;
 
 	/* What a QP keeps from having been busy counts too. */

@@ -37,6 +37,7 @@ static int count_mappings(void)
 		for (int i = 0; i < room; i++)                                   \
 			assert_non_null(objects[i] = (create));                  \
 		assert_refused(create, ENOMEM);                                  \
+		assert_room_for_another_process();                               \
 		assert_in_range(count_mappings(), 1, 16);                        \
 		for (int i = 0; i < room; i++)                                   \
 			assert_int_equal(destroy((struct type *)objects[i]), 0); \

@@ -17,7 +17,7 @@ int main(int argc, char **argv)
 		{"scribbling", test_scribbling}, {"being_killed", test_being_killed},
 		{"limits", test_limits},	 {"daemon_gone", test_daemon_gone},
 		{"in_process", test_in_process}, {"stalled_port", test_stalled_port},
-		{"crowd", test_crowd},
+		{"crowd", test_crowd},		 {"sharing", test_sharing},
 	};
 
 	for (size_t i = 0; argc == 2 && i < COUNT_OF(groups); i++)

@@ -1,7 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What keeps programs apart: limits for each process, and numbers that can't be guessed. */
 #include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
+#include "client/context.h"
 #include "rig.h"
 
 /* As the daemon was told. */
@@ -11,6 +15,24 @@
 #define SAMPLES 64
 
 static char plenty[REGISTERED];
+
+void assert_room_for_another_process(void)
+{
+	const pid_t child = fork();
+	int status;
+
+	if (child == 0) {
+		struct ibv_ah_attr address;
+
+		setenv("CMOCKA_TEST_ABORT", "1", 1);
+		rig_open(NULL);
+		address = own_address(1);
+		_exit(!ibv_alloc_mw(rig.pd, IBV_MW_TYPE_1) || !ibv_create_ah(rig.pd, &address) ||
+		      !ibv_create_srq(rig.pd, &(struct ibv_srq_init_attr){.attr = {1, 1, 0}}));
+	}
+	assert_int_equal(waitpid(child, &status, 0), child);
+	assert_int_equal(status, 0);
+}
 
 static void opening_again_escapes_no_limit(void **state)
 {
@@ -63,6 +85,27 @@ int test_quota(void)
 		rig_test(opening_again_escapes_no_limit),
 		rig_test(the_lower_limits_are_reported_and_reached),
 	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
+
+/* Memory that is never touched takes none of the machine's. */
+static void sharing_stops_short_of_the_machines_memory(void **state)
+{
+	const size_t all = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)getpagesize();
+	void *memory;
+
+	for (size_t shared = 0;
+	     client_alloc(client_context_of(rig.context), all / 16, &memory) == 0;) {
+		shared += all / 16;
+		assert_true(shared <= all / 2);
+	}
+	assert_room_for_another_process();
+}
+
+int test_sharing(void)
+{
+	const struct CMUnitTest tests[] = {rig_test(sharing_stops_short_of_the_machines_memory)};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -61,6 +61,9 @@ void expect_none(struct ibv_cq *cq);
 /* Sends a few bytes, and leaves the receive's completion in its CQ. */
 void deliver(struct ibv_qp *sender, struct ibv_qp *receiver, uint64_t id);
 
+/* Fails unless a child can open the device and create one object of each kind. */
+void assert_room_for_another_process(void);
+
 /* Each runs a group of tests, and returns how many failed. */
 int test_queues(void);
 int test_memory(void);
@@ -74,6 +77,7 @@ int test_in_process(void);
 int test_stalled_port(void);
 int test_daemon_gone(void);
 int test_quota(void);
+int test_sharing(void);
 int test_numbers(void);
 int test_scribbling(void);
 int test_being_killed(void);
