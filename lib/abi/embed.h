@@ -29,12 +29,10 @@ struct abi_embed {
 	 * with. */
 	int (*check)(void);
 	/*
-	 * Starts the engine, unless that has been done or tried. It stops when the process exits.
-	 * Returns 0 or a negative errno.
+	 * Starts the engine, unless this process has done or tried that. It stops when the process
+	 * exits. Returns 0 or a negative errno.
 	 */
 	int (*start)(void);
-	/* Returns -EPERM in a forked child of a process in which the engine was started, else 0. */
-	int (*check_process)(void);
 	/* NULL unless the engine runs here and its worker takes help. */
 	abi_assist_fn *(*find_assist)(void);
 };

@@ -50,15 +50,13 @@ int client_connect_engine(struct client_connection *connection, const char *path
 	const struct abi_embed *table;
 	struct sockaddr_un address;
 	const char *why;
-	int error;
 
 	if (!ours || (path ? abi_socket_address(&address, path) : client_find_socket(&address)) ||
 	    strcmp(address.sun_path, ours) != 0)
 		return client_connect(connection, path);
 	abi_reserve_standard_fds();
 	table = client_load_engine(&why);
-	error = table ? table->check_process() : -ELIBACC;
-	return error ? error : start_and_connect(table, connection, &address);
+	return table ? start_and_connect(table, connection, &address) : -ELIBACC;
 }
 
 abi_assist_fn *client_find_assist(const struct client_connection *connection)

@@ -1,14 +1,19 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The engine for `uroce run --in-process`: one for the process, from first use until exit. */
+#include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <rte_common.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "abi/embed.h"
 #include "embed/control_thread.h"
+#include "embed/last_thread.h"
 #include "engine/worker.h"
 
 #define WORDS_MAX 1024
@@ -21,6 +26,8 @@ static pthread_once_t start_once = PTHREAD_ONCE_INIT;
 static _Atomic pid_t host; /* the process that has tried to start it */
 static int start_result;
 static struct worker *_Atomic first_worker; /* once it runs */
+/* In a forked child that has outlived this engine: the one that takes its place. */
+static const struct abi_embed *_Atomic successor;
 
 static void report(const char *line)
 {
@@ -69,26 +76,56 @@ static void start_engine(void)
 	start_result = read_options();
 	if (!start_result)
 		start_result = control_thread_start(&control);
-	if (start_result)
+	if (start_result) {
 		report(control.error.text);
-	else
+	} else {
 		first_worker = engine_worker(control.engine, 0);
+		last_thread_watch();
+	}
 	pthread_setcancelstate(cancel_state, NULL);
+}
+
+/* DPDK starts only once, and dlopen() loads a file only once. A copy has variables of its own. */
+static void load_successor(void)
+{
+	const char *original = getenv(ABI_EMBED_PATH_VARIABLE);
+	const int from = original ? open(original, O_RDONLY | O_CLOEXEC) : -1;
+	const int copy = memfd_create("uroce-engine", MFD_CLOEXEC);
+	void *object = NULL;
+	char path[64];
+	ssize_t copied;
+
+	do
+		copied = sendfile(copy, from, NULL, INT_MAX);
+	while (copied > 0);
+	/* The name must be new too, so /proc/self would not do for a grandchild. */
+	snprintf(path, sizeof(path), "/proc/%d/fd/%d", gettid(), copy);
+	if (copied == 0)
+		object = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+	if (object)
+		successor = (const struct abi_embed *)dlsym(object, ABI_EMBED_TABLE);
+	if (!successor)
+		report("can't load the engine again for a forked child: fork before the first RDMA call, or leave out --in-process");
+	close(from);
+	close(copy);
+}
+
+/* A forked child has none of our threads, yet shares DPDK's heap with its parent. */
+static bool is_inherited(void)
+{
+	return host && host != getpid();
 }
 
 static int start(void)
 {
+	static pthread_once_t successor_once = PTHREAD_ONCE_INIT;
+
+	if (is_inherited()) {
+		pthread_once(&successor_once, load_successor);
+		return successor ? successor->start() : -ELIBACC;
+	}
 	pthread_once(&start_once, start_engine);
 	return start_result;
-}
-
-/* The child has none of our threads, yet shares DPDK's heap with its parent. */
-static int check_process(void)
-{
-	if (!host || host == getpid())
-		return 0;
-	report("a forked child can't use the engine in its parent: fork before the first RDMA call, or leave out --in-process");
-	return -EPERM;
 }
 
 static enum abi_assistance assist(void)
@@ -98,6 +135,8 @@ static enum abi_assistance assist(void)
 
 static abi_assist_fn *find_assist(void)
 {
+	if (is_inherited())
+		return successor ? successor->find_assist() : NULL;
 	return first_worker && first_worker->drive == DRIVE_ASSISTED ? assist : NULL;
 }
 
@@ -118,4 +157,4 @@ __attribute__((destructor)) static void stop_last(void)
 		on_exit(stop, NULL);
 }
 
-const struct abi_embed uroce_embed = {ABI_VERSION, check, start, check_process, find_assist};
+const struct abi_embed uroce_embed = {ABI_VERSION, check, start, find_assist};

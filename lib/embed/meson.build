@@ -44,15 +44,19 @@ foreach name : ['numa', 'bsd']
     dpdk_needs += cc.find_library(name, required: false)
 endforeach
 
+# See close_on_fork.c and last_thread.c.
+wrapped_calls = ['open64', 'socket', 'accept4', 'pipe2', 'socketpair', 'pthread_create']
+
 if dpdk_archives.length() > 0
     embedded_engine = shared_module(
         'uroce-engine',
-        files('control_thread.c', 'in_process.c'),
+        files('close_on_fork.c', 'control_thread.c', 'in_process.c', 'last_thread.c'),
         objects: engine_parts,
         include_directories: lib_includes,
         dependencies: [dpdk.partial_dependency(compile_args: true, includes: true), dpdk_needs,
                        engine_needs],
         link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'engine.map',
+                    '-Wl,--wrap=' + ',--wrap='.join(wrapped_calls),
                     '-Wl,--whole-archive,' + ','.join(dpdk_archives) + ',--no-whole-archive'],
         link_depends: 'engine.map',
         install: true,

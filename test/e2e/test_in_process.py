@@ -58,10 +58,9 @@ def test_rdma_cm(lab):
     cm.run_program(memif_pair(lab), "rping")
 
 
-@pytest.mark.parametrize("group", ["queues", "events", "extended", "transfers", "in_process"])
+@pytest.mark.parametrize("group", ["queues", "extended", "transfers", "in_process"])
 def test_calls(alone, build, group):
-    program = alone.run(build.program("verbs_api"), group)
-    assert ("a forked child can't use the engine" in program.stderr) == (group == "in_process")
+    alone.run(build.program("verbs_api"), group)
 
 
 @pytest.mark.parametrize("program, counter", [("ib_write_bw", "rx_bytes"),

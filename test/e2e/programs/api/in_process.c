@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What is particular to an engine inside the program. */
 #include <arpa/inet.h>
-#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -63,13 +62,13 @@ static void work_goes_on_while_the_program_spins_on_memory(void **state)
 	unmap_region(to);
 }
 
-static void a_forked_child_gets_no_device_and_exits_alone(void **state)
+static void a_forked_child_finds_the_device_and_exits_alone(void **state)
 {
 	int status;
 	const pid_t child = fork();
 
 	if (child == 0)
-		exit(ibv_get_device_list(NULL) || errno != EPERM);
+		exit(ibv_close_device(open_device()));
 	assert_int_equal(waitpid(child, &status, 0), child);
 	assert_int_equal(status, 0);
 	deliver(rig.sender, rig.receiver, 1);
@@ -128,7 +127,7 @@ int test_in_process(void)
 {
 	const struct CMUnitTest tests[] = {
 		rig_test(work_goes_on_while_the_program_spins_on_memory),
-		rig_test(a_forked_child_gets_no_device_and_exits_alone),
+		rig_test(a_forked_child_finds_the_device_and_exits_alone),
 		rig_test(the_engine_takes_no_signal),
 	};
 
