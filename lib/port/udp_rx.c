@@ -195,7 +195,7 @@ static bool make_frame(struct udp_queue *queue, struct rte_mbuf *frame, uint32_t
 		return false;
 	}
 	if (id != guess)
-		underlay_put(bytes, underlay, (uint16_t)(UDP_LEN + len), id);
+		underlay_update(bytes, underlay, (uint16_t)(UDP_LEN + len), id);
 	train->peer->passed = true;
 	return true;
 }

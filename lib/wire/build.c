@@ -82,13 +82,12 @@ uint16_t udp_source_port(uint32_t flow_label, uint32_t local_qpn, uint32_t remot
 	return (uint16_t)(0xc000 | ((flow_label & 0x3fff) ^ (flow_label >> 14)));
 }
 
-inline void underlay_put(uint8_t *frame, const struct underlay *underlay, uint16_t udp_len,
-			 uint16_t ip_id)
+inline void underlay_update(uint8_t *frame, const struct underlay *underlay, uint16_t udp_len,
+			    uint16_t ip_id)
 {
 	uint8_t *ip = frame + underlay->ip_offset;
 	const uint16_t ipv4_len = IPV4_LEN + udp_len;
 
-	memcpy(frame, underlay->bytes, UNDERLAY_MAX);
 	put_be16(frame + underlay->len - 4, udp_len);
 	if (underlay->ipv6)
 		put_be16(ip + 4, udp_len);
@@ -96,6 +95,14 @@ inline void underlay_put(uint8_t *frame, const struct underlay *underlay, uint16
 		put_be32(ip + 2, (uint32_t)ipv4_len << 16 | ip_id);
 	if (underlay->needs_checksum)
 		put_be16(ip + 10, ipv4_checksum(underlay->checksum_base + ipv4_len + ip_id));
+}
+
+/* Writes UNDERLAY_MAX bytes, and so must come before the BTH is written. */
+static inline void underlay_put(uint8_t *frame, const struct underlay *underlay, uint16_t udp_len,
+				uint16_t ip_id)
+{
+	memcpy(frame, underlay->bytes, UNDERLAY_MAX);
+	underlay_update(frame, underlay, udp_len, ip_id);
 }
 
 /* MigReq is set, as hardware sets it: a QP with no alternate path counts as migrated. */

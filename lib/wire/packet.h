@@ -114,9 +114,9 @@ struct underlay {
 void underlay_init(struct underlay *underlay, const struct route *route);
 void underlay_set_traffic_class(struct underlay *underlay, uint8_t traffic_class);
 
-/* Writes the outer headers for a datagram of this length into UNDERLAY_MAX bytes. */
-void underlay_put(uint8_t *frame, const struct underlay *underlay, uint16_t udp_len,
-		  uint16_t ip_id);
+/* Sets the lengths, the IP ID and the IP checksum in a frame that has these outer headers. */
+void underlay_update(uint8_t *frame, const struct underlay *underlay, uint16_t udp_len,
+		     uint16_t ip_id);
 
 /* For frames that we built. Reads all but the MACs and the flow label; returns the BTH's offset. */
 size_t underlay_read(const uint8_t *frame, struct route *route);
