@@ -133,9 +133,11 @@ void *cm_id_requested(void *arg, struct cm_listener *listener, struct cm_connect
 	id->path = cm_target_of(connection)->path;
 	id->src = endpoint_of(id, header.dst, parent->src.port);
 	/* Programs decide by this address, so it is the packet's and not what the peer claims. */
-	id->dst = endpoint_of(
-		id, cm_is_loopback(&header.dst) ? header.dst : ip_from_gid(id->path.remote.dgid),
-		header.src_port);
+	id->dst = endpoint_of(id,
+			      ip_equal(&header.dst, &id->path.local)
+				      ? ip_from_gid(id->path.remote.dgid)
+				      : header.dst,
+			      header.src_port);
 	id->min_rnr_timer = parent->min_rnr_timer;
 	return id;
 }

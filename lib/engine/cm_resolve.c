@@ -56,9 +56,16 @@ static void on_next_hop(void *arg, int error, const uint8_t mac[MAC_LEN])
 	cm_event_post(id, error ? RDMA_CM_EVENT_ADDR_ERROR : RDMA_CM_EVENT_ADDR_RESOLVED, error);
 }
 
-static int find_next_hop(struct cm_id *id, int32_t timeout_ms)
+/* On the loopback interface, other loopback addresses are other daemons'. */
+static bool means_this_device(const struct cm_id *id)
 {
-	const bool to_self = cm_is_loopback(&id->dst.addr);
+	return cm_is_loopback(&id->dst.addr) &&
+	       (!cm_is_loopback(&id->path.local) ||
+		port_source_for(id->device->device->port, &id->dst.addr) < 0);
+}
+
+static int find_next_hop(struct cm_id *id, bool to_self, int32_t timeout_ms)
+{
 	const struct ip_addr *dgid = to_self ? &id->path.local : &id->dst.addr;
 
 	if (ip_is_v4(dgid) != ip_is_v4(&id->path.local))
@@ -89,6 +96,7 @@ int cm_serve_resolve_address(struct cm_call *call)
 	struct cm_id *id = call->id;
 	struct cm_endpoint dst;
 	int error = cm_endpoint_read(&dst, &call->request.resolve.dst);
+	bool is_unspecified;
 
 	if (!error && id->state == CM_ID_NEW)
 		error = bind_source(id, &call->request.resolve.src, dst.family);
@@ -97,11 +105,13 @@ int cm_serve_resolve_address(struct cm_call *call)
 	if (id->state != CM_ID_BOUND || id->src.family != dst.family)
 		return -EINVAL;
 	/* As with sockets, no address means this host. */
-	if (ip_is_unspecified(&dst.addr))
+	is_unspecified = ip_is_unspecified(&dst.addr);
+	if (is_unspecified)
 		ip_parse(ip_is_v4(&dst.addr) ? "127.0.0.1" : "::1", &dst.addr);
 	id->dst = dst;
 	if (id->device || choose_device(id, &dst))
-		return find_next_hop(id, call->request.resolve.timeout_ms);
+		return find_next_hop(id, is_unspecified || means_this_device(id),
+				     call->request.resolve.timeout_ms);
 
 	/* Linux fails at once with no route, but later with one that leaves by no RDMA device. */
 	if (!cm_host_reaches(&dst))
