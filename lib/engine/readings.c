@@ -38,6 +38,8 @@ static void add_port(struct readings *readings, struct port *port)
 	port_read_drops(port, &drops);
 	readings_add(readings, "port_rx_missed",
 		     "Dropped: the port's receive ring or socket buffer was full", drops.rx_missed);
+	readings_add(readings, "port_rx_firewall",
+		     "Dropped: the host's firewall did not let them in", drops.rx_firewall);
 	readings_add(readings, "port_rx_no_mbuf", "Dropped: the port had no buffer to receive into",
 		     drops.rx_no_mbuf);
 	readings_add(readings, "port_rx_too_long", "Dropped: too long for a receive buffer",

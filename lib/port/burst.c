@@ -8,6 +8,7 @@
 #include <rte_mbuf.h>
 #include <rte_udp.h>
 
+#include "port/firewall.h"
 #include "port/host_if.h"
 #include "port/lent.h"
 #include "wire/layout.h"
@@ -108,22 +109,22 @@ static uint16_t sift(struct port *port, unsigned int queue, struct rte_mbuf **fr
 uint16_t port_receive(struct port *port, unsigned int queue, struct rte_mbuf **frames,
 		      uint16_t room)
 {
-	uint16_t count = port->kind->receive(port, queue, frames, room);
+	uint16_t arrived, count;
 
-	if (!port->sifts)
-		return count;
+	if (!port->sifts && !port->firewall)
+		return port->kind->receive(port, queue, frames, room);
 	if (port->host_if && queue == HOST_IF_QUEUE)
 		host_if_transmit(port);
 	/* Returning none would let the worker sleep on what waits behind a burst of others' frames.
 	 */
-	while (count == room && count > 0) {
-		const uint16_t kept = sift(port, queue, frames, count);
-
-		if (kept > 0 || port->naps)
-			return kept;
-		count = port->kind->receive(port, queue, frames, room);
-	}
-	return sift(port, queue, frames, count);
+	do {
+		count = arrived = port->kind->receive(port, queue, frames, room);
+		if (port->sifts)
+			count = sift(port, queue, frames, count);
+		if (port->firewall)
+			count = firewall_admit(port->firewall, queue, frames, count, room);
+	} while (count == 0 && arrived == room && room > 0 && !port->naps);
+	return count;
 }
 
 static void ask_for_checksum(struct rte_mbuf *frame)
@@ -168,7 +169,7 @@ bool port_prepare_sleep(struct port *port, unsigned int queue)
 {
 	if (port->kind->set_asleep)
 		port->kind->set_asleep(port, queue, true);
-	return !port->naps;
+	return !port->naps && !(port->firewall && firewall_holds_frames(port->firewall, queue));
 }
 
 void port_resume(struct port *port, unsigned int queue)

@@ -10,6 +10,8 @@
 #include <rte_dev.h>
 
 #include "port/eal_log.h"
+#include "port/firewall.h"
+#include "port/interface.h"
 #include "port/netlink.h"
 #include "wire/layout.h"
 
@@ -107,6 +109,18 @@ unsigned int ethdev_queues(const struct port *port, const struct rte_eth_dev_inf
 bool ethdev_is_af_xdp(const struct rte_eth_dev_info *info)
 {
 	return strcmp(info->driver_name, "net_af_xdp") == 0;
+}
+
+int ethdev_share_interface(struct port *port, const struct rte_eth_dev_info *info,
+			   struct error *error)
+{
+	/* Other drivers take their frames away from the kernel, whose firewall then has no say. */
+	const bool copies = strcmp(info->driver_name, "net_pcap") == 0 ||
+			    strcmp(info->driver_name, "net_af_packet") == 0;
+	const int result = interface_check_rights("sharing a kernel interface", copies, error);
+
+	port->ifindex = info->if_index;
+	return result == 0 && copies ? firewall_open(port, error) : result;
 }
 
 int ethdev_make_pool(struct port *port, bool for_af_xdp, struct error *error)

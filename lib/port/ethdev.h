@@ -32,6 +32,10 @@ unsigned int ethdev_queues(const struct port *port, const struct rte_eth_dev_inf
 
 bool ethdev_is_af_xdp(const struct rte_eth_dev_info *info);
 
+/* Takes the addresses of the kernel interface beneath the device. */
+int ethdev_share_interface(struct port *port, const struct rte_eth_dev_info *info,
+			   struct error *error);
+
 int ethdev_make_pool(struct port *port, bool for_af_xdp, struct error *error);
 
 /* Configures and starts the device, and makes the port's receive pool if there is none yet. */

@@ -92,10 +92,8 @@ static int choose_addressing(struct port *port, const struct rte_eth_dev_info *i
 {
 	if (port->config.host_if)
 		return ethdev_make_pool(port, false, error);
-	if (port->config.address_count == 0) {
-		port->ifindex = info->if_index;
-		return firewall_open(port, error);
-	}
+	if (port->config.address_count == 0)
+		return ethdev_share_interface(port, info, error);
 	derived_mac(&port->config.addresses[0].addr, port->state.mac);
 	(void)rte_eth_promiscuous_enable(port->ethdev);
 	return 0;
@@ -146,6 +144,7 @@ const struct port_kind lent_kind = {
 	.check = lent_check,
 	.open = lent_open,
 	.close = lent_close,
+	.follow_gids = firewall_follow_gids,
 	.receive = lent_receive,
 	.transmit = ethdev_transmit,
 };

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources = files(
     'af_packet.c',
+    'af_packet_socket.c',
+    'af_packet_train.c',
     'burst.c',
     'derived.c',
     'descriptors.c',
@@ -9,6 +11,7 @@ sources = files(
     'error.c',
     'ethdev.c',
     'firewall.c',
+    'firewall_sockets.c',
     'gids.c',
     'host_if.c',
     'impairer.c',

@@ -36,6 +36,15 @@ static void release(struct membership *membership)
 	free(membership);
 }
 
+/* The firewall is shown a group's datagrams only on interfaces that have joined it. */
+static void join_on_vlans(const struct port *port, const struct membership *membership)
+{
+	for (const struct port_gid *gid = port->state.gids; gid < &port->state.gids[PORT_GIDS];
+	     gid++)
+		if (gid->valid && gid->vlan_id)
+			(void)multicast_join(membership->fd, gid->ifindex, &membership->group);
+}
+
 int port_join(struct port *port, const struct ip_addr *group)
 {
 	struct membership *membership;
@@ -53,8 +62,10 @@ int port_join(struct port *port, const struct ip_addr *group)
 	LIST_INSERT_HEAD(&port->memberships, membership, others);
 	membership->group = *group;
 	membership->fd = socket(address_family(group), SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	if (membership->fd >= 0 && multicast_join(membership->fd, port->ifindex, group) == 0)
+	if (membership->fd >= 0 && multicast_join(membership->fd, port->ifindex, group) == 0) {
+		join_on_vlans(port, membership);
 		return 0;
+	}
 	result = -errno;
 	release(membership);
 	return result;

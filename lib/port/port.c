@@ -225,6 +225,8 @@ void port_read_drops(struct port *port, struct port_drops *drops)
 		drops->tx_link_down += port->queues[i].tx_link_down;
 		drops->rx_too_long += port->queues[i].rx_too_long;
 	}
+	if (port->firewall)
+		drops->rx_firewall = firewall_refused(port->firewall);
 	ethdev_add_drops(port, drops);
 	if (port->kind->read_drops)
 		port->kind->read_drops(port, drops);

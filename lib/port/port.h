@@ -69,6 +69,7 @@ struct port_state {
 /* Frames that the port lost on its own. */
 struct port_drops {
 	uint64_t rx_missed; /* no room in the receive ring */
+	uint64_t rx_firewall;
 	uint64_t rx_no_mbuf;
 	uint64_t rx_too_long; /* for one receive buffer */
 	uint64_t rx_nat;      /* bad ICRCs from a peer that has never had a good one */

@@ -8,6 +8,7 @@
 #include <event2/event.h>
 
 #include "port/derived.h"
+#include "port/firewall.h"
 #include "port/gids.h"
 #include "port/route.h"
 
@@ -70,6 +71,8 @@ static void look(evutil_socket_t fd, short what, void *arg)
 	(void)what;
 	if (result == -EAGAIN && lookup->left_us > 0 && look_again_later(lookup) == 0)
 		return;
+	if (result == 0 && lookup->port->firewall)
+		firewall_announce(lookup->port->firewall, &lookup->gid.addr, &lookup->dst);
 	port_resolve_cancel(lookup);
 	done(done_arg, result == -EAGAIN ? -ETIMEDOUT : result, mac);
 }

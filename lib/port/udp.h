@@ -11,6 +11,7 @@
 #include <netinet/in.h>
 
 #include "port/kind.h"
+#include "port/socket_options.h"
 
 union socket_address {
 	struct sockaddr any;
@@ -82,11 +83,6 @@ uint64_t udp_missed(const struct port *port);
 
 socklen_t udp_socket_address(union socket_address *name, const struct ip_addr *addr,
 			     uint16_t udp_port, unsigned int ifindex);
-
-static inline int set_option(int fd, int level, int name, int value)
-{
-	return setsockopt(fd, level, name, &value, sizeof(value));
-}
 
 /* udp_rx.c and udp_tx.c. Creating returns NULL with errno set. */
 

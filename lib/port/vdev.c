@@ -23,8 +23,7 @@ static int choose_addressing(struct port *port, const struct rte_eth_dev_info *i
 		return 0;
 	if (!leaves_kernel_its_traffic(info, devargs))
 		return error_set(error, EADDRNOTAVAIL, NEEDS_ADDRESS, port->config.spec);
-	port->ifindex = info->if_index;
-	return firewall_open(port, error);
+	return ethdev_share_interface(port, info, error);
 }
 
 /* A kernel interface beneath the device has the say. */
@@ -78,6 +77,7 @@ const struct port_kind vdev_kind = {
 	.takes_host_if = true,
 	.open = vdev_open,
 	.close = ethdev_close,
+	.follow_gids = firewall_follow_gids,
 	.receive = ethdev_receive,
 	.transmit = ethdev_transmit,
 };

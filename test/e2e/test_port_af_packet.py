@@ -2,12 +2,13 @@
 """A kernel interface that uroce shares with the host."""
 import json
 import signal
+import socket
 from pathlib import Path
 
 import pytest
 
 from harness import TWO_WORKERS, Pair, wait_until
-from harness.capture import ETH_P_ALL, SOL_PACKET
+from harness.frames import send_only
 from harness.host import Address
 from harness.ports import gids, launch_on, pingpong, rping
 from harness.process import NOBODY, words
@@ -15,7 +16,7 @@ from harness.process import NOBODY, words
 pytestmark = pytest.mark.root
 
 ROCE_PORT = 4791
-PACKET_FANOUT = 18
+IP_MTU_DISCOVER, IP_PMTUDISC_DO, UDP_SEGMENT = 10, 2, 103
 
 
 def udp_frame(dst_mac, dst_ip, port):
@@ -91,25 +92,62 @@ def test_the_ring_holds_a_burst_and_counts_what_it_cannot(lan):
 def test_two_capabilities_are_enough(lab, lan):
     node, address = lan.node()
     system = node.unprivileged()
-    system.prefix = [*node.prefix, "prlimit", "--memlock=8388608", "setpriv", "--pdeathsig=KILL",
+    system.prefix = [*node.prefix, "prlimit", "--memlock=65536", "setpriv", "--pdeathsig=KILL",
                      f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups",
                      "--inh-caps=+net_raw,+net_admin", "--ambient-caps=+net_raw,+net_admin"]
     host = lab.launch(system, words("--port af_packet:eth0"), address.ip, address.ip6, address.ip)
     pingpong(host.wait_ready(), lan.host())
 
 
-def test_the_drivers_fan_out_number_may_be_taken(lab, lan):
-    node, _ = lan.node()
-    [link] = json.loads(node.query("ip -json link show eth0"))
-    ready = lab.dir / "daemon.sock"
-    daemon = node.start("sh -c", 'read -r _; exec "$@"', "sh", lab.build.uroced, "--socket", ready,
-                        "--port", "af_packet:eth0", env=lab.build.environment(lab.build.uroced))
-    rival = node.raw_socket()
-    rival.bind(("lo", ETH_P_ALL))
-    rival.setsockopt(SOL_PACKET, PACKET_FANOUT, (daemon.pid ^ link["ifindex"]) & 0xffff)
-    daemon.close_stdin()
-    daemon.wait_for(ready.exists, "the daemon's socket")
-    assert daemon.stop().returncode == 0
+@pytest.mark.parametrize("family", [socket.AF_INET, socket.AF_INET6])
+@pytest.mark.parametrize("count", [3, 60], ids=["within a slot", "64 KiB"])
+def test_a_train_is_segmented(lan, family, count):
+    host, (node, address) = lan.host(), lan.node()
+    v4 = family == socket.AF_INET
+    ends = (address.ip, host.ip) if v4 else (address.ip6, host.ip6)
+    sender = node.open_socket(family, socket.SOCK_DGRAM)
+    sender.setsockopt(socket.IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_DO)
+    sender.bind((ends[0], 0xc000))
+    packets = [send_only(*ends, ip_id=number, payload=bytes([number]) * 1024)
+               for number in range(count - 1)] + [send_only(*ends, ip_id=count - 1)]
+    datagrams = [packet[28 if v4 else 48:] for packet in packets]
+    sender.setsockopt(socket.IPPROTO_UDP, UDP_SEGMENT, len(datagrams[0]))
+    sender.sendto(b"".join(datagrams), (ends[1], ROCE_PORT))
+
+    wait_until(lambda: host.counters()["rx_packets"] == count, "every segment")
+    counters = host.counters()
+    assert counters["rx_unknown_qp"] == count, "only packets with a right ICRC get that far"
+    assert counters["rx_bytes"] == sum(14 + len(packet) for packet in packets)
+
+
+def test_a_frame_beyond_the_buffers_is_counted(lab):
+    lan = lab.lan(mtu=9000)
+    host, outside = lan.host(), lan.switch.raw_socket()
+    frame = udp_frame(host.device()["mac"], host.ip, ROCE_PORT)
+    outside.sendto(frame + bytes(8000), (host.name, 0))
+    outside.sendto(frame, (host.name, 0))
+    assert wait_until(lambda: frames_seen(host), "the short frame") == 1
+    assert host.counters()["port_rx_too_long"] == 1
+
+
+def test_a_full_queueing_discipline_loses_nothing(af_packet):
+    client = af_packet.client
+    client.system.query("tc qdisc add dev eth0 root tbf rate 50mbit burst 4kb limit 16kb")
+    af_packet.run("ibv_rc_pingpong -p {port} -g 1 -c -n 4 -s 200000")
+    counters = af_packet.server.counters()
+    assert counters["rx_packets"] > 4 * 195 and counters["rx_out_of_sequence"] == 0
+
+
+def test_a_frame_that_the_kernel_refuses_holds_up_no_other(af_packet):
+    client = af_packet.client
+    client.system.query("nft -f -", feed="""table netdev once {
+        chain out {
+            type filter hook egress device eth0 priority 0
+            udp dport 4791 numgen inc mod 1000000 == 2 drop
+        }
+    }\n""")
+    pingpong(*af_packet)
+    assert client.counters()["port_tx_errors"] == 1
 
 
 def test_link_changes(af_packet, lan):

@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """For making and checking frames by hand, with code that shares nothing with ours."""
+import ipaddress
+import struct
 import zlib
 from typing import Optional
 
@@ -28,3 +30,17 @@ def roce_packet(frame: bytes) -> Optional[bytes]:
 
 def has_right_icrc(packet: bytes) -> bool:
     return icrc(packet[:-4]) == int.from_bytes(packet[-4:], "little")
+
+
+def send_only(src: str, dst: str, ip_id: int = 0, payload: bytes = b"data") -> bytes:
+    """A sound IP packet with no UDP checksum, for a QP that does not exist."""
+    addresses = ipaddress.ip_address(src).packed + ipaddress.ip_address(dst).packed
+    udp_len = 8 + 12 + len(payload) + 4
+    if ":" in src:
+        ip = struct.pack("!IHBB", 6 << 28, udp_len, 17, 64) + addresses
+    else:
+        ip = struct.pack("!BBHHHBB", 0x45, 0, 20 + udp_len, ip_id, 0x4000, 64, 17)
+        ip += struct.pack("!H", -int.from_bytes(ip + addresses, "big") % 0xffff) + addresses
+    packet = (ip + struct.pack("!4H", 0xc000, 4791, udp_len, 0)
+              + struct.pack("!BBHII", 4, 0, 0xffff, 0xabcdef, 0) + payload)
+    return packet + struct.pack("<I", icrc(packet))
