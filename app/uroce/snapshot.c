@@ -138,6 +138,8 @@ static json_t *describe_qp(const struct abi_qp_status *qp)
 	PUT(replay_size, true);
 	PUT(receives_available, true);
 	PUT(srq, qp->srq);
+	PUT(window_bytes, qp->window_bytes);
+	PUT(round_trip_ns, qp->round_trip_ns);
 	PUT(retransmits, true);
 	PUT(rnr_waits, true);
 	PUT(rnr_refusals, true);

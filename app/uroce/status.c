@@ -82,6 +82,8 @@ static const struct table qps = {
 		    {"replay", "replay_entries", CELL_NUMBER},
 		    {"recvs", "receives_available", CELL_NUMBER},
 		    {"srq", "srq", CELL_NUMBER},
+		    {"window", "window_bytes", CELL_NUMBER},
+		    {"rtt ns", "round_trip_ns", CELL_NUMBER},
 		    {"resent", "retransmits", CELL_NUMBER},
 		    {"rnr in", "rnr_waits", CELL_NUMBER},
 		    {"rnr out", "rnr_refusals", CELL_NUMBER},

@@ -46,11 +46,16 @@ all of them is left out. The names in brackets are those in JSON.
 	The next PSN to send, and the next that is expected.
 
 *replay* (replay_entries)
-	Packets that await acknowledgement. At 256 (replay_size) the QP waits.
+	Packets that await acknowledgement, and READ responses that are expected. There
+	are at most 16384 (replay_size).
 
 *recvs* (receives_available)
 	Receive requests that are posted and not yet taken, whatever their sizes. With
 	an *srq*, those of the shared queue.
+
+*window*, *rtt ns* (window_bytes, round_trip_ns)
+	The congestion window, which a worker's RC QPs to one peer share, and their
+	smoothed round trip.
 
 *resent* (retransmits)
 	Packets sent again.
@@ -63,7 +68,7 @@ all of them is left out. The names in brackets are those in JSON.
 	Payload, with packets that were sent again, over about the last second.
 
 *paced* (paced_bits_per_second)
-	The rate that congestion control allows, while it holds the QP back.
+	The rate that DCQCN allows, while it holds the QP back.
 
 # EXIT STATUS
 

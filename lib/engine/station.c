@@ -59,6 +59,11 @@ static struct rte_ring *create_ring(const struct station *station, const char *p
 	return rte_ring_create(name, HANDOVER_SLOTS, SOCKET_ID_ANY, RING_F_SC_DEQ);
 }
 
+static void schedule_qp(struct qp *qp)
+{
+	station_schedule(container_of(qp, struct hosted_qp, qp));
+}
+
 struct station *station_create(struct device *device, struct worker *worker,
 			       const struct pools *pools)
 {
@@ -81,6 +86,7 @@ struct station *station_create(struct device *device, struct worker *worker,
 		station_destroy(station);
 		return NULL;
 	}
+	station->lane.on_ready = schedule_qp;
 	/* An engine inside a program may end with it at any moment, and must owe no ACK then. */
 	station->lane.delays_acks = worker->drive == DRIVE_THREAD && !worker->busy_poll;
 	worker->stations[worker->station_count++] = station;

@@ -12,8 +12,6 @@
 #define TURN_FRAMES 64U
 /* Turns that make no frame, such as those after an ACK, are bounded too. */
 #define ROUND_TURNS 256
-/* Gaps are repaired one a round trip, to which waking from sleep would add half as much again. */
-#define REPAIR_POLL_NS 60000
 #define STALL_NS 500000000
 
 void station_expire(struct timer *timer)
@@ -157,7 +155,7 @@ bool station_transmit(struct station *station)
 	for (unsigned int turn = 0; turn < ROUND_TURNS; turn++) {
 		struct hosted_qp *hosted = TAILQ_FIRST(&station->ready);
 
-		if (!hosted || hosted == first_starved || station->lane.urgent ||
+		if (!hosted || hosted == first_starved ||
 		    lane_room(&station->lane) < TURN_FRAMES / 2)
 			break;
 		if (take_turn(station, hosted))
@@ -165,9 +163,6 @@ bool station_transmit(struct station *station)
 		else if (!first_starved)
 			first_starved = hosted;
 	}
-	if (unlikely(station->lane.urgent))
-		worker_poll_until(station->worker, station->lane.now + REPAIR_POLL_NS);
-	station->lane.urgent = false;
 	worked |= unlikely(station->impaired) ? flush_impaired_frames(station)
 					      : flush_frames(station);
 	lane_notify(&station->lane);

@@ -78,7 +78,7 @@ static void describe_qp(const struct hosted_qp *hosted, uint64_t now, struct abi
 		.send_psn = qp->requester.next_psn,
 		.receive_psn = qp->responder.expected_psn,
 		.replay_entries = replay_count(&qp->requester.replay),
-		.replay_size = REPLAY_ENTRIES,
+		.replay_size = REPLAY_ENTRIES_MAX,
 		.receives_available = recv_queue_available(qp->rq),
 		.srq = qp_has_srq(qp) ? qp->rq->events.handle : 0,
 		.retransmits = qp->retransmits,
@@ -91,6 +91,10 @@ static void describe_qp(const struct hosted_qp *hosted, uint64_t now, struct abi
 		.paced_bits_per_second = qp->congestion.rate,
 	};
 	memcpy(status->peer, &qp->path.dst, sizeof(status->peer));
+	if (qp->share.peer) {
+		status->window_bytes = qp->share.peer->has_window ? qp->share.peer->cwnd.size : 0;
+		status->round_trip_ns = qp->share.peer->cwnd.srtt;
+	}
 }
 
 static void describe_batch(void *arg)

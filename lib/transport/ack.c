@@ -3,40 +3,64 @@
 
 #include "wire/aeth.h"
 
-static void retire_oldest(struct qp *qp)
+static void retire_oldest(struct qp *qp, const struct replay_entry *entry)
 {
-	struct replay *replay = &qp->requester.replay;
-	const struct replay_entry *entry = replay_oldest(replay);
+	struct requester *requester = &qp->requester;
 
-	if (opcode_traits(entry->headers.opcode) & IS_LAST) {
-		qp->requester.receives_claimed -= request_takes_receive(entry->wr_opcode);
+	requester->awaited -= entry->awaits_response && !entry->after;
+	if (entry->ends_message) {
+		requester->receives_claimed -= request_takes_receive(entry->wr_opcode);
 		send_complete(qp, entry->wr_id, entry->wr_opcode, entry->offset + entry->len,
 			      entry->signalled);
 	}
-	replay_pop(replay, &qp->lane->replay_stock);
+	replay_pop(&requester->replay, qp->lane->replay_stocks);
+}
+
+/* Karn's rule: a packet that was sent twice can't be timed, and the backoff stays until one can. */
+static void measure(struct qp *qp, const struct replay_entry *entry)
+{
+	if (entry->state == REPLAY_IN_FLIGHT && !entry->resent) {
+		cwnd_measure(&qp->share.peer->cwnd, entry->sent_at, qp->lane->now);
+		qp->requester.retry.backoff = 0;
+	}
+}
+
+/* The SENDs and WRITEs in the range have arrived. Returns true if that is news. */
+static bool mark_received(struct qp *qp, uint32_t index, uint32_t end, bool timed)
+{
+	bool news = false;
+
+	for (; index_before(index, end); index++) {
+		struct replay_entry *entry = replay_at(&qp->requester.replay, index);
+
+		if (entry->awaits_response || entry->state == REPLAY_RECEIVED)
+			continue;
+		timed &= !entry->resent;
+		if (index + 1 == end && timed)
+			measure(qp, entry);
+		scoreboard_received(qp, index, entry);
+		news = true;
+	}
+	return news;
 }
 
 /*
  * Any response acknowledges the SENDs and WRITEs before `end`. It says nothing of a READ or an
- * atomic there, except that its response was lost: then the result is false.
+ * atomic there, except that its response is late or lost. Returns true if that is news.
  */
-static bool acknowledge_up_to(struct qp *qp, uint32_t end)
+static bool acknowledge_up_to(struct qp *qp, uint32_t end, bool timed)
 {
+	struct scoreboard *scoreboard = &qp->requester.scoreboard;
 	const struct replay *replay = &qp->requester.replay;
-	const uint32_t start = replay_oldest(replay)->headers.psn;
-	uint32_t psn = start;
 
-	while (psn != end && !replay_awaits_response(replay_oldest(replay))) {
-		retire_oldest(qp);
-		psn = psn_add(psn, 1);
-	}
-	if (psn != start)
-		retry_progress(qp, psn);
-	if (psn == end)
-		return true;
-	lane_count(qp->lane, COUNTER_rx_response_gap);
-	retry_gap_seen(qp);
-	return false;
+	if (!index_before(scoreboard->executed, end))
+		return false;
+	mark_received(qp, scoreboard->executed, end, timed);
+	scoreboard->executed = end;
+	scoreboard_passed(scoreboard, end, 0);
+	while (replay->head != end && !replay_oldest(replay)->awaits_response)
+		retire_oldest(qp, replay_oldest(replay));
+	return true;
 }
 
 static void bad_response(struct qp *qp)
@@ -45,16 +69,12 @@ static void bad_response(struct qp *qp)
 	qp_fail_request(qp, IBV_WC_BAD_RESP_ERR);
 }
 
-static void receive_nak(struct qp *qp, uint8_t syndrome)
+/* For the oldest packet. */
+static void receive_refusal(struct qp *qp, uint8_t syndrome)
 {
 	if (aeth_kind(syndrome) == AETH_RNR) {
 		lane_count(qp->lane, COUNTER_rx_rnr_naks);
 		retry_rnr_seen(qp, aeth_code(syndrome));
-		return;
-	}
-	if (syndrome == AETH_NAK_SEQUENCE) {
-		lane_count(qp->lane, COUNTER_rx_sequence_naks);
-		retry_gap_seen(qp);
 		return;
 	}
 
@@ -69,9 +89,8 @@ static void receive_nak(struct qp *qp, uint8_t syndrome)
 		bad_response(qp);
 }
 
-/* A response that starts again may begin with First, Middle or Only: its end is what is checked. */
-static bool suits(const struct qp *qp, const struct replay_entry *entry,
-		  const struct packet *packet)
+/* Any response may be the first or the last of a repeat, so its opcode does not tell its place. */
+static bool suits(const struct replay_entry *entry, const struct packet *packet)
 {
 	const uint16_t asked = opcode_traits(entry->headers.opcode);
 
@@ -79,9 +98,7 @@ static bool suits(const struct qp *qp, const struct replay_entry *entry,
 		return packet->traits & IS_ATOMIC;
 	if (asked & IS_ATOMIC_WRITE)
 		return packet->headers.opcode == OP_READ_RESPONSE_ONLY && packet->payload_len == 0;
-	return (asked & packet->traits & IS_READ) &&
-	       packet->payload_len == RTE_MIN(entry->len, qp->mtu) &&
-	       !!(packet->traits & IS_LAST) == (entry->len <= qp->mtu);
+	return (asked & packet->traits & IS_READ) && packet->payload_len == entry->len;
 }
 
 static bool store(struct qp *qp, const struct replay_entry *entry, const struct packet *packet)
@@ -96,47 +113,102 @@ static bool store(struct qp *qp, const struct replay_entry *entry, const struct 
 			atomic ? (const uint8_t *)&packet->headers.operand : packet->payload,
 			atomic ? entry->len : packet->payload_len, &qp->requester.faulted))
 		return false;
-	if (packet->traits & IS_LAST)
+	if (entry->ends_message)
 		lane_settle(qp->lane);
 	return !qp->requester.faulted;
 }
 
-static void receive_data(struct qp *qp, const struct packet *packet)
+/* Stores the oldest entry's response and those that were kept behind it, all in PSN order. */
+static void store_in_order(struct qp *qp, const struct packet *packet)
 {
-	struct replay_entry *entry = replay_oldest(&qp->requester.replay);
-	const uint32_t next_psn = psn_add(packet->headers.psn, 1);
+	struct requester *requester = &qp->requester;
+	const struct replay *replay = &requester->replay;
+	uint32_t psn = packet->headers.psn;
 
-	if (unlikely(!suits(qp, entry, packet))) {
-		bad_response(qp);
-		return;
-	}
-	if (unlikely(!store(qp, entry, packet))) {
-		lane_count(qp->lane, COUNTER_bad_requests);
-		qp_fail_request(qp, IBV_WC_LOC_PROT_ERR);
-		return;
-	}
+	do {
+		const struct replay_entry *entry = replay_oldest(replay);
 
-	if (packet->traits & IS_LAST) {
-		qp->requester.awaited--;
-		retire_oldest(qp);
-	} else {
-		entry->offset += qp->mtu;
-		entry->len -= qp->mtu;
-		entry->headers.psn = next_psn;
-		entry->headers.va += qp->mtu;
-		entry->headers.length = entry->len;
-	}
-	retry_progress(qp, next_psn);
+		if (entry->awaits_response && unlikely(!store(qp, entry, packet))) {
+			lane_count(qp->lane, COUNTER_bad_requests);
+			qp_fail_request(qp, IBV_WC_LOC_PROT_ERR);
+			return;
+		}
+		retire_oldest(qp, entry);
+		psn = psn_add(psn, 1);
+		packet = kept_find(&requester->kept, psn);
+	} while (replay->head != requester->scoreboard.executed &&
+		 replay_oldest(replay)->state == REPLAY_RECEIVED);
+	if (unlikely(requester->kept.count))
+		kept_trim(&requester->kept, qp->lane, psn);
 }
 
-static bool is_outstanding(const struct requester *requester, uint32_t psn)
+/* Returns true if it was news. */
+static bool receive_data(struct qp *qp, uint32_t index, const struct packet *packet)
 {
-	uint32_t oldest;
+	struct requester *requester = &qp->requester;
+	struct scoreboard *scoreboard = &requester->scoreboard;
+	const bool news = acknowledge_up_to(qp, index, false);
+	struct replay_entry *entry = replay_at(&requester->replay, index);
+	const bool oldest = index == requester->replay.head;
 
-	if (!replay_count(&requester->replay))
-		return false;
-	oldest = replay_oldest(&requester->replay)->headers.psn;
-	return psn_distance(oldest, psn) < psn_distance(oldest, requester->next_psn);
+	if (unlikely(!suits(entry, packet))) {
+		if (oldest)
+			bad_response(qp);
+		return news;
+	}
+	if (unlikely(!oldest)) {
+		lane_count(qp->lane, COUNTER_rx_response_gap);
+		if (entry->state == REPLAY_RECEIVED)
+			return news;
+	}
+	scoreboard->executed += scoreboard->executed == index;
+	if (unlikely(!oldest) && !kept_add(&requester->kept, qp->lane, packet,
+					   replay_oldest(&requester->replay)->headers.psn)) {
+		scoreboard_passed(scoreboard, index + 1, 0);
+		return news;
+	}
+	if (entry->headers.ack_request)
+		measure(qp, entry);
+	scoreboard_received(qp, index, entry);
+	if (likely(oldest))
+		store_in_order(qp, packet);
+	return true;
+}
+
+/* The index of an entry, or of one that has gone or is still to come. */
+static uint32_t index_of(const struct requester *requester, uint32_t psn)
+{
+	return requester->replay.tail - psn_distance(psn, requester->next_psn);
+}
+
+static bool is_outstanding(const struct replay *replay, uint32_t index)
+{
+	return index - replay->head < replay_count(replay);
+}
+
+static void receive_sack(struct qp *qp, const struct headers *sack)
+{
+	const struct requester *requester = &qp->requester;
+	const struct psn_run run = sack_run(sack);
+	const uint32_t index = index_of(requester, run.psn);
+
+	lane_count(qp->lane, COUNTER_rx_sacks);
+	if (is_outstanding(&requester->replay, index) &&
+	    run.count <= requester->replay.tail - index &&
+	    mark_received(qp, index, index + run.count, !qp->share.stalled))
+		retry_progress(qp);
+}
+
+/* A NAK that follows a missing response is dropped: it will come again when that has been had. */
+static void receive_nak(struct qp *qp, uint32_t index, uint8_t syndrome)
+{
+	if (syndrome == AETH_NAK_SEQUENCE) {
+		lane_count(qp->lane, COUNTER_rx_sequence_naks);
+		if (index == qp->requester.scoreboard.executed)
+			retry_gap_seen(qp, index);
+	} else if (index == qp->requester.replay.head) {
+		receive_refusal(qp, syndrome);
+	}
 }
 
 /* Only from an ACK that is up to date. Hardware's READ responses say 0 whatever it has. */
@@ -154,21 +226,37 @@ static void note_credits(struct requester *requester, const struct headers *ack)
 
 void ack_receive(struct qp *qp, const struct packet *packet)
 {
+	struct requester *requester = &qp->requester;
 	const struct headers *headers = &packet->headers;
+	const uint32_t index = index_of(requester, headers->psn);
 	const bool refused =
 		(packet->traits & HAS_AETH) && aeth_kind(headers->syndrome) != AETH_ACK;
+	const bool acks = headers->opcode == OP_ACK && !refused;
+	const bool reports = headers->opcode == OP_ACK && headers->becn;
 
-	if (!is_outstanding(&qp->requester, headers->psn)) {
-		lane_count(qp->lane, COUNTER_rx_stale_response);
-	} else if (headers->opcode == OP_ACK && !refused) {
-		if (acknowledge_up_to(qp, psn_add(headers->psn, 1)))
-			retry_ack_arrived(qp, headers->psn);
-	} else if (acknowledge_up_to(qp, headers->psn)) {
-		if (refused)
-			receive_nak(qp, headers->syndrome);
+	if (unlikely(reports)) {
+		requester->retry.peer_sacks = true;
+		if (is_sack(headers))
+			receive_sack(qp, headers);
 		else
-			receive_data(qp, packet);
+			retry_probe_answered(qp);
 	}
-	if (headers->opcode == OP_ACK && !refused)
-		note_credits(&qp->requester, headers);
+
+	if (!is_outstanding(&requester->replay, index)) {
+		qp->lane->counters[COUNTER_rx_stale_response] += !reports;
+	} else if (acks) {
+		if (acknowledge_up_to(qp, index + 1, !reports))
+			retry_progress(qp);
+		retry_ack_arrived(qp, index + 1);
+	} else if (refused) {
+		if (acknowledge_up_to(qp, index, false))
+			retry_progress(qp);
+		receive_nak(qp, index, headers->syndrome);
+	} else if (receive_data(qp, index, packet)) {
+		retry_progress(qp);
+	}
+	if (acks)
+		note_credits(requester, headers);
+	peer_heard(&qp->share, qp->lane->now);
+	scoreboard_watch(qp);
 }

@@ -40,10 +40,9 @@ void answers_add(struct qp *qp, const struct packet *request, uint64_t original)
 		answers->slots = stock_borrow(&qp->lane->answer_stock);
 	answer = &answers->slots[answers->count % LIMIT_RD_ATOMIC];
 	*answer = (struct answer){
-		.value = read ? headers->va : original,
+		.current = {headers->va, read ? headers->length : 0, headers->psn},
+		.original = original,
 		.rkey = headers->rkey,
-		.left = read ? headers->length : 0,
-		.psn = headers->psn,
 		.first_psn = headers->psn,
 		.packets = read ? qp_packet_count(qp, headers->length) : 1,
 		.msn = qp->responder.msn,
@@ -67,6 +66,28 @@ static struct answer *find(struct answers *answers, uint32_t psn)
 	return NULL;
 }
 
+/*
+ * A READ is executed again, as the duplicate describes it. A requester that goes back N asks for
+ * all the rest. One that asks for a gap still wants what we were sending.
+ */
+static void repeat_read(const struct qp *qp, struct answer *answer, const struct headers *headers)
+{
+	const uint32_t end = psn_add(headers->psn, qp_packet_count(qp, headers->length));
+	const struct extent *current = &answer->current;
+
+	if (end == psn_add(answer->first_psn, answer->packets)) {
+		answer->interrupted.left = 0;
+	} else if (current->left && !answer->interrupted.left &&
+		   psn_before(end, psn_add(current->psn, qp_packet_count(qp, current->left)))) {
+		if (!psn_before(headers->psn, current->psn))
+			return;
+		answer->interrupted = *current;
+	}
+	answer->current = (struct extent){headers->va, headers->length, headers->psn};
+	answer->rkey = headers->rkey;
+	answer->started = false;
+}
+
 bool answers_repeat(struct qp *qp, const struct packet *request)
 {
 	struct answers *answers = &qp->responder.answers;
@@ -79,13 +100,8 @@ bool answers_repeat(struct qp *qp, const struct packet *request)
 		if (qp_packet_count(qp, headers->length) >
 		    answer->packets - psn_distance(answer->first_psn, headers->psn))
 			return false;
-		/* A READ is executed again, as the duplicate describes it. */
-		answer->value = headers->va;
-		answer->rkey = headers->rkey;
-		answer->left = headers->length;
+		repeat_read(qp, answer, headers);
 	}
-	answer->psn = headers->psn;
-	answer->started = false;
 	mark_unsent(answers, answer, true);
 	return true;
 }
@@ -100,10 +116,11 @@ static struct headers answer_headers(const struct qp *qp, uint8_t opcode, uint32
 	return headers;
 }
 
-static bool send_ack(struct qp *qp, uint32_t psn, uint8_t syndrome)
+static bool send_ack(struct qp *qp, uint32_t psn, uint8_t syndrome, bool answers_probe)
 {
-	const struct headers headers = answer_headers(qp, OP_ACK, psn, qp->responder.msn, syndrome);
+	struct headers headers = answer_headers(qp, OP_ACK, psn, qp->responder.msn, syndrome);
 
+	headers.becn = answers_probe;
 	if (!frame_send_copy(qp->lane, &qp->path, &headers, NULL, 0))
 		return false;
 	if (aeth_kind(syndrome) == AETH_RNR)
@@ -117,6 +134,13 @@ static bool send_ack(struct qp *qp, uint32_t psn, uint8_t syndrome)
 
 static void finish(struct answers *answers, struct answer *answer)
 {
+	if (answer->interrupted.left) {
+		answer->current = answer->interrupted;
+		answer->interrupted.left = 0;
+		answer->started = false;
+		return;
+	}
+	answer->current.left = 0;
 	answer->answered = true;
 	mark_unsent(answers, answer, false);
 }
@@ -125,10 +149,11 @@ static void finish(struct answers *answers, struct answer *answer)
 static uint32_t send_single(struct qp *qp, struct answer *answer)
 {
 	const bool atomic = opcode_traits(answer->request_opcode) & IS_ATOMIC;
-	struct headers headers = answer_headers(qp, atomic ? OP_ATOMIC_ACK : OP_READ_RESPONSE_ONLY,
-						answer->psn, answer->msn, AETH_ACK_NO_CREDITS);
+	struct headers headers =
+		answer_headers(qp, atomic ? OP_ATOMIC_ACK : OP_READ_RESPONSE_ONLY,
+			       answer->current.psn, answer->msn, AETH_ACK_NO_CREDITS);
 
-	headers.operand = answer->value;
+	headers.operand = answer->original;
 	if (!frame_send_copy(qp->lane, &qp->path, &headers, NULL, 0))
 		return 0;
 	finish(&qp->responder.answers, answer);
@@ -137,7 +162,7 @@ static uint32_t send_single(struct qp *qp, struct answer *answer)
 
 static uint8_t read_opcode(const struct qp *qp, const struct answer *answer)
 {
-	if (answer->left <= qp->mtu)
+	if (answer->current.left <= qp->mtu)
 		return answer->started ? OP_READ_RESPONSE_LAST : OP_READ_RESPONSE_ONLY;
 	return answer->started ? OP_READ_RESPONSE_MIDDLE : OP_READ_RESPONSE_FIRST;
 }
@@ -147,17 +172,18 @@ static bool send_source(struct qp *qp, struct answer *answer, struct rte_mbuf *s
 			uint32_t *sent)
 {
 	for (uint32_t at = 0; at < source->data_len; at += qp->mtu) {
-		const uint32_t len = RTE_MIN(answer->left, qp->mtu);
-		const struct headers headers = answer_headers(
-			qp, read_opcode(qp, answer), answer->psn, answer->msn, AETH_ACK_NO_CREDITS);
+		const uint32_t len = RTE_MIN(answer->current.left, qp->mtu);
+		const struct headers headers =
+			answer_headers(qp, read_opcode(qp, answer), answer->current.psn,
+				       answer->msn, AETH_ACK_NO_CREDITS);
 
 		if (!frame_send_source(qp->lane, &qp->path, &headers, source, at, len,
 				       source_is_live(source)))
 			return false;
 		answer->started = true;
-		answer->psn = psn_add(answer->psn, 1);
-		answer->value += len;
-		answer->left -= len;
+		answer->current.psn = psn_add(answer->current.psn, 1);
+		answer->current.va += len;
+		answer->current.left -= len;
 		++*sent;
 	}
 	return true;
@@ -169,7 +195,7 @@ static bool send_source(struct qp *qp, struct answer *answer, struct rte_mbuf *s
  */
 static uint32_t refuse_read(struct qp *qp, struct answer *answer, const struct ibv_sge *range)
 {
-	if (!send_ack(qp, answer->psn, AETH_NAK_REMOTE_ACCESS))
+	if (!send_ack(qp, answer->current.psn, AETH_NAK_REMOTE_ACCESS, false))
 		return 0;
 	lane_count(qp->lane, COUNTER_rx_access_denied);
 	if (answer->answered) {
@@ -184,11 +210,11 @@ static uint32_t refuse_read(struct qp *qp, struct answer *answer, const struct i
 
 static uint32_t send_read(struct qp *qp, struct answer *answer, uint32_t budget)
 {
-	const struct ibv_sge range = {answer->value, answer->left, answer->rkey};
+	const struct ibv_sge range = {answer->current.va, answer->current.left, answer->rkey};
 	const struct sgl sgl = {&qp->scope, &range, 1, IBV_ACCESS_REMOTE_READ};
 	struct rte_mbuf *sources[SOURCE_BURST];
 	const int count = source_get(&qp->lane->pools->sources, &sgl, 0,
-				     RTE_MIN(answer->left, budget * qp->mtu), sources);
+				     RTE_MIN(answer->current.left, budget * qp->mtu), sources);
 	uint32_t sent = 0;
 	bool flowing = true;
 
@@ -200,7 +226,7 @@ static uint32_t send_read(struct qp *qp, struct answer *answer, uint32_t budget)
 		flowing = flowing && send_source(qp, answer, sources[i], &sent);
 		rte_pktmbuf_free_seg(sources[i]);
 	}
-	if (!answer->left)
+	if (!answer->current.left)
 		finish(&qp->responder.answers, answer);
 	return sent;
 }
@@ -222,10 +248,11 @@ uint32_t answers_send_ack(struct qp *qp)
 	const uint32_t expected = qp->responder.expected_psn;
 	const bool positive = aeth_kind(answers->syndrome) == AETH_ACK;
 
-	if (!send_ack(qp, positive ? psn_previous(expected) : expected, answers->syndrome))
+	if (!send_ack(qp, positive ? psn_previous(expected) : expected, answers->syndrome,
+		      answers->probed))
 		return 0;
 	answers->ack_due = false;
-	qp->lane->urgent |= answers->syndrome == AETH_NAK_SEQUENCE;
+	answers->probed = false;
 	ack_delay_cancel(&qp->responder.ack_delay);
 	if (answers->fatal)
 		qp_fail(qp);
@@ -239,8 +266,8 @@ uint32_t answers_send(struct qp *qp, uint32_t budget)
 
 	while (total < budget && answers_any_unsent(answers)) {
 		struct answer *answer = oldest_unsent(answers);
-		const uint32_t sent = answer->left ? send_read(qp, answer, budget - total)
-						   : send_single(qp, answer);
+		const uint32_t sent = answer->current.left ? send_read(qp, answer, budget - total)
+							   : send_single(qp, answer);
 
 		if (!sent)
 			break;

@@ -13,12 +13,19 @@
 struct packet;
 struct qp;
 
+/* The part of a READ that is still to be sent. */
+struct extent {
+	uint64_t va;
+	uint32_t left; /* bytes */
+	uint32_t psn;
+};
+
 /* Kept after it has been sent, to answer a duplicate of its request. */
 struct answer {
-	uint64_t value; /* of a READ, the address of what is left; of an atomic, the original */
+	struct extent current;	   /* of an atomic, only the PSN */
+	struct extent interrupted; /* by a repeat of an earlier part; else none is left of it */
+	uint64_t original;	   /* an atomic's result */
 	uint32_t rkey;
-	uint32_t left; /* bytes of a READ */
-	uint32_t psn;  /* of the next packet to send */
 	uint32_t first_psn;
 	uint32_t packets;
 	uint32_t msn;
@@ -31,6 +38,7 @@ struct answers {
 	uint32_t count;	    /* ever added; the last LIMIT_RD_ATOMIC are kept */
 	uint64_t unsent[2]; /* a bit for each slot */
 	bool ack_due;
+	bool probed;	      /* and it answers a probe: see sack.h */
 	bool fatal;	      /* the QP fails once the NAK has left */
 	uint8_t syndrome;     /* of that ACK or NAK */
 	struct answer *slots; /* LIMIT_RD_ATOMIC of them, borrowed at the first READ or atomic */

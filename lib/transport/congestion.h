@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Congestion control. An algorithm turns events into a rate, and the pacer holds the QP to it.
- * A QP that has had no notification is not paced, and never calls its algorithm.
+ * Congestion control by CNPs, beside the window of cwnd.h. An algorithm turns events into a rate,
+ * and the pacer holds the QP to it. A QP that has had no notification is not paced, and never calls
+ * its algorithm.
  */
 #pragma once
 
@@ -41,6 +42,7 @@ struct congestion_algorithm {
 struct congestion_settings {
 	const struct congestion_algorithm *algorithm; /* NULL ignores notifications */
 	uint64_t cnp_interval_ns;		      /* between those that one QP sends */
+	uint32_t initial_window;		      /* bytes; 0 for no congestion window */
 };
 
 extern const struct congestion_algorithm congestion_dcqcn;

@@ -11,9 +11,11 @@
 	X(tx_referenced_bytes, "Payload bytes that frames only referred to")                     \
 	X(retransmits, "Packets sent again")                                                     \
 	X(probes, "Packets sent again because the probe timer ran out")                          \
-	X(repairs, "Gaps for which only the missing packet was sent again")                      \
+	X(repairs, "Gaps for which only the missing packets were sent again")                    \
 	X(rewinds, "Times that all outstanding packets were to be sent again")                   \
 	X(timeouts, "Acknowledgement timeouts")                                                  \
+	X(window_waits, "Times that a QP waited for room in its congestion window")              \
+	X(window_cuts, "Times that loss made a congestion window smaller")                       \
 	X(rx_not_roce, "Dropped: not UDP to port 4791")                                          \
 	X(rx_truncated, "Dropped: shorter than its headers say")                                 \
 	X(rx_bad_ip, "Dropped: IP options, a fragment, or lengths that disagree")                \
@@ -50,11 +52,13 @@
 	X(rx_bad_receive, "Refused: the receive request names memory that it may not write")     \
 	X(rx_memory_gone, "Refused: registered memory was no longer mapped")                     \
 	X(rx_stale_response, "Dropped: a response to nothing that is outstanding")               \
-	X(rx_response_gap, "Responses that showed an earlier one to be missing")                 \
+	X(rx_response_gap, "READ and atomic responses that came after a gap")                    \
 	X(rx_bad_response, "Responses that did not suit their request")                          \
 	X(rx_sequence_naks, "Sequence NAKs received")                                            \
 	X(rx_rnr_naks, "RNR NAKs received")                                                      \
 	X(rx_error_naks, "Other NAKs received")                                                  \
+	X(rx_sacks, "Selective ACKs received")                                                   \
+	X(tx_sacks, "Selective ACKs sent")                                                       \
 	X(tx_sequence_naks, "Sequence NAKs sent")                                                \
 	X(tx_rnr_naks, "RNR NAKs sent")                                                          \
 	X(tx_error_naks, "Other NAKs sent")                                                      \

@@ -1,40 +1,55 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * SEND and WRITE packets that came after a gap, kept in case the requester asks us to use them.
- *
- * It asks by sending the missing packet twice running, first without AckReq and then with. Nothing
- * kept is used otherwise: acknowledging PSNs that Soft-RoCE has rewound past hangs it or corrupts
- * its stream. The pool is the cap for the whole engine, and a packet that does not fit is dropped.
+ * Copies of packets that came after a gap, until the gap is filled. A responder has one such
+ * buffer for requests, and a requester one for responses. The worker's stocks are the cap, and a
+ * packet that does not fit is dropped.
  */
 #pragma once
 
-#include "wire/packet.h"
+#include "transport/replay.h"
+#include "transport/sack.h"
 
 /* For one QP: as many as our own requester can have outstanding. */
-#define KEPT_MAX 256
+#define KEPT_MAX REPLAY_ENTRIES_MAX
+/* For one worker. */
+#define KEPT_PACKETS (2 * KEPT_MAX)
+#define KEPT_INDEXES 1024
 
 struct lane;
 
 /* Of `packet`, the headers and the payload are valid. */
 struct kept_packet {
-	struct kept_packet *next;
 	struct packet packet;
 	uint8_t payload[ROCE_MTU_MAX];
 };
 
-/* In PSN order. */
-struct kept {
-	struct kept_packet *first;
-	struct kept_packet *last;
-
-	uint64_t expires_at; /* 0 while empty. A silent peer must not hold the pool for ever */
+struct kept_index {
+	struct sack_queue sacks;	     /* a responder's */
+	struct kept_packet *slots[KEPT_MAX]; /* by PSN; all NULL while the block is not in use */
 };
 
-/* Returns false if the packet was not kept. */
-bool kept_add(struct kept *kept, struct lane *lane, const struct packet *packet,
-	      uint32_t expected_psn);
+struct kept {
+	struct kept_index *index; /* borrowed only while a packet is kept */
+	uint32_t count;
+	uint32_t first_psn; /* every packet is within KEPT_MAX of it */
+};
 
-/* Frees the packets before a PSN. Any write from them must have been settled. */
+/* `first_psn` is the first that is missing. Returns false if the packet was not kept. */
+bool kept_add(struct kept *kept, struct lane *lane, const struct packet *packet,
+	      uint32_t first_psn);
+
+/* NULL if there is none with that PSN. */
+static inline const struct packet *kept_find(const struct kept *kept, uint32_t psn)
+{
+	const struct kept_packet *copy = kept->count ? kept->index->slots[psn % KEPT_MAX] : NULL;
+
+	return copy && copy->packet.headers.psn == psn ? &copy->packet : NULL;
+}
+
+/* Frees the packets before a PSN. */
 void kept_trim(struct kept *kept, struct lane *lane, uint32_t psn);
 
-void kept_discard(struct kept *kept, struct lane *lane);
+static inline void kept_discard(struct kept *kept, struct lane *lane)
+{
+	kept_trim(kept, lane, psn_add(kept->first_psn, KEPT_MAX));
+}

@@ -5,6 +5,7 @@
 
 #include "transport/answer.h"
 #include "transport/cq.h"
+#include "transport/kept.h"
 #include "wire/icrc.h"
 
 int lane_init(struct lane *lane, const struct pools *pools)
@@ -12,19 +13,34 @@ int lane_init(struct lane *lane, const struct pools *pools)
 	*lane = (struct lane){
 		.now = 1,
 		.pools = pools,
-		.congestion = {&congestion_dcqcn, CNP_INTERVAL_DEFAULT_NS},
+		.congestion = {&congestion_dcqcn, CNP_INTERVAL_DEFAULT_NS, CWND_INITIAL},
 	};
-	if (stock_init(&lane->replay_stock, REPLAY_ENTRIES * sizeof(struct replay_entry)))
+	/* There is a block for every QP of the kinds that a QP can't do without. */
+	if (replay_stocks_init(lane->replay_stocks) ||
+	    stock_init(&lane->answer_stock, LIMIT_RD_ATOMIC * sizeof(struct answer), LIMIT_QP) ||
+	    stock_init(&lane->peer_stock, sizeof(struct peer_path), LIMIT_QP) ||
+	    stock_init(&lane->kept_stock, sizeof(struct kept_packet), KEPT_PACKETS) ||
+	    stock_init(&lane->kept_index_stock, sizeof(struct kept_index), KEPT_INDEXES))
 		return -ENOMEM;
-	return stock_init(&lane->answer_stock, LIMIT_RD_ATOMIC * sizeof(struct answer));
+	return 0;
 }
 
 void lane_fini(struct lane *lane)
 {
 	rte_pktmbuf_free_bulk(lane->to_port.frames, lane->to_port.count);
 	rte_pktmbuf_free_bulk(lane->to_self.frames, lane->to_self.count);
-	stock_fini(&lane->replay_stock);
+	for (unsigned int i = 0; i < REPLAY_SIZES; i++)
+		stock_fini(&lane->replay_stocks[i]);
+	stock_fini(&lane->peer_stock);
+	stock_fini(&lane->kept_stock);
+	stock_fini(&lane->kept_index_stock);
 	stock_fini(&lane->answer_stock);
+}
+
+static bool has_headers(const struct packet *packet)
+{
+	return packet->bth + opcode_table[packet->headers.opcode].header_len + ICRC_LEN <=
+	       packet->ip + packet->ip_len;
 }
 
 bool lane_parse(struct lane *lane, const struct rte_mbuf *frame, struct packet *packet)
@@ -32,6 +48,7 @@ bool lane_parse(struct lane *lane, const struct rte_mbuf *frame, struct packet *
 	static const enum counter reasons[] = {
 		[PARSE_NOT_ROCE] = COUNTER_rx_not_roce,
 		[PARSE_TRUNCATED] = COUNTER_rx_truncated,
+		[PARSE_BAD_LENGTH] = COUNTER_rx_truncated,
 		[PARSE_BAD_IP] = COUNTER_rx_bad_ip,
 		[PARSE_BAD_IP_CHECKSUM] = COUNTER_rx_bad_ip_checksum,
 		[PARSE_BAD_VERSION] = COUNTER_rx_bad_version,
@@ -44,8 +61,9 @@ bool lane_parse(struct lane *lane, const struct rte_mbuf *frame, struct packet *
 	packet->icrc_verified = frame->ol_flags & lane->link.icrc_good_flag;
 	if (likely(result == PARSE_OK))
 		return true;
-	if (result == PARSE_UNKNOWN_OPCODE || result == PARSE_BAD_LENGTH) {
+	if (result == PARSE_UNKNOWN_OPCODE || (result == PARSE_BAD_LENGTH && has_headers(packet))) {
 		packet->traits = 0;
+		packet->payload_len = 0;
 		return true;
 	}
 	lane_count(lane, reasons[result]);

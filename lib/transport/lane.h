@@ -13,6 +13,7 @@
 #include "transport/congestion.h"
 #include "transport/counters.h"
 #include "transport/path.h"
+#include "transport/peer.h"
 #include "transport/pools.h"
 #include "transport/replay.h"
 
@@ -37,19 +38,23 @@ struct cq_notice {
 struct lane {
 	uint64_t now; /* nanoseconds, never 0 */
 	const struct pools *pools;
-	struct stock replay_stock;
+	struct stock replay_stocks[REPLAY_SIZES];
 	struct stock answer_stock;
+	struct stock kept_stock;
+	struct stock kept_index_stock;
+	struct stock peer_stock;
 	struct frame_queue to_port;
 	struct frame_queue to_self;
 	struct writer writer;
 	uint32_t notice_count;
 	struct cq_notice notices[LANE_NOTICES];
 	uint64_t counters[COUNTER_COUNT];
-	bool urgent;	  /* a repair or its NAK is queued: send it at once, and expect an answer */
 	bool delays_acks; /* see ack_delay.h */
 	struct congestion_settings congestion;
 	struct link link;
 	void (*on_failure)(const struct qp *qp, const char *why); /* or NULL: see failure.h */
+	void (*on_ready)(struct qp *qp); /* it has been granted window, and needs a turn */
+	struct peer_bucket peers[PEER_BUCKETS];
 };
 
 /* Returns 0 or -ENOMEM. */
@@ -75,7 +80,8 @@ static inline uint32_t lane_room(const struct lane *lane)
 
 /*
  * Returns false, having counted why, for a frame that is no use to any QP. A request with an
- * unknown opcode or a wrong length passes with no traits, since an RC responder must NAK it.
+ * unknown opcode or a wrong length passes with no traits and no payload, since an RC responder must
+ * NAK it.
  */
 bool lane_parse(struct lane *lane, const struct rte_mbuf *frame, struct packet *packet);
 

@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "abi/limits.h"
-#include "transport/kept.h"
+#include "wire/layout.h"
 
 #define SMALL_PAGE 4096
 #define CACHE_SIZE 256U
@@ -26,7 +26,6 @@ enum {
 	ATTACHED,
 	SMALL,
 	LARGE,
-	KEPT,
 	POOL_COUNT
 };
 
@@ -35,7 +34,6 @@ static const struct pool_shape shapes[POOL_COUNT] = {
 	[ATTACHED] = {"attached", ATTACHED_COUNT, 0},
 	[SMALL] = {"small", 8192, RTE_PKTMBUF_HEADROOM + SMALL_FRAME_MAX},
 	[LARGE] = {"large", 1024, RTE_PKTMBUF_HEADROOM + FRAME_MAX},
-	[KEPT] = {"kept", 1024, sizeof(struct kept_packet)},
 };
 _Static_assert(ATTACHED_COUNT + LIMIT_WORKERS * PER_WORKER < UINT16_MAX, "see struct source_pools");
 
@@ -67,10 +65,6 @@ static struct rte_mempool *pool_create(const struct pool_shape *shape, unsigned 
 	char name[RTE_MEMPOOL_NAMESIZE];
 
 	snprintf(name, sizeof(name), "uroce_%s_%u", shape->name, serial++);
-	if (shape == &shapes[KEPT])
-		return rte_mempool_create(name, pool_size(shape, workers), shape->room, CACHE_SIZE,
-					  0, NULL, NULL, NULL, NULL, SOCKET_ID_ANY,
-					  RTE_MEMPOOL_F_NO_IOVA_CONTIG);
 	return rte_pktmbuf_pool_create(name, pool_size(shape, workers), CACHE_SIZE, 0, shape->room,
 				       SOCKET_ID_ANY);
 }
@@ -81,9 +75,8 @@ int pools_create(struct pools *pools, unsigned int workers)
 	pools->sources.attached = pool_create(&shapes[ATTACHED], workers);
 	pools->small_frames = pool_create(&shapes[SMALL], workers);
 	pools->large_frames = pool_create(&shapes[LARGE], workers);
-	pools->kept = pool_create(&shapes[KEPT], workers);
-	if (pools->kept && pools->sources.filled && pools->sources.attached &&
-	    pools->small_frames && pools->large_frames)
+	if (pools->sources.filled && pools->sources.attached && pools->small_frames &&
+	    pools->large_frames)
 		return 0;
 	pools_destroy(pools);
 	return -ENOMEM;
@@ -94,8 +87,7 @@ unsigned int pools_in_use(const struct pools *pools)
 	return rte_mempool_in_use_count(pools->sources.filled) +
 	       rte_mempool_in_use_count(pools->sources.attached) +
 	       rte_mempool_in_use_count(pools->small_frames) +
-	       rte_mempool_in_use_count(pools->large_frames) +
-	       rte_mempool_in_use_count(pools->kept);
+	       rte_mempool_in_use_count(pools->large_frames);
 }
 
 void pools_destroy(struct pools *pools)
@@ -104,6 +96,5 @@ void pools_destroy(struct pools *pools)
 	rte_mempool_free(pools->sources.attached);
 	rte_mempool_free(pools->small_frames);
 	rte_mempool_free(pools->large_frames);
-	rte_mempool_free(pools->kept);
 	*pools = (struct pools){0};
 }

@@ -11,7 +11,6 @@ struct pools {
 	struct source_pools sources;
 	struct rte_mempool *small_frames;
 	struct rte_mempool *large_frames;
-	struct rte_mempool *kept; /* of struct kept_packet */
 };
 
 /* How much of DPDK's memory pools_create() takes. */

@@ -38,14 +38,19 @@ static void stop_requester(struct qp *qp)
 	struct requester *requester = &qp->requester;
 
 	while (replay_count(&requester->replay))
-		replay_pop(&requester->replay, &qp->lane->replay_stock);
+		replay_pop(&requester->replay, qp->lane->replay_stocks);
+	replay_release(&requester->replay, qp->lane->replay_stocks);
+	kept_discard(&requester->kept, qp->lane);
 	*requester = (struct requester){.next_psn = requester->next_psn};
+	qp->share.in_flight = 0;
+	if (qp->share.peer)
+		peer_yield(qp);
 }
 
 static void stop_both_sides(struct qp *qp)
 {
 	stop_requester(qp);
-	kept_discard(&qp->responder.kept, qp->lane);
+	responder_discard_kept(qp);
 	/* The program has its message and may be done with the QP, but the peer still needs the
 	 * ACK. */
 	if (qp->responder.ack_delay.until && lane_room(qp->lane))
@@ -58,6 +63,7 @@ static void stop_both_sides(struct qp *qp)
 void qp_reset(struct qp *qp)
 {
 	stop_both_sides(qp);
+	peer_leave(qp);
 	send_queue_discard(&qp->sq);
 	if (!qp_has_srq(qp))
 		recv_queue_discard(qp->rq);
@@ -195,8 +201,11 @@ void qp_receive(struct qp *qp, const struct packet *packet)
 
 void qp_expire(struct qp *qp)
 {
-	if (qp->lane->now >= qp->responder.kept.expires_at)
-		kept_discard(&qp->responder.kept, qp->lane);
+	/* Less one, a timer that is off never comes. */
+	if (qp->responder.kept_until - 1 < qp->lane->now)
+		responder_discard_kept(qp);
+	if (qp->requester.scoreboard.check_at - 1 < qp->lane->now)
+		scoreboard_check(qp);
 	retry_expire(qp);
 }
 
@@ -251,10 +260,20 @@ static bool ack_waits(struct qp *qp)
 	struct responder *responder = &qp->responder;
 
 	if (qp->lane->delays_acks && qp->state == IBV_QPS_RTS && !has_requests(qp) &&
-	    !responder->receiving && aeth_kind(responder->answers.syndrome) == AETH_ACK)
+	    !responder->receiving && !responder->answers.probed &&
+	    aeth_kind(responder->answers.syndrome) == AETH_ACK)
 		return ack_delay_holds(&responder->ack_delay, qp->lane->now);
 	ack_delay_cancel(&responder->ack_delay);
 	return false;
+}
+
+/* Like an ACK, a SACK would make the responses that it overtook look lost. */
+static bool sack_is_next(const struct qp *qp)
+{
+	const struct responder *responder = &qp->responder;
+
+	return responder->kept.count && responder->kept.index->sacks.due &&
+	       !answers_any_unsent(&responder->answers);
 }
 
 bool qp_transmit(struct qp *qp, uint32_t budget)
@@ -265,13 +284,16 @@ bool qp_transmit(struct qp *qp, uint32_t budget)
 	check_overrun(qp);
 	if (unlikely(qp->congestion.cnp_due))
 		budget -= congestion_send_cnp(qp);
-	if (budget && answers_ack_is_next(answers) && !ack_waits(qp))
+	if (unlikely(sack_is_next(qp)))
+		budget -= sack_send(qp, budget);
+	if (budget && answers_ack_is_next(answers) && !sack_is_next(qp) && !ack_waits(qp))
 		budget -= answers_send_ack(qp);
 
 	qp->congestion.wake_at = 0;
 	again = unlikely(qp->congestion.rate) ? transmit_paced(qp, budget)
 					      : transmit_data(qp, budget);
-	again |= answers_ack_is_next(answers) && !qp->responder.ack_delay.until;
+	again |= (answers_ack_is_next(answers) && !qp->responder.ack_delay.until) ||
+		 sack_is_next(qp);
 
 	check_overrun(qp);
 	if (qp->state == IBV_QPS_SQE || qp->state == IBV_QPS_ERR)

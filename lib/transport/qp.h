@@ -2,10 +2,10 @@
 /*
  * A queue pair. One worker owns it and makes every call below; see lane.h for their order.
  *
- * The requester cuts requests into packets (requester.c), retires them as responses arrive (ack.c)
- * and decides when to send again (retry.c). The responder puts requests in sequence (responder.c),
- * checks and carries them out (execute.c) and sends what it owes in return (answer.c). UD has
- * datagram.c for both sides.
+ * The requester cuts requests into packets (requester.c) as the window allows (peer.c), retires
+ * them as responses arrive (ack.c) and decides what to send again (scoreboard.c, retry.c). The
+ * responder puts requests in sequence (responder.c), checks and carries them out (execute.c) and
+ * sends what it owes in return (answer.c). UD has datagram.c for both sides.
  */
 #pragma once
 
@@ -16,16 +16,20 @@
 #include "transport/lane.h"
 #include "transport/recv_queue.h"
 #include "transport/retry.h"
+#include "transport/scoreboard.h"
 #include "transport/send_queue.h"
 
 struct requester {
 	struct replay replay;
 	struct retry retry;
+	struct scoreboard scoreboard;
+	struct kept kept;
 	uint32_t next_psn;
 	uint32_t offset;	   /* how much of the request at `sq.next` has been sent */
-	uint32_t awaited;	   /* READs and atomics outstanding */
+	uint32_t awaited;	   /* READ requests and atomics outstanding */
 	uint32_t receives_claimed; /* by outstanding messages, at the peer */
 	uint32_t credits;	   /* receive requests that the peer said it had for them */
+	uint8_t wr_opcode;	   /* of the request at `sq.next`, once it has begun */
 	bool has_credits;	   /* the peer tells its credits */
 	bool faulted;		   /* a response could not be stored */
 	bool draining;		   /* in SQD, with requests still outstanding */
@@ -41,8 +45,9 @@ struct responder {
 	bool not_ready;	    /* and it was not a sequence NAK */
 	bool faulted;	    /* a payload could not be stored */
 	bool holds_receive;
-	uint32_t silent_psn; /* 1 + the last packet's PSN if it had no AckReq, else 0 */
+	bool sacks; /* the requester has allowed it: see sack.h */
 	struct kept kept;
+	uint64_t kept_until;   /* or 0. A silent peer must not hold the stock for ever */
 	struct ibv_sge target; /* of the current WRITE */
 	struct answers answers;
 	struct ack_delay ack_delay;
@@ -67,6 +72,7 @@ struct qp {
 	struct send_queue sq;
 	struct path path;
 	struct requester requester;
+	struct peer_share share;
 	struct congestion congestion;
 	struct ibv_qp_attr attr; /* as set; qp_query() adds what has changed since */
 	struct responder responder;
@@ -110,7 +116,8 @@ static inline void qp_doorbell(struct qp *qp)
 
 /*
  * Makes at most `budget` frames, which the lane must have room for. Returns true if it should be
- * called again; otherwise only a packet, a doorbell, the deadline or qp_modify() gives it work.
+ * called again; otherwise only a packet, a doorbell, the deadline, qp_modify() or the lane's
+ * `on_ready` gives it work.
  */
 bool qp_transmit(struct qp *qp, uint32_t budget);
 
@@ -120,8 +127,10 @@ static inline uint64_t qp_deadline(const struct qp *qp)
 	/* Less one, a timer that is off becomes the latest of all. */
 	const uint64_t retry = RTE_MIN(retry_deadline(&qp->requester.retry) - 1,
 				       qp->responder.ack_delay.until - 1);
-	const uint64_t other =
-		RTE_MIN(qp->congestion.wake_at - 1, qp->responder.kept.expires_at - 1);
+	const uint64_t pacing = RTE_MIN(qp->congestion.wake_at - 1, qp->share.wake_at - 1);
+	const uint64_t gaps =
+		RTE_MIN(qp->requester.scoreboard.check_at - 1, qp->responder.kept_until - 1);
+	const uint64_t other = RTE_MIN(pacing, gaps);
 
 	return RTE_MIN(retry, other) + 1;
 }

@@ -155,6 +155,8 @@ static void set_path(struct qp *qp, const struct path *path)
 
 	qp->path = *path;
 	underlay_set_traffic_class(&qp->path.underlay, (uint8_t)((wanted & ~ECN_MASK) | ecn));
+	if (qp->type == IBV_QPT_RC)
+		peer_join(qp);
 }
 
 static void enter(struct qp *qp, enum ibv_qp_state state)

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The replay table: a QP's unacknowledged packets in PSN order, each as the header fields that
- * rebuild it and a reference to its source. A READ is one entry however many PSNs it spans, and
- * shrinks from the front as responses arrive, so that it always asks for just what is missing.
+ * The replay table: an entry for each of a QP's outstanding PSNs, in order. For a packet that we
+ * sent, it has the header fields that rebuild it and a reference to its source. For a READ
+ * response, it has those of a request that starts there.
  *
  * An entry is pushed when its packet is first sent. It may be sent again, and may shed its source
  * while the peer is stalled. It ends when it is acknowledged, or when the QP fails or is reset.
@@ -15,27 +15,54 @@
 #include "wire/packet.h"
 #include "wire/psn.h"
 
-#define REPLAY_ENTRIES 256U
+/* Every QP can have the smallest table. One that fills it moves to the next size, if one is free.
+ */
+#define REPLAY_SIZES 3
+#define REPLAY_ENTRIES_MIN 256U
+#define REPLAY_ENTRIES_MAX 16384U
+
+enum replay_state {
+	REPLAY_IN_FLIGHT,
+	REPLAY_LOST,	 /* and waiting to be sent again */
+	REPLAY_RECEIVED, /* but something before it is missing */
+};
 
 struct replay_entry {
 	struct headers headers;
 	struct rte_mbuf *source; /* NULL when the payload is to be found through the request */
 	uint64_t wr_id;
+	uint64_t sent_at; /* the last time */
 	uint32_t request; /* its index in the send queue */
 	uint32_t offset;  /* in the message */
-	uint32_t len;	  /* of the payload; of the expected response for a READ or an atomic */
+	uint16_t len;	  /* of the payload, or of the expected response's */
 	uint16_t source_offset;
+	uint16_t before; /* PSNs that the same READ request asked for */
+	uint16_t after;
 	uint8_t wr_opcode;
+	uint8_t state; /* enum replay_state */
 	bool signalled;
+	bool ends_message;
+	bool awaits_response; /* no ACK can stand in for it */
+	bool resent;
 };
 
-/* Indices run freely. Entries from `cursor` up to `tail` are waiting to be sent again. */
+/* Indices run freely, and are compared with index_before(). */
 struct replay {
-	struct replay_entry *entries; /* borrowed from the stock, and only while any is in use */
+	struct replay_entry *entries; /* borrowed from a stock, and only while any is in use */
 	uint32_t head;
-	uint32_t cursor;
 	uint32_t tail;
+	uint32_t base; /* the index of the first entry in memory */
+	uint16_t mask;
+	uint8_t size; /* which stock */
 };
+
+/* Returns 0 or -ENOMEM. */
+int replay_stocks_init(struct stock stocks[REPLAY_SIZES]);
+
+static inline bool index_before(uint32_t index, uint32_t reference)
+{
+	return (int32_t)(index - reference) < 0;
+}
 
 static inline uint32_t replay_count(const struct replay *replay)
 {
@@ -44,12 +71,12 @@ static inline uint32_t replay_count(const struct replay *replay)
 
 static inline uint32_t replay_room(const struct replay *replay)
 {
-	return REPLAY_ENTRIES - replay_count(replay);
+	return (replay->entries ? replay->mask + 1U : REPLAY_ENTRIES_MIN) - replay_count(replay);
 }
 
 static inline struct replay_entry *replay_at(const struct replay *replay, uint32_t index)
 {
-	return &replay->entries[index % REPLAY_ENTRIES];
+	return &replay->entries[(index - replay->base) & replay->mask];
 }
 
 static inline struct replay_entry *replay_oldest(const struct replay *replay)
@@ -57,21 +84,26 @@ static inline struct replay_entry *replay_oldest(const struct replay *replay)
 	return replay_at(replay, replay->head);
 }
 
-static inline bool replay_awaits_response(const struct replay_entry *entry)
-{
-	return opcode_traits(entry->headers.opcode) & AWAITS_RESPONSE;
-}
+/* Moves to a larger table until there is room for `wanted` more entries, or none is free. */
+void replay_grow(struct replay *replay, struct stock stocks[REPLAY_SIZES], uint32_t wanted);
 
 /* There must be room. The caller fills the entry in. */
-static inline struct replay_entry *replay_push(struct replay *replay, struct stock *stock)
+static inline struct replay_entry *replay_push(struct replay *replay,
+					       struct stock stocks[REPLAY_SIZES])
 {
-	if (!replay->entries)
-		replay->entries = stock_borrow(stock);
+	if (!replay->entries) {
+		replay->entries = stock_borrow(&stocks[0]);
+		replay->base = replay->head;
+		replay->mask = REPLAY_ENTRIES_MIN - 1;
+	}
 	return replay_at(replay, replay->tail++);
 }
 
 /* Removes the oldest entry. */
-void replay_pop(struct replay *replay, struct stock *stock);
+void replay_pop(struct replay *replay, struct stock stocks[REPLAY_SIZES]);
+
+/* Gives an empty table back. */
+void replay_release(struct replay *replay, struct stock stocks[REPLAY_SIZES]);
 
 /* Lets go of every source, so that a stalled QP can't keep the pool from the others. */
 void replay_shed(struct replay *replay);

@@ -4,6 +4,14 @@
 #include "transport/execute.h"
 #include "wire/aeth.h"
 
+#define KEPT_LIFETIME_NS 500000000
+
+void responder_discard_kept(struct qp *qp)
+{
+	kept_discard(&qp->responder.kept, qp->lane);
+	qp->responder.kept_until = 0;
+}
+
 static void receive_duplicate(struct qp *qp, const struct packet *packet)
 {
 	lane_count(qp->lane, COUNTER_rx_duplicate);
@@ -29,9 +37,14 @@ static void receive_out_of_sequence(struct qp *qp, const struct packet *packet)
 	lane_count(qp->lane, COUNTER_rx_out_of_sequence);
 	if (!responder->awaits_resend)
 		report_gap(qp);
-	if (!responder->not_ready &&
-	    kept_add(&responder->kept, qp->lane, packet, responder->expected_psn))
+	if (responder->not_ready)
+		return;
+	if (kept_add(&responder->kept, qp->lane, packet, responder->expected_psn)) {
 		lane_count(qp->lane, COUNTER_rx_kept);
+		responder->kept_until = qp->lane->now + KEPT_LIFETIME_NS;
+	}
+	if (responder->sacks && kept_find(&responder->kept, packet->headers.psn))
+		sack_add(qp, packet);
 }
 
 static bool take(struct qp *qp, const struct packet *packet)
@@ -41,56 +54,77 @@ static bool take(struct qp *qp, const struct packet *packet)
 
 	responder->not_ready = !execute_or_refuse(qp, packet);
 	if (unlikely(responder->not_ready)) {
-		kept_discard(&responder->kept, qp->lane);
+		responder_discard_kept(qp);
 		return false;
 	}
 	responder->awaits_resend = false;
 	/* A NAK that has not left yet is out of date, and an answer acknowledges all before it. */
 	answers->syndrome = AETH_ACK_NO_CREDITS;
 	if (packet->traits & AWAITS_RESPONSE)
-		answers->ack_due = false;
+		answers->ack_due = answers->probed;
 	else
 		answers->ack_due |= packet->headers.ack_request;
 	return true;
 }
 
-/* The requester has asked: see kept.h. It gets an ACK, or a NAK for the next hole. */
+/* The requester gets an ACK, or a NAK for the next gap. */
 static void use_kept(struct qp *qp)
 {
 	struct responder *responder = &qp->responder;
-	const struct kept_packet *next = responder->kept.first;
+	const struct packet *next;
 
-	for (; next && next->packet.headers.psn == responder->expected_psn; next = next->next) {
-		if (!take(qp, &next->packet))
+	while ((next = kept_find(&responder->kept, responder->expected_psn))) {
+		if (!take(qp, next))
 			return;
 		lane_count(qp->lane, COUNTER_rx_kept_used);
+		responder->answers.ack_due |= !(next->traits & AWAITS_RESPONSE);
 	}
-	if (next)
+}
+
+static void follow_kept(struct qp *qp)
+{
+	struct responder *responder = &qp->responder;
+
+	if (responder->sacks)
+		use_kept(qp);
+	kept_trim(&responder->kept, qp->lane, responder->expected_psn);
+	if (!responder->kept.count)
+		responder->kept_until = 0;
+	else if (responder->sacks && !responder->awaits_resend)
 		report_gap(qp);
-	lane_settle(qp->lane);
+}
+
+static void answer_probe(struct qp *qp)
+{
+	struct answers *answers = &qp->responder.answers;
+
+	sack_add_all(qp);
+	answers->probed = true;
+	if (!answers->ack_due)
+		answers_schedule_ack(answers, AETH_ACK_NO_CREDITS);
 }
 
 static void receive_reliable(struct qp *qp, const struct packet *packet)
 {
 	struct responder *responder = &qp->responder;
 	const struct headers *headers = &packet->headers;
-	const bool asks = headers->ack_request && responder->silent_psn == headers->psn + 1;
 
 	ack_delay_cancel(&responder->ack_delay);
-	responder->silent_psn = headers->ack_request ? 0 : headers->psn + 1;
 	if (unlikely(responder->answers.fatal)) {
 		lane_count(qp->lane, COUNTER_rx_wrong_state);
-	} else if (likely(headers->psn == responder->expected_psn)) {
-		take(qp, packet);
-	} else if (psn_before(headers->psn, responder->expected_psn)) {
-		receive_duplicate(qp, packet);
-		if (asks && responder->kept.first)
-			use_kept(qp);
-	} else {
-		receive_out_of_sequence(qp, packet);
+		return;
 	}
-	if (unlikely(responder->kept.first))
-		kept_trim(&responder->kept, qp->lane, responder->expected_psn);
+	responder->sacks |= headers->becn;
+	if (likely(headers->psn == responder->expected_psn))
+		take(qp, packet);
+	else if (psn_before(headers->psn, responder->expected_psn))
+		receive_duplicate(qp, packet);
+	else
+		receive_out_of_sequence(qp, packet);
+	if (unlikely(responder->kept.count))
+		follow_kept(qp);
+	if (unlikely(headers->becn))
+		answer_probe(qp);
 }
 
 /* A gap loses the message that it falls in, and the next First or Only starts afresh. */

@@ -5,3 +5,6 @@
 #include "transport/qp.h"
 
 void responder_receive(struct qp *qp, const struct packet *packet);
+
+/* Drops the requests that came after a gap. */
+void responder_discard_kept(struct qp *qp);

@@ -19,8 +19,6 @@
 #define PROBE_MIN_LOSSLESS (2 * MILLISECOND)
 #define PROBE_MAX (1000 * MILLISECOND)
 #define BACKOFF_MAX 12
-#define TRUST_MAX 3
-#define DISTRUST_MAX 127
 /* Silence for this long means a stalled peer rather than a lost packet. */
 #define STALLED (50 * MILLISECOND)
 
@@ -29,45 +27,59 @@ uint64_t retry_ack_timeout(const struct qp *qp)
 	return qp->attr.timeout ? TIMEOUT_UNIT << RTE_MAX(qp->attr.timeout, TIMEOUT_CODE_MIN) : 0;
 }
 
-static uint64_t probe_interval(const struct retry *retry)
+/* About two round trips, or 0 if none has been measured. */
+static uint64_t patience(const struct qp *qp)
 {
-	const uint64_t round_trip = retry->round_trip;
-	const uint64_t margin = RTE_MAX(round_trip, 4ULL * retry->round_trip_spread);
+	const struct cwnd *cwnd = &qp->share.peer->cwnd;
+
+	return cwnd->srtt + RTE_MAX((uint64_t)cwnd->srtt, 4 * (uint64_t)cwnd->rttvar);
+}
+
+static uint64_t probe_interval(const struct qp *qp)
+{
+	const struct retry *retry = &qp->requester.retry;
 	const uint64_t least = retry->lossy ? PROBE_MIN : PROBE_MIN_LOSSLESS;
-	const uint64_t base = round_trip ? RTE_MAX(round_trip + margin, least) : PROBE_UNMEASURED;
+	const uint64_t measured = patience(qp);
+	const uint64_t base = measured ? RTE_MAX(measured, least) : PROBE_UNMEASURED;
 
 	return RTE_MIN(base << retry->backoff, PROBE_MAX);
 }
 
+/* The timeout stretches with the round trip, so that a long queue spends no retry. */
 static void start_timers(struct qp *qp)
 {
 	struct retry *retry = &qp->requester.retry;
 	const uint64_t timeout = retry_ack_timeout(qp);
 
-	retry->timeout_at = timeout ? qp->lane->now + timeout : 0;
-	retry->probe_at = qp->lane->now + probe_interval(retry);
+	retry->timeout_at = timeout ? qp->lane->now + RTE_MAX(timeout, 2 * patience(qp)) : 0;
+	retry->probe_at = qp->lane->now + probe_interval(qp);
 }
 
 static void stop_timers(struct retry *retry)
 {
 	retry->timeout_at = 0;
 	retry->probe_at = 0;
-	retry->probe_due = false;
-	retry->half_asked = false;
 }
 
-/* The timers start again with the first packet that is resent. */
-static void go_back(struct qp *qp)
+/* The oldest packet never waits for the window, and the timers start again when it is resent. */
+static void go_back(struct qp *qp, uint32_t index)
 {
 	struct retry *retry = &qp->requester.retry;
 
 	lane_count(qp->lane, COUNTER_rewinds);
+	scoreboard_rewind(qp, index);
+	if (index == qp->requester.replay.head)
+		stop_timers(retry);
 	retry->lossy = true;
-	qp->requester.replay.cursor = qp->requester.replay.head;
-	stop_timers(retry);
-	retry->timed_at = 0;
-	retry->probe_unanswered = false;
-	retry->went_back = true;
+	retry->probe_due = false;
+	retry->probe_sent_at = 0;
+}
+
+/* Going back costs a window each time, so even stray loss calls for a smaller one. */
+static void go_back_for_loss(struct qp *qp, uint32_t index)
+{
+	peer_lose(qp, 0, true, replay_at(&qp->requester.replay, index)->sent_at);
+	go_back(qp, index);
 }
 
 /* Fails the request and returns false if none is left. */
@@ -80,141 +92,89 @@ static bool spend_retry(struct qp *qp)
 	return false;
 }
 
-/* The responder keeps no READ or atomic, and a rewind that is under way had better go on. */
-static bool can_repair(const struct requester *requester)
+void retry_packet_sent(struct qp *qp)
 {
-	return !requester->awaited && requester->replay.cursor == requester->replay.tail &&
-	       replay_count(&requester->replay) > 1 && !requester->retry.rewinds_left;
-}
-
-bool retry_probe_asks(const struct qp *qp)
-{
-	return qp->requester.retry.repairing ||
-	       (qp->requester.retry.trust && can_repair(&qp->requester));
-}
-
-/* Learns from an answer whether the peer uses what it kept. `next_psn` is what it wants now. */
-static void judge_peer(struct retry *retry, uint32_t next_psn)
-{
-	if (!retry->probe_unanswered || !retry->repairing ||
-	    !psn_before(retry->probed_psn, next_psn))
-		return;
-	if (next_psn != psn_add(retry->probed_psn, 1)) {
-		retry->trust = TRUST_MAX;
-		retry->distrust = 0;
-	} else if (retry->trust) {
-		retry->trust--;
-	} else {
-		retry->distrust = (uint8_t)RTE_MIN(2 * retry->distrust + 1, DISTRUST_MAX);
-		retry->rewinds_left = retry->distrust;
-	}
-}
-
-static void recover(struct qp *qp)
-{
-	struct retry *retry = &qp->requester.retry;
-
-	if (!can_repair(&qp->requester)) {
-		retry->rewinds_left -= retry->rewinds_left > 0;
-		go_back(qp);
-		return;
-	}
-	lane_count(qp->lane, COUNTER_repairs);
-	retry->lossy = true;
-	stop_timers(retry);
-	retry->probe_unanswered = false;
-	retry->probe_due = true;
-	retry->repairing = true;
-	retry->went_back = true;
-}
-
-void retry_packet_sent(struct qp *qp, const struct headers *headers)
-{
-	struct retry *retry = &qp->requester.retry;
-
-	if (!retry->probe_at)
+	if (!qp->requester.retry.probe_at)
 		start_timers(qp);
-	if (headers->ack_request && !retry->timed_at && !retry->ambiguous) {
-		retry->timed_at = qp->lane->now;
-		retry->timed_psn = headers->psn;
-	}
 }
 
-void retry_probe_sent(struct qp *qp)
+void retry_probe_sent(struct qp *qp, uint32_t end)
 {
 	struct retry *retry = &qp->requester.retry;
 
 	retry->probe_due = false;
-	retry->probe_unanswered = true;
-	retry->probed_psn = replay_oldest(&qp->requester.replay)->headers.psn;
-	/* After a NAK the first transmission is known to be lost, so the answer can be timed. */
-	retry->timed_psn = retry->probed_psn;
-	retry->timed_at = retry->repairing ? qp->lane->now : 0;
-	if (!retry->probe_at)
-		start_timers(qp);
+	retry->probe_sent_at = qp->lane->now;
+	retry->probe_index = end;
+	retry->probe_tail = qp->requester.replay.tail;
 }
 
-/* The estimator of RFC 6298. As there, the backoff stays until a clean measurement. */
-static void measure_round_trip(struct retry *retry, uint64_t now)
-{
-	const uint32_t sample = (uint32_t)RTE_MIN(now - retry->timed_at + 1, PROBE_MAX);
-	const uint32_t smoothed = retry->round_trip ? retry->round_trip : sample;
-	const uint32_t error = sample > smoothed ? sample - smoothed : smoothed - sample;
-
-	retry->round_trip = smoothed - smoothed / 8 + sample / 8;
-	retry->round_trip_spread += error / 4 - retry->round_trip_spread / 4;
-	retry->timed_at = 0;
-	retry->backoff = 0;
-}
-
-void retry_progress(struct qp *qp, uint32_t psn)
+void retry_progress(struct qp *qp)
 {
 	struct retry *retry = &qp->requester.retry;
 
-	if (retry->timed_at && psn_before(retry->timed_psn, psn))
-		measure_round_trip(retry, qp->lane->now);
 	retry->retries_spent = 0;
 	retry->rnr_retries_spent = 0;
-	retry->went_back = false;
-	retry->ambiguous = false;
+	if (unlikely(retry->probe_due) &&
+	    index_before(retry->probe_index, qp->requester.scoreboard.executed))
+		retry->probe_due = false;
 
-	stop_timers(retry);
 	if (replay_count(&qp->requester.replay) && !retry_in_rnr_wait(retry))
 		start_timers(qp);
+	else
+		stop_timers(retry);
 }
 
-void retry_ack_arrived(struct qp *qp, uint32_t psn)
+/* True if the probe has brought itself through, and nothing that was sent before it. */
+static bool only_probe_arrived(const struct retry *retry, uint32_t end)
+{
+	return retry->probe_sent_at && !retry->probe_due && end == retry->probe_index &&
+	       end != retry->probe_tail;
+}
+
+void retry_ack_arrived(struct qp *qp, uint32_t end)
+{
+	const struct requester *requester = &qp->requester;
+
+	if (unlikely(only_probe_arrived(&requester->retry, end)) && !requester->retry.peer_sacks &&
+	    end == requester->scoreboard.executed)
+		go_back_for_loss(qp, end);
+}
+
+void retry_probe_answered(struct qp *qp)
 {
 	struct retry *retry = &qp->requester.retry;
-	const bool only_probe = retry->probe_unanswered && psn == retry->probed_psn;
 
-	/* With nothing behind the probe, an answer tells nothing of the peer. */
-	if (!only_probe || replay_count(&qp->requester.replay))
-		judge_peer(retry, psn_add(psn, 1));
-	retry->probe_unanswered = false;
-	if (!only_probe || !replay_count(&qp->requester.replay))
+	if (retry->probe_sent_at)
+		scoreboard_passed(&qp->requester.scoreboard, retry->probe_tail,
+				  retry->probe_sent_at);
+	retry->probe_sent_at = 0;
+}
+
+void retry_gap_seen(struct qp *qp, uint32_t index)
+{
+	struct requester *requester = &qp->requester;
+	struct retry *retry = &requester->retry;
+
+	if ((retry->nak_handled && index == retry->nak_index) || retry_in_rnr_wait(retry))
 		return;
-	/* The responder has used nothing beyond the probe. */
-	if (retry->repairing) {
-		recover(qp);
-	} else if (retry->trust) {
-		retry->trust--;
-		recover(qp);
-	} else {
-		go_back(qp);
+	retry->nak_handled = true;
+	retry->nak_index = index;
+	retry->lossy = true;
+	if (!spend_retry(qp))
+		return;
+
+	if (replay_at(&requester->replay, index)->state == REPLAY_RECEIVED) {
+		/* The responder has dropped what it reported. */
+		go_back(qp, index);
+	} else if (retry->has_asked && !retry->peer_sacks) {
+		go_back_for_loss(qp, index);
+	} else if (!index_before(index, requester->scoreboard.latest.end)) {
+		/* No SACK says what came after it. */
+		lane_count(qp->lane, COUNTER_repairs);
+		retry->has_asked = true;
+		retry->probe_due = true;
+		retry->probe_index = index;
 	}
-}
-
-void retry_gap_seen(struct qp *qp)
-{
-	struct retry *retry = &qp->requester.retry;
-
-	/* Every packet behind a gap tells of it again. */
-	if (retry->went_back || retry_in_rnr_wait(retry))
-		return;
-	judge_peer(retry, replay_oldest(&qp->requester.replay)->headers.psn);
-	if (spend_retry(qp))
-		recover(qp);
 }
 
 void retry_rnr_seen(struct qp *qp, uint8_t timer_code)
@@ -232,11 +192,11 @@ void retry_rnr_seen(struct qp *qp, uint8_t timer_code)
 		qp_fail_request(qp, IBV_WC_RNR_RETRY_EXC_ERR);
 		return;
 	}
-	go_back(qp);
+	go_back(qp, qp->requester.replay.head);
 	replay_shed(&qp->requester.replay);
 	/* The peer is alive, so timeouts before this NAK no longer count against it. */
 	retry->retries_spent = 0;
-	retry->went_back = false;
+	retry->nak_handled = false;
 	retry->rnr_until = until;
 	qp->rnr_waits++;
 }
@@ -245,25 +205,35 @@ static void timeout_expired(struct qp *qp)
 {
 	lane_count(qp->lane, COUNTER_timeouts);
 	replay_shed(&qp->requester.replay);
-	qp->requester.retry.ambiguous = true;
+	peer_stall(qp, retry_ack_timeout(qp));
 	if (spend_retry(qp))
-		go_back(qp);
+		go_back(qp, qp->requester.replay.head);
 }
 
 static void probe_expired(struct qp *qp)
 {
+	struct replay *replay = &qp->requester.replay;
 	struct retry *retry = &qp->requester.retry;
+	const uint64_t silence = probe_interval(qp);
 
-	if (probe_interval(retry) >= STALLED)
-		replay_shed(&qp->requester.replay);
+	/* The response to a READ that probes can't be told from the first, except by what follows.
+	 */
+	if (only_probe_arrived(retry, replay->head) ||
+	    replay_oldest(replay)->state == REPLAY_RECEIVED) {
+		go_back_for_loss(qp, replay->head);
+		return;
+	}
+	if (silence >= STALLED)
+		replay_shed(replay);
+	peer_stall(qp, silence);
 	if (retry->backoff < BACKOFF_MAX)
 		retry->backoff++;
-	retry->probe_at = qp->lane->now + probe_interval(retry);
+	retry->probe_at = qp->lane->now + probe_interval(qp);
 	lane_count(qp->lane, COUNTER_probes);
 	retry->probe_due = true;
-	retry->repairing = false;
+	retry->probe_index = replay->head;
 	/* What the probe brings to light is a new gap, even if the last one is still open. */
-	retry->went_back = false;
+	retry->nak_handled = false;
 }
 
 void retry_expire(struct qp *qp)

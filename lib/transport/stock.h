@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Blocks that a QP borrows only while it needs one, so that an idle QP stays small. There is
- * address space for every QP's, so borrowing never fails; only as many as were ever out at once
- * take memory.
+ * address space for all of them, but only as many as were ever out at once take memory.
  */
 #pragma once
 
@@ -12,14 +11,19 @@
 struct stock {
 	uint8_t *base;
 	size_t block_size;
-	size_t used;
+	size_t block_count;
+	size_t touched;
+	size_t borrowed;
 	void *free_list;
 };
 
 /* Returns 0 or -ENOMEM. */
-int stock_init(struct stock *stock, size_t block_size);
+int stock_init(struct stock *stock, size_t block_size, size_t block_count);
 void stock_fini(struct stock *stock);
 
-/* The block holds whatever its last user left. */
+/*
+ * Returns NULL if all are out. A new block is zero. Any other holds what its last user left, but
+ * for its first pointer's worth.
+ */
 void *stock_borrow(struct stock *stock);
 void stock_return(struct stock *stock, void *block);

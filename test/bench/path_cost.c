@@ -148,6 +148,7 @@ static void connect_ends(struct end *ends)
 	for (unsigned int i = 0; i < 2; i++) {
 		struct node *node = node_create(i + 1, false);
 
+		node->lane.congestion.initial_window = 8 * REGION;
 		ends[i].lane = &node->lane;
 		ends[i].endpoint = endpoint_create(node, IBV_QPT_RC, BURST, NULL);
 		ends[i].buffer = buffer_create(node, REGION, true, ACCESS_ALL);

@@ -59,7 +59,10 @@ def test_all_operations_under_loss(lan, build, percent, workers):
 
 def test_a_frozen_peer_ends_in_a_timeout_even_when_the_port_is_full(memif):
     _, client = memif.start("ib_write_bw -x 1 -F -q 16 -D 100 -u 17 -p {port}")
-    client.wait_for(lambda: memif.client.counters()["tx_packets"] > 1000, "traffic")
+    # UC has no congestion window, so it goes on until the port is full.
+    memif.start("ib_write_bw -x 1 -F -c UC -D 100 -p {port}")
+    client.wait_for(lambda: {qp["type"] for qp in memif.client.device()["qps"]
+                             if qp["tx_payload_bytes"] > 1 << 20} == {"RC", "UC"}, "traffic")
     os.kill(memif.server.daemon.pid, signal.SIGSTOP)
     try:
         client.wait_for(lambda: not client.running, "the end of the retries")

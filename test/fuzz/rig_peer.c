@@ -153,14 +153,14 @@ static struct draft take_response(const struct rig *rig, struct input *input)
 		const uint32_t skipped = take_flag(input) ? take_below(input, count) : 0;
 		const struct replay_entry *entry = replay_at(replay, replay->head + skipped);
 		const uint16_t traits = opcode_traits(entry->headers.opcode);
-		const bool first = !entry->offset, last = entry->len <= rig->qp->mtu;
+		const bool first = !entry->before, last = !entry->after;
 
 		headers->psn = entry->headers.psn;
 		if ((traits & AWAITS_RESPONSE) && aeth_kind(headers->syndrome) == AETH_ACK)
 			headers->opcode =
 				traits & IS_ATOMIC ? OP_ATOMIC_ACK : OP_READ_RESPONSE_ONLY;
 		if ((traits & IS_READ) && headers->opcode != OP_ACK) {
-			draft.payload_len = RTE_MIN(entry->len, rig->qp->mtu);
+			draft.payload_len = entry->len;
 			if (!first || !last)
 				headers->opcode = OP_READ_RESPONSE_FIRST + !first + last;
 		}
@@ -170,6 +170,11 @@ static struct draft take_response(const struct rig *rig, struct input *input)
 		headers->syndrome =
 			take_flag(input) ? take(input, 1) : AETH_NAK | take_below(input, 5);
 	headers->msn = take(input, 1);
+	if (take_rarely(input)) {
+		headers->becn = true;
+		headers->ack_request = take_flag(input);
+		headers->msn = take_below(input, 8) << SACK_LENGTH_BITS | take_below(input, 8);
+	}
 	headers->operand = UINT64_MAX;
 	return draft;
 }
@@ -193,7 +198,7 @@ void rig_receive_responses(struct rig *rig, struct input *input)
 	receive_burst(rig, input, take_response);
 }
 
-/* Packets beyond a hole, the one that fills it, and that again to ask for what was kept. */
+/* Packets beyond a hole, and the one that fills it as a probe, which brings them into use. */
 void rig_receive_repair(struct rig *rig, struct input *input)
 {
 	struct draft missing = take_request(rig, input);
@@ -204,9 +209,7 @@ void rig_receive_repair(struct rig *rig, struct input *input)
 		later.headers.psn = psn_add(later.headers.psn, rig->burst_len + 1);
 		arrive(rig, input, later);
 	}
-	missing.headers.ack_request = false;
-	arrive(rig, input, missing);
-	missing.headers.ack_request = true;
+	missing.headers.becn = true;
 	arrive(rig, input, missing);
 	rig_settle(rig);
 }

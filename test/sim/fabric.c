@@ -91,10 +91,9 @@ struct node *fabric_add_node(struct fabric *fabric, bool ipv6)
 }
 
 /* Queues a frame on a link, and returns when it arrives at the other end. */
-static uint64_t serialize(const struct fabric *fabric, uint64_t *free_at, size_t len)
+static uint64_t serialize(const struct fabric *fabric, uint64_t *free_at, size_t len, uint64_t rate)
 {
-	*free_at = RTE_MAX(*free_at, fabric->now) +
-		   (len + WIRE_OVERHEAD) * 8 * SECONDS / fabric->config.bits_per_second;
+	*free_at = RTE_MAX(*free_at, fabric->now) + (len + WIRE_OVERHEAD) * 8 * SECONDS / rate;
 	return *free_at + fabric->config.delay_ns;
 }
 
@@ -120,7 +119,8 @@ static void launch(struct fabric *fabric, const uint8_t *frame, size_t len, uint
 void fabric_send(struct fabric *fabric, const struct node *from, const uint8_t *frame, size_t len)
 {
 	struct fabric_port *port = &fabric->ports[from->number - 1];
-	const uint64_t arrives_at = serialize(fabric, &port->uplink_free_at, len);
+	const uint64_t arrives_at =
+		serialize(fabric, &port->uplink_free_at, len, fabric->config.bits_per_second);
 
 	if (port->cut_off || random_chance(&fabric->random, fabric->config.impairments.loss))
 		return;
@@ -134,7 +134,7 @@ uint64_t fabric_queue_bytes(const struct fabric *fabric, const struct node *node
 	const uint64_t free_at = fabric->ports[node->number - 1].downlink_free_at;
 
 	return (RTE_MAX(free_at, fabric->now) - fabric->now) *
-	       (fabric->config.bits_per_second / 8000) / MILLISECONDS;
+	       (fabric_port_rate(&fabric->config) / 8000) / MILLISECONDS;
 }
 
 static double mark_chance(const struct fabric_config *config, uint64_t depth)
@@ -147,22 +147,33 @@ static double mark_chance(const struct fabric_config *config, uint64_t depth)
 	       (double)(config->mark_to_bytes - config->mark_from_bytes);
 }
 
+uint64_t fabric_cross(struct fabric *fabric, const struct node *to, size_t len)
+{
+	const struct fabric_config *config = &fabric->config;
+
+	if (config->queue_bytes && fabric_queue_bytes(fabric, to) + len > config->queue_bytes) {
+		fabric->overflows++;
+		return 0;
+	}
+	return serialize(fabric, &fabric->ports[to->number - 1].downlink_free_at, len,
+			 fabric_port_rate(config));
+}
+
 static void switch_frame(struct fabric *fabric, struct transit *transit)
 {
-	struct fabric_port *port = &fabric->ports[transit->port];
+	const struct fabric_port *port = &fabric->ports[transit->port];
 	const uint64_t depth = fabric_queue_bytes(fabric, port->node);
-	const bool full =
-		fabric->config.queue_bytes && depth + transit->len > fabric->config.queue_bytes;
+	const uint64_t arrives_at =
+		port->cut_off ? 0 : fabric_cross(fabric, port->node, transit->len);
 
-	if (full || port->cut_off) {
-		fabric->overflows += full;
+	if (!arrives_at) {
 		free(transit);
 		return;
 	}
 	if (random_chance(&fabric->random, mark_chance(&fabric->config, depth)))
 		fabric->marks += ecn_mark_congested(transit->frame + ETHERNET_LEN);
 	transit->past_switch = true;
-	push(fabric, transit, serialize(fabric, &port->downlink_free_at, transit->len));
+	push(fabric, transit, arrives_at);
 }
 
 /* Frames that are due together make one burst, as a worker would take them. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Nodes round one switch, on a virtual clock. Every link has the same rate and delay. */
+/* Nodes round one switch, on a virtual clock. Every link has the same delay. */
 #pragma once
 
 #include "sim/node.h"
@@ -16,8 +16,9 @@ struct impairments {
 
 struct fabric_config {
 	uint64_t bits_per_second;
-	uint64_t delay_ns;    /* of each link */
-	uint64_t queue_bytes; /* at each of the switch's ports; 0 for no limit */
+	uint64_t bottleneck_bits_per_second; /* of the switch's ports, if they are slower */
+	uint64_t delay_ns;		     /* of each link */
+	uint64_t queue_bytes;		     /* at each of the switch's ports; 0 for no limit */
 	/* The chance of a CE mark rises from 0 to `mark_chance` between these depths, then to 1. */
 	uint64_t mark_from_bytes;
 	uint64_t mark_to_bytes; /* 0 for no marks */
@@ -56,6 +57,15 @@ struct node *fabric_add_node(struct fabric *fabric, bool ipv6);
 
 /* Puts a frame on a node's link. */
 void fabric_send(struct fabric *fabric, const struct node *from, const uint8_t *frame, size_t len);
+
+/* Queues other traffic at the switch's port for a node. Returns when it arrives, or 0 for never. */
+uint64_t fabric_cross(struct fabric *fabric, const struct node *to, size_t len);
+
+static inline uint64_t fabric_port_rate(const struct fabric_config *config)
+{
+	return config->bottleneck_bits_per_second ? config->bottleneck_bits_per_second
+						  : config->bits_per_second;
+}
 
 /* When something next happens, or UINT64_MAX. */
 uint64_t fabric_next(const struct fabric *fabric);

@@ -54,6 +54,11 @@ static void *zeroed(size_t size)
 	return memset(memory, 0, size);
 }
 
+static void make_ready(struct qp *qp)
+{
+	container_of(qp, struct endpoint, qp)->ready = true;
+}
+
 struct node *node_create(unsigned int number, bool ipv6)
 {
 	struct node *node = zeroed(sizeof(*node));
@@ -61,6 +66,7 @@ struct node *node_create(unsigned int number, bool ipv6)
 	const uint8_t v4[] = {192, 0, 2, (uint8_t)number};
 
 	assert_int_equal(lane_init(&node->lane, &sim_pools), 0);
+	node->lane.on_ready = make_ready;
 	node->number = number;
 	node->domain.space = &own_space;
 	node->lane.link = (struct link){
@@ -88,6 +94,10 @@ void node_destroy(struct node *node)
 {
 	while (node->endpoint_count)
 		endpoint_destroy(node->endpoints[--node->endpoint_count]);
+	for (unsigned int i = 0; i < REPLAY_SIZES; i++)
+		assert_int_equal(node->lane.replay_stocks[i].borrowed, 0);
+	assert_int_equal(node->lane.kept_stock.borrowed + node->lane.kept_index_stock.borrowed, 0);
+	assert_int_equal(node->lane.peer_stock.borrowed, 0);
 	lane_fini(&node->lane);
 	free(node);
 }

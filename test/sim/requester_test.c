@@ -98,17 +98,77 @@ static void an_ack_retires_a_range_then_rearms_or_stops_the_timer(void **state _
 	assert_int_equal(qp_deadline(&talk.endpoint->qp), 0);
 }
 
+/* Starts afresh with a congestion window of this size, or with none. */
+static void reconnect_with_window(uint32_t bytes)
+{
+	talk.node->lane.congestion.initial_window = bytes;
+	talk_reconnect(IBV_QPT_RC, endpoint_defaults(), NULL);
+}
+
 static void a_full_table_holds_the_requester_back_across_the_wrap(void **state __rte_unused)
 {
-	post(1, IBV_WR_RDMA_WRITE, (REPLAY_ENTRIES + 50) * MTU);
-	assert_int_equal(drain(), REPLAY_ENTRIES);
+	reconnect_with_window(0);
+	post(1, IBV_WR_RDMA_WRITE, (REPLAY_ENTRIES_MIN + 50) * MTU);
+	assert_int_equal(drain(), REPLAY_ENTRIES_MIN);
+	assert_true(talk.sent.headers.ack_request);
 	inject_ack(9, ACK);
 	assert_int_equal(drain(), 10);
 	inject_ack(99, ACK);
 	assert_int_equal(drain(), 40);
 	assert_false(has_completion());
-	inject_ack(REPLAY_ENTRIES + 49, ACK);
+	inject_ack(REPLAY_ENTRIES_MIN + 49, ACK);
 	expect_sent(1, IBV_WC_SUCCESS);
+}
+
+static void the_table_grows_with_the_window_but_holds_few_sources(void **state __rte_unused)
+{
+	struct buffer *heap = buffer_create(talk.node, TALK_BYTES, false, 0);
+
+	memcpy(heap->bytes, talk.memory->bytes, TALK_BYTES);
+	for (unsigned int i = 0; i < 20; i++)
+		post_from(i, IBV_WR_RDMA_WRITE, buffer_sge(heap, 0, TALK_BYTES), 0);
+	assert_int_equal(drain(), REPLAY_ENTRIES_MAX);
+	assert_in_range(rte_mempool_in_use_count(sim_pools.sources.filled), 1, 256);
+	inject_ack(5000, AETH_NAK_SEQUENCE);
+	assert_memory_equal(expect_packet(OP_WRITE_MIDDLE, 5000)->payload,
+			    heap->bytes + 5000 * MTU % TALK_BYTES, MTU);
+	buffer_destroy(heap);
+}
+
+static void a_wide_window_asks_for_few_acks_and_a_full_one_ends_with_one(void **state __rte_unused)
+{
+	post(1, IBV_WR_RDMA_WRITE, 256 * MTU);
+	for (uint32_t psn = 0; psn < 255; psn++)
+		assert_int_equal(expect_packet(psn ? OP_WRITE_MIDDLE : OP_WRITE_FIRST, psn)
+					 ->headers.ack_request,
+				 psn % 64 == 63);
+	drain();
+
+	reconnect_with_window(CWND_INITIAL);
+	post(2, IBV_WR_RDMA_WRITE, 256 * MTU);
+	assert_in_range(drain(), 54, 64);
+	assert_true(talk.sent.headers.ack_request);
+}
+
+static void
+a_qp_that_waits_for_the_window_runs_no_timer_and_gets_it_at_an_rnr_nak(void **state __rte_unused)
+{
+	const struct abi_address peer = node_address(talk.peer);
+	const struct ibv_qp_attr attr = endpoint_defaults();
+	struct endpoint *other;
+
+	reconnect_with_window(CWND_INITIAL);
+	other = endpoint_create(talk.node, IBV_QPT_RC, 4, NULL);
+	endpoint_connect(other, &peer, &attr);
+	post(1, IBV_WR_SEND, 256 * MTU);
+	drain();
+	endpoint_post_send(other, &(struct abi_send){.opcode = IBV_WR_SEND}, NULL);
+	expect_silence();
+	assert_int_equal(qp_deadline(&other->qp), 0);
+	inject_ack(0, AETH_RNR | 31);
+	while (node_is_ready(talk.node))
+		drain();
+	assert_int_equal(replay_count(&other->qp.requester.replay), 1);
 }
 
 static void deregistering_a_needed_source_fails_its_request_in_order(void **state __rte_unused)
@@ -211,41 +271,77 @@ static void an_answer_for_the_probe_alone_means_go_back(void **state __rte_unuse
 	expect_packet(OP_WRITE_LAST, 2);
 }
 
-static void expect_question(uint32_t psn)
+static void expect_probe(uint8_t opcode, uint32_t psn)
 {
-	assert_false(expect_packet(OP_WRITE_MIDDLE, psn)->headers.ack_request);
-	assert_true(expect_packet(OP_WRITE_MIDDLE, psn)->headers.ack_request);
+	assert_true(expect_packet(opcode, psn)->headers.becn && talk.sent.headers.ack_request);
 	expect_silence();
 }
 
-static void a_gap_is_repaired_with_the_missing_packet_alone(void **state __rte_unused)
+static void inject_sack(uint32_t expected, uint32_t psn, uint32_t count)
+{
+	inject((struct headers){.opcode = OP_ACK,
+				.psn = expected - 1,
+				.syndrome = ACK,
+				.becn = true,
+				.ack_request = true,
+				.msn = (psn - expected) << SACK_LENGTH_BITS | (count - 1)},
+	       0);
+}
+
+static void all_gaps_are_repaired_at_once_with_the_missing_packets_alone(void **state __rte_unused)
 {
 	post(1, IBV_WR_RDMA_WRITE, 20 * MTU);
 	drain();
 	inject_ack(3, AETH_NAK_SEQUENCE);
-	expect_question(3);
+	expect_probe(OP_WRITE_MIDDLE, 3);
+	inject_sack(9, 12, 3);
+	inject_sack(9, 16, 4);
 	inject_ack(9, AETH_NAK_SEQUENCE);
-	expect_question(9);
+	expect_silence();
+	pass_to_deadline();
+	for (uint32_t psn = 9; psn < 12; psn++)
+		expect_packet(OP_WRITE_MIDDLE, psn);
+	pass_to_deadline();
+	expect_packet(OP_WRITE_MIDDLE, 15);
+	expect_silence();
+	assert_false(has_completion());
 	inject_ack(19, ACK);
 	expect_sent(1, IBV_WC_SUCCESS);
 }
 
-static void a_go_back_n_peer_gets_that_and_is_seldom_asked_again(void **state __rte_unused)
+static void a_packet_that_is_only_late_is_not_sent_again(void **state __rte_unused)
 {
-	unsigned int questions = 0;
+	post(1, IBV_WR_RDMA_WRITE, 20 * MTU);
+	drain();
+	inject_sack(3, 4, 2);
+	inject_ack(3, AETH_NAK_SEQUENCE);
+	expect_silence();
+	inject_ack(19, ACK);
+	assert_int_equal(qp_deadline(&talk.endpoint->qp), 0);
+}
 
+static void what_a_sack_reported_may_have_to_be_sent_again(void **state __rte_unused)
+{
+	post(1, IBV_WR_RDMA_WRITE, 20 * MTU);
+	drain();
+	inject_sack(3, 4, 16);
+	inject_ack(4, AETH_NAK_SEQUENCE);
+	assert_int_equal(drain(), 16);
+}
+
+static void a_go_back_n_peer_gets_that_and_is_asked_only_once(void **state __rte_unused)
+{
 	post(1, IBV_WR_RDMA_WRITE, 200 * MTU);
 	drain();
-	for (uint32_t psn = 2; psn < 130; psn += 2) {
+	inject_ack(2, AETH_NAK_SEQUENCE);
+	expect_probe(OP_WRITE_MIDDLE, 2);
+	inject_ack(2, ACK);
+	assert_int_equal(drain(), 197);
+	for (uint32_t psn = 4; psn < 130; psn += 2) {
 		inject_ack(psn, AETH_NAK_SEQUENCE);
-		if (drain() == 2) {
-			questions++;
-			inject_ack(psn, ACK);
-			assert_int_equal(drain(), 199 - psn);
-		}
+		assert_int_equal(drain(), 200 - psn);
 		assert_int_equal(talk.sent.headers.psn, 199);
 	}
-	assert_in_range(questions, 1, 6);
 }
 
 static void each_nak_gives_its_status_and_flushes_both_queues_once(void **state __rte_unused)
@@ -296,30 +392,63 @@ static void an_ack_never_completes_a_read(void **state __rte_unused)
 	inject_ack(2, ACK);
 	expect_sent(1, IBV_WC_SUCCESS);
 	assert_false(has_completion());
+	pass_to_deadline();
 	expect_packet(OP_READ_REQUEST, 1);
-	expect_packet(OP_WRITE_ONLY, 2);
+	expect_silence();
+	inject_response(OP_READ_RESPONSE_ONLY, 1, 8);
+	expect_sent(2, IBV_WC_SUCCESS);
+	expect_sent(3, IBV_WC_SUCCESS);
 }
 
-static void a_gap_in_a_read_is_asked_for_once_and_may_restart_any_way(void **state __rte_unused)
+static void expect_read(uint32_t psn, uint32_t offset, uint32_t count)
 {
-	static const uint8_t restarts[] = {OP_READ_RESPONSE_FIRST, OP_READ_RESPONSE_MIDDLE};
+	assert_int_equal(expect_packet(OP_READ_REQUEST, psn)->headers.va, 0x1000 + offset * MTU);
+	assert_int_equal(talk.sent.headers.length, count * MTU);
+}
 
-	post(1, IBV_WR_RDMA_READ, 4 * MTU);
+static void
+a_read_asks_for_the_first_gap_of_each_request_and_stores_in_order(void **state __rte_unused)
+{
+	static const uint32_t arrivals[] = {0, 3, 5, 6, 8, 9, 10, 11};
+
+	post(1, IBV_WR_RDMA_READ, 6 * MTU);
+	post_from(2, IBV_WR_RDMA_READ, buffer_sge(talk.memory, 6UL * MTU, 6 * MTU),
+		  IBV_SEND_SIGNALED);
 	drain();
-	inject_response(OP_READ_RESPONSE_FIRST, 0, MTU);
-	for (uint32_t psn = 1; psn <= 2; psn++) {
-		inject_response(OP_READ_RESPONSE_LAST, 3, MTU);
-		assert_int_equal(expect_packet(OP_READ_REQUEST, psn)->headers.va,
-				 0x1000 + psn * MTU);
-		assert_int_equal(talk.sent.headers.length, (4 - psn) * MTU);
-		inject_response(OP_READ_RESPONSE_LAST, 3, MTU);
-		expect_silence();
-		inject_response(restarts[psn - 1], psn, MTU);
-	}
-	inject_response(OP_READ_RESPONSE_ONLY, 3, MTU);
-	assert_int_equal(expect_sent(1, IBV_WC_SUCCESS)->byte_len, 4 * MTU);
-	for (size_t i = 0; i < 4; i++)
+	for (size_t i = 0; i < COUNT_OF(arrivals); i++)
+		inject_response(OP_READ_RESPONSE_MIDDLE, arrivals[i], MTU);
+	expect_silence();
+	pass_to_deadline();
+	expect_read(1, 1, 2);
+	pass_to_deadline();
+	expect_read(7, 1, 1);
+	expect_silence();
+
+	inject_response(OP_READ_RESPONSE_ONLY, 7, MTU);
+	assert_true(memory_is_untouched(MTU, 11UL * MTU));
+	inject_response(OP_READ_RESPONSE_FIRST, 1, MTU);
+	inject_response(OP_READ_RESPONSE_LAST, 2, MTU);
+	expect_read(4, 4, 1);
+	assert_false(has_completion());
+	inject_response(OP_READ_RESPONSE_MIDDLE, 4, MTU);
+	assert_int_equal(expect_sent(1, IBV_WC_SUCCESS)->byte_len, 6 * MTU);
+	expect_sent(2, IBV_WC_SUCCESS);
+	for (size_t i = 0; i < 12; i++)
 		assert_memory_equal(talk.memory->bytes + i * MTU, peer_data, MTU);
+}
+
+static void a_read_request_that_may_be_lost_is_repeated_whole(void **state __rte_unused)
+{
+	post(1, IBV_WR_RDMA_READ, 6 * MTU);
+	drain();
+	pass_to_deadline();
+	expect_read(0, 0, 6);
+	inject_response(OP_READ_RESPONSE_FIRST, 0, MTU);
+	pass_to_deadline();
+	expect_read(1, 1, 1);
+	inject_response(OP_READ_RESPONSE_ONLY, 1, MTU);
+	pass_to_deadline();
+	expect_read(2, 2, 4);
 }
 
 static void a_nak_amid_read_responses_fails_the_read(void **state __rte_unused)
@@ -359,19 +488,21 @@ static void reads_keep_to_their_limit_and_a_fence_waits_for_them(void **state __
 	assert_memory_equal(expect_packet(OP_SEND_ONLY, 5)->payload, &original, sizeof(original));
 }
 
-static void a_read_of_2_gib_takes_one_entry_and_half_the_psns(void **state __rte_unused)
+static void a_read_of_2_gib_is_cut_to_the_window(void **state __rte_unused)
 {
 	struct buffer *huge = buffer_create(talk.node, 8, false, ACCESS_ALL);
 	struct ibv_qp_attr attr = endpoint_defaults();
 
 	attr.path_mtu = IBV_MTU_256;
+	talk.node->lane.congestion.initial_window = CWND_INITIAL;
 	talk_reconnect(IBV_QPT_RC, attr, NULL);
 	huge->region.length = 2ULL * LIMIT_MESSAGE;
 	post_from(1, IBV_WR_RDMA_READ, buffer_sge(huge, 0, LIMIT_MESSAGE), 0);
 	post(2, IBV_WR_SEND, 8);
-	assert_int_equal(expect_packet(OP_READ_REQUEST, 0)->headers.length, LIMIT_MESSAGE);
-	expect_silence();
-	assert_int_equal(replay_count(table()), 1);
+	assert_in_range(drain(), 2, attr.max_rd_atomic);
+	assert_in_range(replay_count(table()) * packet_charge(256), CWND_INITIAL * 3 / 4,
+			CWND_INITIAL * 5 / 4);
+	assert_int_equal(talk.sent.headers.va, 0x1000 + talk.sent.headers.psn * 256);
 
 	talk_reconnect(IBV_QPT_RC, attr, NULL);
 	post_from(3, IBV_WR_RDMA_WRITE, buffer_sge(huge, 0, LIMIT_MESSAGE + 1), 0);
@@ -484,21 +615,27 @@ int main(void)
 		TALK_TEST(a_revoked_source_is_never_read),
 		TALK_TEST(an_ack_retires_a_range_then_rearms_or_stops_the_timer),
 		TALK_TEST(a_full_table_holds_the_requester_back_across_the_wrap),
+		TALK_TEST(the_table_grows_with_the_window_but_holds_few_sources),
+		TALK_TEST(a_wide_window_asks_for_few_acks_and_a_full_one_ends_with_one),
+		TALK_TEST(a_qp_that_waits_for_the_window_runs_no_timer_and_gets_it_at_an_rnr_nak),
 		TALK_TEST(deregistering_a_needed_source_fails_its_request_in_order),
 		TALK_TEST(the_rnr_wait_is_kept_whatever_else_happens),
 		TALK_TEST(rnr_retries_run_out),
 		TALK_TEST(probes_double_and_only_timeouts_spend_retries),
 		TALK_TEST(an_answer_for_the_probe_alone_means_go_back),
-		TALK_TEST(a_gap_is_repaired_with_the_missing_packet_alone),
-		TALK_TEST(a_go_back_n_peer_gets_that_and_is_seldom_asked_again),
+		TALK_TEST(all_gaps_are_repaired_at_once_with_the_missing_packets_alone),
+		TALK_TEST(a_packet_that_is_only_late_is_not_sent_again),
+		TALK_TEST(what_a_sack_reported_may_have_to_be_sent_again),
+		TALK_TEST(a_go_back_n_peer_gets_that_and_is_asked_only_once),
 		TALK_TEST(each_nak_gives_its_status_and_flushes_both_queues_once),
 		TALK_TEST(an_ack_for_what_was_never_sent_is_ignored),
 		TALK_TEST(an_ack_never_completes_a_read),
-		TALK_TEST(a_gap_in_a_read_is_asked_for_once_and_may_restart_any_way),
+		TALK_TEST(a_read_asks_for_the_first_gap_of_each_request_and_stores_in_order),
+		TALK_TEST(a_read_request_that_may_be_lost_is_repeated_whole),
 		TALK_TEST(a_nak_amid_read_responses_fails_the_read),
 		TALK_TEST(a_response_of_the_wrong_size_writes_nothing),
 		TALK_TEST(reads_keep_to_their_limit_and_a_fence_waits_for_them),
-		TALK_TEST(a_read_of_2_gib_takes_one_entry_and_half_the_psns),
+		TALK_TEST(a_read_of_2_gib_is_cut_to_the_window),
 		TALK_TEST(a_transmit_that_finds_no_mbuf_changes_nothing),
 		TALK_TEST(a_stalled_qp_gives_its_buffers_back),
 		TALK_TEST(credits_hold_back_sends_but_not_writes),

@@ -236,6 +236,30 @@ static void answers_leave_in_order_and_acks_are_coalesced(void **state __rte_unu
 			    talk.memory->bytes + MTU, MTU);
 }
 
+static void a_repeat_for_a_gap_only_interrupts_a_read(void **state __rte_unused)
+{
+	drain();
+	inject(request_for(OP_READ_REQUEST, 0, 0, 7 * MTU), 0);
+	node_transmit(talk.node, 4);
+	inject(request_for(OP_READ_REQUEST, 1, MTU, MTU), 0);
+	for (uint32_t psn = 0; psn < 4; psn++)
+		expect_packet(psn ? OP_READ_RESPONSE_MIDDLE : OP_READ_RESPONSE_FIRST, psn);
+	expect_packet(OP_READ_RESPONSE_ONLY, 1);
+	assert_memory_equal(expect_packet(OP_READ_RESPONSE_FIRST, 4)->payload,
+			    talk.memory->bytes + 4UL * MTU, MTU);
+	expect_packet(OP_READ_RESPONSE_MIDDLE, 5);
+	expect_packet(OP_READ_RESPONSE_LAST, 6);
+	expect_silence();
+}
+
+static void a_request_with_truncated_headers_is_only_counted(void **state __rte_unused)
+{
+	inject_as((struct headers){.opcode = OP_SEND_ONLY}, 8, OP_WRITE_ONLY);
+	expect_silence();
+	assert_int_equal(counted(rx_truncated), 1);
+	assert_int_equal(talk.endpoint->qp.state, IBV_QPS_RTS);
+}
+
 static void a_region_lost_in_mid_read_gives_a_nak(void **state __rte_unused)
 {
 	inject(request_for(OP_READ_REQUEST, 0, 0, 100 * MTU), 0);
@@ -265,6 +289,21 @@ static void write_word(uint32_t psn, bool ack_request)
 	inject(headers, 8);
 }
 
+static void probe_with_word(uint32_t psn)
+{
+	struct headers headers = request_for(OP_WRITE_ONLY, psn, 8UL * psn, 8);
+
+	headers.becn = true;
+	inject(headers, 8);
+}
+
+static void expect_sack(uint32_t expected, uint32_t psn, uint32_t count)
+{
+	assert_true(is_sack(&expect_packet(OP_ACK, expected - 1)->headers));
+	assert_int_equal(sack_run(&talk.sent.headers).psn, psn);
+	assert_int_equal(sack_run(&talk.sent.headers).count, count);
+}
+
 static void what_was_kept_is_used_only_when_asked(void **state __rte_unused)
 {
 	static const uint32_t arrivals[] = {1, 2, 5, 4, 2};
@@ -279,12 +318,18 @@ static void what_was_kept_is_used_only_when_asked(void **state __rte_unused)
 	expect_ack(0, ACK);
 	assert_true(memory_is_untouched(8, 64));
 
-	write_word(1, false);
-	write_word(1, true);
+	probe_with_word(1);
+	expect_sack(3, 4, 3);
 	expect_ack(3, AETH_NAK_SEQUENCE);
+	assert_true(talk.sent.headers.becn);
+
+	write_word(8, false);
+	expect_sack(3, 4, 3);
+	expect_sack(3, 8, 1);
+	expect_silence();
 	write_word(3, false);
-	write_word(3, true);
-	expect_ack(6, ACK);
+	expect_ack(7, AETH_NAK_SEQUENCE);
+	assert_false(talk.sent.headers.becn);
 	assert_int_equal(counted(rx_kept_used), 4);
 	assert_memory_equal(talk.memory->bytes + 48, peer_data, 8);
 }
@@ -294,10 +339,9 @@ static void kept_packets_meet_every_check_and_a_nak_discards_them(void **state _
 	inject_send(1, 8);
 	write_word(2, true);
 	drain();
-	write_word(0, false);
-	write_word(0, true);
+	probe_with_word(0);
 	expect_ack(1, DEFAULT_RNR);
-	assert_true(rte_mempool_full(sim_pools.kept));
+	assert_int_equal(talk.node->lane.kept_stock.borrowed, 0);
 	assert_true(memory_is_untouched(8, 64));
 }
 
@@ -305,10 +349,10 @@ static void kept_packets_are_capped_and_expire(void **state __rte_unused)
 {
 	for (uint32_t psn = 1; psn < 2 * KEPT_MAX; psn++)
 		write_word(psn, false);
-	assert_int_equal(rte_mempool_in_use_count(sim_pools.kept), KEPT_MAX);
+	assert_int_equal(talk.node->lane.kept_stock.borrowed, KEPT_MAX - 1);
 	pass_time(SECONDS);
 	drain();
-	assert_true(rte_mempool_full(sim_pools.kept));
+	assert_int_equal(talk.node->lane.kept_stock.borrowed, 0);
 }
 
 static void ce_marks_bring_at_most_one_cnp_each_interval(void **state __rte_unused)
@@ -499,6 +543,8 @@ int main(void)
 		TALK_TEST(with_no_length_the_key_is_ignored),
 		TALK_TEST(a_duplicate_atomic_gets_its_first_result),
 		TALK_TEST(answers_leave_in_order_and_acks_are_coalesced),
+		TALK_TEST(a_repeat_for_a_gap_only_interrupts_a_read),
+		TALK_TEST(a_request_with_truncated_headers_is_only_counted),
 		TALK_TEST(a_region_lost_in_mid_read_gives_a_nak),
 		TALK_TEST(a_stale_read_of_a_region_that_has_gone_spares_the_qp),
 		TALK_TEST(what_was_kept_is_used_only_when_asked),

@@ -176,8 +176,7 @@ static void scenario_init(struct scenario *scenario, uint64_t seed)
 static void hoard_pool(struct hoard *hoard, uint64_t *random)
 {
 	struct rte_mempool *const pools[] = {sim_pools.sources.filled, sim_pools.sources.attached,
-					     sim_pools.small_frames, sim_pools.large_frames,
-					     sim_pools.kept};
+					     sim_pools.small_frames, sim_pools.large_frames};
 	const unsigned int spared = random_below(random, 2) * random_below(random, 40);
 
 	hoard->pool = pools[random_below(random, COUNT_OF(pools))];

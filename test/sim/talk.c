@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "sim/talk.h"
 
+#include "wire/icrc.h"
+
 struct talk talk;
 uint8_t peer_data[ROCE_MTU_MAX];
 
@@ -21,6 +23,7 @@ int talk_start(void **state __rte_unused)
 {
 	talk = (struct talk){.node = node_create(1, false), .peer = node_create(2, false)};
 	talk.node->lane.link.bits_per_second = 10000000000;
+	talk.node->lane.congestion.initial_window = TALK_WINDOW;
 	talk.memory = buffer_create(talk.node, TALK_BYTES, true, ACCESS_ALL);
 	for (size_t i = 0; i < TALK_BYTES; i++)
 		talk.memory->bytes[i] = i % 251;
@@ -71,20 +74,31 @@ void post_receive(uint64_t wr_id, size_t offset, uint32_t len)
 	endpoint_post_recv(talk.endpoint, wr_id, &sge, 1);
 }
 
-void inject(struct headers headers, uint32_t payload_len)
+void inject_as(struct headers headers, uint32_t payload_len, uint8_t opcode)
 {
 	struct abi_address address = node_address(talk.node);
 	uint8_t frame[FRAME_MAX];
 	struct path path;
+	uint8_t *ip;
+	size_t len;
 
 	address.traffic_class = talk.traffic_class;
 	assert_true(path_init(&path, &talk.peer->lane.link, &address, 1, 1));
 	headers.pkey = DEFAULT_PKEY;
 	headers.dest_qpn = talk.endpoint->qp.qpn;
 	headers.psn = psn_add(TALK_FIRST_PSN, headers.psn);
-	node_receive(talk.node, frame,
-		     packet_build(frame, &path.underlay, &headers, peer_data, payload_len));
+	len = packet_build(frame, &path.underlay, &headers, peer_data, payload_len);
+	ip = frame + path.underlay.ip_offset;
+	frame[path.underlay.len] = opcode;
+	icrc_put_trailer(frame + len - ICRC_LEN,
+			 icrc_begin(ip, len - ICRC_LEN - path.underlay.ip_offset), 0);
+	node_receive(talk.node, frame, len);
 	lane_settle(&talk.node->lane);
+}
+
+void inject(struct headers headers, uint32_t payload_len)
+{
+	inject_as(headers, payload_len, headers.opcode);
 }
 
 void inject_ack(uint32_t psn, uint8_t syndrome)

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * One real QP, with the test playing its peer: post, see what is sent, answer, look at the state.
- * The QP is RC with an MTU of 1024, and both directions start just before the PSNs wrap.
+ * The QP is RC with an MTU of 1024 and a wide window, and both directions start just before the
+ * PSNs wrap.
  */
 #pragma once
 
@@ -12,6 +13,7 @@
 #define MTU 1024U
 #define TALK_DEPTH 512
 #define TALK_BYTES (1 << 20)
+#define TALK_WINDOW (32 << 20)
 #define TALK_PEER_QPN 0x77
 /* Tests count PSNs from 0: this is what 0 is on the wire. */
 #define TALK_FIRST_PSN 0xfffffeU
@@ -47,6 +49,8 @@ void post_receive(uint64_t wr_id, size_t offset, uint32_t len);
 
 /* The peer sends. Its PSN counts from 0, and the partition key and QP number are filled in. */
 void inject(struct headers headers, uint32_t payload_len);
+/* The same, with the opcode changed after the packet has been laid out for the first one. */
+void inject_as(struct headers headers, uint32_t payload_len, uint8_t opcode);
 void inject_ack(uint32_t psn, uint8_t syndrome);
 void inject_send(uint32_t psn, uint32_t len);
 

@@ -149,6 +149,17 @@ static const struct record *recorded_at(const struct as_requester *requester, ui
 	return record;
 }
 
+/* A request may ask for a part of a READ: to fill a gap, or because the whole is too long. */
+static void allow_part(const struct as_requester *requester, struct packet *rest,
+		       const struct packet *request)
+{
+	const uint32_t length = request->headers.length;
+
+	if ((rest->traits & IS_READ) && length && length < rest->headers.length &&
+	    length % requester->mtu == 0)
+		rest->headers.length = length;
+}
+
 void as_requester_sent(struct as_requester *requester, const struct record *ours)
 {
 	const struct stream *stream = requester->stream;
@@ -167,6 +178,7 @@ void as_requester_sent(struct as_requester *requester, const struct record *ours
 	}
 	message = stream->slots[place].message;
 	record = recorded_at(requester, place, &expected);
+	allow_part(requester, &expected, &ours->packet);
 	compare_packets(&requester->judge, record, &expected, &ours->packet);
 	if (place < requester->sent) {
 		requester->resent = true;
@@ -175,9 +187,12 @@ void as_requester_sent(struct as_requester *requester, const struct record *ours
 	if (place > requester->sent)
 		judge_differ(&requester->judge, recorded_at(requester, requester->sent, &expected),
 			     describe(stream->slots[requester->sent].request), describe(ours));
-	requester->sent =
-		message_traits(message) & IS_READ ? message->place + message->places : place + 1;
-	requester->judge.verdict->frames++;
+	requester->sent = place + (ours->packet.traits & IS_READ
+					   ? qp_packet_count(&requester->host->qp,
+							     ours->packet.headers.length)
+					   : 1);
+	requester->judge.verdict->frames +=
+		place == message->place || !(ours->packet.traits & IS_READ);
 }
 
 static bool has_failed(const struct as_requester *requester)
@@ -192,6 +207,7 @@ static void check_repeat(struct as_requester *requester, const struct record *re
 	struct packet ours;
 
 	recorded_at(requester, place, &ours);
+	allow_part(requester, &ours, &request->packet);
 	compare_packets(&requester->judge, request, &request->packet, &ours);
 	requester->judge.verdict->frames++;
 	if (place < requester->acknowledged || place >= requester->sent)

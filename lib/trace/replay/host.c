@@ -211,7 +211,7 @@ static void dispatch(struct host *host, struct packet *packet)
 {
 	const struct cm_path origin = {packet->dst, host_peer_address(host), IBV_MTU_4096, 0};
 
-	if (packet->traits & HAS_AETH)
+	if ((packet->traits & HAS_AETH) && !is_sack(&packet->headers))
 		packet->headers.msn = (packet->headers.msn - host->first_msn) & MSN_MASK;
 	if (packet->headers.dest_qpn == host->qp.qpn)
 		qp_receive(&host->qp, packet);

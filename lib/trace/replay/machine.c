@@ -45,6 +45,8 @@ int machine_start(struct machine *machine, struct error *error)
 	if (pools_create(&machine->pools, 1) || lane_init(&machine->lane, &machine->pools) ||
 	    key_table_init(&machine->keys))
 		return error_set(error, ENOMEM, "out of memory");
+	/* The recorded host's window is not ours. */
+	machine->lane.congestion.initial_window = 0;
 	return 0;
 }
 

@@ -5,6 +5,7 @@
 #include <rte_common.h>
 #include <stdlib.h>
 
+#include "transport/sack.h"
 #include "wire/aeth.h"
 
 /* What we have answered about one PSN. */
@@ -102,7 +103,8 @@ int responses_sent(struct responses *responses, const struct record *ours)
 	}
 	responses->acknowledged = RTE_MAX(responses->acknowledged, stream_reach(stream, ours));
 	if (ours->packet.headers.opcode == OP_ACK && !record_nak(ours)) {
-		note_msn(responses, place, ours->packet.headers.msn);
+		if (!is_sack(&ours->packet.headers))
+			note_msn(responses, place, ours->packet.headers.msn);
 		return 0;
 	}
 	copy = record_of_frame(ours->bytes, ours->len, ours->time_ns);
@@ -124,7 +126,7 @@ static void check_msn(struct responses *responses, const struct record *recorded
 	const uint32_t least = ours - (headers->opcode == OP_READ_RESPONSE_FIRST);
 	const uint32_t most = repeated ? RTE_MAX(ours, responses->msn) : ours;
 
-	if (!(recorded->packet.traits & HAS_AETH) || stream->msn_stands_still ||
+	if (!(recorded->packet.traits & HAS_AETH) || stream->msn_stands_still || is_sack(headers) ||
 	    ((headers->msn - stream->first_msn - least) & MSN_MASK) <= most - least)
 		return;
 	judge_differ(&responses->judge, recorded,

@@ -5,6 +5,7 @@
 #include <rte_common.h>
 #include <stdlib.h>
 
+#include "transport/sack.h"
 #include "wire/aeth.h"
 
 /* How many more PSNs than frames there may be: the rest of messages that were cut off. */
@@ -190,7 +191,7 @@ static bool answers_a_message(const struct stream *stream, const struct record *
 /* The first response to a READ may or may not count it. */
 static bool tells_msn(const struct record *response)
 {
-	return (response->packet.traits & HAS_AETH) &&
+	return (response->packet.traits & HAS_AETH) && !is_sack(&response->packet.headers) &&
 	       response->packet.headers.opcode != OP_READ_RESPONSE_FIRST;
 }
 
