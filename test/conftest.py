@@ -87,8 +87,9 @@ def memif(lab):
 
 
 @pytest.fixture
-def lan(lab):
-    return lab.lan()
+def lan(request, lab):
+    """Its hosts are on af_packet, unless the test gives it another port as a parameter."""
+    return lab.lan(port=getattr(request, "param", "af_packet"))
 
 
 @pytest.fixture
@@ -96,7 +97,12 @@ def af_packet(lan):
     return Pair(*lan.hosts(2))
 
 
-@pytest.fixture(params=["memif", pytest.param("af_packet", marks=pytest.mark.root)])
+@pytest.fixture
+def udp(lan):
+    return Pair(*lan.hosts(2, port="udp"))
+
+
+@pytest.fixture(params=["memif", "af_packet", "udp"])
 def pair(request):
     """Two uroce hosts, on each kind of link in turn."""
     return request.getfixturevalue(request.param)

@@ -15,9 +15,12 @@
 #include "port/kind.h"
 #include "port/netlink.h"
 #include "port/pci.h"
+#include "port/udp.h"
+#include "port/udp_owner.h"
 #include "wire/layout.h"
 
 #define RDMA_DEVICES "/sys/class/infiniband/"
+#define ADDRESSES_MAX 1024
 #define FULL_MTU (ROCE_MTU_MAX + ROCE_OVERHEAD)
 
 /* Whether a line of the file contains `text`, or with `whole` is just that. */
@@ -96,22 +99,57 @@ static bool is_on_port(const char *interface, const struct link *port_link)
 	       link_is_on(&link, port_link->ifindex);
 }
 
+/* The addresses of the interface and of its VLANs. Returns how many. */
+static unsigned int list_addresses(const struct link *link, struct ip_addr list[ADDRESSES_MAX])
+{
+	struct ifaddrs *all = NULL;
+	unsigned int count = 0;
+
+	getifaddrs(&all);
+	for (const struct ifaddrs *each = all; each && count < ADDRESSES_MAX; each = each->ifa_next)
+		count += each->ifa_addr && ip_from_socket(each->ifa_addr, &list[count]) &&
+			 is_on_port(each->ifa_name, link);
+	freeifaddrs(all);
+	return count;
+}
+
 /* Whether the interface or one of its VLANs has `wanted`, or if that is NULL a usable address. */
 static bool has_address(const struct link *link, const struct ip_addr *wanted)
 {
-	struct ifaddrs *all = NULL;
-	bool found = false;
+	struct ip_addr list[ADDRESSES_MAX];
 
-	getifaddrs(&all);
-	for (const struct ifaddrs *each = all; each && !found; each = each->ifa_next) {
-		struct ip_addr addr;
+	if (wanted && link->loopback && ip_is_v4(wanted) && wanted->bytes[12] == IN_LOOPBACKNET)
+		return true;
+	for (unsigned int i = list_addresses(link, list); i-- > 0;)
+		if (wanted ? ip_equal(&list[i], wanted) : !is_link_local(&list[i]))
+			return true;
+	return false;
+}
 
-		found = each->ifa_addr && ip_from_socket(each->ifa_addr, &addr) &&
-			(wanted ? ip_equal(&addr, wanted) : !is_link_local(&addr)) &&
-			is_on_port(each->ifa_name, link);
+/* Returns false if UDP port 4791 is taken on an address that a planned udp port would bind. */
+static bool examine_bindings(const struct patient *patient, const struct link *link)
+{
+	const struct port_config *planned = patient->planned;
+	char text[IP_TEXT_MAX], owner[UDP_OWNER_MAX];
+	struct ip_addr list[ADDRESSES_MAX];
+	unsigned int count;
+
+	if (!planned || !port_argument(patient->spec, &udp_kind))
+		return true;
+	count = planned->address_count ? planned->address_count : list_addresses(link, list);
+	for (unsigned int i = 0; i < count; i++) {
+		const struct ip_addr *addr =
+			planned->address_count ? &planned->addresses[i].addr : &list[i];
+
+		if (!udp_owner(addr, ROCE_UDP_PORT, owner))
+			continue;
+		report(VERDICT_FAIL, "UDP 4791",
+		       "is taken on %s by %s; stop that or, if `uroce run` started it, examine it with "
+		       "`uroce run --port %s -- uroce doctor`",
+		       ip_format(addr, text), owner, patient->spec);
+		return false;
 	}
-	freeifaddrs(all);
-	return found;
+	return true;
 }
 
 static void examine_addresses(const struct port_config *planned, const struct link *link)
@@ -149,9 +187,15 @@ static void examine_mtu(const struct patient *patient, const struct link *link)
 		       port_roce_mtu(mtu), FULL_MTU);
 }
 
+bool shares_an_interface(const struct patient *patient)
+{
+	return port_argument(patient->spec, &udp_kind) ||
+	       port_argument(patient->spec, &af_packet_kind);
+}
+
 static void examine_link(const struct patient *patient, const struct link *link)
 {
-	const bool is_shared = link && port_argument(patient->spec, &af_packet_kind);
+	const bool is_shared = link && shares_an_interface(patient);
 
 	if (is_shared ? link->up : patient->link_up)
 		report(VERDICT_OK, "link", "up");
@@ -171,6 +215,7 @@ static void examine_plan(struct patient *patient, const char *uroced)
 {
 	const char *pci_argument = port_argument(patient->spec, &pci_kind);
 	const char *interface = port_argument(patient->spec, &af_packet_kind);
+	const char *udp_argument = port_argument(patient->spec, &udp_kind);
 
 	if (pci_argument && patient->refusal == -EBUSY) {
 		report(VERDICT_FAIL, "driver", "%s", patient->why.text);
@@ -189,7 +234,10 @@ static void examine_plan(struct patient *patient, const char *uroced)
 	if (port_argument(patient->spec, &vdev_kind))
 		report(VERDICT_NOTE, "driver", "what it needs shows only when uroced starts");
 	examine_rights(patient, uroced);
-	patient->ifindex = interface ? if_nametoindex(interface) : 0;
+	if (interface)
+		patient->ifindex = if_nametoindex(interface);
+	else if (udp_argument)
+		patient->ifindex = udp_interface(udp_argument);
 	patient->mtu = patient->planned->mtu;
 }
 
@@ -210,7 +258,7 @@ void examine_device(struct patient *patient, const char *uroced)
 	if (link && patient->planned)
 		examine_addresses(patient->planned, link);
 	examine_mtu(patient, link);
-	if (link)
+	if (link && examine_bindings(patient, link))
 		examine_clash(patient, link);
 	if (patient->impairment)
 		report(VERDICT_NOTE, "impairment", "%s is in force; end it with `uroce impair off`",

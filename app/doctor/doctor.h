@@ -2,6 +2,7 @@
 /* The program behind `uroce doctor`. It links the engine, to judge options as uroced would. */
 #pragma once
 
+#include <jansson.h>
 #include <stdbool.h>
 
 #include "port/port.h"
@@ -38,11 +39,18 @@ __attribute__((format(printf, 1, 2))) void report_heading(const char *format, ..
 /* Prints the last line, and returns the exit status. */
 int report_end(void);
 
+/* Whether its port is on an interface that the kernel keeps using. */
+bool shares_an_interface(const struct patient *patient);
+
 /* Fills in `ifindex` and `mtu` of a planned device. */
 void examine_device(struct patient *patient, const char *uroced);
 
 /* Of a planned device that has met no other refusal. */
 void examine_rights(const struct patient *patient, const char *uroced);
+
+/* Each takes a device from the daemon's status. `before` is from an earlier one. */
+bool has_drops(const json_t *device);
+void examine_drops(const json_t *before, const json_t *now);
 
 /* `socket` is that of the daemon which runs those of the patients that are not planned. */
 void examine_path(const char *peer, const struct patient *patients, unsigned int count,

@@ -14,12 +14,14 @@
 #include "port/kind.h"
 #include "port/netlink.h"
 
+#define WATCH_S 1
+
 static const char usage[] =
 	"Usage: uroce doctor [PEER] [--socket PATH] [UROCED OPTIONS]\n\n"
 	"Checks the running daemon's devices, and prints the cure for each problem. With --port, or\n"
 	"with no daemon, checks what uroced would start with those options: huge pages, rights, the\n"
 	"driver, the link, the MTU and other users of UDP port 4791. With a PEER, also checks the\n"
-	"route, the neighbour, the path's MTU and whether RoCE gets an answer.\n\n"
+	"route, the neighbour, the path's MTU, firewalls and whether RoCE gets an answer.\n\n"
 	"It needs no root and changes nothing. The status is 1 if a check failed.\n\n"
 	"  --socket PATH   The daemon's socket (default: as for `uroce status`)\n"
 	"  --port SPEC     A port to check; the other options of `uroced --help` may follow\n"
@@ -27,7 +29,8 @@ static const char usage[] =
 	"Examples:\n"
 	"  uroce doctor\n"
 	"  uroce doctor 192.0.2.2\n"
-	"  uroce doctor 192.0.2.2 --port af_packet:eth0\n"
+	"  uroce run --port udp -- uroce doctor 192.0.2.2\n"
+	"  uroce doctor --port udp:eth0\n"
 	"  uroce doctor --port pci:0000:3b:00.0 --ip 192.0.2.1/24 --cores 2,3\n";
 
 struct visit {
@@ -79,7 +82,7 @@ static bool is_named(const struct options *options, const char *name)
 	return false;
 }
 
-static int fetch_status(struct visit *visit)
+static int fetch_status(const struct visit *visit, json_t **status)
 {
 	struct abi_request request = {.op = ABI_STATUS};
 	struct abi_reply reply;
@@ -89,16 +92,16 @@ static int fetch_status(struct visit *visit)
 	if (error)
 		return error;
 	if (fds.count && lseek(fds.list[0], 0, SEEK_SET) == 0)
-		visit->status = json_loadfd(fds.list[0], 0, NULL);
+		*status = json_loadfd(fds.list[0], 0, NULL);
 	abi_fds_close(&fds);
-	return visit->status ? 0 : -EPROTO;
+	return *status ? 0 : -EPROTO;
 }
 
 /* Returns false if a daemon is there but can't be asked. */
 static bool examine_daemon(struct visit *visit)
 {
 	const char *socket = visit->socket.sun_path;
-	const int error = fetch_status(visit);
+	const int error = fetch_status(visit, &visit->status);
 	const bool is_absent = cli_is_absent(error);
 
 	report_heading("Daemon");
@@ -126,7 +129,10 @@ static const char *text_of(const json_t *object, const char *member)
 	return json_string_value(json_object_get(object, member));
 }
 
-/* A port with no interface may name one that merely has the same address, but not the same MAC. */
+/*
+ * A port with no interface may name one that merely has the same address, but not the same MAC. A
+ * udp port always has one, which need not have a MAC.
+ */
 static unsigned int own_interface(const json_t *device)
 {
 	const char *name = text_of(json_array_get(json_object_get(device, "gids"), 0), "interface");
@@ -135,6 +141,8 @@ static unsigned int own_interface(const json_t *device)
 
 	if (!name || !mac || netlink_get_link(if_nametoindex(name), &link) < 0)
 		return 0;
+	if (port_argument(text_of(device, "port"), &udp_kind))
+		return link.ifindex;
 	return memcmp(link.mac, mac, MAC_LEN) == 0 ? link.ifindex : 0;
 }
 
@@ -199,6 +207,26 @@ static void examine_huge_pages(struct visit *visit)
 		report(VERDICT_OK, "huge pages", "enough are free, or DPDK is told what to use");
 }
 
+/* A peer's examination has made traffic. Without one, the programs' own must show what rises. */
+static void examine_counters(const struct visit *visit)
+{
+	const json_t *before = json_object_get(visit->status, "devices");
+	const json_t *device;
+	bool any_drops = false;
+	json_t *status = NULL;
+	size_t index;
+
+	json_array_foreach(before, index, device)
+		any_drops |= has_drops(device);
+	if (any_drops && !visit->peer)
+		sleep(WATCH_S);
+	if (fetch_status(visit, &status))
+		return;
+	json_array_foreach(json_object_get(status, "devices"), index, device)
+		examine_drops(json_array_get(before, index), device);
+	json_decref(status);
+}
+
 static int examine(struct visit *visit)
 {
 	if (examine_daemon(visit) || is_named(&visit->options, "port")) {
@@ -209,6 +237,7 @@ static int examine(struct visit *visit)
 		if (visit->peer)
 			examine_path(visit->peer, visit->patients, visit->count,
 				     visit->socket.sun_path);
+		examine_counters(visit);
 	}
 	json_decref(visit->status);
 	return report_end();

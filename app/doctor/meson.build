@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 uroce_doctor = executable(
     'uroce-doctor',
-    files('device.c', 'main.c', 'path.c', 'report.c', 'rights.c', '../uroce/cli.c'),
+    files('device.c', 'drops.c', 'main.c', 'path.c', 'report.c', 'rights.c', '../uroce/cli.c'),
     include_directories: '../uroce',
     c_args: '-DDEFAULT_CONFIG="@0@"'.format(default_config),
     dependencies: [engine_dep, client_dep],

@@ -22,8 +22,11 @@
 #define PROBE_TRIES 4
 #define PROBE_WAIT_MS 350
 
-/* Two calls, since a lost one is repeated only after seconds. uroce holds a refusal for 0.7 s. */
-#define CALLS 2
+/*
+ * Several calls, since a lost one is repeated only after seconds, and a udp port suspects NAT only
+ * after three bad packets. uroce holds a refusal for 0.7 s.
+ */
+#define CALLS 3
 #define CALL_WAIT_MS 1500
 
 #define TRANSPORT_OVERHEAD (ROCE_OVERHEAD - IPV6_LEN - UDP_LEN)
@@ -118,20 +121,21 @@ static void examine_path_mtu(const struct peer *peer, const struct patient *pati
 
 /* Returns false if nothing can get through. */
 static bool examine_hops(struct peer *peer, const struct patient *patient,
-			 const struct route *route)
+			 const struct route *route, bool has_neighbours)
 {
 	/* This also makes the kernel look for the neighbour. */
 	const int result = probe(peer, UNUSED_UDP_PORT, 0, PROBE_TRIES);
 	char hop[IP_TEXT_MAX];
 
 	ip_format(&route->next_hop, hop);
-	if (!route_knows_neighbour(route)) {
+	if (has_neighbours && !route_knows_neighbour(route)) {
 		report(VERDICT_FAIL, "neighbour",
 		       "%s does not answer %s; check that it is up, and its address, VLAN and cable",
 		       hop, ip_is_v4(&route->next_hop) ? "ARP" : "neighbour discovery");
 		return false;
 	}
-	report(VERDICT_OK, "neighbour", "%s has a known MAC", hop);
+	if (has_neighbours)
+		report(VERDICT_OK, "neighbour", "%s has a known MAC", hop);
 	peer->answers_probes = result == -ECONNREFUSED;
 	if (peer->answers_probes)
 		examine_path_mtu(peer, patient);
@@ -163,46 +167,68 @@ static int call_peer(const struct peer *peer, const struct patient *patient, con
 	return event.status == -ECONNREFUSED ? 0 : event.status;
 }
 
-static void examine_roce(const struct peer *peer, const struct patient *patient, const char *socket)
+/* Says why no call was answered, as far as empty packets to port 4791 show. */
+static void examine_silence(const struct peer *peer, const struct patient *patient)
 {
-	const int result = patient->planned ? -ETIMEDOUT : call_peer(peer, patient, socket);
+	const bool is_udp = port_argument(patient->spec, &udp_kind);
+	const int result = peer->answers_probes || is_udp
+				   ? probe(peer, ROCE_UDP_PORT, 0, PROBE_TRIES)
+				   : -ETIME;
 
-	if (result == 0)
-		report(VERDICT_OK, "RoCE", "the peer's connection manager answers");
-	else if (result != -ETIMEDOUT)
+	/* Other kinds of port send round this host's firewall. */
+	if (result == -EPERM && is_udp)
 		report(VERDICT_FAIL, "RoCE",
-		       "%s can't call the peer (%s); give it an address from which the peer is reached",
-		       patient->name, strerror(-result));
-	else if (peer->answers_probes &&
-		 probe(peer, ROCE_UDP_PORT, 0, PROBE_TRIES) == -ECONNREFUSED)
+		       "this host's firewall drops packets to UDP port 4791; let them out, and in");
+	else if (result == -EHOSTUNREACH || result == -EACCES)
+		report(VERDICT_FAIL, "RoCE",
+		       "a firewall on the way or at the peer rejects UDP port 4791; let it pass both ways");
+	else if (result == -ECONNREFUSED)
 		report(VERDICT_FAIL, "RoCE",
 		       "the peer refuses UDP port 4791; start uroced there, or give it a RoCE device");
 	else if (patient->planned)
 		report(VERDICT_NOTE, "RoCE",
 		       "can't be told without a daemon; start one, and ask again");
+	else if (peer->answers_probes)
+		report(VERDICT_FAIL, "RoCE",
+		       "no answer, though other UDP ports answer: a firewall drops port 4791, or NAT is in "
+		       "the way; let it pass both ways, and run `uroce doctor` at the peer, which sees NAT");
 	else
 		report(VERDICT_FAIL, "RoCE",
 		       "no answer; check the address, run `uroce doctor` at the peer, and let UDP port "
 		       "4791 pass both ways");
 }
 
+static void examine_roce(const struct peer *peer, const struct patient *patient, const char *socket)
+{
+	const int result = patient->planned ? -ETIMEDOUT : call_peer(peer, patient, socket);
+
+	if (result == 0)
+		report(VERDICT_OK, "RoCE", "the peer's connection manager answers");
+	else if (result == -ETIMEDOUT)
+		examine_silence(peer, patient);
+	else
+		report(VERDICT_FAIL, "RoCE",
+		       "%s can't call the peer (%s); give it an address from which the peer is reached",
+		       patient->name, strerror(-result));
+}
+
 /* The kernel knows nothing of the peers of such a device. */
 static bool finds_its_own_way(const struct patient *patient)
 {
 	return !patient->ifindex && !port_argument(patient->spec, &loop_kind) &&
-	       !port_argument(patient->spec, &af_packet_kind);
+	       !shares_an_interface(patient);
 }
 
 static void report_no_way(const struct peer *peer, const struct patient *first, const char *exit)
 {
 	if (port_argument(first->spec, &loop_kind))
 		report(VERDICT_FAIL, "route",
-		       "the loop port reaches no other host; use --port af_packet:%s",
+		       "the loop port reaches no other host; use --port udp:%s",
 		       exit[0] ? exit : "IFACE");
 	else if (exit[0])
 		report(VERDICT_FAIL, "route",
 		       "leaves by %s, which has no uroce device; change the route, or use --port "
-		       "af_packet:%s",
+		       "udp:%s",
 		       exit, exit);
 	else
 		report(VERDICT_FAIL, "route",
@@ -232,13 +258,14 @@ void examine_path(const char *name, const struct patient *patients, unsigned int
 		if (patient->ifindex && link_is_on(&exit, patient->ifindex)) {
 			report(VERDICT_OK, "route", "leaves by %s, on %s", exit.name,
 			       patient->name);
-			if (examine_hops(&peer, patient, &route))
+			if (examine_hops(&peer, patient, &route, exit.ethernet))
 				examine_roce(&peer, patient, socket);
 			return;
 		}
 	}
 	for (const struct patient *patient = patients; patient < end; patient++) {
-		if (finds_its_own_way(patient)) {
+		if (finds_its_own_way(patient) ||
+		    (route.type == RTN_LOCAL && port_argument(patient->spec, &udp_kind))) {
 			examine_roce(&peer, patient, socket);
 			return;
 		}

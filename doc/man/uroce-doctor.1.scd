@@ -35,9 +35,14 @@ be told. The cure follows *->*.
 
 *UDP 4791*
 	No Soft-RoCE device, RoCE in hardware or other uroce device is on the interface.
+	No program has the port on an address that a *udp* port would bind.
 
 *impairment*
 	A note, if *uroce-impair*(1) is in force.
+
+*firewall*, *firewall in*, *NAT*, *path MTU*, *peer*, *overflow*
+	What a running device's counters say has dropped its packets. Each is a note,
+	but the first four fail if their counter rises during the examination.
 
 ## With a PEER
 
@@ -53,7 +58,7 @@ be told. The cure follows *->*.
 *RoCE*
 	The peer's connection manager answers a call to its port 9. If it does not, or
 	no daemon runs here, a few empty packets to UDP port 4791 show whether that port
-	is closed.
+	is closed, or a firewall is in the way.
 
 A port with no kernel interface gets only the last of these.
 
@@ -66,7 +71,8 @@ A port with no kernel interface gets only the last of these.
 ```
 uroce doctor
 uroce doctor 192.0.2.2
-uroce doctor 192.0.2.2 --port af_packet:eth0
+uroce run --port udp -- uroce doctor 192.0.2.2
+uroce doctor --port udp:eth0
 uroce doctor --port pci:0000:3b:00.0 --ip 192.0.2.1/24 --cores 2,3
 ```
 

@@ -7,28 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from harness.doctor import assert_fails, findings, start
+
 PCI = "0000:3b:00.0"
 ETH0 = "--port af_packet:eth0"
-
-
-def start(system, build, arguments="", socket="none.sock", uroce=None):
-    env = {**build.environment(build.uroce), "UROCE_SOCKET": socket}
-    return system.start(uroce or build.uroce, "doctor", *arguments.split(), env=env)
-
-
-def findings(process, verdict="FAIL"):
-    """Each check with that verdict, and its text. A failure must have a cure and set the status."""
-    output = process.wait(check=False).stdout
-    rows = re.findall(r"^  (ok|note|FAIL) +(.{11}) (.*(?:\n +-> .*)?)", output, re.MULTILINE)
-    failures = [text for word, _, text in rows if word == "FAIL"]
-    assert rows and all("->" in text for text in failures), process.report()
-    assert process.returncode == bool(failures)
-    return {check.strip(): text for word, check, text in rows if word == verdict}
-
-
-def assert_fails(process, check, text):
-    failed = findings(process)
-    assert list(failed) == [check] and text in failed[check], process.stdout
 
 
 @pytest.fixture
@@ -74,7 +56,7 @@ def test_an_interface_before_a_daemon_starts(lan, doctor):
     assert {"rights", "link", "MTU", "UDP 4791"} <= set(findings(doctor(node, ETH0), "ok"))
     assert_fails(doctor(node, f"{ETH0} --mtu 4200"), "MTU", "ip link set eth0 mtu 4200")
     assert_fails(doctor(node, f"{ETH0} --ip 192.0.2.77/24"), "address", "192.0.2.77")
-    assert_fails(doctor(node, "192.0.2.9"), "route", "--port af_packet:eth0")
+    assert_fails(doctor(node, "192.0.2.9"), "route", "--port udp:eth0")
     assert_fails(doctor(node, f"{ETH0} 198.51.100.1"), "route", "ip route add 198.51.100.1")
     node.ip("link add other type veth peer name back", "link set back up", "link set other up",
             "route add 198.51.100.0/24 dev other")

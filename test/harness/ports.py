@@ -26,6 +26,13 @@ def rping(server: Host, client: Host, address: str) -> None:
     assert "ping data: rdma-ping-2" in caller.stdout
 
 
+def segment_trains(pair: Pair) -> None:
+    """So that the bridge sees, and can lose, single packets."""
+    for host in pair:
+        if isinstance(host.system, Namespace):
+            host.system.segment_in_software()
+
+
 def gids(device: Any) -> dict[str, Any]:
     """A device's GIDs by address."""
     return {gid["address"].removeprefix("::ffff:"): gid for gid in device["gids"]}
@@ -45,6 +52,25 @@ def refusal(lab: Lab, system: System, options: str) -> str:
 def launch_on(lab: Lab, namespace: Namespace, options: str, ip: str, ip6: str = "") -> UroceHost:
     """A daemon whose programs are reached at its own address."""
     return lab.launch(namespace, words(options), ip, ip6, ip).wait_ready()
+
+
+def routed_pair(lab: Lab, port: str, mtu: int = 1500) -> tuple[Pair, Namespace]:
+    """Two hosts in different subnets, and their router, whose interfaces have their names."""
+    router, hosts = lab.namespace("router"), []
+    router.query("sysctl net.ipv4.ip_forward=1 net.ipv6.conf.all.forwarding=1")
+    for net, net6 in (("192.0.2", "2001:db8:1:"), ("198.51.100", "2001:db8:2:")):
+        node = lab.namespace()
+        router.ip(f"link add {node.name} up mtu {mtu} type veth "
+                  f"peer name eth0 mtu {mtu} netns {node.pid}",
+                  f"address add {net}.254/24 dev {node.name}",
+                  f"address add {net6}:fe/64 dev {node.name} nodad")
+        node.ip("link set eth0 up", f"address add {net}.1/24 dev eth0",
+                f"address add {net6}:1/64 dev eth0 nodad", f"route add default via {net}.254",
+                f"route add default via {net6}:fe")
+        node.wait_for_carrier("eth0")
+        router.wait_for_carrier(node.name)
+        hosts.append(launch_on(lab, node, f"--port {port}:eth0", f"{net}.1", f"{net6}:1"))
+    return Pair(*hosts), router
 
 
 class GuestDaemon(Host):
