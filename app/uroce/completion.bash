@@ -19,9 +19,9 @@ _uroce_port() {
 	local interfaces=(/sys/class/net/*) devices=(/sys/bus/pci/devices/*)
 
 	case $cur in
-	af_packet:*) _uroce_offer "${interfaces[@]/#*\//af_packet:}" ;;
+	udp:* | af_packet:*) _uroce_offer "${interfaces[@]/#*\//${cur%%:*}:}" ;;
 	pci:*) _uroce_offer "${devices[@]/#*\//pci:}" ;;
-	*) _uroce_offer loop memif: af_packet: pci: vdev: ;;
+	*) _uroce_offer loop udp: memif: af_packet: pci: vdev: ;;
 	esac
 	[[ ${COMPREPLY[0]-} != *: ]] || compopt -o nospace
 	__ltrim_colon_completions "$cur"

@@ -17,7 +17,7 @@ static const char closing[] =
 	"and flags override it. The default file is " DEFAULT_CONFIG ".\n"
 	"\n"
 	"Examples:\n"
-	"  uroced --port af_packet:eth0\n"
+	"  uroced --port udp:eth0\n"
 	"  uroced --port memif:/tmp/link --ip 192.0.2.1/24 --socket /tmp/a.sock\n"
 	"  uroced --port pci:0000:3b:00.0 --ip 192.0.2.1/24 --cores 2,3 --busy-poll\n"
 	"  uroced --config new.conf --check\n";

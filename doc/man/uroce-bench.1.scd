@@ -106,7 +106,7 @@ uroce bench 192.0.2.1 --test bandwidth --json | jq .bandwidth.write.gbps
 With the engine inside the program, and no daemon:
 
 ```
-uroce run --in-process --port af_packet:eth0 -- uroce bench 192.0.2.1
+uroce run --in-process --port udp:eth0 -- uroce bench 192.0.2.1
 ```
 
 # SEE ALSO

@@ -16,7 +16,7 @@ children. Signals and standard streams are the program's.
 
 With no options it uses the daemon that is running, or a private one on the
 *loop* port if there is none. Two programs that are to meet therefore need a
-running daemon, or a port each.
+running daemon, a *udp* port, or a port each.
 
 # OPTIONS
 
@@ -31,6 +31,12 @@ running daemon, or a port each.
 
 *--port* _SPEC_, and any other option of *uroced*(8)
 	Give the program a private daemon with these options, which ends with it.
+
+*--port udp*[*:*_IFACE_]
+	The same, but one user's programs that name the same interface and *--ip*
+	share the daemon, and it ends with the last of them. All must give the same
+	options. Its log goes to the oldest program's standard error. With
+	*--in-process* nothing is shared, so an address serves one program.
 
 # ENVIRONMENT
 
@@ -51,10 +57,18 @@ List the devices:
 uroce run -- ibv_devinfo
 ```
 
-Serve one test on an Ethernet interface. GID 1 is its IPv4 address:
+Serve one test to another host, and look at its daemon meanwhile. GID 1 is the
+interface's IPv4 address:
 
 ```
-sudo uroce run --port af_packet:eth0 -- ib_write_bw -x 1
+uroce run --port udp -- ib_write_bw -x 1 &
+uroce run --port udp -- uroce status
+```
+
+Start the ranks of an MPI job:
+
+```
+mpirun uroce run --port udp:eth0 -- ./solver
 ```
 
 # SEE ALSO

@@ -83,7 +83,7 @@ mistake in the flags or the file.
 Serve an interface that the host goes on using:
 
 ```
-uroced --port af_packet:eth0
+uroced --port udp:eth0
 ```
 
 Join two daemons on one machine, without root:

@@ -30,22 +30,25 @@ Each *port* starts another device, up to 8. The other keys here belong to the
 	What carries the packets:
 
 	- *loop*: programs on this daemon only. This is the default.
-	- *af_packet:*_IFACE_: an Ethernet interface, shared with the host.
+	- *udp:*_IFACE_: other hosts, through ordinary sockets on UDP port 4791. It needs
+	  no privileges. Plain *udp* takes the interface of the default route.
+	  *udp:*_IFACE_*,checksum=0* sends no UDP checksums, and is much slower.
+	- *af_packet:*_IFACE_: whole Ethernet frames, on an interface shared with the host.
 	- *pci:*_ADDRESS_: a NIC that DPDK drives.
 	- *memif:*_PATH_: another uroced on this machine.
 	- *vdev:*_DEVARGS_: another of DPDK's virtual devices.
 
 *ip* = _ADDRESS_/_LENGTH_
-	An IPv4 or IPv6 address of the device, up to 16. On af_packet it picks
-	among the interface's addresses, which are all used by default.
+	An IPv4 or IPv6 address of the device, up to 16. On udp and af_packet it
+	picks among the interface's addresses, which are all used by default.
 
 *mtu* = _BYTES_
 	The Ethernet MTU. 4180 or more gives the RoCE MTU of 4096. The default
-	is the port's own, which on af_packet can only be lowered.
+	is the port's own, which on udp and af_packet can only be lowered.
 
 *host-if* = _NAME_
 	A TAP interface that holds the addresses and gets all traffic but RoCE.
-	A pci port always has one; loop and af_packet take none.
+	A pci port always has one; loop, udp and af_packet take none.
 
 *device* = _NAME_
 	The name that verbs programs see. The defaults are uroce0, uroce1 and so
@@ -117,7 +120,7 @@ Each *port* starts another device, up to 8. The other keys here belong to the
 # EXAMPLE
 
 ```
-port = af_packet:eth0
+port = udp:eth0
 
 port = pci:0000:3b:00.0
   ip = 192.0.2.1/24

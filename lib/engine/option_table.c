@@ -338,8 +338,9 @@ static int set_config(struct options *options, const struct setting *setting,
 const struct option_row option_table[] = {
 	{"port", "SPEC", add_port, OPTION_STARTS_DEVICE | OPTION_REPEATS,
 	 .heading = "Devices. Each --port starts another, to which the next five options belong",
-	 .help = "loop (the default), memif:PATH, af_packet:IFACE,\n"
-		 "pci:ADDRESS or vdev:DEVARGS"},
+	 .help = "loop (the default); udp:IFACE for other hosts, or udp\n"
+		 "for the default route's interface; memif:PATH,\n"
+		 "af_packet:IFACE, pci:ADDRESS or vdev:DEVARGS"},
 	{"ip", "ADDR/LEN", add_address, OPTION_OF_DEVICE | OPTION_REPEATS,
 	 .help = "an IPv4 or IPv6 address; may be repeated"},
 	{"mtu", "BYTES", set_mtu, OPTION_OF_DEVICE,

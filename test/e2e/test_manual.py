@@ -81,6 +81,7 @@ def test_values_are_completed(bash, complete):
     expected = {
         "uroced --congestion ": {"dcqcn", "none"},
         "uroced --port af_packet:lo": {"lo"},
+        "uroce run --port udp:lo": {"lo"},
         "uroce capture --count ": set(),
         "uroce capture --write compl": {"completion.bash"},
         "uroce inspect compl": {"completion.bash"},
