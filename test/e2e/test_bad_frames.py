@@ -32,19 +32,45 @@ class Peer:
         self.wire, self.target = wire, target
 
     def frame(self, opcode, body=b"", qp="open", psn=PSN, version=0, pkey=0xffff, src=None,
-              dst=None, options=b"", ip_extra=0, udp_extra=0, ip_error=0, icrc_error=0):
+              dst=None, options=b"", ip_extra=0, udp_extra=0, ip_error=0, icrc_error=0,
+              ip_id=1):
         wire = self.wire
         bth = struct.pack("!BBHII", opcode, version, pkey, getattr(self.target, qp, 0xabcdef),
                           1 << 31 | psn)
         ip_len, udp_len = 20 + len(options), 8 + len(bth + body) + 4
         udp = struct.pack("!4H", 0xc000, 4791, udp_len + udp_extra, 0)
         ip = bytearray(struct.pack("!BBHHHBBH4s4s", 0x40 | ip_len // 4, 0,
-                                   ip_len + udp_len + ip_extra, 1, DONT_FRAGMENT, 64, 17, 0,
+                                   ip_len + udp_len + ip_extra, ip_id, DONT_FRAGMENT, 64, 17, 0,
                                    socket.inet_aton(src or wire.ip),
                                    socket.inet_aton(dst or wire.host.ip)) + options)
         struct.pack_into("!H", ip, 10, ip_checksum(ip) ^ ip_error)
         packet = ip + udp + bth + body
         return wire.ethernet + packet + struct.pack("<I", icrc(packet) ^ icrc_error)
+
+    def over_ipv6(self, frame):
+        wire, datagram = self.wire, frame[BTH - 8:-4]
+        addresses = (socket.inet_pton(socket.AF_INET6, ip) for ip in (wire.ip6, wire.host.ip6))
+        packet = struct.pack("!IHBB16s16s", 6 << 28, len(datagram) + 4, 17, 64, *addresses)
+        packet += datagram
+        return wire.ethernet[:12] + b"\x86\xdd" + packet + struct.pack("<I", icrc(packet))
+
+    def expect_no_flipped_bit_to_pass(self, frame, bth, reminder=None):
+        """`reminder` is a sound frame that shows, before each, how we number our packets."""
+        host, bits = self.wire.host, range(8 * bth, 8 * len(frame))
+        bits = [bit for bit in bits if bit // 8 != bth + 4]  # switches may change that byte
+        before, sent = host.counters(), 0
+        for first in range(0, len(bits), 64):  # which any receive buffer holds
+            for bit in bits[first:first + 64]:
+                flipped = bytearray(frame)
+                flipped[bit // 8] ^= 1 << bit % 8
+                sent += len([self.wire.socket.send(each) for each in (reminder, flipped) if each])
+            wait_until(lambda: host.counters()["rx_packets"] - before["rx_packets"] == sent, "all")
+
+        def dropped():
+            counters = host.counters()
+            return sum(counters[name] - before[name] for name in ("rx_bad_icrc", "rx_bad_version"))
+
+        wait_until(lambda: dropped() == len(bits), "each to be dropped", timeout=10)
 
     def reth(self, offset=0, length=8, key_error=0):
         return struct.pack("!QII", self.target.va + offset, self.target.rkey ^ key_error, length)
@@ -80,11 +106,11 @@ class Peer:
 
 
 @pytest.fixture(scope="module")
-def wire(module_lab):
-    lan = module_lab.lan()
+def wire(request, module_lab):
+    lan = module_lab.lan(port=getattr(request, "param", "af_packet"))
     host, (node, address) = lan.host(), lan.node()
     macs = bytes.fromhex((host.device()["mac"] + address.mac).replace(":", ""))
-    return SimpleNamespace(host=host, node=node, ip=address.ip,
+    return SimpleNamespace(host=host, node=node, ip=address.ip, ip6=address.ip6,
                            ethernet=macs + struct.pack("!H", ETH_P_IP))
 
 
@@ -168,3 +194,26 @@ def test_a_duplicate_is_acknowledged_and_not_executed(peer):
     peer.expect_counted(peer.write(), "rx_duplicate")
     assert peer.answer() == (ACKED, PSN)
     assert peer.memory() == b"good"
+
+
+@pytest.mark.parametrize("wire", ["udp"], indirect=True)
+@pytest.mark.parametrize("ip_id", [0, 5, 0x9abc], ids=["alone", "in_a_train", "counted"])
+def test_a_socket_hides_the_ip_id_yet_no_flipped_bit_passes(peer, ip_id):
+    data = bytes(range(1, 65))
+    reminder = peer.write(qp="none", ip_id=ip_id - 1 if ip_id > 128 else 0)
+    received = peer.wire.host.counters()["rx_packets"] + 2
+    for _ in range(2):  # the last test may have numbered otherwise
+        peer.wire.socket.send(reminder)
+    wait_until(lambda: peer.wire.host.counters()["rx_packets"] == received, "both")
+    peer.expect_no_flipped_bit_to_pass(peer.write(data, ip_id=ip_id), BTH, reminder)
+    for frame in reminder, peer.write(data, offset=64, ip_id=ip_id):
+        peer.wire.socket.send(frame)
+    assert peer.answer() == (ACKED, PSN)
+    assert peer.memory() == bytes(64) + data
+
+
+@pytest.mark.parametrize("wire", ["udp"], indirect=True)
+def test_nor_does_one_over_ipv6(peer):
+    frame = peer.over_ipv6(peer.write(bytes(range(64))))
+    peer.expect_no_flipped_bit_to_pass(frame, BTH + 20)
+    peer.expect_counted(frame, "rx_wrong_address")  # unharmed, it reaches the QP, which is IPv4's

@@ -16,7 +16,7 @@ WRITES = "ib_write_bw -x 1 -p {port} -s 16384 -n 20 -q 4"
 
 def start(host, *arguments, system=None):
     path = host.system.workspace.dir / f"{host.name}.pcap"
-    process = (system or host.system).start(
+    process = (system or host.user).start(
         host.build.uroce, "capture", "--socket", host.socket, "-w", path, *arguments,
         env=host.build.environment(host.build.uroce))
     process.wait_for(lambda: "capturing on" in process.stderr, "the start of the capture")
@@ -45,7 +45,7 @@ def assert_holds_the_writes(report):
         finding["kind"] for finding in report["findings"]}
 
 
-@pytest.mark.parametrize("port", ["memif", pytest.param("af_packet", marks=pytest.mark.root)])
+@pytest.mark.parametrize("port", ["memif", "af_packet", "udp"])
 def test_both_directions_on_every_worker(lab, port):
     pair = getattr(lab, port)(TWO_WORKERS)
     process, path = start(pair.client)

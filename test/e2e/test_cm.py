@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import TWO_WORKERS, Pair, System, cm, wait_until
+from harness import TWO_WORKERS, Pair, SharedHost, System, cm, wait_until
 
 
 @pytest.fixture(scope="module")
@@ -16,9 +16,20 @@ def hosts(module_lab):
     return module_lab.memif()
 
 
+@pytest.fixture(scope="module")
+def udp_hosts(module_lab):
+    return Pair(*module_lab.lan(port="udp").hosts(2, kind=SharedHost))
+
+
 @pytest.mark.parametrize("name", cm.PROGRAMS)
 def test_program(hosts, name):
     cm.run_program(hosts, name)
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("name", cm.PROGRAMS)
+def test_program_on_udp(udp_hosts, name):
+    cm.run_program(udp_hosts, name)
 
 
 def test_with_two_workers(lab):

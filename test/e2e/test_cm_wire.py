@@ -76,11 +76,13 @@ def test_starting_psns_follow_no_pattern(af_packet, lan, build):
         assert max(psns) - min(psns) > 1 << 21
 
 
-def test_a_group_joined_by_address_gets_its_datagrams(af_packet):
+@pytest.mark.parametrize("lan", ["af_packet", "udp"], indirect=True)
+def test_a_group_joined_by_address_gets_its_datagrams(lan):
+    member, sender = lan.hosts(2)
     command = "mckey -m 239.1.2.3 -C 5 -b"
-    receiver = af_packet.server.start(f"stdbuf -oL {command}", af_packet.server.ip)
+    receiver = member.start(f"stdbuf -oL {command}", member.ip)
     receiver.wait_for_output("joined dgid: ::ffff:239.1.2.3")
-    af_packet.client.run(command, af_packet.client.ip, "-s")
+    sender.run(command, sender.ip, "-s")
     assert "return status 0" in receiver.wait().stdout
 
 

@@ -6,7 +6,9 @@ import signal
 import pytest
 
 from harness import TWO_WORKERS, Pair
+from harness.marks import on_each_interface_port
 from harness.mix import mix_command, run_mix
+from harness.ports import segment_trains
 from harness.process import System
 
 
@@ -30,7 +32,7 @@ def test_within_one_device(loop, build):
     run_mix(Pair(loop, loop), build)
 
 
-@pytest.mark.parametrize("link", ["memif", pytest.param("af_packet", marks=pytest.mark.root)])
+@pytest.mark.parametrize("link", ["memif", "af_packet", "udp"])
 def test_qps_that_share_a_cq_on_two_workers(lab, build, link):
     pair = getattr(lab, link)(TWO_WORKERS)
     ends = pair.start(mix_command(build, "-q 6 -r 1000000"))
@@ -49,8 +51,10 @@ def test_many_programs_at_once(memif, build):
 @pytest.mark.root
 @pytest.mark.parametrize("workers", ["", TWO_WORKERS], ids=["one_worker", "two_workers"])
 @pytest.mark.parametrize("percent", [1, 5])
+@on_each_interface_port
 def test_all_operations_under_loss(lan, build, percent, workers):
     pair = Pair(*lan.hosts(2, workers))
+    segment_trains(pair)
     loss = lan.drop(percent=percent)
     run_mix(pair, build, "-q 4 -r 10 -t 14")
     assert loss.dropped() > 20 * percent

@@ -21,9 +21,11 @@ def totals(hosts):
     ("loop", f"--impair {EVERYTHING}"),
     ("memif", f"--impair {EVERYTHING} {TWO_WORKERS}"),
     ("memif", f"--impair dir=rx,{EVERYTHING},dir=rx"),
-], ids=["loop", "transmitted", "received"])
+    ("udp", f"--impair {EVERYTHING} {TWO_WORKERS}"),
+    ("udp", f"--impair dir=rx,{EVERYTHING},dir=rx"),
+], ids=["loop", "transmitted", "received", "udp_transmitted", "udp_received"])
 def test_every_byte_survives_every_effect(lab, build, link, options):
-    pair = lab.memif(options) if link == "memif" else Pair(*[lab.loop(options)] * 2)
+    pair = Pair(*[lab.loop(options)] * 2) if link == "loop" else getattr(lab, link)(options)
     run_mix(pair, build, "-q 4 -r 5")
     counters = totals(pair)
     assert all(counters[f"impair_{effect}"] > 0 for effect in EFFECTS), counters

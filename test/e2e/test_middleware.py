@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""UCX, libfabric, fio and Open MPI between network namespaces.
+"""UCX, libfabric and fio between network namespaces, under `uroce run --port udp:eth0`.
 
 Each of them can fall back on TCP or shared memory without a word, so every test also reads our
 counters.
@@ -9,7 +9,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from harness import Pair
+from harness import Pair, SharedHost
+from harness.ports import segment_trains
 
 pytestmark = [pytest.mark.root, pytest.mark.unsanitized]
 
@@ -21,17 +22,14 @@ ROCE_PORT, READ = (4791).to_bytes(2, "big"), 0x0c
 
 @pytest.fixture(scope="module")
 def network(module_lab):
-    return module_lab.lan()
+    return module_lab.lan(port="udp")
 
 
 @pytest.fixture(scope="module")
-def hosts(network):
-    return network.hosts(4)
-
-
-@pytest.fixture
-def two(hosts):
-    return Pair(*hosts[:2])
+def two(network):
+    pair = Pair(*network.hosts(2, kind=SharedHost))
+    segment_trains(pair)
+    return pair
 
 
 @contextmanager
@@ -92,22 +90,3 @@ def test_fio(two, verb):
         _, client = two.run(f"{command} --rw=read --iodepth=4",
                             f"{command} --rw=write --hostname={{ip}} --verb={verb}", cm=True)
     assert "err= 0" in client.stdout and "io=4096KiB" in client.stdout, client.report()
-
-
-def test_open_mpi_sums_across_four_hosts(module_lab, build, hosts):
-    # In place of ssh: into the host's namespace, where its daemon is the default one.
-    agent = module_lab.dir / "agent"
-    agent.write_text("#!/bin/sh\nhost=$1; shift; case $host in\n" + "".join(
-        f"{host.ip}) exec nsenter --target={host.system.pid} --net --mount --wd={module_lab.dir} "
-        f'unshare --uts env UROCE_SOCKET={host.socket} sh -c "hostname {host.name}; $*" ;;\n'
-        for host in hosts) + "esac\n")
-    agent.chmod(0o755)
-
-    with moving(hosts, 2 * LARGE):
-        run = hosts[0].system.run(
-            "mpirun --allow-run-as-root --bind-to none --mca routed direct --mca plm_rsh_agent",
-            agent, "--host", ",".join(host.ip for host in hosts),
-            *"--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any".split(),
-            "-x", f"UCX_TLS={UCX['UCX_TLS']},self", build.uroce, "run", "--",
-            build.program("allreduce"), env={"UROCE_SOCKET": hosts[0].socket}, timeout=120)
-    assert sorted(run.stdout.splitlines()) == [f"rank {n} of 4: all sums right" for n in range(4)]

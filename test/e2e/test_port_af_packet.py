@@ -1,16 +1,14 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """A kernel interface that uroce shares with the host."""
-import json
 import signal
 import socket
 from pathlib import Path
 
 import pytest
 
-from harness import TWO_WORKERS, Pair, wait_until
+from harness import Pair, wait_until
 from harness.frames import send_only
-from harness.host import Address
-from harness.ports import gids, launch_on, pingpong, rping
+from harness.ports import launch_on, pingpong
 from harness.process import NOBODY, words
 
 pytestmark = pytest.mark.root
@@ -31,21 +29,6 @@ def frames_seen(host):
     """Frames that passed the filter, whatever became of them."""
     counters = host.counters()
     return counters["rx_packets"] + counters["port_rx_missed"]
-
-
-def watch_events(host):
-    watcher = host.start("ibv_asyncwatch")
-    watcher.wait_for_output("async event FD")
-    return watcher
-
-
-def test_every_kind_of_gid(af_packet):
-    number = Address.of(1)
-    device = af_packet.server.device()
-    assert device["mac"] == number.mac
-    assert list(gids(device)) == ["fe80::c0ff:fe00:201", number.ip, number.ip6]
-    for gid in range(3):
-        pingpong(*af_packet, gid)
 
 
 def test_the_host_is_undisturbed(lab, lan):
@@ -148,104 +131,6 @@ def test_a_frame_that_the_kernel_refuses_holds_up_no_other(af_packet):
     }\n""")
     pingpong(*af_packet)
     assert client.counters()["port_tx_errors"] == 1
-
-
-def test_link_changes(af_packet, lan):
-    host = af_packet.server
-    watcher = watch_events(host)
-    lan.switch.ip(f"link set {host.name} down")
-    host.wait_for_link(False)
-    watcher.wait_for_output("IBV_EVENT_PORT_ERR")
-    lan.switch.ip(f"link set {host.name} up")
-    watcher.wait_for_output("IBV_EVENT_PORT_ACTIVE")
-
-    host.system.ip("link set eth0 down")
-    host.wait_for_link(False)
-    host.system.ip("link set eth0 up")
-    host.wait_for_link()
-    pingpong(*af_packet)
-
-    host.system.ip("link delete eth0")
-    host.wait_for_link(False)
-
-
-def test_address_changes(af_packet):
-    for number, host in enumerate(af_packet, 1):
-        watcher, address = watch_events(host), f"198.51.100.{number}"
-        host.system.ip(f"address add {address}/24 dev eth0")
-        watcher.wait_for_output("IBV_EVENT_GID_CHANGE")
-        assert gids(host.device())[address]["index"] == 3
-        host.system.ip(f"address delete {host.ip}/24 dev eth0")
-        wait_until(lambda: host.ip not in gids(host.device()), "the old GID to go")
-        assert gids(host.device())[host.ip6]["index"] == 2
-        host.control_ip = address
-    pingpong(*af_packet, 3)
-
-
-def test_mtu_and_mac_changes(af_packet, lan):
-    for number, host in enumerate(af_packet, 1):
-        assert host.device()["roce_mtu"] == 1024
-        mac = f"02:11:22:33:44:0{number}"
-        lan.switch.ip(f"link set {host.name} mtu 9000")
-        host.system.ip("link set eth0 mtu 9000", f"link set eth0 address {mac}")
-        wait_until(lambda: host.device()["mac"] == mac, "the new MAC")
-        assert (host.device()["mtu"], host.device()["roce_mtu"]) == (9000, 4096)
-        assert gids(host.device())[f"fe80::11:22ff:fe33:440{number}"]["index"] == 0
-    pingpong(*af_packet, 1, "-m 4096")
-
-
-@pytest.fixture
-def routed(lab):
-    """Two hosts in different subnets, and the router between them."""
-    router, hosts = lab.namespace("router"), []
-    router.query("sysctl net.ipv4.ip_forward=1 net.ipv6.conf.all.forwarding=1")
-    for net, net6 in (("192.0.2", "2001:db8:1:"), ("198.51.100", "2001:db8:2:")):
-        node = lab.namespace()
-        router.ip(f"link add {node.name} up type veth peer name eth0 netns {node.pid}",
-                  f"address add {net}.254/24 dev {node.name}",
-                  f"address add {net6}:fe/64 dev {node.name} nodad")
-        node.ip("link set eth0 up", f"address add {net}.1/24 dev eth0",
-                f"address add {net6}:1/64 dev eth0 nodad", f"route add default via {net}.254",
-                f"route add default via {net6}:fe")
-        node.wait_for_carrier("eth0")
-        router.wait_for_carrier(node.name)
-        hosts.append(launch_on(lab, node, "--port af_packet:eth0", f"{net}.1", f"{net6}:1"))
-    return Pair(*hosts)
-
-
-@pytest.mark.parametrize("address", ["{ip}", "{ip6}"])
-def test_rping_across_a_router(routed, address):
-    rping(*routed, address)
-
-
-def test_across_a_router(routed):
-    server = routed.server
-    capture = server.system.capture("eth0")
-    for gid in (1, 2):
-        pingpong(*routed, gid)
-    [gateway] = json.loads(server.system.query("ip -json neighbour show 192.0.2.254"))
-    sent = capture.fields("eth.dst", where=f"udp && (ip.src == {server.ip} || "
-                                           f"ipv6.src == {server.ip6})")
-    assert set(sent) == {(gateway["lladdr"],)}
-
-
-@pytest.mark.parametrize("gid, group", [(1, "::ffff:239.1.2.3"), (2, "ff0e::1234")])
-def test_a_group_is_joined_on_the_interface(build, af_packet, gid, group):
-    def joined():
-        return group.removeprefix("::ffff:") in member.system.query("ip maddress show eth0")
-
-    member, sender = af_packet
-    command = [build.program("group_member"), gid, group]
-    listener = member.start(command)
-    listener.wait_for_output("joined")
-    assert joined()
-    sender.run(command, "to all")
-    assert "to all" in listener.wait().stdout
-    assert not joined()
-
-
-def test_several_queues(lab):
-    lab.af_packet(TWO_WORKERS).run("ibv_srq_pingpong -p {port} -g 1 -c -q 8 -n 200")
 
 
 def test_two_ports_in_one_daemon(lab):

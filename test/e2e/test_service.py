@@ -50,7 +50,8 @@ def test_systemd_finds_no_fault_with_the_unit(lab, build, unit):
 
 
 @pytest.mark.root
-def test_the_units_rights_are_enough_to_serve_its_group(lab, lan, build, unit, unix_socket):
+@pytest.mark.parametrize("kind", ["udp", "af_packet"])
+def test_the_units_rights_are_enough_to_serve_its_group(lab, lan, build, unit, unix_socket, kind):
     node, address = lan.node()
     node.run("sh -ec", f"""mount -t tmpfs -o mode=755 run /run
         install -d -o {SERVICE_ID} -g {SERVICE_ID} /run/{unit["RuntimeDirectory"]}""")
@@ -69,7 +70,7 @@ def test_the_units_rights_are_enough_to_serve_its_group(lab, lan, build, unit, u
                       f"--ambient-caps={only('AmbientCapabilities')}")
     manager = unix_socket(socket.SOCK_DGRAM, "notify")
     variable, path = unit["Environment"].split("=")
-    daemon = start_daemon(lab, service, "--port=af_packet:eth0", "--port=memif:/run/uroce/link",
+    daemon = start_daemon(lab, service, f"--port={kind}:eth0", "--port=memif:/run/uroce/link",
                           "--host-if=tap0", "--ip=198.51.100.1/24",
                           env={variable: path, "NOTIFY_SOCKET": lab.dir / "notify"})
     assert b"READY=1" in manager.recv(4096).splitlines()
@@ -80,7 +81,7 @@ def test_the_units_rights_are_enough_to_serve_its_group(lab, lan, build, unit, u
     assert "Permission denied" in outsider.stderr
 
     member = as_user(f"--reuid={NOBODY}", f"--regid={NOBODY}", f"--groups={SERVICE_ID}")
-    peer, port = lan.host(), lab.free_port()
+    peer, port = lan.host(port=kind), lab.free_port()
     command = words(f"ibv_rc_pingpong -d uroce0 -g 1 -c -n 20 -s 5000 -p {port}")
     server = member.start(build.uroce, "run", "--", *command, env=env)
     peer.wait_for_listener(server, port)

@@ -5,15 +5,18 @@ from pathlib import Path
 
 import pytest
 
-from harness import TWO_WORKERS, Pair
+from harness import TWO_WORKERS, Pair, SharedHost
+from harness.ports import segment_trains
 from harness.standard import STANDARD_PROGRAMS, run_standard
 
 SOME = ["ibv_rc_pingpong -e", "ib_write_bw", "ib_read_bw"]
-LINKS = ["memif", pytest.param("af_packet", marks=pytest.mark.root)]
+LINKS = ["memif", "af_packet", "udp"]
 
 
 @pytest.fixture(scope="module", params=LINKS)
 def pair(request, module_lab):
+    if request.param == "udp":
+        return Pair(*module_lab.lan(port="udp").hosts(2, kind=SharedHost))
     return getattr(module_lab, request.param)()
 
 
@@ -61,11 +64,14 @@ def test_in_jumbo_frames(lab):
 
 
 @pytest.mark.parametrize("program", ["ibv_rc_pingpong", "ib_write_bw", "ib_read_bw"])
-def test_with_loss(af_packet, lan, program):
+@pytest.mark.parametrize("lan", ["af_packet", "udp"], indirect=True)
+def test_with_loss(lan, program):
+    pair = Pair(*lan.hosts(2))
+    segment_trains(pair)
     loss = lan.drop("numgen inc mod 37 == 5")
-    run_standard(af_packet, program)
+    run_standard(pair, program)
     assert loss.dropped() > 0
-    assert sum(host.counters()["retransmits"] for host in af_packet) > 0
+    assert sum(host.counters()["retransmits"] for host in pair) > 0
 
 
 def test_three_hosts_share_a_bridge(lan):
