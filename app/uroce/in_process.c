@@ -8,6 +8,7 @@
 #include "cli.h"
 #include "client/embed.h"
 #include "dropins.h"
+#include "secret_dir.h"
 
 /* The program may change its directory before the socket exists. */
 static bool make_absolute(struct sockaddr_un *socket)
@@ -21,21 +22,24 @@ static bool make_absolute(struct sockaddr_un *socket)
 	return cli_socket(full, socket);
 }
 
-static bool export_options(char *const *options)
+/* `first` goes before the options, unless it is NULL. */
+static bool export_options(const char *first, char *const *options)
 {
 	for (unsigned int i = 0;; i++) {
+		const char *word = first && i == 0 ? first : *options++;
 		char name[32];
 
 		snprintf(name, sizeof(name), ABI_EMBED_WORD_VARIABLE, i);
-		if (!options[i])
+		if (!word)
 			return unsetenv(name) == 0;
-		if (setenv(name, options[i], 1) < 0)
+		if (setenv(name, word, 1) < 0)
 			return false;
 	}
 }
 
-int in_process_enable(struct sockaddr_un *socket, char *const *options)
+int in_process_enable(struct daemon_paths *paths, char *const *options)
 {
+	struct sockaddr_un *socket = &paths->socket;
 	const struct abi_embed *table;
 	char path[PATH_MAX];
 	const char *why;
@@ -43,7 +47,8 @@ int in_process_enable(struct sockaddr_un *socket, char *const *options)
 	if (!make_absolute(socket) || !dropins_find_engine(path))
 		return EXIT_FAILURE;
 	if (setenv(ABI_EMBED_PATH_VARIABLE, path, 1) < 0 ||
-	    setenv(ABI_EMBED_SOCKET_VARIABLE, socket->sun_path, 1) < 0 || !export_options(options))
+	    setenv(ABI_EMBED_SOCKET_VARIABLE, socket->sun_path, 1) < 0 ||
+	    !export_options(paths->is_secret ? SECRET_DIR_SOCKET_MODE : NULL, options))
 		return cli_fail(EXIT_FAILURE, "cannot set the environment: %s", strerror(errno));
 	table = client_load_engine(&why);
 	return table ? table->check() : cli_fail(EXIT_FAILURE, "cannot load the engine: %s", why);

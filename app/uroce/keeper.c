@@ -2,7 +2,6 @@
 #include "keeper.h"
 
 #include <fcntl.h>
-#include <ftw.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,18 +12,20 @@
 
 #include "cli.h"
 #include "dropins.h"
+#include "secret_dir.h"
 
 #define STOP_PATIENCE_S 10
-#define WALK_FDS 16
 
 static bool make_socket_dir(struct daemon_paths *paths, const char *parent)
 {
+	char secret[PATH_MAX];
 	char path[2 * PATH_MAX];
 
 	snprintf(paths->dir, sizeof(paths->dir), "%s/uroce-run-XXXXXX", parent);
-	if (!mkdtemp(paths->dir))
+	paths->is_secret = geteuid() == 0;
+	if (!mkdtemp(paths->dir) || (paths->is_secret && !secret_dir_make(paths->dir, secret)))
 		return cli_fail(false, "cannot make a folder in %s: %s", parent, strerror(errno));
-	snprintf(path, sizeof(path), "%s/uroced.sock", paths->dir);
+	snprintf(path, sizeof(path), "%s/" ABI_SOCKET_NAME, paths->is_secret ? secret : paths->dir);
 	if (cli_socket(path, &paths->socket))
 		return true;
 	keeper_remove_dir(paths);
@@ -46,18 +47,10 @@ bool keeper_choose_socket(struct daemon_paths *paths, const char *socket, const 
 		socket);
 }
 
-static int remove_entry(const char *path, const struct stat *file, int kind, struct FTW *walk)
-{
-	(void)file;
-	(void)kind;
-	(void)walk;
-	return remove(path);
-}
-
 void keeper_remove_dir(const struct daemon_paths *paths)
 {
 	if (paths->dir[0])
-		nftw(paths->dir, remove_entry, WALK_FDS, FTW_DEPTH | FTW_PHYS);
+		secret_dir_remove(AT_FDCWD, paths->dir);
 }
 
 bool keeper_is_listening(const struct sockaddr_un *socket)
@@ -99,7 +92,7 @@ static _Noreturn void execute_daemon(struct daemon_paths *paths, char *const *op
 
 	while (options[count])
 		count++;
-	argv = calloc(count + 5, sizeof(char *));
+	argv = calloc(count + 6, sizeof(char *));
 	if (!argv)
 		_exit(cli_fail(EXIT_FAILURE, "out of memory"));
 	dropins_find_daemon(path);
@@ -107,7 +100,13 @@ static _Noreturn void execute_daemon(struct daemon_paths *paths, char *const *op
 	argv[1] = "--socket";
 	argv[2] = paths->socket.sun_path;
 	argv[3] = "--config=/dev/null"; /* the default file is the system's daemon's */
-	memcpy(&argv[4], options, count * sizeof(char *));
+	if (paths->is_secret) {
+		if (abi_hide_folder(&paths->socket, 0))
+			_exit(cli_fail(EXIT_FAILURE, "cannot open %s: %s", paths->dir,
+				       strerror(errno)));
+		argv[4] = SECRET_DIR_SOCKET_MODE;
+	}
+	memcpy(&argv[4 + paths->is_secret], options, count * sizeof(char *));
 
 	dropins_disable();
 	unsetenv("NOTIFY_SOCKET"); /* it is for the program to say when it is ready */

@@ -19,6 +19,7 @@
 struct daemon_paths {
 	struct sockaddr_un socket;
 	char dir[PATH_MAX]; /* made for the socket, or empty */
+	bool is_secret;	    /* see secret_dir.h */
 };
 
 /* Takes `socket`, or if that is NULL one in a new folder under `parent`. Reports a failure. */

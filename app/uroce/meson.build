@@ -22,7 +22,7 @@ uroce = executable(
     files('capture.c', 'cli.c', 'dropins.c', 'impair.c', 'in_process.c',
           'inspect.c', 'inspect_page.c', 'inspect_text.c', 'progress_line.c',
           'main.c', 'private_daemon.c', 'program.c', 'replay.c', 'run.c', 'status.c'),
-    files('keeper.c', 'shared_daemon.c', 'shared_keeper.c'),
+    files('keeper.c', 'secret_dir.c', 'shared_daemon.c', 'shared_keeper.c'),
     files('snapshot.c', 'table.c', 'top.c', 'top_view.c'),
     c_args: uroce_args,
     dependencies: [client_dep, port_dep, trace_dep, jansson,

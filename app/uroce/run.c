@@ -113,7 +113,7 @@ static int run_on_private_daemon(const struct options *options)
 	if (status)
 		return status;
 	if (options->in_process)
-		status = in_process_enable(&daemon.paths.socket, options->daemon);
+		status = in_process_enable(&daemon.paths, options->daemon);
 	status = status ? W_EXITCODE(status, 0) : supervise(options, &daemon.paths.socket);
 	private_daemon_stop(&daemon);
 	program_exit_alike(status);

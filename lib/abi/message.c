@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -79,6 +80,19 @@ int abi_socket_address(struct sockaddr_un *address, const char *path)
 		return -ENAMETOOLONG;
 	memcpy(address->sun_path, path, strlen(path));
 	return 0;
+}
+
+int abi_hide_folder(struct sockaddr_un *address, int flags)
+{
+	struct sockaddr_un copy = *address;
+	const int folder = open(dirname(copy.sun_path), O_PATH | O_DIRECTORY | flags);
+	char path[PATH_MAX];
+
+	if (folder < 0)
+		return -errno;
+	snprintf(path, sizeof(path), "/proc/thread-self/fd/%d/%s", folder,
+		 basename(address->sun_path));
+	return abi_socket_address(address, path);
 }
 
 int abi_default_socket(struct sockaddr_un *address)

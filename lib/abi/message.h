@@ -41,5 +41,12 @@ void abi_reserve_standard_fds(void);
  */
 int abi_default_socket(struct sockaddr_un *address);
 
+/*
+ * Names the same socket through a descriptor for its folder, which is opened with `flags` and stays
+ * open. Others can read the name that a socket is bound to, and this one tells them nothing.
+ * Returns 0 or a negative errno.
+ */
+int abi_hide_folder(struct sockaddr_un *address, int flags);
+
 /* Returns 0 or -ENAMETOOLONG. */
 int abi_socket_address(struct sockaddr_un *address, const char *path);

@@ -8,10 +8,12 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "abi/embed.h"
+#include "abi/message.h"
 #include "embed/control_thread.h"
 #include "embed/last_thread.h"
 #include "engine/worker.h"
@@ -66,6 +68,23 @@ static int check(void)
 	return status;
 }
 
+/* When the socket is open to all, its folder's name may be what keeps others out. */
+static int hide_folder(struct engine_config *config)
+{
+	static struct sockaddr_un address;
+	int result;
+
+	if (!(config->socket_mode & S_IWOTH))
+		return 0;
+	abi_socket_address(&address, config->socket_path);
+	result = abi_hide_folder(&address, O_CLOEXEC);
+	if (result)
+		return error_set(&control.error, -result, "can't open the folder of %s: %s",
+				 config->socket_path, strerror(-result));
+	config->socket_path = address.sun_path;
+	return 0;
+}
+
 /* DPDK can be started only once, so a failure is final. */
 static void start_engine(void)
 {
@@ -74,6 +93,8 @@ static void start_engine(void)
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	host = getpid();
 	start_result = read_options();
+	if (!start_result)
+		start_result = hide_folder(&control.options.engine);
 	if (!start_result)
 		start_result = control_thread_start(&control);
 	if (start_result) {

@@ -68,7 +68,7 @@ def test_a_child_does_not_hold_its_dead_parents_port(lab, build, port):
 
 
 @pytest.mark.root
-@pytest.mark.parametrize("engine", ["roots_daemon"])
+@pytest.mark.parametrize("engine", ["roots_daemon", "--port=loop", "--in-process"])
 @pytest.mark.parametrize("steps", [
     "drop_root open transfer rdma_cm",
     "open drop_root transfer rdma_cm open transfer fork open transfer",
@@ -77,6 +77,7 @@ def test_a_program_drops_root(lab, build, engine, steps):
     option = f"--socket={roots_daemon(lab).socket}" if engine == "roots_daemon" else engine
     lab.root.run(build.uroce, "run", option, "--", build.program("verbs_changes"), *steps.split(),
                  env=no_leak_check(build))
+    assert not list(lab.dir.glob("uroce-run-*"))
 
 
 @pytest.mark.parametrize("engine", ["--port=loop", "--in-process"])

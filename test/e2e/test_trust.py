@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Memory goes only to a daemon or a memif peer that is trusted."""
 import os
+from pathlib import Path
 
 import pytest
 
@@ -19,6 +20,13 @@ with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
     while True:
         with listener.accept()[0] as caller:
             print("got", len(caller.recv(4096)), flush=True)
+"""
+
+HOLD_DEVICE = """
+import ctypes, os, sys
+assert ctypes.CDLL("libibverbs.so.1").ibv_get_device_list(None)
+print(os.environ["UROCE_SOCKET"], flush=True)
+sys.stdin.read()
 """
 
 CALLER = """
@@ -40,6 +48,12 @@ def listen(system, path):
     listener = system.start("python3 -c", LISTENER, path)
     listener.wait_for_output("listening")
     return listener
+
+
+def family(pid):
+    yield pid
+    for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+        yield from family(child)
 
 
 def refusal(lab, *options, env=None):
@@ -72,6 +86,24 @@ def test_another_users_daemon_can_be_asked_and_can_be_trusted_by_choice(lab, loo
     assert loop.status()["devices"]
     assert loop.run("true", check=False).returncode == 1
     loop.run(build.program("verbs_changes"), "open", "transfer", env={"UROCE_TRUSTED_UID": NOBODY})
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("engine", ["--port=loop", "--in-process"])
+def test_nobody_else_learns_the_way_to_roots_private_daemon(lab, build, engine):
+    program = lab.root.start(build.uroce, "run", engine, "--", "python3", "-c", HOLD_DEVICE,
+                             env=build.environment("python3"))
+    folder = Path(program.wait_for_output("^/.*sock$")[0]).parent
+    public = lab.user.run("ls -R", check=False).stdout + Path("/proc/net/unix").read_text()
+    public += "".join(Path(f"/proc/{pid}/cmdline").read_text() for pid in family(program.pid))
+    assert folder.parent.name in public and folder.name not in public
+
+    (lab.dir / "outside").mkdir()
+    (lab.dir / "outside/file").touch()
+    lab.user.run("ln -s", lab.dir / "outside", folder)
+    program.close_stdin()
+    program.wait()
+    assert not folder.parent.exists() and (lab.dir / "outside/file").exists()
 
 
 @pytest.mark.parametrize("fault", [pytest.param("owner", marks=pytest.mark.root), "mode", "link"])
