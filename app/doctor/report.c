@@ -1,24 +1,21 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Printing findings, and keeping count of the bad ones. */
-#include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "abi/text.h"
 #include "doctor.h"
 
 #define LINE_BYTES 1024
 
 static unsigned int failures;
 
-/* Names come from users and daemons, and must not get to steer the terminal. */
 __attribute__((format(printf, 2, 0))) static void
 format_plain(char line[LINE_BYTES], const char *format, va_list arguments)
 {
 	vsnprintf(line, LINE_BYTES, format, arguments);
-	for (char *c = line; *c; c++)
-		if (iscntrl((unsigned char)*c))
-			*c = '?';
+	abi_make_printable(line);
 }
 
 void report(enum verdict verdict, const char *check, const char *format, ...)

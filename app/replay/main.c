@@ -3,10 +3,12 @@
 #include <errno.h>
 #include <getopt.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "abi/text.h"
 #include "progress_line.h"
 #include "trace/replay/playback.h"
 
@@ -48,15 +50,16 @@ static struct progress_line progress;
 
 __attribute__((format(printf, 1, 2))) static enum outcome fail(const char *format, ...)
 {
+	char line[2 * PATH_MAX];
 	va_list arguments;
 
 	progress_line_clear(&progress);
 	fflush(stdout);
-	fputs("uroce: ", stderr);
 	va_start(arguments, format);
-	vfprintf(stderr, format, arguments);
+	vsnprintf(line, sizeof(line), format, arguments);
 	va_end(arguments);
-	fputc('\n', stderr);
+	abi_make_printable(line);
+	fprintf(stderr, "uroce: %s\n", line);
 	return UNPLAYABLE;
 }
 

@@ -179,7 +179,7 @@ static int record(struct recorder *recorder, const char *device)
 	if (!open_output(recorder))
 		return cannot_write(recorder, errno);
 	catch_signals();
-	fprintf(stderr, "uroce: capturing on %s\n", device);
+	cli_fail(0, "capturing on %.*s", ABI_NAME_MAX, device);
 	daemon_lives = follow(recorder);
 	pcap_dump_close(recorder->dumper);
 	if (recorder->write_error && recorder->write_error != EPIPE)

@@ -8,17 +8,19 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "abi/text.h"
 #include "client/connection.h"
 
 int cli_fail(int status, const char *format, ...)
 {
+	char line[2 * PATH_MAX];
 	va_list arguments;
 
-	fputs("uroce: ", stderr);
 	va_start(arguments, format);
-	vfprintf(stderr, format, arguments);
+	vsnprintf(line, sizeof(line), format, arguments);
 	va_end(arguments);
-	fputc('\n', stderr);
+	abi_make_printable(line);
+	fprintf(stderr, "uroce: %s\n", line);
 	return status;
 }
 

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "abi/text.h"
 #include "cli.h"
 
 static const char usage[] =
@@ -42,8 +43,10 @@ static int impair(const char *path, const char *device, const char *text)
 		return cli_fail(EXIT_USAGE, "%s", reply.reason);
 	if (error)
 		return cli_call_failed(socket.sun_path, error, &reply);
+	reply.impairment[ABI_IMPAIRMENT_MAX - 1] = '\0';
+	abi_make_printable(reply.impairment);
 	if (!text)
-		printf("%.*s\n", ABI_IMPAIRMENT_MAX, reply.impairment);
+		puts(reply.impairment);
 	return EXIT_SUCCESS;
 }
 

@@ -5,16 +5,12 @@
 #include <string.h>
 #include <time.h>
 
-/* In UTF-8, the control characters from U+0080 to U+009F are 0xc2 and then their own code. */
+#include "abi/text.h"
+
 static void copy_harmless(char *text, const char *from)
 {
 	snprintf(text, CELL_MAX, "%s", from);
-	for (unsigned char *c = (unsigned char *)text; *c; c++) {
-		if (c[0] == 0xc2 && c[1] >= 0x80 && c[1] < 0xa0)
-			c[0] = c[1] = '?';
-		else if (*c < ' ' || *c == 0x7f)
-			*c = '?';
-	}
+	abi_make_printable(text);
 }
 
 static void format_rate(char *text, double rate)

@@ -7,12 +7,12 @@
  */
 #include "engine/options.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "abi/message.h"
+#include "abi/text.h"
 
 #define OF_A_DEVICE (OPTION_STARTS_DEVICE | OPTION_OF_DEVICE)
 
@@ -195,9 +195,6 @@ void options_report(const char *prefix, const char *line)
 	char plain[1024];
 
 	snprintf(plain, sizeof(plain), "%s", line);
-	for (char *c = plain; *c; c++) {
-		if (iscntrl((unsigned char)*c))
-			*c = '?';
-	}
+	abi_make_printable(plain);
 	fprintf(stderr, "%s%s\n", prefix, plain);
 }

@@ -31,5 +31,6 @@ def test_standard_programs_end_with_their_daemon(loop):
     loop.daemon.wait_for(lambda: [qp["state"] for qp in loop.device()["qps"]] == ["RTS"] * 8,
                          "all connections")
     loop.kill()
-    for program in programs:
-        assert program.wait(timeout=20, check=False).returncode >= 0, program.report()
+    # Each reports a failure in its own way: rping exits with -1.
+    assert [program.wait(timeout=20, check=False).returncode
+            for program in programs] == [1, 1, 1, 1, 255, 255]

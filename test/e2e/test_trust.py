@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Memory goes only to a daemon or a memif peer that is trusted."""
+"""Memory goes only to a daemon or a memif peer that is trusted, and text steers no terminal."""
 import os
 from pathlib import Path
 
@@ -155,3 +155,15 @@ def test_a_memif_link_is_not_offered_to_a_stranger(lab, stranger):
     assert "another user" in refusal(lab, *options, "--socket", lab.dir / "b.sock")
     assert listener.wait_for_output(r"got (\d+)")[1] == "0"
     assert not host.device()["link_up"]
+
+
+@pytest.mark.parametrize("command", [
+    "{uroced} --config=/dev/null --port {text}", "{uroce} {text}", "{uroce} replay {text}",
+    "{uroce} doctor --socket absent --port {text}"])
+def test_no_control_character_passes_through_a_message(lab, build, command):
+    # ESC, DEL, CSI in UTF-8, CSI as one byte, and CSI in a sequence that is too long for it.
+    # The bytes of the last two characters lie in C1's range too, and must stay.
+    text = os.fsdecode(b"a\x1b\x7fb\xc2\x9bc\x9bd\xe0\x82\x9be") + "\u00df\u20ac"
+    process = lab.user.run([word.format(uroce=build.uroce, uroced=build.uroced, text=text)
+                            for word in command.split()], check=False)
+    assert "a??b??c?d\ufffd??e\u00df\u20ac" in process.stdout + process.stderr
