@@ -26,8 +26,7 @@ running daemon, a *udp* port, or a port each.
 
 *--in-process*
 	Run the engine inside the program instead of in a private daemon. This is
-	the fastest way. The program must deregister memory before it unmaps it,
-	and fork before it first uses the device.
+	the fastest way.
 
 *--port* _SPEC_, and any other option of *uroced*(8)
 	Give the program a private daemon with these options, which ends with it.

@@ -62,7 +62,10 @@ enum abi_op {
 	 * runs until the connection closes. Only for the daemon's user and root.
 	 */
 	ABI_CAPTURE,
-	ABI_IMPAIR, /* impair -> impairment. Only the daemon's user and root may change it. */
+	ABI_IMPAIR,	/* impair -> impairment. Only the daemon's user and root may change it. */
+	ABI_MAP_ROUNDS, /* -> is_host, fds: each worker's struct abi_rounds */
+	/* -> fd: a socket that brings struct abi_fault, and takes an int32_t errno for each */
+	ABI_OPEN_PAGER,
 };
 
 /* A place in shared memory, aligned to a cache line for a queue. */
@@ -86,6 +89,15 @@ struct abi_region {
 	uint64_t length;
 	uint64_t iova;
 	struct abi_place mapped; /* segment 0 unless the range lies in a segment */
+	struct abi_place holes;	 /* its struct abi_holes; segment 0 for none */
+	uint32_t pageable;	 /* its pages may be absent, so each access asks the pager first */
+};
+
+/* Pages that the engine is about to touch. */
+struct abi_fault {
+	uint64_t address;
+	uint32_t length;
+	uint32_t write;
 };
 
 struct abi_window {
@@ -207,7 +219,8 @@ struct abi_reply {
 		} opened;
 		struct abi_port port;
 		struct abi_gid gid;
-		uint32_t key; /* both lkey and rkey */
+		uint32_t key;	  /* both lkey and rkey */
+		uint32_t is_host; /* the engine runs in the client's process */
 		uint32_t srq_limit;
 		struct {
 			uint32_t qpn;

@@ -141,18 +141,18 @@ struct abi_completion {
 	uint64_t deliver_to; /* if not 0, the client must copy `byte_len` bytes of `data` there */
 	uint32_t byte_len;
 	uint32_t immediate; /* in host order; or the invalidated key */
-	uint32_t qpn;
-	uint32_t src_qpn;
+	uint32_t qpn : 24;
+	uint32_t flags : 8; /* enum ibv_wc_flags */
+	uint32_t src_qpn : 24;
+	uint32_t sl : 8;
 	union {
 		uint32_t send_index; /* of a send request: the index after its slot */
 		uint32_t ticket;     /* of a receive request */
 	};
 	uint16_t vlan_tci;
-	uint8_t status; /* enum ibv_wc_status */
-	uint8_t opcode; /* enum ibv_wc_opcode, valid whatever the status */
-	uint8_t flags;	/* enum ibv_wc_flags */
-	uint8_t sl;
-	uint8_t reserved[2];
+	uint8_t status;	      /* enum ibv_wc_status */
+	uint8_t opcode;	      /* enum ibv_wc_opcode, valid whatever the status */
+	uint32_t deliver_key; /* of the region that `deliver_to` is in */
 	_Atomic uint32_t stamp;
 	uint8_t data[ABI_SMALL_MESSAGE];
 };

@@ -24,6 +24,26 @@ int abi_memory_create(const char *name, size_t size)
 	return error;
 }
 
+int abi_memory_publish(const char *name, size_t size, void **base)
+{
+	const int seals = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_FUTURE_WRITE | F_SEAL_SEAL;
+	const int fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	int error;
+
+	if (fd < 0)
+		return -errno;
+	*base = ftruncate(fd, (off_t)size) == 0
+			? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)
+			: MAP_FAILED;
+	if (*base != MAP_FAILED && fcntl(fd, F_ADD_SEALS, seals) == 0)
+		return fd;
+	error = -errno;
+	if (*base != MAP_FAILED)
+		munmap(*base, size);
+	close(fd);
+	return error;
+}
+
 int abi_memory_map(int fd, void **base, size_t *size)
 {
 	const int seals = fcntl(fd, F_GET_SEALS);

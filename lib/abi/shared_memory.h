@@ -9,3 +9,6 @@ int abi_memory_create(const char *name, size_t size);
 
 /* Maps all of such a file. Returns 0, -EPERM if an access to it could fault, or another errno. */
 int abi_memory_map(int fd, void **base, size_t *size);
+
+/* Makes and maps a file that others can only read. Returns its descriptor or a negative errno. */
+int abi_memory_publish(const char *name, size_t size, void **base);

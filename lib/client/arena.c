@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "abi/shared_memory.h"
+#include "client/watch.h"
 
 #define BLOCK_MIN ((size_t)4 * CACHE_LINE)
 #define SEGMENT_MIN ((size_t)256 << 10)
@@ -235,8 +236,13 @@ int client_arena_free(struct client_arena *arena, void *address)
 		tdelete(&key, &arena->data_blocks, compare_addresses);
 	}
 	pthread_mutex_unlock(&arena->lock);
+	if (!block)
+		return -EINVAL;
+	/* The block's next user must be out of reach of a region that still covers it. */
+	watch_before(&(struct watch_change){
+		.hole = {(uintptr_t)address, (uintptr_t)address + block->size, ABI_HOLE_UNMAPPED}});
 	client_arena_give(arena, block);
-	return block ? 0 : -EINVAL;
+	return 0;
 }
 
 struct abi_place client_arena_locate(struct client_arena *arena, uintptr_t address, size_t length)

@@ -152,6 +152,7 @@ void client_close(struct client_context *context)
 	if (client_is_inherited(context))
 		return;
 	client_hang_up(&context->connection);
+	watch_close(context);
 	client_disconnect(&context->connection);
 	event_pipe_close(&context->async_events);
 	for (uint32_t i = 0; i < context->worker_count; i++)

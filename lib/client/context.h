@@ -16,6 +16,7 @@
 #include "client/connection.h"
 #include "client/event_pipe.h"
 #include "client/region_cache.h"
+#include "client/watch.h"
 
 /* A device has one port. */
 #define CLIENT_PORT 1
@@ -41,6 +42,7 @@ struct client_context {
 	struct client_worker *_Atomic last_rung; /* until a poll has found nothing */
 	_Atomic uint32_t rings_since_poll;
 	struct client_arena arena;
+	struct watch_set watch;
 
 	pthread_mutex_t lock; /* for all below */
 	pthread_cond_t acknowledged;
@@ -49,6 +51,7 @@ struct client_context {
 	void *regions;	     /* a tsearch() tree by key */
 	LIST_HEAD(, client_cq) cqs;
 	bool flushing;
+	bool has_pager;
 	struct region_cache region_cache;
 };
 

@@ -280,10 +280,16 @@ void client_cq_salvage(struct client_cq *cq)
 	client_unlock(&cq->lock);
 }
 
-static void deliver_one(struct abi_completion *completion, uint64_t unused)
+static void deliver_one(struct abi_completion *completion, uint64_t argument)
 {
-	(void)unused;
-	cq_ring_deliver(completion);
+	struct client_context *context = (struct client_context *)(uintptr_t)argument;
+	struct watch_copier *copier;
+
+	if (!completion->deliver_to)
+		return;
+	copier = watch_begin_copy(&context->watch, 0);
+	cq_ring_deliver(context, completion);
+	watch_end_copy(copier);
 	completion->deliver_to = 0;
 }
 
@@ -294,7 +300,7 @@ void client_deliver_pending(struct client_context *context)
 	pthread_mutex_lock(&context->lock);
 	LIST_FOREACH(cq, &context->cqs, link) {
 		client_lock(&cq->lock);
-		visit_waiting(cq, deliver_one, 0);
+		visit_waiting(cq, deliver_one, (uintptr_t)context);
 		client_unlock(&cq->lock);
 	}
 	pthread_mutex_unlock(&context->lock);

@@ -29,9 +29,13 @@ static inline void cq_ring_release(struct client_cq_ring *ring, uint32_t consume
 	atomic_store_explicit(&ring->shared->consumed, consumed, memory_order_release);
 }
 
-static inline void cq_ring_deliver(const struct abi_completion *completion)
+/* Copies a small receive to its buffer, or fails it if that has gone. See watch_begin_copy(). */
+static inline void cq_ring_deliver(struct client_context *context,
+				   struct abi_completion *completion)
 {
-	if (completion->deliver_to)
+	if (context->watch.with_holes && watch_forbids_copy(context, completion))
+		completion->status = IBV_WC_LOC_PROT_ERR;
+	else
 		memcpy((void *)(uintptr_t)completion->deliver_to, completion->data,
 		       completion->byte_len);
 }

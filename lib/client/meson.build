@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources = files(
     'arena.c',
+    'backing.c',
     'cm.c',
     'connection.c',
     'context.c',
@@ -10,10 +11,15 @@ sources = files(
     'event_pipe.c',
     'events.c',
     'flush.c',
+    'interval_tree.c',
+    'maps.c',
+    'memory_hooks.c',
     'native.c',
     'native_conn.c',
     'native_poll.c',
     'native_post.c',
+    'pager.c',
+    'patch.c',
     'pd.c',
     'poll.c',
     'populate.c',
@@ -24,6 +30,7 @@ sources = files(
     'srq.c',
     'sysfs.c',
     'tickets.c',
+    'watch.c',
     'work_queue.c',
 )
 deps = [abi_dep, threads]

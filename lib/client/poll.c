@@ -47,7 +47,7 @@ static void note_backlog(const struct client_qp *qp, const struct abi_completion
 	atomic_store_explicit(&cq->backlog, left * completion->byte_len, memory_order_relaxed);
 }
 
-/* Gives the program back what the completion frees: a receive buffer, or send slots. */
+/* Gives the program back what the completion frees: a receive's ticket, or send slots. */
 static void hand_back(struct client_cq_ring *ring, uint32_t index,
 		      const struct abi_completion *completion)
 {
@@ -55,7 +55,6 @@ static void hand_back(struct client_cq_ring *ring, uint32_t index,
 	const uint32_t send_index = completion->send_index;
 
 	if (completion->opcode & IBV_WC_RECV) {
-		cq_ring_deliver(completion);
 		cq_ring_close_ticket(completion);
 		return;
 	}
@@ -65,15 +64,23 @@ static void hand_back(struct client_cq_ring *ring, uint32_t index,
 	atomic_store_explicit(&qp->send_retired, send_index, memory_order_release);
 }
 
-static int take_from(struct client_cq_ring *ring, int taken, int count, struct ibv_wc *wc,
-		     struct client_wc_extra *extra)
+static int take_oldest(struct client_cq *cq, int taken, int count, struct ibv_wc *wc,
+		       struct client_wc_extra *extra)
 {
-	const struct abi_completion *completion;
+	struct client_context *context = client_context_of(cq->verbs.context);
+	struct client_cq_ring *ring = cq->oldest;
+	struct watch_copier *copier = NULL;
+	struct abi_completion *completion;
 	uint32_t index = ring->consumed;
 
 	for (; taken < count && (completion = cq_ring_ready(ring, index)); index++) {
 		if (completion->cookie == COOKIE_PURGED)
 			continue;
+		if (completion->deliver_to) {
+			if (!copier)
+				copier = watch_begin_copy(&context->watch, cq->verbs.handle);
+			cq_ring_deliver(context, completion);
+		}
 		translate(completion, &wc[taken]);
 		if (extra) {
 			extra[taken].timestamp = completion->timestamp;
@@ -84,6 +91,8 @@ static int take_from(struct client_cq_ring *ring, int taken, int count, struct i
 		hand_back(ring, index, completion);
 		taken++;
 	}
+	if (copier)
+		watch_end_copy(copier);
 	if (index != ring->consumed)
 		cq_ring_release(ring, index);
 	return taken;
@@ -95,7 +104,7 @@ static int take(struct client_cq *cq, int count, struct ibv_wc *wc, struct clien
 
 	client_lock(&cq->lock);
 	for (;;) {
-		taken = take_from(cq->oldest, taken, count, wc, extra);
+		taken = take_oldest(cq, taken, count, wc, extra);
 		if (!cq->oldest->newer || taken >= count)
 			break;
 		cq_ring_retire(cq);

@@ -2,10 +2,10 @@
 #include "client/populate.h"
 
 #include <errno.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+#include "client/maps.h"
 
 #ifndef MADV_POPULATE_READ
 #define MADV_POPULATE_READ 22
@@ -15,26 +15,20 @@
 int client_check_mapped(uintptr_t address, size_t length, bool writable)
 {
 	const uintptr_t end = address + length;
-	FILE *maps = fopen("/proc/thread-self/maps", "re");
-	char *line = NULL;
-	size_t size = 0;
+	struct maps maps;
+	struct vma vma;
+	const int error = maps_open(&maps);
 
-	if (!maps)
-		return -errno;
-	/* The lines are in order of address, and start "FIRST-PAST rw". */
-	while (address < end && getline(&line, &size, maps) > 0) {
-		char *rest;
-		const uintptr_t first = strtoul(line, &rest, 16);
-		const uintptr_t past = strtoul(rest + 1, &rest, 16);
-
-		if (past <= address)
+	if (error)
+		return error;
+	while (address < end && maps_next(&maps, &vma)) {
+		if (vma.end <= address)
 			continue;
-		if (first > address || (writable ? rest[2] != 'w' : rest[1] != 'r'))
+		if (vma.start > address || !(writable ? vma.writable : vma.readable))
 			break;
-		address = past;
+		address = vma.end;
 	}
-	free(line);
-	fclose(maps);
+	maps_close(&maps);
 	return address < end ? -EFAULT : 0;
 }
 

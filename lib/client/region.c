@@ -4,7 +4,9 @@
 #include <search.h>
 #include <stdlib.h>
 
+#include "client/backing.h"
 #include "client/cq.h"
+#include "client/pager.h"
 #include "client/populate.h"
 
 /* A window can give remote write access later, so binding one needs writable pages too. */
@@ -21,16 +23,19 @@ static int compare_keys(const void *a, const void *b)
 }
 
 /*
- * Only on-demand regions are ever looked up by key. The others are cached: their memory is known to
- * be there, so a posting thread may read it.
+ * Only on-demand regions are ever looked up by key. Those whose memory is known to be there are
+ * cached, so that a posting thread may read it.
  */
 static void remember(struct client_context *context, struct client_mr *mr)
 {
 	pthread_mutex_lock(&context->lock);
 	if (mr->region.access & IBV_ACCESS_ON_DEMAND)
 		tsearch(mr, &context->regions, compare_keys);
-	else
+	if (!mr->region.pageable) {
 		region_cache_put(&context->region_cache, mr->verbs.lkey, &mr->region);
+		if (watch_has_holes(mr->watch))
+			region_cache_evict(&context->region_cache, mr->verbs.lkey);
+	}
 	pthread_mutex_unlock(&context->lock);
 }
 
@@ -38,19 +43,21 @@ static void forget(struct client_context *context, struct client_mr *mr)
 {
 	pthread_mutex_lock(&context->lock);
 	tdelete(mr, &context->regions, compare_keys);
-	region_cache_drop(&context->region_cache, mr->verbs.lkey);
+	region_cache_evict(&context->region_cache, mr->verbs.lkey);
 	pthread_mutex_unlock(&context->lock);
 }
 
 /* The engine writes to the region no more, but small receives for it may wait in a CQ. */
-static void finish_writes(struct client_context *context, const struct abi_region *region)
+static void retire(struct client_context *context, const struct client_mr *mr)
 {
-	if (region->access & IBV_ACCESS_LOCAL_WRITE)
+	if (mr->region.access & IBV_ACCESS_LOCAL_WRITE)
 		client_deliver_pending(context);
+	watch_destroy(mr->watch);
+	client_pd_of(mr->verbs.pd)->users--;
 }
 
-static int describe(struct client_context *context, const struct client_mr_attr *attr,
-		    struct abi_region *region)
+static void describe(struct client_context *context, const struct client_mr_attr *attr,
+		     struct abi_region *region)
 {
 	*region = (struct abi_region){
 		.pd = attr->pd->verbs.handle,
@@ -61,9 +68,22 @@ static int describe(struct client_context *context, const struct client_mr_attr 
 		.mapped = client_arena_locate(&context->arena, (uintptr_t)attr->address,
 					      attr->length),
 	};
-	if (attr->access & IBV_ACCESS_ON_DEMAND)
-		return 0;
-	return client_populate(region->address, region->length, attr->access & ACCESS_WRITABLE);
+}
+
+/* What the kernel would do by pinning: checks the memory, and keeps track of it from now on. */
+static int hold(struct client_context *context, struct abi_region *region, struct watch **watch)
+{
+	const bool on_demand = region->access & IBV_ACCESS_ON_DEMAND;
+	const bool writable = region->access & ACCESS_WRITABLE;
+	struct backing backing = {.shared = region->mapped.segment, .pageable = on_demand};
+	int error = on_demand ? 0 : client_populate(region->address, region->length, writable);
+
+	if (!error && !on_demand && !region->mapped.segment)
+		backing = backing_of(region->address, region->length, writable);
+	region->pageable = backing.pageable;
+	if (!error && backing.pageable)
+		error = client_start_pager(context);
+	return error ? error : watch_create(context, region, backing.shared, watch);
 }
 
 /* Registers `mr` anew, or again if it has a handle. */
@@ -73,12 +93,20 @@ static int submit(struct client_context *context, struct client_mr *mr,
 	const uint32_t handle = mr->verbs.handle;
 	struct abi_request request = {.op = handle ? ABI_REREG_MR : ABI_REG_MR, .handle = handle};
 	struct abi_reply reply;
-	int error = describe(context, attr, &request.region);
+	struct watch *watch = NULL;
+	int error;
 
+	describe(context, attr, &request.region);
+	error = hold(context, &request.region, &watch);
 	if (!error)
 		error = client_call(&context->connection, &request, &reply);
-	if (error)
+	if (error) {
+		watch_destroy(watch);
 		return error;
+	}
+	if (watch)
+		watch->key = reply.key;
+	mr->watch = watch;
 	mr->region = request.region;
 	mr->verbs = (struct ibv_mr){
 		.context = attr->pd->verbs.context,
@@ -127,8 +155,7 @@ int client_mr_change(struct client_mr *mr, const struct client_mr_attr *attr)
 	remember(context, mr);
 	if (error)
 		return error;
-	finish_writes(context, &old.region);
-	client_pd_of(old.verbs.pd)->users--;
+	retire(context, &old);
 	return 0;
 }
 
@@ -145,8 +172,7 @@ int client_mr_destroy(struct client_mr *mr)
 		remember(context, mr);
 		return error;
 	}
-	finish_writes(context, &mr->region);
-	client_pd_of(mr->verbs.pd)->users--;
+	retire(context, mr);
 	free(mr);
 	return 0;
 }

@@ -8,6 +8,7 @@
 struct client_mr {
 	struct ibv_mr verbs;
 	struct abi_region region;
+	struct watch *watch;
 };
 
 struct client_mr_attr {

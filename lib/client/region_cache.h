@@ -49,10 +49,11 @@ static inline void region_cache_put(struct region_cache *cache, uint32_t key,
 	slot->version++;
 }
 
-static inline void region_cache_drop(struct region_cache *cache, uint32_t key)
+/* Needs no lock. At worst it evicts a region that is taking the slot over. */
+static inline void region_cache_evict(struct region_cache *cache, uint32_t key)
 {
 	if (region_cache_slot(cache, key)->key == key)
-		region_cache_put(cache, key, &(struct abi_region){0});
+		region_cache_slot(cache, key)->pd = 0;
 }
 
 /* Where the segment's bytes are, or NULL unless they surely lie in a region of `pd`. */

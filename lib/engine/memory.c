@@ -2,6 +2,7 @@
 #include "engine/memory.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 
 #include "engine/device.h"
@@ -22,6 +23,7 @@ struct registration {
 	struct region region;
 	struct object *pd;
 	struct object *segment;
+	struct object *holes_segment;
 	struct mapping *borrowed;
 };
 
@@ -106,13 +108,55 @@ void pd_serve_alloc(struct call *call)
 		pd->domain.space = &call->client->space;
 }
 
+void rounds_serve_map(struct call *call)
+{
+	const struct engine *engine = call->client->engine;
+
+	call->reply.is_host = call->client->is_host;
+	for (unsigned int i = 0; i < engine->worker_count; i++) {
+		const int fd = fcntl(engine->workers[i]->rounds_fd, F_DUPFD_CLOEXEC, 0);
+
+		call_attach(call, fd < 0 ? -errno : fd);
+	}
+}
+
+static bool has_pageable_region(const struct client *client)
+{
+	const struct object *mr;
+
+	LIST_FOREACH(mr, &client->objects[OBJECT_MR], link) {
+		if (((const struct hosted_mr *)mr)->current->region.pageable)
+			return true;
+	}
+	return false;
+}
+
+void pager_serve_open(struct call *call)
+{
+	struct space *space = &call->client->space;
+
+	/* A client that could not start its thread asks again, and has no region that needs it. */
+	if (has_pageable_region(call->client)) {
+		call_refuse(call, EBUSY, "a pager is in use");
+		return;
+	}
+	pager_destroy(space->pager);
+	space->pager = NULL;
+	call_attach(call, pager_create(&space->pager));
+}
+
+static bool is_pageable(const struct abi_region *wanted)
+{
+	return wanted->pageable && !wanted->mapped.segment;
+}
+
 /*
  * Segments too: through a second mapping, the same bytes would miss in the TLB and the first cache.
- * On-demand memory may be absent, which only the kernel can find out without a crash.
+ * Pageable memory may be absent, which only the kernel can find out without a crash.
  */
 static bool is_borrowed(const struct call *call, const struct abi_region *wanted)
 {
-	return call->client->is_host && !(wanted->access & IBV_ACCESS_ON_DEMAND);
+	return call->client->is_host && !is_pageable(wanted);
 }
 
 static bool check_region(struct call *call, const struct abi_region *wanted)
@@ -127,6 +171,8 @@ static bool check_region(struct call *call, const struct abi_region *wanted)
 	else if (wanted->length == 0 ||
 		 wanted->length - 1 > UINT64_MAX - RTE_MAX(wanted->address, wanted->iova))
 		call_refuse(call, EINVAL, "the range is empty or wraps round");
+	else if (is_pageable(wanted) && !call->client->space.pager)
+		call_refuse(call, EINVAL, "pageable memory needs a pager");
 	else if (!wanted->mapped.segment && !is_borrowed(call, wanted) &&
 		 call->client->space.access == SPACE_UNREACHABLE)
 		call_refuse(call, EPERM,
@@ -139,10 +185,14 @@ static struct registration *registration_create(struct call *call)
 	const struct abi_region *wanted = &call->request.region;
 	struct hosted_pd *pd = object_find(call, wanted->pd, OBJECT_PD);
 	struct shared_range range = {0};
+	struct shared_range holes = {0};
 	struct registration *registration;
 
 	if (!pd || !check_region(call, wanted) ||
-	    (wanted->mapped.segment && !find_range(call, &wanted->mapped, wanted->length, &range)))
+	    (wanted->mapped.segment &&
+	     !find_range(call, &wanted->mapped, wanted->length, &range)) ||
+	    (wanted->holes.segment &&
+	     !segment_find_queue(call, &wanted->holes, abi_holes_size(wanted->length), &holes)))
 		return NULL;
 	registration = calloc(1, sizeof(*registration));
 	if (registration && is_borrowed(call, wanted)) {
@@ -164,7 +214,12 @@ static struct registration *registration_create(struct call *call)
 		.mapping = registration->borrowed || !range.segment
 				   ? registration->borrowed
 				   : ((struct hosted_segment *)range.segment)->mapping,
+		.holes = holes.at,
+		.pageable = is_pageable(wanted),
 	};
+	if (registration->borrowed)
+		registration->borrowed->holes = holes.at;
+	registration->holes_segment = object_hold(holes.segment);
 	registration->pd = object_hold(pd);
 	registration->segment = object_hold(range.segment);
 	return registration;
@@ -174,6 +229,7 @@ static void registration_free(struct registration *registration)
 {
 	object_release(registration->pd);
 	object_release(registration->segment);
+	object_release(registration->holes_segment);
 	if (registration->borrowed)
 		mapping_release(registration->borrowed);
 	free(registration);

@@ -24,4 +24,6 @@ void segment_serve_add(struct call *call);
 void pd_serve_alloc(struct call *call);
 void mr_serve_register(struct call *call);
 void mr_serve_reregister(struct call *call);
+void rounds_serve_map(struct call *call);
+void pager_serve_open(struct call *call);
 void mw_serve_alloc(struct call *call);

@@ -72,6 +72,8 @@ static const struct {
 	[ABI_ALLOC_PD] = {.serve = pd_serve_alloc},
 	[ABI_REG_MR] = {.serve = mr_serve_register},
 	[ABI_REREG_MR] = {.serve = mr_serve_reregister},
+	[ABI_MAP_ROUNDS] = {.serve = rounds_serve_map},
+	[ABI_OPEN_PAGER] = {.serve = pager_serve_open},
 	[ABI_ALLOC_MW] = {.serve = mw_serve_alloc},
 	[ABI_CREATE_CHANNEL] = {.serve = channel_serve_create},
 	[ABI_CREATE_CQ] = {.serve = cq_serve_create},

@@ -6,11 +6,13 @@
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/timerfd.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "abi/shared_memory.h"
 #include "engine/device.h"
 #include "engine/station.h"
 #include "port/lent.h"
@@ -57,6 +59,21 @@ static bool serve_call(struct worker *worker)
 	return true;
 }
 
+/* A full barrier: either this round sees a client's new hole, or the client sees this round. */
+static void begin_round(struct worker *worker)
+{
+	if (worker->drive != DRIVE_THREAD)
+		atomic_store_explicit(&worker->progress->thread, pthread_self(),
+				      memory_order_relaxed);
+	atomic_store(&worker->progress->sequence, 2 * ++worker->rounds - 1);
+}
+
+static void end_round(struct worker *worker)
+{
+	atomic_store_explicit(&worker->progress->sequence, 2 * worker->rounds,
+			      memory_order_release);
+}
+
 /* Frames come before timers: after a wait for the processor, the ACK is usually there already. */
 static bool run_round(struct worker *worker, uint64_t now)
 {
@@ -67,7 +84,7 @@ static bool run_round(struct worker *worker, uint64_t now)
 	/* A round that had work is followed by another at once, which saves reading the clock. */
 	if (worker->busy_since && now > worker->busy_since)
 		worker->busy_ns += now - worker->busy_since;
-	worker->rounds++;
+	begin_round(worker);
 	for (unsigned int i = 0; i < worker->station_count; i++)
 		worked |= station_receive(worker->stations[i], now);
 	while ((timer = wheel_pop(&worker->wheel, now)))
@@ -76,6 +93,7 @@ static bool run_round(struct worker *worker, uint64_t now)
 		worked |= bell_answer(bell, now);
 	for (unsigned int i = 0; i < worker->station_count; i++)
 		worked |= station_transmit(worker->stations[i]);
+	end_round(worker);
 	worker->busy_since = worked ? now : 0;
 	return serve_call(worker) || worked;
 }
@@ -395,6 +413,7 @@ static int count_cpus(void)
 int worker_create(unsigned int index, int cpu, bool busy_poll, struct worker **created)
 {
 	struct worker *worker = aligned_alloc(alignof(struct worker), sizeof(*worker));
+	void *progress = NULL;
 
 	if (!worker)
 		return -ENOMEM;
@@ -412,7 +431,11 @@ int worker_create(unsigned int index, int cpu, bool busy_poll, struct worker **c
 	};
 	wheel_init(&worker->wheel);
 	sem_init(&worker->call_done, 0, 0);
-	if (worker_watch(worker, worker->timer_fd) || worker_watch(worker, worker->wake_fd)) {
+	worker->rounds_fd =
+		abi_memory_publish("uroce-rounds", sizeof(struct abi_rounds), &progress);
+	worker->progress = progress;
+	if (worker->rounds_fd < 0 || worker_watch(worker, worker->timer_fd) ||
+	    worker_watch(worker, worker->wake_fd)) {
 		worker_destroy(worker);
 		return -EMFILE;
 	}
@@ -471,6 +494,10 @@ void worker_destroy(struct worker *worker)
 	close(worker->epoll_fd);
 	close(worker->timer_fd);
 	close(worker->wake_fd);
+	if (worker->rounds_fd >= 0) {
+		munmap(worker->progress, sizeof(struct abi_rounds));
+		close(worker->rounds_fd);
+	}
 	sem_destroy(&worker->call_done);
 	/* A program's other threads may go on polling while it exits. */
 	if (worker->drive != DRIVE_ASSISTED)

@@ -9,6 +9,7 @@
 #include <semaphore.h>
 
 #include "abi/embed.h"
+#include "abi/holes.h"
 #include "abi/limits.h"
 #include "engine/bell.h"
 #include "engine/wheel.h"
@@ -46,6 +47,8 @@ struct worker {
 	LIST_HEAD(, bell) bells;
 	uint64_t polls_until; /* it does not sleep before this */
 	uint64_t rounds;
+	struct abi_rounds *progress; /* that clients wait on before they unmap registered memory */
+	int rounds_fd;
 	uint64_t sleeps;
 	uint64_t loans;
 	uint64_t created_at;

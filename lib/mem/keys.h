@@ -11,7 +11,9 @@
 #include <infiniband/verbs.h>
 #include <stdbool.h>
 
+#include "abi/holes.h"
 #include "mem/directory.h"
+#include "mem/pager.h"
 #include "mem/space.h"
 
 #define KEY_TAG_BITS 8
@@ -39,9 +41,11 @@ struct region {
 	_Atomic int32_t bound_windows;
 	uint64_t iova;
 	uint64_t length;
-	uint64_t address;	 /* in the client */
-	uint8_t *mapped;	 /* in the engine; NULL for indirect memory */
-	struct mapping *mapping; /* that holds `mapped` */
+	uint64_t address;	       /* in the client */
+	uint8_t *mapped;	       /* in the engine; NULL for indirect memory */
+	struct mapping *mapping;       /* that holds `mapped` */
+	const struct abi_holes *holes; /* or NULL */
+	bool pageable;		       /* indirect memory whose pages may be absent */
 };
 
 struct key_table {
@@ -94,7 +98,7 @@ static inline bool range_contains(uint64_t start, uint64_t size, uint64_t va, ui
 	return va >= start && len <= size && va - start <= size - len;
 }
 
-/* Checks key, domain, the whole range and the rights. Only remote rights reach through a window. */
+/* Checks key, domain, range, rights and holes. Only remote rights reach through a window. */
 bool key_resolve(const struct key_scope *scope, const struct ibv_sge *range, uint32_t rights,
 		 struct span *span);
 
@@ -112,4 +116,12 @@ static inline uint8_t *span_mapped(const struct span *span)
 static inline const struct space *span_space(const struct span *span)
 {
 	return span->region->entry.domain->space;
+}
+
+/* Comes before every access to indirect memory. Returns as pager_fault_in(). */
+static inline int span_fault_in(const struct span *span, uint32_t len, bool write)
+{
+	if (!span->region->pageable)
+		return 0;
+	return pager_fault_in(span_space(span)->pager, span_address(span), len, write);
 }

@@ -7,13 +7,18 @@
 
 #include "abi/shared_memory.h"
 
+/* A round must not call free(): the thread that holds the heap's lock may be waiting for it. */
+static struct mapping *_Atomic unused;
+
 static void unmap(void *buffer __rte_unused, void *opaque)
 {
 	struct mapping *mapping = opaque;
 
 	if (!mapping->borrowed)
 		munmap(mapping->base, mapping->size);
-	free(mapping);
+	mapping->next_unused = unused;
+	while (!atomic_compare_exchange_weak(&unused, &mapping->next_unused, mapping))
+		continue;
 }
 
 struct mapping *mapping_borrow(void *base, size_t size)
@@ -51,6 +56,12 @@ int mapping_open(int fd, struct mapping **result)
 
 void mapping_release(struct mapping *mapping)
 {
+	struct mapping *next;
+
 	if (rte_mbuf_ext_refcnt_update(&mapping->references, -1) == 0)
 		unmap(NULL, mapping);
+	for (mapping = atomic_exchange(&unused, NULL); mapping; mapping = next) {
+		next = mapping->next_unused;
+		free(mapping);
+	}
 }

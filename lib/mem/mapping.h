@@ -6,11 +6,15 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
+#include "abi/holes.h"
+
 struct mapping {
 	uint8_t *base;
 	size_t size;
-	bool borrowed;	     /* the memory is a program's that we are part of */
-	atomic_bool revoked; /* and it has taken it back */
+	bool borrowed;		       /* the memory is a program's that we are part of */
+	atomic_bool revoked;	       /* and it has taken it back */
+	const struct abi_holes *holes; /* or parts of it; valid until it is revoked */
+	struct mapping *next_unused;
 	/* 16 bits are enough, because fewer than 65,535 mbufs can attach: see source.h. */
 	struct rte_mbuf_ext_shared_info references;
 };
@@ -18,7 +22,7 @@ struct mapping {
 /* Maps a file from abi_memory_create(). Returns 0 or a negative errno. */
 int mapping_open(int fd, struct mapping **mapping);
 
-/* For memory of this very process, which is never unmapped. Returns NULL when out of memory. */
+/* For memory of this very process, which we never unmap. Returns NULL when out of memory. */
 struct mapping *mapping_borrow(void *base, size_t size);
 
 /* For borrowed memory. Once each worker has ended its round, no queued frame will be read. */
@@ -32,7 +36,10 @@ static inline bool mapping_is_revoked(const struct rte_mbuf *attached)
 {
 	struct mapping *mapping = attached->shinfo->fcb_opaque;
 
-	return atomic_load_explicit(&mapping->revoked, memory_order_relaxed);
+	return atomic_load_explicit(&mapping->revoked, memory_order_relaxed) ||
+	       (abi_holes_exist(mapping->holes) &&
+		abi_holes_forbid(mapping->holes, mapping->size,
+				 rte_pktmbuf_mtod(attached, uintptr_t), attached->data_len, false));
 }
 
 /* Drops the owner's reference and does not wait for the port's. */

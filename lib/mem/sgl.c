@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "mem/sgl.h"
 
+#include <errno.h>
 #include <rte_common.h>
 
 uint64_t sgl_length(const struct sgl *sgl)
@@ -40,22 +41,23 @@ uint32_t sgl_resolve(const struct sgl *sgl, uint32_t offset, uint32_t len, struc
 	return 0;
 }
 
-bool sgl_read(const struct sgl *sgl, uint32_t offset, uint8_t *to, uint32_t len)
+int sgl_read(const struct sgl *sgl, uint32_t offset, uint8_t *to, uint32_t len)
 {
 	while (len) {
 		struct span span;
 		const uint32_t run = sgl_resolve(sgl, offset, len, &span);
 		const struct iovec piece = {.iov_base = to, .iov_len = run};
+		const int error = run ? span_fault_in(&span, run, false) : -EFAULT;
 
-		if (!run)
-			return false;
+		if (error)
+			return error;
 		if (span_mapped(&span))
 			memcpy(to, span_mapped(&span), run);
 		else if (!space_read(span_space(&span), span_address(&span), run, &piece, 1))
-			return false;
+			return -EFAULT;
 		offset += run;
 		to += run;
 		len -= run;
 	}
-	return true;
+	return 0;
 }

@@ -27,5 +27,5 @@ static inline bool sgl_is_valid(const struct sgl *sgl)
  */
 uint32_t sgl_resolve(const struct sgl *sgl, uint32_t offset, uint32_t len, struct span *span);
 
-/* Copies into our own memory. */
-bool sgl_read(const struct sgl *sgl, uint32_t offset, uint8_t *to, uint32_t len);
+/* Copies into our own memory. Returns 0, -EFAULT, or -EAGAIN during a page fault. */
+int sgl_read(const struct sgl *sgl, uint32_t offset, uint8_t *to, uint32_t len);

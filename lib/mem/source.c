@@ -26,8 +26,11 @@ static int fill(struct rte_mempool *pool, const struct span *span, uint32_t len,
 		struct rte_mbuf **sources)
 {
 	const uint32_t count = (len + SOURCE_CHUNK - 1) / SOURCE_CHUNK;
+	const int error = span_fault_in(span, len, false);
 	struct iovec pieces[SOURCE_BURST];
 
+	if (error)
+		return error;
 	if (rte_pktmbuf_alloc_bulk(pool, sources, count) != 0)
 		return -ENOBUFS;
 	for (uint32_t i = 0; i < count; i++) {
@@ -44,13 +47,16 @@ static int fill(struct rte_mempool *pool, const struct span *span, uint32_t len,
 static int gather(struct rte_mempool *pool, const struct sgl *sgl, uint32_t offset, uint32_t len,
 		  struct rte_mbuf **source)
 {
+	int error;
+
 	*source = rte_pktmbuf_alloc(pool);
 	if (!*source)
 		return -ENOBUFS;
-	if (sgl_read(sgl, offset, (uint8_t *)rte_pktmbuf_append(*source, (uint16_t)len), len))
+	error = sgl_read(sgl, offset, (uint8_t *)rte_pktmbuf_append(*source, (uint16_t)len), len);
+	if (!error)
 		return 1;
 	rte_pktmbuf_free(*source);
-	return -EFAULT;
+	return error;
 }
 
 int source_get(const struct source_pools *pools, const struct sgl *sgl, uint32_t offset,

@@ -22,8 +22,8 @@ struct source_pools {
 
 /*
  * Gets up to SOURCE_BURST mbufs for the start of the `len` bytes at `offset`. Each holds a multiple
- * of SOURCE_CHUNK unless it ends the range. Returns how many; -ENOBUFS when the pool is dry, which
- * passes; or -EFAULT when the access is refused.
+ * of SOURCE_CHUNK unless it ends the range. Returns how many; -ENOBUFS when the pool is dry or
+ * -EAGAIN during a page fault, which both pass; or -EFAULT when the access is refused.
  */
 int source_get(const struct source_pools *pools, const struct sgl *sgl, uint32_t offset,
 	       uint32_t len, struct rte_mbuf **sources);

@@ -10,6 +10,8 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "mem/pager.h"
+
 /* process_vm loses a process that stops being dumpable or whose first thread ends. Its file stays.
  */
 static bool needs_file(const struct space *space, ssize_t moved)
@@ -88,6 +90,7 @@ void space_close(struct space *space)
 {
 	if (space->access != SPACE_UNREACHABLE && space->mem_file >= 0)
 		close(space->mem_file);
+	pager_destroy(space->pager);
 	*space = (struct space){.access = SPACE_UNREACHABLE, .mem_file = -1};
 }
 

@@ -13,10 +13,13 @@ enum space_access {
 	SPACE_MEM_FILE,
 };
 
+struct pager;
+
 struct space {
 	enum space_access access;
 	pid_t pid;
 	int mem_file;
+	struct pager *pager; /* once the process has asked for one */
 };
 
 /* What the process says of itself, for space_open(). */

@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "mem/writer.h"
 
+#include <errno.h>
 #include <rte_common.h>
 #include <rte_spinlock.h>
 
 #define TAIL_LEN 8U
 #define WORD_LOCKS 64
+#define FAULT_AHEAD_MAX (128U << 10)
 
 void writer_flush(struct writer *writer)
 {
@@ -27,8 +29,8 @@ void writer_flush(struct writer *writer)
 	writer->count = 0;
 }
 
-static void add_indirect(struct writer *writer, const struct span *span, const uint8_t *data,
-			 uint32_t len, bool *faulted)
+/* Ends the batch that waits unless the span continues it. */
+static void choose_batch(struct writer *writer, const struct span *span, bool *faulted)
 {
 	if (writer->count == WRITER_PIECES || writer->faulted != faulted ||
 	    writer->address + writer->len != span_address(span))
@@ -37,10 +39,26 @@ static void add_indirect(struct writer *writer, const struct span *span, const u
 		writer->space = span_space(span);
 		writer->address = span_address(span);
 		writer->len = 0;
+		writer->resident_end = 0;
 		writer->faulted = faulted;
 	}
-	writer->pieces[writer->count++] = (struct iovec){(void *)data, len};
-	writer->len += len;
+}
+
+/* Asks for more the longer the message has gone on, though it may end before a missing page. */
+static int fault_in_ahead(struct writer *writer, const struct sgl *sgl, uint32_t offset,
+			  uint32_t len)
+{
+	struct span span;
+	uint32_t ahead = sgl_resolve(sgl, offset, len + RTE_MIN(offset, FAULT_AHEAD_MAX), &span);
+	int error = ahead ? span_fault_in(&span, ahead, true) : -EFAULT;
+
+	if (error == -EFAULT && ahead > len) {
+		ahead = len;
+		error = span_fault_in(&span, ahead, true);
+	}
+	if (!error)
+		writer->resident_end = span_address(&span) + ahead;
+	return error;
 }
 
 static void copy_tail_last(uint8_t *to, const uint8_t *from, uint32_t len)
@@ -55,24 +73,34 @@ static void copy_tail_last(uint8_t *to, const uint8_t *from, uint32_t len)
 	memcpy(to + len - TAIL_LEN, from + len - TAIL_LEN, TAIL_LEN);
 }
 
-bool writer_add(struct writer *writer, const struct sgl *sgl, uint32_t offset, const uint8_t *data,
-		uint32_t len, bool *faulted)
+int writer_add(struct writer *writer, const struct sgl *sgl, uint32_t offset, const uint8_t *data,
+	       uint32_t len, bool *faulted)
 {
 	while (len) {
 		struct span span;
 		const uint32_t run = sgl_resolve(sgl, offset, len, &span);
 
 		if (!run)
-			return false;
-		if (span_mapped(&span))
+			return -EFAULT;
+		if (span_mapped(&span)) {
 			copy_tail_last(span_mapped(&span), data, run);
-		else
-			add_indirect(writer, &span, data, run, faulted);
+		} else {
+			choose_batch(writer, &span, faulted);
+			if (span.region->pageable &&
+			    span_address(&span) + run > writer->resident_end) {
+				const int error = fault_in_ahead(writer, sgl, offset, run);
+
+				if (error)
+					return error;
+			}
+			writer->pieces[writer->count++] = (struct iovec){(void *)data, run};
+			writer->len += run;
+		}
 		offset += run;
 		data += run;
 		len -= run;
 	}
-	return true;
+	return 0;
 }
 
 static uint64_t word_result(enum word_operation operation, uint64_t original, uint64_t operand,
@@ -83,8 +111,8 @@ static uint64_t word_result(enum word_operation operation, uint64_t original, ui
 	return operation == WORD_STORE || original == compare ? operand : original;
 }
 
-static bool update_indirect(const struct span *span, enum word_operation operation,
-			    uint64_t operand, uint64_t compare, uint64_t *original)
+static int update_indirect(const struct span *span, enum word_operation operation, uint64_t operand,
+			   uint64_t compare, uint64_t *original)
 {
 	/* By place in the page, which is the same in every process that maps the word. */
 	static rte_spinlock_t locks[WORD_LOCKS];
@@ -92,8 +120,11 @@ static bool update_indirect(const struct span *span, enum word_operation operati
 	rte_spinlock_t *lock = &locks[address / sizeof(uint64_t) % WORD_LOCKS];
 	uint64_t word = 0;
 	const struct iovec piece = {&word, sizeof(word)};
+	const int error = span_fault_in(span, sizeof(word), true);
 	bool reached;
 
+	if (error)
+		return error;
 	rte_spinlock_lock(lock);
 	reached = space_read(span_space(span), address, sizeof(word), &piece, 1);
 	*original = word;
@@ -101,11 +132,11 @@ static bool update_indirect(const struct span *span, enum word_operation operati
 	if (reached && word != *original)
 		reached = space_write(span_space(span), address, sizeof(word), &piece, 1);
 	rte_spinlock_unlock(lock);
-	return reached;
+	return reached ? 0 : -EFAULT;
 }
 
-bool word_update(const struct span *span, enum word_operation operation, uint64_t operand,
-		 uint64_t compare, uint64_t *original)
+int word_update(const struct span *span, enum word_operation operation, uint64_t operand,
+		uint64_t compare, uint64_t *original)
 {
 	_Atomic uint64_t *word = (void *)span_mapped(span);
 
@@ -116,5 +147,5 @@ bool word_update(const struct span *span, enum word_operation operation, uint64_
 	while (!atomic_compare_exchange_weak(word, original,
 					     word_result(operation, *original, operand, compare)))
 		continue;
-	return true;
+	return 0;
 }

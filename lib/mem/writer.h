@@ -16,17 +16,18 @@ struct writer {
 	const struct space *space;
 	uint64_t address;
 	size_t len;
-	bool *faulted; /* of the message that is waiting */
+	uint64_t resident_end; /* of the pages that have been faulted in for this batch */
+	bool *faulted;	       /* of the message that is waiting */
 	unsigned int count;
 	struct iovec pieces[WRITER_PIECES + 1];
 };
 
 /*
- * Returns false if the list is too short or the access is refused. If the memory turns out to be
- * gone, now or at a later flush, `*faulted` is set.
+ * Returns 0; -EFAULT if the list is too short or the access is refused; or -EAGAIN during a page
+ * fault. If the memory turns out to be gone, now or at a later flush, `*faulted` is set.
  */
-bool writer_add(struct writer *writer, const struct sgl *sgl, uint32_t offset, const uint8_t *data,
-		uint32_t len, bool *faulted);
+int writer_add(struct writer *writer, const struct sgl *sgl, uint32_t offset, const uint8_t *data,
+	       uint32_t len, bool *faulted);
 
 void writer_flush(struct writer *writer);
 
@@ -38,7 +39,7 @@ enum word_operation {
 
 /*
  * Changes an aligned 64-bit word, atomically with respect to every other call of this function.
- * Returns false if the memory is gone.
+ * Returns 0, -EFAULT if the memory is gone, or -EAGAIN during a page fault.
  */
-bool word_update(const struct span *span, enum word_operation operation, uint64_t operand,
-		 uint64_t compare, uint64_t *original);
+int word_update(const struct span *span, enum word_operation operation, uint64_t operand,
+		uint64_t compare, uint64_t *original);

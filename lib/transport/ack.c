@@ -101,21 +101,22 @@ static bool suits(const struct replay_entry *entry, const struct packet *packet)
 	return (asked & packet->traits & IS_READ) && packet->payload_len == entry->len;
 }
 
-static bool store(struct qp *qp, const struct replay_entry *entry, const struct packet *packet)
+/* Returns as writer_add(). */
+static int store(struct qp *qp, const struct replay_entry *entry, const struct packet *packet)
 {
 	const bool atomic = packet->traits & IS_ATOMIC;
 	struct send_request request;
+	int error;
 
 	if (send_request_fetch(qp, entry->request, &request) != IBV_WC_SUCCESS)
-		return false;
+		return -EFAULT;
 	request.sgl.rights = IBV_ACCESS_LOCAL_WRITE;
-	if (!writer_add(&qp->lane->writer, &request.sgl, entry->offset,
-			atomic ? (const uint8_t *)&packet->headers.operand : packet->payload,
-			atomic ? entry->len : packet->payload_len, &qp->requester.faulted))
-		return false;
+	error = writer_add(&qp->lane->writer, &request.sgl, entry->offset,
+			   atomic ? (const uint8_t *)&packet->headers.operand : packet->payload,
+			   atomic ? entry->len : packet->payload_len, &qp->requester.faulted);
 	if (entry->ends_message)
 		lane_settle(qp->lane);
-	return !qp->requester.faulted;
+	return qp->requester.faulted ? -EFAULT : error;
 }
 
 /* Stores the oldest entry's response and those that were kept behind it, all in PSN order. */
@@ -127,8 +128,13 @@ static void store_in_order(struct qp *qp, const struct packet *packet)
 
 	do {
 		const struct replay_entry *entry = replay_oldest(replay);
+		const int error = entry->awaits_response ? store(qp, entry, packet) : 0;
 
-		if (entry->awaits_response && unlikely(!store(qp, entry, packet))) {
+		if (unlikely(error == -EAGAIN)) {
+			retry_page_fault(qp);
+			break;
+		}
+		if (unlikely(error)) {
 			lane_count(qp->lane, COUNTER_bad_requests);
 			qp_fail_request(qp, IBV_WC_LOC_PROT_ERR);
 			return;

@@ -221,7 +221,7 @@ static uint32_t send_read(struct qp *qp, struct answer *answer, uint32_t budget)
 	if (unlikely(count == -EFAULT))
 		return refuse_read(qp, answer, &range);
 	if (unlikely(count < 0))
-		lane_count(qp->lane, COUNTER_tx_no_mbuf);
+		lane_count_wait(qp->lane, count);
 	for (int i = 0; i < count; i++) {
 		flowing = flowing && send_source(qp, answer, sources[i], &sent);
 		rte_pktmbuf_free_seg(sources[i]);

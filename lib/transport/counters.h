@@ -51,6 +51,7 @@
 	X(rx_receive_too_short, "Refused: a message longer than its receive request")            \
 	X(rx_bad_receive, "Refused: the receive request names memory that it may not write")     \
 	X(rx_memory_gone, "Refused: registered memory was no longer mapped")                     \
+	X(rx_page_fault, "Refused for now: the program was bringing the memory in")              \
 	X(rx_stale_response, "Dropped: a response to nothing that is outstanding")               \
 	X(rx_response_gap, "READ and atomic responses that came after a gap")                    \
 	X(rx_bad_response, "Responses that did not suit their request")                          \
@@ -64,6 +65,7 @@
 	X(tx_error_naks, "Other NAKs sent")                                                      \
 	X(tx_port_stalled, "Dropped: the port had taken no frame for half a second")             \
 	X(tx_no_mbuf, "Times that sending had to wait for a buffer")                             \
+	X(tx_page_fault, "Times that sending had to wait for the program to bring memory in")    \
 	X(tx_deregistered, "Frames dropped because their memory had been deregistered")          \
 	X(retries_exceeded, "Requests failed after their last retry")                            \
 	X(rnr_retries_exceeded, "Requests failed after their last RNR retry")                    \

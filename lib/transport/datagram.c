@@ -34,18 +34,26 @@ bool datagram_send(struct qp *qp, const struct send_request *request, enum ibv_w
 	uint8_t gathered[ROCE_MTU_MAX];
 	const uint8_t *payload = request->inline_data ? request->inline_data : gathered;
 	struct path path;
+	int error;
 
 	if (request->length > link->roce_mtu)
 		*status = IBV_WC_LOC_LEN_ERR;
 	else if (!path_init(&path, link, address, qp->qpn, headers.dest_qpn))
 		*status = IBV_WC_LOC_QP_OP_ERR;
-	else if (!request->inline_data && !sgl_read(&request->sgl, 0, gathered, request->length))
-		*status = IBV_WC_LOC_PROT_ERR;
 	else
 		*status = IBV_WC_SUCCESS;
 	if (*status != IBV_WC_SUCCESS)
 		return true;
 
+	error = request->inline_data ? 0 : sgl_read(&request->sgl, 0, gathered, request->length);
+	if (error == -EAGAIN) {
+		lane_count_wait(qp->lane, error);
+		return false;
+	}
+	if (error) {
+		*status = IBV_WC_LOC_PROT_ERR;
+		return true;
+	}
 	if (!frame_send_copy(qp->lane, &path, &headers, payload, request->length))
 		return false;
 	if (ip_is_multicast(&path.dst) &&
@@ -81,6 +89,10 @@ static enum ibv_wc_status deliver(struct qp *qp, const struct packet *packet)
 /* Anyone can send a long datagram, so that costs only the request. A bad key is the program's. */
 static void refuse(struct qp *qp, const struct packet *packet, enum ibv_wc_status status)
 {
+	if (status == DELIVERY_PAGE_FAULT) {
+		lane_count(qp->lane, COUNTER_rx_page_fault);
+		return;
+	}
 	qp_fail_receive(qp, status);
 	if (status == IBV_WC_LOC_LEN_ERR) {
 		lane_count(qp->lane, COUNTER_rx_receive_too_short);

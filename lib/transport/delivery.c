@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "transport/delivery.h"
 
+#include <errno.h>
 #include <rte_memcpy.h>
 
 void delivery_describe(const struct qp *qp, const struct packet *packet, uint32_t length,
@@ -21,16 +22,17 @@ void delivery_describe(const struct qp *qp, const struct packet *packet, uint32_
 enum ibv_wc_status delivery_store(struct qp *qp, uint32_t offset, const uint8_t *data, uint32_t len)
 {
 	const struct sgl sgl = delivery_list(qp);
+	int error;
 
 	if (unlikely((uint64_t)offset + len > RTE_MIN(sgl_length(&sgl), (uint64_t)LIMIT_MESSAGE)))
 		return IBV_WC_LOC_LEN_ERR;
-	if (unlikely(!writer_add(&qp->lane->writer, &sgl, offset, data, len,
-				 &qp->responder.faulted)))
-		return IBV_WC_LOC_PROT_ERR;
+	error = writer_add(&qp->lane->writer, &sgl, offset, data, len, &qp->responder.faulted);
+	if (unlikely(error))
+		return error == -EAGAIN ? DELIVERY_PAGE_FAULT : IBV_WC_LOC_PROT_ERR;
 	return IBV_WC_SUCCESS;
 }
 
-/* Memory that is paged on demand may not be there, and the client's copy would crash. */
+/* Pageable memory may not be there, and the client's copy would crash. */
 static bool deliver_small(const struct qp *qp, const uint8_t *data, uint32_t len,
 			  struct abi_completion *completion)
 {
@@ -38,9 +40,10 @@ static bool deliver_small(const struct qp *qp, const uint8_t *data, uint32_t len
 	struct span span;
 
 	if (len == 0 || len > ABI_SMALL_MESSAGE || sgl_resolve(&sgl, 0, len, &span) != len ||
-	    span_mapped(&span) || (span.region->access & IBV_ACCESS_ON_DEMAND))
+	    span_mapped(&span) || span.region->pageable)
 		return false;
 	completion->deliver_to = span_address(&span);
+	completion->deliver_key = span.region->entry.key;
 	/* The whole field is copied to the client, and must not carry another's bytes. */
 	memset(completion->data, 0, ABI_SMALL_MESSAGE);
 	rte_memcpy(completion->data, data, len);

@@ -4,6 +4,9 @@
 
 #include "transport/qp.h"
 
+/* No completion has this status. The request is kept, and the packet can be stored later. */
+#define DELIVERY_PAGE_FAULT IBV_WC_RESP_TIMEOUT_ERR
+
 /* Takes a request unless the responder already holds one. Returns false if none is posted. */
 static inline bool delivery_claim(struct qp *qp)
 {

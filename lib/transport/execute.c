@@ -1,14 +1,20 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "transport/execute.h"
 
+#include <errno.h>
+
 #include "mem/window.h"
 #include "transport/delivery.h"
 #include "transport/failure.h"
 #include "wire/aeth.h"
 
+/* 1.28 ms. A peer that came back sooner would only keep the worker from its other QPs. */
+#define PAGE_FAULT_RNR_TIMER 14
+
 enum verdict {
 	ACCEPTED,
 	NO_RECEIVE,
+	PAGE_FAULT,
 	MALFORMED,
 	BAD_OPCODE_SEQUENCE,
 	BAD_LENGTH,
@@ -28,6 +34,7 @@ static const struct refusal {
 	enum ibv_wc_status status;
 } refusals[] = {
 	[NO_RECEIVE] = {COUNTER_rx_no_receive, AETH_RNR, IBV_WC_SUCCESS},
+	[PAGE_FAULT] = {COUNTER_rx_page_fault, AETH_RNR | PAGE_FAULT_RNR_TIMER, IBV_WC_SUCCESS},
 	/* lane_verify() has counted it. */
 	[MALFORMED] = {COUNTER_COUNT, AETH_NAK_INVALID_REQUEST, IBV_WC_REM_INV_REQ_ERR},
 	[BAD_OPCODE_SEQUENCE] = {COUNTER_rx_bad_opcode_sequence, AETH_NAK_INVALID_REQUEST,
@@ -84,6 +91,8 @@ static enum verdict verdict_of(enum ibv_wc_status status)
 {
 	if (likely(status == IBV_WC_SUCCESS))
 		return ACCEPTED;
+	if (status == DELIVERY_PAGE_FAULT)
+		return PAGE_FAULT;
 	return status == IBV_WC_LOC_LEN_ERR ? RECEIVE_TOO_SHORT : BAD_RECEIVE;
 }
 
@@ -137,12 +146,14 @@ static enum verdict execute_write(struct qp *qp, const struct packet *packet)
 	const struct sgl sgl = {&qp->scope, &responder->target, 1, IBV_ACCESS_REMOTE_WRITE};
 	const enum verdict verdict = check_write(qp, packet);
 	struct abi_completion completion;
+	int error;
 
 	if (unlikely(verdict != ACCEPTED))
 		return verdict;
-	if (unlikely(!writer_add(&qp->lane->writer, &sgl, responder->offset, packet->payload,
-				 packet->payload_len, &responder->faulted)))
-		return ACCESS_DENIED;
+	error = writer_add(&qp->lane->writer, &sgl, responder->offset, packet->payload,
+			   packet->payload_len, &responder->faulted);
+	if (unlikely(error))
+		return error == -EAGAIN ? PAGE_FAULT : ACCESS_DENIED;
 	if (packet->traits & IS_LAST)
 		lane_settle(qp->lane);
 	if (unlikely(responder->faulted))
@@ -175,6 +186,7 @@ static enum verdict execute_atomic(struct qp *qp, const struct packet *packet, u
 	uint64_t operand = headers->operand;
 	enum verdict verdict;
 	struct span span;
+	int error;
 
 	if (stores) {
 		if (packet->payload_len != sizeof(operand) || headers->length != sizeof(operand))
@@ -188,9 +200,10 @@ static enum verdict execute_atomic(struct qp *qp, const struct packet *packet, u
 			       stores ? IBV_ACCESS_REMOTE_WRITE : IBV_ACCESS_REMOTE_ATOMIC, &span);
 	if (verdict != ACCEPTED)
 		return verdict;
-	return word_update(&span, operation, operand, stores ? 0 : headers->compare, original)
-		       ? ACCEPTED
-		       : MEMORY_GONE;
+	error = word_update(&span, operation, operand, stores ? 0 : headers->compare, original);
+	if (unlikely(error))
+		return error == -EAGAIN ? PAGE_FAULT : MEMORY_GONE;
+	return ACCEPTED;
 }
 
 static void advance(struct qp *qp, const struct packet *packet)
@@ -246,9 +259,13 @@ static enum verdict execute(struct qp *qp, const struct packet *packet)
 static void refuse_reliable(struct qp *qp, const struct refusal *refusal)
 {
 	qp->responder.awaits_resend = true;
-	if (refusal->syndrome == AETH_RNR) {
+	if (aeth_kind(refusal->syndrome) == AETH_RNR) {
+		const uint8_t least = aeth_code(refusal->syndrome);
+		const uint8_t timer = qp->attr.min_rnr_timer; /* 0 is the longest */
+
 		qp->rnr_refusals++;
-		answers_schedule_ack(&qp->responder.answers, AETH_RNR | qp->attr.min_rnr_timer);
+		answers_schedule_ack(&qp->responder.answers,
+				     AETH_RNR | (timer ? RTE_MAX(timer, least) : 0));
 		return;
 	}
 
@@ -265,7 +282,7 @@ static void refuse_reliable(struct qp *qp, const struct refusal *refusal)
 static bool is_fatal(const struct qp *qp, enum verdict verdict)
 {
 	if (qp->type == IBV_QPT_RC)
-		return verdict != NO_RECEIVE;
+		return verdict != NO_RECEIVE && verdict != PAGE_FAULT;
 	return verdict == RECEIVE_TOO_SHORT || verdict == BAD_RECEIVE;
 }
 

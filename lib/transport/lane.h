@@ -9,6 +9,8 @@
  */
 #pragma once
 
+#include <errno.h>
+
 #include "mem/writer.h"
 #include "transport/congestion.h"
 #include "transport/counters.h"
@@ -64,6 +66,12 @@ void lane_fini(struct lane *lane);
 static inline void lane_count(struct lane *lane, enum counter counter)
 {
 	lane->counters[counter]++;
+}
+
+/* For an error of source_get() that will pass. */
+static inline void lane_count_wait(struct lane *lane, int error)
+{
+	lane_count(lane, error == -EAGAIN ? COUNTER_tx_page_fault : COUNTER_tx_no_mbuf);
 }
 
 static inline uint64_t lane_payload_sent(const struct lane *lane)

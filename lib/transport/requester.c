@@ -20,7 +20,7 @@ enum step {
 	STEP_DONE,
 	STEP_WAIT,    /* for a response, a timer or a doorbell */
 	STEP_HELD,    /* by the congestion window */
-	STEP_STARVED, /* of mbufs: try again soon */
+	STEP_STARVED, /* of mbufs or pages: try again soon */
 };
 
 static enum step refuse(struct qp *qp, uint32_t index, enum ibv_wc_status status)
@@ -36,7 +36,7 @@ static enum step source_failed(struct qp *qp, uint32_t index, int error)
 {
 	if (error == -EFAULT)
 		return refuse(qp, index, IBV_WC_LOC_PROT_ERR);
-	lane_count(qp->lane, COUNTER_tx_no_mbuf);
+	lane_count_wait(qp->lane, error);
 	return STEP_STARVED;
 }
 
@@ -66,6 +66,7 @@ static enum step resend(struct qp *qp, const struct replay_entry *entry,
 	struct send_request request;
 	uint8_t refetched[ROCE_MTU_MAX];
 	const uint8_t *payload = refetched;
+	int error = 0;
 
 	if (send_request_fetch(qp, entry->request, &request) != IBV_WC_SUCCESS ||
 	    !sgl_is_valid(&request.sgl) || (uint64_t)entry->offset + len > request.length)
@@ -76,8 +77,10 @@ static enum step resend(struct qp *qp, const struct replay_entry *entry,
 		payload = rte_pktmbuf_mtod_offset(entry->source, uint8_t *, entry->source_offset);
 	else if (request.inline_data)
 		payload = request.inline_data + entry->offset;
-	else if (!sgl_read(&request.sgl, entry->offset, refetched, len))
-		return refuse(qp, entry->request, IBV_WC_LOC_PROT_ERR);
+	else
+		error = sgl_read(&request.sgl, entry->offset, refetched, len);
+	if (error)
+		return source_failed(qp, entry->request, error);
 
 	if (!frame_send_copy(qp->lane, &qp->path, headers, payload, len))
 		return STEP_STARVED;

@@ -19,6 +19,7 @@
 #define PROBE_MIN_LOSSLESS (2 * MILLISECOND)
 #define PROBE_MAX (1000 * MILLISECOND)
 #define BACKOFF_MAX 12
+#define PAGE_FAULT_PAUSE MILLISECOND
 /* Silence for this long means a stalled peer rather than a lost packet. */
 #define STALLED (50 * MILLISECOND)
 
@@ -177,6 +178,18 @@ void retry_gap_seen(struct qp *qp, uint32_t index)
 	}
 }
 
+static void go_back_at(struct qp *qp, uint64_t time)
+{
+	struct retry *retry = &qp->requester.retry;
+
+	go_back(qp, qp->requester.replay.head);
+	replay_shed(&qp->requester.replay);
+	/* The peer is alive, so earlier timeouts no longer count against it. */
+	retry->retries_spent = 0;
+	retry->nak_handled = false;
+	retry->rnr_until = time;
+}
+
 void retry_rnr_seen(struct qp *qp, uint8_t timer_code)
 {
 	struct retry *retry = &qp->requester.retry;
@@ -192,13 +205,14 @@ void retry_rnr_seen(struct qp *qp, uint8_t timer_code)
 		qp_fail_request(qp, IBV_WC_RNR_RETRY_EXC_ERR);
 		return;
 	}
-	go_back(qp, qp->requester.replay.head);
-	replay_shed(&qp->requester.replay);
-	/* The peer is alive, so timeouts before this NAK no longer count against it. */
-	retry->retries_spent = 0;
-	retry->nak_handled = false;
-	retry->rnr_until = until;
+	go_back_at(qp, until);
 	qp->rnr_waits++;
+}
+
+void retry_page_fault(struct qp *qp)
+{
+	lane_count(qp->lane, COUNTER_rx_page_fault);
+	go_back_at(qp, qp->lane->now + PAGE_FAULT_PAUSE);
 }
 
 static void timeout_expired(struct qp *qp)

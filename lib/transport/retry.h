@@ -74,4 +74,7 @@ void retry_gap_seen(struct qp *qp, uint32_t index);
 /* An RNR NAK for the oldest packet. */
 void retry_rnr_seen(struct qp *qp, uint8_t timer_code);
 
+/* The oldest response can't be stored yet. It is asked for again after a pause. */
+void retry_page_fault(struct qp *qp);
+
 void retry_expire(struct qp *qp);

@@ -159,7 +159,7 @@ void scoreboard_rewind(struct qp *qp, uint32_t index)
 	for (; index != replay->tail; index++) {
 		struct replay_entry *entry = replay_at(replay, index);
 
-		if (entry->state != REPLAY_RECEIVED ||
+		if (entry->state != REPLAY_RECEIVED || index == replay->head ||
 		    !(entry->awaits_response || index_before(index, scoreboard->executed)))
 			mark_lost(qp, index, entry);
 	}

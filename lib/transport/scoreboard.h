@@ -39,5 +39,5 @@ void scoreboard_watch(struct qp *qp);
 /* For when `check_at` has come. */
 void scoreboard_check(struct qp *qp);
 
-/* Takes all from `index` on as lost, but for the responses that we have. */
+/* Takes all from `index` on as lost, but for the responses that we keep behind the oldest. */
 void scoreboard_rewind(struct qp *qp, uint32_t index);

@@ -63,8 +63,8 @@ enum uroce_access {
 };
 
 /*
- * Any memory will do; it must stay mapped until it is deregistered. Until then, every peer that
- * knows the key can use the remote rights at any moment. -EFAULT if the memory lacks the rights.
+ * Any memory will do. Every peer that knows the key can use the remote rights at any moment, but
+ * not on a part that has since been unmapped or freed. -EFAULT if the memory lacks the rights.
  */
 int uroce_register(struct uroce *uroce, void *memory, size_t size, unsigned int access,
 		   struct uroce_region **region);

@@ -21,6 +21,7 @@ foreach name, deps : e2e_programs
 endforeach
 
 subdir('api')
+subdir('memory')
 subdir('native')
 
 mpi = dependency('ompi-c', required: false, include_type: 'system')

@@ -2,6 +2,7 @@
 /* <uroce/uroce.h> */
 #include <arpa/inet.h>
 #include <poll.h>
+#include <sys/mman.h>
 
 #include "rig.h"
 
@@ -180,6 +181,43 @@ static void test_a_write_out_of_range_ends_the_connection(void **state)
 	assert_int_equal(event.type, UROCE_CLOSED);
 }
 
+static void assert_write_misses(const struct uroce_region *region, uint8_t *memory)
+{
+	struct uroce_request write = request(&near, UROCE_WRITE, 100);
+
+	fill(memory, write.length, 1);
+	write.remote_address = (uintptr_t)memory;
+	write.remote_key = uroce_key(region);
+	post(&near, write);
+	next_event(&near, UROCE_WRITE, -EACCES);
+	assert_true(holds(memory, write.length, 1));
+}
+
+static void test_a_key_does_not_reach_the_next_user_of_freed_memory(void **state)
+{
+	uint8_t *memory = uroce_alloc(far.uroce, 100);
+	struct uroce_region *region;
+
+	(void)state;
+	OK(uroce_register(far.uroce, memory, 100, UROCE_REMOTE_WRITE, &region));
+	OK(uroce_free(far.uroce, memory));
+	assert_ptr_equal(uroce_alloc(far.uroce, 100), memory);
+	assert_write_misses(region, memory);
+}
+
+static void test_a_key_does_not_reach_a_new_mapping(void **state)
+{
+	const int rights = PROT_READ | PROT_WRITE, flags = MAP_PRIVATE | MAP_ANONYMOUS;
+	uint8_t *memory = mmap(NULL, MIB, rights, flags, -1, 0);
+	struct uroce_region *region;
+
+	(void)state;
+	OK(uroce_register(far.uroce, memory, MIB, UROCE_REMOTE_WRITE, &region));
+	OK(munmap(memory, MIB));
+	assert_ptr_equal(mmap(memory, MIB, rights, flags | MAP_FIXED_NOREPLACE, -1, 0), memory);
+	assert_write_misses(region, memory);
+}
+
 static void test_a_caller_can_be_refused(void **state)
 {
 	const struct uroce_event event = call();
@@ -276,6 +314,8 @@ int test_core(void)
 		TEST(test_a_batch_moves_data_and_finishes_in_order),
 		TEST(test_full_queues_hand_every_request_back_before_the_end),
 		TEST(test_a_write_out_of_range_ends_the_connection),
+		TEST(test_a_key_does_not_reach_the_next_user_of_freed_memory),
+		TEST(test_a_key_does_not_reach_a_new_mapping),
 		TEST(test_a_caller_can_be_refused),
 		TEST(test_accepting_a_caller_who_has_gone_ends_in_its_event),
 		TEST(test_bad_arguments_are_refused),

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Address ranges that may overlap. The tree allocates nothing, so it can be used inside malloc().
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct interval {
+	uint64_t start;
+	uint64_t end;
+	uint64_t subtree_end; /* the highest */
+	struct interval *left;
+	struct interval *right;
+};
+
+/* Both return the new root. An empty tree is NULL. */
+struct interval *interval_insert(struct interval *root, struct interval *node);
+struct interval *interval_remove(struct interval *root, struct interval *node);
+
+/* Visits each interval that overlaps the range until a visit returns true, and says if one did. */
+bool interval_search(struct interval *root, uint64_t start, uint64_t end,
+		     bool (*visit)(struct interval *node, void *arg), void *arg);
