@@ -54,6 +54,10 @@ Each takes *--help*.
 	The daemon's socket, unless *--socket* names one. With neither, commands use
 	this user's daemon if it has a socket, and otherwise the system's.
 
+*UROCE_TRUSTED_UID*
+	The number of a user whose daemon may have a program's memory. Those of the
+	program's own user, of root and of the service always may.
+
 # FILES
 
 _/run/uroce/uroced.sock_
@@ -61,7 +65,7 @@ _/run/uroce/uroced.sock_
 
 _$XDG_RUNTIME_DIR/uroce/uroced.sock_
 	The socket of a user's daemon. Without that variable it is in
-	_/tmp/uroce-UID_.
+	_/tmp/uroce-UID_. Nobody else may own or be able to write the folder.
 
 _/usr/share/doc/uroce_
 	The manual. Begin with _getting-started.md_.

@@ -59,6 +59,10 @@ must be able to open the NIC's group in _/dev/vfio_.
 *UROCE_SOCKET*
 	The socket, unless the file or a flag names one.
 
+*UROCE_TRUSTED_UID*
+	The number of a user who may be the other end of a memif link. The daemon's
+	own user, root and the service always may.
+
 *XDG_RUNTIME_DIR*
 	Holds the default socket of users other than root.
 

@@ -71,6 +71,8 @@ void event_pipe_release(struct event_pipe *pipe, struct abi_event *event)
 
 void event_pipe_forget(struct event_pipe_user *user)
 {
-	while (!LIST_EMPTY(&user->held))
-		drop(user->pipe, LIST_FIRST(&user->held));
+	for (struct held_event *held = LIST_FIRST(&user->held), *next; held; held = next) {
+		next = LIST_NEXT(held, on_user);
+		drop(user->pipe, held);
+	}
 }
