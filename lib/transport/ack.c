@@ -20,7 +20,8 @@ static void retire_oldest(struct qp *qp, const struct replay_entry *entry)
 static void measure(struct qp *qp, const struct replay_entry *entry)
 {
 	if (entry->state == REPLAY_IN_FLIGHT && !entry->resent) {
-		cwnd_measure(&qp->share.peer->cwnd, entry->sent_at, qp->lane->now);
+		cwnd_measure(&qp->share.peer->cwnd, entry->sent_at, entry->delivered,
+			     qp->lane->now);
 		qp->requester.retry.backoff = 0;
 	}
 }
@@ -199,9 +200,13 @@ static void receive_sack(struct qp *qp, const struct headers *sack)
 	const uint32_t index = index_of(requester, run.psn);
 
 	lane_count(qp->lane, COUNTER_rx_sacks);
-	if (is_outstanding(&requester->replay, index) &&
-	    run.count <= requester->replay.tail - index &&
-	    mark_received(qp, index, index + run.count, !qp->share.stalled))
+	if (!is_outstanding(&requester->replay, index) ||
+	    run.count > requester->replay.tail - index)
+		return;
+	/* A report that a probe has drawn may be of packets that arrived long ago. */
+	if (mark_received(qp, index, index + run.count,
+			  replay_at(&requester->replay, index)->sent_at >
+				  requester->retry.probe_sent_at))
 		retry_progress(qp);
 }
 
@@ -263,6 +268,6 @@ void ack_receive(struct qp *qp, const struct packet *packet)
 	}
 	if (acks)
 		note_credits(requester, headers);
-	peer_heard(&qp->share, qp->lane->now);
+	peer_heard(&qp->share);
 	scoreboard_watch(qp);
 }

@@ -10,11 +10,14 @@
 #define RTT_MAX_NS 1000000000U
 #define MIN_RTT_LIFETIME_NS 2000000000U
 #define DRAIN_ROUNDS 2
-#define PACED_RTT_NS 2000000U
+#define LONG_RTT_NS 2000000U
 
-#define STEP_AFTER_LOSS 1024U
-#define STEP_AFTER_DELAY (BACKLOG_TARGET / 8)
-/* After this many rounds of growth, each further one adds a quarter. */
+/* What a round adds at least: much while the delay shows how far to go, and little otherwise. */
+#define STEP_WITHOUT_LOSS (BACKLOG_TARGET / 8)
+#define STEP_IN_QUEUE 3072U
+#define STEP_BLIND 1024U
+#define SLOW_START_GAIN 2
+/* After this many rounds of growth, each further one adds a quarter. Long ones count twice. */
 #define ROUNDS_MAX 128U
 
 /* Losing more than one byte in so many is never stray. The rate is taken over at least a span. */
@@ -27,10 +30,16 @@ void cwnd_init(struct cwnd *cwnd, uint32_t size, uint64_t now)
 		.size = size,
 		.min_rtt = RTT_MAX_NS,
 		.round_rtt = RTT_MAX_NS,
+		.step = STEP_WITHOUT_LOSS,
 		.slow_start = true,
 		.round_began_at = now,
 		.min_rtt_seen_at = now,
 	};
+}
+
+static bool is_long(const struct cwnd *cwnd)
+{
+	return cwnd->srtt && cwnd->min_rtt >= LONG_RTT_NS;
 }
 
 static uint32_t noise(const struct cwnd *cwnd)
@@ -54,25 +63,24 @@ static uint32_t backlog(const struct cwnd *cwnd)
 	return sees_queue(cwnd) ? bytes_in(cwnd, cwnd->last_rtt - cwnd->min_rtt) : 0;
 }
 
-static void decrease(struct cwnd *cwnd, uint32_t bytes, uint32_t step)
+static void decrease(struct cwnd *cwnd, uint32_t bytes)
 {
 	cwnd->size -= RTE_MIN(bytes, cwnd->size - CWND_MIN);
-	cwnd->step = step;
 	cwnd->rounds = 0;
 	cwnd->slow_start = false;
 }
 
 /* Growth is slow just after a decrease, and then ever faster, in case the path has changed. */
-static void increase(struct cwnd *cwnd, uint32_t most)
+static uint32_t growth(const struct cwnd *cwnd)
 {
+	const uint64_t size = cwnd->size;
 	const uint64_t rounds = cwnd->rounds;
-	const uint32_t share =
-		(uint32_t)(cwnd->size / 4 * rounds * rounds / ROUNDS_MAX / ROUNDS_MAX);
-	const uint32_t wanted = cwnd->slow_start ? cwnd->size : cwnd->step + share;
+	const uint64_t proven = (uint64_t)SLOW_START_GAIN * cwnd->carried;
 
-	cwnd->size += RTE_MIN(wanted, most);
-	cwnd->size = RTE_MIN(cwnd->size, CWND_MAX);
-	cwnd->rounds += cwnd->rounds < ROUNDS_MAX;
+	if (cwnd->slow_start && proven > size + cwnd->step)
+		return (uint32_t)RTE_MIN(size, proven - size);
+	return cwnd->step +
+	       (uint32_t)(size / 256 + size / 4 * rounds * rounds / ROUNDS_MAX / ROUNDS_MAX);
 }
 
 /* A change shows only in the round after next, so each round goes half of the way. */
@@ -81,12 +89,14 @@ static void adjust(struct cwnd *cwnd)
 	const uint32_t queued = backlog(cwnd);
 	const uint32_t target = RTE_MAX(BACKLOG_TARGET, bytes_in(cwnd, noise(cwnd)));
 
-	if (queued > target)
-		decrease(cwnd, (queued - target) / 2,
-			 cwnd->slow_start || cwnd->cut_at < cwnd->min_rtt_seen_at ? STEP_AFTER_DELAY
-										  : cwnd->step);
-	else if (cwnd->limited)
-		increase(cwnd, queued ? (target - queued) / 2 : CWND_MAX);
+	if (queued > target) {
+		decrease(cwnd, (queued - target) / 2);
+		cwnd->step = STEP_WITHOUT_LOSS;
+	} else if (cwnd->limited) {
+		cwnd->size += RTE_MIN(growth(cwnd), queued ? (target - queued) / 2 : CWND_MAX);
+		cwnd->size = RTE_MIN(cwnd->size, CWND_MAX);
+		cwnd->rounds = RTE_MIN(cwnd->rounds + (is_long(cwnd) ? 2 : 1), ROUNDS_MAX);
+	}
 }
 
 /* A delay that lasts may be a longer route. Taking our own bytes out of the queue will tell. */
@@ -130,8 +140,22 @@ static void end_round(struct cwnd *cwnd, uint64_t now)
 	cwnd->limited = false;
 }
 
+/* On a long path, a part of a round trip shows the rate before a whole one has been filled. */
+static void measure_rate(struct cwnd *cwnd, uint64_t now)
+{
+	const uint64_t interval = now - cwnd->rate_mark_at;
+	uint64_t carried;
+
+	if (interval < cwnd->min_rtt / 8)
+		return;
+	carried = (uint64_t)(cwnd->delivered - cwnd->rate_mark) * cwnd->min_rtt / interval;
+	cwnd->carried = RTE_MAX(cwnd->carried, (uint32_t)RTE_MIN(carried, cwnd->size));
+	cwnd->rate_mark = cwnd->delivered;
+	cwnd->rate_mark_at = now;
+}
+
 /* The estimator is that of RFC 6298. */
-void cwnd_measure(struct cwnd *cwnd, uint64_t sent_at, uint64_t now)
+void cwnd_measure(struct cwnd *cwnd, uint64_t sent_at, uint32_t delivered, uint64_t now)
 {
 	const uint32_t rtt = (uint32_t)RTE_MIN(now - sent_at + 1, RTT_MAX_NS);
 	const uint32_t srtt = cwnd->srtt ? cwnd->srtt : rtt;
@@ -141,25 +165,43 @@ void cwnd_measure(struct cwnd *cwnd, uint64_t sent_at, uint64_t now)
 	cwnd->rttvar += error / 4 - cwnd->rttvar / 4;
 	cwnd->min_rtt = RTE_MIN(cwnd->min_rtt, rtt);
 	cwnd->round_rtt = RTE_MIN(cwnd->round_rtt, rtt);
+	cwnd->carried = RTE_MAX(cwnd->carried, cwnd->delivered - delivered);
+	if (is_long(cwnd))
+		measure_rate(cwnd, now);
 	if (sent_at >= cwnd->round_began_at)
 		end_round(cwnd, now);
+}
+
+/*
+ * As in H-TCP, a path that is mostly queue keeps 70% and one that is mostly wire 85%. Slow start is
+ * rounds ahead of what the path has carried, so that is what it keeps a part of.
+ */
+static uint32_t cut_for_overflow(const struct cwnd *cwnd)
+{
+	const uint64_t wire = 100 * (uint64_t)cwnd->min_rtt / (cwnd->srtt + 1);
+	const uint64_t percent = RTE_MIN(RTE_MAX(wire, UINT64_C(70)), UINT64_C(85));
+	const uint32_t carried = RTE_MAX(cwnd->carried, cwnd->size / 4);
+	const uint32_t full = cwnd->slow_start ? RTE_MIN(carried, cwnd->size) : cwnd->size;
+
+	return cwnd->size - (uint32_t)(full * percent / 100);
 }
 
 /* Scattered loss takes only from the backlog, and so never leaves the link idle. */
 bool cwnd_lose(struct cwnd *cwnd, uint32_t bytes, bool overflow, uint64_t sent_at, uint64_t now)
 {
-	uint32_t cut = cwnd->slow_start ? cwnd->size / 2 : cwnd->size / 10 * 3;
+	uint32_t cut = backlog(cwnd) / 4;
 
 	if (sent_at <= cwnd->cut_at || cwnd->drain_rounds)
 		return false;
 	cwnd->lost += bytes;
-	if (!overflow && cwnd->lost * HEAVY_LOSS <= RTE_MAX(cwnd->sent, LOSS_SPAN_MIN))
-		cut = RTE_MIN(cut, backlog(cwnd) / 4);
-	else
+	if (overflow || cwnd->lost * HEAVY_LOSS > RTE_MAX(cwnd->sent, LOSS_SPAN_MIN)) {
+		cut = cut_for_overflow(cwnd);
 		cwnd->lost = 0;
+	}
 	if (!cut)
 		return false;
-	decrease(cwnd, cut, STEP_AFTER_LOSS);
+	decrease(cwnd, cut);
+	cwnd->step = sees_queue(cwnd) ? STEP_IN_QUEUE : STEP_BLIND;
 	cwnd->cut_at = now;
 	return true;
 }
@@ -167,7 +209,7 @@ bool cwnd_lose(struct cwnd *cwnd, uint32_t bytes, bool overflow, uint64_t sent_a
 /* Faster than a window each round trip, or the window would never be used up and grow. */
 uint64_t cwnd_pacing_ns(const struct cwnd *cwnd, uint32_t bytes)
 {
-	if (cwnd->min_rtt < PACED_RTT_NS)
+	if (!is_long(cwnd))
 		return 0;
 	return (uint64_t)bytes * cwnd->srtt /
 	       (cwnd->size + cwnd->size / (cwnd->slow_start ? 2 : 8));

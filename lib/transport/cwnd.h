@@ -20,6 +20,9 @@ struct cwnd {
 	uint32_t size;
 	uint32_t step;	    /* the least that a round adds */
 	uint32_t rounds;    /* of growth since the last decrease */
+	uint32_t delivered; /* bytes, running freely */
+	uint32_t carried;   /* the most that the path has been seen to deliver in a round trip */
+	uint32_t rate_mark; /* `delivered` at `rate_mark_at` */
 	uint32_t srtt;	    /* smoothed; 0 until measured */
 	uint32_t rttvar;    /* the mean deviation */
 	uint32_t min_rtt;   /* of the path with no queue */
@@ -34,12 +37,13 @@ struct cwnd {
 	uint64_t round_began_at;
 	uint64_t min_rtt_seen_at;
 	uint64_t cut_at;
+	uint64_t rate_mark_at;
 };
 
 void cwnd_init(struct cwnd *cwnd, uint32_t size, uint64_t now);
 
-/* A packet that was sent only once has been acknowledged. */
-void cwnd_measure(struct cwnd *cwnd, uint64_t sent_at, uint64_t now);
+/* A packet that was sent only once has been acknowledged. `delivered` is as it was then. */
+void cwnd_measure(struct cwnd *cwnd, uint64_t sent_at, uint32_t delivered, uint64_t now);
 
 /*
  * Packets have been lost, of which the last left at `sent_at`. `overflow` says that the pattern

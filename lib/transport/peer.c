@@ -150,7 +150,7 @@ void peer_stall(struct qp *qp, uint64_t silence_ns)
 {
 	struct peer_path *peer = qp->share.peer;
 
-	peer->silent |= qp->lane->now - peer->heard_at >= silence_ns;
+	peer->silent |= qp->lane->now - peer->progress_at >= silence_ns;
 	qp->share.stalled = true;
 	peer_yield(qp);
 }
@@ -220,4 +220,13 @@ uint32_t peer_read_allowance(struct qp *qp, uint32_t packets, uint32_t len, uint
 	peer->cwnd.limited = true;
 	bytes = (uint32_t)RTE_MIN(bytes, qp->share.grant + RTE_MAX(room(peer), 0));
 	return RTE_MIN(RTE_MAX(bytes / packet_charge(qp->mtu), granted), packets);
+}
+
+/* On a long path, the time that a large request's responses take to arrive is no sign of a queue.
+ */
+uint32_t peer_timed_response(const struct qp *qp, uint32_t count)
+{
+	const uint32_t granted = qp->share.grant / packet_charge(qp->mtu);
+
+	return qp->share.peer->paced_until ? RTE_MIN(granted, count - 1) : count - 1;
 }

@@ -43,7 +43,8 @@ struct peer_path {
 	uint8_t reorder_steps; /* see scoreboard.c */
 	uint8_t true_losses;
 	uint64_t held;
-	uint64_t heard_at;
+	uint64_t progress_at;
+	uint64_t delivered_sent_at; /* when the newest packet that has been delivered left */
 	uint64_t paced_until;
 	TAILQ_HEAD(, peer_share) waiting;
 	struct cwnd cwnd;
@@ -64,6 +65,10 @@ uint32_t peer_allowance(struct qp *qp, uint32_t packets, uint32_t len, bool at_b
 /* The same for a READ, of whose requests only `max_requests` may be outstanding. */
 uint32_t peer_read_allowance(struct qp *qp, uint32_t packets, uint32_t len, uint32_t max_requests);
 
+/* Which of the `count` responses to the READ request that is about to go measures the round trip.
+ */
+uint32_t peer_timed_response(const struct qp *qp, uint32_t count);
+
 /* Counts what the QP has sent and had acknowledged, and passes any room on to those that wait. */
 void peer_update(struct qp *qp);
 
@@ -76,11 +81,10 @@ void peer_stall(struct qp *qp, uint64_t silence_ns);
 /* As cwnd_lose(). */
 void peer_lose(struct qp *qp, uint32_t bytes, bool overflow, uint64_t sent_at);
 
-static inline void peer_heard(struct peer_share *share, uint64_t now)
+static inline void peer_heard(struct peer_share *share)
 {
 	share->stalled = false;
 	share->peer->silent = false;
-	share->peer->heard_at = now;
 }
 
 static inline uint32_t packet_charge(uint32_t payload_len)

@@ -31,10 +31,11 @@ struct replay_entry {
 	struct headers headers;
 	struct rte_mbuf *source; /* NULL when the payload is to be found through the request */
 	uint64_t wr_id;
-	uint64_t sent_at; /* the last time */
-	uint32_t request; /* its index in the send queue */
-	uint32_t offset;  /* in the message */
-	uint16_t len;	  /* of the payload, or of the expected response's */
+	uint64_t sent_at;   /* the last time */
+	uint32_t delivered; /* on its path, when it was first sent */
+	uint32_t request;   /* its index in the send queue */
+	uint32_t offset;    /* in the message */
+	uint16_t len;	    /* of the payload, or of the expected response's */
 	uint16_t source_offset;
 	uint16_t before; /* PSNs that the same READ request asked for */
 	uint16_t after;

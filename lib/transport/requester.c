@@ -97,7 +97,9 @@ static enum step resend_run(struct qp *qp, uint32_t index, uint32_t count, bool 
 	struct headers headers = entry->headers;
 	enum step step;
 
-	headers.becn = probe;
+	/* The one probe may have been lost, so the packet that a rewind starts with asks again. */
+	headers.becn = probe || (!qp->requester.retry.peer_sacks &&
+				 index == qp->requester.scoreboard.executed);
 	headers.ack_request |= probe || entry->awaits_response || index == replay->head ||
 			       qp->requester.scoreboard.lost == 1 || qp->congestion.rate ||
 			       peer_grant_ends(&qp->share, entry->len);
@@ -273,6 +275,7 @@ static void record(struct qp *qp, const struct replay_entry *sent)
 	struct replay_entry *entry = replay_push(&requester->replay, qp->lane->replay_stocks);
 
 	*entry = *sent;
+	entry->delivered = qp->share.peer->cwnd.delivered;
 	if (replay_count(&requester->replay) > SOURCES_HELD_MAX)
 		entry->source = NULL;
 	else if (sent->source)
@@ -324,6 +327,7 @@ static enum step send_read(struct qp *qp, const struct send_request *request, ui
 			   uint32_t *budget)
 {
 	const uint32_t offset = qp->requester.offset;
+	const uint32_t timed = peer_timed_response(qp, count);
 	struct replay_entry sent;
 
 	describe(&sent, qp, request, 0);
@@ -334,14 +338,10 @@ static enum step send_read(struct qp *qp, const struct send_request *request, ui
 		return STEP_STARVED;
 
 	for (; sent.before < count; sent.before++) {
-		const bool granted = qp->share.grant;
-
 		sent.after = (uint16_t)(count - 1 - sent.before);
 		sent.len = (uint16_t)RTE_MIN(request->length - sent.offset, qp->mtu);
 		sent.ends_message = sent.offset + sent.len == request->length;
-		/* The response that is timed is the one that would ask for an ACK in a WRITE. */
-		sent.headers.ack_request =
-			granted && (!sent.after || peer_grant_ends(&qp->share, sent.len));
+		sent.headers.ack_request = sent.before == timed;
 		advance(qp, request, &sent);
 		sent.headers.psn = qp->requester.next_psn;
 		sent.headers.va += sent.len;

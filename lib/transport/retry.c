@@ -104,6 +104,7 @@ void retry_probe_sent(struct qp *qp, uint32_t end)
 	struct retry *retry = &qp->requester.retry;
 
 	retry->probe_due = false;
+	retry->has_asked |= retry->nak_handled;
 	retry->probe_sent_at = qp->lane->now;
 	retry->probe_index = end;
 	retry->probe_tail = qp->requester.replay.tail;
@@ -112,7 +113,11 @@ void retry_probe_sent(struct qp *qp, uint32_t end)
 void retry_progress(struct qp *qp)
 {
 	struct retry *retry = &qp->requester.retry;
+	struct peer_path *peer = qp->share.peer;
 
+	peer->progress_at = qp->lane->now;
+	peer->delivered_sent_at =
+		RTE_MAX(peer->delivered_sent_at, qp->requester.scoreboard.latest.sent_at);
 	retry->retries_spent = 0;
 	retry->rnr_retries_spent = 0;
 	if (unlikely(retry->probe_due) &&
@@ -172,9 +177,9 @@ void retry_gap_seen(struct qp *qp, uint32_t index)
 	} else if (!index_before(index, requester->scoreboard.latest.end)) {
 		/* No SACK says what came after it. */
 		lane_count(qp->lane, COUNTER_repairs);
-		retry->has_asked = true;
 		retry->probe_due = true;
 		retry->probe_index = index;
+		start_timers(qp);
 	}
 }
 
@@ -250,6 +255,15 @@ static void probe_expired(struct qp *qp)
 	retry->nak_handled = false;
 }
 
+/* The peer is still answering other QPs' packets, and none that left after ours. */
+static bool is_queued(const struct qp *qp)
+{
+	const struct peer_path *peer = qp->share.peer;
+
+	return !qp->share.stalled && qp->lane->now - peer->progress_at < probe_interval(qp) &&
+	       peer->delivered_sent_at <= replay_oldest(&qp->requester.replay)->sent_at;
+}
+
 void retry_expire(struct qp *qp)
 {
 	struct retry *retry = &qp->requester.retry;
@@ -259,6 +273,8 @@ void retry_expire(struct qp *qp)
 		return;
 	if (retry_in_rnr_wait(retry))
 		retry->rnr_until = 0;
+	else if (is_queued(qp))
+		start_timers(qp);
 	else if (retry->timeout_at && qp->lane->now >= retry->timeout_at)
 		timeout_expired(qp);
 	else

@@ -59,7 +59,7 @@ static bool judge_late_arrival(const struct qp *qp, const struct replay_entry *e
 	struct peer_path *peer = qp->share.peer;
 
 	if (entry->state == REPLAY_LOST ||
-	    qp->lane->now - entry->sent_at + 1 < peer->cwnd.min_rtt) {
+	    qp->lane->now - entry->sent_at < peer->cwnd.min_rtt / 2) {
 		peer->reorder_steps += peer->reorder_steps < REORDER_STEPS_MAX;
 		peer->true_losses = 0;
 		return false;
@@ -75,11 +75,13 @@ void scoreboard_received(struct qp *qp, uint32_t index, struct replay_entry *ent
 	bool dated = true;
 
 	if (unlikely(entry->resent || entry->state == REPLAY_LOST)) {
-		dated = judge_late_arrival(qp, entry);
+		dated = index_before(index, scoreboard->latest.end) &&
+			judge_late_arrival(qp, entry);
 		/* The next gap in its READ request may have been waiting for it. */
 		if (entry->awaits_response)
 			look_again_from(scoreboard, index);
 	}
+	qp->share.peer->cwnd.delivered += packet_charge(entry->len);
 	scoreboard_passed(scoreboard, index + 1, dated ? entry->sent_at : 0);
 	take_out_of_flight(qp, entry, REPLAY_RECEIVED);
 }
