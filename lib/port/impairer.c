@@ -30,6 +30,13 @@ struct fate {
 	uint32_t end;
 };
 
+struct spilled_frame {
+	uint64_t ol_flags;
+	uint16_t port;
+	uint16_t len;
+	uint8_t bytes[];
+};
+
 void impairer_follow(struct impairer *impairer, struct impairment *impairment, unsigned int stream)
 {
 	/* Neighbouring seeds would otherwise begin with much the same numbers. */
@@ -105,6 +112,39 @@ static struct held_frame *held_at(struct impairer *impairer, uint32_t place)
 	return &impairer->held[(impairer->head + place) % IMPAIRER_HELD_MAX];
 }
 
+/* With no memory, the frame just keeps its mbuf. */
+static void spill(struct held_frame *held)
+{
+	struct rte_mbuf *frame = held->frame;
+
+	if (frame->nb_segs > 1 ||
+	    !(held->spilled = malloc(sizeof(*held->spilled) + frame->data_len)))
+		return;
+	*held->spilled = (struct spilled_frame){frame->ol_flags & ~RTE_MBUF_F_EXTERNAL &
+							~RTE_MBUF_F_INDIRECT,
+						frame->port, frame->data_len};
+	memcpy(held->spilled->bytes, rte_pktmbuf_mtod(frame, void *), frame->data_len);
+	rte_pktmbuf_free(frame);
+	held->frame = NULL;
+}
+
+/* Returns NULL if there is no mbuf for it. */
+static struct rte_mbuf *restore(struct impairer *impairer, const struct spilled_frame *spilled)
+{
+	struct rte_mbuf *frame = rte_pktmbuf_alloc(impairer->copies);
+	char *bytes = frame ? rte_pktmbuf_append(frame, spilled->len) : NULL;
+
+	if (!bytes) {
+		rte_pktmbuf_free(frame);
+		impairer->counters[IMPAIR_OVERFLOWED]++;
+		return NULL;
+	}
+	memcpy(bytes, spilled->bytes, spilled->len);
+	frame->ol_flags = spilled->ol_flags;
+	frame->port = spilled->port;
+	return frame;
+}
+
 static void hold(struct impairer *impairer, struct rte_mbuf *frame, uint64_t due)
 {
 	uint32_t place = impairer->count;
@@ -116,8 +156,9 @@ static void hold(struct impairer *impairer, struct rte_mbuf *frame, uint64_t due
 	}
 	for (; place > 0 && held_at(impairer, place - 1)->due > due; place--)
 		*held_at(impairer, place) = *held_at(impairer, place - 1);
-	*held_at(impairer, place) = (struct held_frame){frame, due};
-	impairer->count++;
+	*held_at(impairer, place) = (struct held_frame){.frame = frame, .due = due};
+	if (++impairer->count > IMPAIRER_MBUFS_MAX)
+		spill(held_at(impairer, place));
 }
 
 static void release_overtaken(struct impairer *impairer, uint64_t not_before)
@@ -134,7 +175,7 @@ static void enqueue(struct impairer *impairer, struct rte_mbuf *frame, uint64_t 
 		hold(impairer, frame, due);
 		release_overtaken(impairer, due);
 	} else if (reorder) {
-		impairer->overtaken = (struct held_frame){frame, due};
+		impairer->overtaken = (struct held_frame){.frame = frame, .due = due};
 		impairer->counters[IMPAIR_REORDERED]++;
 	} else {
 		hold(impairer, frame, due);
@@ -204,8 +245,10 @@ static uint64_t overtaken_deadline(const struct impairer *impairer)
 
 static struct rte_mbuf *take_first(struct impairer *impairer)
 {
-	struct rte_mbuf *frame = held_at(impairer, 0)->frame;
+	const struct held_frame *held = held_at(impairer, 0);
+	struct rte_mbuf *frame = held->frame ? held->frame : restore(impairer, held->spilled);
 
+	free(held->spilled);
 	impairer->head++;
 	impairer->count--;
 	return frame;
@@ -220,8 +263,10 @@ uint32_t impairer_pass(struct impairer *impairer, struct rte_mbuf **frames, uint
 		admit(impairer, frames[i], now);
 	if (overtaken_deadline(impairer) <= now)
 		release_overtaken(impairer, now);
-	while (passed < room && impairer->count && held_at(impairer, 0)->due <= now)
-		frames[passed++] = take_first(impairer);
+	while (passed < room && impairer->count && held_at(impairer, 0)->due <= now) {
+		frames[passed] = take_first(impairer);
+		passed += frames[passed] != NULL;
+	}
 	return passed;
 }
 

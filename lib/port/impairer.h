@@ -4,7 +4,9 @@
 
 #include "port/impairment.h"
 
-#define IMPAIRER_HELD_MAX 4096U
+#define IMPAIRER_HELD_MAX 32768U
+/* Frames beyond so many wait on the heap, so that a long delay does not drain the mbuf pools. */
+#define IMPAIRER_MBUFS_MAX 256U
 /* How long a reordered frame waits for another to overtake it. */
 #define IMPAIRER_REORDER_NS 1000000
 
@@ -25,7 +27,8 @@ enum impair_counter {
 extern const char *const impair_counter_names[IMPAIR_COUNTERS];
 
 struct held_frame {
-	struct rte_mbuf *frame;
+	struct rte_mbuf *frame; /* or NULL, if it has been spilled */
+	struct spilled_frame *spilled;
 	uint64_t due;
 };
 

@@ -8,7 +8,7 @@
 #include "wire/icrc.h"
 #include "wire/packet.h"
 
-#define POOL_SIZE (IMPAIRER_HELD_MAX + 64)
+#define POOL_SIZE (IMPAIRER_MBUFS_MAX + 64)
 #define PAYLOAD_LEN 200
 #define START 1000
 
@@ -136,6 +136,12 @@ static void held_frames_leave_on_time(void **state __rte_unused)
 	for (unsigned int i = 0; i < IMPAIRER_HELD_MAX + 5; i++)
 		pass("1", START);
 	assert_int_equal(impairer.counters[IMPAIR_OVERFLOWED], 5);
+	for (size_t left = IMPAIRER_HELD_MAX; left;) {
+		const char *passed = pass("", START + 1000000000);
+
+		assert_true(passed[0] && strspn(passed, "1") == strlen(passed));
+		left -= strlen(passed);
+	}
 }
 
 /* Returns a sum of where the losses fell. */
