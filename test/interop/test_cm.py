@@ -3,27 +3,32 @@
 import pytest
 
 from harness import Pair, SoftRoce, cm, wait_until
+from harness.marks import on_each_interface_port
 
 
 def test_linux_still_prints_the_transcript(softroce, build):
     cm.check_transcript(softroce, build)
 
 
+@on_each_interface_port
 def test_a_missing_listener_refuses(mixed_pair, build):
     server, client = mixed_pair
     assert cm.call_in_vain(client, build, server.ip) == "REJECTED 8"
     assert cm.call_in_vain(client, build, server.ip, mode="look") == "UNREACHABLE 1"
 
 
+@on_each_interface_port
 def test_the_doctor_finds_linux_answering(softroce, lan):
     assert "connection manager answers" in lan.host().uroce("doctor", softroce.ip).stdout
 
 
+@on_each_interface_port
 def test_linux_hears_of_a_killed_program(softroce, lan, build):
     cm.check_death(Pair(softroce, lan.host()), build, victim=1)
 
 
 @pytest.mark.parametrize("server", ["uroce", pytest.param("rxe", marks=pytest.mark.long)])
+@on_each_interface_port
 def test_every_message_may_be_lost_once(softroce, lan, build, server):
     pair = Pair(lan.host(), softroce)
     losses = [cm.lose(lan, message) for message in ("REQ", "REP", "RTU", "DREQ", "DREP")]

@@ -4,8 +4,11 @@ import pytest
 
 from harness import Pair
 from harness.in_process import lan_host
+from harness.marks import on_each_interface_port
 from harness.mix import run_mix
 from harness.standard import PERFTESTS, run_standard
+
+pytestmark = on_each_interface_port
 
 
 def test_data(softroce, lan, build):

@@ -3,6 +3,9 @@
 import pytest
 
 from harness import Pair
+from harness.marks import on_each_interface_port
+
+pytestmark = on_each_interface_port
 
 RPING = "rping -a {ip} -p {port} -S 10000 -C 3 -V"
 

@@ -11,8 +11,8 @@ OURS, THEIRS = "198.51.100.1", "198.51.100.2"
 VLAN_GID = 2
 
 
-@pytest.fixture
-def host(lab, softroce):
+@pytest.fixture(params=["udp", "af_packet"])
+def host(request, lab, softroce):
     """uroce on the spare NIC, in a namespace. VLAN 7 comes up under the running daemon."""
     softroce.run("sh -ec", f"""
         ip netns add spare
@@ -25,7 +25,7 @@ def host(lab, softroce):
         ip link delete eth0.7
         ip -n spare link set eth1 netns 1
         ip netns delete spare""")
-    host = GuestDaemon(lab, softroce, "--port af_packet:eth1", OURS,
+    host = GuestDaemon(lab, softroce, f"--port {request.param}:eth1", OURS,
                        enter="nsenter --net=/run/netns/spare")
     softroce.run("sh -ec", f"""
         ip -n spare link add link eth1 name eth1.7 type vlan id 7
