@@ -15,7 +15,6 @@
 #include <rte_ring.h>
 #include <rte_string_fns.h>
 
-#include "port/descriptors.h"
 #include "port/gids.h"
 #include "port/interface.h"
 #include "port/netlink.h"
@@ -252,6 +251,12 @@ int host_if_open(struct port *port, struct error *error)
 }
 
 /* The frames in a ring go when the port's pool does. */
+static void close_if_open(int fd)
+{
+	if (fd >= 0)
+		close(fd);
+}
+
 void host_if_close(struct port *port)
 {
 	struct host_if *host_if = port->host_if;
@@ -264,9 +269,9 @@ void host_if_close(struct port *port)
 		event_free(host_if->bell_rung);
 	rte_ring_free(host_if->to_host);
 	rte_ring_free(host_if->to_wire);
-	descriptor_close(&host_if->tap);
-	descriptor_close(&host_if->bell);
-	descriptor_close(&host_if->own_wake);
+	close_if_open(host_if->tap);
+	close_if_open(host_if->bell);
+	close_if_open(host_if->own_wake);
 	free(host_if);
 	port->host_if = NULL;
 }

@@ -3,39 +3,51 @@
  */
 #pragma once
 
+#include "abi/message.h"
 #include "port/memif_meet.h"
 
-/* The driver corrupts frames that span its buffers, so each holds the largest. */
-#define MEMIF_BUFFER_SIZE 4352U
+/* Changes with the layout of the shared memory. */
+#define MEMIF_HELLO 0x75720201U
+#define MEMIF_SLOTS 1024U
+#define MEMIF_FRAME_MAX 4352U
 
-/* In memory that both ends map. A sender that finds a flag set clears it and signals the eventfd.
- */
-struct memif_sleepers {
-	struct {
-		alignas(RTE_CACHE_LINE_SIZE) _Atomic uint32_t asleep;
-	} queues[PORT_QUEUES_MAX];
+/* A receiver polls the slot itself, so a short frame costs it no cache line but the frame's own. */
+struct memif_slot {
+	/* The number of frames that the ring has carried, this one included. Stored last. */
+	alignas(RTE_CACHE_LINE_SIZE) _Atomic uint32_t sequence;
+	_Atomic uint32_t len;
+	uint8_t frame[MEMIF_FRAME_MAX];
+};
+
+/* Each end makes one for each of its queues, in memory that the other end maps. */
+struct memif_ring {
+	/* The queue's worker sleeps. A sender that finds this set clears it and signals the
+	 * eventfd. */
+	alignas(RTE_CACHE_LINE_SIZE) _Atomic uint32_t asleep;
+	/* The number of frames that the peer has taken. */
+	alignas(RTE_CACHE_LINE_SIZE) _Atomic uint32_t tail;
+	struct memif_slot slots[MEMIF_SLOTS];
+};
+
+struct memif_queue {
+	alignas(RTE_CACHE_LINE_SIZE) uint32_t head; /* the number of frames sent */
+	uint32_t known_tail;
+	unsigned int first_ring; /* of the peer's, in the last receive */
+	_Atomic uint64_t rx_no_mbuf, tx_errors;
 };
 
 struct memif {
-	/* Workers touch the rings and the peer's half only while this is not 0. */
+	/* Workers touch the peer's memory only while this is not 0. */
 	_Atomic unsigned int peer_queues;
-	struct memif_sleepers *sleepers, *peer_sleepers;
-	struct meet_message peer_hello; /* holds the peer's eventfds */
-	struct {
-		alignas(RTE_CACHE_LINE_SIZE) unsigned int first_ring;
-	} turns[PORT_QUEUES_MAX];
+	struct memif_ring *rings, *peer_rings;
+	size_t size, peer_size;
+	struct abi_fds fds, peer_fds; /* an end's memory, then an eventfd for each of its queues */
+	struct memif_queue queues[PORT_QUEUES_MAX];
 
 	struct meeting meeting;
-	int sleepers_fd;
-	int side;
-	int control; /* to our own driver */
-	bool sent_ready;
-	struct event *waiting;	/* for the listener, the side socket, or the next try */
-	struct event *relaying; /* for the control socket */
+	int socket;	       /* to the peer, or -1 */
+	struct event *waiting; /* for the listener, the socket, or the next try */
 };
-
-/* Maps an end's flags, or returns NULL. */
-struct memif_sleepers *memif_map_sleepers(int fd);
 
 /* Takes a role and, if the peer is there, waits a moment for the link. */
 int memif_link_start(struct port *port, struct error *error);

@@ -9,35 +9,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <rte_string_fns.h>
-
-#include "abi/trust.h"
-#include "port/descriptors.h"
+#include "abi/message.h"
 
 #define SEATS 2
-#define SERVER_BYTE SEATS
+#define LISTENER_BYTE SEATS
 #define SOCKET_FLAGS (SOCK_CLOEXEC | SOCK_NONBLOCK)
 
-/* The driver wants an absolute path with a directory in it. */
-static const char *directory_prefix(const char *path)
-{
-	if (path[0] != '/')
-		return "/proc/self/cwd/";
-	return strrchr(path, '/') == path ? "/." : "";
-}
-
-struct sockaddr_un meet_address(const struct meeting *meeting, const char *suffix)
-{
-	struct sockaddr_un address = {.sun_family = AF_UNIX};
-
-	(void)snprintf(address.sun_path, sizeof(address.sun_path), "%s%.5s", meeting->path, suffix);
-	return address;
-}
-
-/*
- * DPDK's driver gives our rings to whoever holds its socket's name. In a user namespace the
- * machine's root has another number, which is that of the root directory's owner.
- */
+/* In a user namespace the machine's root has another number: that of the root directory's owner. */
 static bool is_safe(const char *directory)
 {
 	struct stat file, root;
@@ -49,24 +27,19 @@ static bool is_safe(const char *directory)
 
 int meet_check(const char *path, struct error *error)
 {
-	char copy[MEET_PATH_MAX + 1];
+	struct sockaddr_un address;
 	const char *directory;
 	struct stat file;
 
-	if (strlen(directory_prefix(path)) + strlen(path) > MEET_PATH_MAX)
+	if (abi_socket_address(&address, path) < 0)
 		return error_set(
 			error, ENAMETOOLONG,
 			"the memif path is too long for a socket; keep it within %zu bytes",
-			MEET_PATH_MAX - strlen(directory_prefix(path)));
-	if (strpbrk(path, ",=[]"))
-		return error_set(error, EINVAL,
-				 "DPDK can't take the path '%s'; choose one without any of ,=[]",
-				 path);
+			sizeof(address.sun_path) - 1);
 	if (lstat(path, &file) == 0 && !S_ISSOCK(file.st_mode))
 		return error_set(error, EEXIST,
 				 "%s exists and is not a socket; choose another path", path);
-	rte_strlcpy(copy, path, sizeof(copy));
-	directory = dirname(copy);
+	directory = dirname(address.sun_path);
 	if (faccessat(AT_FDCWD, directory, R_OK | W_OK | X_OK, AT_EACCESS) < 0)
 		return error_set(error, errno,
 				 "can't make a memif socket in %s (%s); choose a directory that "
@@ -88,25 +61,21 @@ static bool lock_bytes(int fd, off_t start, off_t len)
 }
 
 /* -ESTALE if the last end to leave was removing the file. */
-static int take_seat(struct meeting *meeting)
+static int take_seat(struct meeting *meeting, int lock)
 {
-	const struct sockaddr_un name = meet_address(meeting, ".lock");
 	struct stat file;
 
-	meeting->lock = open(name.sun_path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0660);
-	if (meeting->lock < 0)
-		return -errno;
-	if (fstat(meeting->lock, &file) < 0 || !abi_trusts_user(file.st_uid)) {
-		descriptor_close(&meeting->lock);
+	if (fstat(lock, &file) < 0 || !abi_trusts_user(file.st_uid))
 		return -EPERM;
-	}
 	meeting->seat = 0;
-	while (meeting->seat < SEATS && !lock_bytes(meeting->lock, meeting->seat, 1))
+	while (meeting->seat < SEATS && !lock_bytes(lock, meeting->seat, 1))
 		meeting->seat++;
-	if (fstat(meeting->lock, &file) == 0 && file.st_nlink > 0 && meeting->seat < SEATS)
-		return 0;
-	descriptor_close(&meeting->lock);
-	return meeting->seat == SEATS ? -EBUSY : -ESTALE;
+	if (meeting->seat == SEATS)
+		return -EBUSY;
+	if (fstat(lock, &file) < 0 || file.st_nlink == 0)
+		return -ESTALE;
+	meeting->lock = lock;
+	return 0;
 }
 
 int meet_join(struct meeting *meeting, const char *path, struct error *error)
@@ -114,10 +83,16 @@ int meet_join(struct meeting *meeting, const char *path, struct error *error)
 	int result;
 
 	*meeting = (struct meeting){.lock = -1, .listener = -1};
-	(void)snprintf(meeting->path, sizeof(meeting->path), "%s%s", directory_prefix(path), path);
-	do
-		result = take_seat(meeting);
-	while (result == -ESTALE);
+	abi_socket_address(&meeting->address, path);
+	(void)snprintf(meeting->lock_path, sizeof(meeting->lock_path), "%s.lock", path);
+	do {
+		const int lock =
+			open(meeting->lock_path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0660);
+
+		result = lock < 0 ? -errno : take_seat(meeting, lock);
+		if (result && lock >= 0)
+			close(lock);
+	} while (result == -ESTALE);
 
 	if (result == -EBUSY)
 		return error_set(
@@ -134,137 +109,71 @@ int meet_join(struct meeting *meeting, const char *path, struct error *error)
 	return 0;
 }
 
-void meet_unlink(const struct meeting *meeting, const char *suffix)
+static void unlink_socket(const struct meeting *meeting)
 {
-	const struct sockaddr_un name = meet_address(meeting, suffix);
 	struct stat file;
 
-	if (lstat(name.sun_path, &file) == 0 && S_ISSOCK(file.st_mode))
-		unlink(name.sun_path);
+	if (lstat(meeting->address.sun_path, &file) == 0 && S_ISSOCK(file.st_mode))
+		unlink(meeting->address.sun_path);
 }
 
 void meet_leave(struct meeting *meeting)
 {
-	const struct sockaddr_un name = meet_address(meeting, ".lock");
-
-	if (meeting->listener >= 0)
-		meet_unlink(meeting, "");
-	descriptor_close(&meeting->listener);
-	if (meeting->lock >= 0 && lock_bytes(meeting->lock, 0, SEATS))
-		unlink(name.sun_path);
-	descriptor_close(&meeting->lock);
-}
-
-static int open_socket(const struct meeting *meeting, const char *suffix, bool listening)
-{
-	const struct sockaddr_un name = meet_address(meeting, suffix);
-	const struct sockaddr *address = (const struct sockaddr *)&name;
-	const int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCKET_FLAGS, 0);
-	int code;
-
-	if (fd < 0)
-		return -errno;
-	if (listening ? bind(fd, address, sizeof(name)) == 0 && listen(fd, SOMAXCONN) == 0
-		      : connect(fd, address, sizeof(name)) == 0)
-		return fd;
-	code = errno;
-	close(fd);
-	return -code;
-}
-
-int meet_listen(const struct meeting *meeting, const char *suffix)
-{
-	meet_unlink(meeting, suffix);
-	return open_socket(meeting, suffix, true);
-}
-
-/* The two ends of a link share memory. Passes on `fd` if it is a negative errno. */
-static int keep_if_trusted(int fd)
-{
-	if (fd < 0 || abi_trusts_peer(fd))
-		return fd;
-	close(fd);
-	return -EPERM;
-}
-
-int meet_accept(int listener)
-{
-	const int fd = accept4(listener, NULL, NULL, SOCKET_FLAGS);
-
-	return keep_if_trusted(fd < 0 ? -errno : fd);
-}
-
-int meet_connect(const struct meeting *meeting, const char *suffix)
-{
-	return keep_if_trusted(open_socket(meeting, suffix, false));
-}
-
-int meet_serve(struct meeting *meeting)
-{
-	if (meeting->listener >= 0)
-		return 0;
-	if (!lock_bytes(meeting->lock, SERVER_BYTE, 1))
-		return -EAGAIN;
-	meeting->listener = meet_listen(meeting, "");
-	return RTE_MIN(meeting->listener, 0);
-}
-
-/* A message as the socket calls want it. */
-struct envelope {
-	struct msghdr header;
-	struct iovec text;
-	alignas(struct cmsghdr) char rights[CMSG_SPACE(sizeof(int) * (1 + PORT_QUEUES_MAX))];
-};
-
-static void wrap(struct envelope *envelope, enum meet_socket kind,
-		 const struct meet_message *message, size_t fd_bytes)
-{
-	*envelope = (struct envelope){
-		.header.msg_iov = &envelope->text,
-		.header.msg_iovlen = 1,
-		.header.msg_control = envelope->rights,
-		.header.msg_controllen = CMSG_SPACE(fd_bytes),
-		.text = {(void *)message, kind},
-	};
-}
-
-int meet_send(int fd, enum meet_socket kind, const struct meet_message *message)
-{
-	const size_t fd_bytes = sizeof(int) * message->fd_count;
-	struct envelope envelope;
-	struct cmsghdr *rights = (struct cmsghdr *)envelope.rights;
-
-	wrap(&envelope, kind, message, fd_bytes);
-	*rights = (struct cmsghdr){CMSG_LEN(fd_bytes), SOL_SOCKET, SCM_RIGHTS};
-	memcpy(CMSG_DATA(rights), message->fds, fd_bytes);
-	return sendmsg(fd, &envelope.header, MSG_NOSIGNAL) < 0 ? -errno : 0;
-}
-
-int meet_receive(int fd, enum meet_socket kind, struct meet_message *message)
-{
-	const struct cmsghdr *rights;
-	struct envelope envelope;
-	ssize_t len;
-
-	*message = (struct meet_message){.step = MEET_DRIVER};
-	wrap(&envelope, kind, message, sizeof(message->fds));
-	envelope.header.msg_controllen = CMSG_LEN(sizeof(message->fds));
-	len = recvmsg(fd, &envelope.header, MSG_CMSG_CLOEXEC);
-	if (len < 0)
-		return -errno;
-	rights = CMSG_FIRSTHDR(&envelope.header);
-	if (rights && rights->cmsg_type == SCM_RIGHTS) {
-		message->fd_count = (rights->cmsg_len - CMSG_LEN(0)) / sizeof(int);
-		memcpy(message->fds, CMSG_DATA(rights), sizeof(int) * message->fd_count);
+	if (meeting->listener >= 0) {
+		unlink_socket(meeting);
+		close(meeting->listener);
 	}
-	if (len == kind && !(envelope.header.msg_flags & (MSG_TRUNC | MSG_CTRUNC)))
-		return 0;
-	meet_close_fds(message);
-	return len == 0 ? -ECONNRESET : -EPROTO;
+	if (meeting->lock < 0)
+		return;
+	if (lock_bytes(meeting->lock, 0, SEATS))
+		unlink(meeting->lock_path);
+	close(meeting->lock);
 }
 
-void meet_close_fds(struct meet_message *message)
+/* Returns the socket, or -1 with errno set. */
+static int open_socket(const struct meeting *meeting, bool listening)
 {
-	while (message->fd_count > 0)
-		descriptor_close(&message->fds[--message->fd_count]);
+	const struct sockaddr *name = (const struct sockaddr *)&meeting->address;
+	const int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCKET_FLAGS, 0);
+
+	if (fd < 0 ||
+	    (listening ? bind(fd, name, sizeof(meeting->address)) == 0 && listen(fd, SOMAXCONN) == 0
+		       : connect(fd, name, sizeof(meeting->address)) == 0))
+		return fd;
+	close(fd);
+	return -1;
+}
+
+static int explain(const struct meeting *meeting, int code, struct error *error)
+{
+	return error_set(error, code,
+			 "can't use %s (%s); choose a path that both ends may write to",
+			 meeting->address.sun_path, strerror(code));
+}
+
+int meet_peer(struct meeting *meeting, int *peer, struct error *error)
+{
+	*peer = -1;
+	if (meeting->listener < 0 && lock_bytes(meeting->lock, LISTENER_BYTE, 1)) {
+		unlink_socket(meeting);
+		meeting->listener = open_socket(meeting, true);
+		if (meeting->listener < 0)
+			return explain(meeting, errno, error);
+	}
+	*peer = meeting->listener >= 0 ? accept4(meeting->listener, NULL, NULL, SOCKET_FLAGS)
+				       : open_socket(meeting, false);
+	if (*peer < 0)
+		return errno == EACCES ? explain(meeting, EACCES, error) : 0;
+	/* The two ends of a link share memory. */
+	if (abi_trusts_peer(*peer))
+		return 0;
+	close(*peer);
+	*peer = -1;
+	if (meeting->listener >= 0)
+		return 0;
+	return error_set(
+		error, EPERM,
+		"another user holds %s; choose another path, or set " ABI_TRUSTED_UID_VARIABLE
+		" to that user's number",
+		meeting->address.sun_path);
 }

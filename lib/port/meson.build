@@ -5,7 +5,6 @@ sources = files(
     'af_packet_train.c',
     'burst.c',
     'derived.c',
-    'descriptors.c',
     'eal.c',
     'eal_log.c',
     'error.c',

@@ -14,7 +14,6 @@ from harness.ports import refusal
     ("--host-if tap0", "no traffic from the host", "leave out --host-if"),
     ("--port memif:/nowhere/link", "/nowhere", "choose a directory"),
     ("--port memif:/etc/passwd", "not a socket", "another path"),
-    ("--port memif:a,b", "'a,b'", "without any of"),
     ("--port memif:" + "x" * 200, "too long", "within"),
     ("--port memif:link --host-if tap0", "CAP_NET_ADMIN", "setcap"),
     ("--port memif:link --host-if a/b", "'a/b'", "give --host-if"),
