@@ -57,7 +57,6 @@ static struct eal_config describe_eal(const struct engine_config *config,
 		.arguments = config->eal_arguments,
 		.argument_count = config->eal_argument_count,
 		.telemetry = config->telemetry,
-		.in_program = config->home != HOME_DAEMON,
 	};
 
 	for (unsigned int i = 0; i < config->device_count; i++)
@@ -238,9 +237,7 @@ void engine_stop(struct engine *engine)
 	while (engine->worker_count)
 		worker_destroy(engine->workers[--engine->worker_count]);
 	/* DPDK zeroes what is freed, which is wasted when all its memory is about to go. */
-	if (engine->eal_started)
-		eal_stop();
-	else
+	if (!engine->eal_started)
 		pools_destroy(&engine->pools);
 	sysfs_remove(engine);
 	if (engine->listener)

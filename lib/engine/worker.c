@@ -15,6 +15,7 @@
 #include "abi/shared_memory.h"
 #include "engine/device.h"
 #include "engine/station.h"
+#include "port/eal.h"
 #include "port/lent.h"
 
 #define NS_PER_SECOND 1000000000ULL
@@ -237,7 +238,6 @@ static void *run(void *arg)
 	/* This gives the thread its mempool caches. It works without them, only slower. */
 	rte_thread_register();
 	pthread_mutex_lock(&worker->lock);
-	worker->lcore = rte_lcore_id();
 	worker->worked_at = monotonic_ns();
 	while (!worker->stopping) {
 		const uint64_t now = monotonic_ns();
@@ -264,17 +264,12 @@ static void hand_back(struct worker *worker, uint64_t now)
 		set_alarm(worker, now, next_deadline(worker));
 }
 
-/*
- * The lock also lends the caller the thread's mempool caches. Caches of their own would let a
- * program's many threads drain the pools.
- */
 static enum abi_assistance assist(struct worker *worker, uint64_t now)
 {
-	const unsigned int own_lcore = rte_lcore_id();
 	int cancel_state;
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-	RTE_PER_LCORE(_lcore_id) = worker->lcore;
+	eal_take_turn(&worker->assistant_lcore);
 	if (run_round(worker, now)) {
 		now = worker->worked_at = monotonic_ns();
 		atomic_store_explicit(&worker->assisted_at, now, memory_order_relaxed);
@@ -283,7 +278,6 @@ static enum abi_assistance assist(struct worker *worker, uint64_t now)
 	} else if (atomic_load(&worker->asleep)) {
 		set_alarm(worker, now, next_deadline(worker));
 	}
-	RTE_PER_LCORE(_lcore_id) = own_lcore;
 	pthread_setcancelstate(cancel_state, NULL);
 	return now < worker->worked_at + SPIN_NS ? ABI_ASSIST_BUSY : ABI_ASSIST_IDLE;
 }
@@ -422,7 +416,7 @@ int worker_create(unsigned int index, int cpu, bool busy_poll, struct worker **c
 		.cpu = cpu,
 		.cpu_count = count_cpus(),
 		.busy_poll = busy_poll,
-		.lcore = LCORE_ID_ANY,
+		.assistant_lcore = LCORE_ID_ANY,
 		.created_at = monotonic_ns(),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.epoll_fd = epoll_create1(EPOLL_CLOEXEC),

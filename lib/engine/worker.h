@@ -37,7 +37,7 @@ struct worker {
 	bool busy_poll;
 	_Atomic bool stopping;
 	pthread_mutex_t lock;
-	unsigned int lcore; /* the thread's */
+	unsigned int assistant_lcore; /* of the program's thread that last ran a round */
 	uint64_t worked_at;
 	_Atomic uint64_t assisted_at;
 	bool took_over;	     /* the thread's next round is its first after standing by */

@@ -4,14 +4,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
-#include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <rte_alarm.h>
 #include <rte_eal.h>
 #include <rte_errno.h>
 
@@ -27,13 +25,6 @@ struct command_line {
 	int count;
 	char lcores[32];
 	char megabytes[32];
-};
-
-struct call {
-	/* Stored last and loaded first: it publishes the rest. */
-	void (*_Atomic function)(void *arg);
-	void *arg;
-	sem_t done;
 };
 
 static void add(struct command_line *line, const char *word)
@@ -137,10 +128,8 @@ static int initialise(struct command_line *line)
 		return code;
 	sigfillset(&all);
 	pthread_sigmask(SIG_BLOCK, &all, &signals);
-	eal_log_mute();
 	if (rte_eal_init(line->count, line->words) < 0)
 		code = rte_errno ? rte_errno : EINVAL;
-	eal_log_unmute();
 	pthread_sigmask(SIG_SETMASK, &signals, NULL);
 	pthread_setaffinity_np(pthread_self(), sizeof(cpus), &cpus);
 	return code;
@@ -192,8 +181,7 @@ int eal_start(const struct eal_config *config, struct error *error)
 	struct command_line line = {.words = allocate_words(config)};
 	int result;
 
-	if (line.words &&
-	    eal_log_capture(user_gave(config, "--log-level"), !config->in_program) == 0)
+	if (line.words && eal_log_capture(user_gave(config, "--log-level")) == 0)
 		result = start_with(&line, config, error);
 	else
 		result = error_set(error, ENOMEM, "out of memory");
@@ -201,42 +189,36 @@ int eal_start(const struct eal_config *config, struct error *error)
 	return result;
 }
 
-static void run_call(void *arg)
-{
-	struct call *call = arg;
-	void (*const function)(void *arg) = call->function;
+static pthread_key_t registration;
 
-	function(call->arg);
-	sem_post(&call->done);
+static void unregister_thread(void *unused __rte_unused)
+{
+	rte_thread_unregister();
 }
 
-int eal_call_between_interrupts(void (*function)(void *arg), void *arg)
+static void create_registration(void)
 {
-	struct call call = {.arg = arg};
-	int result;
-
-	sem_init(&call.done, 0, 0);
-	call.function = function;
-	result = rte_eal_alarm_set(1, run_call, &call);
-	while (result == 0 && sem_wait(&call.done) < 0)
-		continue;
-	sem_destroy(&call.done);
-	return result;
+	pthread_key_create(&registration, unregister_thread);
 }
 
-/* Takes effect when the thread next waits for interrupts, holding no lock. */
-static void end_this_thread(void *thread)
+static void flush_cache(struct rte_mempool *pool, void *lcore)
 {
-	*(pthread_t *)thread = pthread_self();
-	pthread_cancel(pthread_self());
+	struct rte_mempool_cache *cache = rte_mempool_default_cache(pool, *(unsigned int *)lcore);
+
+	if (cache)
+		rte_mempool_cache_flush(cache, pool);
 }
 
-void eal_stop(void)
+void eal_take_turn(unsigned int *last_lcore)
 {
-	pthread_t thread;
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
-	/* EAL leaves its interrupt thread running, to read the memory that the clean-up unmaps. */
-	if (eal_call_between_interrupts(end_this_thread, &thread) == 0 &&
-	    pthread_join(thread, NULL) == 0)
-		rte_eal_cleanup();
+	pthread_once(&once, create_registration);
+	/* A thread that gets no lcore works without caches, only slower. */
+	if (!pthread_getspecific(registration) && pthread_setspecific(registration, &once) == 0)
+		rte_thread_register();
+	if (rte_lcore_id() == *last_lcore)
+		return;
+	rte_mempool_walk(flush_cache, last_lcore);
+	*last_lcore = rte_lcore_id();
 }

@@ -18,24 +18,24 @@ struct eal_config {
 	size_t memory;
 	char *const *arguments; /* the user's own EAL arguments */
 	unsigned int argument_count;
-	bool telemetry;	 /* open its socket, under the file prefix "uroce" */
-	bool in_program; /* whose threads may be using stdout and stderr */
+	bool telemetry; /* open its socket, under the file prefix "uroce" */
 };
 
 /*
- * Call once, before any other use of DPDK. Prints nothing, shares nothing with other DPDK
- * processes and leaves the caller's CPU affinity as it was. Returns 0 or a negative errno.
+ * Call once, before any other use of DPDK. Shares nothing with other DPDK processes and leaves the
+ * caller's CPU affinity as it was. Returns 0 or a negative errno.
+ *
+ * DPDK then lasts as long as the process: rte_eal_cleanup() would unmap memory that EAL's interrupt
+ * thread goes on reading.
  */
 int eal_start(const struct eal_config *config, struct error *error);
 
 /* Fails as eal_start() would for lack of huge pages. It holds them for a moment to find out. */
 int eal_check_memory(const struct eal_config *config, struct error *error);
 
-/* After every port has been closed. */
-void eal_stop(void);
-
 /*
- * Runs `function` on EAL's interrupt thread and waits for it, so that it can't race with a driver's
- * handlers. Returns 0 or a negative errno.
+ * For threads that are not ours, and use the pools in turn under one lock. Gives the caller mempool
+ * caches and empties those of the thread before, so that many threads can't drain the pools.
+ * `last_lcore` starts as LCORE_ID_ANY.
  */
-int eal_call_between_interrupts(void (*function)(void *arg), void *arg);
+void eal_take_turn(unsigned int *last_lcore);

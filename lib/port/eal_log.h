@@ -5,14 +5,10 @@
 #include <stdbool.h>
 
 /* Before DPDK starts. With `verbose` every message still goes to standard error. */
-int eal_log_capture(bool verbose, bool owns_stdio);
+int eal_log_capture(bool verbose);
 
-/*
- * Between these, what EAL and the drivers' libraries print past the log is captured too, if the
- * process's stdout and stderr are ours to swap.
- */
-void eal_log_mute(void);
-void eal_log_unmute(void);
+/* Before something that may fail. */
+void eal_log_forget(void);
 
-/* The first error since eal_log_mute(), or else the text of the errno `code`. */
+/* The first error since eal_log_forget(), or else the text of the errno `code`. */
 const char *eal_log_cause(int code);

@@ -170,9 +170,8 @@ int port_open(const struct port_config *config, const struct port_hooks *hooks, 
 	if (!made)
 		return error_set(error, ENOMEM, "out of memory");
 
-	eal_log_mute();
+	eal_log_forget();
 	result = set_up(made, error);
-	eal_log_unmute();
 	if (result) {
 		port_close(made);
 		return result;
@@ -191,10 +190,8 @@ void port_close(struct port *port)
 	interface_release(port);
 	firewall_close(port);
 	host_if_close(port);
-	eal_log_mute();
 	if (port->kind->close)
 		port->kind->close(port);
-	eal_log_unmute();
 	rte_mempool_free(port->pool);
 	free(port);
 }

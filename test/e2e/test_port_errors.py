@@ -24,11 +24,19 @@ from harness.ports import refusal
     ("--port vdev:net_missing", "net_missing", "driver is installed"),
     ("--port vdev:net_null,colour=red", "net_null", "check its arguments"),
     ("--port vdev:net_null", "no address", "--ip"),
-    ("-- --no-such-option", "--no-such-option", "EAL arguments"),
 ], ids=lambda text: text[:32])
 def test_as_an_ordinary_user(lab, options, cause, cure):
     line = refusal(lab, lab.user, options)
     assert cause in line and cure in line
+
+
+def test_a_bad_eal_argument_gets_dpdks_own_usage(lab, build):
+    daemon = lab.user.run(build.uroced, "--socket", lab.dir / "refused.sock",
+                          "--config=/dev/null", "--", "--no-such-option", check=False)
+    *from_dpdk, ours = daemon.stderr.splitlines()
+    assert daemon.returncode == 1 and "--lcores" in daemon.stdout
+    assert "--no-such-option" in from_dpdk[0]
+    assert ours.startswith("uroced: ") and "EAL arguments" in ours
 
 
 def test_a_third_daemon_on_a_memif_path(lab):

@@ -30,7 +30,6 @@ int sim_stop(void **state __rte_unused)
 {
 	key_table_fini(&sim_keys);
 	pools_destroy(&sim_pools);
-	eal_stop();
 	return 0;
 }
 

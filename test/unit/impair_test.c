@@ -203,7 +203,6 @@ static int stop(void **state __rte_unused)
 {
 	impairer_clear(&impairer);
 	assert_true(rte_mempool_full(pool));
-	eal_stop();
 	return 0;
 }
 

@@ -294,7 +294,6 @@ static int stop(void **state)
 {
 	(void)state;
 	event_base_free(events);
-	eal_stop();
 	return rmdir(directory);
 }
 

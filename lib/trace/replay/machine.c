@@ -56,8 +56,6 @@ void machine_stop(struct machine *machine)
 		lane_fini(&machine->lane);
 	key_table_fini(&machine->keys);
 	pools_destroy(&machine->pools);
-	if (machine->has_eal)
-		eal_stop();
 	if (machine->domain.space)
 		space_close(&machine->space);
 }
