@@ -3,17 +3,33 @@
 
 #include <errno.h>
 #include <event2/buffer.h>
+#include <event2/bufferevent.h>
 #include <event2/event.h>
 #include <event2/http.h>
 #include <event2/listener.h>
 #include <netinet/in.h>
+#include <stdlib.h>
 
 #include "engine/exposition.h"
 #include "engine/state.h"
 
 #define OPENMETRICS_TYPE "application/openmetrics-text"
 #define HEADER_BYTES_MAX 4096
-#define TIMEOUT_S 5
+#define CONNECTIONS_MAX 32
+#define LIFETIME_S 5
+
+/* evhttp limits only how long a connection is idle, so we hold a reference with which to end it. */
+struct connection {
+	struct bufferevent *socket; /* or NULL */
+	struct event *deadline;
+};
+
+struct metrics {
+	struct evhttp *http;
+	struct evconnlistener *listener;
+	struct connection connections[CONNECTIONS_MAX];
+	unsigned int oldest;
+};
 
 struct socket_address {
 	union {
@@ -77,11 +93,56 @@ static void pause_listening(struct evconnlistener *listener, void *arg __rte_unu
 		evconnlistener_disable(listener);
 }
 
-/* With no bufferevent from us, evhttp makes its usual one. */
-static struct bufferevent *accepted(struct event_base *events __rte_unused, void *listener)
+/* If evhttp has finished with it already, nobody hears of the timeout. */
+static void end_connection(evutil_socket_t fd __rte_unused, short what __rte_unused, void *arg)
 {
-	pause_listening(listener, NULL);
-	return NULL;
+	struct connection *connection = arg;
+
+	if (!connection->socket)
+		return;
+	bufferevent_trigger_event(connection->socket, BEV_EVENT_READING | BEV_EVENT_TIMEOUT, 0);
+	bufferevent_decref(connection->socket);
+	connection->socket = NULL;
+}
+
+/* The oldest connection makes way, so that idle ones can't shut a scraper out. */
+static struct bufferevent *accepted(struct event_base *events, void *arg)
+{
+	static const struct timeval lifetime = {.tv_sec = LIFETIME_S};
+	struct metrics *metrics = arg;
+	struct connection *connection = &metrics->connections[metrics->oldest++ % CONNECTIONS_MAX];
+
+	pause_listening(metrics->listener, NULL);
+	end_connection(-1, 0, connection);
+	connection->socket = bufferevent_socket_new(events, -1, BEV_OPT_CLOSE_ON_FREE);
+	if (connection->socket) {
+		bufferevent_incref(connection->socket);
+		bufferevent_setwatermark(connection->socket, EV_READ, 0,
+					 (size_t)2 * HEADER_BYTES_MAX);
+		evtimer_add(connection->deadline, &lifetime);
+	}
+	return connection->socket;
+}
+
+/* metrics_close() frees what this has made, whatever the result. */
+static bool create_server(struct engine *engine)
+{
+	struct metrics *metrics = engine->metrics = calloc(1, sizeof(*metrics));
+
+	for (unsigned int i = 0; metrics && i < CONNECTIONS_MAX; i++) {
+		struct connection *connection = &metrics->connections[i];
+
+		connection->deadline = evtimer_new(engine->events, end_connection, connection);
+		if (!connection->deadline)
+			return false;
+	}
+	if (!metrics || !(metrics->http = evhttp_new(engine->events)))
+		return false;
+	evhttp_set_bevcb(metrics->http, accepted, metrics);
+	evhttp_set_allowed_methods(metrics->http, EVHTTP_REQ_GET);
+	evhttp_set_max_headers_size(metrics->http, HEADER_BYTES_MAX);
+	evhttp_set_max_body_size(metrics->http, 0);
+	return evhttp_set_cb(metrics->http, "/metrics", serve, engine) == 0;
 }
 
 int metrics_open(struct engine *engine, struct error *error)
@@ -102,23 +163,26 @@ int metrics_open(struct engine *engine, struct error *error)
 		return error_set(error, errno, "can't listen on %s (%s): choose another --metrics",
 				 text, strerror(errno));
 
-	engine->metrics = evhttp_new(engine->events);
-	if (!engine->metrics || evhttp_set_cb(engine->metrics, "/metrics", serve, engine) != 0 ||
-	    !evhttp_bind_listener(engine->metrics, listener)) {
+	if (!create_server(engine) || !evhttp_bind_listener(engine->metrics->http, listener)) {
 		evconnlistener_free(listener);
 		return error_set(error, ENOMEM, "out of memory");
 	}
+	engine->metrics->listener = listener;
 	evconnlistener_set_error_cb(listener, pause_listening);
-	evhttp_set_bevcb(engine->metrics, accepted, listener);
-	evhttp_set_allowed_methods(engine->metrics, EVHTTP_REQ_GET);
-	evhttp_set_max_headers_size(engine->metrics, HEADER_BYTES_MAX);
-	evhttp_set_max_body_size(engine->metrics, 0);
-	evhttp_set_timeout(engine->metrics, TIMEOUT_S);
 	return 0;
 }
 
 void metrics_close(struct engine *engine)
 {
-	if (engine->metrics)
-		evhttp_free(engine->metrics);
+	struct metrics *metrics = engine->metrics;
+
+	if (!metrics)
+		return;
+	for (unsigned int i = 0; i < CONNECTIONS_MAX && metrics->connections[i].deadline; i++) {
+		end_connection(-1, 0, &metrics->connections[i]);
+		event_free(metrics->connections[i].deadline);
+	}
+	if (metrics->http)
+		evhttp_free(metrics->http);
+	free(metrics);
 }

@@ -10,7 +10,6 @@
 struct client;
 struct cm_service;
 struct device;
-struct evhttp;
 struct failures;
 struct listener;
 struct worker;
@@ -31,7 +30,7 @@ struct engine {
 	TAILQ_HEAD(, client) clients;
 	struct log log;
 	struct failures *failures;
-	struct evhttp *metrics;
+	struct metrics *metrics;
 	struct event *telemetry; /* the timer that renews what it reports */
 };
 

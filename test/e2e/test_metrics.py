@@ -47,6 +47,27 @@ def test_metrics_agree_with_the_status(lab):
     assert second.returncode == 1 and "choose another --metrics" in second.stderr
 
 
+def is_closed(connection, feed=b""):
+    try:
+        connection.send(feed)
+        return connection.recv(1, socket.MSG_DONTWAIT) == b""
+    except BlockingIOError:
+        return False
+    except ConnectionError:
+        return True
+
+
+def test_connections_are_bounded_in_number_and_time(lab):
+    port = lab.free_port()
+    lab.loop(f"--metrics 127.0.0.1:{port}")
+    idlers = [lab.cleanup.enter_context(socket.create_connection(("127.0.0.1", port)))
+              for _ in range(40)]
+    assert get(port, "/metrics")[0] == 200
+    assert all(map(is_closed, idlers[:9]))
+    # A byte now and then would keep a connection from ever being idle.
+    wait_until(lambda: is_closed(idlers[-1], b"G"), "a slow request to be cut off", 20)
+
+
 @pytest.mark.parametrize("address", ["9479", "127.0.0.1", "::1", "127.0.0.1:0", "127.0.0.1:94x",
                                      "127.0.0.1:65536", "127.0.0.1:4294976775", "localhost:9479"])
 def test_a_bad_metrics_address_is_refused(lab, build, address):
