@@ -90,6 +90,12 @@ void capture_taken(struct tap *tap, uint32_t count)
 	tap->waiting -= count;
 }
 
+void capture_dropped(struct tap *tap, uint32_t position)
+{
+	if (position < tap->waiting)
+		tap->waiting--;
+}
+
 static void toggle_tap(void *arg)
 {
 	struct tap *tap = arg;

@@ -23,3 +23,6 @@ void capture_received(struct tap *tap, struct rte_mbuf **frames, uint32_t count,
 /* Around port_transmit(). Frames that the port leaves come first next time, and are skipped. */
 void capture_offered(struct tap *tap, struct rte_mbuf **frames, uint32_t count);
 void capture_taken(struct tap *tap, uint32_t count);
+
+/* A frame has left the queue to the port by another way. */
+void capture_dropped(struct tap *tap, uint32_t position);

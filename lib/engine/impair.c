@@ -42,6 +42,12 @@ bool impair_outgoing(struct station *station)
 	return fresh > 0;
 }
 
+void impair_dropped(struct station *station, uint32_t position)
+{
+	if (position < station->impairers->passed)
+		station->impairers->passed--;
+}
+
 void impair_outgoing_settle(struct station *station)
 {
 	struct impairers *impairers = station->impairers;

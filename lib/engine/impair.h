@@ -30,6 +30,9 @@ bool impair_outgoing(struct station *station);
 /* Follows that, once the port has had its turn. Clears `impaired` when nothing is left to do. */
 void impair_outgoing_settle(struct station *station);
 
+/* A frame has been dropped from the queue to the port. */
+void impair_dropped(struct station *station, uint32_t position);
+
 /* Impairs the lane's queue to itself, as both transmitted and received. */
 void impair_turning(struct station *station);
 

@@ -48,9 +48,20 @@ static uint16_t transmit(struct station *station, struct rte_mbuf **frames, uint
 	return taken;
 }
 
-/* The program may have freed the payload. The frame counts as lost, and its request will fail. */
-static void drop_revoked(struct lane *lane)
+/* A capture and an impairment each remember how many of the queue's frames they have seen. */
+static void drop_frame(struct station *station, struct rte_mbuf *frame, uint32_t position)
 {
+	if (station->tap)
+		capture_dropped(station->tap, position);
+	if (station->impaired)
+		impair_dropped(station, position);
+	rte_pktmbuf_free(frame);
+}
+
+/* The program may have freed the payload. The frame counts as lost, and its request will fail. */
+static void drop_revoked(struct station *station)
+{
+	struct lane *lane = &station->lane;
 	struct frame_queue *queue = &lane->to_port;
 	uint32_t kept = 0;
 
@@ -59,7 +70,7 @@ static void drop_revoked(struct lane *lane)
 
 		if (frame->next && source_is_revoked(frame->next)) {
 			lane_count(lane, COUNTER_tx_deregistered);
-			rte_pktmbuf_free(frame);
+			drop_frame(station, frame, kept);
 		} else {
 			queue->frames[kept++] = frame;
 		}
@@ -76,7 +87,8 @@ static void drop_if_stalled(struct station *station, bool moved)
 		station->refused_since = moved ? 0 : lane->now;
 	} else if (lane->now - station->refused_since > STALL_NS) {
 		lane->counters[COUNTER_tx_port_stalled] += lane->to_port.count;
-		rte_pktmbuf_free_bulk(lane->to_port.frames, lane->to_port.count);
+		for (uint32_t i = 0; i < lane->to_port.count; i++)
+			drop_frame(station, lane->to_port.frames[i], 0);
 		lane->to_port.count = 0;
 	}
 }
@@ -90,7 +102,7 @@ static bool flush_frames(struct station *station)
 	if (!queue->count)
 		return false;
 	if (station_has_port_queue(station)) {
-		drop_revoked(&station->lane);
+		drop_revoked(station);
 		taken = transmit(station, queue->frames, (uint16_t)queue->count);
 	} else {
 		taken = rte_ring_enqueue_burst(station->gateway->handed_out, (void **)queue->frames,
@@ -108,7 +120,7 @@ static bool flush_impaired_frames(struct station *station)
 {
 	bool worked;
 
-	drop_revoked(&station->lane);
+	drop_revoked(station);
 	worked = station_has_port_queue(station) && impair_outgoing(station);
 	worked |= flush_frames(station);
 	impair_outgoing_settle(station);

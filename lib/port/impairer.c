@@ -207,7 +207,7 @@ static bool is_spared(const struct fate *fate)
 	return !fate->delay_ns;
 }
 
-static void admit(struct impairer *impairer, struct rte_mbuf *frame, uint64_t now)
+static void admit(struct impairer *impairer, struct rte_mbuf *frame, uint32_t room, uint64_t now)
 {
 	const struct fate fate = decide(impairer, frame);
 	struct rte_mbuf *twin;
@@ -217,8 +217,8 @@ static void admit(struct impairer *impairer, struct rte_mbuf *frame, uint64_t no
 		impairer->counters[IMPAIR_LOST]++;
 		return;
 	}
-	/* A program's memory is not ours to change, and may itself change while a frame waits. */
-	if (!is_spared(&fate) && !is_self_contained(frame)) {
+	/* A program's memory is not ours to change, and may change or go while a frame waits. */
+	if ((!is_spared(&fate) || impairer->count >= room) && !is_self_contained(frame)) {
 		struct rte_mbuf *original = frame;
 
 		frame = copy_frame(impairer, original);
@@ -260,7 +260,7 @@ uint32_t impairer_pass(struct impairer *impairer, struct rte_mbuf **frames, uint
 	uint32_t passed = 0;
 
 	for (uint32_t i = 0; i < count; i++)
-		admit(impairer, frames[i], now);
+		admit(impairer, frames[i], room, now);
 	if (overtaken_deadline(impairer) <= now)
 		release_overtaken(impairer, now);
 	while (passed < room && impairer->count && held_at(impairer, 0)->due <= now) {

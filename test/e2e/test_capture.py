@@ -7,7 +7,7 @@ import stat
 
 import pytest
 
-from harness import Pair
+from harness import Pair, wait_until
 from harness.host import TWO_WORKERS
 from harness.pcaps import read_pcap
 
@@ -94,6 +94,19 @@ def test_a_reader_that_stalls_holds_nothing_up(loop):
     written, missed = finish(process)
     assert missed > 0 and written + missed == loop.counters()["tx_packets"]
     assert inspect(loop, path)["good_icrc"] == written
+
+
+def test_frames_dropped_at_a_stalled_port_hide_no_others(memif):
+    server, client = memif
+    process, _ = start(client, "-s", "64")
+    _, sender = memif.start("ib_write_bw -x 1 -p {port} -c UC -D 1000")
+    sender.wait_for(lambda: client.counters()["tx_packets"], "traffic")
+    server.daemon.send_signal(signal.SIGSTOP)
+    sender.wait_for(lambda: client.counters()["tx_port_stalled"] > 1000, "the port to stall")
+    sender.stop()
+    wait_until(lambda: not client.status()["clients"], "its QP to go")
+    server.daemon.send_signal(signal.SIGCONT)
+    assert sum(finish(process)) == client.counters()["tx_packets"]
 
 
 def test_the_ring_wraps(loop):

@@ -89,8 +89,12 @@ def test_full_packets_reach_the_port_without_a_copy(lab):
     assert counters["tx_copied_bytes"] == 4096 * counters["retransmits"]
 
 
-def test_frames_that_wait_for_the_port_let_go_of_deregistered_memory(lab, build):
-    peer, host = memif_end(lab, daemon=True), memif_end(lab)
+@pytest.mark.parametrize("options, counter", [
+    ("", "tx_deregistered"), ("--impair loss,opcode=0x64", "tx_deregistered"),
+    ("--impair duplicate=30%", "impair_duplicated"),  # whose frames wait as copies
+])
+def test_frames_that_wait_for_the_port_let_go_of_deregistered_memory(lab, build, options, counter):
+    peer, host = memif_end(lab, daemon=True), memif_end(lab, options)
     program = host.start(build.program("verbs_api"), "stalled_port", env={"PEER": peer.ip6})
     program.wait_for_output("stop the peer now")
     peer.daemon.send_signal(signal.SIGSTOP)
@@ -98,7 +102,7 @@ def test_frames_that_wait_for_the_port_let_go_of_deregistered_memory(lab, build)
     program.write("\n")
     program.wait_for_output("resume the peer now")
     peer.daemon.send_signal(signal.SIGCONT)
-    program.wait_for(lambda: host.counters()["tx_deregistered"] > 0, "dropped frames")
+    program.wait_for(lambda: host.counters()[counter] > 0, counter)
     program.close_stdin()
     program.wait()
 

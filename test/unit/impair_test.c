@@ -188,6 +188,21 @@ static void a_chain_is_damaged_only_in_a_copy(void **state __rte_unused)
 	rte_pktmbuf_free(source);
 }
 
+static void a_frame_that_finds_no_room_waits_as_a_copy(void **state __rte_unused)
+{
+	struct rte_mbuf *source = make_frame(1);
+	struct rte_mbuf *frames[] = {rte_pktmbuf_clone(source, pool),
+				     rte_pktmbuf_clone(source, pool)};
+
+	follow("loss,psn=9");
+	assert_int_equal(impairer_pass(&impairer, frames, 2, 1, START), 1);
+	assert_true(RTE_MBUF_CLONED(frames[0]));
+	rte_pktmbuf_free(frames[0]);
+	assert_int_equal(rte_mbuf_refcnt_read(source), 1);
+	assert_string_equal(pass("", START), "1");
+	rte_pktmbuf_free(source);
+}
+
 static int start(void **state __rte_unused)
 {
 	struct error error;
@@ -214,6 +229,7 @@ int main(void)
 		cmocka_unit_test(held_frames_leave_on_time),
 		cmocka_unit_test(a_seed_repeats_its_losses),
 		cmocka_unit_test(a_chain_is_damaged_only_in_a_copy),
+		cmocka_unit_test(a_frame_that_finds_no_room_waits_as_a_copy),
 	};
 
 	return cmocka_run_group_tests(tests, start, stop);
