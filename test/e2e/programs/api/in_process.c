@@ -14,7 +14,7 @@
 /* Far more than the rounds of one post can send. */
 #define LONG_BYTES ((size_t)4 << 20)
 #define PATIENCE_S 30
-#define STALLED_QPS 16
+#define STALLED_QPS 128
 
 static struct ibv_mr *map_region(size_t len)
 {
@@ -107,6 +107,7 @@ static void memory_is_unmapped_behind_a_full_port(void **state)
 	pause_at("stop the peer now");
 	for (int i = 0; i < STALLED_QPS; i++) {
 		qps[i] = create_qp(cq);
+		peer.grh.dgid.raw[14] = (uint8_t)i; /* for a congestion window of its own */
 		connect_to_peer(qps[i], peer, 2, IBV_MTU_4096);
 	}
 	for (int i = 0; i < STALLED_QPS; i++)
