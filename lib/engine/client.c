@@ -15,6 +15,7 @@
 #include "engine/capture.h"
 #include "engine/cm.h"
 #include "engine/device.h"
+#include "engine/postpone.h"
 #include "engine/requests.h"
 
 void call_refuse(struct call *call, int error, const char *format, ...)
@@ -91,12 +92,14 @@ static void serve(struct call *call, size_t len)
 		requests_serve(call);
 }
 
-static void read_request(evutil_socket_t fd, short what __rte_unused, void *arg)
+static void read_request(evutil_socket_t fd __rte_unused, short what __rte_unused, void *arg)
 {
 	struct client *client = arg;
 	struct call *call = &client->call;
 	ssize_t len;
 
+	if (postpone_if_held_up(client))
+		return;
 	if (client->cm) {
 		if (!cm_session_read(client->cm))
 			client_dismiss(client);
@@ -109,7 +112,8 @@ static void read_request(evutil_socket_t fd, short what __rte_unused, void *arg)
 	}
 	memset(call, 0, sizeof(*call));
 	call->client = client;
-	len = abi_message_receive(fd, &call->request, sizeof(call->request), &call->request_fds);
+	len = abi_message_receive(client->socket, &call->request, sizeof(call->request),
+				  &call->request_fds);
 	if (len > 0)
 		serve(call, (size_t)len);
 	abi_fds_close(&call->request_fds);

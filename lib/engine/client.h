@@ -33,6 +33,7 @@ struct client {
 	struct engine *engine;
 	int socket;
 	struct event *readable;
+	uint64_t postponed_at; /* or 0 */
 	pid_t pid;
 	uid_t uid;
 	char name[16];

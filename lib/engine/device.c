@@ -222,8 +222,8 @@ void device_read_counters(struct device *device, uint64_t counters[COUNTER_COUNT
 {
 	memset(counters, 0, COUNTER_COUNT * sizeof(counters[0]));
 	for (unsigned int i = 0; i < device->station_count; i++)
-		worker_call(device->stations[i]->worker, add_counters,
-			    &(struct tally){device->stations[i], counters});
+		worker_inspect(device->stations[i]->worker, add_counters,
+			       &(struct tally){device->stations[i], counters});
 }
 
 /* The GUID is the MAC as a modified EUI-64, as other RoCE devices make it. */

@@ -193,8 +193,8 @@ void impair_read_counters(struct device *device, uint64_t counters[IMPAIR_COUNTE
 {
 	memset(counters, 0, IMPAIR_COUNTERS * sizeof(counters[0]));
 	for (unsigned int i = 0; device->impairment && i < device->station_count; i++)
-		worker_call(device->stations[i]->worker, add_counters,
-			    &(struct impair_tally){device->stations[i]->impairers, counters});
+		worker_inspect(device->stations[i]->worker, add_counters,
+			       &(struct impair_tally){device->stations[i]->impairers, counters});
 }
 
 void impair_serve(struct call *call)

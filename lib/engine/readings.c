@@ -101,6 +101,6 @@ struct worker_load readings_of_worker(struct worker *worker)
 {
 	struct load_query query = {.worker = worker};
 
-	worker_call(worker, read_load, &query);
+	worker_inspect(worker, read_load, &query);
 	return query.load;
 }

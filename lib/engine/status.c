@@ -108,7 +108,7 @@ static void describe_batch(void *arg)
 
 static void write_batch(struct qp_batch *batch)
 {
-	worker_call(batch->worker, describe_batch, batch);
+	worker_inspect(batch->worker, describe_batch, batch);
 	fwrite(batch->described, sizeof(batch->described[0]), batch->count, batch->file);
 	batch->count = 0;
 }

@@ -34,6 +34,9 @@
 #define WARY_NS 1000000ULL
 /* How long after the last work a program that polls may keep its core. */
 #define SPIN_NS 20000ULL
+/* A round that takes this long is not just waiting for a CPU. */
+#define STUCK_NS (2 * NS_PER_SECOND)
+#define STUCK_POLL_NS 10000000ULL
 
 uint64_t monotonic_ns(void)
 {
@@ -50,19 +53,21 @@ static struct timespec as_timespec(uint64_t ns)
 
 static bool serve_call(struct worker *worker)
 {
-	const struct worker_call *call = atomic_load_explicit(&worker->call, memory_order_acquire);
+	const struct worker_call *call = atomic_load_explicit(&worker->call, memory_order_relaxed);
 
+	if (unlikely(call))
+		call = atomic_exchange(&worker->call, NULL);
 	if (likely(!call))
 		return false;
-	atomic_store_explicit(&worker->call, NULL, memory_order_relaxed);
 	call->function(call->arg);
 	sem_post(&worker->call_done);
 	return true;
 }
 
 /* A full barrier: either this round sees a client's new hole, or the client sees this round. */
-static void begin_round(struct worker *worker)
+static void begin_round(struct worker *worker, uint64_t now)
 {
+	atomic_store_explicit(&worker->round_began_at, now, memory_order_relaxed);
 	if (worker->drive != DRIVE_THREAD)
 		atomic_store_explicit(&worker->progress->thread, pthread_self(),
 				      memory_order_relaxed);
@@ -85,7 +90,7 @@ static bool run_round(struct worker *worker, uint64_t now)
 	/* A round that had work is followed by another at once, which saves reading the clock. */
 	if (worker->busy_since && now > worker->busy_since)
 		worker->busy_ns += now - worker->busy_since;
-	begin_round(worker);
+	begin_round(worker, now);
 	for (unsigned int i = 0; i < worker->station_count; i++)
 		worked |= station_receive(worker->stations[i], now);
 	while ((timer = wheel_pop(&worker->wheel, now)))
@@ -335,29 +340,52 @@ static bool serve_own_call(struct worker *worker)
 	return true;
 }
 
-static void await_call(struct worker *worker)
+/* Returns false if it has taken the call back from a worker that is stuck. */
+static bool await_call(struct worker *worker, bool may_give_up)
 {
-	while (worker->drive != DRIVE_THREAD && !serve_own_call(worker)) {
-		const struct timespec until = as_timespec(monotonic_ns() + NAP_MIN_NS);
+	const bool has_thread_only = worker->drive == DRIVE_THREAD;
 
+	while (has_thread_only ? may_give_up : !serve_own_call(worker)) {
+		const struct timespec until = as_timespec(
+			monotonic_ns() + (has_thread_only ? STUCK_POLL_NS : NAP_MIN_NS));
+
+		if (may_give_up && worker_round_age(worker) > STUCK_NS &&
+		    atomic_exchange(&worker->call, NULL))
+			return false;
 		if (sem_clockwait(&worker->call_done, CLOCK_MONOTONIC, &until) == 0)
-			return;
+			return true;
 	}
 	while (sem_wait(&worker->call_done) < 0)
 		continue;
+	return true;
+}
+
+static void make_call(struct worker *worker, const struct worker_call *call, bool only_reads)
+{
+	if (worker->running) {
+		atomic_store_explicit(&worker->call, call, memory_order_release);
+		worker_wake(worker);
+		if (await_call(worker, only_reads))
+			return;
+	}
+	call->function(call->arg);
 }
 
 void worker_call(struct worker *worker, void (*function)(void *arg), void *arg)
 {
-	const struct worker_call call = {function, arg};
+	make_call(worker, &(struct worker_call){function, arg}, false);
+}
 
-	if (!worker->running) {
-		function(arg);
-		return;
-	}
-	atomic_store_explicit(&worker->call, &call, memory_order_release);
-	worker_wake(worker);
-	await_call(worker);
+void worker_inspect(struct worker *worker, void (*function)(void *arg), void *arg)
+{
+	make_call(worker, &(struct worker_call){function, arg}, true);
+}
+
+uint64_t worker_round_age(const struct worker *worker)
+{
+	const uint64_t began_at = worker->progress->sequence % 2 ? worker->round_began_at : 0;
+
+	return began_at ? monotonic_ns() - began_at : 0;
 }
 
 int worker_watch(struct worker *worker, int fd)

@@ -49,6 +49,7 @@ struct worker {
 	uint64_t rounds;
 	struct abi_rounds *progress; /* that clients wait on before they unmap registered memory */
 	int rounds_fd;
+	_Atomic uint64_t round_began_at;
 	uint64_t sleeps;
 	uint64_t loans;
 	uint64_t created_at;
@@ -76,6 +77,12 @@ void worker_destroy(struct worker *worker);
 
 /* Runs a function on the worker between two rounds, and waits for it. For the control thread. */
 void worker_call(struct worker *worker, void (*function)(void *arg), void *arg);
+
+/* The same for a function that only reads. The caller runs it if the worker is stuck in a round. */
+void worker_inspect(struct worker *worker, void (*function)(void *arg), void *arg);
+
+/* From any thread: how long the current round has taken in nanoseconds, or 0 between rounds. */
+uint64_t worker_round_age(const struct worker *worker);
 
 /* For DRIVE_ASSISTED, from any thread and at any time, even after worker_destroy(). */
 enum abi_assistance worker_assist(struct worker *worker);

@@ -20,7 +20,8 @@ enum step {
 	STEP_DONE,
 	STEP_WAIT,    /* for a response, a timer or a doorbell */
 	STEP_HELD,    /* by the congestion window */
-	STEP_STARVED, /* of mbufs or pages: try again soon */
+	STEP_STARVED, /* of mbufs: try again soon */
+	STEP_FAULTED, /* on a page that is being brought in: likewise */
 };
 
 static enum step refuse(struct qp *qp, uint32_t index, enum ibv_wc_status status)
@@ -37,7 +38,7 @@ static enum step source_failed(struct qp *qp, uint32_t index, int error)
 	if (error == -EFAULT)
 		return refuse(qp, index, IBV_WC_LOC_PROT_ERR);
 	lane_count_wait(qp->lane, error);
-	return STEP_STARVED;
+	return error == -EAGAIN ? STEP_FAULTED : STEP_STARVED;
 }
 
 static bool is_signalled(const struct qp *qp, const struct send_request *request)
@@ -532,8 +533,10 @@ static void check_drained(struct qp *qp)
 static bool end_turn(struct qp *qp, enum step step)
 {
 	replay_release(&qp->requester.replay, qp->lane->replay_stocks);
-	/* A QP that DCQCN paces would sit on its grant while it waits. */
-	if (step == STEP_WAIT || (unlikely(qp->congestion.rate) && step != STEP_HELD))
+	/* A QP that DCQCN paces, or that has a page fault, would sit on its grant while it waits.
+	 */
+	if (step == STEP_WAIT || step == STEP_FAULTED ||
+	    (unlikely(qp->congestion.rate) && step != STEP_HELD))
 		peer_yield(qp);
 	else
 		peer_update(qp);

@@ -82,3 +82,17 @@ def test_a_stuck_page_fault_holds_up_nobody_else(lab, build, in_process):
                      env=build.environment(other))
         stuck.write("\n")
     stuck.wait()
+
+
+@pytest.mark.root
+def test_status_answers_even_if_a_worker_is_stuck(lab, build):
+    host = roots_daemon(lab)
+    stuck = host.start(build.program("verbs_memory"), "hidden_file")
+    stuck.wait_for_output("^stalled 0")
+    assert host.status()
+    late = host.start(build.program("verbs_api"), "queues")
+    late.wait_for_output("RUN")
+    assert host.status() and late.running
+    stuck.write("\n")
+    stuck.wait()
+    late.wait()

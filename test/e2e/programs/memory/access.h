@@ -39,3 +39,4 @@ bool is_all(const char *bytes, size_t len, char value);
 int test_pinning(void);
 int test_churn(void);
 int test_stalled_file(void);
+int test_hidden_file(void);

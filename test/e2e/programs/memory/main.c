@@ -15,6 +15,8 @@ int main(int argc, char **argv)
 		return test_churn();
 	if (strcmp(group, "stalled_file") == 0)
 		return test_stalled_file();
-	fputs("usage: verbs_memory pinning|churn|stalled_file\n", stderr);
+	if (strcmp(group, "hidden_file") == 0)
+		return test_hidden_file();
+	fputs("usage: verbs_memory pinning|churn|stalled_file|hidden_file\n", stderr);
 	return 2;
 }

@@ -16,10 +16,12 @@
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #include "access.h"
+#include "client/patch.h"
 
 #define FILE_BYTES (64 << 10)
 #define FILE_BYTE 0x21
@@ -144,6 +146,27 @@ static void each_access_waits_for_its_page(void **state)
 		assert_done_once(access, bytes);
 	}
 	assert_int_equal(ibv_dereg_mr(mr) | munmap(bytes, FILE_BYTES) | close(file), 0);
+}
+
+/* A raw system call puts the file under a region that the library takes for anonymous memory. */
+static void the_worker_itself_waits(void **state)
+{
+	const int file = open(MOUNT_POINT "/file", O_RDWR);
+	char *bytes = mmap(NULL, FILE_BYTES, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	struct ibv_mr *mr = ibv_reg_mr(rig.pd, bytes, FILE_BYTES, IBV_ACCESS_REMOTE_READ);
+	const long over[6] = {(long)bytes, FILE_BYTES, PROT_READ, MAP_SHARED | MAP_FIXED, file};
+
+	assert_int_equal(patch_raw_syscall(SYS_mmap, over), (long)bytes);
+	*stall_next_read = true;
+	assert_int_equal(try_access(PEER_READS, bytes_of(mr, 0, RIG_BYTES)), IBV_WC_SUCCESS);
+	assert_int_equal(ibv_dereg_mr(mr) | munmap(bytes, FILE_BYTES) | close(file), 0);
+}
+
+int test_hidden_file(void)
+{
+	const struct CMUnitTest tests[] = {rig_test(the_worker_itself_waits)};
+
+	return cmocka_run_group_tests(tests, mount_file_system, NULL);
 }
 
 int test_stalled_file(void)
