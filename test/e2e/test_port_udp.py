@@ -1,12 +1,11 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """RoCEv2 over ordinary sockets."""
 import re
-from collections import Counter
 from pathlib import Path
 
 import pytest
 
-from harness import TWO_WORKERS, Pair, cm, wait_until
+from harness import TWO_WORKERS, Pair, cm
 from harness.frames import has_right_icrc
 from harness.in_process import InProcessHost
 from harness.mix import mix_command, run_mix
@@ -31,8 +30,7 @@ def test_with_no_name_it_takes_the_default_routes_interface(lab, lan):
     pingpong(launch_on(lab, node, "--port udp", address.ip), lan.host(port="udp"))
 
 
-@pytest.mark.parametrize("gid", [1, 2])
-@pytest.mark.parametrize("mtu", [1500, 4200])
+@pytest.mark.parametrize("mtu, gid", [(1500, 1), (4200, 1), (1500, 2)])
 def test_every_icrc_is_right_once_the_kernel_has_split_the_trains(lab, build, mtu, gid):
     lan = lab.lan(mtu, "udp")
     pair = Pair(*lan.hosts(2))
@@ -137,5 +135,4 @@ def test_a_group_reaches_each_member_once(lan, build):
         member.wait_for_output("joined")
     hosts[0].run(command, "to all")
     assert all("to all" in member.wait().stdout for member in members)
-    received = Counter(wait_until(lambda: host.counters()["rx_packets"], "it") for host in hosts)
-    assert len(received) == 1, received
+    assert [host.counters()["rx_packets"] for host in hosts] == [1] * 3

@@ -70,6 +70,7 @@ def test_it_ends_with_the_last_of_those_that_start_together(start):
     assert not is_alive(daemon) and not folder.exists()
 
 
+@pytest.mark.unsanitized
 def test_programs_may_come_just_as_it_ends(node, build):
     script = f"for _ in 1 2 3 4 5; do {build.uroce} run {ETH0} -- ibv_devices; sleep $0; done"
     loops = [node.unprivileged().start("sh -ec", script, pause, env=build.environment("sh"))

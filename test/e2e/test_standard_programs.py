@@ -13,6 +13,10 @@ SOME = ["ibv_rc_pingpong -e", "ib_write_bw", "ib_read_bw"]
 LINKS = ["memif", "af_packet", "udp"]
 
 
+def is_long(link, program):
+    return link == "af_packet" and program not in (*SOME, "ibv_ud_pingpong")
+
+
 @pytest.fixture(scope="module", params=LINKS)
 def pair(request, module_lab):
     if request.param == "udp":
@@ -37,7 +41,9 @@ def test_memif_takes_no_privileges(memif):
 
 
 @pytest.mark.unsanitized  # as users run them; the tests below run some under the sanitizers
-@pytest.mark.parametrize("program", STANDARD_PROGRAMS)
+@pytest.mark.parametrize("pair, program", [
+    pytest.param(link, program, marks=[pytest.mark.long] * is_long(link, program))
+    for link in LINKS for program in STANDARD_PROGRAMS], indirect=["pair"], scope="module")
 def test_program(pair, program):
     run_standard(pair, program)
 

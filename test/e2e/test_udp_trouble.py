@@ -13,6 +13,7 @@ from harness.ports import launch_on, pingpong, refusal, routed_pair
 pytestmark = pytest.mark.root
 
 ETH0 = "--port udp:eth0"
+on_each_ip_version = pytest.mark.parametrize("gid", [1, pytest.param(2, marks=pytest.mark.long)])
 
 
 def ask(host, arguments=""):
@@ -80,7 +81,7 @@ def test_a_firewall_drops_what_arrives(udp):
     assert theirs.counters()["rx_packets"] == 0
 
 
-@pytest.mark.parametrize("gid", [1, 2])
+@on_each_ip_version
 def test_a_firewall_rejects_what_arrives(udp, gid):
     theirs, ours = udp
     address = theirs.ip if gid == 1 else theirs.ip6
@@ -107,7 +108,7 @@ def test_nat_is_in_the_way(lab):
     assert "can't cross NAT" in (findings(doctor) | findings(doctor, "note"))["NAT"]
 
 
-@pytest.mark.parametrize("gid", [1, 2])
+@on_each_ip_version
 def test_the_paths_mtu_is_smaller(lab, gid):
     pair, router = routed_pair(lab, "udp", mtu=4200)
     theirs, ours = pair
