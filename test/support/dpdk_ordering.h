@@ -75,49 +75,4 @@ static inline void ordered_free(struct rte_mbuf *frame)
 
 #define rte_pktmbuf_free_bulk ordered_free_bulk
 #define rte_pktmbuf_free ordered_free
-
-#include <rte_ethdev.h>
-
-static inline uint16_t ordered_rx(uint16_t port, uint16_t queue, struct rte_mbuf **frames,
-				  uint16_t room)
-{
-	const uint16_t count = rte_eth_rx_burst(port, queue, frames, room);
-
-	ordered_taken((void *const *)frames, count);
-	return count;
-}
-
-static inline uint16_t ordered_tx(uint16_t port, uint16_t queue, struct rte_mbuf **frames,
-				  uint16_t count)
-{
-	ordered_let_go(frames, count);
-	return rte_eth_tx_burst(port, queue, frames, count);
-}
-
-#define rte_eth_rx_burst ordered_rx
-#define rte_eth_tx_burst ordered_tx
-
-#include <dlfcn.h>
-#include <rte_malloc.h>
-#include <unistd.h>
-
-void AnnotateIgnoreWritesBegin(const char *file, int line);
-void AnnotateIgnoreWritesEnd(const char *file, int line);
-
-/*
- * Takes the place of DPDK's own. What a driver frees on EAL's thread is cleared under the heap's
- * lock, which is not instrumented, and may become a ring of ours. The main thread's frees count.
- */
-__attribute__((weak, visibility("default"))) void rte_free(void *memory)
-{
-	void (*const real)(void *) = (void (*)(void *))dlsym(RTLD_NEXT, "rte_free");
-
-	if (gettid() == getpid()) {
-		real(memory);
-		return;
-	}
-	AnnotateIgnoreWritesBegin(__FILE__, __LINE__);
-	real(memory);
-	AnnotateIgnoreWritesEnd(__FILE__, __LINE__);
-}
 #endif
