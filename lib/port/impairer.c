@@ -261,7 +261,7 @@ uint32_t impairer_pass(struct impairer *impairer, struct rte_mbuf **frames, uint
 
 	for (uint32_t i = 0; i < count; i++)
 		admit(impairer, frames[i], room, now);
-	if (overtaken_deadline(impairer) <= now)
+	if (impairer->overtaken.frame && overtaken_deadline(impairer) <= now)
 		release_overtaken(impairer, now);
 	while (passed < room && impairer->count && held_at(impairer, 0)->due <= now) {
 		frames[passed] = take_first(impairer);
