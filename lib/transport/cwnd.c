@@ -7,6 +7,9 @@
 #define BACKLOG_TARGET (80U << 10)
 /* Hosts that batch and sleep add this much delay with no queue in the network. */
 #define DELAY_NOISE_NS 500000U
+/* A host that waits for a processor adds much more, but unlike a queue not for this long on end. */
+#define STANDING_NS 20000000U
+#define STANDING_ROUNDS 3
 #define RTT_MAX_NS 1000000000U
 #define MIN_RTT_LIFETIME_NS 2000000000U
 #define DRAIN_ROUNDS 2
@@ -52,15 +55,15 @@ static bool sees_queue(const struct cwnd *cwnd)
 	return cwnd->last_rtt > cwnd->min_rtt + noise(cwnd);
 }
 
-/* By Little's law, the part of the window that a delay holds. */
-static uint32_t bytes_in(const struct cwnd *cwnd, uint32_t delay)
+/* By Little's law, the part of the window that is queued if a round trip takes this long. */
+static uint32_t backlog(const struct cwnd *cwnd, uint32_t rtt)
 {
-	return (uint32_t)((uint64_t)cwnd->size * delay / cwnd->last_rtt);
+	return (uint32_t)((uint64_t)cwnd->size * (rtt - cwnd->min_rtt) / rtt);
 }
 
-static uint32_t backlog(const struct cwnd *cwnd)
+static uint32_t backlog_target(const struct cwnd *cwnd, uint32_t rtt)
 {
-	return sees_queue(cwnd) ? bytes_in(cwnd, cwnd->last_rtt - cwnd->min_rtt) : 0;
+	return RTE_MAX(BACKLOG_TARGET, (uint32_t)((uint64_t)cwnd->size * noise(cwnd) / rtt));
 }
 
 static void decrease(struct cwnd *cwnd, uint32_t bytes)
@@ -84,25 +87,50 @@ static uint32_t growth(const struct cwnd *cwnd)
 }
 
 /* A change shows only in the round after next, so each round goes half of the way. */
-static void adjust(struct cwnd *cwnd)
+static void increase(struct cwnd *cwnd)
 {
-	const uint32_t queued = backlog(cwnd);
-	const uint32_t target = RTE_MAX(BACKLOG_TARGET, bytes_in(cwnd, noise(cwnd)));
+	const uint32_t queued = backlog(cwnd, cwnd->last_rtt);
+	const uint32_t target = backlog_target(cwnd, cwnd->last_rtt);
+	uint32_t bytes = growth(cwnd);
+
+	if (sees_queue(cwnd)) {
+		if (queued >= target)
+			return;
+		bytes = RTE_MIN(bytes, (target - queued) / 2);
+	}
+	cwnd->size = RTE_MIN(cwnd->size + bytes, CWND_MAX);
+	cwnd->rounds = RTE_MIN(cwnd->rounds + (is_long(cwnd) ? 2 : 1), ROUNDS_MAX);
+}
+
+static void watch_queue(struct cwnd *cwnd, uint64_t now)
+{
+	if (!sees_queue(cwnd)) {
+		cwnd->min_rtt_seen_at = now;
+		cwnd->queued_rounds = 0;
+	} else if (cwnd->queued_rounds++ == 0) {
+		cwnd->queued_since = now;
+		cwnd->standing_rtt = cwnd->last_rtt;
+	} else {
+		cwnd->standing_rtt = RTE_MIN(cwnd->standing_rtt, cwnd->last_rtt);
+	}
+}
+
+static void trim_backlog(struct cwnd *cwnd)
+{
+	const uint32_t queued = backlog(cwnd, cwnd->standing_rtt);
+	const uint32_t target = backlog_target(cwnd, cwnd->standing_rtt);
 
 	if (queued > target) {
 		decrease(cwnd, (queued - target) / 2);
 		cwnd->step = STEP_WITHOUT_LOSS;
-	} else if (cwnd->limited) {
-		cwnd->size += RTE_MIN(growth(cwnd), queued ? (target - queued) / 2 : CWND_MAX);
-		cwnd->size = RTE_MIN(cwnd->size, CWND_MAX);
-		cwnd->rounds = RTE_MIN(cwnd->rounds + (is_long(cwnd) ? 2 : 1), ROUNDS_MAX);
 	}
+	cwnd->queued_rounds = 0;
 }
 
 /* A delay that lasts may be a longer route. Taking our own bytes out of the queue will tell. */
 static void start_drain(struct cwnd *cwnd)
 {
-	const uint32_t queued = backlog(cwnd);
+	const uint32_t queued = backlog(cwnd, cwnd->last_rtt);
 
 	cwnd->undrained = cwnd->size;
 	cwnd->size -= RTE_MIN(queued + queued / 2, cwnd->size - CWND_MIN);
@@ -113,22 +141,24 @@ static void end_drain(struct cwnd *cwnd, uint64_t now)
 {
 	cwnd->size = cwnd->undrained;
 	cwnd->min_rtt = cwnd->last_rtt;
+	cwnd->queued_rounds = 0;
 	cwnd->min_rtt_seen_at = now;
 }
 
 static void end_round(struct cwnd *cwnd, uint64_t now)
 {
 	cwnd->last_rtt = cwnd->round_rtt;
-	if (!sees_queue(cwnd))
-		cwnd->min_rtt_seen_at = now;
-
+	watch_queue(cwnd, now);
 	if (cwnd->drain_rounds) {
 		if (--cwnd->drain_rounds == 0)
 			end_drain(cwnd, now);
 	} else if (now - cwnd->min_rtt_seen_at > MIN_RTT_LIFETIME_NS) {
 		start_drain(cwnd);
-	} else {
-		adjust(cwnd);
+	} else if (cwnd->queued_rounds >= STANDING_ROUNDS &&
+		   now - cwnd->queued_since >= STANDING_NS) {
+		trim_backlog(cwnd);
+	} else if (cwnd->limited) {
+		increase(cwnd);
 	}
 
 	if (cwnd->sent > 2 * (uint64_t)RTE_MAX(cwnd->size, LOSS_SPAN_MIN)) {
@@ -186,22 +216,27 @@ static uint32_t cut_for_overflow(const struct cwnd *cwnd)
 	return cwnd->size - (uint32_t)(full * percent / 100);
 }
 
-/* Scattered loss takes only from the backlog, and so never leaves the link idle. */
+/*
+ * Behind a standing queue, loss takes only from the backlog, and so never leaves the link idle.
+ * With no such queue, loss that is neither heavy nor an overflow is stray, and takes nothing.
+ */
 bool cwnd_lose(struct cwnd *cwnd, uint32_t bytes, bool overflow, uint64_t sent_at, uint64_t now)
 {
-	uint32_t cut = backlog(cwnd) / 4;
+	const bool queued = sees_queue(cwnd) && now - cwnd->min_rtt_seen_at >= STANDING_NS;
+	uint32_t cut = queued ? backlog(cwnd, cwnd->last_rtt) / 6 : 0;
 
 	if (sent_at <= cwnd->cut_at || cwnd->drain_rounds)
 		return false;
 	cwnd->lost += bytes;
-	if (overflow || cwnd->lost * HEAVY_LOSS > RTE_MAX(cwnd->sent, LOSS_SPAN_MIN)) {
+	if ((overflow && (!queued || cwnd->size > BACKLOG_TARGET)) ||
+	    cwnd->lost * HEAVY_LOSS > RTE_MAX(cwnd->sent, LOSS_SPAN_MIN)) {
 		cut = cut_for_overflow(cwnd);
 		cwnd->lost = 0;
 	}
 	if (!cut)
 		return false;
 	decrease(cwnd, cut);
-	cwnd->step = sees_queue(cwnd) ? STEP_IN_QUEUE : STEP_BLIND;
+	cwnd->step = queued ? STEP_IN_QUEUE : STEP_BLIND;
 	cwnd->cut_at = now;
 	return true;
 }

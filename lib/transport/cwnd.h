@@ -18,16 +18,18 @@
 /* Times are in nanoseconds. A round lasts until a packet that was sent in it is acknowledged. */
 struct cwnd {
 	uint32_t size;
-	uint32_t step;	    /* the least that a round adds */
-	uint32_t rounds;    /* of growth since the last decrease */
-	uint32_t delivered; /* bytes, running freely */
-	uint32_t carried;   /* the most that the path has been seen to deliver in a round trip */
-	uint32_t rate_mark; /* `delivered` at `rate_mark_at` */
-	uint32_t srtt;	    /* smoothed; 0 until measured */
-	uint32_t rttvar;    /* the mean deviation */
-	uint32_t min_rtt;   /* of the path with no queue */
-	uint32_t round_rtt; /* the least in this round so far */
-	uint32_t last_rtt;  /* the least in the round before */
+	uint32_t step;	       /* the least that a round adds */
+	uint32_t rounds;       /* of growth since the last decrease */
+	uint32_t delivered;    /* bytes, running freely */
+	uint32_t carried;      /* the most that the path has been seen to deliver in a round trip */
+	uint32_t rate_mark;    /* `delivered` at `rate_mark_at` */
+	uint32_t srtt;	       /* smoothed; 0 until measured */
+	uint32_t rttvar;       /* the mean deviation */
+	uint32_t min_rtt;      /* of the path with no queue */
+	uint32_t round_rtt;    /* the least in this round so far */
+	uint32_t last_rtt;     /* the least in the round before */
+	uint32_t standing_rtt; /* the least since `queued_since` */
+	uint32_t queued_rounds;
 	uint32_t undrained; /* the size to return to after measuring `min_rtt` again */
 	uint8_t drain_rounds;
 	bool slow_start;
@@ -36,6 +38,7 @@ struct cwnd {
 	uint64_t lost;
 	uint64_t round_began_at;
 	uint64_t min_rtt_seen_at;
+	uint64_t queued_since; /* every round since then has seen a queue */
 	uint64_t cut_at;
 	uint64_t rate_mark_at;
 };
