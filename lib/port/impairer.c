@@ -249,8 +249,8 @@ static struct rte_mbuf *take_first(struct impairer *impairer)
 	struct rte_mbuf *frame = held->frame ? held->frame : restore(impairer, held->spilled);
 
 	free(held->spilled);
-	impairer->head++;
-	impairer->count--;
+	/* Starting again whenever it is empty keeps the ring in the cache. */
+	impairer->head = --impairer->count ? impairer->head + 1 : 0;
 	return frame;
 }
 

@@ -142,6 +142,7 @@ static void store_in_order(struct qp *qp, const struct packet *packet)
 		}
 		retire_oldest(qp, entry);
 		psn = psn_add(psn, 1);
+		kept_prefetch(&requester->kept, psn);
 		packet = kept_find(&requester->kept, psn);
 	} while (replay->head != requester->scoreboard.executed &&
 		 replay_oldest(replay)->state == REPLAY_RECEIVED);

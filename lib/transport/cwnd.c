@@ -6,7 +6,7 @@
 /* Our bytes in the bottleneck's queue: a fair share of a small one, and a train or more. */
 #define BACKLOG_TARGET (80U << 10)
 /* Hosts that batch and sleep add this much delay with no queue in the network. */
-#define DELAY_NOISE_NS 500000U
+#define DELAY_NOISE_NS 250000U
 /* A host that waits for a processor adds much more, but unlike a queue not for this long on end. */
 #define STANDING_NS 20000000U
 #define STANDING_ROUNDS 3
@@ -26,6 +26,7 @@
 /* Losing more than one byte in so many is never stray. The rate is taken over at least a span. */
 #define HEAVY_LOSS 8
 #define LOSS_SPAN_MIN (512U << 10)
+#define MINOR_OVERFLOW 8
 
 void cwnd_init(struct cwnd *cwnd, uint32_t size, uint64_t now)
 {
@@ -167,6 +168,9 @@ static void end_round(struct cwnd *cwnd, uint64_t now)
 	}
 	cwnd->round_rtt = RTT_MAX_NS;
 	cwnd->round_began_at = now;
+	if (cwnd->cut_at < cwnd->round_began_at)
+		cwnd->cut_for = 0;
+	cwnd->overflowed = 0;
 	cwnd->limited = false;
 }
 
@@ -216,6 +220,17 @@ static uint32_t cut_for_overflow(const struct cwnd *cwnd)
 	return cwnd->size - (uint32_t)(full * percent / 100);
 }
 
+/* A burst that a stalled host has let go at once says little about a window many times its size. */
+static bool absorbs_overflow(struct cwnd *cwnd, uint32_t bytes)
+{
+	cwnd->overflowed += bytes;
+	if (cwnd->slow_start || cwnd->overflowed >= cwnd->size / MINOR_OVERFLOW)
+		return false;
+	cwnd->size -= RTE_MIN(bytes, cwnd->size - CWND_MIN);
+	cwnd->rounds /= 2;
+	return true;
+}
+
 /*
  * Behind a standing queue, loss takes only from the backlog, and so never leaves the link idle.
  * With no such queue, loss that is neither heavy nor an overflow is stray, and takes nothing.
@@ -227,7 +242,10 @@ bool cwnd_lose(struct cwnd *cwnd, uint32_t bytes, bool overflow, uint64_t sent_a
 
 	if (sent_at <= cwnd->cut_at || cwnd->drain_rounds)
 		return false;
+	if (overflow && is_long(cwnd) && absorbs_overflow(cwnd, bytes))
+		return true;
 	cwnd->lost += bytes;
+	/* A window that is no more than our share of the queue did not fill it. */
 	if ((overflow && (!queued || cwnd->size > BACKLOG_TARGET)) ||
 	    cwnd->lost * HEAVY_LOSS > RTE_MAX(cwnd->sent, LOSS_SPAN_MIN)) {
 		cut = cut_for_overflow(cwnd);
@@ -235,10 +253,24 @@ bool cwnd_lose(struct cwnd *cwnd, uint32_t bytes, bool overflow, uint64_t sent_a
 	}
 	if (!cut)
 		return false;
+	cwnd->uncut = cwnd->size;
+	cwnd->cut_for = bytes;
+	cwnd->cut_slow_start = cwnd->slow_start;
 	decrease(cwnd, cut);
 	cwnd->step = queued ? STEP_IN_QUEUE : STEP_BLIND;
 	cwnd->cut_at = now;
 	return true;
+}
+
+void cwnd_unlose(struct cwnd *cwnd, uint32_t bytes)
+{
+	if (!cwnd->cut_for)
+		return;
+	cwnd->cut_for -= RTE_MIN(cwnd->cut_for, bytes + bytes / 2);
+	if (!cwnd->cut_for) {
+		cwnd->size = RTE_MAX(cwnd->size, cwnd->uncut);
+		cwnd->slow_start = cwnd->cut_slow_start;
+	}
 }
 
 /* Faster than a window each round trip, or the window would never be used up and grow. */

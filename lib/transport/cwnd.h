@@ -30,11 +30,15 @@ struct cwnd {
 	uint32_t last_rtt;     /* the least in the round before */
 	uint32_t standing_rtt; /* the least since `queued_since` */
 	uint32_t queued_rounds;
-	uint32_t undrained; /* the size to return to after measuring `min_rtt` again */
+	uint32_t overflowed; /* bytes, in this round */
+	uint32_t uncut;	     /* the size before the last cut */
+	uint32_t cut_for;    /* the bytes lost that it answered, less those that have turned up */
+	uint32_t undrained;  /* the size to return to after measuring `min_rtt` again */
 	uint8_t drain_rounds;
 	bool slow_start;
-	bool limited;  /* the window has held something back in this round */
-	uint64_t sent; /* bytes, recently */
+	bool cut_slow_start; /* the last cut ended it */
+	bool limited;	     /* the window has held something back in this round */
+	uint64_t sent;	     /* bytes, recently */
 	uint64_t lost;
 	uint64_t round_began_at;
 	uint64_t min_rtt_seen_at;
@@ -53,6 +57,9 @@ void cwnd_measure(struct cwnd *cwnd, uint64_t sent_at, uint32_t delivered, uint6
  * alone shows a full buffer. Returns true if the window was cut.
  */
 bool cwnd_lose(struct cwnd *cwnd, uint32_t bytes, bool overflow, uint64_t sent_at, uint64_t now);
+
+/* A packet that was taken for lost has arrived after all. Enough of those undo the last cut. */
+void cwnd_unlose(struct cwnd *cwnd, uint32_t bytes);
 
 /* How long to spread these bytes over, or 0 on a path so short that ACKs are pacing enough. */
 uint64_t cwnd_pacing_ns(const struct cwnd *cwnd, uint32_t bytes);

@@ -6,6 +6,8 @@
  */
 #pragma once
 
+#include <rte_prefetch.h>
+
 #include "transport/replay.h"
 #include "transport/sack.h"
 
@@ -14,6 +16,8 @@
 /* For one worker. */
 #define KEPT_PACKETS (2 * KEPT_MAX)
 #define KEPT_INDEXES 1024
+#define KEPT_PREFETCH_AHEAD 2
+#define KEPT_PREFETCH_BYTES 512
 
 struct lane;
 
@@ -41,9 +45,21 @@ bool kept_add(struct kept *kept, struct lane *lane, const struct packet *packet,
 /* NULL if there is none with that PSN. */
 static inline const struct packet *kept_find(const struct kept *kept, uint32_t psn)
 {
-	const struct kept_packet *copy = kept->count ? kept->index->slots[psn % KEPT_MAX] : NULL;
+	const struct kept_packet *copy =
+		kept->count && psn_distance(kept->first_psn, psn) < KEPT_MAX
+			? kept->index->slots[psn % KEPT_MAX]
+			: NULL;
 
-	return copy && copy->packet.headers.psn == psn ? &copy->packet : NULL;
+	return copy ? &copy->packet : NULL;
+}
+
+/* A long run has left the cache by the time that it is used. */
+static inline void kept_prefetch(const struct kept *kept, uint32_t psn)
+{
+	const struct packet *packet = kept_find(kept, psn_add(psn, KEPT_PREFETCH_AHEAD));
+
+	for (size_t at = 0; packet && at < KEPT_PREFETCH_BYTES; at += RTE_CACHE_LINE_SIZE)
+		rte_prefetch0((const uint8_t *)packet + at);
 }
 
 /* Frees the packets before a PSN. */

@@ -74,6 +74,7 @@ static void use_kept(struct qp *qp)
 	const struct packet *next;
 
 	while ((next = kept_find(&responder->kept, responder->expected_psn))) {
+		kept_prefetch(&responder->kept, responder->expected_psn);
 		if (!take(qp, next))
 			return;
 		lane_count(qp->lane, COUNTER_rx_kept_used);

@@ -79,7 +79,7 @@ static void go_back(struct qp *qp, uint32_t index)
 /* Going back costs a window each time, so even stray loss calls for a smaller one. */
 static void go_back_for_loss(struct qp *qp, uint32_t index)
 {
-	peer_lose(qp, 0, true, replay_at(&qp->requester.replay, index)->sent_at);
+	peer_lose(qp, qp->share.in_flight, true, replay_at(&qp->requester.replay, index)->sent_at);
 	go_back(qp, index);
 }
 
@@ -149,7 +149,11 @@ void retry_ack_arrived(struct qp *qp, uint32_t end)
 void retry_probe_answered(struct qp *qp)
 {
 	struct retry *retry = &qp->requester.retry;
+	const struct cwnd *cwnd = &qp->share.peer->cwnd;
 
+	/* An answer that comes so soon is to an earlier probe. */
+	if (qp->lane->now - retry->probe_sent_at < cwnd->min_rtt / 2 && cwnd->srtt)
+		return;
 	if (retry->probe_sent_at)
 		scoreboard_passed(&qp->requester.scoreboard, retry->probe_tail,
 				  retry->probe_sent_at);

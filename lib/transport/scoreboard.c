@@ -62,6 +62,7 @@ static bool judge_late_arrival(const struct qp *qp, const struct replay_entry *e
 	    qp->lane->now - entry->sent_at < peer->cwnd.min_rtt / 2) {
 		peer->reorder_steps += peer->reorder_steps < REORDER_STEPS_MAX;
 		peer->true_losses = 0;
+		cwnd_unlose(&peer->cwnd, packet_charge(entry->len));
 		return false;
 	}
 	if (++peer->true_losses % TRUE_LOSSES_PER_STEP == 0)

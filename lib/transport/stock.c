@@ -32,6 +32,7 @@ void *stock_borrow(struct stock *stock)
 	if (!block)
 		return stock->base + stock->touched++ * stock->block_size;
 	memcpy(&stock->free_list, block, sizeof(stock->free_list));
+	__builtin_prefetch(stock->free_list);
 	return block;
 }
 
