@@ -5,16 +5,30 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "abi/threads.h"
 #include "client/populate.h"
+
+/* Returns false when the engine has let go, or when the program's own threads have all ended. */
+static bool await_fault(int socket, struct abi_fault *fault)
+{
+	ssize_t len;
+
+	do
+		len = TEMP_FAILURE_RETRY(recv(socket, fault, sizeof(*fault), 0));
+	while (len < 0 && errno == EAGAIN && abi_count_surviving_threads() != 0);
+	return len == sizeof(*fault);
+}
 
 /* It has nothing but its socket, so closing the device need not wait for a fault to end. */
 static void *serve_faults(void *arg)
 {
 	const int socket = (int)(intptr_t)arg;
+	const struct timeval patience = {.tv_usec = ABI_THREADS_LOOK_US};
 	struct abi_fault fault;
 
-	pthread_setname_np(pthread_self(), "uroce-pager");
-	while (TEMP_FAILURE_RETRY(recv(socket, &fault, sizeof(fault), 0)) == sizeof(fault)) {
+	pthread_setname_np(pthread_self(), ABI_PAGER_NAME);
+	setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
+	while (await_fault(socket, &fault)) {
 		const int32_t error = -client_populate(fault.address, fault.length, fault.write);
 
 		send(socket, &error, sizeof(error), MSG_NOSIGNAL);

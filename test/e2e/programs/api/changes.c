@@ -35,10 +35,10 @@ static void check_closed_streams(void)
 }
 
 /* Too long to travel in a queue entry, so the engine must reach the old region and a new one. */
-static void transfer(void)
+static void receive_into(unsigned int access)
 {
 	char *heap = calloc(1, RIG_BYTES);
-	struct ibv_mr *mr = ibv_reg_mr(rig.pd, heap, RIG_BYTES, RIG_ACCESS);
+	struct ibv_mr *mr = ibv_reg_mr(rig.pd, heap, RIG_BYTES, access);
 
 	assert_non_null(mr);
 	check_closed_streams();
@@ -52,6 +52,12 @@ static void transfer(void)
 	assert_memory_equal(heap, rig.memory.source, RIG_BYTES);
 	assert_int_equal(ibv_dereg_mr(mr), 0);
 	free(heap);
+}
+
+static void transfer(void)
+{
+	receive_into(RIG_ACCESS);
+	receive_into(RIG_ACCESS | IBV_ACCESS_ON_DEMAND);
 }
 
 static void use_rdma_cm(void)

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A process ends with its last thread, and ours must not keep it alive. Nothing announces the end
+ * of the program's threads, so ours look from time to time.
+ */
+#pragma once
+
+#define ABI_THREADS_LOOK_US 250000
+
+/* Each library in a program has its own pagers, so they are known by name. */
+#define ABI_PAGER_NAME "uroce-pager"
+
+/*
+ * Once the first thread has ended: how many threads there are beside the pagers. Before that, or if
+ * it can't be told just now, -1.
+ */
+int abi_count_surviving_threads(void);
