@@ -31,6 +31,9 @@ struct abi_hole {
 /* Two lists in order of address: the current one, and the one that the client writes next. */
 struct abi_holes {
 	_Atomic uint32_t state; /* the current list's length times two, plus its column */
+	/* Of pageable memory: new whenever its mappings change, so that the pager is asked again.
+	 */
+	_Atomic uint32_t generation;
 	struct abi_hole lists[][2];
 };
 

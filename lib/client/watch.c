@@ -61,6 +61,13 @@ static void unlock(pthread_mutex_t *mutex, const sigset_t *signals)
 	pthread_sigmask(SIG_SETMASK, signals, NULL);
 }
 
+static void renew_generation(struct watch *watch)
+{
+	struct abi_holes *holes = watch->holes->address;
+
+	holes->generation = ++watch->context->watch.generation;
+}
+
 static void set_listed(struct watch *watch, bool listed)
 {
 	struct watch_set *set = &watch->context->watch;
@@ -69,6 +76,8 @@ static void set_listed(struct watch *watch, bool listed)
 	lock(&registry->change_lock, &signals);
 	pthread_mutex_lock(&registry->tree_lock);
 	if (listed) {
+		if (watch->pageable)
+			renew_generation(watch);
 		registry->root = interval_insert(registry->root, &watch->range);
 		LIST_INSERT_HEAD(&set->watches, watch, link);
 	} else {
@@ -151,16 +160,15 @@ int watch_create(struct client_context *context, struct abi_region *region, bool
 		.range = {.start = region->address, .end = region->address + region->length},
 		.context = context,
 		.shared = shared,
+		.pageable = region->pageable,
+		.on_demand = on_demand,
 	};
-	if (!on_demand)
-		error = client_arena_take(&context->arena, abi_holes_size(region->length),
-					  &watch->holes);
+	error = client_arena_take(&context->arena, abi_holes_size(region->length), &watch->holes);
 	if (error) {
 		free(watch);
 		return error;
 	}
-	if (watch->holes)
-		region->holes = watch->holes->place;
+	region->holes = watch->holes->place;
 	set_listed(watch, true);
 	*result = watch;
 	return 0;
@@ -188,7 +196,7 @@ void watch_close(struct client_context *context)
 
 bool watch_has_holes(const struct watch *watch)
 {
-	return watch->holes && abi_holes_exist(watch->holes->address);
+	return abi_holes_exist(watch->holes->address);
 }
 
 bool watch_is_idle(void)
@@ -225,7 +233,7 @@ static bool update_holes(struct watch *watch, const struct update *update)
 	hole.start = MAX(hole.start, watch->range.start);
 	hole.end = MIN(hole.end, watch->range.end);
 	/* Another thread may have mapped and registered the addresses since they were unmapped. */
-	if ((update->done && hole.kind == ABI_HOLE_UNMAPPED) ||
+	if (watch->on_demand || (update->done && hole.kind == ABI_HOLE_UNMAPPED) ||
 	    (update->change->spares_shared && watch->shared) ||
 	    !abi_holes_update(watch->holes->address, watch->range.end - watch->range.start, &hole,
 			      update->done))
@@ -235,14 +243,19 @@ static bool update_holes(struct watch *watch, const struct update *update)
 	return true;
 }
 
-/* On demand, rights are checked just before each access. A round may be between the two. */
 static bool update_watch(struct interval *range, void *arg)
 {
 	struct watch *watch = (struct watch *)range;
 	struct watch_set *set = &watch->context->watch;
 	struct update *update = arg;
+	bool changed = update_holes(watch, update);
 
-	if ((watch->holes ? update_holes(watch, update) : update->done) && !set->changed) {
+	/* What the pager has found out no longer holds, and a round may be acting on it. */
+	if (watch->pageable && update->done) {
+		renew_generation(watch);
+		changed = true;
+	}
+	if (changed && !set->changed) {
 		set->changed = true;
 		SLIST_INSERT_HEAD(&update->changed, watch->context, watch.changed_link);
 	}
@@ -308,7 +321,6 @@ static bool forbids_copy(struct interval *range, void *arg)
 	const struct abi_completion *completion = copy->completion;
 
 	return watch->context == copy->context && watch->key == completion->deliver_key &&
-	       watch->holes &&
 	       abi_holes_forbid(watch->holes->address, range->end - range->start,
 				completion->deliver_to, completion->byte_len, true);
 }

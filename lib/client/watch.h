@@ -25,9 +25,11 @@ struct watch_copier {
 struct watch {
 	struct interval range;
 	struct client_context *context;
-	struct client_block *holes; /* NULL for an on-demand region, which follows the mappings */
+	struct client_block *holes;
 	_Atomic uint32_t key;
 	bool shared; /* all of it is in shared mappings */
+	bool pageable;
+	bool on_demand; /* it follows the mappings, and gets no holes */
 	LIST_ENTRY(watch) link;
 };
 
@@ -37,6 +39,7 @@ struct watch_set {
 	bool is_host; /* the engine runs in this process */
 	LIST_HEAD(, watch) watches;
 	_Atomic uint32_t with_holes;
+	uint32_t generation; /* the last that a region was given */
 	bool changed;
 	SLIST_ENTRY(client_context) changed_link;
 	struct watch_copier copiers[WATCH_COPIERS];

@@ -119,9 +119,13 @@ static inline const struct space *span_space(const struct span *span)
 }
 
 /* Comes before every access to indirect memory. Returns as pager_fault_in(). */
-static inline int span_fault_in(const struct span *span, uint32_t len, bool write)
+static inline int span_fault_in(const struct span *span, uint32_t len, uint32_t ahead, bool write)
 {
-	if (!span->region->pageable)
+	const struct region *region = span->region;
+
+	if (!region->pageable)
 		return 0;
-	return pager_fault_in(span_space(span)->pager, span_address(span), len, write);
+	return pager_fault_in(span_space(span)->pager,
+			      (struct abi_fault){span_address(span), len, write}, ahead,
+			      region->holes ? region->holes->generation : 0);
 }

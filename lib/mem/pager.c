@@ -10,13 +10,24 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "abi/control.h"
-
 /* A thread that finds its pages resident replies within this time. */
 #define PROMPT_NS 50000ULL
 /* Longer waits come out of a token bucket, which holds enough to ride out a wait for a CPU. */
 #define CREDIT_MAX_NS 20000000ULL
 #define CREDIT_SHARE 8
+/* Reclaim leaves pages alone that were touched this recently. */
+#define RESIDENT_NS 50000000ULL
+#define RESIDENT_RANGES 32
+#define PAGE_MIN 4096ULL
+
+/* Whole pages that the client has faulted in. */
+struct resident {
+	uint64_t start;
+	uint64_t end;
+	uint64_t until;
+	uint32_t generation;
+	bool writable;
+};
 
 struct pager {
 	pthread_mutex_t lock;
@@ -24,6 +35,9 @@ struct pager {
 	bool overdue; /* the last request has had no reply yet */
 	uint64_t credit_ns;
 	uint64_t credited_at;
+	struct resident asked; /* by the last request */
+	unsigned int oldest;
+	struct resident resident[RESIDENT_RANGES];
 };
 
 static uint64_t now_ns(void)
@@ -67,7 +81,10 @@ static int take_reply(struct pager *pager)
 	pager->overdue = len < 0 && errno == EAGAIN;
 	if (pager->overdue)
 		return -EAGAIN;
-	return len == sizeof(error) && !error ? 0 : -EFAULT;
+	if (len != sizeof(error) || error)
+		return -EFAULT;
+	pager->resident[pager->oldest++ % RESIDENT_RANGES] = pager->asked;
+	return 0;
 }
 
 static void await_reply(struct pager *pager)
@@ -87,24 +104,61 @@ static void await_reply(struct pager *pager)
 	pager->credited_at = now;
 }
 
-static int request(struct pager *pager, const struct abi_fault *fault)
+static int request(struct pager *pager, struct abi_fault fault, uint32_t ahead, uint32_t generation)
 {
-	if (send(pager->socket, fault, sizeof(*fault), MSG_DONTWAIT | MSG_NOSIGNAL) < 0)
+	fault.length += ahead;
+	if (send(pager->socket, &fault, sizeof(fault), MSG_DONTWAIT | MSG_NOSIGNAL) < 0)
 		return -EFAULT;
+	pager->asked = (struct resident){
+		.start = fault.address & -PAGE_MIN,
+		.end = (fault.address + fault.length + PAGE_MIN - 1) & -PAGE_MIN,
+		.until = now_ns() + RESIDENT_NS,
+		.generation = generation,
+		.writable = fault.write,
+	};
 	await_reply(pager);
 	return take_reply(pager);
 }
 
-/* A late reply is not used: the pages may have left again, and asking anew is quick if not. */
-int pager_fault_in(struct pager *pager, uint64_t address, uint32_t len, bool write)
+static bool is_resident(const struct pager *pager, const struct abi_fault *needed,
+			uint32_t generation)
+{
+	const uint64_t now = now_ns();
+
+	for (unsigned int i = 0; i < RESIDENT_RANGES; i++) {
+		const struct resident *range = &pager->resident[i];
+
+		if (needed->address >= range->start && needed->address < range->end &&
+		    needed->length <= range->end - needed->address && now < range->until &&
+		    range->generation == generation && (range->writable || !needed->write))
+			return true;
+	}
+	return false;
+}
+
+static int fault_in(struct pager *pager, struct abi_fault needed, uint32_t ahead,
+		    uint32_t generation)
+{
+	int result;
+
+	if (pager->overdue)
+		take_reply(pager);
+	if (is_resident(pager, &needed, generation))
+		return 0;
+	if (pager->overdue)
+		return -EAGAIN;
+	result = request(pager, needed, ahead, generation);
+	/* The message may end before the page that is missing. */
+	return result == -EFAULT && ahead ? request(pager, needed, 0, generation) : result;
+}
+
+int pager_fault_in(struct pager *pager, struct abi_fault needed, uint32_t ahead,
+		   uint32_t generation)
 {
 	int result;
 
 	pthread_mutex_lock(&pager->lock);
-	if (pager->overdue)
-		take_reply(pager);
-	result =
-		pager->overdue ? -EAGAIN : request(pager, &(struct abi_fault){address, len, write});
+	result = fault_in(pager, needed, ahead, generation);
 	pthread_mutex_unlock(&pager->lock);
 	return result;
 }

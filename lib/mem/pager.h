@@ -5,8 +5,7 @@
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "abi/control.h"
 
 struct pager;
 
@@ -16,5 +15,9 @@ int pager_create(struct pager **pager);
 /* `pager` may be NULL. */
 void pager_destroy(struct pager *pager);
 
-/* Returns 0; -EFAULT if the client itself could not make the access; or -EAGAIN: try later. */
-int pager_fault_in(struct pager *pager, uint64_t address, uint32_t len, bool write);
+/*
+ * Returns 0; -EFAULT if the client itself could not make the access; or -EAGAIN: try later. If the
+ * client has to be asked, it is for `ahead` bytes more. `generation` is that of abi/holes.h.
+ */
+int pager_fault_in(struct pager *pager, struct abi_fault needed, uint32_t ahead,
+		   uint32_t generation);

@@ -47,7 +47,7 @@ int sgl_read(const struct sgl *sgl, uint32_t offset, uint8_t *to, uint32_t len)
 		struct span span;
 		const uint32_t run = sgl_resolve(sgl, offset, len, &span);
 		const struct iovec piece = {.iov_base = to, .iov_len = run};
-		const int error = run ? span_fault_in(&span, run, false) : -EFAULT;
+		const int error = run ? span_fault_in(&span, run, 0, false) : -EFAULT;
 
 		if (error)
 			return error;

@@ -26,7 +26,7 @@ static int fill(struct rte_mempool *pool, const struct span *span, uint32_t len,
 		struct rte_mbuf **sources)
 {
 	const uint32_t count = (len + SOURCE_CHUNK - 1) / SOURCE_CHUNK;
-	const int error = span_fault_in(span, len, false);
+	const int error = span_fault_in(span, len, 0, false);
 	struct iovec pieces[SOURCE_BURST];
 
 	if (error)

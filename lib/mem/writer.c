@@ -2,12 +2,13 @@
 #include "mem/writer.h"
 
 #include <errno.h>
+#include <rte_branch_prediction.h>
 #include <rte_common.h>
 #include <rte_spinlock.h>
 
 #define TAIL_LEN 8U
 #define WORD_LOCKS 64
-#define FAULT_AHEAD_MAX (128U << 10)
+#define FAULT_AHEAD (256U << 10)
 
 void writer_flush(struct writer *writer)
 {
@@ -29,8 +30,8 @@ void writer_flush(struct writer *writer)
 	writer->count = 0;
 }
 
-/* Ends the batch that waits unless the span continues it. */
-static void choose_batch(struct writer *writer, const struct span *span, bool *faulted)
+static void add_indirect(struct writer *writer, const struct span *span, const uint8_t *data,
+			 uint32_t len, bool *faulted)
 {
 	if (writer->count == WRITER_PIECES || writer->faulted != faulted ||
 	    writer->address + writer->len != span_address(span))
@@ -39,26 +40,19 @@ static void choose_batch(struct writer *writer, const struct span *span, bool *f
 		writer->space = span_space(span);
 		writer->address = span_address(span);
 		writer->len = 0;
-		writer->resident_end = 0;
 		writer->faulted = faulted;
 	}
+	writer->pieces[writer->count++] = (struct iovec){(void *)data, len};
+	writer->len += len;
 }
 
-/* Asks for more the longer the message has gone on, though it may end before a missing page. */
-static int fault_in_ahead(struct writer *writer, const struct sgl *sgl, uint32_t offset,
-			  uint32_t len)
+/* One request to the pager does for the packets that follow too. */
+static int fault_in_ahead(const struct sgl *sgl, uint32_t offset, uint32_t len)
 {
 	struct span span;
-	uint32_t ahead = sgl_resolve(sgl, offset, len + RTE_MIN(offset, FAULT_AHEAD_MAX), &span);
-	int error = ahead ? span_fault_in(&span, ahead, true) : -EFAULT;
+	const uint32_t run = sgl_resolve(sgl, offset, len + FAULT_AHEAD, &span);
 
-	if (error == -EFAULT && ahead > len) {
-		ahead = len;
-		error = span_fault_in(&span, ahead, true);
-	}
-	if (!error)
-		writer->resident_end = span_address(&span) + ahead;
-	return error;
+	return run >= len ? span_fault_in(&span, len, run - len, true) : -EFAULT;
 }
 
 static void copy_tail_last(uint8_t *to, const uint8_t *from, uint32_t len)
@@ -79,23 +73,16 @@ int writer_add(struct writer *writer, const struct sgl *sgl, uint32_t offset, co
 	while (len) {
 		struct span span;
 		const uint32_t run = sgl_resolve(sgl, offset, len, &span);
+		int error = run ? 0 : -EFAULT;
 
-		if (!run)
-			return -EFAULT;
-		if (span_mapped(&span)) {
+		if (run && unlikely(span.region->pageable))
+			error = fault_in_ahead(sgl, offset, run);
+		if (error)
+			return error;
+		if (span_mapped(&span))
 			copy_tail_last(span_mapped(&span), data, run);
-		} else {
-			choose_batch(writer, &span, faulted);
-			if (span.region->pageable &&
-			    span_address(&span) + run > writer->resident_end) {
-				const int error = fault_in_ahead(writer, sgl, offset, run);
-
-				if (error)
-					return error;
-			}
-			writer->pieces[writer->count++] = (struct iovec){(void *)data, run};
-			writer->len += run;
-		}
+		else
+			add_indirect(writer, &span, data, run, faulted);
 		offset += run;
 		data += run;
 		len -= run;
@@ -120,7 +107,7 @@ static int update_indirect(const struct span *span, enum word_operation operatio
 	rte_spinlock_t *lock = &locks[address / sizeof(uint64_t) % WORD_LOCKS];
 	uint64_t word = 0;
 	const struct iovec piece = {&word, sizeof(word)};
-	const int error = span_fault_in(span, sizeof(word), true);
+	const int error = span_fault_in(span, sizeof(word), 0, true);
 	bool reached;
 
 	if (error)

@@ -16,8 +16,7 @@ struct writer {
 	const struct space *space;
 	uint64_t address;
 	size_t len;
-	uint64_t resident_end; /* of the pages that have been faulted in for this batch */
-	bool *faulted;	       /* of the message that is waiting */
+	bool *faulted; /* of the message that is waiting */
 	unsigned int count;
 	struct iovec pieces[WRITER_PIECES + 1];
 };

@@ -283,6 +283,10 @@ static void a_peer_has_no_right_that_the_program_lacks(void **state)
 		struct ibv_mr *mr = ibv_reg_mr(rig.pd, bytes, BLOCK,
 					       ALL_ACCESS | (on_demand ? IBV_ACCESS_ON_DEMAND : 0));
 
+		assert_works(mr, 0);
+		memset(bytes, OURS, BLOCK);
+		assert_int_equal(mprotect(bytes, BLOCK, PROT_READ), 0);
+		assert_accesses_fail(mr, 0, PEER_SENDS);
 		assert_int_equal(mprotect(bytes, BLOCK, PROT_NONE), 0);
 		assert_accesses_fail(mr, 0, ACCESSES);
 		assert_int_equal(mprotect(bytes, BLOCK, PROT_READ), 0);
