@@ -66,7 +66,8 @@
 	X(tx_port_stalled, "Dropped: the port had taken no frame for half a second")             \
 	X(tx_no_mbuf, "Times that sending had to wait for a buffer")                             \
 	X(tx_page_fault, "Times that sending had to wait for the program to bring memory in")    \
-	X(tx_deregistered, "Frames dropped because their memory had been deregistered")          \
+	X(tx_deregistered,                                                                       \
+	  "Frames dropped because their memory had been deregistered or unmapped")               \
 	X(retries_exceeded, "Requests failed after their last retry")                            \
 	X(rnr_retries_exceeded, "Requests failed after their last RNR retry")                    \
 	X(bad_requests, "Send requests failed for their own opcode, length, key or address")     \

@@ -93,9 +93,10 @@ def test_full_packets_reach_the_port_without_a_copy(lab):
     ("", "tx_deregistered"), ("--impair loss,opcode=0x64", "tx_deregistered"),
     ("--impair duplicate=30%", "impair_duplicated"),  # whose frames wait as copies
 ])
-def test_frames_that_wait_for_the_port_let_go_of_deregistered_memory(lab, build, options, counter):
+@pytest.mark.parametrize("env", [{}, {"STAYS_REGISTERED": 1}], ids=["deregistered", "unmapped"])
+def test_frames_that_wait_for_the_port_let_go_of_memory(lab, build, options, counter, env):
     peer, host = memif_end(lab, daemon=True), memif_end(lab, options)
-    program = host.start(build.program("verbs_api"), "stalled_port", env={"PEER": peer.ip6})
+    program = host.start(build.program("verbs_api"), "stalled_port", env={"PEER": peer.ip6, **env})
     program.wait_for_output("stop the peer now")
     peer.daemon.send_signal(signal.SIGSTOP)
     os.waitid(os.P_PID, peer.daemon.pid, os.WSTOPPED | os.WNOWAIT)

@@ -35,8 +35,8 @@ def test_a_key_reaches_only_the_pages_that_were_registered(host, build):
 
 @pytest.mark.root
 @pytest.mark.unsanitized
-@pytest.mark.parametrize("hooks", ["Ur", "rU", "Fr", "rF"],
-                         ids=["ucx_first", "ucx_last", "libfabric_first", "libfabric_last"])
+@pytest.mark.parametrize("hooks", ["uv", "vu", "fv", "vf", "nv", "vn"], ids=[
+    "ucx_first", "ucx_last", "libfabric_first", "libfabric_last", "native_first", "native_last"])
 def test_beside_other_memory_hooks(lan, build, hooks):
     lan.host().run(build.program("verbs_memory"), "pinning", env={"HOOKS": hooks})
 

@@ -99,6 +99,7 @@ static void memory_is_unmapped_behind_a_full_port(void **state)
 	struct ibv_mr *mr = map_region(LONG_BYTES);
 	struct ibv_ah_attr peer = own_address(2);
 	const char *address = getenv("PEER");
+	const bool stays_registered = getenv("STAYS_REGISTERED");
 	struct ibv_qp *qps[STALLED_QPS];
 	struct ibv_cq *cq = ibv_create_cq(rig.context, STALLED_QPS, NULL, NULL, 0);
 	struct ibv_wc wc;
@@ -117,8 +118,13 @@ static void memory_is_unmapped_behind_a_full_port(void **state)
 		unmap_region(map_region(1));
 		ibv_poll_cq(cq, 1, &wc);
 	}
-	unmap_region(mr);
+	if (stays_registered)
+		assert_int_equal(munmap(mr->addr, mr->length), 0);
+	else
+		unmap_region(mr);
 	pause_at("resume the peer now");
+	if (stays_registered)
+		assert_int_equal(ibv_dereg_mr(mr), 0);
 	for (int i = 0; i < STALLED_QPS; i++)
 		assert_int_equal(ibv_destroy_qp(qps[i]), 0);
 	assert_int_equal(ibv_destroy_cq(cq), 0);

@@ -17,6 +17,7 @@
 
 #include "abi/holes.h"
 #include "access.h"
+#include "client/uroce/uroce.h"
 
 #define BLOCK ((size_t)64 << 10) /* whole pages everywhere */
 #define SMALL 16
@@ -247,16 +248,18 @@ static void a_block_that_free_or_realloc_unmaps_is_out_of_reach(void **state)
 
 static void the_top_of_a_trimmed_heap_is_out_of_reach(void **state)
 {
-	char *volatile block; /* or the compiler drops the second allocation */
+	char *volatile block, *volatile room; /* or the compiler drops the allocations */
 	struct ibv_mr *mr;
 
 	skip_unless_glibc_allocates();
 	mallopt(M_MMAP_THRESHOLD, 256 * BLOCK);
+	room = malloc(16 * BLOCK);
 	block = malloc(128 * BLOCK);
+	free(room); /* so that what registering allocates lies below the block */
 	mr = region(block + 126 * BLOCK, BLOCK);
 	free(block);
 	assert_true((char *)sbrk(0) < (char *)mr->addr);
-	block = malloc(128 * BLOCK);
+	block = malloc(192 * BLOCK);
 	assert_true((char *)sbrk(0) > (char *)mr->addr + BLOCK);
 	assert_out_of_reach(mr, 0);
 	assert_int_equal(ibv_dereg_mr(mr), 0);
@@ -429,14 +432,29 @@ static void register_once(void)
 	rig_close(NULL);
 }
 
-/* $HOOKS says whose hooks are installed, in order: U for UCX, F for libfabric and r for ours. */
+/* This program has its own copy of the native API, and so of the hooks. */
+static void register_natively(void)
+{
+	static struct uroce *uroce;
+	struct uroce_region *unused;
+
+	assert_int_equal(uroce_open(NULL, &uroce), 0);
+	assert_int_equal(uroce_register(uroce, &ucx_events, sizeof(ucx_events), 0, &unused), 0);
+}
+
+/* $HOOKS says whose hooks come in which order: UCX's, libfabric's, or our two libraries'. */
 static int prepare(void **state)
 {
+	static void (*const install[])(void) = {
+		['u'] = start_ucx_hooks,
+		['f'] = start_libfabric_hooks,
+		['v'] = register_once,
+		['n'] = register_natively,
+	};
+
 	forbid_userfaultfd_and_io_uring();
 	for (const char *who = getenv("HOOKS"); who && *who; who++)
-		(*who == 'U'   ? start_ucx_hooks
-		 : *who == 'F' ? start_libfabric_hooks
-			       : register_once)();
+		install[(int)*who]();
 	return 0;
 }
 
@@ -446,7 +464,7 @@ static void ucx_still_sees_what_is_unmapped(void **state)
 	const unsigned int before = ucx_events;
 
 	munmap(map_filled(NULL, BLOCK, 0), BLOCK);
-	assert_int_equal(ucx_events > before, hooks && strchr(hooks, 'U'));
+	assert_int_equal(ucx_events > before, hooks && strchr(hooks, 'u'));
 }
 
 int test_pinning(void)
