@@ -19,7 +19,10 @@
 #define STEP_WITHOUT_LOSS (BACKLOG_TARGET / 8)
 #define STEP_IN_QUEUE 3072U
 #define STEP_BLIND 1024U
-#define SLOW_START_GAIN 2
+/* A window is no larger than this many times what has been carried, which fades by a part each
+ * round. */
+#define CARRIED_GAIN 2
+#define CARRIED_DECAY 32
 /* After this many rounds of growth, each further one adds a quarter. Long ones count twice. */
 #define ROUNDS_MAX 128U
 
@@ -79,8 +82,10 @@ static uint32_t growth(const struct cwnd *cwnd)
 {
 	const uint64_t size = cwnd->size;
 	const uint64_t rounds = cwnd->rounds;
-	const uint64_t proven = (uint64_t)SLOW_START_GAIN * cwnd->carried;
+	const uint64_t proven = (uint64_t)CARRIED_GAIN * cwnd->carried;
 
+	if (size > proven + CWND_INITIAL)
+		return 0;
 	if (cwnd->slow_start && proven > size + cwnd->step)
 		return (uint32_t)RTE_MIN(size, proven - size);
 	return cwnd->step +
@@ -170,6 +175,7 @@ static void end_round(struct cwnd *cwnd, uint64_t now)
 	cwnd->round_began_at = now;
 	if (cwnd->cut_at < cwnd->round_began_at)
 		cwnd->cut_for = 0;
+	cwnd->carried -= cwnd->carried / CARRIED_DECAY;
 	cwnd->overflowed = 0;
 	cwnd->limited = false;
 }
@@ -207,15 +213,16 @@ void cwnd_measure(struct cwnd *cwnd, uint64_t sent_at, uint32_t delivered, uint6
 }
 
 /*
- * As in H-TCP, a path that is mostly queue keeps 70% and one that is mostly wire 85%. Slow start is
- * rounds ahead of what the path has carried, so that is what it keeps a part of.
+ * As in H-TCP, a path that is mostly queue keeps 70% and one that is mostly wire 85%. That is of
+ * what it has carried, where the window has run ahead of that.
  */
 static uint32_t cut_for_overflow(const struct cwnd *cwnd)
 {
 	const uint64_t wire = 100 * (uint64_t)cwnd->min_rtt / (cwnd->srtt + 1);
 	const uint64_t percent = RTE_MIN(RTE_MAX(wire, UINT64_C(70)), UINT64_C(85));
-	const uint32_t carried = RTE_MAX(cwnd->carried, cwnd->size / 4);
-	const uint32_t full = cwnd->slow_start ? RTE_MIN(carried, cwnd->size) : cwnd->size;
+	const uint32_t slack = cwnd->slow_start ? 0 : cwnd->carried / 2;
+	const uint32_t carried = RTE_MAX(cwnd->carried + slack, cwnd->size / 4);
+	const uint32_t full = RTE_MIN(carried, cwnd->size);
 
 	return cwnd->size - (uint32_t)(full * percent / 100);
 }

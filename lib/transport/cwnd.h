@@ -21,7 +21,7 @@ struct cwnd {
 	uint32_t step;	       /* the least that a round adds */
 	uint32_t rounds;       /* of growth since the last decrease */
 	uint32_t delivered;    /* bytes, running freely */
-	uint32_t carried;      /* the most that the path has been seen to deliver in a round trip */
+	uint32_t carried;      /* the most that the path has lately delivered in a round trip */
 	uint32_t rate_mark;    /* `delivered` at `rate_mark_at` */
 	uint32_t srtt;	       /* smoothed; 0 until measured */
 	uint32_t rttvar;       /* the mean deviation */

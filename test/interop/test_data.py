@@ -24,3 +24,14 @@ def test_sends_and_writes_under_loss(mixed_pair, lan, build, percent):
     loss = lan.drop(percent=percent)
     run_mix(mixed_pair, build, f"-w -r {2 + 10 // percent} -s 6000 -t 15")
     assert loss.dropped() > 0
+
+
+@on_each_interface_port
+def test_linux_answers_reads_of_what_is_missing(softroce, lan):
+    """An rping server reads the client's buffer and writes it back, and the client compares."""
+    pair = Pair(lan.host(), softroce)
+    segment_trains(pair)
+    loss = lan.drop(percent=5, sender=softroce)
+    rping = "rping -a {ip} -p {port} -C 10 -S 60000 -V"
+    pair.run(f"{rping} -s", f"{rping} -c", cm=True)
+    assert loss.dropped() > 0 and pair.server.counters()["rx_response_gap"] > 0

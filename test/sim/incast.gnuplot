@@ -7,7 +7,7 @@ set grid
 unset key
 
 rows(name) = sprintf('< grep "^%s " %s', name, ARG1)
-label(name) = name eq 'dcqcn' ? 'DCQCN' : 'No congestion control'
+label(name) = name eq 'dcqcn' ? 'The window and DCQCN' : 'The window alone'
 megabytes = 4096 / 1e6
 
 set yrange [0:30]

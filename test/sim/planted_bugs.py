@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Optional
 
 SOURCE = Path(__file__).resolve().parents[2]
-PROGRAMS = [f"test/sim/{name}_test" for name in ("scenario", "requester", "responder")]
+PROGRAMS = [f"test/sim/{name}_test" for name in ("requester", "responder", "scenario", "window")]
 
 # What goes wrong, the file under lib, the right code and the wrong.
 BUGS = [
@@ -17,20 +17,27 @@ BUGS = [
     ("PSNs are compared without wrapping", "transport/responder.c",
      "psn_before(headers->psn, responder->expected_psn)", "headers->psn < responder->expected_psn"),
     ("an ACK completes a READ", "transport/ack.c",
-     " && !replay_awaits_response(replay_oldest(replay))", ""),
+     " && !replay_oldest(replay)->awaits_response", ""),
     ("a NAK acknowledges its own PSN", "transport/ack.c",
-     "acknowledge_up_to(qp, headers->psn)", "acknowledge_up_to(qp, psn_add(headers->psn, 1))"),
-    ("a resumed READ starts from its old address", "transport/ack.c",
-     "entry->headers.va += qp->mtu;", ""),
+     "if (acknowledge_up_to(qp, index, false))", "if (acknowledge_up_to(qp, index + 1, false))"),
+    ("a gap in a READ is asked for at the request's address", "transport/requester.c",
+     "sent.headers.va += sent.len;", ""),
+    ("a later gap in a READ request is asked for first", "transport/requester.c",
+     "if (!follows_gap(replay, scoreboard->cursor))", "if (true)"),
+    ("a part of a READ is asked for before the whole has arrived", "transport/requester.c",
+     "if (must_repeat_whole(qp, index, entry))", "if (false)"),
+    ("a QP that is granted window is not woken", "transport/peer.c",
+     "qp->lane->on_ready(first);", ""),
+    ("a stalled QP keeps the window", "transport/peer.c", "share->stalled ? 0 : ", ""),
     ("a resend reads from the start of its source", "transport/requester.c",
      "sent.source_offset = (uint16_t)at;", ""),
     ("a source is never freed", "transport/replay.c", "rte_pktmbuf_free_seg(source);", "{}"),
     ("a duplicate is not acknowledged", "transport/responder.c",
      "packet->traits && !qp->responder.answers.ack_due", "false"),
-    ("a kept packet is used across a hole", "transport/responder.c",
-     " && next->packet.headers.psn == responder->expected_psn", ""),
+    ("kept packets outlast their place", "transport/responder.c",
+     "kept_trim(&responder->kept, qp->lane, responder->expected_psn);", ""),
     ("kept packets are used unasked", "transport/responder.c",
-     "if (unlikely(responder->kept.first))", "use_kept(qp); if (responder->kept.first)"),
+     "responder->sacks |= headers->becn;", "responder->sacks = true;"),
     ("a message completes before it is stored", "transport/delivery.c",
      "lane_settle(qp->lane);", ""),
     ("the timers stop at a partial ACK", "transport/retry.c",
