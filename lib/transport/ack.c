@@ -201,6 +201,9 @@ static void receive_sack(struct qp *qp, const struct headers *sack)
 	const uint32_t index = index_of(requester, run.psn);
 
 	lane_count(qp->lane, COUNTER_rx_sacks);
+	/* An RNR NAK has overtaken it, and the responder has dropped what it kept. */
+	if (retry_in_rnr_wait(&requester->retry))
+		return;
 	if (!is_outstanding(&requester->replay, index) ||
 	    run.count > requester->replay.tail - index)
 		return;

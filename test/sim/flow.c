@@ -69,7 +69,7 @@ static uint32_t pick_length(uint64_t *random, uint32_t mtu)
 	case 6 ... 9:
 		return (1 + random_below(random, 4)) * mtu + random_below(random, 3) - 1;
 	case 10:
-		/* At small MTUs, more than the replay table holds. */
+		/* At small MTUs, more than the smallest replay table holds. */
 		return random_below(random, 8) ? random_below(random, 20000)
 					       : random_below(random, 90000);
 	default:

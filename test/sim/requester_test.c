@@ -329,6 +329,17 @@ static void what_a_sack_reported_may_have_to_be_sent_again(void **state __rte_un
 	assert_int_equal(drain(), 16);
 }
 
+static void a_sack_that_an_rnr_nak_has_overtaken_is_ignored(void **state __rte_unused)
+{
+	post(1, IBV_WR_SEND, 8);
+	post(2, IBV_WR_SEND, 8);
+	drain();
+	inject_ack(1, AETH_RNR | 1);
+	inject_sack(0, 1, 1);
+	pass_to_deadline();
+	expect_packet(OP_SEND_ONLY, 1);
+}
+
 static void a_go_back_n_peer_gets_that_and_is_asked_only_once(void **state __rte_unused)
 {
 	post(1, IBV_WR_RDMA_WRITE, 200 * MTU);
@@ -626,6 +637,7 @@ int main(void)
 		TALK_TEST(all_gaps_are_repaired_at_once_with_the_missing_packets_alone),
 		TALK_TEST(a_packet_that_is_only_late_is_not_sent_again),
 		TALK_TEST(what_a_sack_reported_may_have_to_be_sent_again),
+		TALK_TEST(a_sack_that_an_rnr_nak_has_overtaken_is_ignored),
 		TALK_TEST(a_go_back_n_peer_gets_that_and_is_asked_only_once),
 		TALK_TEST(each_nak_gives_its_status_and_flushes_both_queues_once),
 		TALK_TEST(an_ack_for_what_was_never_sent_is_ignored),

@@ -338,11 +338,24 @@ static int name_failed_seed(void **state __rte_unused)
 static void the_scenarios_reach_every_kind_of_trouble(void **state __rte_unused)
 {
 	static const enum counter expected[] = {
-		COUNTER_retransmits,	     COUNTER_probes,	   COUNTER_timeouts,
-		COUNTER_rx_bad_icrc,	     COUNTER_rx_duplicate, COUNTER_rx_out_of_sequence,
-		COUNTER_rx_response_gap,     COUNTER_rx_rnr_naks,  COUNTER_rx_error_naks,
-		COUNTER_retries_exceeded,    COUNTER_bad_requests, COUNTER_tx_no_mbuf,
-		COUNTER_tx_referenced_bytes, COUNTER_rx_kept_used, COUNTER_rx_cnp,
+		COUNTER_retransmits,
+		COUNTER_probes,
+		COUNTER_timeouts,
+		COUNTER_rx_bad_icrc,
+		COUNTER_rx_duplicate,
+		COUNTER_rx_out_of_sequence,
+		COUNTER_rx_response_gap,
+		COUNTER_rx_rnr_naks,
+		COUNTER_rx_error_naks,
+		COUNTER_retries_exceeded,
+		COUNTER_bad_requests,
+		COUNTER_tx_no_mbuf,
+		COUNTER_tx_referenced_bytes,
+		COUNTER_rx_kept_used,
+		COUNTER_rx_cnp,
+		COUNTER_rx_sacks,
+		COUNTER_window_waits,
+		COUNTER_window_cuts,
 	};
 
 	if (seed_count < QUICK_SEEDS)
