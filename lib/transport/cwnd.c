@@ -4,7 +4,10 @@
 #include <rte_common.h>
 
 /* Our bytes in the bottleneck's queue: a fair share of a small one, and a train or more. */
-#define BACKLOG_TARGET (80U << 10)
+#define BACKLOG_TARGET (96U << 10)
+/* Up to this many, if they last no longer than a host's ordinary pause, keep a faster link busy. */
+#define BACKLOG_FOR_PAUSE_MAX (128U << 10)
+#define PAUSE_NS 1000000U
 /* Hosts that batch and sleep add this much delay with no queue in the network. */
 #define DELAY_NOISE_NS 250000U
 /* A host that waits for a processor adds much more, but unlike a queue not for this long on end. */
@@ -29,7 +32,9 @@
 /* Losing more than one byte in so many is never stray. The rate is taken over at least a span. */
 #define HEAVY_LOSS 8
 #define LOSS_SPAN_MIN (512U << 10)
-#define MINOR_OVERFLOW 8
+/* On a long path, an overflow is minor while it takes less than one part in so many of the window.
+ */
+#define MINOR_OVERFLOW 4
 
 void cwnd_init(struct cwnd *cwnd, uint32_t size, uint64_t now)
 {
@@ -67,7 +72,12 @@ static uint32_t backlog(const struct cwnd *cwnd, uint32_t rtt)
 
 static uint32_t backlog_target(const struct cwnd *cwnd, uint32_t rtt)
 {
-	return RTE_MAX(BACKLOG_TARGET, (uint32_t)((uint64_t)cwnd->size * noise(cwnd) / rtt));
+	const uint64_t in_noise = (uint64_t)cwnd->size * noise(cwnd) / rtt;
+	const uint64_t in_pause = (uint64_t)cwnd->size * PAUSE_NS / rtt;
+	const uint32_t for_pause = (uint32_t)RTE_MIN(in_pause, BACKLOG_FOR_PAUSE_MAX);
+	const uint32_t least = RTE_MAX(for_pause, BACKLOG_TARGET);
+
+	return RTE_MAX((uint32_t)RTE_MIN(in_noise, CWND_MAX), least);
 }
 
 static void decrease(struct cwnd *cwnd, uint32_t bytes)
@@ -233,7 +243,7 @@ static bool absorbs_overflow(struct cwnd *cwnd, uint32_t bytes)
 	cwnd->overflowed += bytes;
 	if (cwnd->slow_start || cwnd->overflowed >= cwnd->size / MINOR_OVERFLOW)
 		return false;
-	cwnd->size -= RTE_MIN(bytes, cwnd->size - CWND_MIN);
+	cwnd->size -= RTE_MIN(bytes / 2, cwnd->size - CWND_MIN);
 	cwnd->rounds /= 2;
 	return true;
 }
@@ -286,5 +296,5 @@ uint64_t cwnd_pacing_ns(const struct cwnd *cwnd, uint32_t bytes)
 	if (!is_long(cwnd))
 		return 0;
 	return (uint64_t)bytes * cwnd->srtt /
-	       (cwnd->size + cwnd->size / (cwnd->slow_start ? 2 : 8));
+	       (cwnd->size + cwnd->size / (cwnd->slow_start ? 2 : 16));
 }

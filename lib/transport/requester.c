@@ -15,6 +15,7 @@
 #define SOURCES_HELD_MAX 256
 /* A READ request with more gaps than this is not repaired one gap each round trip. */
 #define READ_GAPS_MAX 8
+#define READ_GAPS_MAX_PACED 2
 
 enum step {
 	STEP_DONE,
@@ -137,8 +138,10 @@ static bool follows_gap(const struct replay *replay, uint32_t index)
 }
 
 /* How many PSNs from the lost one at `index` to ask for in one request. */
-static uint32_t gap_length(const struct replay *replay, uint32_t index)
+static uint32_t gap_length(const struct qp *qp, uint32_t index)
 {
+	const struct replay *replay = &qp->requester.replay;
+	const uint32_t gaps_max = qp->share.peer->paced_until ? READ_GAPS_MAX_PACED : READ_GAPS_MAX;
 	const uint32_t after = replay_at(replay, index)->after;
 	uint32_t first_end = 1, last_end = 1, gaps = 1;
 
@@ -150,7 +153,7 @@ static uint32_t gap_length(const struct replay *replay, uint32_t index)
 		if (gaps == 1)
 			first_end = last_end;
 	}
-	return gaps > READ_GAPS_MAX ? last_end : first_end;
+	return gaps > gaps_max ? last_end : first_end;
 }
 
 static enum step send_probe(struct qp *qp, uint32_t *budget)
@@ -204,7 +207,7 @@ static enum step resend_next(struct qp *qp, uint32_t *budget)
 	const uint32_t index = qp->requester.scoreboard.cursor;
 	const struct replay_entry *entry = replay_at(replay, index);
 	const bool whole = must_repeat_whole(qp, index, entry);
-	const uint32_t wanted = whole ? entry->after + 1U : gap_length(replay, index);
+	const uint32_t wanted = whole ? entry->after + 1U : gap_length(qp, index);
 	const uint32_t allowed = peer_allowance(qp, wanted, wanted * entry->len, false);
 	enum step step;
 
