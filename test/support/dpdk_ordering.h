@@ -75,4 +75,18 @@ static inline void ordered_free(struct rte_mbuf *frame)
 
 #define rte_pktmbuf_free_bulk ordered_free_bulk
 #define rte_pktmbuf_free ordered_free
+
+#include <semaphore.h>
+
+/* The sanitizer of GCC 12 knows the other ways to wait on a semaphore, but not this one. */
+static inline int ordered_wait(sem_t *semaphore, clockid_t clock, const struct timespec *until)
+{
+	const int result = sem_clockwait(semaphore, clock, until);
+
+	if (result == 0)
+		__tsan_acquire(semaphore);
+	return result;
+}
+
+#define sem_clockwait ordered_wait
 #endif
