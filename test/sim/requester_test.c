@@ -166,8 +166,8 @@ a_qp_that_waits_for_the_window_runs_no_timer_and_gets_it_at_an_rnr_nak(void **st
 	expect_silence();
 	assert_int_equal(qp_deadline(&other->qp), 0);
 	inject_ack(0, AETH_RNR | 31);
-	while (node_is_ready(talk.node))
-		drain();
+	drain();
+	drain();
 	assert_int_equal(replay_count(&other->qp.requester.replay), 1);
 }
 

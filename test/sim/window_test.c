@@ -53,7 +53,7 @@ static struct buffer *near, *far;
 
 static const enum ibv_wr_opcode opcodes[] = {IBV_WR_RDMA_WRITE, IBV_WR_RDMA_READ};
 #define FOR_EACH(item, array) \
-	for (__typeof__(&(array)[0]) item = (array); item < (array) + COUNT_OF(array); item++)
+	for (__typeof__ (&(array)[0])(item) = (array); (item) < (array) + COUNT_OF(array); (item)++)
 
 static void run_tcp(const struct node *sink)
 {
