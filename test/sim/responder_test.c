@@ -304,6 +304,15 @@ static void expect_sack(uint32_t expected, uint32_t psn, uint32_t count)
 	assert_int_equal(sack_run(&talk.sent.headers).count, count);
 }
 
+static void a_duplicate_is_acknowledged_and_changes_nothing(void **state __rte_unused)
+{
+	write_word(0, true);
+	expect_ack(0, ACK);
+	inject(request_for(OP_WRITE_ONLY, 0, 64, 8), 8);
+	expect_ack(0, ACK);
+	assert_true(memory_is_untouched(64, 8));
+}
+
 static void what_was_kept_is_used_only_when_asked(void **state __rte_unused)
 {
 	static const uint32_t arrivals[] = {1, 2, 5, 4, 2};
@@ -547,6 +556,7 @@ int main(void)
 		TALK_TEST(a_request_with_truncated_headers_is_only_counted),
 		TALK_TEST(a_region_lost_in_mid_read_gives_a_nak),
 		TALK_TEST(a_stale_read_of_a_region_that_has_gone_spares_the_qp),
+		TALK_TEST(a_duplicate_is_acknowledged_and_changes_nothing),
 		TALK_TEST(what_was_kept_is_used_only_when_asked),
 		TALK_TEST(kept_packets_meet_every_check_and_a_nak_discards_them),
 		TALK_TEST(kept_packets_are_capped_and_expire),
