@@ -181,9 +181,16 @@ static bool poll_completions(struct host *host)
 	struct abi_completion_queue *queue = host->ring.shared;
 	const uint32_t before = host->polled;
 
-	while (queue->slots[host->polled & host->ring.mask].stamp == host->polled + 1)
-		host->hooks.completed(host->hooks.arg,
-				      &queue->slots[host->polled++ & host->ring.mask]);
+	while (queue->slots[host->polled & host->ring.mask].stamp == host->polled + 1) {
+		const struct abi_completion *completion =
+			&queue->slots[host->polled++ & host->ring.mask];
+
+		/* A small message travels in its completion, for the client to copy. */
+		if (completion->deliver_to)
+			memcpy((void *)(uintptr_t)completion->deliver_to, completion->data,
+			       completion->byte_len);
+		host->hooks.completed(host->hooks.arg, completion);
+	}
 	queue->consumed = host->polled;
 	return host->polled != before;
 }
