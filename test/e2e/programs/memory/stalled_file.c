@@ -28,7 +28,11 @@
 #define FILE_NODE 2
 #define MOUNT_POINT "stalling"
 
-static atomic_bool *stall_next_read; /* shared with the server */
+/* Shared with the server. */
+static struct {
+	atomic_bool stall_next_read;
+	atomic_bool resumed;
+} * server;
 
 static void reply(int fuse, const struct fuse_in_header *request, int error, const void *body,
 		  size_t len)
@@ -43,9 +47,10 @@ static void stall_if_asked(void)
 {
 	static int stalls;
 
-	if (atomic_exchange(stall_next_read, false)) {
+	if (atomic_exchange(&server->stall_next_read, false)) {
 		dprintf(STDOUT_FILENO, "stalled %d\n", stalls++);
 		getchar();
+		server->resumed = true;
 	}
 }
 
@@ -100,7 +105,8 @@ static int mount_file_system(void **state)
 	const int fuse = open("/dev/fuse", O_RDWR);
 	char options[64];
 
-	stall_next_read = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	server = mmap(NULL, sizeof(*server), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
+		      0);
 	snprintf(options, sizeof(options), "fd=%d,rootmode=40000,user_id=0,group_id=0", fuse);
 	assert_int_equal(unshare(CLONE_NEWNS), 0);
 	assert_int_equal(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL), 0);
@@ -141,7 +147,7 @@ static void each_access_waits_for_its_page(void **state)
 	assert_non_null(mr);
 	for (enum access access = 0; access < ACCESSES; access++) {
 		evict(file, bytes);
-		*stall_next_read = true;
+		server->stall_next_read = true;
 		assert_int_equal(try_access(access, bytes_of(mr, 0, RIG_BYTES)), IBV_WC_SUCCESS);
 		assert_done_once(access, bytes);
 	}
@@ -157,9 +163,17 @@ static void the_worker_itself_waits(void **state)
 	const long over[6] = {(long)bytes, FILE_BYTES, PROT_READ, MAP_SHARED | MAP_FIXED, file};
 
 	assert_int_equal(patch_raw_syscall(SYS_mmap, over), (long)bytes);
-	*stall_next_read = true;
-	assert_int_equal(try_access(PEER_READS, bytes_of(mr, 0, RIG_BYTES)), IBV_WC_SUCCESS);
-	assert_int_equal(ibv_dereg_mr(mr) | munmap(bytes, FILE_BYTES) | close(file), 0);
+	server->stall_next_read = true;
+	reconnect();
+	post_access(PEER_READS, bytes_of(mr, 0, RIG_BYTES));
+	while (server->stall_next_read)
+		sched_yield();
+
+	/* Unmapping waits for the round that is using the pages. */
+	assert_int_equal(munmap(bytes, FILE_BYTES), 0);
+	assert_true(server->resumed);
+	expect(rig.sent, 0);
+	assert_int_equal(ibv_dereg_mr(mr) | close(file), 0);
 }
 
 int test_hidden_file(void)
