@@ -22,3 +22,13 @@ verbs_headers = system_verbs.partial_dependency(compile_args: true, includes: tr
 
 # The drop-in libraries stay off the loader's path: only `uroce run` brings them in.
 dropin_dir = get_option('libdir') / 'uroce'
+
+default_config = get_option('prefix') / get_option('sysconfdir') / 'uroce/uroced.conf'
+configure_file(input: 'uroced.service.in', output: 'uroced.service',
+               configuration: {'bindir': get_option('prefix') / get_option('bindir')},
+               install_dir: get_option('systemd_unit_dir'))
+install_data('uroce.sysusers', rename: 'uroce.conf', install_dir: 'lib/sysusers.d')
+
+# Not install_data(), which would overwrite what the operator has written.
+meson.add_install_script('sh', '-c', 'test -e "$DESTDIR$2" || install -D -m 644 "$1" "$DESTDIR$2"',
+                         'sh', files('uroced.conf'), default_config, install_tag: 'configuration')

@@ -11,12 +11,12 @@
 #include <unistd.h>
 
 #include "doctor.h"
-#include "port/gids.h"
-#include "port/kind.h"
-#include "port/netlink.h"
-#include "port/pci.h"
-#include "port/udp.h"
-#include "port/udp_owner.h"
+#include "net/gids.h"
+#include "net/kind.h"
+#include "net/netlink.h"
+#include "net/udp_owner.h"
+#include "port/ethdev/pci.h"
+#include "port/udp/udp.h"
 #include "wire/layout.h"
 
 #define RDMA_DEVICES "/sys/class/infiniband/"

@@ -5,7 +5,7 @@
 #include <jansson.h>
 #include <stdbool.h>
 
-#include "port/port.h"
+#include "net/port.h"
 
 /* A device that a daemon runs, or that one would run with the options given. */
 struct patient {

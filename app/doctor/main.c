@@ -11,8 +11,8 @@
 #include "client/connection.h"
 #include "doctor.h"
 #include "engine/options.h"
-#include "port/kind.h"
-#include "port/netlink.h"
+#include "net/kind.h"
+#include "net/netlink.h"
 
 #define WATCH_S 1
 

@@ -4,6 +4,6 @@ uroce_doctor = executable(
     files('device.c', 'drops.c', 'main.c', 'path.c', 'report.c', 'rights.c', '../uroce/cli.c'),
     include_directories: '../uroce',
     c_args: '-DDEFAULT_CONFIG="@0@"'.format(default_config),
-    dependencies: [engine_dep, client_dep],
+    dependencies: [engine_dep, api_dep],
     install: true,
     install_dir: helper_dir)

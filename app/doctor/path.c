@@ -9,10 +9,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "client/uroce/uroce.h"
+#include "api/uroce/uroce.h"
 #include "doctor.h"
-#include "port/netlink.h"
-#include "port/route.h"
+#include "net/netlink.h"
+#include "net/route.h"
 #include "wire/layout.h"
 
 #define UNUSED_UDP_PORT 33434

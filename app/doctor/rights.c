@@ -10,8 +10,8 @@
 #include <linux/xattr.h>
 
 #include "doctor.h"
-#include "port/kind.h"
-#include "port/pci.h"
+#include "net/kind.h"
+#include "port/ethdev/pci.h"
 
 static bool file_grants(const char *program, uint32_t needed)
 {

@@ -9,8 +9,8 @@
 #include <stdlib.h>
 
 #include "abi/text.h"
+#include "playback/playback.h"
 #include "progress_line.h"
-#include "trace/replay/playback.h"
 
 enum outcome {
 	AGREES,

@@ -12,7 +12,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "client/uroce/uroce.h"
+#include "api/uroce/uroce.h"
 
 #define BENCH_MAGIC 0x7572626e63680001ULL /* "urbnch", and the version of this protocol */
 

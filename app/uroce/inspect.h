@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The forms in which `uroce inspect` shows a report from lib/trace. */
+/* The forms in which `uroce inspect` shows a report from app/trace. */
 #pragma once
 
 #include <jansson.h>

@@ -25,7 +25,7 @@ uroce = executable(
     files('keeper.c', 'secret_dir.c', 'shared_daemon.c', 'shared_keeper.c'),
     files('snapshot.c', 'table.c', 'top.c', 'top_view.c'),
     c_args: uroce_args,
-    dependencies: [client_dep, port_dep, trace_dep, jansson,
+    dependencies: [api_dep, port_dep, trace_dep, jansson,
                    dependency('ncurses', include_type: 'system')],
     install: true)
 

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "cli.h"
-#include "port/route.h"
+#include "net/route.h"
 #include "shared_keeper.h"
 
 #define UDP "udp"

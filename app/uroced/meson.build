@@ -1,5 +1,4 @@
 # SPDX-License-Identifier: BSD-3-Clause
-default_config = get_option('prefix') / get_option('sysconfdir') / 'uroce/uroced.conf'
 
 uroced = executable('uroced', 'help.c', 'main.c', 'output.c',
                     dependencies: [engine_dep, libsystemd],

@@ -1,3 +1,3 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources = files('am.c', 'frame.c', 'peer.c', 'pool.c', 'receive.c', 'send.c')
-deps = [client_dep, public_headers]
+deps = [api_dep]

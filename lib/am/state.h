@@ -3,7 +3,7 @@
 #pragma once
 
 #include "am/protocol.h"
-#include "client/native.h"
+#include "api/native.h"
 #include "uroce/am.h"
 
 /* The context of a SEND that asks for an event: what the event releases. Either may be NULL. */

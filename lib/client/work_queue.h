@@ -4,7 +4,7 @@
 
 #include "client/context.h"
 #include "client/lock.h"
-#include "client/tickets.h"
+#include "client/outstanding.h"
 
 struct client_work_queue {
 	struct client_lock lock;

@@ -6,9 +6,9 @@
 #include <string.h>
 
 #include "abi/message.h"
+#include "datapath/worker.h"
 #include "embed/control_thread.h"
 #include "embed/uroce/dpdk.h"
-#include "engine/worker.h"
 
 #define DISCARD_BURST 32
 

@@ -14,9 +14,9 @@
 
 #include "abi/embed.h"
 #include "abi/message.h"
+#include "datapath/worker.h"
 #include "embed/control_thread.h"
 #include "embed/last_thread.h"
-#include "engine/worker.h"
 
 #define WORDS_MAX 1024
 #define STATUS_USAGE 2

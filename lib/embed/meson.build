@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
-engine_parts = [wire_objects, abi_objects, mem_objects, transport_objects, cm_objects, port_objects,
-                engine_objects]
+engine_parts = [abi_objects, base_objects, crc_objects, wire_objects, dpdk_objects, mem_objects,
+                transport_objects, cm_objects, net_objects, port_objects, datapath_objects,
+                control_objects, cma_objects, observe_objects, engine_objects]
 engine_needs = [isal, jansson, libevent, libmnl, libpcap, threads]
 
 liburoce_dpdk = shared_library(

@@ -3,18 +3,18 @@
 #include <event2/event.h>
 #include <stdlib.h>
 
-#include "engine/account.h"
-#include "engine/client.h"
-#include "engine/cm.h"
-#include "engine/device.h"
-#include "engine/failures.h"
-#include "engine/listener.h"
-#include "engine/metrics.h"
-#include "engine/state.h"
-#include "engine/sysfs.h"
-#include "engine/telemetry.h"
-#include "engine/worker.h"
-#include "port/eal.h"
+#include "control/account.h"
+#include "control/client.h"
+#include "control/cma/cma.h"
+#include "control/device.h"
+#include "control/listener.h"
+#include "control/state.h"
+#include "datapath/worker.h"
+#include "dpdk/eal.h"
+#include "observe/failures.h"
+#include "observe/metrics.h"
+#include "observe/sysfs.h"
+#include "observe/telemetry.h"
 
 static void do_nothing(void *arg __rte_unused)
 {

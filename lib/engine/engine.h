@@ -6,8 +6,8 @@
 #include <sys/types.h>
 
 #include "abi/limits.h"
-#include "engine/log.h"
-#include "port/port.h"
+#include "net/port.h"
+#include "observe/log.h"
 
 struct engine;
 struct worker;

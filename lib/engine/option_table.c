@@ -10,12 +10,12 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "engine/device.h"
-#include "engine/listener.h"
-#include "engine/metrics.h"
+#include "control/device.h"
+#include "control/listener.h"
 #include "engine/options.h"
-#include "port/host_if.h"
-#include "port/impairment.h"
+#include "net/host_if.h"
+#include "observe/metrics.h"
+#include "port/impair/impairment.h"
 
 #define CNP_INTERVAL_MAX_US 1000000U
 #define QUOTA_BYTES_MIN (4ULL << 20)

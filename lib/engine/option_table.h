@@ -2,7 +2,7 @@
 /* Every option, once. A row gives a flag, a key of the configuration file, and lines of --help. */
 #pragma once
 
-#include "port/error.h"
+#include "base/error.h"
 
 struct options;
 struct setting;

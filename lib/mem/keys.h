@@ -12,9 +12,9 @@
 #include <stdbool.h>
 
 #include "abi/holes.h"
+#include "mem/address_space.h"
 #include "mem/directory.h"
 #include "mem/pager.h"
-#include "mem/space.h"
 
 #define KEY_TAG_BITS 8
 #define KEY_TAG_MASK 0xffU

@@ -1,4 +1,4 @@
 # SPDX-License-Identifier: BSD-3-Clause
-sources = files('directory.c', 'keys.c', 'mapping.c', 'sgl.c', 'source.c', 'space.c', 'window.c',
-                'writer.c', 'denial.c', 'pager.c')
+sources = files('address_space.c', 'denial.c', 'directory.c', 'keys.c', 'mapping.c', 'pager.c',
+                'sgl.c', 'source.c', 'window.c', 'writer.c')
 deps = [abi_dep, dpdk]

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "transport/cq.h"
 
-#include "transport/lane.h"
+#include "transport/context.h"
 
 void cq_ring_init(struct cq_ring *ring, struct abi_completion_queue *shared, uint32_t depth)
 {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "transport/frame.h"
 
-#include "wire/crc32.h"
+#include "crc/crc32.h"
 #include "wire/icrc.h"
 
 /* Below this, two more mbufs cost more than the copy. */

@@ -3,7 +3,7 @@
  * nothing. */
 #pragma once
 
-#include "transport/lane.h"
+#include "transport/context.h"
 
 /* For a frame that the caller sends by other means. NULL if the pool is dry. */
 struct rte_mbuf *frame_build(const struct pools *pools, const struct path *path,

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
-sources = files('ack.c', 'answer.c', 'congestion.c', 'counters.c', 'cq.c', 'datagram.c', 'dcqcn.c',
-                'delivery.c', 'execute.c', 'frame.c', 'kept.c', 'lane.c', 'path.c', 'pools.c', 'qp.c',
-                'qp_state.c', 'recv_queue.c', 'replay.c', 'requester.c', 'responder.c', 'retry.c',
-                'send_queue.c', 'stock.c', 'failure.c', 'cwnd.c', 'peer.c', 'sack.c',
-                'scoreboard.c')
-deps = [wire_dep, abi_dep, mem_dep, dpdk]
+sources = files('ack.c', 'congestion.c', 'context.c', 'counters.c', 'cq.c', 'cwnd.c', 'datagram.c',
+                'dcqcn.c', 'delivery.c', 'execute.c', 'failure.c', 'frame.c', 'path.c', 'peer.c',
+                'pools.c', 'qp.c', 'qp_state.c', 'recv_queue.c', 'reorder.c', 'replay.c',
+                'requester.c', 'responder.c', 'response.c', 'retry.c', 'sack.c', 'scoreboard.c',
+                'send_queue.c')
+deps = [base_dep, wire_dep, abi_dep, mem_dep, dpdk]

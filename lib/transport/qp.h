@@ -10,11 +10,11 @@
 #pragma once
 
 #include "transport/ack_delay.h"
-#include "transport/answer.h"
+#include "transport/context.h"
 #include "transport/cq.h"
-#include "transport/kept.h"
-#include "transport/lane.h"
 #include "transport/recv_queue.h"
+#include "transport/reorder.h"
+#include "transport/response.h"
 #include "transport/retry.h"
 #include "transport/scoreboard.h"
 #include "transport/send_queue.h"

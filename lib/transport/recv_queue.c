@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "transport/recv_queue.h"
 
-#include "transport/lane.h"
+#include "transport/context.h"
 
 void recv_queue_init(struct recv_queue *queue, struct abi_work_queue *shared,
 		     const struct domain *domain, uint32_t depth, uint32_t max_sge)

@@ -11,7 +11,7 @@
 
 #include <rte_mbuf.h>
 
-#include "transport/stock.h"
+#include "base/slab.h"
 #include "wire/packet.h"
 #include "wire/psn.h"
 

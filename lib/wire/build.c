@@ -2,8 +2,8 @@
 #include <net/ethernet.h>
 #include <netinet/in.h>
 
+#include "crc/crc32.h"
 #include "wire/bytes.h"
-#include "wire/crc32.h"
 #include "wire/ecn.h"
 #include "wire/icrc.h"
 #include "wire/ipv4_sum.h"

@@ -3,7 +3,7 @@
 
 #include <endian.h>
 
-#include "wire/crc32.h"
+#include "crc/crc32.h"
 
 /* The CRC of the eight 0xff bytes that stand in for InfiniBand's local route header. */
 #define CRC_OF_LRH 0x2144df1cU

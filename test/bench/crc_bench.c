@@ -6,7 +6,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "wire/crc32.h"
+#include "crc/crc32.h"
 #include "wire/icrc.h"
 
 #define BATCH 1000

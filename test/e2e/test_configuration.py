@@ -9,7 +9,7 @@ import pytest
 from harness.build import SOURCE
 from harness.process import words
 
-SHIPPED = (SOURCE / "service/uroced.conf").read_text()
+SHIPPED = (SOURCE / "config/uroced.conf").read_text()
 SAMPLE = """\
 port = memif:link
   ip = 192.0.2.1/24

@@ -78,7 +78,7 @@ def test_both_protocols_with_the_engine_in_the_program(lab):
 
 def test_the_library_exports_what_the_headers_declare_with_a_version(build):
     text = "".join((SOURCE / "lib" / name).read_text()
-                   for name in ("client/uroce/uroce.h", "am/uroce/am.h"))
+                   for name in ("api/uroce/uroce.h", "am/uroce/am.h"))
     declared = re.findall(r"^(?!typedef)\w.*?\b(uroce_\w+)\(", text, re.MULTILINE)
     symbols = subprocess.check_output(["nm", "-D", "--defined-only", build.dir / "lib/liburoce.so"],
                                       text=True)

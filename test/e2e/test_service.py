@@ -20,7 +20,7 @@ OTHER_VERSION = 9999
 @pytest.fixture
 def unit(build):
     parser = configparser.ConfigParser(interpolation=None)
-    parser.read(build.dir / "service/uroced.service")
+    parser.read(build.dir / "config/uroced.service")
     return parser["Service"]
 
 
@@ -43,7 +43,7 @@ def start_daemon(lab, system, *flags, env=None):
 
 @pytest.mark.unsanitized
 def test_systemd_finds_no_fault_with_the_unit(lab, build, unit):
-    text = (build.dir / "service/uroced.service").read_text()
+    text = (build.dir / "config/uroced.service").read_text()
     (lab.dir / "uroced.service").write_text(text.replace(unit["ExecStart"], str(build.uroced)))
     verdict = lab.root.run("systemd-analyze verify --man=no --recursive-errors=no ./uroced.service")
     assert "uroced" not in verdict.stdout + verdict.stderr

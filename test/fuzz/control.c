@@ -10,9 +10,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "engine/client.h"
-#include "engine/device.h"
-#include "engine/impair.h"
+#include "control/client.h"
+#include "control/device.h"
+#include "datapath/impair.h"
 
 #define MESSAGE_MAX 1024
 

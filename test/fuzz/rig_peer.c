@@ -2,9 +2,9 @@
 /* The rig's peer. It looks into the QP to learn what would be right, and strays from there. */
 #include <stdlib.h>
 
+#include "crc/crc32.h"
 #include "fuzz/rig.h"
 #include "wire/aeth.h"
-#include "wire/crc32.h"
 #include "wire/ecn.h"
 #include "wire/icrc.h"
 

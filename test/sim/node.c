@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "dpdk/eal.h"
 #include "mem/mapping.h"
-#include "port/eal.h"
 #include "support/unit.h"
 
 #define MAX_SGE 4

@@ -13,7 +13,7 @@ PROGRAMS = [f"test/sim/{name}_test" for name in ("requester", "responder", "scen
 
 # What goes wrong, the file under lib, the right code and the wrong.
 BUGS = [
-    ("the ICRC is not checked", "transport/lane.c", "!icrc_is_valid(packet)", "false"),
+    ("the ICRC is not checked", "transport/context.c", "!icrc_is_valid(packet)", "false"),
     ("PSNs are compared without wrapping", "transport/responder.c",
      "psn_before(headers->psn, responder->expected_psn)", "headers->psn < responder->expected_psn"),
     ("an ACK completes a READ", "transport/ack.c",

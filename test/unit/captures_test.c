@@ -3,11 +3,11 @@
 #include <glob.h>
 #include <stdio.h>
 
+#include "crc/crc32.h"
 #include "support/recording.h"
 #include "support/unit.h"
 #include "wire/aeth.h"
 #include "wire/bytes.h"
-#include "wire/crc32.h"
 #include "wire/icrc.h"
 #include "wire/packet.h"
 

@@ -8,9 +8,9 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "crc/crc32.h"
+#include "crc/crc32_method.h"
 #include "support/unit.h"
-#include "wire/crc32.h"
-#include "wire/crc32_method.h"
 
 #define LONGEST 4400
 #define ALIGNMENTS 64

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include <rte_mbuf.h>
 
-#include "port/eal.h"
-#include "port/impairer.h"
+#include "dpdk/eal.h"
+#include "port/impair/impairer.h"
 #include "support/unit.h"
 #include "wire/ecn.h"
 #include "wire/icrc.h"

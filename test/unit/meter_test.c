@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "engine/meter.h"
+#include "datapath/meter.h"
 #include "support/unit.h"
 
 #define MS 1000000ULL

@@ -9,8 +9,8 @@
 #include <event2/event.h>
 #include <rte_mbuf.h>
 
-#include "port/eal.h"
-#include "port/gids.h"
+#include "dpdk/eal.h"
+#include "net/gids.h"
 #include "support/unit.h"
 #include "wire/layout.h"
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "engine/wheel.h"
+#include "base/wheel.h"
 #include "sim/random.h"
 #include "support/unit.h"
 

@@ -5,7 +5,7 @@ if fabric.found()
         'verbs_memory',
         files('access.c', 'churn.c', 'main.c', 'pinning.c', 'stalled_file.c', '../api/rig.c'),
         c_args: '-Wno-unused-parameter',
-        dependencies: [client_dep, cmocka, fabric.partial_dependency(compile_args: true),
+        dependencies: [api_dep, cmocka, fabric.partial_dependency(compile_args: true),
                        system_verbs],
         include_directories: test_includes)
 endif

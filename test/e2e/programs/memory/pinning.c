@@ -17,7 +17,7 @@
 
 #include "abi/holes.h"
 #include "access.h"
-#include "client/uroce/uroce.h"
+#include "api/uroce/uroce.h"
 
 #define BLOCK ((size_t)64 << 10) /* whole pages everywhere */
 #define SMALL 16

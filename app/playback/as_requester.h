@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Playing a stream's requester: it is given the recorded messages, and each packet that it sends
+ * must be the recorded one with that PSN. When and how often it sends one again is its own affair.
+ */
+#pragma once
+
+#include "playback/compare.h"
+#include "playback/host.h"
+
+struct as_requester {
+	struct judge judge;
+	struct host *host;
+	const struct stream *stream;
+	uint32_t mtu;
+	enum ibv_wc_status last_word; /* of the first message left open, if the requester gave up */
+
+	uint8_t **buffers; /* for what READs and atomics return */
+	uint32_t posted;   /* messages */
+	uint32_t completed;
+	uint32_t sent; /* places */
+	uint32_t acknowledged;
+	bool resent; /* something, since the last NAK or progress */
+};
+
+/* Returns 0 or -ENOMEM. */
+int as_requester_open(struct as_requester *requester, struct host *host,
+		      const struct stream *stream, uint32_t mtu, struct verdict *verdict);
+void as_requester_close(struct as_requester *requester);
+
+/* The timeout and retry counts that explain the capture, for a QP that no CM has set. */
+void as_requester_infer_patience(struct as_requester *requester, struct ibv_qp_attr *attr);
+
+/* The capture's next frame is a request of ours, or a response to one. */
+void as_requester_ask(struct as_requester *requester, const struct record *request);
+void as_requester_hear(struct as_requester *requester, const struct record *response);
+
+/* What the host has done. */
+void as_requester_sent(struct as_requester *requester, const struct record *ours);
+void as_requester_completed(struct as_requester *requester, const struct abi_completion *got);
+
+/* The capture has ended. */
+void as_requester_finish(struct as_requester *requester);

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Comparing by meaning, and saying in words what differs. Left free are all below the BTH but the
+ * addresses, and AckReq, MigReq, reserved bits, pad bytes and credits. The MSN is the caller's.
+ */
+#pragma once
+
+#include "abi/queue.h"
+#include "playback/stream.h"
+#include "playback/verdict.h"
+
+/* NULL is "nothing". */
+struct phrase describe(const struct record *record);
+
+/* One of the parts that a host plays. */
+struct judge {
+	struct verdict *verdict;
+	const char *role;
+};
+
+static inline void judge_differ(const struct judge *judge, const struct record *at,
+				struct phrase expected, struct phrase got)
+{
+	verdict_differ(judge->verdict, judge->role, at->number, expected, got);
+}
+
+/* Each returns false, having noted a difference at the recorded frame `at`, unless they agree. */
+bool compare_packets(const struct judge *judge, const struct record *at,
+		     const struct packet *expected, const struct packet *got);
+bool compare_bytes(const struct judge *judge, const struct record *at, const char *what,
+		   const uint8_t *expected, const uint8_t *got, size_t len);
+bool compare_cm(const struct judge *judge, const struct record *recorded, const struct record *got);
+
+/* Of a failed request, only the status means anything. */
+bool compare_completions(const struct judge *judge, const struct record *at,
+			 const struct abi_completion *expected, const struct abi_completion *got);
+
+/* Makes every byte differ from what should come to be there. */
+void poison(uint8_t *memory, const uint8_t *expected, size_t len);
+
+/* The same in new memory, or NULL. */
+uint8_t *poisoned_copy(const uint8_t *expected, size_t len);

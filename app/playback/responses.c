@@ -1,0 +1,189 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "playback/responses.h"
+
+#include <errno.h>
+#include <rte_common.h>
+#include <stdlib.h>
+
+#include "transport/sack.h"
+#include "wire/aeth.h"
+
+/* What we have answered about one PSN. */
+struct said {
+	struct records responses; /* but for ACKs; those with data leave when they are matched */
+	bool has_msn;
+	uint32_t msn; /* once that packet was taken */
+};
+
+int responses_open(struct responses *responses, const struct judge *judge,
+		   const struct stream *stream, const struct records *script)
+{
+	*responses = (struct responses){
+		.judge = *judge,
+		.stream = stream,
+		.script = script,
+		.said = calloc(stream->places + 1, sizeof(*responses->said)),
+		.latest = describe(NULL),
+	};
+	return responses->said ? 0 : -ENOMEM;
+}
+
+void responses_close(struct responses *responses)
+{
+	for (uint32_t i = 0; responses->said && i <= responses->stream->places; i++)
+		records_free(&responses->said[i].responses);
+	free(responses->said);
+}
+
+static void note_msn(struct responses *responses, uint32_t place, uint32_t msn)
+{
+	struct said *said = &responses->said[place];
+
+	if (!said->has_msn)
+		said->msn = msn;
+	said->has_msn = true;
+}
+
+void responses_progress(struct responses *responses, uint32_t taken, uint32_t msn)
+{
+	if (taken && taken <= responses->stream->places)
+		note_msn(responses, taken - 1, msn);
+	responses->taken = taken;
+	responses->msn = msn;
+}
+
+/* The capture shows what the recorded host said in its place, or that it said nothing. */
+static void differ_unrecorded(struct responses *responses, const struct record *ours)
+{
+	const struct stream *stream = responses->stream;
+
+	RECORDS_FOREACH(record, responses->script) {
+		if (stream_has_response(stream, record) &&
+		    !psn_before(record->packet.headers.psn, ours->packet.headers.psn)) {
+			judge_differ(&responses->judge, record, describe(record), describe(ours));
+			return;
+		}
+	}
+	judge_differ(&responses->judge, responses->arrival,
+		     phrase("no such answer to %s", describe(responses->arrival).text),
+		     describe(ours));
+}
+
+static bool is_recorded(const struct stream *stream, const struct record *ours)
+{
+	const struct slot *slot = stream_slot(stream, ours);
+	const uint8_t nak = record_nak(ours);
+
+	if (!slot)
+		return false;
+	if (nak == AETH_NAK_SEQUENCE)
+		return slot->sequence_nak;
+	if (aeth_kind(nak) == AETH_RNR)
+		return slot->rnr_nak;
+	if (nak)
+		return stream->refusal && stream_slot(stream, stream->refusal) == slot;
+	return ours->packet.headers.opcode == OP_ACK || slot->answer ||
+	       stream_place(stream, ours) >= stream->covered;
+}
+
+int responses_sent(struct responses *responses, const struct record *ours)
+{
+	const struct stream *stream = responses->stream;
+	const uint32_t place = stream_place(stream, ours);
+	struct record *copy;
+
+	responses->latest = describe(ours);
+	/* Before the first message is whole, a duplicate's ACK names the PSN before the stream's.
+	 */
+	if (place == PSN_MASK && !record_nak(ours))
+		return 0;
+	if (!is_recorded(stream, ours)) {
+		differ_unrecorded(responses, ours);
+		return 0;
+	}
+	responses->acknowledged = RTE_MAX(responses->acknowledged, stream_reach(stream, ours));
+	if (ours->packet.headers.opcode == OP_ACK && !record_nak(ours)) {
+		if (!is_sack(&ours->packet.headers))
+			note_msn(responses, place, ours->packet.headers.msn);
+		return 0;
+	}
+	copy = record_of_frame(ours->bytes, ours->len, ours->time_ns);
+	if (copy && records_add(&responses->said[place].responses, copy))
+		return 0;
+	free(copy);
+	return -ENOMEM;
+}
+
+/* A READ may be counted only at its end, and the answer to a duplicate may count later messages. */
+static void check_msn(struct responses *responses, const struct record *recorded, uint32_t ours)
+{
+	const struct stream *stream = responses->stream;
+	const struct headers *headers = &recorded->packet.headers;
+	const struct slot *slot = stream_slot(stream, recorded);
+	const bool repeated = slot->copies > 1 ||
+			      (slot->message && stream->slots[slot->message->place].copies > 1) ||
+			      slot->answer != slot->last_answer;
+	const uint32_t least = ours - (headers->opcode == OP_READ_RESPONSE_FIRST);
+	const uint32_t most = repeated ? RTE_MAX(ours, responses->msn) : ours;
+
+	if (!(recorded->packet.traits & HAS_AETH) || stream->msn_stands_still || is_sack(headers) ||
+	    ((headers->msn - stream->first_msn - least) & MSN_MASK) <= most - least)
+		return;
+	judge_differ(&responses->judge, recorded,
+		     phrase("%s, with MSN %u", describe(recorded).text, headers->msn),
+		     phrase("MSN %u", (ours + stream->first_msn) & MSN_MASK));
+}
+
+/* A responder may acknowledge a packet that did not ask for it. We need only have taken that. */
+static void expect_ack(struct responses *responses, const struct record *recorded)
+{
+	const uint32_t place = stream_place(responses->stream, recorded);
+	const struct record *request = responses->stream->slots[place].request;
+	const bool asked = request && !request->lost && request->packet.headers.ack_request;
+
+	if (place >= (asked ? responses->acknowledged : responses->taken))
+		judge_differ(&responses->judge, recorded, describe(recorded), responses->latest);
+	else if (responses->said[place].has_msn)
+		check_msn(responses, recorded, responses->said[place].msn);
+}
+
+/* The index of the oldest response of the same kind, or else of the newest. */
+static size_t find_like(const struct records *said, const struct record *recorded)
+{
+	size_t i = 0;
+
+	while (i + 1 < said->count &&
+	       (said->at[i]->packet.headers.opcode != recorded->packet.headers.opcode ||
+		record_nak(said->at[i]) != record_nak(recorded)))
+		i++;
+	return i;
+}
+
+static void expect_like(struct responses *responses, const struct record *recorded,
+			struct records *said)
+{
+	const size_t index = find_like(said, recorded);
+	struct record *ours = said->at[index];
+
+	if (compare_packets(&responses->judge, recorded, &recorded->packet, &ours->packet))
+		check_msn(responses, recorded, ours->packet.headers.msn);
+	if (!record_nak(recorded)) {
+		free(ours);
+		memmove(&said->at[index], &said->at[index + 1],
+			(--said->count - index) * sizeof(*said->at));
+	}
+}
+
+void responses_expect(struct responses *responses, const struct record *recorded)
+{
+	const uint32_t place = stream_place(responses->stream, recorded);
+	const bool known = place <= responses->stream->places;
+
+	responses->judge.verdict->frames++;
+	if (known && recorded->packet.headers.opcode == OP_ACK && !record_nak(recorded))
+		expect_ack(responses, recorded);
+	else if (known && responses->said[place].responses.count)
+		expect_like(responses, recorded, &responses->said[place].responses);
+	else
+		judge_differ(&responses->judge, recorded, describe(recorded), responses->latest);
+}

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Holds our responses against the recorded ones. We answer each request at once, so ours come
+ * first. ACKs agree if they acknowledge the same; every NAK and every response with data needs its
+ * like.
+ */
+#pragma once
+
+#include "playback/compare.h"
+
+struct responses {
+	struct judge judge;
+	const struct stream *stream;
+	const struct records *script;
+	struct said *said;	      /* for each of the stream's slots */
+	const struct record *arrival; /* the latest request */
+	struct phrase latest;	      /* of our responses */
+	uint32_t taken;		      /* places */
+	uint32_t acknowledged;
+	uint32_t msn;
+};
+
+/* These two return 0 or -ENOMEM. */
+int responses_open(struct responses *responses, const struct judge *judge,
+		   const struct stream *stream, const struct records *script);
+int responses_sent(struct responses *responses, const struct record *ours);
+void responses_close(struct responses *responses);
+
+/* Where the responder stands after a request, whether or not it has said so. */
+void responses_progress(struct responses *responses, uint32_t taken, uint32_t msn);
+
+void responses_expect(struct responses *responses, const struct record *recorded);

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* One queue of an af_packet port: a packet socket and its two rings. */
+#pragma once
+
+#include "net/kind.h"
+#include "port/af_packet/train.h"
+
+struct packet_socket {
+	alignas(RTE_CACHE_LINE_SIZE) int fd;
+	uint8_t *ring;
+	unsigned int rx_head, tx_head;
+	struct train train; /* what is left of the frame at `rx_head` */
+	uint8_t *long_frame;
+	_Atomic uint64_t rx_missed, rx_no_mbuf, rx_too_long, tx_errors;
+};
+
+/* Returns 0 or a negative errno. Close it whatever the result. */
+int packet_socket_open(struct packet_socket *self, unsigned int ifindex);
+void packet_socket_close(struct packet_socket *self);
+
+uint16_t packet_socket_receive(struct packet_socket *self, struct rte_mempool *pool,
+			       struct rte_mbuf **frames, uint16_t room);
+uint16_t packet_socket_transmit(struct packet_socket *self, struct rte_mbuf **frames,
+				uint16_t count);
+
+void packet_socket_add_drops(struct packet_socket *self, struct port_drops *drops);

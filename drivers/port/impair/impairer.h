@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Applies an impairment to one stream of frames. It belongs to one thread, and reads no clock. */
+#pragma once
+
+#include "port/impair/impairment.h"
+
+#define IMPAIRER_HELD_MAX 32768U
+/* Frames beyond so many wait on the heap, so that a long delay does not drain the mbuf pools. */
+#define IMPAIRER_MBUFS_MAX 256U
+/* How long a reordered frame waits for another to overtake it. */
+#define IMPAIRER_REORDER_NS 1000000
+
+struct rte_mbuf;
+struct rte_mempool;
+
+enum impair_counter {
+	IMPAIR_LOST,
+	IMPAIR_DUPLICATED,
+	IMPAIR_REORDERED,
+	IMPAIR_CORRUPTED,
+	IMPAIR_MARKED,
+	IMPAIR_DELAYED,
+	IMPAIR_OVERFLOWED, /* lost for want of room to hold or copy them */
+	IMPAIR_COUNTERS,
+};
+
+extern const char *const impair_counter_names[IMPAIR_COUNTERS];
+
+struct held_frame {
+	struct rte_mbuf *frame; /* or NULL, if it has been spilled */
+	struct spilled_frame *spilled;
+	uint64_t due;
+};
+
+/* Zero it, then set the first two. */
+struct impairer {
+	enum direction direction;   /* the rules that it follows */
+	struct rte_mempool *copies; /* of mbufs that hold any frame whole */
+
+	struct impairment *impairment;
+	unsigned short random[3];
+	uint64_t counters[IMPAIR_COUNTERS];
+	struct held_frame overtaken;
+	uint32_t head;
+	uint32_t count;
+	struct held_frame held[IMPAIRER_HELD_MAX]; /* a ring, in the order of their times */
+};
+
+/*
+ * The impairment must last until the next call. Each `stream` draws other numbers from its seed.
+ * Frames that are being held keep their times.
+ */
+void impairer_follow(struct impairer *impairer, struct impairment *impairment, unsigned int stream);
+
+/*
+ * Takes `count` frames, and puts in their place up to `room` whose time has come. Returns their
+ * number. A frame that refers to other memory is copied before it is changed or held back.
+ */
+uint32_t impairer_pass(struct impairer *impairer, struct rte_mbuf **frames, uint32_t count,
+		       uint32_t room, uint64_t now);
+
+/* When the next frame is due, or UINT64_MAX if it holds none. */
+uint64_t impairer_deadline(const struct impairer *impairer);
+
+/* Frees the frames that it holds. */
+void impairer_clear(struct impairer *impairer);

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * How the two ends of a memif path find each other. PATH.lock has a lock for each of two seats, and
+ * one for the end that listens on PATH. Functions return 0 or a negative errno.
+ */
+#pragma once
+
+#include <sys/un.h>
+
+#include "net/kind.h"
+
+struct meeting {
+	struct sockaddr_un address;
+	char lock_path[sizeof(struct sockaddr_un) + sizeof(".lock")];
+	int lock;
+	int listener; /* -1 unless we listen */
+	unsigned int seat;
+};
+
+int meet_check(const char *path, struct error *error);
+
+/* Takes a seat. Call meet_leave() whatever the result. */
+int meet_join(struct meeting *meeting, const char *path, struct error *error);
+void meet_leave(struct meeting *meeting);
+
+/* Sets `peer` to a socket that does not block, or to -1 while no peer that we trust is there. */
+int meet_peer(struct meeting *meeting, int *peer, struct error *error);

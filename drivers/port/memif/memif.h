@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the two halves of the memif port share: memif.c moves frames, memif_link.c keeps the link.
+ */
+#pragma once
+
+#include "abi/message.h"
+#include "port/memif/meet.h"
+
+/* Changes with the layout of the shared memory. */
+#define MEMIF_HELLO 0x75720201U
+#define MEMIF_SLOTS 1024U
+#define MEMIF_FRAME_MAX 4352U
+
+/* A receiver polls the slot itself, so a short frame costs it no cache line but the frame's own. */
+struct memif_slot {
+	/* The number of frames that the ring has carried, this one included. Stored last. */
+	alignas(RTE_CACHE_LINE_SIZE) _Atomic uint32_t sequence;
+	_Atomic uint32_t len;
+	uint8_t frame[MEMIF_FRAME_MAX];
+};
+
+/* Each end makes one for each of its queues, in memory that the other end maps. */
+struct memif_ring {
+	/* The queue's worker sleeps. A sender that finds this set clears it and signals the
+	 * eventfd. */
+	alignas(RTE_CACHE_LINE_SIZE) _Atomic uint32_t asleep;
+	/* The number of frames that the peer has taken. */
+	alignas(RTE_CACHE_LINE_SIZE) _Atomic uint32_t tail;
+	struct memif_slot slots[MEMIF_SLOTS];
+};
+
+struct memif_queue {
+	alignas(RTE_CACHE_LINE_SIZE) uint32_t head; /* the number of frames sent */
+	uint32_t known_tail;
+	unsigned int first_ring; /* of the peer's, in the last receive */
+	_Atomic uint64_t rx_no_mbuf, tx_errors;
+};
+
+struct memif {
+	/* Workers touch the peer's memory only while this is not 0. */
+	_Atomic unsigned int peer_queues;
+	struct memif_ring *rings, *peer_rings;
+	size_t size, peer_size;
+	struct abi_fds fds, peer_fds; /* an end's memory, then an eventfd for each of its queues */
+	struct memif_queue queues[PORT_QUEUES_MAX];
+
+	struct meeting meeting;
+	int socket;	       /* to the peer, or -1 */
+	struct event *waiting; /* for the listener, the socket, or the next try */
+};
+
+/* Takes a role and, if the peer is there, waits a moment for the link. */
+int memif_link_start(struct port *port, struct error *error);
+void memif_link_stop(struct port *port);

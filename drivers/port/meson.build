@@ -1,0 +1,11 @@
+# SPDX-License-Identifier: BSD-3-Clause
+sources = files(
+    'af_packet/af_packet.c', 'af_packet/socket.c', 'af_packet/train.c',
+    'ethdev/ethdev.c', 'ethdev/external.c', 'ethdev/pci.c', 'ethdev/vdev.c',
+    'firewall/firewall.c', 'firewall/sockets.c',
+    'impair/impairer.c', 'impair/impairment.c',
+    'loop/loop.c',
+    'memif/link.c', 'memif/meet.c', 'memif/memif.c',
+    'udp/bind.c', 'udp/rx.c', 'udp/trouble.c', 'udp/tx.c', 'udp/udp.c',
+)
+deps = [net_dep, dpdk_dep]

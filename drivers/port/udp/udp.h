@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The udp port: RoCEv2 over ordinary sockets. The engine sees Ethernet frames as on any port.
+ * udp_tx.c strips their outer headers, and udp_rx.c puts such headers back on what arrives.
+ *
+ * A train is a run of datagrams of one size that passes through the kernel as one buffer, with
+ * UDP_SEGMENT on the way out and UDP_GRO on the way in.
+ */
+#pragma once
+
+#include <netinet/in.h>
+
+#include "base/socket_options.h"
+#include "net/kind.h"
+
+union socket_address {
+	struct sockaddr any;
+	struct sockaddr_in v4;
+	struct sockaddr_in6 v6;
+};
+
+/* A socket on port 4791 of one address or multicast group. */
+struct udp_listener {
+	int fd;
+	struct ip_addr addr;
+	uint16_t vlan_id;
+};
+
+enum udp_trouble_kind {
+	UDP_TROUBLE_FIREWALL,
+	UDP_TROUBLE_PORT_CLOSED,
+	UDP_TROUBLE_UNREACHABLE,
+	UDP_TROUBLE_PATH_MTU,
+	UDP_TROUBLE_NAT,
+	UDP_TROUBLE_KINDS,
+};
+
+/* What a worker has the control thread log. */
+struct udp_trouble {
+	enum udp_trouble_kind kind;
+	struct ip_addr peer;
+	uint32_t mtu; /* of the path, or 0 if unknown */
+};
+
+struct udp_queue {
+	struct udp_rx *rx;
+	struct udp_tx *tx;
+	int epoll_fd; /* of its listeners */
+	int trouble_fd;
+	time_t reported_at[UDP_TROUBLE_KINDS];
+	struct {
+		_Atomic uint64_t rx_no_mbuf, rx_too_long, rx_nat;
+		_Atomic uint64_t tx_errors, tx_queue_full, tx_firewall, tx_unreachable, tx_too_big;
+	} drops;
+};
+
+struct udp_port {
+	struct udp_queue queues[PORT_QUEUES_MAX];
+	bool checksums; /* and so trains */
+	/* The workers' copy of the port's GIDs is one of the two tables, while the other changes.
+	 */
+	const struct port_gid *_Atomic gids;
+	struct port_gid tables[2][PORT_GIDS];
+	LIST_HEAD(, udp_binding) bindings;
+	uint64_t missed_before; /* by sockets that have been closed */
+	int trouble_pipe[2];
+	struct event *trouble_event;
+};
+
+/* The index of the interface that follows `udp:`, or 0 if there is none. */
+unsigned int udp_interface(const char *argument);
+
+/* udp_bind.c: the listeners. Functions return 0 or a negative errno. */
+
+/* Listens on just the port's GIDs. A failure leaves the other addresses working. */
+int udp_follow_gids(struct port *port, struct error *error);
+int udp_join(struct port *port, const struct ip_addr *group);
+void udp_leave(struct port *port, const struct ip_addr *group);
+void udp_unbind_all(struct port *port);
+
+/* Datagrams and trains that found a receive buffer full. */
+uint64_t udp_missed(const struct port *port);
+
+socklen_t udp_socket_address(union socket_address *name, const struct ip_addr *addr,
+			     uint16_t udp_port, unsigned int ifindex);
+
+/* udp_rx.c and udp_tx.c. Creating returns NULL with errno set. */
+
+struct udp_rx *udp_rx_create(void);
+uint16_t udp_receive(struct port *port, unsigned int queue, struct rte_mbuf **frames,
+		     uint16_t room);
+
+struct udp_tx *udp_tx_create(bool checksums);
+void udp_tx_destroy(struct udp_tx *tx);
+uint16_t udp_transmit(struct port *port, unsigned int queue, struct rte_mbuf **frames,
+		      uint16_t count);
+
+/* udp_trouble.c */
+
+int udp_trouble_open(struct port *port);
+void udp_trouble_close(struct port *port);
+
+/* For a worker. Each kind of trouble is logged at most once in ten seconds. */
+void udp_report(struct udp_queue *queue, const struct udp_trouble *trouble);

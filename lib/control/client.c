@@ -1,0 +1,314 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "control/client.h"
+
+#include <errno.h>
+#include <event2/event.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "abi/shared_memory.h"
+#include "control/cma/cma.h"
+#include "control/device.h"
+#include "control/requests.h"
+#include "datapath/capture.h"
+#include "datapath/postpone.h"
+
+void call_refuse(struct call *call, int error, const char *format, ...)
+{
+	va_list arguments;
+
+	if (call->reply.error)
+		return;
+	call->reply.error = error;
+	va_start(arguments, format);
+	vsnprintf(call->reply.reason, sizeof(call->reply.reason), format, arguments);
+	va_end(arguments);
+}
+
+bool call_attach(struct call *call, int fd)
+{
+	if (fd < 0)
+		call_refuse(call, -fd, "the daemon can't make a descriptor: %s", strerror(-fd));
+	else
+		call->reply_fds.list[call->reply_fds.count++] = fd;
+	return fd >= 0;
+}
+
+struct device *call_find_device(struct call *call, const char name[ABI_NAME_MAX])
+{
+	const struct engine *engine = call->client->engine;
+	struct device *device = name[0] ? device_find(engine, name) : engine->devices[0];
+
+	if (!device)
+		call_refuse(call, ENODEV, "it has no such device: see `uroce status`");
+	return device;
+}
+
+bool client_is_owner(const struct client *client)
+{
+	return client->uid == 0 || client->uid == geteuid();
+}
+
+void call_finish(struct call *call)
+{
+	struct client *client = call->client;
+	int result;
+
+	if (call->reply.error)
+		abi_fds_close(&call->reply_fds);
+	/* A program gets only the errno, and this is the refusal that people can't explain. */
+	if (call->reply.error && call->request.op == ABI_MODIFY_QP)
+		engine_warn(client->engine, "%s (pid %d): can't modify a QP: %s", client->name,
+			    client->pid, call->reply.reason);
+	else if (call->reply.error && call->request.op != ABI_QUERY_GID)
+		engine_debug(client->engine, "%s (pid %d): refused: %s", client->name, client->pid,
+			     call->reply.reason);
+
+	call->reply.version = ABI_VERSION;
+	result = abi_message_send(client->socket, &call->reply, sizeof(call->reply),
+				  &call->reply_fds);
+	abi_fds_close(&call->reply_fds);
+	if (result)
+		client_dismiss(client);
+}
+
+static void serve(struct call *call, size_t len)
+{
+	if (len < sizeof(call->request.version) || call->request.version != ABI_VERSION)
+		call_refuse(
+			call, EPROTO,
+			"uroced " UROCE_VERSION
+			" speaks version %d of the control protocol: use the libraries that came with it",
+			ABI_VERSION);
+	else if (len != sizeof(call->request))
+		call_refuse(call, EINVAL, "a request has %zu bytes, not %zu", sizeof(call->request),
+			    len);
+	else
+		requests_serve(call);
+}
+
+static void read_request(evutil_socket_t fd __rte_unused, short what __rte_unused, void *arg)
+{
+	struct client *client = arg;
+	struct call *call = &client->call;
+	ssize_t len;
+
+	if (postpone_if_held_up(client))
+		return;
+	if (client->cm) {
+		if (!cm_session_read(client->cm))
+			client_dismiss(client);
+		return;
+	}
+	/* While a reply is owed, only the end of the connection can be what woke us. */
+	if (call->lookup) {
+		client_dismiss(client);
+		return;
+	}
+	memset(call, 0, sizeof(*call));
+	call->client = client;
+	len = abi_message_receive(client->socket, &call->request, sizeof(call->request),
+				  &call->request_fds);
+	if (len > 0)
+		serve(call, (size_t)len);
+	abi_fds_close(&call->request_fds);
+
+	if (len > 0 && !call->lookup)
+		call_finish(call);
+	else if (len <= 0 && len != -EAGAIN)
+		client_dismiss(client);
+}
+
+/* The name goes into logs and JSON, so anything but printable ASCII becomes a question mark. */
+static void identify(struct client *client)
+{
+	struct ucred peer = {.uid = (uid_t)-1};
+	socklen_t len = sizeof(peer);
+	char path[32];
+	ssize_t got = 0;
+	int fd;
+
+	getsockopt(client->socket, SOL_SOCKET, SO_PEERCRED, &peer, &len);
+	client->pid = peer.pid;
+	client->uid = peer.uid;
+	client->is_host = client->engine->config.home != HOME_DAEMON && peer.pid == getpid();
+
+	snprintf(path, sizeof(path), "/proc/%d/comm", peer.pid);
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd >= 0) {
+		got = read(fd, client->name, sizeof(client->name));
+		close(fd);
+	}
+	client->name[got > 0 ? got - 1 : 0] = '\0';
+	for (char *c = client->name; *c; c++) {
+		if (*c < ' ' || *c > '~')
+			*c = '?';
+	}
+}
+
+static bool has_too_many_connections(const struct client *client)
+{
+	const struct client *other;
+	unsigned int count = 0;
+
+	TAILQ_FOREACH(other, &client->engine->clients, link)
+		count += other->pid == client->pid && other->uid == client->uid;
+	if (count <= PROCESS_SHARE(CLIENTS_MAX))
+		return false;
+	engine_warn(client->engine, "%s (pid %d): a process may have %d connections", client->name,
+		    client->pid, PROCESS_SHARE(CLIENTS_MAX));
+	return true;
+}
+
+void client_accept(struct engine *engine, int socket)
+{
+	struct client *client =
+		engine->client_count < CLIENTS_MAX ? calloc(1, sizeof(*client)) : NULL;
+
+	if (!client) {
+		engine_error(engine, "turned a client away: %u are connected, and the limit is %d",
+			     engine->client_count, CLIENTS_MAX);
+		close(socket);
+		return;
+	}
+	client->engine = engine;
+	client->socket = socket;
+	identify(client);
+	engine->client_count++;
+	TAILQ_INSERT_TAIL(&engine->clients, client, link);
+
+	client->readable =
+		event_new(engine->events, socket, EV_READ | EV_PERSIST, read_request, client);
+	if (has_too_many_connections(client) || !client->readable ||
+	    event_add(client->readable, NULL) < 0)
+		client_dismiss(client);
+}
+
+static size_t doorbells_size(const struct client *client)
+{
+	return client->engine->worker_count * sizeof(struct abi_doorbell);
+}
+
+static bool share_doorbells(struct call *call)
+{
+	const int fd = abi_memory_create("uroce-doorbells", doorbells_size(call->client));
+	void *base;
+	size_t size;
+
+	if (!call_attach(call, fd))
+		return false;
+	if (abi_memory_map(fd, &base, &size)) {
+		call_refuse(call, ENOMEM, "the daemon can't map more memory");
+		return false;
+	}
+	call->client->doorbells = base;
+	return true;
+}
+
+static bool add_bell(struct call *call, struct device *device)
+{
+	struct client *client = call->client;
+	const unsigned int index = client->bell_count;
+	struct bell *bell = &client->bells[index];
+	const int fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+
+	if (!call_attach(call, fd < 0 ? -errno : fd))
+		return false;
+	*bell = (struct bell){
+		.shared = &client->doorbells[index],
+		.wake_fd = fcntl(fd, F_DUPFD_CLOEXEC, 0),
+		.client = client,
+		.station = device->stations[index],
+	};
+	if (worker_add_bell(client->engine->workers[index], bell)) {
+		close(bell->wake_fd);
+		return call_attach(call, -EMFILE);
+	}
+	client->bell_count++;
+	return true;
+}
+
+static void close_device(struct client *client)
+{
+	for (enum object_kind kind = 0; kind < OBJECT_KINDS; kind++) {
+		while (!LIST_EMPTY(&client->objects[kind]))
+			object_destroy(LIST_FIRST(&client->objects[kind]));
+	}
+	while (client->bell_count) {
+		struct bell *bell = &client->bells[--client->bell_count];
+
+		worker_remove_bell(client->engine->workers[client->bell_count], bell);
+		close(bell->wake_fd);
+	}
+	if (client->doorbells)
+		munmap(client->doorbells, doorbells_size(client));
+	client->doorbells = NULL;
+	channel_close(&client->events);
+	space_close(&client->space);
+	account_close(client->account);
+	client->account = NULL;
+	client->device = NULL;
+}
+
+void client_serve_open(struct call *call)
+{
+	struct client *client = call->client;
+	struct device *device = device_find(client->engine, call->request.open.device);
+	const struct space_claim claim = {
+		.pid = client->is_host ? gettid() : client->pid, /* its first thread may end */
+		.uid = client->uid,
+		.mem_file = call->request_fds.count ? call->request_fds.list[0] : -1,
+		.probe_address = call->request.open.probe_address,
+		.probe_value = call->request.open.probe_value,
+	};
+	bool shared;
+
+	if (client->device || !device) {
+		call_refuse(call, device ? EBUSY : ENODEV,
+			    device ? "a device is already open" : "the daemon has no such device");
+		return;
+	}
+	client->account = account_open(device, client->pid, client->uid);
+	if (!client->account)
+		call_refuse(call, ENOMEM, "the daemon is out of memory");
+	shared = client->account && share_doorbells(call) &&
+		 call_attach(call, channel_open(&client->events, &device->events_lost));
+	while (shared && client->bell_count < client->engine->worker_count)
+		shared = add_bell(call, device);
+	if (!shared) {
+		close_device(client);
+		return;
+	}
+	space_open(&client->space, &claim);
+	client->device = device;
+	engine_debug(client->engine, "%s (pid %d): opened %s", client->name, client->pid,
+		     device->config->name);
+	call->reply.opened.workers = client->bell_count;
+	memcpy(call->reply.opened.quota, client->engine->config.quota,
+	       sizeof(call->reply.opened.quota));
+}
+
+void client_dismiss(struct client *client)
+{
+	if (client->call.lookup)
+		port_resolve_cancel(client->call.lookup);
+	if (client->capture)
+		capture_stop(client->capture);
+	if (client->cm)
+		cm_session_close(client->cm);
+	if (client->device)
+		engine_debug(client->engine, "%s (pid %d): closed %s", client->name, client->pid,
+			     client->device->config->name);
+	close_device(client);
+	if (client->readable)
+		event_free(client->readable);
+	close(client->socket);
+	TAILQ_REMOVE(&client->engine->clients, client, link);
+	client->engine->client_count--;
+	free(client);
+}

@@ -1,0 +1,109 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Socket addresses, and the GIDs that they stand for. */
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "control/cma/state.h"
+#include "net/gids.h"
+#include "wire/layout.h"
+
+#define IPV4_AT 12 /* in a GID */
+
+int cm_endpoint_read(struct cm_endpoint *endpoint, const union abi_cm_address *address)
+{
+	*endpoint = (struct cm_endpoint){
+		.family = address->any.sa_family,
+		.port = ntohs(address->v4.sin_port),
+	};
+	if (endpoint->family == AF_INET) {
+		endpoint->addr = ip_from_v4(&address->v4.sin_addr);
+		return 0;
+	}
+	endpoint->addr = ip_from_gid(&address->v6.sin6_addr);
+	endpoint->flow_label = ntohl(address->v6.sin6_flowinfo) & FLOW_LABEL_MASK;
+	if (is_link_local(&endpoint->addr))
+		endpoint->scope = address->v6.sin6_scope_id;
+	return endpoint->family == AF_INET6 ? 0 : -EAFNOSUPPORT;
+}
+
+union abi_cm_address cm_endpoint_write(const struct cm_endpoint *endpoint)
+{
+	union abi_cm_address address = {
+		.v6 = {.sin6_family = endpoint->family, .sin6_port = htons(endpoint->port)}};
+
+	if (endpoint->family == AF_INET) {
+		memcpy(&address.v4.sin_addr, &endpoint->addr.bytes[IPV4_AT],
+		       sizeof(struct in_addr));
+	} else {
+		memcpy(&address.v6.sin6_addr, &endpoint->addr, sizeof(endpoint->addr));
+		address.v6.sin6_flowinfo = htonl(endpoint->flow_label);
+		address.v6.sin6_scope_id = endpoint->scope;
+	}
+	return address;
+}
+
+struct cm_endpoint cm_endpoint_any(sa_family_t family)
+{
+	struct cm_endpoint any = {.family = family};
+
+	if (family == AF_INET)
+		any.addr = ip_from_v4(&(struct in_addr){INADDR_ANY});
+	return any;
+}
+
+bool cm_is_loopback(const struct ip_addr *addr)
+{
+	return ip_is_v4(addr) ? addr->bytes[IPV4_AT] == IN_LOOPBACKNET
+			      : memcmp(addr, &in6addr_loopback, sizeof(*addr)) == 0;
+}
+
+void cm_id_use_gid(struct cm_id *id, struct cm_device *device, unsigned int index)
+{
+	id->device = device;
+	id->path.local = cm_gid(device, index)->addr;
+	id->path.remote.sgid_index = (uint8_t)index;
+}
+
+bool cm_id_use_address(struct cm_id *id, const struct cm_endpoint *own)
+{
+	struct cm_service *service = id->session->service;
+
+	for (unsigned int d = 0; d < service->engine->device_count; d++) {
+		for (unsigned int i = 0; i < PORT_GIDS; i++) {
+			const struct port_gid *gid = cm_gid(&service->devices[d], i);
+
+			if (gid->valid && ip_equal(&gid->addr, &own->addr) &&
+			    (!own->scope || !gid->ifindex || own->scope == gid->ifindex)) {
+				cm_id_use_gid(id, &service->devices[d], i);
+				return true;
+			}
+		}
+	}
+	return false;
+}
+
+static bool ask_kernel(struct cm_endpoint endpoint, bool own)
+{
+	const int fd = socket(endpoint.family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+	if (fd < 0)
+		return false;
+	endpoint.port = 0;
+
+	const union abi_cm_address address = cm_endpoint_write(&endpoint);
+	const int result = own ? bind(fd, &address.any, sizeof(address))
+			       : connect(fd, &address.any, sizeof(address));
+
+	close(fd);
+	return result == 0;
+}
+
+bool cm_host_has(const struct cm_endpoint *endpoint)
+{
+	return ask_kernel(*endpoint, true);
+}
+
+bool cm_host_reaches(const struct cm_endpoint *endpoint)
+{
+	return ask_kernel(*endpoint, false);
+}

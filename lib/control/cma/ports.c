@@ -1,0 +1,156 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Port spaces: who may bind what, and who listens for a request. The errors are Linux's. */
+#include <unistd.h>
+
+#include "cm/ip_service.h"
+#include "control/cma/state.h"
+#include "mem/directory.h"
+
+#define EPHEMERAL_FIRST 32768
+#define EPHEMERAL_COUNT 28232
+
+static struct cm_id *first_on_port(const struct cm_service *service, uint32_t space, uint16_t port)
+{
+	return cm_index_find(&service->ports, (struct cm_key){.space = space, .number = port});
+}
+
+/* A loopback address that is no GID stands for any device. */
+static bool is_wildcard(const struct cm_endpoint *own)
+{
+	return ip_is_unspecified(&own->addr) || cm_is_loopback(&own->addr);
+}
+
+static bool keeps_to_family(const struct cm_id *id, const struct cm_endpoint *own)
+{
+	return id->family_only || own->family == AF_INET;
+}
+
+static int check_port(const struct cm_id *id, const struct cm_endpoint *own, bool reuse)
+{
+	for (const struct cm_id *other =
+		     first_on_port(id->session->service, id->port_space, own->port);
+	     other; other = cm_index_next(&other->by_port)) {
+		if (other == id || (reuse && other->reuse_address))
+			continue;
+		if (own->family != other->src.family && keeps_to_family(id, own) &&
+		    keeps_to_family(other, &other->src))
+			continue;
+		if (is_wildcard(own) || is_wildcard(&other->src))
+			return -EADDRNOTAVAIL;
+		if (ip_equal(&own->addr, &other->src.addr) && own->scope == other->src.scope)
+			return -EADDRINUSE;
+	}
+	return 0;
+}
+
+static int choose_port(const struct cm_id *id, struct cm_endpoint *own)
+{
+	const uint32_t start = unpredictable_number() % EPHEMERAL_COUNT;
+
+	for (uint32_t i = 0; i < EPHEMERAL_COUNT; i++) {
+		own->port = EPHEMERAL_FIRST + (start + i) % EPHEMERAL_COUNT;
+		if (check_port(id, own, false) == 0)
+			return 0;
+	}
+	return -EADDRNOTAVAIL;
+}
+
+static int claim_port(const struct cm_id *id, struct cm_endpoint *own)
+{
+	const uid_t uid = id->session->client->uid;
+
+	if (!own->port)
+		return choose_port(id, own);
+	if (own->port < IPPORT_RESERVED && uid != 0 && uid != geteuid())
+		return -EACCES;
+	return check_port(id, own, id->reuse_address);
+}
+
+int cm_id_bind(struct cm_id *id, struct cm_endpoint own)
+{
+	if (id->state != CM_ID_NEW)
+		return -EINVAL;
+	if (!cm_id_use_address(id, &own) && !is_wildcard(&own))
+		return cm_host_has(&own) ? -ENODEV : -EADDRNOTAVAIL;
+
+	const int error = claim_port(id, &own);
+
+	if (error) {
+		id->device = NULL;
+		return error;
+	}
+	id->src = own;
+	id->state = CM_ID_BOUND;
+	cm_index_add(&id->session->service->ports, &id->by_port,
+		     (struct cm_key){.space = id->port_space, .number = own.port}, id);
+	return 0;
+}
+
+int cm_serve_bind(struct cm_call *call)
+{
+	struct cm_endpoint own;
+	const int error = cm_endpoint_read(&own, &call->request.address);
+
+	return error ? error : cm_id_bind(call->id, own);
+}
+
+int cm_serve_listen(struct cm_call *call)
+{
+	const int32_t backlog = call->request.backlog;
+	struct cm_id *id = call->id;
+	int error = id->state == CM_ID_NEW ? cm_id_bind(id, cm_endpoint_any(AF_INET)) : 0;
+
+	if (!error && id->state != CM_ID_BOUND)
+		error = -EINVAL;
+	/* A listener shares its address with nobody. */
+	if (!error && id->reuse_address)
+		error = check_port(id, &id->src, false);
+	if (error)
+		return error;
+	id->reuse_address = false;
+	id->state = CM_ID_LISTENING;
+	id->listener.owner = id;
+	id->listener.backlog =
+		backlog > 0 && backlog < LIMIT_CM_BACKLOG ? backlog : LIMIT_CM_BACKLOG;
+	return 0;
+}
+
+static bool listens_for(const struct cm_id *id, const struct cm_device *device,
+			const struct cm_target *target, const struct ip_addr *dst)
+{
+	const bool same_family = ip_is_v4(dst) == (id->src.family == AF_INET);
+
+	if (id->state != CM_ID_LISTENING || id->qp_type != target->qp_type)
+		return false;
+	if (ip_is_unspecified(&id->src.addr))
+		return same_family || !keeps_to_family(id, &id->src);
+	return ip_equal(&id->src.addr, dst) && (!id->device || id->device == device);
+}
+
+/* A request must name the address that it came to. Only we ourselves may say "loopback". */
+static bool names_us(const struct cm_path *path, const struct ip_addr *dst)
+{
+	const struct ip_addr peer = ip_from_gid(path->remote.dgid);
+
+	return ip_equal(dst, &path->local) ||
+	       (cm_is_loopback(dst) && ip_equal(&peer, &path->local));
+}
+
+struct cm_listener *cm_find_listener(void *arg, const struct cm_target *target,
+				     const struct abi_cm_terms *terms)
+{
+	const struct cm_device *device = arg;
+	const uint64_t space = target->service_id >> 16;
+	struct abi_cm_terms rest = *terms;
+	struct cm_ip_header header;
+
+	if (space > UINT16_MAX || !cm_ip_header_pull(&rest, &header) ||
+	    !names_us(&target->path, &header.dst))
+		return NULL;
+	for (struct cm_id *id = first_on_port(device->service, space, (uint16_t)target->service_id);
+	     id; id = cm_index_next(&id->by_port)) {
+		if (listens_for(id, device, target, &header.dst))
+			return &id->listener;
+	}
+	return NULL;
+}

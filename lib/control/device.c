@@ -1,0 +1,246 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "control/device.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "control/client.h"
+#include "datapath/gsi.h"
+#include "datapath/impair.h"
+#include "datapath/port_queue.h"
+#include "observe/failures.h"
+#include "observe/sysfs.h"
+#include "transport/qp_state.h"
+
+#define QP_SLOT_BITS 19
+_Static_assert(LIMIT_QP <= 1 << (QP_SLOT_BITS - 1), "free slots stay easy to find");
+_Static_assert(PORT_GIDS == LIMIT_GIDS, "GIDs keep the port's indices");
+
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
+
+/* The name becomes part of paths, and of lists such as UCX_NET_DEVICES. */
+int device_check_name(const char *name, struct error *error)
+{
+	const size_t len = strlen(name);
+
+	if (len == 0 || len >= ABI_NAME_MAX || strspn(name, NAME_CHARACTERS) != len)
+		return error_set(
+			error, EINVAL,
+			"--device takes 1 to %d letters, digits, '_' or '-', such as uroce0",
+			ABI_NAME_MAX - 1);
+	return 0;
+}
+
+size_t device_memory(unsigned int workers)
+{
+	return workers * station_memory() + gsi_memory();
+}
+
+enum ibv_mtu device_mtu(const struct device *device)
+{
+	const uint32_t bytes = port_roce_mtu(port_state(device->port)->mtu);
+	enum ibv_mtu mtu = IBV_MTU_4096;
+
+	while (mtu_bytes(mtu) > bytes)
+		mtu--;
+	return mtu;
+}
+
+static void read_link(const struct device *device, struct link *link)
+{
+	const struct port_abilities *abilities = port_abilities(device->port);
+	const struct port_state *state = port_state(device->port);
+
+	memset(link, 0, sizeof(*link));
+	memcpy(link->mac, state->mac, MAC_LEN);
+	link->roce_mtu = mtu_bytes(device_mtu(device));
+	link->bits_per_second = state->speed_mbps * 1000000ULL;
+	link->icrc_good_flag = abilities->icrc_good_flag;
+	link->chains = abilities->chains;
+	link->reaches_mapped = abilities->reaches_mapped;
+	link->fills_checksum = abilities->fills_checksum;
+	for (unsigned int i = 0; i < PORT_GIDS; i++) {
+		if (state->gids[i].valid) {
+			link->gids[i] = (struct link_gid){true, state->gids[i].vlan_id,
+							  state->gids[i].addr};
+			link->gid_count = i + 1;
+		}
+	}
+}
+
+static void copy_link(void *arg)
+{
+	struct station *station = arg;
+
+	station->lane.link = station->device->link;
+}
+
+static void update_link(struct device *device)
+{
+	read_link(device, &device->link);
+	device->link_awaited &= !port_state(device->port)->link_up;
+	device->link_up = port_state(device->port)->link_up || device->link_awaited;
+	for (unsigned int i = 0; i < device->station_count; i++)
+		worker_call(device->stations[i]->worker, copy_link, device->stations[i]);
+}
+
+static void tell_clients(const struct device *device, enum ibv_event_type type)
+{
+	struct client *client;
+
+	TAILQ_FOREACH(client, &device->engine->clients, link) {
+		if (client->device == device)
+			event_post(&(struct event_target){&client->events.sink, 0}, type);
+	}
+}
+
+static bool same_gids(const struct link *a, const struct link *b)
+{
+	for (unsigned int i = 0; i < LIMIT_GIDS; i++) {
+		if (a->gids[i].valid != b->gids[i].valid ||
+		    a->gids[i].vlan_id != b->gids[i].vlan_id ||
+		    !ip_equal(&a->gids[i].addr, &b->gids[i].addr))
+			return false;
+	}
+	return true;
+}
+
+static void port_changed(void *arg)
+{
+	struct device *device = arg;
+	const struct link before = device->link;
+	const bool was_up = device->link_up;
+
+	update_link(device);
+	sysfs_update(device);
+	if (!same_gids(&before, &device->link))
+		tell_clients(device, IBV_EVENT_GID_CHANGE);
+	if (was_up != device->link_up) {
+		engine_log(device->engine, "%s: link %s", device->config->name,
+			   was_up ? "down" : "up");
+		tell_clients(device, was_up ? IBV_EVENT_PORT_ERR : IBV_EVENT_PORT_ACTIVE);
+	}
+}
+
+static void quiesce(void *arg)
+{
+	engine_quiesce(((struct device *)arg)->engine);
+}
+
+static void port_warns(void *arg, const char *text)
+{
+	const struct device *device = arg;
+
+	engine_warn(device->engine, "%s: %s", device->config->name, text);
+}
+
+static void configure_congestion(struct congestion_settings *settings,
+				 const struct engine_config *config)
+{
+	if (config->ignores_cnps)
+		settings->algorithm = NULL;
+	if (config->cnp_interval_us)
+		settings->cnp_interval_ns = config->cnp_interval_us * 1000ULL;
+}
+
+static int add_stations(struct device *device)
+{
+	struct engine *engine = device->engine;
+
+	while (device->station_count < engine->worker_count) {
+		struct station *station = station_create(
+			device, engine->workers[device->station_count], &engine->pools);
+
+		if (!station)
+			return -ENOMEM;
+		configure_congestion(&station->lane.congestion, &engine->config);
+		station->lane.on_failure = failures_post;
+		device->stations[device->station_count++] = station;
+	}
+	return 0;
+}
+
+int device_open(struct engine *engine, unsigned int index, struct device **opened,
+		struct error *error)
+{
+	struct device *device = calloc(1, sizeof(*device));
+	const struct port_hooks hooks = {engine->events, device, port_changed, quiesce, port_warns};
+	int result;
+
+	if (!device)
+		return error_set(error, ENOMEM, "out of memory");
+	device->engine = engine;
+	device->index = index;
+	device->config = &engine->config.devices[index];
+
+	result = port_open(&device->config->port, &hooks, &device->port, error);
+	if (!result &&
+	    (key_table_init(&device->keys) || directory_init(&device->qps, QP_SLOT_BITS) ||
+	     add_stations(device) || gsi_open(device)))
+		result = error_set(error, ENOMEM, "out of memory or descriptors for %s",
+				   device->config->name);
+	if (!result && device->config->impairment)
+		result = impair_device(device, device->config->impairment, error);
+	if (result) {
+		device_close(device);
+		return result;
+	}
+	device->link_awaited =
+		engine->config.home == HOME_PROGRAM && port_abilities(device->port)->links_late;
+	update_link(device);
+	*opened = device;
+	return 0;
+}
+
+void device_close(struct device *device)
+{
+	gsi_close(device);
+	impair_close(device);
+	while (device->station_count)
+		station_destroy(device->stations[--device->station_count]);
+	directory_fini(&device->qps);
+	key_table_fini(&device->keys);
+	if (device->port)
+		port_close(device->port);
+	free(device);
+}
+
+struct tally {
+	const struct station *station;
+	uint64_t *sums;
+};
+
+static void add_counters(void *arg)
+{
+	const struct tally *tally = arg;
+
+	for (unsigned int i = 0; i < COUNTER_COUNT; i++)
+		tally->sums[i] += tally->station->lane.counters[i];
+}
+
+void device_read_counters(struct device *device, uint64_t counters[COUNTER_COUNT])
+{
+	memset(counters, 0, COUNTER_COUNT * sizeof(counters[0]));
+	for (unsigned int i = 0; i < device->station_count; i++)
+		worker_inspect(device->stations[i]->worker, add_counters,
+			       &(struct tally){device->stations[i], counters});
+}
+
+/* The GUID is the MAC as a modified EUI-64, as other RoCE devices make it. */
+void device_describe(const struct device *device, struct abi_device *description)
+{
+	const uint8_t *mac = device->link.mac;
+	const uint8_t guid[] = {mac[0] ^ 2, mac[1], mac[2], 0xff, 0xfe, mac[3], mac[4], mac[5]};
+
+	snprintf(description->name, sizeof(description->name), "%s", device->config->name);
+	memcpy(description->guid, guid, sizeof(guid));
+}
+
+struct device *device_find(const struct engine *engine, const char name[ABI_NAME_MAX])
+{
+	for (unsigned int i = 0; i < engine->device_count; i++) {
+		if (strncmp(engine->devices[i]->config->name, name, ABI_NAME_MAX) == 0)
+			return engine->devices[i];
+	}
+	return NULL;
+}

@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* One verbs device: a port, the tables that its workers read, and a station on each worker. */
+#pragma once
+
+#include "abi/control.h"
+#include "control/object.h"
+#include "control/state.h"
+#include "mem/keys.h"
+#include "transport/counters.h"
+#include "transport/path.h"
+
+struct account;
+struct group;
+struct gsi;
+struct impairment;
+struct station;
+
+struct device {
+	/* Workers read these. */
+	unsigned int index;
+	struct port *port;
+	struct key_table keys;
+	struct directory qps; /* of struct hosted_qp */
+	struct gsi *gsi;
+	unsigned int station_count;
+	struct station *stations[LIMIT_WORKERS];
+	_Atomic uint64_t events_lost; /* because a client left its pipe full */
+
+	/* The control thread's */
+	struct engine *engine;
+	const struct device_config *config;
+	struct link link; /* each lane has a copy */
+	bool link_up;
+	bool link_awaited; /* it counts as up, since the program that we are in can't wait for it */
+	struct impairment *impairment; /* NULL until it first has one */
+	unsigned int object_counts[OBJECT_KINDS];
+	unsigned int group_count;
+	LIST_HEAD(, group) groups;
+	LIST_HEAD(, account) accounts;
+};
+
+int device_check_name(const char *name, struct error *error);
+
+/* How much of DPDK's memory a device takes, beside its port. */
+size_t device_memory(unsigned int workers);
+
+/* Only while the workers are not running. */
+int device_open(struct engine *engine, unsigned int index, struct device **device,
+		struct error *error);
+void device_close(struct device *device);
+
+struct device *device_find(const struct engine *engine, const char name[ABI_NAME_MAX]);
+
+/* Sums over the workers. */
+void device_read_counters(struct device *device, uint64_t counters[COUNTER_COUNT]);
+
+void device_describe(const struct device *device, struct abi_device *description);
+enum ibv_mtu device_mtu(const struct device *device);

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* UD multicast: the groups that a device has joined, and the QPs that are attached to each. */
+#pragma once
+
+#include "control/client.h"
+#include "datapath/port_queue.h"
+
+void multicast_serve_attach(struct call *call);
+void multicast_serve_detach(struct call *call);
+bool multicast_is_attached(const struct hosted_qp *hosted);
+void multicast_detach_all(struct hosted_qp *hosted);
+
+/* On a worker: gives a verified packet to this station's members of its group. */
+void multicast_deliver(struct station *station, const struct packet *packet);

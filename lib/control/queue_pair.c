@@ -1,0 +1,238 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "control/queue_pair.h"
+
+#include <errno.h>
+
+#include "control/address.h"
+#include "control/device.h"
+#include "control/memory.h"
+#include "control/multicast.h"
+#include "control/queues.h"
+#include "datapath/port_queue.h"
+#include "transport/qp_state.h"
+
+_Static_assert(sizeof(struct hosted_qp) < 1920,
+	       "an idle QP takes under 2 KiB, its handle included");
+
+/* What a QP is made of. */
+struct parts {
+	struct hosted_pd *pd;
+	struct hosted_cq *send_cq;
+	struct hosted_cq *recv_cq;
+	struct hosted_srq *srq;
+	struct shared_range send_memory;
+	struct shared_range recv_memory;
+};
+
+static bool check_shape(struct call *call, const struct abi_qp *wanted)
+{
+	const struct ibv_qp_cap *cap = &wanted->cap;
+
+	if (wanted->type != IBV_QPT_RC && wanted->type != IBV_QPT_UC && wanted->type != IBV_QPT_UD)
+		call_refuse(call, EOPNOTSUPP, "a QP is RC, UC or UD");
+	else if (wanted->create_flags)
+		call_refuse(call, EOPNOTSUPP, "create_flags %#x are not supported",
+			    wanted->create_flags);
+	else if (cap->max_send_wr > LIMIT_WR || cap->max_send_sge > LIMIT_SGE ||
+		 (!wanted->srq && (cap->max_recv_wr > LIMIT_WR || cap->max_recv_sge > LIMIT_SGE)))
+		call_refuse(call, EINVAL, "a queue holds at most %d requests of %d elements",
+			    LIMIT_WR, LIMIT_SGE);
+	else if (cap->max_inline_data > LIMIT_INLINE)
+		call_refuse(call, EINVAL, "at most %d bytes can be inline", LIMIT_INLINE);
+	return !call->reply.error;
+}
+
+static bool find_parts(struct call *call, const struct abi_qp *wanted, struct parts *parts)
+{
+	const struct ibv_qp_cap *cap = &wanted->cap;
+	const uint32_t send_stride = abi_send_stride(cap->max_send_sge, cap->max_inline_data);
+
+	parts->pd = object_find(call, wanted->pd, OBJECT_PD);
+	parts->send_cq = object_find(call, wanted->send_cq, OBJECT_CQ);
+	parts->recv_cq = object_find(call, wanted->recv_cq, OBJECT_CQ);
+	segment_find_queue(call, &wanted->send_memory,
+			   abi_work_queue_size(cap->max_send_wr, send_stride), &parts->send_memory);
+	if (wanted->srq)
+		parts->srq = object_find(call, wanted->srq, OBJECT_SRQ);
+	else
+		segment_find_queue(
+			call, &wanted->recv_memory,
+			abi_work_queue_size(cap->max_recv_wr, abi_recv_stride(cap->max_recv_sge)),
+			&parts->recv_memory);
+	return !call->reply.error;
+}
+
+static struct station *least_loaded(const struct device *device)
+{
+	struct station *best = device->stations[0];
+
+	for (unsigned int i = 1; i < device->station_count; i++) {
+		if (device->stations[i]->qp_count < best->qp_count)
+			best = device->stations[i];
+	}
+	return best;
+}
+
+static void end_on_worker(void *arg)
+{
+	struct hosted_qp *hosted = arg;
+
+	station_forget(hosted);
+	qp_reset(&hosted->qp);
+}
+
+static void finish_qp(void *object)
+{
+	struct hosted_qp *hosted = object;
+	struct station *station = hosted->station;
+
+	multicast_detach_all(hosted);
+	directory_set(&station->device->qps, hosted->qpn, NULL);
+	worker_call(station->worker, end_on_worker, hosted);
+	/* Another worker may be looking at it, to learn where to hand a frame. */
+	if (station->device->station_count > 1)
+		engine_quiesce(station->device->engine);
+
+	station->qp_count--;
+	for (size_t i = 0; i < RTE_DIM(hosted->uses); i++)
+		object_release(hosted->uses[i]);
+}
+
+static bool qp_is_busy(const void *object)
+{
+	return multicast_is_attached(object);
+}
+
+static void assemble(struct hosted_qp *hosted, const struct abi_qp *wanted,
+		     const struct parts *parts)
+{
+	struct client *client = hosted->object.client;
+	void *const uses[] = {parts->pd,
+			      parts->send_cq,
+			      parts->recv_cq,
+			      parts->srq,
+			      parts->send_memory.segment,
+			      parts->recv_memory.segment};
+	const struct qp_config config = {
+		.lane = &hosted->station->lane,
+		.type = wanted->type,
+		.scope = {&client->device->keys, &parts->pd->domain, hosted->qpn},
+		.cookie = wanted->cookie,
+		.signal_all = wanted->signal_all,
+		.cap = wanted->cap,
+		.send_cq = &parts->send_cq->cq,
+		.recv_cq = &parts->recv_cq->cq,
+		.srq = parts->srq ? &parts->srq->queue : NULL,
+		.send_memory = parts->send_memory.at,
+		.recv_memory = parts->recv_memory.at,
+		.events = object_events(&hosted->object, ABI_ASYNC_EVENTS, &client->events),
+	};
+
+	_Static_assert(sizeof(uses) == sizeof(hosted->uses), "every part is held");
+	for (size_t i = 0; i < RTE_DIM(uses); i++)
+		hosted->uses[i] = object_hold(uses[i]);
+	qp_init(&hosted->qp, &config);
+}
+
+void qp_serve_create(struct call *call)
+{
+	static const struct object_class class = {OBJECT_QP, sizeof(struct hosted_qp), qp_is_busy,
+						  finish_qp};
+	struct device *device = call->client->device;
+	const struct abi_qp *wanted = &call->request.qp;
+	struct parts parts = {0};
+	struct hosted_qp *hosted;
+
+	if (!check_shape(call, wanted) || !find_parts(call, wanted, &parts))
+		return;
+	hosted = object_create(call, &class);
+	if (!hosted)
+		return;
+
+	hosted->station = least_loaded(device);
+	hosted->station->qp_count++;
+	hosted->qpn = directory_pick(&device->qps);
+	assemble(hosted, wanted, &parts);
+	directory_set(&device->qps, hosted->qpn, hosted);
+	call->reply.qp.qpn = hosted->qpn;
+	call->reply.qp.worker = hosted->station->worker->index;
+}
+
+struct change {
+	struct hosted_qp *hosted;
+	const struct abi_modify *modify;
+	const struct abi_address *address; /* NULL until the next hop is known */
+	const char *refusal;
+};
+
+/* With an address still to be resolved it only checks, so that a wrong call fails at once. */
+static void modify_on_worker(void *arg)
+{
+	struct change *change = arg;
+	const struct ibv_qp_attr *attr = &change->modify->attr;
+	const uint32_t mask = change->modify->mask;
+	struct qp *qp = &change->hosted->qp;
+	const uint32_t remote_qpn =
+		mask & IBV_QP_DEST_QPN ? attr->dest_qp_num : qp->attr.dest_qp_num;
+	struct path path;
+
+	change->refusal = qp_check_modify(qp, attr, mask);
+	if (change->refusal || ((mask & IBV_QP_AV) && !change->address))
+		return;
+	if (change->address &&
+	    !path_init(&path, &qp->lane->link, change->address, qp->qpn, remote_qpn)) {
+		change->refusal = "the source GID has gone";
+		return;
+	}
+	qp_modify(qp, attr, mask, &path);
+	station_schedule(change->hosted);
+	/* A flush has made completions, whose events can't wait for a round that may be held up. */
+	lane_notify(qp->lane);
+}
+
+static void modify(struct call *call, const struct abi_address *address)
+{
+	struct change change = {
+		.hosted = object_find(call, call->request.handle, OBJECT_QP),
+		.modify = &call->request.modify,
+		.address = address,
+	};
+
+	if (change.hosted)
+		worker_call(change.hosted->station->worker, modify_on_worker, &change);
+	if (change.refusal)
+		call_refuse(call, EINVAL, "%s", change.refusal);
+}
+
+void qp_serve_modify(struct call *call)
+{
+	const struct abi_modify *wanted = &call->request.modify;
+
+	if (wanted->mask & (IBV_QP_ALT_PATH | IBV_QP_RATE_LIMIT))
+		call_refuse(call, EOPNOTSUPP, "alternate paths and rate limits are not supported");
+	else
+		modify(call, NULL);
+	if (!call->reply.error && (wanted->mask & IBV_QP_AV))
+		address_resolve(call, &wanted->attr.ah_attr, modify);
+}
+
+struct query {
+	const struct qp *qp;
+	struct ibv_qp_attr *attr;
+};
+
+static void query_on_worker(void *arg)
+{
+	const struct query *query = arg;
+
+	qp_query(query->qp, query->attr);
+}
+
+void qp_serve_query(struct call *call)
+{
+	const struct hosted_qp *hosted = object_find(call, call->request.handle, OBJECT_QP);
+
+	if (hosted)
+		worker_call(hosted->station->worker, query_on_worker,
+			    &(struct query){&hosted->qp, &call->reply.qp_attr});
+}

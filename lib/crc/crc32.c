@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "crc/crc32.h"
+
+#include <isa-l/crc.h>
+#include <string.h>
+
+#include "crc/crc32_method.h"
+
+static uint32_t isal_update(uint32_t crc, const void *data, size_t len)
+{
+	return crc32_gzip_refl(crc, data, len);
+}
+
+static uint32_t isal_copy(uint32_t crc, void *to, const void *from, size_t len)
+{
+	return len ? crc32_gzip_refl(crc, memcpy(to, from, len), len) : crc;
+}
+
+static uint32_t isal_masked(uint32_t crc, const void *data, size_t len,
+			    const struct crc32_mask *mask)
+{
+	const size_t head = len < CRC32_MASKED_MAX ? len : CRC32_MASKED_MAX;
+	uint8_t masked[CRC32_MASKED_MAX] = {0};
+
+	memcpy(masked, data, head);
+	for (size_t i = 0; i < sizeof(masked); i++)
+		masked[i] |= mask->bytes[i];
+	crc = crc32_gzip_refl(crc, masked, head);
+	return head < len ? crc32_gzip_refl(crc, (const uint8_t *)data + head, len - head) : crc;
+}
+
+const struct crc32_method crc32_isal = {"isal", isal_update, isal_copy, isal_masked};
+
+static const struct crc32_method *chosen = &crc32_isal;
+
+__attribute__((constructor)) static void choose(void)
+{
+	const struct crc32_method *vector = crc32_vector();
+
+	if (vector)
+		chosen = vector;
+}
+
+const struct crc32_method *crc32_chosen(void)
+{
+	return chosen;
+}
+
+uint32_t crc32_update(uint32_t crc, const void *data, size_t len)
+{
+	return chosen->update(crc, data, len);
+}
+
+uint32_t crc32_copy(uint32_t crc, void *to, const void *from, size_t len)
+{
+	return chosen->copy(crc, to, from, len);
+}
+
+uint32_t crc32_masked(uint32_t crc, const void *data, size_t len, const struct crc32_mask *mask)
+{
+	return chosen->masked(crc, data, len, mask);
+}

@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * One worker's share of one device: the QPs that it owns there, and a queue of the port if there
+ * are enough to go round. A frame that reaches the wrong worker, or that must leave by another's
+ * queue, is handed over through a ring.
+ */
+#pragma once
+
+#include "control/object.h"
+#include "datapath/meter.h"
+#include "datapath/worker.h"
+#include "transport/qp.h"
+
+struct device;
+struct impairers;
+struct membership;
+struct rte_ring;
+struct tap;
+
+struct hosted_qp {
+	/* Any worker may read these three, so they stay apart from what the owner writes. */
+	struct object object;
+	struct station *station;
+	uint32_t qpn;
+
+	struct object *uses[6]; /* its domain, queues and segments; the control thread's */
+
+	alignas(CACHE_LINE) TAILQ_ENTRY(hosted_qp) ready_link;
+	bool ready;
+	struct meter meter; /* what each turn touches of it shares this line */
+	struct timer timer;
+	struct qp qp;
+};
+
+struct station {
+	struct device *device;
+	struct worker *worker;
+	struct station *gateway; /* whose port queue it transmits on: itself if it has one */
+	struct rte_ring *handed_in;
+	struct rte_ring *handed_out;
+	unsigned int qp_count; /* the control thread's */
+
+	alignas(CACHE_LINE) TAILQ_HEAD(, hosted_qp) ready;
+	LIST_HEAD(, membership) memberships;
+	struct tap *tap;	/* while the device is being captured */
+	uint64_t refused_since; /* when the port stopped taking frames, or 0 */
+	uint64_t bursts;	/* received */
+	uint64_t streamed;	/* frames from the port since the last pause or post */
+	uint64_t streamed_at;
+	uint32_t last_found; /* a QP number */
+	bool impaired;
+	struct impairers *impairers;
+	struct lane lane;
+};
+
+static inline bool station_has_port_queue(const struct station *station)
+{
+	return station->gateway == station;
+}
+
+/* How much of DPDK's memory a station takes. */
+size_t station_memory(void);
+
+/* The device's earlier stations must exist. Returns NULL when out of memory. */
+struct station *station_create(struct device *device, struct worker *worker,
+			       const struct pools *pools);
+void station_destroy(struct station *station);
+
+/* From any thread: sends a frame from outside a lane. Frees it and returns false if it can't. */
+bool station_inject(struct station *station, struct rte_mbuf *frame, bool local);
+
+/* The rest is for the station's worker. The first two return true if they did any work. */
+
+bool station_receive(struct station *station, uint64_t now);
+bool station_transmit(struct station *station);
+void station_doorbell(struct station *station, const struct client *client, uint32_t qpn);
+void station_expire(struct timer *timer);
+
+/* Gives the QP a turn in the next station_transmit(). */
+static inline void station_schedule(struct hosted_qp *hosted)
+{
+	if (!hosted->ready)
+		TAILQ_INSERT_TAIL(&hosted->station->ready, hosted, ready_link);
+	hosted->ready = true;
+}
+
+static inline void station_deliver(struct hosted_qp *hosted, const struct packet *packet)
+{
+	hosted->meter.bytes.received += packet->payload_len;
+	qp_receive(&hosted->qp, packet);
+	station_schedule(hosted);
+}
+
+void station_forget(struct hosted_qp *hosted);
+
+/* True if it has work that must wait for something that won't signal. */
+bool station_is_held_up(const struct station *station);
+
+/* When it next has work that is not on a timer, or UINT64_MAX. */
+uint64_t station_deadline(const struct station *station);
+
+/* As port_prepare_sleep() and port_resume(). */
+bool station_prepare_sleep(struct station *station);
+void station_resume(struct station *station);

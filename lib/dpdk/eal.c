@@ -1,0 +1,224 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "dpdk/eal.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <rte_eal.h>
+#include <rte_errno.h>
+
+#include "dpdk/eal_log.h"
+#include "port/ethdev/ethdev.h"
+
+#define MIB ((size_t)1 << 20)
+#define EAL_OWN_MEMORY (16 * MIB)
+#define OWN_ARGUMENTS_MAX 16
+
+struct command_line {
+	char **words;
+	int count;
+	char lcores[32];
+	char megabytes[32];
+};
+
+static void add(struct command_line *line, const char *word)
+{
+	/* EAL reorders the words but changes none. */
+	line->words[line->count++] = (char *)word;
+}
+
+static bool user_gave(const struct eal_config *config, const char *option)
+{
+	for (unsigned int i = 0; i < config->argument_count; i++)
+		if (strncmp(config->arguments[i], option, strlen(option)) == 0)
+			return true;
+	return false;
+}
+
+static size_t memory_needed(const struct eal_config *config)
+{
+	size_t bytes = EAL_OWN_MEMORY + config->memory;
+
+	for (unsigned int i = 0; i < config->port_count; i++)
+		bytes += ethdev_memory(&config->ports[i]);
+	return RTE_ALIGN_CEIL(bytes, 2 * MIB);
+}
+
+/* Only taking the pages shows that they are free and that our cgroup may have them. */
+static bool huge_pages_usable(size_t bytes)
+{
+	const int fd = memfd_create("uroce-probe", MFD_CLOEXEC | MFD_HUGETLB);
+	bool usable;
+
+	if (fd < 0)
+		return false;
+	usable = fallocate(fd, 0, 0, (off_t)bytes) == 0;
+	close(fd);
+	return usable;
+}
+
+/* Returns whether any port is a PCI device. No other device may be touched. */
+static bool add_devices(struct command_line *line, const struct eal_config *config)
+{
+	const int before = line->count;
+
+	for (unsigned int i = 0; i < config->port_count; i++) {
+		const char *device = port_argument(config->ports[i].spec, &pci_kind);
+
+		if (device) {
+			add(line, "-a");
+			add(line, device);
+		}
+	}
+	if (line->count > before)
+		return true;
+	add(line, "--no-pci");
+	add(line, "--iova-mode=va");
+	return false;
+}
+
+static int add_memory(struct command_line *line, const struct eal_config *config, bool for_pci,
+		      struct error *error)
+{
+	const size_t bytes = memory_needed(config);
+	const bool user_chose =
+		user_gave(config, "--socket-mem") || user_gave(config, "--huge-dir");
+
+	if (!user_gave(config, "--no-huge") && (user_chose || huge_pages_usable(bytes))) {
+		add(line, user_chose ? "--no-shconf" : "--in-memory");
+	} else if (for_pci && !user_gave(config, "--no-huge")) {
+		return error_set(error, ENOMEM,
+				 "a pci port needs %zu MiB of free huge pages; reserve them with "
+				 "`dpdk-hugepages.py --setup %zuM`",
+				 bytes / MIB, bytes / MIB);
+	} else {
+		add(line, "--no-huge");
+		add(line, "--no-shconf");
+	}
+	if (!user_gave(config, "--socket-mem")) {
+		(void)snprintf(line->megabytes, sizeof(line->megabytes), "-m%zu", bytes / MIB);
+		add(line, line->megabytes);
+	}
+	return 0;
+}
+
+/* One lcore, the caller. By default EAL would start a thread for every CPU. */
+static void add_lcore(struct command_line *line, const struct eal_config *config)
+{
+	if (user_gave(config, "-l") || user_gave(config, "-c") || user_gave(config, "--lcores"))
+		return;
+	(void)snprintf(line->lcores, sizeof(line->lcores), "--lcores=0@%d", sched_getcpu());
+	add(line, line->lcores);
+}
+
+/* Returns 0 or an errno. EAL's threads inherit a mask that leaves all signals to the caller. */
+static int initialise(struct command_line *line)
+{
+	sigset_t all, signals;
+	cpu_set_t cpus;
+	int code = pthread_getaffinity_np(pthread_self(), sizeof(cpus), &cpus);
+
+	if (code)
+		return code;
+	sigfillset(&all);
+	pthread_sigmask(SIG_BLOCK, &all, &signals);
+	if (rte_eal_init(line->count, line->words) < 0)
+		code = rte_errno ? rte_errno : EINVAL;
+	pthread_sigmask(SIG_SETMASK, &signals, NULL);
+	pthread_setaffinity_np(pthread_self(), sizeof(cpus), &cpus);
+	return code;
+}
+
+static int start_with(struct command_line *line, const struct eal_config *config,
+		      struct error *error)
+{
+	int code;
+
+	add(line, "dpdk");
+	if (!config->telemetry)
+		add(line, "--no-telemetry");
+	else if (!user_gave(config, "--file-prefix"))
+		add(line, "--file-prefix=uroce");
+	add_lcore(line, config);
+	code = add_memory(line, config, add_devices(line, config), error);
+	if (code)
+		return code;
+	for (unsigned int i = 0; i < config->argument_count; i++)
+		add(line, config->arguments[i]);
+
+	code = initialise(line);
+	if (code)
+		return error_set(error, code, "DPDK did not start (%s); %s", eal_log_cause(code),
+				 config->argument_count ? "check the EAL arguments after `--`"
+							: SEE_DPDK_LOG);
+	return 0;
+}
+
+static char **allocate_words(const struct eal_config *config)
+{
+	return calloc(OWN_ARGUMENTS_MAX + 2 * (size_t)config->port_count + config->argument_count,
+		      sizeof(char *));
+}
+
+int eal_check_memory(const struct eal_config *config, struct error *error)
+{
+	struct command_line line = {.words = allocate_words(config)};
+	const int result = line.words ? add_memory(&line, config, add_devices(&line, config), error)
+				      : error_set(error, ENOMEM, "out of memory");
+
+	free(line.words);
+	return result;
+}
+
+int eal_start(const struct eal_config *config, struct error *error)
+{
+	struct command_line line = {.words = allocate_words(config)};
+	int result;
+
+	if (line.words && eal_log_capture(user_gave(config, "--log-level")) == 0)
+		result = start_with(&line, config, error);
+	else
+		result = error_set(error, ENOMEM, "out of memory");
+	free(line.words);
+	return result;
+}
+
+static pthread_key_t registration;
+
+static void unregister_thread(void *unused __rte_unused)
+{
+	rte_thread_unregister();
+}
+
+static void create_registration(void)
+{
+	pthread_key_create(&registration, unregister_thread);
+}
+
+static void flush_cache(struct rte_mempool *pool, void *lcore)
+{
+	struct rte_mempool_cache *cache = rte_mempool_default_cache(pool, *(unsigned int *)lcore);
+
+	if (cache)
+		rte_mempool_cache_flush(cache, pool);
+}
+
+void eal_take_turn(unsigned int *last_lcore)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, create_registration);
+	/* A thread that gets no lcore works without caches, only slower. */
+	if (!pthread_getspecific(registration) && pthread_setspecific(registration, &once) == 0)
+		rte_thread_register();
+	if (rte_lcore_id() == *last_lcore)
+		return;
+	rte_mempool_walk(flush_cache, last_lcore);
+	*last_lcore = rte_lcore_id();
+}

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Starting DPDK's environment quietly, with no privileges and no huge pages where none are needed.
+ */
+#pragma once
+
+#include <stddef.h>
+
+#include "base/error.h"
+#include "net/port.h"
+
+struct eal_config {
+	const struct port_config *ports; /* all that will be opened; may be none */
+	unsigned int port_count;
+	/*
+	 * Bytes that the caller will allocate, beside what the ports need. Without huge pages a
+	 * pool takes whole pages for each object that is larger than one: 8 KiB for a full frame.
+	 */
+	size_t memory;
+	char *const *arguments; /* the user's own EAL arguments */
+	unsigned int argument_count;
+	bool telemetry; /* open its socket, under the file prefix "uroce" */
+};
+
+/*
+ * Call once, before any other use of DPDK. Shares nothing with other DPDK processes and leaves the
+ * caller's CPU affinity as it was. Returns 0 or a negative errno.
+ *
+ * DPDK then lasts as long as the process: rte_eal_cleanup() would unmap memory that EAL's interrupt
+ * thread goes on reading.
+ */
+int eal_start(const struct eal_config *config, struct error *error);
+
+/* Fails as eal_start() would for lack of huge pages. It holds them for a moment to find out. */
+int eal_check_memory(const struct eal_config *config, struct error *error);
+
+/*
+ * For threads that are not ours, and use the pools in turn under one lock. Gives the caller mempool
+ * caches and empties those of the thread before, so that many threads can't drain the pools.
+ * `last_lcore` starts as LCORE_ID_ANY.
+ */
+void eal_take_turn(unsigned int *last_lcore);

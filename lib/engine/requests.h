@@ -1,7 +1,0 @@
-/* SPDX-License-Identifier: BSD-3-Clause */
-/* Which function serves each control request. */
-#pragma once
-
-#include "engine/client.h"
-
-void requests_serve(struct call *call);

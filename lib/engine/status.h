@@ -1,7 +1,0 @@
-/* SPDX-License-Identifier: BSD-3-Clause */
-/* The daemon's state, for `uroce status` and `uroce top`. */
-#pragma once
-
-#include "engine/client.h"
-
-void status_serve(struct call *call);

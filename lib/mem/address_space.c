@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "mem/address_space.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "mem/pager.h"
+
+/* process_vm loses a process that stops being dumpable or whose first thread ends. Its file stays.
+ */
+static bool needs_file(const struct space *space, ssize_t moved)
+{
+	return space->access != SPACE_PROCESS_VM ||
+	       (moved < 0 && (errno == EPERM || errno == ESRCH));
+}
+
+bool space_read(const struct space *space, uint64_t address, size_t len, const struct iovec *pieces,
+		unsigned int count)
+{
+	const struct iovec range = {.iov_base = (void *)(uintptr_t)address, .iov_len = len};
+	ssize_t moved = -1;
+
+	if (space->access == SPACE_PROCESS_VM)
+		moved = process_vm_readv(space->pid, pieces, count, &range, 1, 0);
+	if (needs_file(space, moved))
+		moved = preadv(space->mem_file, pieces, (int)count, (off_t)address);
+	return moved == (ssize_t)len;
+}
+
+bool space_write(const struct space *space, uint64_t address, size_t len,
+		 const struct iovec *pieces, unsigned int count)
+{
+	const struct iovec range = {.iov_base = (void *)(uintptr_t)address, .iov_len = len};
+	ssize_t moved = -1;
+
+	if (space->access == SPACE_PROCESS_VM)
+		moved = process_vm_writev(space->pid, pieces, count, &range, 1, 0);
+	if (needs_file(space, moved))
+		moved = pwritev(space->mem_file, pieces, (int)count, (off_t)address);
+	return moved == (ssize_t)len;
+}
+
+/* Any other file could block a worker, or act on a write with the daemon's rights. */
+static bool is_mem_file(int fd)
+{
+	char link[48];
+	char target[PATH_MAX] = {0};
+	struct statfs filesystem;
+	const char *name;
+
+	snprintf(link, sizeof(link), "/proc/thread-self/fd/%d", fd);
+	if (fstatfs(fd, &filesystem) < 0 || filesystem.f_type != PROC_SUPER_MAGIC ||
+	    readlink(link, target, sizeof(target) - 1) < 0)
+		return false;
+	name = strrchr(target, '/');
+	return name && strcmp(name, "/mem") == 0;
+}
+
+static bool finds_probe(const struct space *space, const struct space_claim *claim)
+{
+	uint64_t value;
+	const struct iovec piece = {.iov_base = &value, .iov_len = sizeof(value)};
+
+	return space_read(space, claim->probe_address, sizeof(value), &piece, 1) &&
+	       value == claim->probe_value;
+}
+
+void space_open(struct space *space, const struct space_claim *claim)
+{
+	/*
+	 * process_vm is twice as fast, but a pid outlives exec: a client with fewer rights than
+	 * ours could aim us at a setuid program. The file goes dead at exec.
+	 */
+	*space = (struct space){.access = SPACE_PROCESS_VM, .pid = claim->pid, .mem_file = -1};
+	if (claim->uid != geteuid() || claim->pid <= 0 || !finds_probe(space, claim))
+		space->access = SPACE_MEM_FILE;
+	if (claim->mem_file >= 0 && is_mem_file(claim->mem_file))
+		space->mem_file = fcntl(claim->mem_file, F_DUPFD_CLOEXEC, 0);
+	if (!finds_probe(space, claim))
+		space_close(space);
+}
+
+void space_close(struct space *space)
+{
+	if (space->access != SPACE_UNREACHABLE && space->mem_file >= 0)
+		close(space->mem_file);
+	pager_destroy(space->pager);
+	*space = (struct space){.access = SPACE_UNREACHABLE, .mem_file = -1};
+}
+
+const char *space_access_name(const struct space *space)
+{
+	static const char *const names[] = {
+		[SPACE_UNREACHABLE] = "none",
+		[SPACE_PROCESS_VM] = "process_vm",
+		[SPACE_MEM_FILE] = "proc_mem",
+	};
+
+	return names[space->access];
+}

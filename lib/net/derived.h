@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Addressing with no kernel interface: every peer is on the link, and its MAC is computed. */
+#pragma once
+
+#include "net/kind.h"
+
+void derived_mac(const struct ip_addr *addr, uint8_t mac[MAC_LEN]);
+
+/* From the port's MAC and configured addresses. */
+void derived_set_gids(struct port *port);
+
+/* As port_source_for(), for a destination that is not ours. */
+int derived_source_for(const struct port *port, const struct ip_addr *dst);

@@ -1,0 +1,147 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* From a destination to the GID and the MAC to use. */
+#include "net/resolve.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include <event2/event.h>
+
+#include "net/derived.h"
+#include "net/gids.h"
+#include "net/route.h"
+#include "port/firewall/firewall.h"
+
+#define FIRST_PAUSE_US 250U
+#define LONGEST_PAUSE_US 50000U
+
+struct port_lookup {
+	LIST_ENTRY(port_lookup) others;
+	struct port *port;
+	struct port_gid gid;
+	struct ip_addr dst;
+	struct event *timer;
+	uint64_t left_us;
+	uint32_t pause_us;
+	port_resolved_fn *done;
+	void *arg;
+};
+
+static int find_mac(const struct port_lookup *lookup, uint8_t mac[MAC_LEN])
+{
+	const struct port *port = lookup->port;
+	const struct ip_addr *dst = &lookup->dst;
+
+	if (!lookup->gid.valid)
+		return -EADDRNOTAVAIL;
+	if (ip_is_multicast(dst))
+		ip_multicast_mac(dst, mac);
+	else if (gids_find(port->state.gids, dst) >= 0)
+		memcpy(mac, port->state.mac, MAC_LEN);
+	else if (ip_is_v4(dst) != ip_is_v4(&lookup->gid.addr) || ip_is_unspecified(dst) ||
+		 port->kind == &loop_kind)
+		return -ENETUNREACH;
+	else if (port->kind->uses_sockets)
+		return route_check(&lookup->gid, dst);
+	else if (port->ifindex)
+		return route_next_hop_mac(&lookup->gid, dst, mac);
+	else
+		derived_mac(dst, mac);
+	return 0;
+}
+
+static int look_again_later(struct port_lookup *lookup)
+{
+	const uint32_t pause_us = (uint32_t)RTE_MIN((uint64_t)lookup->pause_us, lookup->left_us);
+
+	lookup->left_us -= pause_us;
+	lookup->pause_us = RTE_MIN(2 * pause_us, LONGEST_PAUSE_US);
+	return evtimer_add(lookup->timer, &(struct timeval){.tv_usec = pause_us});
+}
+
+static void look(evutil_socket_t fd, short what, void *arg)
+{
+	struct port_lookup *lookup = arg;
+	port_resolved_fn *done = lookup->done;
+	void *done_arg = lookup->arg;
+	uint8_t mac[MAC_LEN] = {0};
+	const int result = find_mac(lookup, mac);
+
+	(void)fd;
+	(void)what;
+	if (result == -EAGAIN && lookup->left_us > 0 && look_again_later(lookup) == 0)
+		return;
+	if (result == 0 && lookup->port->firewall)
+		firewall_announce(lookup->port->firewall, &lookup->gid.addr, &lookup->dst);
+	port_resolve_cancel(lookup);
+	done(done_arg, result == -EAGAIN ? -ETIMEDOUT : result, mac);
+}
+
+struct port_lookup *port_resolve(struct port *port, unsigned int gid_index,
+				 const struct ip_addr *dst, unsigned int timeout_ms,
+				 port_resolved_fn *done, void *arg)
+{
+	struct port_lookup *lookup = malloc(sizeof(*lookup));
+
+	if (!lookup)
+		return NULL;
+	*lookup = (struct port_lookup){
+		.port = port,
+		.dst = *dst,
+		.timer = evtimer_new(port->hooks.events, look, lookup),
+		.left_us = (uint64_t)timeout_ms * 1000,
+		.pause_us = FIRST_PAUSE_US,
+		.done = done,
+		.arg = arg,
+	};
+	if (!lookup->timer) {
+		free(lookup);
+		return NULL;
+	}
+	if (gid_index < PORT_GIDS)
+		lookup->gid = port->state.gids[gid_index];
+	LIST_INSERT_HEAD(&port->lookups, lookup, others);
+	event_active(lookup->timer, EV_TIMEOUT, 0);
+	return lookup;
+}
+
+void port_resolve_cancel(struct port_lookup *lookup)
+{
+	LIST_REMOVE(lookup, others);
+	event_free(lookup->timer);
+	free(lookup);
+}
+
+void resolve_cancel_all(struct port *port)
+{
+	for (struct port_lookup *lookup = LIST_FIRST(&port->lookups), *next; lookup;
+	     lookup = next) {
+		next = LIST_NEXT(lookup, others);
+		port_resolve_cancel(lookup);
+	}
+}
+
+/* The first GID of a group's family, link-local only if there is no other. */
+static int source_for_group(const struct port *port, const struct ip_addr *group)
+{
+	for (int i = 1; i < PORT_GIDS; i++)
+		if (port->state.gids[i].valid &&
+		    ip_is_v4(&port->state.gids[i].addr) == ip_is_v4(group))
+			return i;
+	return ip_is_v4(group) || !is_link_local(&port->state.gids[0].addr) ? -ENETUNREACH : 0;
+}
+
+int port_source_for(struct port *port, const struct ip_addr *dst)
+{
+	const int own = gids_find(port->state.gids, dst);
+
+	if (own >= 0)
+		return own;
+	if (ip_is_multicast(dst))
+		return source_for_group(port, dst);
+	if (port->kind == &loop_kind)
+		return -ENETUNREACH;
+	if (is_link_local(dst))
+		return is_link_local(&port->state.gids[0].addr) ? 0 : -ENETUNREACH;
+	return port->ifindex ? route_source_for(port, dst) : derived_source_for(port, dst);
+}

@@ -1,0 +1,7 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The rest of what port.h says about lookups. */
+#pragma once
+
+#include "net/kind.h"
+
+void resolve_cancel_all(struct port *port);

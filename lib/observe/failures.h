@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Carries the reasons why QPs failed from the workers, which must never wait, to the control
+ * thread. It logs them and keeps the last few, since a program soon destroys a failed QP.
+ */
+#pragma once
+
+#include <sys/types.h>
+#include <time.h>
+
+#include "base/error.h"
+#include "transport/failure.h"
+#include "wire/address.h"
+
+#define FAILURES_KEPT 8
+
+struct device;
+struct engine;
+
+struct failure {
+	const struct device *device;
+	time_t time;
+	pid_t pid;
+	uid_t uid;
+	char name[16];
+	uint32_t qpn;
+	bool has_peer;
+	uint32_t peer_qpn;
+	struct ip_addr peer;
+	char why[FAILURE_TEXT_MAX];
+};
+
+/* Returns 0 or a negative errno; failures_close() is due either way, before the devices close. */
+int failures_open(struct engine *engine, struct error *error);
+void failures_close(struct engine *engine);
+
+/* Every lane's `on_failure`. */
+void failures_post(const struct qp *qp, const char *why);
+
+/* With an age of 0, the latest. NULL if none so old is kept. */
+const struct failure *failures_recent(const struct engine *engine, unsigned int age);

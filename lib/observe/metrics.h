@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The HTTP server for /metrics, on the control thread. */
+#pragma once
+
+#include "base/error.h"
+
+struct engine;
+
+/* IPV4:PORT or [IPV6]:PORT. This and the next return 0 or a negative errno. */
+int metrics_check_address(const char *address, struct error *error);
+
+/* Does nothing without a `metrics_address`. metrics_close() is due either way. */
+int metrics_open(struct engine *engine, struct error *error);
+void metrics_close(struct engine *engine);

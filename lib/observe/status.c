@@ -1,0 +1,335 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "observe/status.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <jansson.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "abi/status.h"
+#include "control/cma/cma.h"
+#include "control/device.h"
+#include "control/queues.h"
+#include "datapath/impair.h"
+#include "datapath/port_queue.h"
+#include "observe/failures.h"
+#include "observe/readings.h"
+
+/* How many QPs a worker describes between two rounds. Each batch may wait for a processor. */
+#define QP_BATCH 512
+
+struct qp_batch {
+	struct worker *worker;
+	FILE *file;
+	unsigned int count;
+	const struct hosted_qp *qps[QP_BATCH];
+	struct abi_qp_status described[QP_BATCH];
+};
+
+/* QP numbers, PSNs and keys are what keeps one user from another's connections. */
+static bool may_see(const struct client *asker, uid_t owner)
+{
+	return client_is_owner(asker) || asker->uid == owner;
+}
+
+static json_t *json_count(uint64_t count)
+{
+	return json_integer((json_int_t)count);
+}
+
+static json_t *json_address(const struct ip_addr *addr)
+{
+	char text[IP_TEXT_MAX];
+
+	return json_string(ip_format(addr, text));
+}
+
+/* Paths and interface names need not be UTF-8, which JSON must be. */
+static json_t *json_text(const char *text)
+{
+	json_t *string = json_string(text);
+	char *ascii = string ? NULL : strdup(text);
+
+	for (char *c = ascii; c && *c; c++)
+		*c = (char)(*c & 0x80 ? '?' : *c);
+	if (ascii)
+		string = json_string(ascii);
+	free(ascii);
+	return string;
+}
+
+static void describe_qp(const struct hosted_qp *hosted, uint64_t now, struct abi_qp_status *status)
+{
+	const struct qp *qp = &hosted->qp;
+	const struct traffic rate = meter_rate(hosted->meter, now);
+
+	*status = (struct abi_qp_status){
+		.qpn = qp->qpn,
+		.pid = hosted->object.client->pid,
+		.device = (uint8_t)hosted->station->device->index,
+		.worker = (uint8_t)hosted->station->worker->index,
+		.type = (uint8_t)qp->type,
+		.state = (uint8_t)qp->state,
+		.has_peer = qp_has_peer(qp),
+		.peer_qpn = qp->attr.dest_qp_num,
+		.mtu = qp->type == IBV_QPT_UD ? qp->lane->link.roce_mtu : qp->mtu,
+		.send_psn = qp->requester.next_psn,
+		.receive_psn = qp->responder.expected_psn,
+		.replay_entries = replay_count(&qp->requester.replay),
+		.replay_size = REPLAY_ENTRIES_MAX,
+		.receives_available = recv_queue_available(qp->rq),
+		.srq = qp_has_srq(qp) ? qp->rq->events.handle : 0,
+		.retransmits = qp->retransmits,
+		.rnr_waits = qp->rnr_waits,
+		.rnr_refusals = qp->rnr_refusals,
+		.tx_payload_bytes = hosted->meter.bytes.sent,
+		.rx_payload_bytes = hosted->meter.bytes.received,
+		.tx_bits_per_second = rate.sent,
+		.rx_bits_per_second = rate.received,
+		.paced_bits_per_second = qp->congestion.rate,
+	};
+	memcpy(status->peer, &qp->path.dst, sizeof(status->peer));
+	if (qp->share.peer) {
+		status->window_bytes = qp->share.peer->has_window ? qp->share.peer->cwnd.size : 0;
+		status->round_trip_ns = qp->share.peer->cwnd.srtt;
+	}
+}
+
+static void describe_batch(void *arg)
+{
+	struct qp_batch *batch = arg;
+	const uint64_t now = monotonic_ns();
+
+	for (unsigned int i = 0; i < batch->count; i++)
+		describe_qp(batch->qps[i], now, &batch->described[i]);
+}
+
+static void write_batch(struct qp_batch *batch)
+{
+	worker_inspect(batch->worker, describe_batch, batch);
+	fwrite(batch->described, sizeof(batch->described[0]), batch->count, batch->file);
+	batch->count = 0;
+}
+
+static void add_qps(struct qp_batch *batch, const struct client *client)
+{
+	const struct object *object;
+
+	LIST_FOREACH(object, &client->objects[OBJECT_QP], link) {
+		const struct hosted_qp *hosted = (const void *)object;
+
+		if (hosted->station->worker == batch->worker)
+			batch->qps[batch->count++] = hosted;
+		if (batch->count == QP_BATCH)
+			write_batch(batch);
+	}
+}
+
+static bool write_qps(const struct client *asker, FILE *file)
+{
+	const struct engine *engine = asker->engine;
+	struct qp_batch batch = {.file = file};
+	const struct client *client;
+
+	for (unsigned int i = 0; i < engine->worker_count; i++) {
+		batch.worker = engine->workers[i];
+		TAILQ_FOREACH(client, &engine->clients, link) {
+			if (may_see(asker, client->uid))
+				add_qps(&batch, client);
+		}
+		if (batch.count)
+			write_batch(&batch);
+	}
+	return !ferror(file);
+}
+
+static void list_srqs(json_t *list, const struct client *client)
+{
+	const struct object *object;
+
+	LIST_FOREACH(object, &client->objects[OBJECT_SRQ], link) {
+		const struct hosted_srq *srq = (const void *)object;
+
+		json_array_append_new(
+			list, json_pack("{s:o, s:i, s:o}", "handle", json_count(object->handle),
+					"pid", client->pid, "receives_available",
+					json_count(recv_queue_available(&srq->queue))));
+	}
+}
+
+static json_t *describe_gids(const struct port_state *state)
+{
+	json_t *list = json_array();
+
+	for (int i = 0; i < PORT_GIDS; i++) {
+		const struct port_gid *gid = &state->gids[i];
+
+		if (gid->valid)
+			json_array_append_new(
+				list,
+				json_pack("{s:i, s:o, s:o, s:o}", "index", i, "address",
+					  json_address(&gid->addr), "interface",
+					  gid->ifindex ? json_text(gid->ifname) : json_null(),
+					  "vlan",
+					  gid->vlan_id ? json_count(gid->vlan_id) : json_null()));
+	}
+	return list;
+}
+
+static json_t *describe_counters(struct device *device, json_t *meanings)
+{
+	json_t *object = json_object();
+	struct readings readings;
+
+	readings_take(&readings, device);
+	for (unsigned int i = 0; i < readings.count; i++) {
+		const struct reading *reading = &readings.list[i];
+
+		json_object_set_new(object, reading->name, json_count(reading->value));
+		json_object_set_new(meanings, reading->name, json_string(reading->meaning));
+	}
+	return object;
+}
+
+static json_t *describe_device(struct device *device, json_t *meanings)
+{
+	const struct port_state *state = port_state(device->port);
+	const uint8_t *mac = state->mac;
+	json_t *object = json_object();
+	json_t *srqs = json_array();
+	const struct client *client;
+
+	TAILQ_FOREACH(client, &device->engine->clients, link) {
+		if (client->device == device)
+			list_srqs(srqs, client);
+	}
+	json_object_set_new(object, "name", json_string(device->config->name));
+	json_object_set_new(object, "port", json_text(device->config->port.spec));
+	json_object_set_new(object, "link_up", json_boolean(state->link_up));
+	json_object_set_new(object, "mac",
+			    json_sprintf("%02x:%02x:%02x:%02x:%02x:%02x", mac[0], mac[1], mac[2],
+					 mac[3], mac[4], mac[5]));
+	json_object_set_new(object, "mtu", json_count(state->mtu));
+	json_object_set_new(object, "roce_mtu", json_count(device->link.roce_mtu));
+	json_object_set_new(object, "impairment",
+			    device->impairment && device->impairment->rule_count
+				    ? json_text(device->impairment->text)
+				    : json_null());
+	json_object_set_new(object, "gids", describe_gids(state));
+	json_object_set_new(object, "counters", describe_counters(device, meanings));
+	json_object_set_new(object, "srqs", srqs);
+	json_object_set_new(object, "qp_count", json_count(device->object_counts[OBJECT_QP]));
+	return object;
+}
+
+static json_t *describe_workers(const struct engine *engine)
+{
+	json_t *list = json_array();
+
+	for (unsigned int i = 0; i < engine->worker_count; i++) {
+		const int cpu = engine->workers[i]->cpu;
+		const struct worker_load load = readings_of_worker(engine->workers[i]);
+
+		json_array_append_new(
+			list,
+			json_pack("{s:i, s:o, s:o, s:o, s:o, s:o, s:o}", "index", (int)i, "cpu",
+				  cpu < 0 ? json_null() : json_integer(cpu), "busy_ns",
+				  json_count(load.busy_ns), "idle_ns", json_count(load.idle_ns),
+				  "rounds", json_count(load.rounds), "sleeps",
+				  json_count(load.sleeps), "loans", json_count(load.loans)));
+	}
+	return list;
+}
+
+static json_t *count_objects(const struct client *client, enum object_kind kind)
+{
+	const struct object *object;
+	uint64_t count = 0;
+
+	LIST_FOREACH(object, &client->objects[kind], link)
+		count++;
+	return json_count(count);
+}
+
+static json_t *describe_client(const struct client *client)
+{
+	return json_pack("{s:i, s:s, s:o, s:s, s:s, s:o, s:o}", "pid", client->pid, "name",
+			 client->name, "uid", json_count(client->uid), "device",
+			 client->device->config->name, "memory_access",
+			 client->is_host ? "direct" : space_access_name(&client->space), "qp_count",
+			 count_objects(client, OBJECT_QP), "region_count",
+			 count_objects(client, OBJECT_MR));
+}
+
+static json_t *describe_failures(const struct client *asker)
+{
+	json_t *list = json_array();
+	const struct failure *failure;
+
+	for (unsigned int age = 0; (failure = failures_recent(asker->engine, age)); age++) {
+		if (may_see(asker, failure->uid))
+			json_array_append_new(
+				list,
+				json_pack("{s:I, s:s, s:i, s:i, s:s, s:o, s:s}", "time",
+					  (json_int_t)failure->time, "device",
+					  failure->device->config->name, "qpn", (int)failure->qpn,
+					  "pid", failure->pid, "name", failure->name, "peer",
+					  failure->has_peer ? json_address(&failure->peer)
+							    : json_null(),
+					  "reason", failure->why));
+	}
+	return list;
+}
+
+static bool write_overview(const struct client *asker, FILE *file)
+{
+	struct engine *engine = asker->engine;
+	json_t *clients = json_array();
+	json_t *devices = json_array();
+	json_t *meanings = json_object();
+	const struct client *client;
+	json_t *status;
+	bool written;
+
+	TAILQ_FOREACH(client, &engine->clients, link) {
+		if (client->device)
+			json_array_append_new(clients, describe_client(client));
+	}
+	for (unsigned int i = 0; i < engine->device_count; i++)
+		json_array_append_new(devices, describe_device(engine->devices[i], meanings));
+	status = json_pack("{s:s, s:i, s:o, s:o, s:o, s:o}", "version", UROCE_VERSION, "pid",
+			   getpid(), "workers", describe_workers(engine), "clients", clients,
+			   "devices", devices, "failures", describe_failures(asker));
+	json_object_set_new(status, "buffers_in_use", json_count(pools_in_use(&engine->pools)));
+	cm_status_describe(engine, status);
+	json_object_set_new(status, "counter_meanings", meanings);
+	written = json_dumpf(status, file, JSON_COMPACT) == 0;
+	json_decref(status);
+	return written;
+}
+
+static void attach_file(struct call *call, bool (*fill)(const struct client *asker, FILE *file))
+{
+	const int fd = memfd_create("uroce-status", MFD_CLOEXEC);
+	FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
+
+	if (file && fill(call->client, file) && fflush(file) == 0) {
+		const int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+
+		call_attach(call, copy < 0 ? -errno : copy);
+	} else {
+		call_refuse(call, ENOMEM, "the daemon is out of memory or descriptors");
+	}
+	if (file)
+		fclose(file);
+	else if (fd >= 0)
+		close(fd);
+}
+
+void status_serve(struct call *call)
+{
+	attach_file(call, write_overview);
+	attach_file(call, write_qps);
+}

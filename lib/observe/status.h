@@ -1,0 +1,7 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The daemon's state, for `uroce status` and `uroce top`. */
+#pragma once
+
+#include "control/client.h"
+
+void status_serve(struct call *call);

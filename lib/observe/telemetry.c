@@ -1,0 +1,135 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * DPDK runs the commands on threads of its own, gives them no argument of ours and can't take them
+ * back. So they read a copy that outlasts the engine, which the control thread renews each second.
+ */
+#include "observe/telemetry.h"
+
+#include <errno.h>
+#include <event2/event.h>
+#include <pthread.h>
+#include <rte_telemetry.h>
+
+#include "control/device.h"
+#include "dpdk/compat.h"
+#include "observe/readings.h"
+
+struct published {
+	unsigned int device_count;
+	struct {
+		char name[ABI_NAME_MAX];
+		struct readings counters;
+	} devices[LIMIT_DEVICES];
+	unsigned int worker_count;
+	struct worker_load workers[LIMIT_WORKERS];
+};
+
+static struct published published;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void publish(evutil_socket_t fd __rte_unused, short what __rte_unused, void *arg)
+{
+	const struct engine *engine = arg;
+
+	pthread_mutex_lock(&lock);
+	published.device_count = engine->device_count;
+	for (unsigned int i = 0; i < engine->device_count; i++) {
+		snprintf(published.devices[i].name, ABI_NAME_MAX, "%s",
+			 engine->devices[i]->config->name);
+		readings_take(&published.devices[i].counters, engine->devices[i]);
+	}
+	published.worker_count = engine->worker_count;
+	for (unsigned int i = 0; i < engine->worker_count; i++)
+		published.workers[i] = readings_of_worker(engine->workers[i]);
+	pthread_mutex_unlock(&lock);
+}
+
+static int list_devices(const char *parameter __rte_unused, struct rte_tel_data *reply)
+{
+	rte_tel_data_start_array(reply, RTE_TEL_STRING_VAL);
+	for (unsigned int i = 0; i < published.device_count; i++)
+		rte_tel_data_add_array_string(reply, published.devices[i].name);
+	return 0;
+}
+
+static int list_counters(const char *device, struct rte_tel_data *reply)
+{
+	for (unsigned int i = 0; i < published.device_count; i++) {
+		const struct readings *counters = &published.devices[i].counters;
+
+		if (device && strcmp(device, published.devices[i].name) != 0)
+			continue;
+		rte_tel_data_start_dict(reply);
+		for (unsigned int k = 0; k < counters->count; k++)
+			rte_tel_data_add_dict_uint(reply, counters->list[k].name,
+						   counters->list[k].value);
+		return 0;
+	}
+	return -ENODEV;
+}
+
+static int list_workers(const char *parameter __rte_unused, struct rte_tel_data *reply)
+{
+	char name[32];
+
+	rte_tel_data_start_dict(reply);
+	for (unsigned int i = 0; i < published.worker_count; i++) {
+		snprintf(name, sizeof(name), "worker%u_busy_ns", i);
+		rte_tel_data_add_dict_uint(reply, name, published.workers[i].busy_ns);
+		snprintf(name, sizeof(name), "worker%u_idle_ns", i);
+		rte_tel_data_add_dict_uint(reply, name, published.workers[i].idle_ns);
+	}
+	return 0;
+}
+
+static const struct {
+	const char *name;
+	int (*answer)(const char *parameter, struct rte_tel_data *reply);
+	const char *help;
+} commands[] = {
+	{"/uroce/counters", list_counters, "Returns counters. Parameters: device name (optional)"},
+	{"/uroce/devices", list_devices, "Returns the names of the devices. No parameters"},
+	{"/uroce/workers", list_workers, "Returns the workers' busy and idle time. No parameters"},
+};
+
+static int answer(const char *command, const char *parameter, struct rte_tel_data *reply)
+{
+	int result = -EINVAL;
+
+	pthread_mutex_lock(&lock);
+	for (size_t i = 0; i < RTE_DIM(commands); i++) {
+		if (strcmp(command, commands[i].name) == 0)
+			result = commands[i].answer(parameter, reply);
+	}
+	pthread_mutex_unlock(&lock);
+	return result;
+}
+
+int telemetry_open(struct engine *engine, struct error *error)
+{
+	static const struct timeval period = {.tv_sec = 1};
+	static size_t registered; /* an application may start one engine after another */
+
+	if (!engine->config.telemetry)
+		return 0;
+	publish(-1, 0, engine);
+	while (registered < RTE_DIM(commands) &&
+	       rte_telemetry_register_cmd(commands[registered].name, answer,
+					  commands[registered].help) == 0)
+		registered++;
+	engine->telemetry = event_new(engine->events, -1, EV_PERSIST, publish, engine);
+	if (registered < RTE_DIM(commands) || !engine->telemetry ||
+	    event_add(engine->telemetry, &period) < 0)
+		return error_set(error, ENOMEM, "out of memory for DPDK's telemetry");
+	return 0;
+}
+
+void telemetry_close(struct engine *engine)
+{
+	if (engine->telemetry)
+		event_free(engine->telemetry);
+	pthread_mutex_lock(&lock);
+	published.device_count = 0;
+	published.worker_count = 0;
+	pthread_mutex_unlock(&lock);
+}

@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The /uroce commands of DPDK's telemetry socket. */
+#pragma once
+
+#include "base/error.h"
+
+struct engine;
+
+/* Does nothing unless configured. Returns 0 or -ENOMEM; telemetry_close() is due either way. */
+int telemetry_open(struct engine *engine, struct error *error);
+void telemetry_close(struct engine *engine);

@@ -1,7 +1,0 @@
-/* SPDX-License-Identifier: BSD-3-Clause */
-/* The rest of what port.h says about lookups. */
-#pragma once
-
-#include "port/kind.h"
-
-void resolve_cancel_all(struct port *port);
