@@ -22,14 +22,14 @@ static void on_frame(void *arg, const struct record *record, bool sent)
 		receiver->host.error = -ENOMEM;
 }
 
-static void on_completion(void *arg, const struct abi_completion *got)
+static void on_completion(void *arg, const struct abi_cqe *got)
 {
 	struct as_receiver *receiver = arg;
 	const struct record *datagram = receiver->datagram;
 	const struct packet *packet = &datagram->packet;
 	const size_t ip_len = ip_is_v4(&packet->src) ? IPV4_LEN : IPV6_LEN;
 	const struct message message = {.first = datagram, .length = GRH_LEN + packet->payload_len};
-	struct abi_completion expected = as_responder_expects(&message, 0);
+	struct abi_cqe expected = as_responder_expects(&message, 0);
 
 	expected.flags |= IBV_WC_GRH;
 	expected.src_qpn = packet->headers.src_qpn;

@@ -83,13 +83,13 @@ static struct verb verb_of(const struct message *message)
 	return *verb;
 }
 
-static struct abi_send work_request(const struct message *message, uint32_t index)
+static struct abi_send_wqe work_request(const struct message *message, uint32_t index)
 {
 	const struct record *first = message->first;
 	const struct headers *head = &first->packet.headers;
 	const struct headers *end = &message_end(message)->headers;
 	const bool swaps = head->opcode == OP_COMPARE_SWAP;
-	struct abi_send request = {
+	struct abi_send_wqe request = {
 		.wr_id = index,
 		.opcode = verb_of(message).wr_opcode,
 		.flags = end->solicited ? IBV_SEND_SOLICITED : 0,
@@ -115,7 +115,7 @@ static void post_next(struct as_requester *requester)
 {
 	const uint32_t index = requester->posted++;
 	const struct message *message = &requester->stream->messages[index];
-	const struct abi_send request = work_request(message, index);
+	const struct abi_send_wqe request = work_request(message, index);
 	uint8_t *data = message->data;
 
 	if (message_traits(message) & (IS_READ | IS_ATOMIC)) {
@@ -321,11 +321,11 @@ void as_requester_hear(struct as_requester *requester, const struct record *resp
 		note_progress(requester, reach);
 }
 
-void as_requester_completed(struct as_requester *requester, const struct abi_completion *got)
+void as_requester_completed(struct as_requester *requester, const struct abi_cqe *got)
 {
 	const uint32_t index = requester->completed++;
 	const struct message *message = &requester->stream->messages[index];
-	struct abi_completion expected = {
+	struct abi_cqe expected = {
 		.wr_id = index,
 		.status = message->status,
 		.opcode = verb_of(message).wc_opcode,

@@ -37,7 +37,7 @@ void as_requester_hear(struct as_requester *requester, const struct record *resp
 
 /* What the host has done. */
 void as_requester_sent(struct as_requester *requester, const struct record *ours);
-void as_requester_completed(struct as_requester *requester, const struct abi_completion *got);
+void as_requester_completed(struct as_requester *requester, const struct abi_cqe *got);
 
 /* The capture has ended. */
 void as_requester_finish(struct as_requester *requester);

@@ -201,10 +201,10 @@ static const struct message *next_received(struct as_responder *responder)
 		       : NULL;
 }
 
-struct abi_completion as_responder_expects(const struct message *message, uint64_t wr_id)
+struct abi_cqe as_responder_expects(const struct message *message, uint64_t wr_id)
 {
 	const struct packet *end = message_end(message);
-	struct abi_completion expected = {
+	struct abi_cqe expected = {
 		.wr_id = wr_id,
 		.opcode = end->traits & IS_SEND ? IBV_WC_RECV : IBV_WC_RECV_RDMA_WITH_IMM,
 		.byte_len = message->length,
@@ -226,11 +226,11 @@ static void differ_at_stray(struct as_responder *responder)
 			    psn_add(stream->first_psn, stream->places)));
 }
 
-void as_responder_completed(struct as_responder *responder, const struct abi_completion *got)
+void as_responder_completed(struct as_responder *responder, const struct abi_cqe *got)
 {
 	const struct message *message = next_received(responder);
 	const uint32_t index = responder->completed++;
-	const struct abi_completion expected = as_responder_expects(message, index);
+	const struct abi_cqe expected = as_responder_expects(message, index);
 
 	/* The wire does not tell with which error the recorded host ended a receive. */
 	if (got->status != IBV_WC_SUCCESS && (!message->ends || is_refused(message)))

@@ -33,9 +33,9 @@ void as_responder_close(struct as_responder *responder);
 void as_responder_hear(struct as_responder *responder, const struct record *request);
 
 /* How a message completes a receive. */
-struct abi_completion as_responder_expects(const struct message *message, uint64_t wr_id);
+struct abi_cqe as_responder_expects(const struct message *message, uint64_t wr_id);
 
-void as_responder_completed(struct as_responder *responder, const struct abi_completion *got);
+void as_responder_completed(struct as_responder *responder, const struct abi_cqe *got);
 
 /* The capture has ended. */
 void as_responder_finish(struct as_responder *responder);

@@ -169,7 +169,7 @@ bool compare_cm(const struct judge *judge, const struct record *recorded, const 
 }
 
 bool compare_completions(const struct judge *judge, const struct record *at,
-			 const struct abi_completion *expected, const struct abi_completion *got)
+			 const struct abi_cqe *expected, const struct abi_cqe *got)
 {
 	const bool good = expected->status == IBV_WC_SUCCESS;
 	const struct field fields[] = {

@@ -33,7 +33,7 @@ bool compare_cm(const struct judge *judge, const struct record *recorded, const 
 
 /* Of a failed request, only the status means anything. */
 bool compare_completions(const struct judge *judge, const struct record *at,
-			 const struct abi_completion *expected, const struct abi_completion *got);
+			 const struct abi_cqe *expected, const struct abi_cqe *got);
 
 /* Makes every byte differ from what should come to be there. */
 void poison(uint8_t *memory, const uint8_t *expected, size_t len);

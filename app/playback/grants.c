@@ -169,7 +169,7 @@ static struct grant *find(const struct grants *grants, const struct message *mes
 
 static void bind_window(struct grants *grants, struct grant *grant)
 {
-	const struct abi_send request = {
+	const struct abi_send_wqe request = {
 		.bind = {.va = grant->region.iova,
 			 .length = grant->region.length,
 			 .window_key = grant->key,

@@ -24,25 +24,24 @@ static void *queue_memory(size_t size)
 	return memory ? memset(memory, 0, size) : NULL;
 }
 
-static void set_link(struct lane *lane, const struct host_config *config)
+static void set_link(struct transport *transport, const struct host_config *config)
 {
-	lane->now = RTE_MAX(config->now, UINT64_C(1));
-	lane->link = (struct link){
+	transport->now = RTE_MAX(config->now, UINT64_C(1));
+	transport->link = (struct link){
 		.roce_mtu = ROCE_MTU_MAX,
 		.gid_count = 1,
 		.gids = {{true, config->vlan_tci & VLAN_ID_MASK, config->self->address}},
 	};
-	memcpy(lane->link.mac, config->self->mac, MAC_LEN);
+	memcpy(transport->link.mac, config->self->mac, MAC_LEN);
 }
 
 int host_open(struct host *host, const struct host_config *config)
 {
 	struct machine *machine = config->machine;
 	const uint32_t depth = config->requests + 1;
-	struct abi_completion_queue *completions =
-		queue_memory(abi_completion_queue_size(2 * depth));
+	struct abi_cq_ring *completions = queue_memory(abi_cq_ring_size(2 * depth));
 	const struct qp_config qp = {
-		.lane = &machine->lane,
+		.transport = &machine->transport,
 		.type = config->type,
 		.scope = {&machine->keys, &machine->domain,
 			  config->self->qpn ? config->self->qpn : SOME_QPN},
@@ -66,7 +65,7 @@ int host_open(struct host *host, const struct host_config *config)
 		.sink.post = ignore_event,
 		.error = completions && qp.send_memory && qp.recv_memory ? 0 : -ENOMEM,
 	};
-	set_link(&machine->lane, config);
+	set_link(&machine->transport, config);
 	cq_ring_init(&host->ring, completions, 2 * depth);
 	qp_init(&host->qp, &qp);
 	return host->error;
@@ -102,7 +101,8 @@ const char *host_modify(struct host *host, const struct abi_modify *modify)
 	address.flow_label = attr->ah_attr.grh.flow_label;
 	address.sl = attr->ah_attr.sl;
 	if (!refusal && (modify->mask & IBV_QP_AV) &&
-	    !path_init(&path, &host->machine->lane.link, &address, host->qp.qpn, attr->dest_qp_num))
+	    !path_init(&path, &host->machine->transport.link, &address, host->qp.qpn,
+		       attr->dest_qp_num))
 		refusal = "the two addresses are of different families";
 	if (!refusal)
 		qp_modify(&host->qp, attr, modify->mask, &path);
@@ -118,10 +118,10 @@ static void fill_slot(const struct host *host, uint8_t *slot, const void *head, 
 	memcpy(slot + head_len, &sge, sizeof(sge));
 }
 
-void host_post_send(struct host *host, const struct abi_send *request, void *data, uint32_t len)
+void host_post_send(struct host *host, const struct abi_send_wqe *request, void *data, uint32_t len)
 {
 	const struct send_queue *queue = &host->qp.sq;
-	struct abi_send head = *request;
+	struct abi_send_wqe head = *request;
 
 	head.num_sge = 1;
 	fill_slot(host, queue->shared->slots + (size_t)(host->sends & queue->mask) * queue->stride,
@@ -133,7 +133,7 @@ void host_post_send(struct host *host, const struct abi_send *request, void *dat
 void host_post_receive(struct host *host, uint64_t wr_id, void *buffer, uint32_t len)
 {
 	const struct recv_queue *queue = host->qp.rq;
-	const struct abi_recv head = {.wr_id = wr_id, .num_sge = 1};
+	const struct abi_recv_wqe head = {.wr_id = wr_id, .num_sge = 1};
 
 	fill_slot(host,
 		  queue->shared->slots + (size_t)(host->receives & queue->mask) * queue->stride,
@@ -143,12 +143,12 @@ void host_post_receive(struct host *host, uint64_t wr_id, void *buffer, uint32_t
 
 void host_send_mad(struct host *host, const struct abi_address *to, const uint8_t *mad)
 {
-	struct lane *lane = &host->machine->lane;
+	struct transport *transport = &host->machine->transport;
 	const struct headers headers = gsi_headers(host->gsi_psn++);
 	struct path path;
 
-	if (lane_room(lane) && path_init(&path, &lane->link, to, GSI_QPN, GSI_QPN))
-		frame_send_copy(lane, &path, &headers, mad, CM_MAD_LEN);
+	if (transport_room(transport) && path_init(&path, &transport->link, to, GSI_QPN, GSI_QPN))
+		frame_send_copy(transport, &path, &headers, mad, CM_MAD_LEN);
 }
 
 static void report(struct host *host, const uint8_t *frame, uint32_t len, bool sent)
@@ -159,7 +159,7 @@ static void report(struct host *host, const uint8_t *frame, uint32_t len, bool s
 		host->error = -ENOMEM;
 	/* A multicast's copy for our own QPs is no frame on the wire. */
 	else if (!sent || !ip_is_multicast(&record->packet.dst) ||
-		 !host->machine->lane.to_port.count)
+		 !host->machine->transport.to_port.count)
 		host->hooks.frame(host->hooks.arg, record, sent);
 	free(record);
 }
@@ -178,12 +178,11 @@ static bool take_frames(struct host *host, struct frame_queue *queue)
 
 static bool poll_completions(struct host *host)
 {
-	struct abi_completion_queue *queue = host->ring.shared;
+	struct abi_cq_ring *queue = host->ring.shared;
 	const uint32_t before = host->polled;
 
 	while (queue->slots[host->polled & host->ring.mask].stamp == host->polled + 1) {
-		const struct abi_completion *completion =
-			&queue->slots[host->polled++ & host->ring.mask];
+		const struct abi_cqe *completion = &queue->slots[host->polled++ & host->ring.mask];
 
 		/* A small message travels in its completion, for the client to copy. */
 		if (completion->deliver_to)
@@ -197,10 +196,10 @@ static bool poll_completions(struct host *host)
 
 static bool take_output(struct host *host)
 {
-	struct lane *lane = &host->machine->lane;
-	bool any = take_frames(host, &lane->to_self);
+	struct transport *transport = &host->machine->transport;
+	bool any = take_frames(host, &transport->to_self);
 
-	any |= take_frames(host, &lane->to_port);
+	any |= take_frames(host, &transport->to_port);
 	return poll_completions(host) || any;
 }
 
@@ -210,7 +209,7 @@ void host_run(struct host *host)
 
 	take_output(host);
 	do
-		again = qp_transmit(&host->qp, LANE_FRAMES);
+		again = qp_transmit(&host->qp, TX_BATCH);
 	while (take_output(host) && again);
 }
 
@@ -228,7 +227,7 @@ static void dispatch(struct host *host, struct packet *packet)
 
 void host_deliver(struct host *host, const struct record *record)
 {
-	struct lane *lane = &host->machine->lane;
+	struct transport *transport = &host->machine->transport;
 	struct rte_mbuf *frame = rte_pktmbuf_alloc(host->machine->pools.large_frames);
 	char *bytes = frame ? rte_pktmbuf_append(frame, (uint16_t)record->len) : NULL;
 	struct packet packet;
@@ -237,10 +236,11 @@ void host_deliver(struct host *host, const struct record *record)
 		memcpy(bytes, record->bytes, record->len);
 		report(host, record->bytes, record->len, false);
 		/* So that an answer is later than its cause. */
-		lane->now++;
-		if (lane_parse(lane, frame, &packet) && lane_verify(lane, &packet))
+		transport->now++;
+		if (transport_parse(transport, frame, &packet) &&
+		    transport_verify(transport, &packet))
 			dispatch(host, &packet);
-		lane_settle(lane);
+		transport_flush_writes(transport);
 	} else {
 		host->error = -ENOMEM;
 	}
@@ -257,7 +257,7 @@ static uint64_t next_deadline(const struct host *host)
 
 static void set_clock(struct host *host, uint64_t time_ns)
 {
-	host->machine->lane.now = RTE_MAX(host_now(host), time_ns);
+	host->machine->transport.now = RTE_MAX(host_now(host), time_ns);
 }
 
 bool host_wait(struct host *host)

@@ -13,7 +13,7 @@ struct host_hooks {
 	void *arg;
 	/* The record lasts only for the call. */
 	void (*frame)(void *arg, const struct record *record, bool sent);
-	void (*completed)(void *arg, const struct abi_completion *completion);
+	void (*completed)(void *arg, const struct abi_cqe *completion);
 };
 
 struct host {
@@ -50,7 +50,7 @@ void host_close(struct host *host);
 
 static inline uint64_t host_now(const struct host *host)
 {
-	return host->machine->lane.now;
+	return host->machine->transport.now;
 }
 
 /* Where the peer is. */
@@ -59,7 +59,8 @@ struct abi_address host_peer_address(const struct host *host);
 /* Returns NULL, or why the QP refuses. */
 const char *host_modify(struct host *host, const struct abi_modify *modify);
 
-void host_post_send(struct host *host, const struct abi_send *request, void *data, uint32_t len);
+void host_post_send(struct host *host, const struct abi_send_wqe *request, void *data,
+		    uint32_t len);
 void host_post_receive(struct host *host, uint64_t wr_id, void *buffer, uint32_t len);
 
 /* For the connection manager's `send` hook. */

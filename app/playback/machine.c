@@ -10,7 +10,7 @@
 static void reach_own_memory(struct machine *machine)
 {
 	const uint64_t probe = unpredictable_number();
-	const struct space_claim claim = {
+	const struct address_space_claim claim = {
 		.pid = getpid(),
 		.uid = getuid(),
 		.mem_file = open("/proc/self/mem", O_RDWR | O_CLOEXEC),
@@ -18,7 +18,7 @@ static void reach_own_memory(struct machine *machine)
 		.probe_value = probe,
 	};
 
-	space_open(&machine->space, &claim);
+	address_space_open(&machine->space, &claim);
 	if (claim.mem_file >= 0)
 		close(claim.mem_file);
 	machine->domain.space = &machine->space;
@@ -42,20 +42,20 @@ int machine_start(struct machine *machine, struct error *error)
 	if (result)
 		return result;
 	machine->has_eal = true;
-	if (pools_create(&machine->pools, 1) || lane_init(&machine->lane, &machine->pools) ||
-	    key_table_init(&machine->keys))
+	if (pools_create(&machine->pools, 1) ||
+	    transport_init(&machine->transport, &machine->pools) || key_table_init(&machine->keys))
 		return error_set(error, ENOMEM, "out of memory");
 	/* The recorded host's window is not ours. */
-	machine->lane.congestion.initial_window = 0;
+	machine->transport.congestion.initial_window = 0;
 	return 0;
 }
 
 void machine_stop(struct machine *machine)
 {
-	if (machine->lane.pools)
-		lane_fini(&machine->lane);
+	if (machine->transport.pools)
+		transport_fini(&machine->transport);
 	key_table_fini(&machine->keys);
 	pools_destroy(&machine->pools);
 	if (machine->domain.space)
-		space_close(&machine->space);
+		address_space_close(&machine->space);
 }

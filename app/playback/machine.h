@@ -7,9 +7,9 @@
 
 struct machine {
 	struct pools pools;
-	struct lane lane;
+	struct transport transport;
 	struct key_table keys;
-	struct space space; /* our own */
+	struct address_space space; /* our own */
 	struct domain domain;
 	struct region everything; /* for local buffers */
 	bool has_eal;

@@ -68,7 +68,7 @@ static void on_frame(void *arg, const struct record *record, bool sent)
 		judge_frame(player, record);
 }
 
-static void on_completion(void *arg, const struct abi_completion *completion)
+static void on_completion(void *arg, const struct abi_cqe *completion)
 {
 	struct player *player = arg;
 

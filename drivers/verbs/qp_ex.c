@@ -38,10 +38,11 @@ static int wr_complete(struct ibv_qp_ex *verbs)
 }
 
 /* Each of these three returns NULL once the batch has failed. */
-static struct abi_send *add(struct ibv_qp_ex *verbs, enum ibv_wr_opcode opcode, uint32_t immediate)
+static struct abi_send_wqe *add(struct ibv_qp_ex *verbs, enum ibv_wr_opcode opcode,
+				uint32_t immediate)
 {
 	struct client_qp *qp = qp_of(verbs);
-	struct abi_send *entry = NULL;
+	struct abi_send_wqe *entry = NULL;
 
 	if (!qp->batch_error)
 		qp->batch_error =
@@ -51,10 +52,10 @@ static struct abi_send *add(struct ibv_qp_ex *verbs, enum ibv_wr_opcode opcode, 
 	return entry;
 }
 
-static struct abi_send *add_remote(struct ibv_qp_ex *verbs, enum ibv_wr_opcode opcode,
-				   uint32_t immediate, uint32_t rkey, uint64_t va)
+static struct abi_send_wqe *add_remote(struct ibv_qp_ex *verbs, enum ibv_wr_opcode opcode,
+				       uint32_t immediate, uint32_t rkey, uint64_t va)
 {
-	struct abi_send *entry = add(verbs, opcode, immediate);
+	struct abi_send_wqe *entry = add(verbs, opcode, immediate);
 
 	if (entry) {
 		entry->remote.va = va;
@@ -63,9 +64,9 @@ static struct abi_send *add_remote(struct ibv_qp_ex *verbs, enum ibv_wr_opcode o
 	return entry;
 }
 
-static struct abi_send *last(struct client_qp *qp)
+static struct abi_send_wqe *last(struct client_qp *qp)
 {
-	struct abi_send *entry;
+	struct abi_send_wqe *entry;
 
 	if (qp->batch_error)
 		return NULL;
@@ -113,7 +114,7 @@ static void wr_rdma_write_imm(struct ibv_qp_ex *verbs, uint32_t rkey, uint64_t v
 static void wr_atomic_cmp_swp(struct ibv_qp_ex *verbs, uint32_t rkey, uint64_t va, uint64_t compare,
 			      uint64_t swap)
 {
-	struct abi_send *entry = add_remote(verbs, IBV_WR_ATOMIC_CMP_AND_SWP, 0, rkey, va);
+	struct abi_send_wqe *entry = add_remote(verbs, IBV_WR_ATOMIC_CMP_AND_SWP, 0, rkey, va);
 
 	if (entry) {
 		entry->remote.compare_add = compare;
@@ -124,7 +125,7 @@ static void wr_atomic_cmp_swp(struct ibv_qp_ex *verbs, uint32_t rkey, uint64_t v
 static void wr_atomic_fetch_add(struct ibv_qp_ex *verbs, uint32_t rkey, uint64_t va,
 				uint64_t addend)
 {
-	struct abi_send *entry = add_remote(verbs, IBV_WR_ATOMIC_FETCH_AND_ADD, 0, rkey, va);
+	struct abi_send_wqe *entry = add_remote(verbs, IBV_WR_ATOMIC_FETCH_AND_ADD, 0, rkey, va);
 
 	if (entry)
 		entry->remote.compare_add = addend;
@@ -133,7 +134,7 @@ static void wr_atomic_fetch_add(struct ibv_qp_ex *verbs, uint32_t rkey, uint64_t
 static void wr_bind_mw(struct ibv_qp_ex *verbs, struct ibv_mw *mw, uint32_t key,
 		       const struct ibv_mw_bind_info *info)
 {
-	struct abi_send *entry = add(verbs, IBV_WR_BIND_MW, 0);
+	struct abi_send_wqe *entry = add(verbs, IBV_WR_BIND_MW, 0);
 
 	if (entry)
 		qp_of(verbs)->batch_error =
@@ -143,16 +144,16 @@ static void wr_bind_mw(struct ibv_qp_ex *verbs, struct ibv_mw *mw, uint32_t key,
 static void wr_set_ud_addr(struct ibv_qp_ex *verbs, struct ibv_ah *ah, uint32_t qpn, uint32_t qkey)
 {
 	struct client_qp *qp = qp_of(verbs);
-	struct abi_send *entry = last(qp);
+	struct abi_send_wqe *entry = last(qp);
 
 	if (entry)
 		qp->batch_error = client_send_set_address(qp, entry, ah, qpn, qkey);
 }
 
 /* An atomic write has its value already, and ignores any data that the program sets. */
-static struct abi_send *last_without_data(struct client_qp *qp)
+static struct abi_send_wqe *last_without_data(struct client_qp *qp)
 {
-	struct abi_send *entry = last(qp);
+	struct abi_send_wqe *entry = last(qp);
 
 	return entry && entry->opcode != IBV_WR_ATOMIC_WRITE ? entry : NULL;
 }
@@ -160,7 +161,7 @@ static struct abi_send *last_without_data(struct client_qp *qp)
 static void wr_set_sge_list(struct ibv_qp_ex *verbs, size_t count, const struct ibv_sge *sges)
 {
 	struct client_qp *qp = qp_of(verbs);
-	struct abi_send *entry = last_without_data(qp);
+	struct abi_send_wqe *entry = last_without_data(qp);
 
 	if (entry)
 		qp->batch_error = client_send_set_sges(qp, entry, sges, count);
@@ -174,7 +175,7 @@ static void wr_set_sge(struct ibv_qp_ex *verbs, uint32_t lkey, uint64_t address,
 static void wr_set_inline_data(struct ibv_qp_ex *verbs, void *bytes, size_t length)
 {
 	struct client_qp *qp = qp_of(verbs);
-	struct abi_send *entry = last_without_data(qp);
+	struct abi_send_wqe *entry = last_without_data(qp);
 
 	if (entry)
 		qp->batch_error = client_send_append(qp, entry, bytes, length);
@@ -190,7 +191,7 @@ static void wr_set_inline_data_list(struct ibv_qp_ex *verbs, size_t count,
 static void wr_atomic_write(struct ibv_qp_ex *verbs, uint32_t rkey, uint64_t va, const void *value)
 {
 	struct client_qp *qp = qp_of(verbs);
-	struct abi_send *entry = add_remote(verbs, IBV_WR_ATOMIC_WRITE, 0, rkey, va);
+	struct abi_send_wqe *entry = add_remote(verbs, IBV_WR_ATOMIC_WRITE, 0, rkey, va);
 
 	if (entry)
 		qp->batch_error = client_send_append(qp, entry, value, sizeof(uint64_t));

@@ -35,7 +35,7 @@ struct abi_address {
  * A send request. It is followed by `num_sge` of struct ibv_sge or, with IBV_SEND_INLINE, by
  * `inline_len` bytes. The value of an atomic write is 8 inline bytes.
  */
-struct abi_send {
+struct abi_send_wqe {
 	uint64_t wr_id;
 	uint8_t opcode; /* enum ibv_wr_opcode */
 	uint8_t flags;	/* enum ibv_send_flags */
@@ -66,10 +66,10 @@ struct abi_send {
 		} bind;
 	};
 };
-_Static_assert(sizeof(struct abi_send) == CACHE_LINE, "a send request fills one cache line");
+_Static_assert(sizeof(struct abi_send_wqe) == CACHE_LINE, "a send request fills one cache line");
 
 /* A receive request, followed by `num_sge` of struct ibv_sge. */
-struct abi_recv {
+struct abi_recv_wqe {
 	uint64_t wr_id;
 	uint32_t num_sge;
 	uint32_t ticket; /* comes back in the completion */
@@ -103,12 +103,12 @@ static inline uint32_t abi_send_stride(uint32_t max_sge, uint32_t max_inline)
 		tail = max_inline;
 	if (tail < ABI_SMALL_MESSAGE)
 		tail = ABI_SMALL_MESSAGE;
-	return (uint32_t)sizeof(struct abi_send) + ((tail + CACHE_LINE - 1) & -CACHE_LINE);
+	return (uint32_t)sizeof(struct abi_send_wqe) + ((tail + CACHE_LINE - 1) & -CACHE_LINE);
 }
 
 static inline uint32_t abi_recv_stride(uint32_t max_sge)
 {
-	return (uint32_t)(sizeof(struct abi_recv) + max_sge * sizeof(struct ibv_sge));
+	return (uint32_t)(sizeof(struct abi_recv_wqe) + max_sge * sizeof(struct ibv_sge));
 }
 
 static inline uint64_t abi_work_queue_size(uint32_t depth, uint32_t stride)
@@ -134,7 +134,7 @@ static inline uint32_t abi_work_queue_park(struct abi_work_queue *queue)
 }
 
 /* A completion. The one at index i is ready when its `stamp` is i + 1. */
-struct abi_completion {
+struct abi_cqe {
 	uint64_t wr_id;
 	uint64_t cookie;     /* what the client gave for the QP */
 	uint64_t timestamp;  /* CLOCK_MONOTONIC in nanoseconds */
@@ -156,7 +156,7 @@ struct abi_completion {
 	_Atomic uint32_t stamp;
 	uint8_t data[ABI_SMALL_MESSAGE];
 };
-_Static_assert(offsetof(struct abi_completion, data) == CACHE_LINE, "data has its own cache line");
+_Static_assert(offsetof(struct abi_cqe, data) == CACHE_LINE, "data has its own cache line");
 
 enum abi_arm {
 	ABI_ARM_SOLICITED = 1 << 0,
@@ -167,14 +167,14 @@ enum abi_arm {
  * Several workers may fill one queue, so a later completion can be ready before an earlier one.
  * The client sets bits of `armed` with a full barrier; the engine clears it and sends one event.
  */
-struct abi_completion_queue {
+struct abi_cq_ring {
 	alignas(CACHE_LINE) _Atomic uint32_t consumed;
 	alignas(CACHE_LINE) _Atomic uint32_t armed; /* enum abi_arm */
-	alignas(CACHE_LINE) struct abi_completion slots[];
+	alignas(CACHE_LINE) struct abi_cqe slots[];
 };
 
-static inline uint64_t abi_completion_queue_size(uint32_t depth)
+static inline uint64_t abi_cq_ring_size(uint32_t depth)
 {
-	return sizeof(struct abi_completion_queue) +
-	       (uint64_t)abi_slot_count(depth) * sizeof(struct abi_completion);
+	return sizeof(struct abi_cq_ring) +
+	       (uint64_t)abi_slot_count(depth) * sizeof(struct abi_cqe);
 }

@@ -34,7 +34,7 @@ static struct ibv_sge sge_of(const struct uroce_request *request)
 static int add_send(struct client_qp *qp, const struct uroce_request *request)
 {
 	const struct ibv_sge sge = sge_of(request);
-	struct abi_send *entry;
+	struct abi_send_wqe *entry;
 	int error;
 
 	if (!is_valid(request))

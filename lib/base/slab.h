@@ -8,7 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-struct stock {
+struct slab {
 	uint8_t *base;
 	size_t block_size;
 	size_t block_count;
@@ -18,12 +18,12 @@ struct stock {
 };
 
 /* Returns 0 or -ENOMEM. */
-int stock_init(struct stock *stock, size_t block_size, size_t block_count);
-void stock_fini(struct stock *stock);
+int slab_init(struct slab *slab, size_t block_size, size_t block_count);
+void slab_fini(struct slab *slab);
 
 /*
  * Returns NULL if all are out. A new block is zero. Any other holds what its last user left, but
  * for its first pointer's worth.
  */
-void *stock_borrow(struct stock *stock);
-void stock_return(struct stock *stock, void *block);
+void *slab_alloc(struct slab *slab);
+void slab_free(struct slab *slab, void *block);

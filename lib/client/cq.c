@@ -21,7 +21,7 @@ static int ring_create(struct client_cq *cq, uint32_t depth, struct client_cq_ri
 	ring = calloc(1, sizeof(*ring));
 	if (!ring)
 		return -ENOMEM;
-	error = client_arena_take(arena_of(cq), abi_completion_queue_size(depth), &ring->block);
+	error = client_arena_take(arena_of(cq), abi_cq_ring_size(depth), &ring->block);
 	if (error) {
 		free(ring);
 		return error;
@@ -213,7 +213,7 @@ static void close_gaps(struct client_cq_ring *ring)
 	while (cq_ring_ready(ring, from))
 		from++;
 	for (to = from; from != ring->consumed;) {
-		const struct abi_completion *kept = cq_ring_slot(ring, --from);
+		const struct abi_cqe *kept = cq_ring_slot(ring, --from);
 
 		if (kept->cookie == COOKIE_PURGED || --to == from)
 			continue;
@@ -223,7 +223,7 @@ static void close_gaps(struct client_cq_ring *ring)
 	cq_ring_release(ring, to);
 }
 
-typedef void visit_fn(struct abi_completion *completion, uint64_t argument);
+typedef void visit_fn(struct abi_cqe *completion, uint64_t argument);
 
 static void visit_waiting(struct client_cq *cq, visit_fn *visit, uint64_t argument)
 {
@@ -236,7 +236,7 @@ static void visit_waiting(struct client_cq *cq, visit_fn *visit, uint64_t argume
 	}
 }
 
-static void purge_one(struct abi_completion *completion, uint64_t cookie)
+static void purge_one(struct abi_cqe *completion, uint64_t cookie)
 {
 	if (completion->cookie != cookie)
 		return;
@@ -260,13 +260,12 @@ static void salvage_ring(const struct client_cq *cq, struct client_cq_ring *ring
 	const uint32_t end = ring_end(cq, ring);
 
 	for (uint32_t index = ring->consumed; index != end; index++) {
-		struct abi_completion *slot = cq_ring_slot(ring, index);
+		struct abi_cqe *slot = cq_ring_slot(ring, index);
 
 		if (cq_ring_ready(ring, index))
 			cq_ring_close_ticket(slot);
 		else
-			*slot = (struct abi_completion){.cookie = COOKIE_PURGED,
-							.stamp = index + 1};
+			*slot = (struct abi_cqe){.cookie = COOKIE_PURGED, .stamp = index + 1};
 	}
 }
 
@@ -280,7 +279,7 @@ void client_cq_salvage(struct client_cq *cq)
 	client_unlock(&cq->lock);
 }
 
-static void deliver_one(struct abi_completion *completion, uint64_t argument)
+static void deliver_one(struct abi_cqe *completion, uint64_t argument)
 {
 	struct client_context *context = (struct client_context *)(uintptr_t)argument;
 	struct watch_copier *copier;

@@ -7,7 +7,7 @@
 
 /* The memory that the engine fills, or filled before a resize. */
 struct client_cq_ring {
-	struct abi_completion_queue *shared;
+	struct abi_cq_ring *shared;
 	uint32_t mask;
 	uint32_t consumed;
 	struct client_block *block;

@@ -8,16 +8,15 @@
 /* The cookie of a completion that was purged and is to be skipped. */
 #define COOKIE_PURGED 0
 
-static inline struct abi_completion *cq_ring_slot(const struct client_cq_ring *ring, uint32_t index)
+static inline struct abi_cqe *cq_ring_slot(const struct client_cq_ring *ring, uint32_t index)
 {
 	return &ring->shared->slots[index & ring->mask];
 }
 
 /* Returns NULL unless the completion at `index` is ready. */
-static inline struct abi_completion *cq_ring_ready(const struct client_cq_ring *ring,
-						   uint32_t index)
+static inline struct abi_cqe *cq_ring_ready(const struct client_cq_ring *ring, uint32_t index)
 {
-	struct abi_completion *slot = cq_ring_slot(ring, index);
+	struct abi_cqe *slot = cq_ring_slot(ring, index);
 
 	return atomic_load_explicit(&slot->stamp, memory_order_acquire) == index + 1 ? slot : NULL;
 }
@@ -30,8 +29,7 @@ static inline void cq_ring_release(struct client_cq_ring *ring, uint32_t consume
 }
 
 /* Copies a small receive to its buffer, or fails it if that has gone. See watch_begin_copy(). */
-static inline void cq_ring_deliver(struct client_context *context,
-				   struct abi_completion *completion)
+static inline void cq_ring_deliver(struct client_context *context, struct abi_cqe *completion)
 {
 	if (context->watch.with_holes && watch_forbids_copy(context, completion))
 		completion->status = IBV_WC_LOC_PROT_ERR;
@@ -40,12 +38,12 @@ static inline void cq_ring_deliver(struct client_context *context,
 		       completion->byte_len);
 }
 
-static inline struct client_qp *cq_ring_owner(const struct abi_completion *completion)
+static inline struct client_qp *cq_ring_owner(const struct abi_cqe *completion)
 {
 	return (struct client_qp *)(uintptr_t)completion->cookie;
 }
 
-static inline void cq_ring_close_ticket(const struct abi_completion *completion)
+static inline void cq_ring_close_ticket(const struct abi_cqe *completion)
 {
 	if ((completion->opcode & IBV_WC_RECV) && completion->cookie != COOKIE_PURGED)
 		ticket_close(cq_ring_owner(completion)->tickets, completion->ticket);

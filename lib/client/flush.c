@@ -56,7 +56,7 @@ static bool has_sends(const struct client_qp *qp)
 
 static struct ibv_wc flush_send(struct client_qp *qp)
 {
-	const struct abi_send *entry = client_work_queue_slot(&qp->send, qp->send_retired);
+	const struct abi_send_wqe *entry = client_work_queue_slot(&qp->send, qp->send_retired);
 	const struct ibv_wc wc = flushed(qp, entry->wr_id, completion_opcode(entry->opcode));
 
 	qp->send_retired++;

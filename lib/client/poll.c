@@ -18,7 +18,7 @@
 #define BACKLOG_BYTES_PER_NS 32
 #define NAP_MAX_NS 200000
 
-static void translate(const struct abi_completion *completion, struct ibv_wc *wc)
+static void translate(const struct abi_cqe *completion, struct ibv_wc *wc)
 {
 	*wc = (struct ibv_wc){
 		.wr_id = completion->wr_id,
@@ -36,7 +36,7 @@ static void translate(const struct abi_completion *completion, struct ibv_wc *wc
 }
 
 /* Takes the requests that are left to be as long as the one that has completed. */
-static void note_backlog(const struct client_qp *qp, const struct abi_completion *completion)
+static void note_backlog(const struct client_qp *qp, const struct abi_cqe *completion)
 {
 	struct client_cq *cq = client_cq_of(qp->verbs.send_cq);
 	uint64_t left = 0;
@@ -48,8 +48,7 @@ static void note_backlog(const struct client_qp *qp, const struct abi_completion
 }
 
 /* Gives the program back what the completion frees: a receive's ticket, or send slots. */
-static void hand_back(struct client_cq_ring *ring, uint32_t index,
-		      const struct abi_completion *completion)
+static void hand_back(struct client_cq_ring *ring, uint32_t index, const struct abi_cqe *completion)
 {
 	struct client_qp *qp = cq_ring_owner(completion);
 	const uint32_t send_index = completion->send_index;
@@ -70,7 +69,7 @@ static int take_oldest(struct client_cq *cq, int taken, int count, struct ibv_wc
 	struct client_context *context = client_context_of(cq->verbs.context);
 	struct client_cq_ring *ring = cq->oldest;
 	struct watch_copier *copier = NULL;
-	struct abi_completion *completion;
+	struct abi_cqe *completion;
 	uint32_t index = ring->consumed;
 
 	for (; taken < count && (completion = cq_ring_ready(ring, index)); index++) {

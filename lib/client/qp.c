@@ -57,7 +57,7 @@ static int create_queues(struct client_context *context, struct client_qp *qp,
 	const int error =
 		client_work_queue_init(&qp->send, context, cap->max_send_wr, send_sge, stride);
 
-	qp->max_inline = stride - (uint32_t)sizeof(struct abi_send);
+	qp->max_inline = stride - (uint32_t)sizeof(struct abi_send_wqe);
 	if (error || qp->verbs.srq)
 		return error;
 	return client_work_queue_init_recv(&qp->recv, context, cap->max_recv_wr, recv_sge);
@@ -290,7 +290,7 @@ uint32_t client_qp_count_signalled(const struct client_qp *qp)
 	uint32_t count = 0;
 
 	for (uint32_t index = first; index != end; index++) {
-		const struct abi_send *entry = client_work_queue_slot(&qp->send, index);
+		const struct abi_send_wqe *entry = client_work_queue_slot(&qp->send, index);
 
 		count += qp->signal_all || (entry->flags & IBV_SEND_SIGNALED);
 	}

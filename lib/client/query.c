@@ -73,7 +73,7 @@ static void apply_quota(const uint64_t quota[ABI_RESOURCES], struct ibv_device_a
 	lower(&attr->max_qp, quota[ABI_RESOURCE_QPS]);
 	lower(&attr->max_mr, quota[ABI_RESOURCE_REGIONS]);
 	attr->max_mr_size = quota[ABI_RESOURCE_REGISTERED];
-	lower(&attr->max_cqe, half / 2 / sizeof(struct abi_completion));
+	lower(&attr->max_cqe, half / 2 / sizeof(struct abi_cqe));
 	lower(&attr->max_qp_wr, requests);
 	lower(&attr->max_srq_wr, requests);
 	lower(&attr->max_qp, smallest_queues);
@@ -105,7 +105,7 @@ void client_describe_device(const struct client_context *context, __be64 guid,
 	attr->orig_attr.page_size_cap = -(uint64_t)getpagesize();
 }
 
-/* Verbs knows only lanes and their speeds: this picks the first pair that is fast enough. */
+/* Verbs knows only contexts and their speeds: this picks the first pair that is fast enough. */
 static void describe_speed(uint32_t mbps, struct ibv_port_attr *attr)
 {
 	static const struct {

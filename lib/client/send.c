@@ -10,7 +10,7 @@
 	(1U << IBV_WR_SEND | 1U << IBV_WR_SEND_WITH_IMM | 1U << IBV_WR_SEND_WITH_INV | \
 	 1U << IBV_WR_RDMA_WRITE | 1U << IBV_WR_RDMA_WRITE_WITH_IMM | 1U << IBV_WR_ATOMIC_WRITE)
 
-static bool has_payload(const struct abi_send *entry)
+static bool has_payload(const struct abi_send_wqe *entry)
 {
 	return OPCODES_WITH_PAYLOAD & (1U << entry->opcode);
 }
@@ -39,7 +39,7 @@ void client_send_cancel(struct client_qp *qp)
 }
 
 int client_send_add(struct client_qp *qp, uint64_t wr_id, enum ibv_wr_opcode opcode,
-		    unsigned int flags, struct abi_send **entry)
+		    unsigned int flags, struct abi_send_wqe **entry)
 {
 	struct client_work_queue *queue = &qp->send;
 
@@ -66,7 +66,7 @@ int client_send_add(struct client_qp *qp, uint64_t wr_id, enum ibv_wr_opcode opc
  * Carries a small payload in the entry, which saves the engine a system call. Returns false, with
  * the header untouched, unless every segment is known to be valid.
  */
-static bool copy_small(struct client_qp *qp, struct abi_send *entry, const struct ibv_sge *sges,
+static bool copy_small(struct client_qp *qp, struct abi_send_wqe *entry, const struct ibv_sge *sges,
 		       size_t count)
 {
 	struct region_cache *cache = &client_context_of(qp->verbs.context)->region_cache;
@@ -89,8 +89,8 @@ static bool copy_small(struct client_qp *qp, struct abi_send *entry, const struc
 	return true;
 }
 
-int client_send_set_sges(struct client_qp *qp, struct abi_send *entry, const struct ibv_sge *sges,
-			 size_t count)
+int client_send_set_sges(struct client_qp *qp, struct abi_send_wqe *entry,
+			 const struct ibv_sge *sges, size_t count)
 {
 	struct ibv_sge *list = (struct ibv_sge *)(entry + 1);
 
@@ -105,7 +105,8 @@ int client_send_set_sges(struct client_qp *qp, struct abi_send *entry, const str
 	return 0;
 }
 
-int client_send_append(struct client_qp *qp, struct abi_send *entry, const void *bytes, size_t len)
+int client_send_append(struct client_qp *qp, struct abi_send_wqe *entry, const void *bytes,
+		       size_t len)
 {
 	if (!has_payload(entry) || len > qp->max_inline - entry->inline_len)
 		return -EINVAL;
@@ -116,7 +117,7 @@ int client_send_append(struct client_qp *qp, struct abi_send *entry, const void 
 	return 0;
 }
 
-int client_send_set_address(struct client_qp *qp, struct abi_send *entry, struct ibv_ah *ah,
+int client_send_set_address(struct client_qp *qp, struct abi_send_wqe *entry, struct ibv_ah *ah,
 			    uint32_t qpn, uint32_t qkey)
 {
 	if (!ah || qp->verbs.qp_type != IBV_QPT_UD)
@@ -127,7 +128,7 @@ int client_send_set_address(struct client_qp *qp, struct abi_send *entry, struct
 	return 0;
 }
 
-int client_send_set_bind(struct abi_send *entry, enum ibv_mw_type type, const struct ibv_mw *mw,
+int client_send_set_bind(struct abi_send_wqe *entry, enum ibv_mw_type type, const struct ibv_mw *mw,
 			 uint32_t new_key, const struct ibv_mw_bind_info *info)
 {
 	if (!mw || (!info->mr && info->length))
@@ -142,7 +143,8 @@ int client_send_set_bind(struct abi_send *entry, enum ibv_mw_type type, const st
 	return 0;
 }
 
-static int set_payload(struct client_qp *qp, struct abi_send *entry, const struct ibv_send_wr *wr)
+static int set_payload(struct client_qp *qp, struct abi_send_wqe *entry,
+		       const struct ibv_send_wr *wr)
 {
 	int error = 0;
 
@@ -154,7 +156,7 @@ static int set_payload(struct client_qp *qp, struct abi_send *entry, const struc
 	return error;
 }
 
-static int fill(struct client_qp *qp, struct abi_send *entry, const struct ibv_send_wr *wr)
+static int fill(struct client_qp *qp, struct abi_send_wqe *entry, const struct ibv_send_wr *wr)
 {
 	int error = 0;
 
@@ -194,7 +196,7 @@ static int fill(struct client_qp *qp, struct abi_send *entry, const struct ibv_s
 
 static int post_one(struct client_qp *qp, const struct ibv_send_wr *wr)
 {
-	struct abi_send *entry;
+	struct abi_send_wqe *entry;
 	int error = client_send_add(qp, wr->wr_id, wr->opcode, wr->send_flags, &entry);
 
 	if (error)
@@ -227,7 +229,7 @@ int client_post_send(struct client_qp *qp, struct ibv_send_wr *wr, struct ibv_se
 int client_post_bind(struct client_qp *qp, struct ibv_mw *mw, const struct ibv_mw_bind *bind)
 {
 	const uint32_t new_key = ibv_inc_rkey(mw->rkey);
-	struct abi_send *entry;
+	struct abi_send_wqe *entry;
 	int error = client_send_begin(qp);
 
 	if (!error)

@@ -32,7 +32,7 @@ struct update {
 
 struct copy {
 	const struct client_context *context;
-	const struct abi_completion *completion;
+	const struct abi_cqe *completion;
 };
 
 static void create_registry(void)
@@ -318,14 +318,14 @@ static bool forbids_copy(struct interval *range, void *arg)
 {
 	const struct watch *watch = (struct watch *)range;
 	const struct copy *copy = arg;
-	const struct abi_completion *completion = copy->completion;
+	const struct abi_cqe *completion = copy->completion;
 
 	return watch->context == copy->context && watch->key == completion->deliver_key &&
 	       abi_holes_forbid(watch->holes->address, range->end - range->start,
 				completion->deliver_to, completion->byte_len, true);
 }
 
-bool watch_forbids_copy(struct client_context *context, const struct abi_completion *completion)
+bool watch_forbids_copy(struct client_context *context, const struct abi_cqe *completion)
 {
 	return search(completion->deliver_to, completion->deliver_to + completion->byte_len,
 		      forbids_copy, &(struct copy){context, completion});

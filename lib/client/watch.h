@@ -91,4 +91,4 @@ static inline void watch_end_copy(struct watch_copier *copier)
 }
 
 /* Between those two: true if a hole is in the way of the small receive in this completion. */
-bool watch_forbids_copy(struct client_context *context, const struct abi_completion *completion);
+bool watch_forbids_copy(struct client_context *context, const struct abi_cqe *completion);

@@ -43,7 +43,7 @@ void client_work_queue_fini(struct client_work_queue *queue, struct client_conte
 /* With the engine gone no slot is ever freed, and a request lives on in its ticket alone. */
 static int add_recv(struct client_work_queue *queue, const struct ibv_recv_wr *wr, bool gone)
 {
-	struct abi_recv *entry;
+	struct abi_recv_wqe *entry;
 	struct ibv_sge *sges;
 	uint32_t ticket;
 
@@ -55,7 +55,7 @@ static int add_recv(struct client_work_queue *queue, const struct ibv_recv_wr *w
 		return -ENOMEM;
 	ticket_issue(&queue->tickets, ticket, wr->wr_id);
 	entry = client_work_queue_slot(queue, queue->produced++);
-	*entry = (struct abi_recv){wr->wr_id, (uint32_t)wr->num_sge, ticket};
+	*entry = (struct abi_recv_wqe){wr->wr_id, (uint32_t)wr->num_sge, ticket};
 	sges = (struct ibv_sge *)(entry + 1);
 	for (int i = 0; i < wr->num_sge; i++)
 		sges[i] = wr->sg_list[i];

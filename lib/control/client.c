@@ -206,30 +206,30 @@ static bool share_doorbells(struct call *call)
 		call_refuse(call, ENOMEM, "the daemon can't map more memory");
 		return false;
 	}
-	call->client->doorbells = base;
+	call->client->shared_doorbells = base;
 	return true;
 }
 
-static bool add_bell(struct call *call, struct device *device)
+static bool add_doorbell(struct call *call, struct device *device)
 {
 	struct client *client = call->client;
-	const unsigned int index = client->bell_count;
-	struct bell *bell = &client->bells[index];
+	const unsigned int index = client->doorbell_count;
+	struct doorbell *doorbell = &client->doorbells[index];
 	const int fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 
 	if (!call_attach(call, fd < 0 ? -errno : fd))
 		return false;
-	*bell = (struct bell){
-		.shared = &client->doorbells[index],
+	*doorbell = (struct doorbell){
+		.shared = &client->shared_doorbells[index],
 		.wake_fd = fcntl(fd, F_DUPFD_CLOEXEC, 0),
 		.client = client,
-		.station = device->stations[index],
+		.pq = device->queues[index],
 	};
-	if (worker_add_bell(client->engine->workers[index], bell)) {
-		close(bell->wake_fd);
+	if (worker_add_doorbell(client->engine->workers[index], doorbell)) {
+		close(doorbell->wake_fd);
 		return call_attach(call, -EMFILE);
 	}
-	client->bell_count++;
+	client->doorbell_count++;
 	return true;
 }
 
@@ -239,17 +239,17 @@ static void close_device(struct client *client)
 		while (!LIST_EMPTY(&client->objects[kind]))
 			object_destroy(LIST_FIRST(&client->objects[kind]));
 	}
-	while (client->bell_count) {
-		struct bell *bell = &client->bells[--client->bell_count];
+	while (client->doorbell_count) {
+		struct doorbell *doorbell = &client->doorbells[--client->doorbell_count];
 
-		worker_remove_bell(client->engine->workers[client->bell_count], bell);
-		close(bell->wake_fd);
+		worker_remove_doorbell(client->engine->workers[client->doorbell_count], doorbell);
+		close(doorbell->wake_fd);
 	}
-	if (client->doorbells)
-		munmap(client->doorbells, doorbells_size(client));
-	client->doorbells = NULL;
+	if (client->shared_doorbells)
+		munmap(client->shared_doorbells, doorbells_size(client));
+	client->shared_doorbells = NULL;
 	channel_close(&client->events);
-	space_close(&client->space);
+	address_space_close(&client->space);
 	account_close(client->account);
 	client->account = NULL;
 	client->device = NULL;
@@ -259,7 +259,7 @@ void client_serve_open(struct call *call)
 {
 	struct client *client = call->client;
 	struct device *device = device_find(client->engine, call->request.open.device);
-	const struct space_claim claim = {
+	const struct address_space_claim claim = {
 		.pid = client->is_host ? gettid() : client->pid, /* its first thread may end */
 		.uid = client->uid,
 		.mem_file = call->request_fds.count ? call->request_fds.list[0] : -1,
@@ -278,17 +278,17 @@ void client_serve_open(struct call *call)
 		call_refuse(call, ENOMEM, "the daemon is out of memory");
 	shared = client->account && share_doorbells(call) &&
 		 call_attach(call, channel_open(&client->events, &device->events_lost));
-	while (shared && client->bell_count < client->engine->worker_count)
-		shared = add_bell(call, device);
+	while (shared && client->doorbell_count < client->engine->worker_count)
+		shared = add_doorbell(call, device);
 	if (!shared) {
 		close_device(client);
 		return;
 	}
-	space_open(&client->space, &claim);
+	address_space_open(&client->space, &claim);
 	client->device = device;
 	engine_debug(client->engine, "%s (pid %d): opened %s", client->name, client->pid,
 		     device->config->name);
-	call->reply.opened.workers = client->bell_count;
+	call->reply.opened.workers = client->doorbell_count;
 	memcpy(call->reply.opened.quota, client->engine->config.quota,
 	       sizeof(call->reply.opened.quota));
 }

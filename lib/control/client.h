@@ -45,11 +45,11 @@ struct client {
 	/* Once it has opened a device */
 	struct device *device;
 	struct account *account;
-	struct space space;
+	struct address_space space;
 	struct channel events;
-	struct abi_doorbell *doorbells;
-	unsigned int bell_count;
-	struct bell bells[LIMIT_WORKERS];
+	struct abi_doorbell *shared_doorbells;
+	unsigned int doorbell_count;
+	struct doorbell doorbells[LIMIT_WORKERS];
 
 	void *object_tree;
 	uint32_t last_handle;

@@ -33,7 +33,7 @@ int device_check_name(const char *name, struct error *error)
 
 size_t device_memory(unsigned int workers)
 {
-	return workers * station_memory() + gsi_memory();
+	return workers * port_queue_memory() + gsi_memory();
 }
 
 enum ibv_mtu device_mtu(const struct device *device)
@@ -70,9 +70,9 @@ static void read_link(const struct device *device, struct link *link)
 
 static void copy_link(void *arg)
 {
-	struct station *station = arg;
+	struct port_queue *pq = arg;
 
-	station->lane.link = station->device->link;
+	pq->transport.link = pq->device->link;
 }
 
 static void update_link(struct device *device)
@@ -80,8 +80,8 @@ static void update_link(struct device *device)
 	read_link(device, &device->link);
 	device->link_awaited &= !port_state(device->port)->link_up;
 	device->link_up = port_state(device->port)->link_up || device->link_awaited;
-	for (unsigned int i = 0; i < device->station_count; i++)
-		worker_call(device->stations[i]->worker, copy_link, device->stations[i]);
+	for (unsigned int i = 0; i < device->queue_count; i++)
+		worker_call(device->queues[i]->worker, copy_link, device->queues[i]);
 }
 
 static void tell_clients(const struct device *device, enum ibv_event_type type)
@@ -143,19 +143,19 @@ static void configure_congestion(struct congestion_settings *settings,
 		settings->cnp_interval_ns = config->cnp_interval_us * 1000ULL;
 }
 
-static int add_stations(struct device *device)
+static int add_port_queues(struct device *device)
 {
 	struct engine *engine = device->engine;
 
-	while (device->station_count < engine->worker_count) {
-		struct station *station = station_create(
-			device, engine->workers[device->station_count], &engine->pools);
+	while (device->queue_count < engine->worker_count) {
+		struct port_queue *pq = port_queue_create(
+			device, engine->workers[device->queue_count], &engine->pools);
 
-		if (!station)
+		if (!pq)
 			return -ENOMEM;
-		configure_congestion(&station->lane.congestion, &engine->config);
-		station->lane.on_failure = failures_post;
-		device->stations[device->station_count++] = station;
+		configure_congestion(&pq->transport.congestion, &engine->config);
+		pq->transport.on_failure = failures_post;
+		device->queues[device->queue_count++] = pq;
 	}
 	return 0;
 }
@@ -176,7 +176,7 @@ int device_open(struct engine *engine, unsigned int index, struct device **opene
 	result = port_open(&device->config->port, &hooks, &device->port, error);
 	if (!result &&
 	    (key_table_init(&device->keys) || directory_init(&device->qps, QP_SLOT_BITS) ||
-	     add_stations(device) || gsi_open(device)))
+	     add_port_queues(device) || gsi_open(device)))
 		result = error_set(error, ENOMEM, "out of memory or descriptors for %s",
 				   device->config->name);
 	if (!result && device->config->impairment)
@@ -196,8 +196,8 @@ void device_close(struct device *device)
 {
 	gsi_close(device);
 	impair_close(device);
-	while (device->station_count)
-		station_destroy(device->stations[--device->station_count]);
+	while (device->queue_count)
+		port_queue_destroy(device->queues[--device->queue_count]);
 	directory_fini(&device->qps);
 	key_table_fini(&device->keys);
 	if (device->port)
@@ -206,7 +206,7 @@ void device_close(struct device *device)
 }
 
 struct tally {
-	const struct station *station;
+	const struct port_queue *pq;
 	uint64_t *sums;
 };
 
@@ -215,15 +215,15 @@ static void add_counters(void *arg)
 	const struct tally *tally = arg;
 
 	for (unsigned int i = 0; i < COUNTER_COUNT; i++)
-		tally->sums[i] += tally->station->lane.counters[i];
+		tally->sums[i] += tally->pq->transport.counters[i];
 }
 
 void device_read_counters(struct device *device, uint64_t counters[COUNTER_COUNT])
 {
 	memset(counters, 0, COUNTER_COUNT * sizeof(counters[0]));
-	for (unsigned int i = 0; i < device->station_count; i++)
-		worker_inspect(device->stations[i]->worker, add_counters,
-			       &(struct tally){device->stations[i], counters});
+	for (unsigned int i = 0; i < device->queue_count; i++)
+		worker_inspect(device->queues[i]->worker, add_counters,
+			       &(struct tally){device->queues[i], counters});
 }
 
 /* The GUID is the MAC as a modified EUI-64, as other RoCE devices make it. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* One verbs device: a port, the tables that its workers read, and a station on each worker. */
+/* One verbs device: a port, the tables that its workers read, and a port queue on each worker. */
 #pragma once
 
 #include "abi/control.h"
@@ -13,7 +13,7 @@ struct account;
 struct group;
 struct gsi;
 struct impairment;
-struct station;
+struct port_queue;
 
 struct device {
 	/* Workers read these. */
@@ -22,14 +22,14 @@ struct device {
 	struct key_table keys;
 	struct directory qps; /* of struct hosted_qp */
 	struct gsi *gsi;
-	unsigned int station_count;
-	struct station *stations[LIMIT_WORKERS];
+	unsigned int queue_count;
+	struct port_queue *queues[LIMIT_WORKERS];
 	_Atomic uint64_t events_lost; /* because a client left its pipe full */
 
 	/* The control thread's */
 	struct engine *engine;
 	const struct device_config *config;
-	struct link link; /* each lane has a copy */
+	struct link link; /* each context has a copy */
 	bool link_up;
 	bool link_awaited; /* it counts as up, since the program that we are in can't wait for it */
 	struct impairment *impairment; /* NULL until it first has one */

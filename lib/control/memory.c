@@ -133,7 +133,7 @@ static bool has_pageable_region(const struct client *client)
 
 void pager_serve_open(struct call *call)
 {
-	struct space *space = &call->client->space;
+	struct address_space *space = &call->client->space;
 
 	/* A client that could not start its thread asks again, and has no region that needs it. */
 	if (has_pageable_region(call->client)) {

@@ -12,27 +12,27 @@ struct group {
 	unsigned int members;
 };
 
-/* In its station's list, which changes only while the control thread waits: both may read it. */
+/* In its port queue's list, which changes only while the control thread waits: both may read it. */
 struct membership {
 	LIST_ENTRY(membership) link;
 	struct group *group;
 	struct hosted_qp *hosted;
 };
 
-void multicast_deliver(struct station *station, const struct packet *packet)
+void multicast_deliver(struct port_queue *pq, const struct packet *packet)
 {
 	const struct membership *membership;
 	bool wanted = false;
 
-	LIST_FOREACH(membership, &station->memberships, link) {
+	LIST_FOREACH(membership, &pq->memberships, link) {
 		if (packet->headers.dest_qpn == MULTICAST_QPN &&
 		    ip_equal(&membership->group->addr, &packet->dst)) {
-			station_deliver(membership->hosted, packet);
+			port_queue_deliver(membership->hosted, packet);
 			wanted = true;
 		}
 	}
 	if (!wanted)
-		lane_count(&station->lane, COUNTER_rx_no_member);
+		transport_count(&pq->transport, COUNTER_rx_no_member);
 }
 
 /* With no address, any of the QP's. */
@@ -41,7 +41,7 @@ static struct membership *find_membership(const struct hosted_qp *hosted,
 {
 	struct membership *membership;
 
-	LIST_FOREACH(membership, &hosted->station->memberships, link) {
+	LIST_FOREACH(membership, &hosted->pq->memberships, link) {
 		if (membership->hosted == hosted &&
 		    (!addr || ip_equal(&membership->group->addr, addr)))
 			return membership;
@@ -101,7 +101,7 @@ static void link_membership(void *arg)
 {
 	struct membership *membership = arg;
 
-	LIST_INSERT_HEAD(&membership->hosted->station->memberships, membership, link);
+	LIST_INSERT_HEAD(&membership->hosted->pq->memberships, membership, link);
 }
 
 static void unlink_membership(void *arg)
@@ -125,7 +125,7 @@ void multicast_serve_attach(struct call *call)
 		*membership =
 			(struct membership){.group = enter_group(call, &addr), .hosted = hosted};
 	if (membership && membership->group) {
-		worker_call(hosted->station->worker, link_membership, membership);
+		worker_call(hosted->pq->worker, link_membership, membership);
 	} else {
 		call_refuse(call, ENOMEM, "the daemon is out of memory");
 		free(membership);
@@ -134,10 +134,10 @@ void multicast_serve_attach(struct call *call)
 
 static void detach(struct membership *membership)
 {
-	const struct station *station = membership->hosted->station;
+	const struct port_queue *pq = membership->hosted->pq;
 
-	worker_call(station->worker, unlink_membership, membership);
-	leave_group(station->device, membership->group);
+	worker_call(pq->worker, unlink_membership, membership);
+	leave_group(pq->device, membership->group);
 	free(membership);
 }
 
@@ -160,7 +160,7 @@ bool multicast_is_attached(const struct hosted_qp *hosted)
 
 void multicast_detach_all(struct hosted_qp *hosted)
 {
-	struct membership *next = LIST_FIRST(&hosted->station->memberships);
+	struct membership *next = LIST_FIRST(&hosted->pq->memberships);
 
 	while (next) {
 		struct membership *membership = next;

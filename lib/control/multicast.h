@@ -10,5 +10,5 @@ void multicast_serve_detach(struct call *call);
 bool multicast_is_attached(const struct hosted_qp *hosted);
 void multicast_detach_all(struct hosted_qp *hosted);
 
-/* On a worker: gives a verified packet to this station's members of its group. */
-void multicast_deliver(struct station *station, const struct packet *packet);
+/* On a worker: gives a verified packet to this port queue's members of its group. */
+void multicast_deliver(struct port_queue *pq, const struct packet *packet);

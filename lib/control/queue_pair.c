@@ -62,13 +62,13 @@ static bool find_parts(struct call *call, const struct abi_qp *wanted, struct pa
 	return !call->reply.error;
 }
 
-static struct station *least_loaded(const struct device *device)
+static struct port_queue *least_loaded(const struct device *device)
 {
-	struct station *best = device->stations[0];
+	struct port_queue *best = device->queues[0];
 
-	for (unsigned int i = 1; i < device->station_count; i++) {
-		if (device->stations[i]->qp_count < best->qp_count)
-			best = device->stations[i];
+	for (unsigned int i = 1; i < device->queue_count; i++) {
+		if (device->queues[i]->qp_count < best->qp_count)
+			best = device->queues[i];
 	}
 	return best;
 }
@@ -77,23 +77,23 @@ static void end_on_worker(void *arg)
 {
 	struct hosted_qp *hosted = arg;
 
-	station_forget(hosted);
+	port_queue_forget(hosted);
 	qp_reset(&hosted->qp);
 }
 
 static void finish_qp(void *object)
 {
 	struct hosted_qp *hosted = object;
-	struct station *station = hosted->station;
+	struct port_queue *pq = hosted->pq;
 
 	multicast_detach_all(hosted);
-	directory_set(&station->device->qps, hosted->qpn, NULL);
-	worker_call(station->worker, end_on_worker, hosted);
+	directory_set(&pq->device->qps, hosted->qpn, NULL);
+	worker_call(pq->worker, end_on_worker, hosted);
 	/* Another worker may be looking at it, to learn where to hand a frame. */
-	if (station->device->station_count > 1)
-		engine_quiesce(station->device->engine);
+	if (pq->device->queue_count > 1)
+		engine_quiesce(pq->device->engine);
 
-	station->qp_count--;
+	pq->qp_count--;
 	for (size_t i = 0; i < RTE_DIM(hosted->uses); i++)
 		object_release(hosted->uses[i]);
 }
@@ -114,7 +114,7 @@ static void assemble(struct hosted_qp *hosted, const struct abi_qp *wanted,
 			      parts->send_memory.segment,
 			      parts->recv_memory.segment};
 	const struct qp_config config = {
-		.lane = &hosted->station->lane,
+		.transport = &hosted->pq->transport,
 		.type = wanted->type,
 		.scope = {&client->device->keys, &parts->pd->domain, hosted->qpn},
 		.cookie = wanted->cookie,
@@ -149,13 +149,13 @@ void qp_serve_create(struct call *call)
 	if (!hosted)
 		return;
 
-	hosted->station = least_loaded(device);
-	hosted->station->qp_count++;
+	hosted->pq = least_loaded(device);
+	hosted->pq->qp_count++;
 	hosted->qpn = directory_pick(&device->qps);
 	assemble(hosted, wanted, &parts);
 	directory_set(&device->qps, hosted->qpn, hosted);
 	call->reply.qp.qpn = hosted->qpn;
-	call->reply.qp.worker = hosted->station->worker->index;
+	call->reply.qp.worker = hosted->pq->worker->index;
 }
 
 struct change {
@@ -180,14 +180,14 @@ static void modify_on_worker(void *arg)
 	if (change->refusal || ((mask & IBV_QP_AV) && !change->address))
 		return;
 	if (change->address &&
-	    !path_init(&path, &qp->lane->link, change->address, qp->qpn, remote_qpn)) {
+	    !path_init(&path, &qp->transport->link, change->address, qp->qpn, remote_qpn)) {
 		change->refusal = "the source GID has gone";
 		return;
 	}
 	qp_modify(qp, attr, mask, &path);
-	station_schedule(change->hosted);
+	port_queue_schedule(change->hosted);
 	/* A flush has made completions, whose events can't wait for a round that may be held up. */
-	lane_notify(qp->lane);
+	transport_notify(qp->transport);
 }
 
 static void modify(struct call *call, const struct abi_address *address)
@@ -199,7 +199,7 @@ static void modify(struct call *call, const struct abi_address *address)
 	};
 
 	if (change.hosted)
-		worker_call(change.hosted->station->worker, modify_on_worker, &change);
+		worker_call(change.hosted->pq->worker, modify_on_worker, &change);
 	if (change.refusal)
 		call_refuse(call, EINVAL, "%s", change.refusal);
 }
@@ -233,6 +233,6 @@ void qp_serve_query(struct call *call)
 	const struct hosted_qp *hosted = object_find(call, call->request.handle, OBJECT_QP);
 
 	if (hosted)
-		worker_call(hosted->station->worker, query_on_worker,
+		worker_call(hosted->pq->worker, query_on_worker,
 			    &(struct query){&hosted->qp, &call->reply.qp_attr});
 }

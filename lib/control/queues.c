@@ -33,8 +33,8 @@ static bool find_cq_memory(struct call *call, struct shared_range *memory)
 	const struct abi_cq *wanted = &call->request.cq;
 
 	if (wanted->depth >= 1 && wanted->depth <= LIMIT_CQE)
-		return segment_find_queue(call, &wanted->memory,
-					  abi_completion_queue_size(wanted->depth), memory);
+		return segment_find_queue(call, &wanted->memory, abi_cq_ring_size(wanted->depth),
+					  memory);
 	call_refuse(call, EINVAL, "a CQ holds from 1 to %d completions", LIMIT_CQE);
 	return false;
 }

@@ -16,7 +16,7 @@ struct tap;
 void capture_serve_start(struct call *call);
 void capture_stop(struct capture *capture);
 
-/* The rest is for a station's worker, while the station has a tap. */
+/* The rest is for a port queue's worker, while the port queue has a tap. */
 
 void capture_received(struct tap *tap, struct rte_mbuf **frames, uint32_t count, bool handed);
 

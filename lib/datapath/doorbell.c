@@ -10,31 +10,32 @@
 /* A move is dear, so no client may ask for one all the time. */
 #define MOVE_INTERVAL_NS 1000000
 
-static bool take_rings(struct bell *bell)
+static bool take_rings(struct doorbell *doorbell)
 {
 	unsigned int taken = 0;
 	uint32_t qpn;
 
-	while (taken < DOORBELL_BURST && (qpn = abi_doorbell_take(bell->shared, bell->index))) {
-		bell->index++;
+	while (taken < DOORBELL_BURST &&
+	       (qpn = abi_doorbell_take(doorbell->shared, doorbell->index))) {
+		doorbell->index++;
 		taken++;
-		station_doorbell(bell->station, bell->client, qpn);
+		port_queue_doorbell(doorbell->pq, doorbell->client, qpn);
 	}
 	return taken > 0;
 }
 
 /* On any other core, polling would keep the peer from answering. */
-static void move_to_lent_core(struct bell *bell, uint64_t now)
+static void move_to_lent_core(struct doorbell *doorbell, uint64_t now)
 {
-	struct abi_doorbell *shared = bell->shared;
+	struct abi_doorbell *shared = doorbell->shared;
 	const int cpu = atomic_load_explicit(&shared->lent_cpu, memory_order_relaxed);
 	cpu_set_t allowed, lent;
 
-	if (cpu == sched_getcpu() || now < bell->moved_at + MOVE_INTERVAL_NS ||
+	if (cpu == sched_getcpu() || now < doorbell->moved_at + MOVE_INTERVAL_NS ||
 	    sched_getaffinity(0, sizeof(allowed), &allowed) != 0 ||
 	    !CPU_ISSET((size_t)cpu, &allowed))
 		return;
-	bell->moved_at = now;
+	doorbell->moved_at = now;
 	CPU_ZERO(&lent);
 	CPU_SET(cpu, &lent);
 	sched_setaffinity(0, sizeof(lent), &lent);
@@ -42,47 +43,47 @@ static void move_to_lent_core(struct bell *bell, uint64_t now)
 	atomic_store_explicit(&shared->worker_cpu, cpu, memory_order_relaxed);
 }
 
-static bool mind_loan(struct bell *bell, uint64_t now)
+static bool mind_loan(struct doorbell *doorbell, uint64_t now)
 {
-	const bool answered = bell->station->bursts != bell->bursts_when_rung;
-	const bool is_new = !bell->loan_ends;
+	const bool answered = doorbell->pq->bursts != doorbell->bursts_when_rung;
+	const bool is_new = !doorbell->loan_ends;
 
 	if (is_new) {
 		if (!answered)
-			move_to_lent_core(bell, now);
-		bell->loan_ends = monotonic_ns() + LOAN_NS;
-		bell->station->worker->loans++;
+			move_to_lent_core(doorbell, now);
+		doorbell->loan_ends = monotonic_ns() + LOAN_NS;
+		doorbell->pq->worker->loans++;
 	}
-	if (answered || now >= bell->loan_ends) {
-		bell->loan_ends = 0;
-		abi_loan_end(&bell->shared->loan, answered ? ABI_LOAN_REPAID : ABI_LOAN_WASTED);
+	if (answered || now >= doorbell->loan_ends) {
+		doorbell->loan_ends = 0;
+		abi_loan_end(&doorbell->shared->loan, answered ? ABI_LOAN_REPAID : ABI_LOAN_WASTED);
 	} else {
-		worker_poll_until(bell->station->worker, now + 1);
+		worker_poll_until(doorbell->pq->worker, now + 1);
 	}
 	return is_new;
 }
 
-bool bell_answer(struct bell *bell, uint64_t now)
+bool doorbell_answer(struct doorbell *doorbell, uint64_t now)
 {
 	/* Read first, so that the ring that came before the loan is seen too. */
-	const uint32_t loan = atomic_load_explicit(&bell->shared->loan, memory_order_acquire);
-	const bool rung = take_rings(bell);
+	const uint32_t loan = atomic_load_explicit(&doorbell->shared->loan, memory_order_acquire);
+	const bool rung = take_rings(doorbell);
 
 	if (rung) {
-		bell->bursts_when_rung = bell->station->bursts;
-		if (bell->borrows)
-			atomic_store_explicit(&bell->shared->worker_cpu, sched_getcpu(),
+		doorbell->bursts_when_rung = doorbell->pq->bursts;
+		if (doorbell->borrows)
+			atomic_store_explicit(&doorbell->shared->worker_cpu, sched_getcpu(),
 					      memory_order_relaxed);
 	}
-	return (loan == ABI_LOAN_OPEN && bell->borrows && mind_loan(bell, now)) || rung;
+	return (loan == ABI_LOAN_OPEN && doorbell->borrows && mind_loan(doorbell, now)) || rung;
 }
 
-void bell_invite_loans(struct bell *bell)
+void doorbell_invite_loans(struct doorbell *doorbell)
 {
-	const struct worker *worker = bell->station->worker;
+	const struct worker *worker = doorbell->pq->worker;
 
-	bell->borrows = worker->drive == DRIVE_THREAD && worker->cpu < 0 && !worker->busy_poll &&
-			worker->cpu_count == LOAN_CPUS;
-	if (bell->borrows)
-		atomic_store(&bell->shared->loan, ABI_LOAN_REPAID);
+	doorbell->borrows = worker->drive == DRIVE_THREAD && worker->cpu < 0 &&
+			    !worker->busy_poll && worker->cpu_count == LOAN_CPUS;
+	if (doorbell->borrows)
+		atomic_store(&doorbell->shared->loan, ABI_LOAN_REPAID);
 }

@@ -7,23 +7,23 @@
 #include "abi/doorbell.h"
 
 struct client;
-struct station;
+struct port_queue;
 
-struct bell {
-	LIST_ENTRY(bell) link;
+struct doorbell {
+	LIST_ENTRY(doorbell) link;
 	struct abi_doorbell *shared;
 	uint32_t index;
 	int wake_fd;
 	bool borrows; /* the client's core */
 	const struct client *client;
-	struct station *station;
-	uint64_t bursts_when_rung; /* the station's */
+	struct port_queue *pq;
+	uint64_t bursts_when_rung; /* the port queue's */
 	uint64_t moved_at;	   /* when the worker last went to the client's core */
 	uint64_t loan_ends;	   /* 0 while the client has not lent its core */
 };
 
 /* Schedules the QPs that have rung, and minds a loan. Returns true if there was anything new. */
-bool bell_answer(struct bell *bell, uint64_t now);
+bool doorbell_answer(struct doorbell *doorbell, uint64_t now);
 
 /* Asks the client to lend its core, if the worker may need it. */
-void bell_invite_loans(struct bell *bell);
+void doorbell_invite_loans(struct doorbell *doorbell);

@@ -96,13 +96,13 @@ int gsi_send(struct device *device, const struct abi_address *address,
 	if (!path_init(&path, &device->link, address, GSI_QPN, GSI_QPN))
 		return -EADDRNOTAVAIL;
 	frame = frame_build(&device->engine->pools, &path, &headers, mad, GSI_MAD_LEN);
-	return frame && station_inject(device->stations[0], frame, path.local) ? 0 : -ENOBUFS;
+	return frame && port_queue_inject(device->queues[0], frame, path.local) ? 0 : -ENOBUFS;
 }
 
-static void forward(struct station *station, const struct rte_mbuf *frame,
+static void forward(struct port_queue *pq, const struct rte_mbuf *frame,
 		    const struct packet *packet, uint8_t gid_index)
 {
-	const struct gsi *gsi = station->device->gsi;
+	const struct gsi *gsi = pq->device->gsi;
 	struct gsi_datagram datagram = {
 		.src = packet->src,
 		.gid_index = gid_index,
@@ -115,18 +115,18 @@ static void forward(struct station *station, const struct rte_mbuf *frame,
 	if (rte_ring_enqueue_elem(gsi->arrivals, &datagram, sizeof(datagram)) == 0)
 		eventfd_write(gsi->wake_fd, 1);
 	else
-		lane_count(&station->lane, COUNTER_rx_queue_full);
+		transport_count(&pq->transport, COUNTER_rx_queue_full);
 }
 
-void gsi_receive(struct station *station, const struct rte_mbuf *frame, const struct packet *packet,
+void gsi_receive(struct port_queue *pq, const struct rte_mbuf *frame, const struct packet *packet,
 		 uint8_t gid_index)
 {
 	if (packet->headers.opcode != GSI_OPCODE)
-		lane_count(&station->lane, COUNTER_rx_wrong_service);
+		transport_count(&pq->transport, COUNTER_rx_wrong_service);
 	else if (packet->headers.qkey != GSI_QKEY)
-		lane_count(&station->lane, COUNTER_rx_bad_qkey);
+		transport_count(&pq->transport, COUNTER_rx_bad_qkey);
 	else if (packet->payload_len != GSI_MAD_LEN)
-		lane_count(&station->lane, COUNTER_rx_bad_length);
+		transport_count(&pq->transport, COUNTER_rx_bad_length);
 	else
-		forward(station, frame, packet, gid_index);
+		forward(pq, frame, packet, gid_index);
 }

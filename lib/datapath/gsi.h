@@ -32,5 +32,5 @@ int gsi_send(struct device *device, const struct abi_address *address,
 	     const uint8_t mad[GSI_MAD_LEN]);
 
 /* From a worker: a verified packet for QP 1. */
-void gsi_receive(struct station *station, const struct rte_mbuf *frame, const struct packet *packet,
+void gsi_receive(struct port_queue *pq, const struct rte_mbuf *frame, const struct packet *packet,
 		 uint8_t gid_index);

@@ -18,61 +18,62 @@ enum stream {
 	STREAMS,
 };
 
-/* A station's, from the first impairment on, so that counters and held frames outlast a change. */
+/* A port queue's, from the first impairment on, so that counters and held frames outlast a change.
+ */
 struct impairers {
 	uint32_t passed; /* frames at the front of the queue to the port that have been through */
 	struct impairer streams[STREAMS];
 };
 
-static uint32_t pass(struct station *station, enum stream stream, struct rte_mbuf **frames,
+static uint32_t pass(struct port_queue *pq, enum stream stream, struct rte_mbuf **frames,
 		     uint32_t count, uint32_t room)
 {
-	return impairer_pass(&station->impairers->streams[stream], frames, count, room,
-			     station->lane.now);
+	return impairer_pass(&pq->impairers->streams[stream], frames, count, room,
+			     pq->transport.now);
 }
 
-bool impair_outgoing(struct station *station)
+bool impair_outgoing(struct port_queue *pq)
 {
-	struct frame_queue *queue = &station->lane.to_port;
-	const uint32_t passed = station->impairers->passed;
+	struct frame_queue *queue = &pq->transport.to_port;
+	const uint32_t passed = pq->impairers->passed;
 	const uint32_t fresh = queue->count - passed;
 
-	queue->count = passed + pass(station, STREAM_OUTGOING, queue->frames + passed, fresh,
-				     LANE_FRAMES - passed);
+	queue->count = passed +
+		       pass(pq, STREAM_OUTGOING, queue->frames + passed, fresh, TX_BATCH - passed);
 	return fresh > 0;
 }
 
-void impair_dropped(struct station *station, uint32_t position)
+void impair_dropped(struct port_queue *pq, uint32_t position)
 {
-	if (position < station->impairers->passed)
-		station->impairers->passed--;
+	if (position < pq->impairers->passed)
+		pq->impairers->passed--;
 }
 
-void impair_outgoing_settle(struct station *station)
+void impair_outgoing_settle(struct port_queue *pq)
 {
-	struct impairers *impairers = station->impairers;
+	struct impairers *impairers = pq->impairers;
 
-	impairers->passed = station->lane.to_port.count;
+	impairers->passed = pq->transport.to_port.count;
 	if (!impairers->streams[0].impairment->rule_count && !impairers->passed &&
-	    impair_deadline(station) == UINT64_MAX)
-		station->impaired = false;
+	    impair_deadline(pq) == UINT64_MAX)
+		pq->impaired = false;
 }
 
-void impair_turning(struct station *station)
+void impair_turning(struct port_queue *pq)
 {
-	struct frame_queue *queue = &station->lane.to_self;
+	struct frame_queue *queue = &pq->transport.to_self;
 
-	queue->count = pass(station, STREAM_TURNING, queue->frames, queue->count, LANE_FRAMES);
+	queue->count = pass(pq, STREAM_TURNING, queue->frames, queue->count, TX_BATCH);
 }
 
-uint32_t impair_injected(struct station *station, struct rte_mbuf **frames, uint32_t count)
+uint32_t impair_injected(struct port_queue *pq, struct rte_mbuf **frames, uint32_t count)
 {
 	uint32_t left = 0;
 
 	for (uint32_t i = 0; i < count; i++) {
 		if (frames[i]->port == CAPTURE_UNSEEN) {
 			frames[i]->port = RTE_MBUF_PORT_INVALID;
-			pass(station, STREAM_TURNING, &frames[i], 1, 0);
+			pass(pq, STREAM_TURNING, &frames[i], 1, 0);
 		} else {
 			frames[left++] = frames[i];
 		}
@@ -80,21 +81,20 @@ uint32_t impair_injected(struct station *station, struct rte_mbuf **frames, uint
 	return left;
 }
 
-uint32_t impair_incoming(struct station *station, struct rte_mbuf **frames, uint32_t count,
+uint32_t impair_incoming(struct port_queue *pq, struct rte_mbuf **frames, uint32_t count,
 			 uint32_t room)
 {
-	return pass(station, STREAM_INCOMING, frames, count, room);
+	return pass(pq, STREAM_INCOMING, frames, count, room);
 }
 
-uint64_t impair_deadline(const struct station *station)
+uint64_t impair_deadline(const struct port_queue *pq)
 {
 	uint64_t deadline = UINT64_MAX;
 
 	for (enum stream i = 0; i < STREAMS; i++) {
 		/* Behind a full port nothing can leave, and the worker naps until there is room. */
-		if (i != STREAM_OUTGOING || !station->lane.to_port.count)
-			deadline = RTE_MIN(deadline,
-					   impairer_deadline(&station->impairers->streams[i]));
+		if (i != STREAM_OUTGOING || !pq->transport.to_port.count)
+			deadline = RTE_MIN(deadline, impairer_deadline(&pq->impairers->streams[i]));
 	}
 	return deadline;
 }
@@ -115,14 +115,14 @@ static struct impairers *create_impairers(const struct pools *pools)
 	return impairers;
 }
 
-static int equip_stations(struct device *device, struct error *error)
+static int equip_port_queues(struct device *device, struct error *error)
 {
-	for (unsigned int i = 0; i < device->station_count; i++) {
-		struct station *station = device->stations[i];
+	for (unsigned int i = 0; i < device->queue_count; i++) {
+		struct port_queue *pq = device->queues[i];
 
-		if (!station->impairers)
-			station->impairers = create_impairers(&device->engine->pools);
-		if (!station->impairers)
+		if (!pq->impairers)
+			pq->impairers = create_impairers(&device->engine->pools);
+		if (!pq->impairers)
 			return error_set(error, ENOMEM, "the daemon is out of memory");
 	}
 	return 0;
@@ -130,13 +130,13 @@ static int equip_stations(struct device *device, struct error *error)
 
 static void follow_device(void *arg)
 {
-	struct station *station = arg;
+	struct port_queue *pq = arg;
 
 	for (enum stream i = 0; i < STREAMS; i++)
-		impairer_follow(&station->impairers->streams[i], station->device->impairment,
-				station->worker->index * STREAMS + i);
-	station->impairers->passed = station->lane.to_port.count;
-	station->impaired = true;
+		impairer_follow(&pq->impairers->streams[i], pq->device->impairment,
+				pq->worker->index * STREAMS + i);
+	pq->impairers->passed = pq->transport.to_port.count;
+	pq->impaired = true;
 }
 
 int impair_device(struct device *device, const char *text, struct error *error)
@@ -149,14 +149,14 @@ int impair_device(struct device *device, const char *text, struct error *error)
 		return error_set(error, ENOMEM, "the daemon is out of memory");
 	result = impairment_parse(impairment, text, error);
 	if (!result)
-		result = equip_stations(device, error);
+		result = equip_port_queues(device, error);
 	if (result) {
 		free(impairment);
 		return result;
 	}
 	device->impairment = impairment;
-	for (unsigned int i = 0; i < device->station_count; i++)
-		worker_call(device->stations[i]->worker, follow_device, device->stations[i]);
+	for (unsigned int i = 0; i < device->queue_count; i++)
+		worker_call(device->queues[i]->worker, follow_device, device->queues[i]);
 	free(old);
 	engine_log(device->engine, "%s: impairment: %s", device->config->name, impairment->text);
 	return 0;
@@ -164,8 +164,8 @@ int impair_device(struct device *device, const char *text, struct error *error)
 
 void impair_close(struct device *device)
 {
-	for (unsigned int i = 0; i < device->station_count; i++) {
-		struct impairers *impairers = device->stations[i]->impairers;
+	for (unsigned int i = 0; i < device->queue_count; i++) {
+		struct impairers *impairers = device->queues[i]->impairers;
 
 		for (enum stream stream = 0; impairers && stream < STREAMS; stream++)
 			impairer_clear(&impairers->streams[stream]);
@@ -192,9 +192,9 @@ static void add_counters(void *arg)
 void impair_read_counters(struct device *device, uint64_t counters[IMPAIR_COUNTERS])
 {
 	memset(counters, 0, IMPAIR_COUNTERS * sizeof(counters[0]));
-	for (unsigned int i = 0; device->impairment && i < device->station_count; i++)
-		worker_inspect(device->stations[i]->worker, add_counters,
-			       &(struct impair_tally){device->stations[i]->impairers, counters});
+	for (unsigned int i = 0; device->impairment && i < device->queue_count; i++)
+		worker_inspect(device->queues[i]->worker, add_counters,
+			       &(struct impair_tally){device->queues[i]->impairers, counters});
 }
 
 void impair_serve(struct call *call)

@@ -10,9 +10,9 @@
 
 #define HANDOVER_SLOTS 4096
 
-bool station_inject(struct station *station, struct rte_mbuf *frame, bool local)
+bool port_queue_inject(struct port_queue *pq, struct rte_mbuf *frame, bool local)
 {
-	struct station *gateway = station->gateway;
+	struct port_queue *gateway = pq->gateway;
 
 	frame->port = CAPTURE_UNSEEN;
 	if (rte_ring_enqueue(local ? gateway->handed_in : gateway->handed_out, frame) != 0) {
@@ -23,74 +23,72 @@ bool station_inject(struct station *station, struct rte_mbuf *frame, bool local)
 	return true;
 }
 
-bool station_is_held_up(const struct station *station)
+bool port_queue_is_held_up(const struct port_queue *pq)
 {
-	return station->lane.to_port.count || !TAILQ_EMPTY(&station->ready);
+	return pq->transport.to_port.count || !TAILQ_EMPTY(&pq->ready);
 }
 
-uint64_t station_deadline(const struct station *station)
+uint64_t port_queue_deadline(const struct port_queue *pq)
 {
-	return unlikely(station->impaired) ? impair_deadline(station) : UINT64_MAX;
+	return unlikely(pq->impaired) ? impair_deadline(pq) : UINT64_MAX;
 }
 
-bool station_prepare_sleep(struct station *station)
+bool port_queue_prepare_sleep(struct port_queue *pq)
 {
-	return !station_has_port_queue(station) ||
-	       port_prepare_sleep(station->device->port, station->worker->index);
+	return !port_queue_is_direct(pq) || port_prepare_sleep(pq->device->port, pq->worker->index);
 }
 
-void station_resume(struct station *station)
+void port_queue_resume(struct port_queue *pq)
 {
-	if (station_has_port_queue(station))
-		port_resume(station->device->port, station->worker->index);
+	if (port_queue_is_direct(pq))
+		port_resume(pq->device->port, pq->worker->index);
 }
 
-size_t station_memory(void)
+size_t port_queue_memory(void)
 {
 	return 2 * (size_t)rte_ring_get_memsize(HANDOVER_SLOTS);
 }
 
-static struct rte_ring *create_ring(const struct station *station, const char *purpose)
+static struct rte_ring *create_ring(const struct port_queue *pq, const char *purpose)
 {
 	char name[RTE_RING_NAMESIZE];
 
-	snprintf(name, sizeof(name), "uroce_%s_%u_%u", purpose, station->device->index,
-		 station->worker->index);
+	snprintf(name, sizeof(name), "uroce_%s_%u_%u", purpose, pq->device->index,
+		 pq->worker->index);
 	return rte_ring_create(name, HANDOVER_SLOTS, SOCKET_ID_ANY, RING_F_SC_DEQ);
 }
 
 static void schedule_qp(struct qp *qp)
 {
-	station_schedule(container_of(qp, struct hosted_qp, qp));
+	port_queue_schedule(container_of(qp, struct hosted_qp, qp));
 }
 
-struct station *station_create(struct device *device, struct worker *worker,
-			       const struct pools *pools)
+struct port_queue *port_queue_create(struct device *device, struct worker *worker,
+				     const struct pools *pools)
 {
 	const unsigned int queues = port_abilities(device->port)->queues;
-	struct station *station = aligned_alloc(alignof(struct station), sizeof(*station));
+	struct port_queue *pq = aligned_alloc(alignof(struct port_queue), sizeof(*pq));
 	int wake_fd;
 
-	if (!station)
+	if (!pq)
 		return NULL;
-	*station = (struct station){.device = device, .worker = worker};
-	station->gateway =
-		worker->index < queues ? station : device->stations[worker->index % queues];
-	station->handed_in = create_ring(station, "in");
-	station->handed_out = create_ring(station, "out");
-	TAILQ_INIT(&station->ready);
+	*pq = (struct port_queue){.device = device, .worker = worker};
+	pq->gateway = worker->index < queues ? pq : device->queues[worker->index % queues];
+	pq->handed_in = create_ring(pq, "in");
+	pq->handed_out = create_ring(pq, "out");
+	TAILQ_INIT(&pq->ready);
 
-	wake_fd = station_has_port_queue(station) ? port_wake_fd(device->port, worker->index) : -1;
-	if (!station->handed_in || !station->handed_out || lane_init(&station->lane, pools) ||
+	wake_fd = port_queue_is_direct(pq) ? port_wake_fd(device->port, worker->index) : -1;
+	if (!pq->handed_in || !pq->handed_out || transport_init(&pq->transport, pools) ||
 	    (wake_fd >= 0 && worker_watch(worker, wake_fd))) {
-		station_destroy(station);
+		port_queue_destroy(pq);
 		return NULL;
 	}
-	station->lane.on_ready = schedule_qp;
+	pq->transport.on_ready = schedule_qp;
 	/* An engine inside a program may end with it at any moment, and must owe no ACK then. */
-	station->lane.delays_acks = worker->drive == DRIVE_THREAD && !worker->busy_poll;
-	worker->stations[worker->station_count++] = station;
-	return station;
+	pq->transport.delays_acks = worker->drive == DRIVE_THREAD && !worker->busy_poll;
+	worker->queues[worker->queue_count++] = pq;
+	return pq;
 }
 
 static void destroy_ring(struct rte_ring *ring)
@@ -102,10 +100,10 @@ static void destroy_ring(struct rte_ring *ring)
 	rte_ring_free(ring);
 }
 
-void station_destroy(struct station *station)
+void port_queue_destroy(struct port_queue *pq)
 {
-	destroy_ring(station->handed_in);
-	destroy_ring(station->handed_out);
-	lane_fini(&station->lane);
-	free(station);
+	destroy_ring(pq->handed_in);
+	destroy_ring(pq->handed_out);
+	transport_fini(&pq->transport);
+	free(pq);
 }

@@ -20,7 +20,7 @@ struct tap;
 struct hosted_qp {
 	/* Any worker may read these three, so they stay apart from what the owner writes. */
 	struct object object;
-	struct station *station;
+	struct port_queue *pq;
 	uint32_t qpn;
 
 	struct object *uses[6]; /* its domain, queues and segments; the control thread's */
@@ -32,10 +32,10 @@ struct hosted_qp {
 	struct qp qp;
 };
 
-struct station {
+struct port_queue {
 	struct device *device;
 	struct worker *worker;
-	struct station *gateway; /* whose port queue it transmits on: itself if it has one */
+	struct port_queue *gateway; /* whose port queue it transmits on: itself if it has one */
 	struct rte_ring *handed_in;
 	struct rte_ring *handed_out;
 	unsigned int qp_count; /* the control thread's */
@@ -50,55 +50,55 @@ struct station {
 	uint32_t last_found; /* a QP number */
 	bool impaired;
 	struct impairers *impairers;
-	struct lane lane;
+	struct transport transport;
 };
 
-static inline bool station_has_port_queue(const struct station *station)
+static inline bool port_queue_is_direct(const struct port_queue *pq)
 {
-	return station->gateway == station;
+	return pq->gateway == pq;
 }
 
-/* How much of DPDK's memory a station takes. */
-size_t station_memory(void);
+/* How much of DPDK's memory a port queue takes. */
+size_t port_queue_memory(void);
 
-/* The device's earlier stations must exist. Returns NULL when out of memory. */
-struct station *station_create(struct device *device, struct worker *worker,
-			       const struct pools *pools);
-void station_destroy(struct station *station);
+/* The device's earlier port queues must exist. Returns NULL when out of memory. */
+struct port_queue *port_queue_create(struct device *device, struct worker *worker,
+				     const struct pools *pools);
+void port_queue_destroy(struct port_queue *pq);
 
-/* From any thread: sends a frame from outside a lane. Frees it and returns false if it can't. */
-bool station_inject(struct station *station, struct rte_mbuf *frame, bool local);
+/* From any thread: sends a frame from outside a context. Frees it and returns false if it can't. */
+bool port_queue_inject(struct port_queue *pq, struct rte_mbuf *frame, bool local);
 
-/* The rest is for the station's worker. The first two return true if they did any work. */
+/* The rest is for the port queue's worker. The first two return true if they did any work. */
 
-bool station_receive(struct station *station, uint64_t now);
-bool station_transmit(struct station *station);
-void station_doorbell(struct station *station, const struct client *client, uint32_t qpn);
-void station_expire(struct timer *timer);
+bool port_queue_receive(struct port_queue *pq, uint64_t now);
+bool port_queue_transmit(struct port_queue *pq);
+void port_queue_doorbell(struct port_queue *pq, const struct client *client, uint32_t qpn);
+void port_queue_expire(struct timer *timer);
 
-/* Gives the QP a turn in the next station_transmit(). */
-static inline void station_schedule(struct hosted_qp *hosted)
+/* Gives the QP a turn in the next port_queue_transmit(). */
+static inline void port_queue_schedule(struct hosted_qp *hosted)
 {
 	if (!hosted->ready)
-		TAILQ_INSERT_TAIL(&hosted->station->ready, hosted, ready_link);
+		TAILQ_INSERT_TAIL(&hosted->pq->ready, hosted, ready_link);
 	hosted->ready = true;
 }
 
-static inline void station_deliver(struct hosted_qp *hosted, const struct packet *packet)
+static inline void port_queue_deliver(struct hosted_qp *hosted, const struct packet *packet)
 {
 	hosted->meter.bytes.received += packet->payload_len;
 	qp_receive(&hosted->qp, packet);
-	station_schedule(hosted);
+	port_queue_schedule(hosted);
 }
 
-void station_forget(struct hosted_qp *hosted);
+void port_queue_forget(struct hosted_qp *hosted);
 
 /* True if it has work that must wait for something that won't signal. */
-bool station_is_held_up(const struct station *station);
+bool port_queue_is_held_up(const struct port_queue *pq);
 
 /* When it next has work that is not on a timer, or UINT64_MAX. */
-uint64_t station_deadline(const struct station *station);
+uint64_t port_queue_deadline(const struct port_queue *pq);
 
 /* As port_prepare_sleep() and port_resume(). */
-bool station_prepare_sleep(struct station *station);
-void station_resume(struct station *station);
+bool port_queue_prepare_sleep(struct port_queue *pq);
+void port_queue_resume(struct port_queue *pq);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Bringing frames and doorbells to a station's QPs. */
+/* Bringing frames and doorbells to a port queue's QPs. */
 #include <rte_prefetch.h>
 #include <rte_ring.h>
 
@@ -25,190 +25,189 @@ static void prefetch_qp(const struct hosted_qp *hosted)
 		rte_prefetch0((const uint8_t *)hosted + at);
 }
 
-static struct hosted_qp *find_qp(struct station *station, uint32_t qpn)
+static struct hosted_qp *find_qp(struct port_queue *pq, uint32_t qpn)
 {
-	struct hosted_qp *hosted = directory_get(&station->device->qps, qpn);
+	struct hosted_qp *hosted = directory_get(&pq->device->qps, qpn);
 
-	if (hosted && qpn != station->last_found)
+	if (hosted && qpn != pq->last_found)
 		prefetch_qp(hosted);
-	station->last_found = qpn;
+	pq->last_found = qpn;
 	return hosted && hosted->qpn == qpn ? hosted : NULL;
 }
 
-/* The other station takes a reference of its own. */
-static void hand_over(struct station *from, struct station *to, struct rte_mbuf *frame)
+/* The other port queue takes a reference of its own. */
+static void hand_over(struct port_queue *from, struct port_queue *to, struct rte_mbuf *frame)
 {
 	rte_mbuf_refcnt_update(frame, 1);
 	if (rte_ring_enqueue(to->handed_in, frame) == 0) {
 		worker_wake(to->worker);
 	} else {
 		rte_mbuf_refcnt_update(frame, -1);
-		lane_count(&from->lane, COUNTER_rx_queue_full);
+		transport_count(&from->transport, COUNTER_rx_queue_full);
 	}
 }
 
 /* Members may be on any worker, so each gets the frame. */
-static void dispatch_multicast(struct station *station, struct rte_mbuf *frame,
+static void dispatch_multicast(struct port_queue *pq, struct rte_mbuf *frame,
 			       const struct packet *packet, bool handed)
 {
-	const struct device *device = station->device;
+	const struct device *device = pq->device;
 
-	if (!lane_verify(&station->lane, packet))
+	if (!transport_verify(&pq->transport, packet))
 		return;
-	for (unsigned int i = 0; !handed && i < device->station_count; i++) {
-		if (device->stations[i] != station)
-			hand_over(station, device->stations[i], frame);
+	for (unsigned int i = 0; !handed && i < device->queue_count; i++) {
+		if (device->queues[i] != pq)
+			hand_over(pq, device->queues[i], frame);
 	}
-	multicast_deliver(station, packet);
+	multicast_deliver(pq, packet);
 }
 
-static void dispatch_unowned(struct station *station, const struct rte_mbuf *frame,
+static void dispatch_unowned(struct port_queue *pq, const struct rte_mbuf *frame,
 			     const struct packet *packet)
 {
-	struct lane *lane = &station->lane;
-	const int gid_index = link_find_gid(&lane->link, &packet->dst, packet->vlan_tci);
+	struct transport *transport = &pq->transport;
+	const int gid_index = link_find_gid(&transport->link, &packet->dst, packet->vlan_tci);
 
 	if (gid_index < 0)
-		lane_count(lane, COUNTER_rx_wrong_address);
+		transport_count(transport, COUNTER_rx_wrong_address);
 	else if (packet->headers.dest_qpn == GSI_QPN)
-		gsi_receive(station, frame, packet, (uint8_t)gid_index);
+		gsi_receive(pq, frame, packet, (uint8_t)gid_index);
 	else
-		lane_count(lane, COUNTER_rx_unknown_qp);
+		transport_count(transport, COUNTER_rx_unknown_qp);
 }
 
 static void dispatch_owned(struct hosted_qp *hosted, const struct packet *packet)
 {
-	struct lane *lane = &hosted->station->lane;
+	struct transport *transport = &hosted->pq->transport;
 
 	/* A connected QP checks both addresses itself. */
 	if (hosted->qp.type == IBV_QPT_UD &&
-	    link_find_gid(&lane->link, &packet->dst, packet->vlan_tci) < 0) {
-		lane_count(lane, COUNTER_rx_wrong_address);
+	    link_find_gid(&transport->link, &packet->dst, packet->vlan_tci) < 0) {
+		transport_count(transport, COUNTER_rx_wrong_address);
 		return;
 	}
-	station_deliver(hosted, packet);
+	port_queue_deliver(hosted, packet);
 }
 
 /* The owner checks the ICRC, so that the work of summing is spread with the QPs. */
-static void dispatch(struct station *station, struct rte_mbuf *frame, bool handed)
+static void dispatch(struct port_queue *pq, struct rte_mbuf *frame, bool handed)
 {
 	struct hosted_qp *hosted;
 	struct packet packet;
 
-	if (unlikely(!lane_parse(&station->lane, frame, &packet)))
+	if (unlikely(!transport_parse(&pq->transport, frame, &packet)))
 		return;
-	hosted = find_qp(station, packet.headers.dest_qpn);
+	hosted = find_qp(pq, packet.headers.dest_qpn);
 
 	if (unlikely(ip_is_multicast(&packet.dst)))
-		dispatch_multicast(station, frame, &packet, handed);
-	else if (hosted && hosted->station != station)
-		hand_over(station, hosted->station, frame);
-	else if (unlikely(!lane_verify(&station->lane, &packet)))
+		dispatch_multicast(pq, frame, &packet, handed);
+	else if (hosted && hosted->pq != pq)
+		hand_over(pq, hosted->pq, frame);
+	else if (unlikely(!transport_verify(&pq->transport, &packet)))
 		return;
 	else if (likely(hosted))
 		dispatch_owned(hosted, &packet);
 	else
-		dispatch_unowned(station, frame, &packet);
+		dispatch_unowned(pq, frame, &packet);
 }
 
-static bool take_burst(struct station *station, struct rte_mbuf **frames, uint32_t count,
-		       bool handed)
+static bool take_burst(struct port_queue *pq, struct rte_mbuf **frames, uint32_t count, bool handed)
 {
-	struct lane *lane = &station->lane;
+	struct transport *transport = &pq->transport;
 
 	if (!count)
 		return false;
-	if (unlikely(station->tap))
-		capture_received(station->tap, frames, count, handed);
+	if (unlikely(pq->tap))
+		capture_received(pq->tap, frames, count, handed);
 	/* An RNR wait counts from now, which must not be before its NAK was sent. */
-	lane->now = monotonic_ns();
-	station->bursts++;
+	transport->now = monotonic_ns();
+	pq->bursts++;
 	for (uint32_t i = 0; i < count; i++) {
 		if (!handed) {
-			lane_count(lane, COUNTER_rx_packets);
-			lane->counters[COUNTER_rx_bytes] += frames[i]->pkt_len;
+			transport_count(transport, COUNTER_rx_packets);
+			transport->counters[COUNTER_rx_bytes] += frames[i]->pkt_len;
 		}
-		dispatch(station, frames[i], handed);
+		dispatch(pq, frames[i], handed);
 	}
-	lane_settle(lane);
+	transport_flush_writes(transport);
 	rte_pktmbuf_free_bulk(frames, count);
 	return true;
 }
 
-static void follow_stream(struct station *station, uint32_t frames)
+static void follow_stream(struct port_queue *pq, uint32_t frames)
 {
-	const uint64_t now = station->lane.now;
+	const uint64_t now = pq->transport.now;
 
-	if (now - station->streamed_at > STREAM_PAUSE_NS)
-		station->streamed = 0;
-	station->streamed += frames;
-	station->streamed_at = now;
-	if (station->streamed >= STREAM_FRAMES && station->worker->cpu_count > 1)
-		worker_poll_until(station->worker, monotonic_ns() + STREAM_POLL_NS);
+	if (now - pq->streamed_at > STREAM_PAUSE_NS)
+		pq->streamed = 0;
+	pq->streamed += frames;
+	pq->streamed_at = now;
+	if (pq->streamed >= STREAM_FRAMES && pq->worker->cpu_count > 1)
+		worker_poll_until(pq->worker, monotonic_ns() + STREAM_POLL_NS);
 }
 
 /* These three count it as work even if an impairment swallows a whole burst: more may wait. */
-static bool receive_turning(struct station *station)
+static bool receive_turning(struct port_queue *pq)
 {
-	struct frame_queue *queue = &station->lane.to_self;
+	struct frame_queue *queue = &pq->transport.to_self;
 	bool worked = queue->count > 0;
 
-	if (unlikely(station->impaired))
-		impair_turning(station);
-	worked |= take_burst(station, queue->frames, queue->count, false);
+	if (unlikely(pq->impaired))
+		impair_turning(pq);
+	worked |= take_burst(pq, queue->frames, queue->count, false);
 	queue->count = 0;
 	return worked;
 }
 
-static bool receive_from_port(struct station *station)
+static bool receive_from_port(struct port_queue *pq)
 {
 	struct rte_mbuf *frames[RECEIVE_BURST];
 	const uint32_t arrived =
-		port_receive(station->device->port, station->worker->index, frames, RECEIVE_BURST);
+		port_receive(pq->device->port, pq->worker->index, frames, RECEIVE_BURST);
 	uint32_t count = arrived;
 	bool worked;
 
-	if (unlikely(station->impaired))
-		count = impair_incoming(station, frames, count, RECEIVE_BURST);
-	worked = take_burst(station, frames, count, false);
+	if (unlikely(pq->impaired))
+		count = impair_incoming(pq, frames, count, RECEIVE_BURST);
+	worked = take_burst(pq, frames, count, false);
 	if (arrived)
-		follow_stream(station, arrived);
+		follow_stream(pq, arrived);
 	return worked || arrived;
 }
 
-static bool receive_handed(struct station *station)
+static bool receive_handed(struct port_queue *pq)
 {
 	struct rte_mbuf *frames[RECEIVE_BURST];
 	uint32_t count =
-		rte_ring_sc_dequeue_burst(station->handed_in, (void **)frames, RECEIVE_BURST, NULL);
+		rte_ring_sc_dequeue_burst(pq->handed_in, (void **)frames, RECEIVE_BURST, NULL);
 
 	if (!count)
 		return false;
-	if (unlikely(station->impaired))
-		count = impair_injected(station, frames, count);
-	take_burst(station, frames, count, true);
+	if (unlikely(pq->impaired))
+		count = impair_injected(pq, frames, count);
+	take_burst(pq, frames, count, true);
 	return true;
 }
 
-bool station_receive(struct station *station, uint64_t now)
+bool port_queue_receive(struct port_queue *pq, uint64_t now)
 {
 	bool worked;
 
-	station->lane.now = RTE_MAX(station->lane.now, now);
-	worked = receive_turning(station);
-	if (station_has_port_queue(station))
-		worked |= receive_from_port(station);
-	return receive_handed(station) || worked;
+	pq->transport.now = RTE_MAX(pq->transport.now, now);
+	worked = receive_turning(pq);
+	if (port_queue_is_direct(pq))
+		worked |= receive_from_port(pq);
+	return receive_handed(pq) || worked;
 }
 
-void station_doorbell(struct station *station, const struct client *client, uint32_t qpn)
+void port_queue_doorbell(struct port_queue *pq, const struct client *client, uint32_t qpn)
 {
-	struct hosted_qp *hosted = find_qp(station, qpn);
+	struct hosted_qp *hosted = find_qp(pq, qpn);
 
-	station->streamed = 0;
+	pq->streamed = 0;
 	/* The QP may have been destroyed since it rang. */
-	if (hosted && hosted->object.client == client && hosted->station == station) {
+	if (hosted && hosted->object.client == client && hosted->pq == pq) {
 		qp_doorbell(&hosted->qp);
-		station_schedule(hosted);
+		port_queue_schedule(hosted);
 	}
 }

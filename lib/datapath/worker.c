@@ -85,20 +85,20 @@ static bool run_round(struct worker *worker, uint64_t now)
 {
 	bool worked = false;
 	struct timer *timer;
-	struct bell *bell;
+	struct doorbell *doorbell;
 
 	/* A round that had work is followed by another at once, which saves reading the clock. */
 	if (worker->busy_since && now > worker->busy_since)
 		worker->busy_ns += now - worker->busy_since;
 	begin_round(worker, now);
-	for (unsigned int i = 0; i < worker->station_count; i++)
-		worked |= station_receive(worker->stations[i], now);
+	for (unsigned int i = 0; i < worker->queue_count; i++)
+		worked |= port_queue_receive(worker->queues[i], now);
 	while ((timer = wheel_pop(&worker->wheel, now)))
-		station_expire(timer);
-	LIST_FOREACH(bell, &worker->bells, link)
-		worked |= bell_answer(bell, now);
-	for (unsigned int i = 0; i < worker->station_count; i++)
-		worked |= station_transmit(worker->stations[i]);
+		port_queue_expire(timer);
+	LIST_FOREACH(doorbell, &worker->doorbells, link)
+		worked |= doorbell_answer(doorbell, now);
+	for (unsigned int i = 0; i < worker->queue_count; i++)
+		worked |= port_queue_transmit(worker->queues[i]);
 	end_round(worker);
 	worker->busy_since = worked ? now : 0;
 	return serve_call(worker) || worked;
@@ -109,13 +109,13 @@ static bool run_round(struct worker *worker, uint64_t now)
 static bool announce_sleep(struct worker *worker)
 {
 	bool signalled = true;
-	struct bell *bell;
+	struct doorbell *doorbell;
 
 	atomic_store_explicit(&worker->asleep, true, memory_order_relaxed);
-	LIST_FOREACH(bell, &worker->bells, link)
-		signalled &= abi_doorbell_announce_sleep(bell->shared);
-	for (unsigned int i = 0; i < worker->station_count; i++)
-		signalled &= station_prepare_sleep(worker->stations[i]);
+	LIST_FOREACH(doorbell, &worker->doorbells, link)
+		signalled &= abi_doorbell_announce_sleep(doorbell->shared);
+	for (unsigned int i = 0; i < worker->queue_count; i++)
+		signalled &= port_queue_prepare_sleep(worker->queues[i]);
 	atomic_thread_fence(memory_order_seq_cst);
 	return signalled;
 }
@@ -124,8 +124,8 @@ static bool announce_sleep(struct worker *worker)
 static void announce_awake(struct worker *worker)
 {
 	atomic_store_explicit(&worker->asleep, false, memory_order_relaxed);
-	for (unsigned int i = 0; i < worker->station_count; i++)
-		station_resume(worker->stations[i]);
+	for (unsigned int i = 0; i < worker->queue_count; i++)
+		port_queue_resume(worker->queues[i]);
 }
 
 /* Setting a timer is dear, above all in a VM, so one that is early enough is left to fire. */
@@ -141,8 +141,8 @@ static void set_alarm(struct worker *worker, uint64_t now, uint64_t deadline)
 
 static bool is_held_up(const struct worker *worker)
 {
-	for (unsigned int i = 0; i < worker->station_count; i++) {
-		if (station_is_held_up(worker->stations[i]))
+	for (unsigned int i = 0; i < worker->queue_count; i++) {
+		if (port_queue_is_held_up(worker->queues[i]))
 			return true;
 	}
 	return false;
@@ -154,8 +154,8 @@ static uint64_t next_deadline(struct worker *worker)
 	const uint64_t timers = wheel_deadline(&worker->wheel);
 	uint64_t deadline = timers ? timers : UINT64_MAX;
 
-	for (unsigned int i = 0; i < worker->station_count; i++)
-		deadline = RTE_MIN(deadline, station_deadline(worker->stations[i]));
+	for (unsigned int i = 0; i < worker->queue_count; i++)
+		deadline = RTE_MIN(deadline, port_queue_deadline(worker->queues[i]));
 	return deadline == UINT64_MAX ? 0 : deadline;
 }
 
@@ -305,17 +305,17 @@ enum abi_assistance worker_assist(struct worker *worker)
 
 uint16_t worker_poll(struct worker *worker, struct rte_mbuf **others, uint16_t room)
 {
-	const unsigned int stations = worker->station_count;
+	const unsigned int queues = worker->queue_count;
 	uint16_t count = 0;
 
 	if (pthread_mutex_trylock(&worker->lock) != 0)
 		return 0;
 	run_round(worker, monotonic_ns());
 	/* Ports take turns to go first, so that a busy one starves no other. */
-	for (unsigned int i = 0; i < stations; i++) {
-		const struct station *station = worker->stations[(worker->rounds + i) % stations];
+	for (unsigned int i = 0; i < queues; i++) {
+		const struct port_queue *pq = worker->queues[(worker->rounds + i) % queues];
 
-		count += port_take_others(station->device->port, worker->index, others + count,
+		count += port_take_others(pq->device->port, worker->index, others + count,
 					  room - count);
 	}
 	pthread_mutex_unlock(&worker->lock);
@@ -395,33 +395,33 @@ int worker_watch(struct worker *worker, int fd)
 	return epoll_ctl(worker->epoll_fd, EPOLL_CTL_ADD, fd, &event) < 0 ? -errno : 0;
 }
 
-static void link_bell(void *arg)
+static void link_doorbell(void *arg)
 {
-	struct bell *bell = arg;
+	struct doorbell *doorbell = arg;
 
-	LIST_INSERT_HEAD(&bell->station->worker->bells, bell, link);
+	LIST_INSERT_HEAD(&doorbell->pq->worker->doorbells, doorbell, link);
 }
 
-static void unlink_bell(void *arg)
+static void unlink_doorbell(void *arg)
 {
-	LIST_REMOVE((struct bell *)arg, link);
+	LIST_REMOVE((struct doorbell *)arg, link);
 }
 
-int worker_add_bell(struct worker *worker, struct bell *bell)
+int worker_add_doorbell(struct worker *worker, struct doorbell *doorbell)
 {
-	const int result = worker_watch(worker, bell->wake_fd);
+	const int result = worker_watch(worker, doorbell->wake_fd);
 
-	bell_invite_loans(bell);
+	doorbell_invite_loans(doorbell);
 	if (!result)
-		worker_call(worker, link_bell, bell);
+		worker_call(worker, link_doorbell, doorbell);
 	return result;
 }
 
-void worker_remove_bell(struct worker *worker, struct bell *bell)
+void worker_remove_doorbell(struct worker *worker, struct doorbell *doorbell)
 {
 	/* Closing our descriptor would not do this, while the client holds another. */
-	epoll_ctl(worker->epoll_fd, EPOLL_CTL_DEL, bell->wake_fd, NULL);
-	worker_call(worker, unlink_bell, bell);
+	epoll_ctl(worker->epoll_fd, EPOLL_CTL_DEL, doorbell->wake_fd, NULL);
+	worker_call(worker, unlink_doorbell, doorbell);
 }
 
 static int count_cpus(void)

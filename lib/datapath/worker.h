@@ -15,7 +15,7 @@
 #include "datapath/doorbell.h"
 
 struct rte_mbuf;
-struct station;
+struct port_queue;
 
 struct worker_call {
 	void (*function)(void *arg);
@@ -42,9 +42,9 @@ struct worker {
 	_Atomic uint64_t assisted_at;
 	bool took_over;	     /* the thread's next round is its first after standing by */
 	uint64_t wary_until; /* the thread won't stand by before then */
-	unsigned int station_count;
-	struct station *stations[LIMIT_DEVICES];
-	LIST_HEAD(, bell) bells;
+	unsigned int queue_count;
+	struct port_queue *queues[LIMIT_DEVICES];
+	LIST_HEAD(, doorbell) doorbells;
 	uint64_t polls_until; /* it does not sleep before this */
 	uint64_t rounds;
 	struct abi_rounds *progress; /* that clients wait on before they unmap registered memory */
@@ -69,7 +69,7 @@ struct worker {
 	pthread_t thread;
 };
 
-/* These return 0 or a negative errno. Stations are added between the two. */
+/* These return 0 or a negative errno. Port queues are added between the two. */
 int worker_create(unsigned int index, int cpu, bool busy_poll, struct worker **worker);
 int worker_start(struct worker *worker);
 void worker_stop(struct worker *worker);
@@ -107,7 +107,7 @@ void worker_wake(struct worker *worker);
 int worker_watch(struct worker *worker, int fd);
 
 /* Returns 0 or a negative errno. */
-int worker_add_bell(struct worker *worker, struct bell *bell);
-void worker_remove_bell(struct worker *worker, struct bell *bell);
+int worker_add_doorbell(struct worker *worker, struct doorbell *doorbell);
+void worker_remove_doorbell(struct worker *worker, struct doorbell *doorbell);
 
 uint64_t monotonic_ns(void);

@@ -14,14 +14,14 @@
 
 /* process_vm loses a process that stops being dumpable or whose first thread ends. Its file stays.
  */
-static bool needs_file(const struct space *space, ssize_t moved)
+static bool needs_file(const struct address_space *space, ssize_t moved)
 {
 	return space->access != SPACE_PROCESS_VM ||
 	       (moved < 0 && (errno == EPERM || errno == ESRCH));
 }
 
-bool space_read(const struct space *space, uint64_t address, size_t len, const struct iovec *pieces,
-		unsigned int count)
+bool address_space_read(const struct address_space *space, uint64_t address, size_t len,
+			const struct iovec *pieces, unsigned int count)
 {
 	const struct iovec range = {.iov_base = (void *)(uintptr_t)address, .iov_len = len};
 	ssize_t moved = -1;
@@ -33,8 +33,8 @@ bool space_read(const struct space *space, uint64_t address, size_t len, const s
 	return moved == (ssize_t)len;
 }
 
-bool space_write(const struct space *space, uint64_t address, size_t len,
-		 const struct iovec *pieces, unsigned int count)
+bool address_space_write(const struct address_space *space, uint64_t address, size_t len,
+			 const struct iovec *pieces, unsigned int count)
 {
 	const struct iovec range = {.iov_base = (void *)(uintptr_t)address, .iov_len = len};
 	ssize_t moved = -1;
@@ -62,39 +62,40 @@ static bool is_mem_file(int fd)
 	return name && strcmp(name, "/mem") == 0;
 }
 
-static bool finds_probe(const struct space *space, const struct space_claim *claim)
+static bool finds_probe(const struct address_space *space, const struct address_space_claim *claim)
 {
 	uint64_t value;
 	const struct iovec piece = {.iov_base = &value, .iov_len = sizeof(value)};
 
-	return space_read(space, claim->probe_address, sizeof(value), &piece, 1) &&
+	return address_space_read(space, claim->probe_address, sizeof(value), &piece, 1) &&
 	       value == claim->probe_value;
 }
 
-void space_open(struct space *space, const struct space_claim *claim)
+void address_space_open(struct address_space *space, const struct address_space_claim *claim)
 {
 	/*
 	 * process_vm is twice as fast, but a pid outlives exec: a client with fewer rights than
 	 * ours could aim us at a setuid program. The file goes dead at exec.
 	 */
-	*space = (struct space){.access = SPACE_PROCESS_VM, .pid = claim->pid, .mem_file = -1};
+	*space = (struct address_space){
+		.access = SPACE_PROCESS_VM, .pid = claim->pid, .mem_file = -1};
 	if (claim->uid != geteuid() || claim->pid <= 0 || !finds_probe(space, claim))
 		space->access = SPACE_MEM_FILE;
 	if (claim->mem_file >= 0 && is_mem_file(claim->mem_file))
 		space->mem_file = fcntl(claim->mem_file, F_DUPFD_CLOEXEC, 0);
 	if (!finds_probe(space, claim))
-		space_close(space);
+		address_space_close(space);
 }
 
-void space_close(struct space *space)
+void address_space_close(struct address_space *space)
 {
 	if (space->access != SPACE_UNREACHABLE && space->mem_file >= 0)
 		close(space->mem_file);
 	pager_destroy(space->pager);
-	*space = (struct space){.access = SPACE_UNREACHABLE, .mem_file = -1};
+	*space = (struct address_space){.access = SPACE_UNREACHABLE, .mem_file = -1};
 }
 
-const char *space_access_name(const struct space *space)
+const char *address_space_access_name(const struct address_space *space)
 {
 	static const char *const names[] = {
 		[SPACE_UNREACHABLE] = "none",

@@ -7,7 +7,7 @@
 #include <sys/types.h>
 #include <sys/uio.h>
 
-enum space_access {
+enum address_space_access {
 	SPACE_UNREACHABLE,
 	SPACE_PROCESS_VM,
 	SPACE_MEM_FILE,
@@ -15,15 +15,15 @@ enum space_access {
 
 struct pager;
 
-struct space {
-	enum space_access access;
+struct address_space {
+	enum address_space_access access;
 	pid_t pid;
 	int mem_file;
 	struct pager *pager; /* once the process has asked for one */
 };
 
-/* What the process says of itself, for space_open(). */
-struct space_claim {
+/* What the process says of itself, for address_space_open(). */
+struct address_space_claim {
 	pid_t pid;
 	uid_t uid;
 	int mem_file; /* its /proc/self/mem, or -1 */
@@ -33,12 +33,12 @@ struct space_claim {
 
 /* Takes the fastest way that finds the probe value, if any does. Keeps no descriptor of the
  * caller's. */
-void space_open(struct space *space, const struct space_claim *claim);
-void space_close(struct space *space);
-const char *space_access_name(const struct space *space);
+void address_space_open(struct address_space *space, const struct address_space_claim *claim);
+void address_space_close(struct address_space *space);
+const char *address_space_access_name(const struct address_space *space);
 
 /* Each moves the `len` bytes at `address` from or to pieces of our own memory, in order. */
-bool space_read(const struct space *space, uint64_t address, size_t len, const struct iovec *pieces,
-		unsigned int count);
-bool space_write(const struct space *space, uint64_t address, size_t len,
-		 const struct iovec *pieces, unsigned int count);
+bool address_space_read(const struct address_space *space, uint64_t address, size_t len,
+			const struct iovec *pieces, unsigned int count);
+bool address_space_write(const struct address_space *space, uint64_t address, size_t len,
+			 const struct iovec *pieces, unsigned int count);

@@ -34,17 +34,17 @@ void key_table_remove(struct key_table *table, const struct key_entry *entry)
 	directory_set(&table->directory, entry->key >> KEY_TAG_BITS, NULL);
 }
 
-static bool is_intact(const struct span *span, uint32_t len, uint32_t rights)
+static bool is_intact(const struct mr_range *span, uint32_t len, uint32_t rights)
 {
 	const struct region *region = span->region;
 
 	return !abi_holes_exist(region->holes) ||
-	       !abi_holes_forbid(region->holes, region->length, span_address(span), len,
+	       !abi_holes_forbid(region->holes, region->length, mr_range_address(span), len,
 				 rights & (IBV_ACCESS_LOCAL_WRITE | ACCESS_REMOTE_CHANGE));
 }
 
 bool key_resolve(const struct key_scope *scope, const struct ibv_sge *range, uint32_t rights,
-		 struct span *span)
+		 struct mr_range *span)
 {
 	const struct region *region = region_find(scope, range->lkey);
 
@@ -54,6 +54,6 @@ bool key_resolve(const struct key_scope *scope, const struct ibv_sge *range, uin
 	if ((region->access & rights) != rights ||
 	    !range_contains(region->iova, region->length, range->addr, range->length))
 		return false;
-	*span = (struct span){.region = region, .offset = range->addr - region->iova};
+	*span = (struct mr_range){.region = region, .offset = range->addr - region->iova};
 	return is_intact(span, range->length, rights);
 }

@@ -25,7 +25,7 @@ struct mapping;
 
 /* Domains are told apart by their addresses. */
 struct domain {
-	const struct space *space;
+	const struct address_space *space;
 };
 
 /* The first member of a region and of a window. */
@@ -60,7 +60,7 @@ struct key_scope {
 };
 
 /* A checked range of a region. */
-struct span {
+struct mr_range {
 	const struct region *region;
 	uint64_t offset;
 };
@@ -100,32 +100,33 @@ static inline bool range_contains(uint64_t start, uint64_t size, uint64_t va, ui
 
 /* Checks key, domain, range, rights and holes. Only remote rights reach through a window. */
 bool key_resolve(const struct key_scope *scope, const struct ibv_sge *range, uint32_t rights,
-		 struct span *span);
+		 struct mr_range *span);
 
-static inline uint64_t span_address(const struct span *span)
+static inline uint64_t mr_range_address(const struct mr_range *span)
 {
 	return span->region->address + span->offset;
 }
 
 /* NULL for indirect memory. */
-static inline uint8_t *span_mapped(const struct span *span)
+static inline uint8_t *mr_range_mapped(const struct mr_range *span)
 {
 	return span->region->mapped ? span->region->mapped + span->offset : NULL;
 }
 
-static inline const struct space *span_space(const struct span *span)
+static inline const struct address_space *mr_range_space(const struct mr_range *span)
 {
 	return span->region->entry.domain->space;
 }
 
 /* Comes before every access to indirect memory. Returns as pager_fault_in(). */
-static inline int span_fault_in(const struct span *span, uint32_t len, uint32_t ahead, bool write)
+static inline int mr_range_fault_in(const struct mr_range *span, uint32_t len, uint32_t ahead,
+				    bool write)
 {
 	const struct region *region = span->region;
 
 	if (!region->pageable)
 		return 0;
-	return pager_fault_in(span_space(span)->pager,
-			      (struct abi_fault){span_address(span), len, write}, ahead,
+	return pager_fault_in(mr_range_space(span)->pager,
+			      (struct abi_fault){mr_range_address(span), len, write}, ahead,
 			      region->holes ? region->holes->generation : 0);
 }

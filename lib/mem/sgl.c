@@ -15,7 +15,7 @@ uint64_t sgl_length(const struct sgl *sgl)
 
 const struct ibv_sge *sgl_first_invalid(const struct sgl *sgl)
 {
-	struct span span;
+	struct mr_range span;
 
 	for (uint32_t i = 0; i < sgl->count; i++) {
 		if (sgl->list[i].length &&
@@ -25,7 +25,7 @@ const struct ibv_sge *sgl_first_invalid(const struct sgl *sgl)
 	return NULL;
 }
 
-uint32_t sgl_resolve(const struct sgl *sgl, uint32_t offset, uint32_t len, struct span *span)
+uint32_t sgl_resolve(const struct sgl *sgl, uint32_t offset, uint32_t len, struct mr_range *span)
 {
 	for (uint32_t i = 0; i < sgl->count; i++) {
 		const struct ibv_sge *element = &sgl->list[i];
@@ -44,16 +44,17 @@ uint32_t sgl_resolve(const struct sgl *sgl, uint32_t offset, uint32_t len, struc
 int sgl_read(const struct sgl *sgl, uint32_t offset, uint8_t *to, uint32_t len)
 {
 	while (len) {
-		struct span span;
+		struct mr_range span;
 		const uint32_t run = sgl_resolve(sgl, offset, len, &span);
 		const struct iovec piece = {.iov_base = to, .iov_len = run};
-		const int error = run ? span_fault_in(&span, run, 0, false) : -EFAULT;
+		const int error = run ? mr_range_fault_in(&span, run, 0, false) : -EFAULT;
 
 		if (error)
 			return error;
-		if (span_mapped(&span))
-			memcpy(to, span_mapped(&span), run);
-		else if (!space_read(span_space(&span), span_address(&span), run, &piece, 1))
+		if (mr_range_mapped(&span))
+			memcpy(to, mr_range_mapped(&span), run);
+		else if (!address_space_read(mr_range_space(&span), mr_range_address(&span), run,
+					     &piece, 1))
 			return -EFAULT;
 		offset += run;
 		to += run;

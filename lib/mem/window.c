@@ -35,7 +35,7 @@ static bool may_bind(const struct window *window, const struct window_binding *b
 	return binding->bound && !window->binding.bound;
 }
 
-bool window_bind(const struct key_scope *scope, const struct abi_send *request)
+bool window_bind(const struct key_scope *scope, const struct abi_send_wqe *request)
 {
 	struct window *window = window_find(scope, request->bind.window_key);
 	struct region *region = region_find(scope, request->bind.region_key);
@@ -89,7 +89,7 @@ void window_fini(const struct key_table *keys, struct window *window)
 }
 
 bool window_resolve(const struct key_scope *scope, const struct ibv_sge *range, uint32_t rights,
-		    struct span *span)
+		    struct mr_range *span)
 {
 	struct window *window = window_find(scope, range->lkey);
 	struct window_binding binding;
@@ -108,7 +108,7 @@ bool window_resolve(const struct key_scope *scope, const struct ibv_sge *range, 
 	if (!region_admits(region, &binding) ||
 	    !range_contains(start, binding.length, range->addr, range->length))
 		return false;
-	*span = (struct span){
+	*span = (struct mr_range){
 		.region = region,
 		.offset = (binding.va - region->iova) + (range->addr - start),
 	};

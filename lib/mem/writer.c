@@ -24,21 +24,21 @@ void writer_flush(struct writer *writer)
 		last[1] = (struct iovec){(uint8_t *)last->iov_base + last->iov_len, TAIL_LEN};
 		writer->count++;
 	}
-	if (!space_write(writer->space, writer->address, writer->len, writer->pieces,
-			 writer->count))
+	if (!address_space_write(writer->space, writer->address, writer->len, writer->pieces,
+				 writer->count))
 		*writer->faulted = true;
 	writer->count = 0;
 }
 
-static void add_indirect(struct writer *writer, const struct span *span, const uint8_t *data,
+static void add_indirect(struct writer *writer, const struct mr_range *span, const uint8_t *data,
 			 uint32_t len, bool *faulted)
 {
 	if (writer->count == WRITER_PIECES || writer->faulted != faulted ||
-	    writer->address + writer->len != span_address(span))
+	    writer->address + writer->len != mr_range_address(span))
 		writer_flush(writer);
 	if (!writer->count) {
-		writer->space = span_space(span);
-		writer->address = span_address(span);
+		writer->space = mr_range_space(span);
+		writer->address = mr_range_address(span);
 		writer->len = 0;
 		writer->faulted = faulted;
 	}
@@ -49,10 +49,10 @@ static void add_indirect(struct writer *writer, const struct span *span, const u
 /* One request to the pager does for the packets that follow too. */
 static int fault_in_ahead(const struct sgl *sgl, uint32_t offset, uint32_t len)
 {
-	struct span span;
+	struct mr_range span;
 	const uint32_t run = sgl_resolve(sgl, offset, len + FAULT_AHEAD, &span);
 
-	return run >= len ? span_fault_in(&span, len, run - len, true) : -EFAULT;
+	return run >= len ? mr_range_fault_in(&span, len, run - len, true) : -EFAULT;
 }
 
 static void copy_tail_last(uint8_t *to, const uint8_t *from, uint32_t len)
@@ -71,7 +71,7 @@ int writer_add(struct writer *writer, const struct sgl *sgl, uint32_t offset, co
 	       uint32_t len, bool *faulted)
 {
 	while (len) {
-		struct span span;
+		struct mr_range span;
 		const uint32_t run = sgl_resolve(sgl, offset, len, &span);
 		int error = run ? 0 : -EFAULT;
 
@@ -79,8 +79,8 @@ int writer_add(struct writer *writer, const struct sgl *sgl, uint32_t offset, co
 			error = fault_in_ahead(sgl, offset, run);
 		if (error)
 			return error;
-		if (span_mapped(&span))
-			copy_tail_last(span_mapped(&span), data, run);
+		if (mr_range_mapped(&span))
+			copy_tail_last(mr_range_mapped(&span), data, run);
 		else
 			add_indirect(writer, &span, data, run, faulted);
 		offset += run;
@@ -98,34 +98,35 @@ static uint64_t word_result(enum word_operation operation, uint64_t original, ui
 	return operation == WORD_STORE || original == compare ? operand : original;
 }
 
-static int update_indirect(const struct span *span, enum word_operation operation, uint64_t operand,
-			   uint64_t compare, uint64_t *original)
+static int update_indirect(const struct mr_range *span, enum word_operation operation,
+			   uint64_t operand, uint64_t compare, uint64_t *original)
 {
 	/* By place in the page, which is the same in every process that maps the word. */
 	static rte_spinlock_t locks[WORD_LOCKS];
-	const uint64_t address = span_address(span);
+	const uint64_t address = mr_range_address(span);
 	rte_spinlock_t *lock = &locks[address / sizeof(uint64_t) % WORD_LOCKS];
 	uint64_t word = 0;
 	const struct iovec piece = {&word, sizeof(word)};
-	const int error = span_fault_in(span, sizeof(word), 0, true);
+	const int error = mr_range_fault_in(span, sizeof(word), 0, true);
 	bool reached;
 
 	if (error)
 		return error;
 	rte_spinlock_lock(lock);
-	reached = space_read(span_space(span), address, sizeof(word), &piece, 1);
+	reached = address_space_read(mr_range_space(span), address, sizeof(word), &piece, 1);
 	*original = word;
 	word = word_result(operation, word, operand, compare);
 	if (reached && word != *original)
-		reached = space_write(span_space(span), address, sizeof(word), &piece, 1);
+		reached =
+			address_space_write(mr_range_space(span), address, sizeof(word), &piece, 1);
 	rte_spinlock_unlock(lock);
 	return reached ? 0 : -EFAULT;
 }
 
-int word_update(const struct span *span, enum word_operation operation, uint64_t operand,
+int word_update(const struct mr_range *span, enum word_operation operation, uint64_t operand,
 		uint64_t compare, uint64_t *original)
 {
-	_Atomic uint64_t *word = (void *)span_mapped(span);
+	_Atomic uint64_t *word = (void *)mr_range_mapped(span);
 
 	if (!word || (uintptr_t)word % sizeof(*word) != 0)
 		return update_indirect(span, operation, operand, compare, original);

@@ -13,7 +13,7 @@
 #define WRITER_PIECES 64
 
 struct writer {
-	const struct space *space;
+	const struct address_space *space;
 	uint64_t address;
 	size_t len;
 	bool *faulted; /* of the message that is waiting */
@@ -40,5 +40,5 @@ enum word_operation {
  * Changes an aligned 64-bit word, atomically with respect to every other call of this function.
  * Returns 0, -EFAULT if the memory is gone, or -EAGAIN during a page fault.
  */
-int word_update(const struct span *span, enum word_operation operation, uint64_t operand,
+int word_update(const struct mr_range *span, enum word_operation operation, uint64_t operand,
 		uint64_t compare, uint64_t *original);

@@ -89,9 +89,9 @@ static uint16_t sift(struct port *port, unsigned int queue, struct rte_mbuf **fr
 
 		if (ours && is_roce(frame)) {
 			frames[kept++] = frame;
-		} else if (port->kind == &lent_kind &&
+		} else if (port->kind == &external_kind &&
 			   !(ours && port->host_if && is_discovery(frame))) {
-			lent_set_aside(port, queue, frame);
+			external_set_aside(port, queue, frame);
 		} else if (ours && port->host_if) {
 			host_if_deliver(port->host_if, frame);
 			for_host = true;

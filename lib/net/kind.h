@@ -51,13 +51,13 @@ struct port_kind {
 	void (*leave)(struct port *port, const struct ip_addr *group);
 };
 
-extern const struct port_kind af_packet_kind, lent_kind, loop_kind, memif_kind, pci_kind, udp_kind,
-	vdev_kind;
+extern const struct port_kind af_packet_kind, external_kind, loop_kind, memif_kind, pci_kind,
+	udp_kind, vdev_kind;
 
 /* The abstract socket that an af_packet port holds, by the index of its interface. */
 #define AF_PACKET_CLAIM "uroce/af_packet/%u"
 
-struct port_queue {
+struct port_queue_state {
 	alignas(RTE_CACHE_LINE_SIZE) int wake_fd;
 	_Atomic uint64_t tx_link_down;
 	_Atomic uint64_t rx_too_long;
@@ -76,7 +76,7 @@ struct port {
 	uint16_t ethdev;
 	unsigned int ifindex;
 	struct port_abilities abilities;
-	struct port_queue queues[PORT_QUEUES_MAX];
+	struct port_queue_state queues[PORT_QUEUES_MAX];
 
 	struct port_config config; /* its strings last only as long as port_open() */
 	struct port_hooks hooks;

@@ -14,7 +14,7 @@
 #include "port/firewall/firewall.h"
 
 static const struct port_kind *const kinds[] = {
-	&loop_kind, &udp_kind, &memif_kind, &af_packet_kind, &pci_kind, &vdev_kind, &lent_kind,
+	&loop_kind, &udp_kind, &memif_kind, &af_packet_kind, &pci_kind, &vdev_kind, &external_kind,
 };
 
 const char *port_argument(const char *spec, const struct port_kind *kind)

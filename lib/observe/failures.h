@@ -34,7 +34,7 @@ struct failure {
 int failures_open(struct engine *engine, struct error *error);
 void failures_close(struct engine *engine);
 
-/* Every lane's `on_failure`. */
+/* Every context's `on_failure`. */
 void failures_post(const struct qp *qp, const char *why);
 
 /* With an age of 0, the latest. NULL if none so old is kept. */

@@ -68,13 +68,13 @@ static void describe_qp(const struct hosted_qp *hosted, uint64_t now, struct abi
 	*status = (struct abi_qp_status){
 		.qpn = qp->qpn,
 		.pid = hosted->object.client->pid,
-		.device = (uint8_t)hosted->station->device->index,
-		.worker = (uint8_t)hosted->station->worker->index,
+		.device = (uint8_t)hosted->pq->device->index,
+		.worker = (uint8_t)hosted->pq->worker->index,
 		.type = (uint8_t)qp->type,
 		.state = (uint8_t)qp->state,
 		.has_peer = qp_has_peer(qp),
 		.peer_qpn = qp->attr.dest_qp_num,
-		.mtu = qp->type == IBV_QPT_UD ? qp->lane->link.roce_mtu : qp->mtu,
+		.mtu = qp->type == IBV_QPT_UD ? qp->transport->link.roce_mtu : qp->mtu,
 		.send_psn = qp->requester.next_psn,
 		.receive_psn = qp->responder.expected_psn,
 		.replay_entries = replay_count(&qp->requester.replay),
@@ -120,7 +120,7 @@ static void add_qps(struct qp_batch *batch, const struct client *client)
 	LIST_FOREACH(object, &client->objects[OBJECT_QP], link) {
 		const struct hosted_qp *hosted = (const void *)object;
 
-		if (hosted->station->worker == batch->worker)
+		if (hosted->pq->worker == batch->worker)
 			batch->qps[batch->count++] = hosted;
 		if (batch->count == QP_BATCH)
 			write_batch(batch);
@@ -258,8 +258,8 @@ static json_t *describe_client(const struct client *client)
 	return json_pack("{s:i, s:s, s:o, s:s, s:s, s:o, s:o}", "pid", client->pid, "name",
 			 client->name, "uid", json_count(client->uid), "device",
 			 client->device->config->name, "memory_access",
-			 client->is_host ? "direct" : space_access_name(&client->space), "qp_count",
-			 count_objects(client, OBJECT_QP), "region_count",
+			 client->is_host ? "direct" : address_space_access_name(&client->space),
+			 "qp_count", count_objects(client, OBJECT_QP), "region_count",
 			 count_objects(client, OBJECT_MR));
 }
 

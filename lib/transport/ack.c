@@ -13,7 +13,7 @@ static void retire_oldest(struct qp *qp, const struct replay_entry *entry)
 		send_complete(qp, entry->wr_id, entry->wr_opcode, entry->offset + entry->len,
 			      entry->signalled);
 	}
-	replay_pop(&requester->replay, qp->lane->replay_stocks);
+	replay_pop(&requester->replay, qp->transport->replay_slabs);
 }
 
 /* Karn's rule: a packet that was sent twice can't be timed, and the backoff stays until one can. */
@@ -21,7 +21,7 @@ static void measure(struct qp *qp, const struct replay_entry *entry)
 {
 	if (entry->state == REPLAY_IN_FLIGHT && !entry->resent) {
 		cwnd_measure(&qp->share.peer->cwnd, entry->sent_at, entry->delivered,
-			     qp->lane->now);
+			     qp->transport->now);
 		qp->requester.retry.backoff = 0;
 	}
 }
@@ -66,7 +66,7 @@ static bool acknowledge_up_to(struct qp *qp, uint32_t end, bool timed)
 
 static void bad_response(struct qp *qp)
 {
-	lane_count(qp->lane, COUNTER_rx_bad_response);
+	transport_count(qp->transport, COUNTER_rx_bad_response);
 	qp_fail_request(qp, IBV_WC_BAD_RESP_ERR);
 }
 
@@ -74,12 +74,12 @@ static void bad_response(struct qp *qp)
 static void receive_refusal(struct qp *qp, uint8_t syndrome)
 {
 	if (aeth_kind(syndrome) == AETH_RNR) {
-		lane_count(qp->lane, COUNTER_rx_rnr_naks);
+		transport_count(qp->transport, COUNTER_rx_rnr_naks);
 		retry_rnr_seen(qp, aeth_code(syndrome));
 		return;
 	}
 
-	lane_count(qp->lane, COUNTER_rx_error_naks);
+	transport_count(qp->transport, COUNTER_rx_error_naks);
 	if (syndrome == AETH_NAK_INVALID_REQUEST)
 		qp_fail_request(qp, IBV_WC_REM_INV_REQ_ERR);
 	else if (syndrome == AETH_NAK_REMOTE_ACCESS)
@@ -106,17 +106,17 @@ static bool suits(const struct replay_entry *entry, const struct packet *packet)
 static int store(struct qp *qp, const struct replay_entry *entry, const struct packet *packet)
 {
 	const bool atomic = packet->traits & IS_ATOMIC;
-	struct send_request request;
+	struct send_wqe request;
 	int error;
 
-	if (send_request_fetch(qp, entry->request, &request) != IBV_WC_SUCCESS)
+	if (send_wqe_fetch(qp, entry->request, &request) != IBV_WC_SUCCESS)
 		return -EFAULT;
 	request.sgl.rights = IBV_ACCESS_LOCAL_WRITE;
-	error = writer_add(&qp->lane->writer, &request.sgl, entry->offset,
+	error = writer_add(&qp->transport->writer, &request.sgl, entry->offset,
 			   atomic ? (const uint8_t *)&packet->headers.operand : packet->payload,
 			   atomic ? entry->len : packet->payload_len, &qp->requester.faulted);
 	if (entry->ends_message)
-		lane_settle(qp->lane);
+		transport_flush_writes(qp->transport);
 	return qp->requester.faulted ? -EFAULT : error;
 }
 
@@ -136,7 +136,7 @@ static void store_in_order(struct qp *qp, const struct packet *packet)
 			break;
 		}
 		if (unlikely(error)) {
-			lane_count(qp->lane, COUNTER_bad_requests);
+			transport_count(qp->transport, COUNTER_bad_requests);
 			qp_fail_request(qp, IBV_WC_LOC_PROT_ERR);
 			return;
 		}
@@ -147,7 +147,7 @@ static void store_in_order(struct qp *qp, const struct packet *packet)
 	} while (replay->head != requester->scoreboard.executed &&
 		 replay_oldest(replay)->state == REPLAY_RECEIVED);
 	if (unlikely(requester->kept.count))
-		kept_trim(&requester->kept, qp->lane, psn);
+		kept_trim(&requester->kept, qp->transport, psn);
 }
 
 /* Returns true if it was news. */
@@ -165,12 +165,12 @@ static bool receive_data(struct qp *qp, uint32_t index, const struct packet *pac
 		return news;
 	}
 	if (unlikely(!oldest)) {
-		lane_count(qp->lane, COUNTER_rx_response_gap);
+		transport_count(qp->transport, COUNTER_rx_response_gap);
 		if (entry->state == REPLAY_RECEIVED)
 			return news;
 	}
 	scoreboard->executed += scoreboard->executed == index;
-	if (unlikely(!oldest) && !kept_add(&requester->kept, qp->lane, packet,
+	if (unlikely(!oldest) && !kept_add(&requester->kept, qp->transport, packet,
 					   replay_oldest(&requester->replay)->headers.psn)) {
 		scoreboard_passed(scoreboard, index + 1, 0);
 		return news;
@@ -200,7 +200,7 @@ static void receive_sack(struct qp *qp, const struct headers *sack)
 	const struct psn_run run = sack_run(sack);
 	const uint32_t index = index_of(requester, run.psn);
 
-	lane_count(qp->lane, COUNTER_rx_sacks);
+	transport_count(qp->transport, COUNTER_rx_sacks);
 	/* An RNR NAK has overtaken it, and the responder has dropped what it kept. */
 	if (retry_in_rnr_wait(&requester->retry))
 		return;
@@ -218,7 +218,7 @@ static void receive_sack(struct qp *qp, const struct headers *sack)
 static void receive_nak(struct qp *qp, uint32_t index, uint8_t syndrome)
 {
 	if (syndrome == AETH_NAK_SEQUENCE) {
-		lane_count(qp->lane, COUNTER_rx_sequence_naks);
+		transport_count(qp->transport, COUNTER_rx_sequence_naks);
 		if (index == qp->requester.scoreboard.executed)
 			retry_gap_seen(qp, index);
 	} else if (index == qp->requester.replay.head) {
@@ -258,7 +258,7 @@ void ack_receive(struct qp *qp, const struct packet *packet)
 	}
 
 	if (!is_outstanding(&requester->replay, index)) {
-		qp->lane->counters[COUNTER_rx_stale_response] += !reports;
+		qp->transport->counters[COUNTER_rx_stale_response] += !reports;
 	} else if (acks) {
 		if (acknowledge_up_to(qp, index + 1, !reports))
 			retry_progress(qp);

@@ -13,8 +13,8 @@ void congestion_mark_seen(struct qp *qp)
 {
 	struct congestion *congestion = &qp->congestion;
 
-	lane_count(qp->lane, COUNTER_rx_ce_marks);
-	if (qp->lane->now >= congestion->next_cnp_at)
+	transport_count(qp->transport, COUNTER_rx_ce_marks);
+	if (qp->transport->now >= congestion->next_cnp_at)
 		congestion->cnp_due = true;
 }
 
@@ -28,20 +28,20 @@ uint32_t congestion_send_cnp(struct qp *qp)
 	underlay_set_traffic_class(&path.underlay, CNP_TRAFFIC_CLASS);
 	/* With no mbuf it is dropped: the next mark brings another. */
 	qp->congestion.cnp_due = false;
-	if (!frame_send_copy(qp->lane, &path, &headers, reserved, sizeof(reserved)))
+	if (!frame_send_copy(qp->transport, &path, &headers, reserved, sizeof(reserved)))
 		return 0;
-	qp->congestion.next_cnp_at = qp->lane->now + qp->lane->congestion.cnp_interval_ns;
-	lane_count(qp->lane, COUNTER_tx_cnp);
+	qp->congestion.next_cnp_at = qp->transport->now + qp->transport->congestion.cnp_interval_ns;
+	transport_count(qp->transport, COUNTER_tx_cnp);
 	return 1;
 }
 
 void congestion_notified(struct qp *qp)
 {
-	const struct lane *lane = qp->lane;
+	const struct transport *transport = qp->transport;
 
-	if (lane->congestion.algorithm && lane->link.bits_per_second)
-		lane->congestion.algorithm->notified(&qp->congestion, lane->now,
-						     lane->link.bits_per_second);
+	if (transport->congestion.algorithm && transport->link.bits_per_second)
+		transport->congestion.algorithm->notified(&qp->congestion, transport->now,
+							  transport->link.bits_per_second);
 }
 
 static uint64_t time_to_send(const struct congestion *congestion, uint64_t bytes)
@@ -52,17 +52,18 @@ static uint64_t time_to_send(const struct congestion *congestion, uint64_t bytes
 uint32_t pacer_allowance(struct qp *qp, uint32_t budget)
 {
 	struct congestion *congestion = &qp->congestion;
-	const struct lane *lane = qp->lane;
+	const struct transport *transport = qp->transport;
 	uint64_t due;
 
-	lane->congestion.algorithm->sending(congestion, lane->now, lane->link.bits_per_second);
+	transport->congestion.algorithm->sending(congestion, transport->now,
+						 transport->link.bits_per_second);
 	if (!congestion->rate)
 		return budget;
-	if (congestion->send_at > lane->now)
+	if (congestion->send_at > transport->now)
 		return 0;
-	if (lane->now - congestion->send_at > PACER_SLACK_NS)
-		congestion->send_at = lane->now - PACER_SLACK_NS;
-	due = 1 + (lane->now - congestion->send_at) / (time_to_send(congestion, qp->mtu) + 1);
+	if (transport->now - congestion->send_at > PACER_SLACK_NS)
+		congestion->send_at = transport->now - PACER_SLACK_NS;
+	due = 1 + (transport->now - congestion->send_at) / (time_to_send(congestion, qp->mtu) + 1);
 	return (uint32_t)RTE_MIN(due, budget);
 }
 

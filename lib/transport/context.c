@@ -8,33 +8,33 @@
 #include "transport/response.h"
 #include "wire/icrc.h"
 
-int lane_init(struct lane *lane, const struct pools *pools)
+int transport_init(struct transport *transport, const struct pools *pools)
 {
-	*lane = (struct lane){
+	*transport = (struct transport){
 		.now = 1,
 		.pools = pools,
 		.congestion = {&congestion_dcqcn, CNP_INTERVAL_DEFAULT_NS, CWND_INITIAL},
 	};
 	/* There is a block for every QP of the kinds that a QP can't do without. */
-	if (replay_stocks_init(lane->replay_stocks) ||
-	    stock_init(&lane->answer_stock, LIMIT_RD_ATOMIC * sizeof(struct answer), LIMIT_QP) ||
-	    stock_init(&lane->peer_stock, sizeof(struct peer_path), LIMIT_QP) ||
-	    stock_init(&lane->kept_stock, sizeof(struct kept_packet), KEPT_PACKETS) ||
-	    stock_init(&lane->kept_index_stock, sizeof(struct kept_index), KEPT_INDEXES))
+	if (replay_slabs_init(transport->replay_slabs) ||
+	    slab_init(&transport->answer_slab, LIMIT_RD_ATOMIC * sizeof(struct answer), LIMIT_QP) ||
+	    slab_init(&transport->peer_slab, sizeof(struct peer_path), LIMIT_QP) ||
+	    slab_init(&transport->kept_slab, sizeof(struct kept_packet), KEPT_PACKETS) ||
+	    slab_init(&transport->kept_index_slab, sizeof(struct kept_index), KEPT_INDEXES))
 		return -ENOMEM;
 	return 0;
 }
 
-void lane_fini(struct lane *lane)
+void transport_fini(struct transport *transport)
 {
-	rte_pktmbuf_free_bulk(lane->to_port.frames, lane->to_port.count);
-	rte_pktmbuf_free_bulk(lane->to_self.frames, lane->to_self.count);
+	rte_pktmbuf_free_bulk(transport->to_port.frames, transport->to_port.count);
+	rte_pktmbuf_free_bulk(transport->to_self.frames, transport->to_self.count);
 	for (unsigned int i = 0; i < REPLAY_SIZES; i++)
-		stock_fini(&lane->replay_stocks[i]);
-	stock_fini(&lane->peer_stock);
-	stock_fini(&lane->kept_stock);
-	stock_fini(&lane->kept_index_stock);
-	stock_fini(&lane->answer_stock);
+		slab_fini(&transport->replay_slabs[i]);
+	slab_fini(&transport->peer_slab);
+	slab_fini(&transport->kept_slab);
+	slab_fini(&transport->kept_index_slab);
+	slab_fini(&transport->answer_slab);
 }
 
 static bool has_headers(const struct packet *packet)
@@ -43,7 +43,8 @@ static bool has_headers(const struct packet *packet)
 	       packet->ip + packet->ip_len;
 }
 
-bool lane_parse(struct lane *lane, const struct rte_mbuf *frame, struct packet *packet)
+bool transport_parse(struct transport *transport, const struct rte_mbuf *frame,
+		     struct packet *packet)
 {
 	static const enum counter reasons[] = {
 		[PARSE_NOT_ROCE] = COUNTER_rx_not_roce,
@@ -58,7 +59,7 @@ bool lane_parse(struct lane *lane, const struct rte_mbuf *frame, struct packet *
 	const enum parse_result result =
 		packet_parse(packet, rte_pktmbuf_mtod(frame, uint8_t *), frame->data_len, checked);
 
-	packet->icrc_verified = frame->ol_flags & lane->link.icrc_good_flag;
+	packet->icrc_verified = frame->ol_flags & transport->link.icrc_good_flag;
 	if (likely(result == PARSE_OK))
 		return true;
 	if (result == PARSE_UNKNOWN_OPCODE || (result == PARSE_BAD_LENGTH && has_headers(packet))) {
@@ -66,51 +67,51 @@ bool lane_parse(struct lane *lane, const struct rte_mbuf *frame, struct packet *
 		packet->payload_len = 0;
 		return true;
 	}
-	lane_count(lane, reasons[result]);
+	transport_count(transport, reasons[result]);
 	return false;
 }
 
 /* Counts a packet that did not parse. True if an RC responder may have to answer it. */
-static bool verify_malformed(struct lane *lane, uint8_t opcode)
+static bool verify_malformed(struct transport *transport, uint8_t opcode)
 {
-	lane_count(lane,
-		   opcode_table[opcode].name ? COUNTER_rx_bad_length : COUNTER_rx_unknown_opcode);
+	transport_count(transport, opcode_table[opcode].name ? COUNTER_rx_bad_length
+							     : COUNTER_rx_unknown_opcode);
 	return opcode_service(opcode) == SERVICE_RC && !(opcode_traits(opcode) & IS_RESPONSE);
 }
 
-bool lane_verify(struct lane *lane, const struct packet *packet)
+bool transport_verify(struct transport *transport, const struct packet *packet)
 {
 	if (!packet->icrc_verified && unlikely(!icrc_is_valid(packet))) {
-		lane_count(lane, COUNTER_rx_bad_icrc);
+		transport_count(transport, COUNTER_rx_bad_icrc);
 		return false;
 	}
 	/* We are a full member of the default partition, which limited members may talk to. */
 	if (unlikely((packet->headers.pkey & PKEY_PARTITION_MASK) != PKEY_PARTITION_MASK)) {
-		lane_count(lane, COUNTER_rx_bad_pkey);
+		transport_count(transport, COUNTER_rx_bad_pkey);
 		return false;
 	}
-	return likely(packet->traits) || verify_malformed(lane, packet->headers.opcode);
+	return likely(packet->traits) || verify_malformed(transport, packet->headers.opcode);
 }
 
-void lane_notice(struct lane *lane, const struct cq *cq, const struct cq_ring *ring)
+void transport_notice(struct transport *transport, const struct cq *cq, const struct cq_ring *ring)
 {
-	for (uint32_t i = 0; i < lane->notice_count; i++) {
-		if (lane->notices[i].ring == ring)
+	for (uint32_t i = 0; i < transport->notice_count; i++) {
+		if (transport->notices[i].ring == ring)
 			return;
 	}
-	if (lane->notice_count == LANE_NOTICES)
-		lane_notify(lane);
-	lane->notices[lane->notice_count++] = (struct cq_notice){cq, ring};
+	if (transport->notice_count == CQ_NOTICES)
+		transport_notify(transport);
+	transport->notices[transport->notice_count++] = (struct cq_notice){cq, ring};
 }
 
-void lane_notify(struct lane *lane)
+void transport_notify(struct transport *transport)
 {
-	if (!lane->notice_count)
+	if (!transport->notice_count)
 		return;
 	/* The client arms, then polls; we publish, then look at the arming. One sees the other. */
 	atomic_thread_fence(memory_order_seq_cst);
-	while (lane->notice_count) {
-		const struct cq_notice *notice = &lane->notices[--lane->notice_count];
+	while (transport->notice_count) {
+		const struct cq_notice *notice = &transport->notices[--transport->notice_count];
 
 		cq_notify(notice->cq, notice->ring);
 	}

@@ -3,9 +3,9 @@
  * What one worker lends to the QPs that it runs on one device: the time, buffers, and room for what
  * they produce. The transport touches nothing else, so a simulator can stand in for the worker.
  *
- * A round sets `now`, gives each frame to lane_parse(), lane_verify() and qp_receive(), and calls
- * lane_settle() before it frees the frames. Then come qp_expire() and qp_transmit(), taking the
- * frames from both queues, and lane_notify().
+ * A round sets `now`, gives each frame to transport_parse(), transport_verify() and qp_receive(),
+ * and calls transport_flush_writes() before it frees the frames. Then come qp_expire() and
+ * qp_transmit(), taking the frames from both queues, and transport_notify().
  */
 #pragma once
 
@@ -19,8 +19,8 @@
 #include "transport/pools.h"
 #include "transport/replay.h"
 
-#define LANE_FRAMES 128U
-#define LANE_NOTICES 16U
+#define TX_BATCH 128U
+#define CQ_NOTICES 16U
 
 struct cq;
 struct cq_ring;
@@ -28,7 +28,7 @@ struct qp;
 
 struct frame_queue {
 	uint32_t count;
-	struct rte_mbuf *frames[LANE_FRAMES];
+	struct rte_mbuf *frames[TX_BATCH];
 };
 
 /* A CQ that may owe an event, and the ring that got the completion, which a resize may replace. */
@@ -37,19 +37,19 @@ struct cq_notice {
 	const struct cq_ring *ring;
 };
 
-struct lane {
+struct transport {
 	uint64_t now; /* nanoseconds, never 0 */
 	const struct pools *pools;
-	struct stock replay_stocks[REPLAY_SIZES];
-	struct stock answer_stock;
-	struct stock kept_stock;
-	struct stock kept_index_stock;
-	struct stock peer_stock;
+	struct slab replay_slabs[REPLAY_SIZES];
+	struct slab answer_slab;
+	struct slab kept_slab;
+	struct slab kept_index_slab;
+	struct slab peer_slab;
 	struct frame_queue to_port;
 	struct frame_queue to_self;
 	struct writer writer;
 	uint32_t notice_count;
-	struct cq_notice notices[LANE_NOTICES];
+	struct cq_notice notices[CQ_NOTICES];
 	uint64_t counters[COUNTER_COUNT];
 	bool delays_acks; /* see ack_delay.h */
 	struct congestion_settings congestion;
@@ -60,30 +60,30 @@ struct lane {
 };
 
 /* Returns 0 or -ENOMEM. */
-int lane_init(struct lane *lane, const struct pools *pools);
-void lane_fini(struct lane *lane);
+int transport_init(struct transport *transport, const struct pools *pools);
+void transport_fini(struct transport *transport);
 
-static inline void lane_count(struct lane *lane, enum counter counter)
+static inline void transport_count(struct transport *transport, enum counter counter)
 {
-	lane->counters[counter]++;
+	transport->counters[counter]++;
 }
 
 /* For an error of source_get() that will pass. */
-static inline void lane_count_wait(struct lane *lane, int error)
+static inline void transport_count_wait(struct transport *transport, int error)
 {
-	lane_count(lane, error == -EAGAIN ? COUNTER_tx_page_fault : COUNTER_tx_no_mbuf);
+	transport_count(transport, error == -EAGAIN ? COUNTER_tx_page_fault : COUNTER_tx_no_mbuf);
 }
 
-static inline uint64_t lane_payload_sent(const struct lane *lane)
+static inline uint64_t transport_payload_sent(const struct transport *transport)
 {
-	return lane->counters[COUNTER_tx_copied_bytes] +
-	       lane->counters[COUNTER_tx_referenced_bytes];
+	return transport->counters[COUNTER_tx_copied_bytes] +
+	       transport->counters[COUNTER_tx_referenced_bytes];
 }
 
 /* How many more frames it can take, wherever they lead. */
-static inline uint32_t lane_room(const struct lane *lane)
+static inline uint32_t transport_room(const struct transport *transport)
 {
-	return LANE_FRAMES - RTE_MAX(lane->to_port.count, lane->to_self.count);
+	return TX_BATCH - RTE_MAX(transport->to_port.count, transport->to_self.count);
 }
 
 /*
@@ -91,18 +91,19 @@ static inline uint32_t lane_room(const struct lane *lane)
  * unknown opcode or a wrong length passes with no traits and no payload, since an RC responder must
  * NAK it.
  */
-bool lane_parse(struct lane *lane, const struct rte_mbuf *frame, struct packet *packet);
+bool transport_parse(struct transport *transport, const struct rte_mbuf *frame,
+		     struct packet *packet);
 
 /* Checks the ICRC and the partition key. */
-bool lane_verify(struct lane *lane, const struct packet *packet);
+bool transport_verify(struct transport *transport, const struct packet *packet);
 
-static inline void lane_settle(struct lane *lane)
+static inline void transport_flush_writes(struct transport *transport)
 {
-	writer_flush(&lane->writer);
+	writer_flush(&transport->writer);
 }
 
 /* Remembers that a CQ with a channel got a completion. */
-void lane_notice(struct lane *lane, const struct cq *cq, const struct cq_ring *ring);
+void transport_notice(struct transport *transport, const struct cq *cq, const struct cq_ring *ring);
 
 /* Sends the events of armed CQs: one barrier and one write for a whole round's completions. */
-void lane_notify(struct lane *lane);
+void transport_notify(struct transport *transport);

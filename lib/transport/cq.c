@@ -3,7 +3,7 @@
 
 #include "transport/context.h"
 
-void cq_ring_init(struct cq_ring *ring, struct abi_completion_queue *shared, uint32_t depth)
+void cq_ring_init(struct cq_ring *ring, struct abi_cq_ring *shared, uint32_t depth)
 {
 	*ring = (struct cq_ring){.shared = shared, .mask = abi_slot_count(depth) - 1};
 }
@@ -20,16 +20,16 @@ static bool slot_is_free(struct cq_ring *ring, uint32_t index)
 	return index - consumed <= ring->mask;
 }
 
-bool cq_push(struct cq *cq, struct lane *lane, const struct abi_completion *completion,
+bool cq_push(struct cq *cq, struct transport *transport, const struct abi_cqe *completion,
 	     bool solicited)
 {
 	struct cq_ring *ring = atomic_load_explicit(&cq->ring, memory_order_acquire);
 	const uint32_t index = atomic_fetch_add_explicit(&ring->reserved, 1, memory_order_relaxed);
-	struct abi_completion *slot = &ring->shared->slots[index & ring->mask];
+	struct abi_cqe *slot = &ring->shared->slots[index & ring->mask];
 
 	if (unlikely(atomic_load_explicit(&cq->overrun, memory_order_relaxed) ||
 		     !slot_is_free(ring, index))) {
-		lane_count(lane, COUNTER_cq_overruns);
+		transport_count(transport, COUNTER_cq_overruns);
 		if (!atomic_exchange(&cq->overrun, true))
 			event_post(&cq->events, IBV_EVENT_CQ_ERR);
 		return false;
@@ -37,14 +37,14 @@ bool cq_push(struct cq *cq, struct lane *lane, const struct abi_completion *comp
 
 	if (completion->deliver_to)
 		memcpy(slot->data, completion->data, sizeof(slot->data));
-	memcpy(slot, completion, offsetof(struct abi_completion, stamp));
+	memcpy(slot, completion, offsetof(struct abi_cqe, stamp));
 	atomic_store_explicit(&slot->stamp, index + 1, memory_order_release);
 
 	if (cq->channel.sink) {
 		if (solicited || completion->status != IBV_WC_SUCCESS)
 			atomic_store_explicit(&ring->solicited_end, index + 1,
 					      memory_order_relaxed);
-		lane_notice(lane, cq, ring);
+		transport_notice(transport, cq, ring);
 	}
 	return true;
 }

@@ -5,10 +5,10 @@
 #include "abi/queue.h"
 #include "transport/event.h"
 
-struct lane;
+struct transport;
 
 struct cq_ring {
-	struct abi_completion_queue *shared;
+	struct abi_cq_ring *shared;
 	uint32_t mask;
 	_Atomic uint32_t reserved;
 	_Atomic uint32_t consumed;	/* as last read from the client */
@@ -22,13 +22,13 @@ struct cq {
 	struct event_target events;
 };
 
-void cq_ring_init(struct cq_ring *ring, struct abi_completion_queue *shared, uint32_t depth);
+void cq_ring_init(struct cq_ring *ring, struct abi_cq_ring *shared, uint32_t depth);
 
 /*
  * Publishes a completion, with its data if `deliver_to` is set. Returns false if the queue is or
  * ever was full, having raised IBV_EVENT_CQ_ERR once.
  */
-bool cq_push(struct cq *cq, struct lane *lane, const struct abi_completion *completion,
+bool cq_push(struct cq *cq, struct transport *transport, const struct abi_cqe *completion,
 	     bool solicited);
 
 /* Sends the event if the ring is armed for a completion that the client has not yet polled. */

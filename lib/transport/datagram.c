@@ -12,10 +12,10 @@
 #define SL_FOR_IPV6 1
 #define SL_FOR_IPV4 2
 
-static struct headers datagram_headers(const struct qp *qp, const struct abi_send *head)
+static struct headers datagram_headers(const struct qp *qp, const struct abi_send_wqe *head)
 {
 	return (struct headers){
-		.opcode = SERVICE_UD | request_kind(head->opcode)->only,
+		.opcode = SERVICE_UD | wqe_kind(head->opcode)->only,
 		.solicited = head->flags & IBV_SEND_SOLICITED,
 		.pkey = DEFAULT_PKEY,
 		.dest_qpn = head->datagram.qpn & QPN_MASK,
@@ -26,11 +26,11 @@ static struct headers datagram_headers(const struct qp *qp, const struct abi_sen
 	};
 }
 
-bool datagram_send(struct qp *qp, const struct send_request *request, enum ibv_wc_status *status)
+bool datagram_send(struct qp *qp, const struct send_wqe *request, enum ibv_wc_status *status)
 {
 	const struct abi_address *address = &request->head.datagram.address;
 	const struct headers headers = datagram_headers(qp, &request->head);
-	const struct link *link = &qp->lane->link;
+	const struct link *link = &qp->transport->link;
 	uint8_t gathered[ROCE_MTU_MAX];
 	const uint8_t *payload = request->inline_data ? request->inline_data : gathered;
 	struct path path;
@@ -47,18 +47,18 @@ bool datagram_send(struct qp *qp, const struct send_request *request, enum ibv_w
 
 	error = request->inline_data ? 0 : sgl_read(&request->sgl, 0, gathered, request->length);
 	if (error == -EAGAIN) {
-		lane_count_wait(qp->lane, error);
+		transport_count_wait(qp->transport, error);
 		return false;
 	}
 	if (error) {
 		*status = IBV_WC_LOC_PROT_ERR;
 		return true;
 	}
-	if (!frame_send_copy(qp->lane, &path, &headers, payload, request->length))
+	if (!frame_send_copy(qp->transport, &path, &headers, payload, request->length))
 		return false;
 	if (ip_is_multicast(&path.dst) &&
 	    path_init_local(&path, link, address, qp->qpn, headers.dest_qpn))
-		frame_send_copy(qp->lane, &path, &headers, payload, request->length);
+		frame_send_copy(qp->transport, &path, &headers, payload, request->length);
 	qp->requester.next_psn = psn_add(headers.psn, 1);
 	return true;
 }
@@ -69,7 +69,7 @@ static enum ibv_wc_status deliver(struct qp *qp, const struct packet *packet)
 	const size_t ip_len = ipv4 ? IPV4_LEN : IPV6_LEN;
 	const uint32_t length = GRH_LEN + packet->payload_len;
 	uint8_t message[GRH_LEN + ROCE_MTU_MAX];
-	struct abi_completion completion;
+	struct abi_cqe completion;
 	enum ibv_wc_status status;
 
 	memset(message, 0, GRH_LEN - IPV4_LEN);
@@ -90,14 +90,14 @@ static enum ibv_wc_status deliver(struct qp *qp, const struct packet *packet)
 static void refuse(struct qp *qp, const struct packet *packet, enum ibv_wc_status status)
 {
 	if (status == DELIVERY_PAGE_FAULT) {
-		lane_count(qp->lane, COUNTER_rx_page_fault);
+		transport_count(qp->transport, COUNTER_rx_page_fault);
 		return;
 	}
 	qp_fail_receive(qp, status);
 	if (status == IBV_WC_LOC_LEN_ERR) {
-		lane_count(qp->lane, COUNTER_rx_receive_too_short);
+		transport_count(qp->transport, COUNTER_rx_receive_too_short);
 	} else {
-		lane_count(qp->lane, COUNTER_rx_bad_receive);
+		transport_count(qp->transport, COUNTER_rx_bad_receive);
 		failure_of_packet(qp, packet, COUNTER_rx_bad_receive);
 		qp_fail(qp);
 	}
@@ -106,11 +106,11 @@ static void refuse(struct qp *qp, const struct packet *packet, enum ibv_wc_statu
 void datagram_receive(struct qp *qp, const struct packet *packet)
 {
 	if (packet->headers.qkey != qp->attr.qkey) {
-		lane_count(qp->lane, COUNTER_rx_bad_qkey);
+		transport_count(qp->transport, COUNTER_rx_bad_qkey);
 	} else if (packet->payload_len > ROCE_MTU_MAX) {
-		lane_count(qp->lane, COUNTER_rx_bad_length);
+		transport_count(qp->transport, COUNTER_rx_bad_length);
 	} else if (!delivery_claim(qp)) {
-		lane_count(qp->lane, COUNTER_rx_no_receive);
+		transport_count(qp->transport, COUNTER_rx_no_receive);
 	} else {
 		const enum ibv_wc_status status = deliver(qp, packet);
 

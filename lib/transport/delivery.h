@@ -13,14 +13,15 @@ static inline bool delivery_claim(struct qp *qp)
 	struct responder *responder = &qp->responder;
 
 	if (!responder->holds_receive)
-		responder->holds_receive = recv_queue_take(qp->rq, qp->lane, &responder->receive);
+		responder->holds_receive =
+			recv_queue_take(qp->rq, qp->transport, &responder->receive);
 	return responder->holds_receive;
 }
 
 /* The buffers of the request that it holds. */
 static inline struct sgl delivery_list(const struct qp *qp)
 {
-	const struct recv_request *receive = &qp->responder.receive;
+	const struct recv_wqe *receive = &qp->responder.receive;
 
 	return (struct sgl){&qp->recv_scope, receive->sges, receive->num_sge,
 			    IBV_ACCESS_LOCAL_WRITE};
@@ -28,9 +29,9 @@ static inline struct sgl delivery_list(const struct qp *qp)
 
 /* Starts the completion of a message that ends with this packet. */
 void delivery_describe(const struct qp *qp, const struct packet *packet, uint32_t length,
-		       struct abi_completion *completion);
+		       struct abi_cqe *completion);
 
-/* Stores part of a message in the request. The bytes must last until lane_settle(). */
+/* Stores part of a message in the request. The bytes must last until transport_flush_writes(). */
 enum ibv_wc_status delivery_store(struct qp *qp, uint32_t offset, const uint8_t *data,
 				  uint32_t len);
 
@@ -39,4 +40,4 @@ enum ibv_wc_status delivery_store(struct qp *qp, uint32_t offset, const uint8_t 
  * completion instead, and the client copies it with no system call.
  */
 enum ibv_wc_status delivery_finish(struct qp *qp, uint32_t offset, const uint8_t *data,
-				   uint32_t len, struct abi_completion *completion);
+				   uint32_t len, struct abi_cqe *completion);

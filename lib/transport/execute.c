@@ -35,7 +35,7 @@ static const struct refusal {
 } refusals[] = {
 	[NO_RECEIVE] = {COUNTER_rx_no_receive, AETH_RNR, IBV_WC_SUCCESS},
 	[PAGE_FAULT] = {COUNTER_rx_page_fault, AETH_RNR | PAGE_FAULT_RNR_TIMER, IBV_WC_SUCCESS},
-	/* lane_verify() has counted it. */
+	/* transport_verify() has counted it. */
 	[MALFORMED] = {COUNTER_COUNT, AETH_NAK_INVALID_REQUEST, IBV_WC_REM_INV_REQ_ERR},
 	[BAD_OPCODE_SEQUENCE] = {COUNTER_rx_bad_opcode_sequence, AETH_NAK_INVALID_REQUEST,
 				 IBV_WC_REM_INV_REQ_ERR},
@@ -76,7 +76,7 @@ static enum verdict check_length(const struct qp *qp, const struct packet *packe
 
 /* With no bytes to move, the key and the address mean nothing and are not looked at. */
 static enum verdict check_access(const struct qp *qp, const struct ibv_sge *range, uint32_t right,
-				 struct span *span)
+				 struct mr_range *span)
 {
 	if (!(qp->attr.qp_access_flags & right))
 		return OPERATION_DISABLED;
@@ -99,7 +99,7 @@ static enum verdict verdict_of(enum ibv_wc_status status)
 static enum verdict execute_send(struct qp *qp, const struct packet *packet)
 {
 	const uint32_t offset = qp->responder.offset;
-	struct abi_completion completion;
+	struct abi_cqe completion;
 	enum verdict verdict;
 
 	if (!delivery_claim(qp))
@@ -126,7 +126,7 @@ static enum verdict check_write(struct qp *qp, const struct packet *packet)
 	const uint32_t end = responder->offset + packet->payload_len;
 
 	if (packet->traits & IS_FIRST) {
-		struct span span;
+		struct mr_range span;
 		enum verdict verdict;
 
 		responder->target = (struct ibv_sge){headers->va, headers->length, headers->rkey};
@@ -145,17 +145,17 @@ static enum verdict execute_write(struct qp *qp, const struct packet *packet)
 	struct responder *responder = &qp->responder;
 	const struct sgl sgl = {&qp->scope, &responder->target, 1, IBV_ACCESS_REMOTE_WRITE};
 	const enum verdict verdict = check_write(qp, packet);
-	struct abi_completion completion;
+	struct abi_cqe completion;
 	int error;
 
 	if (unlikely(verdict != ACCEPTED))
 		return verdict;
-	error = writer_add(&qp->lane->writer, &sgl, responder->offset, packet->payload,
+	error = writer_add(&qp->transport->writer, &sgl, responder->offset, packet->payload,
 			   packet->payload_len, &responder->faulted);
 	if (unlikely(error))
 		return error == -EAGAIN ? PAGE_FAULT : ACCESS_DENIED;
 	if (packet->traits & IS_LAST)
-		lane_settle(qp->lane);
+		transport_flush_writes(qp->transport);
 	if (unlikely(responder->faulted))
 		return MEMORY_GONE;
 
@@ -171,7 +171,7 @@ static enum verdict check_read(const struct qp *qp, const struct packet *packet)
 {
 	const struct headers *headers = &packet->headers;
 	const struct ibv_sge range = {headers->va, headers->length, headers->rkey};
-	struct span span;
+	struct mr_range span;
 
 	return check_access(qp, &range, IBV_ACCESS_REMOTE_READ, &span);
 }
@@ -185,7 +185,7 @@ static enum verdict execute_atomic(struct qp *qp, const struct packet *packet, u
 		headers->opcode == OP_FETCH_ADD ? WORD_FETCH_ADD : WORD_COMPARE_SWAP;
 	uint64_t operand = headers->operand;
 	enum verdict verdict;
-	struct span span;
+	struct mr_range span;
 	int error;
 
 	if (stores) {
@@ -289,7 +289,7 @@ static bool is_fatal(const struct qp *qp, enum verdict verdict)
 /* UC drops the message and keeps the receive request for the next, unless that is what failed. */
 static void refuse_unreliable(struct qp *qp, enum verdict verdict)
 {
-	lane_settle(qp->lane);
+	transport_flush_writes(qp->transport);
 	responder_end_message(&qp->responder);
 	qp->responder.faulted = false;
 	if (is_fatal(qp, verdict)) {
@@ -305,7 +305,7 @@ bool execute_or_refuse(struct qp *qp, const struct packet *packet)
 	if (likely(verdict == ACCEPTED))
 		return true;
 	if (verdict != MALFORMED)
-		lane_count(qp->lane, refusals[verdict].counter);
+		transport_count(qp->transport, refusals[verdict].counter);
 	if (is_fatal(qp, verdict))
 		failure_of_packet(qp, packet, refusals[verdict].counter);
 	if (qp->type == IBV_QPT_RC)

@@ -26,8 +26,8 @@ __attribute__((format(printf, 2, 3))) static void say(struct sentence *sentence,
 
 static void report(const struct qp *qp, const struct sentence *sentence)
 {
-	if (qp->lane->on_failure)
-		qp->lane->on_failure(qp, sentence->text);
+	if (qp->transport->on_failure)
+		qp->transport->on_failure(qp, sentence->text);
 }
 
 static const char *operation_name(uint8_t opcode)
@@ -71,10 +71,10 @@ static void say_bad_list(struct sentence *sentence, const struct sgl *sgl)
 
 /* The requester */
 
-static void say_request(struct sentence *sentence, const struct send_request *request)
+static void say_request(struct sentence *sentence, const struct send_wqe *request)
 {
-	const struct abi_send *head = &request->head;
-	const struct request_kind *kind = request_kind(head->opcode);
+	const struct abi_send_wqe *head = &request->head;
+	const struct wqe_kind *kind = wqe_kind(head->opcode);
 
 	if (!kind->qp_types)
 		say(sentence, "request with opcode %u", head->opcode);
@@ -93,15 +93,15 @@ static void say_bad_length(struct sentence *sentence, const struct qp *qp, uint1
 	if (traits & (IS_ATOMIC | IS_ATOMIC_WRITE))
 		say(sentence, "is not 8 bytes long");
 	else if (qp->type == IBV_QPT_UD)
-		say(sentence, "is longer than the port's MTU of %u", qp->lane->link.roce_mtu);
+		say(sentence, "is longer than the port's MTU of %u", qp->transport->link.roce_mtu);
 	else
 		say(sentence, "is longer than the limit of %u", LIMIT_MESSAGE);
 }
 
 static void say_bad_form(struct sentence *sentence, const struct qp *qp,
-			 const struct abi_send *head, bool fetched)
+			 const struct abi_send_wqe *head, bool fetched)
 {
-	if (!(request_kind(head->opcode)->qp_types & 1 << qp->type))
+	if (!(wqe_kind(head->opcode)->qp_types & 1 << qp->type))
 		say(sentence, "is not for this type of QP");
 	else if (!fetched && (head->flags & IBV_SEND_INLINE))
 		say(sentence, "can't be sent inline");
@@ -114,7 +114,7 @@ static void say_bad_form(struct sentence *sentence, const struct qp *qp,
 		say(sentence, "was rewritten while it was being sent");
 }
 
-static void say_bad_window(struct sentence *sentence, const struct abi_send *head)
+static void say_bad_window(struct sentence *sentence, const struct abi_send_wqe *head)
 {
 	if (head->opcode == IBV_WR_BIND_MW)
 		say(sentence,
@@ -126,10 +126,10 @@ static void say_bad_window(struct sentence *sentence, const struct abi_send *hea
 }
 
 /* A NAK has only a code, so these name what it can stand for. */
-static void say_nak(struct sentence *sentence, const struct abi_send *head,
+static void say_nak(struct sentence *sentence, const struct abi_send_wqe *head,
 		    enum ibv_wc_status status)
 {
-	const uint16_t traits = opcode_traits(request_kind(head->opcode)->only);
+	const uint16_t traits = opcode_traits(wqe_kind(head->opcode)->only);
 
 	if (status == IBV_WC_REM_OP_ERR)
 		say(sentence,
@@ -152,8 +152,8 @@ static void say_nak(struct sentence *sentence, const struct abi_send *head,
 void failure_of_request(const struct qp *qp, enum ibv_wc_status status)
 {
 	struct sentence sentence = {0};
-	struct send_request request;
-	const bool fetched = send_request_fetch(qp, qp->sq.completed, &request) == IBV_WC_SUCCESS;
+	struct send_wqe request;
+	const bool fetched = send_wqe_fetch(qp, qp->sq.completed, &request) == IBV_WC_SUCCESS;
 
 	say_request(&sentence, &request);
 	switch (status) {
@@ -162,8 +162,7 @@ void failure_of_request(const struct qp *qp, enum ibv_wc_status status)
 		say_bad_list(&sentence, &request.sgl);
 		break;
 	case IBV_WC_LOC_LEN_ERR:
-		say_bad_length(&sentence, qp,
-			       opcode_traits(request_kind(request.head.opcode)->only));
+		say_bad_length(&sentence, qp, opcode_traits(wqe_kind(request.head.opcode)->only));
 		break;
 	case IBV_WC_LOC_QP_OP_ERR:
 		say_bad_form(&sentence, qp, &request.head, fetched);
@@ -230,7 +229,7 @@ static void say_bad_packet(struct sentence *sentence, const struct qp *qp,
 static void say_bad_send(struct sentence *sentence, const struct qp *qp,
 			 const struct packet *packet, enum counter reason)
 {
-	const struct recv_request *receive = &qp->responder.receive;
+	const struct recv_wqe *receive = &qp->responder.receive;
 	const struct sgl sgl = delivery_list(qp);
 
 	say(sentence, "SEND of %s%" PRIu64 " bytes ", packet->traits & IS_LAST ? "" : "over ",

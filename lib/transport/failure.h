@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Says in one sentence why a QP is about to fail, to the lane's `on_failure`. The details are
+ * Says in one sentence why a QP is about to fail, to the context's `on_failure`. The details are
  * worked out here, afterwards, so that the checks on the way of every packet need only say yes or
  * no.
  */

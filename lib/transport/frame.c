@@ -7,17 +7,17 @@
 /* Below this, two more mbufs cost more than the copy. */
 #define REFERENCE_MIN 2048
 
-static bool enqueue(struct lane *lane, const struct path *path, struct rte_mbuf *frame)
+static bool enqueue(struct transport *transport, const struct path *path, struct rte_mbuf *frame)
 {
-	struct frame_queue *queue = path->local ? &lane->to_self : &lane->to_port;
+	struct frame_queue *queue = path->local ? &transport->to_self : &transport->to_port;
 
 	if (unlikely(!frame)) {
-		lane_count(lane, COUNTER_tx_no_mbuf);
+		transport_count(transport, COUNTER_tx_no_mbuf);
 		return false;
 	}
 	queue->frames[queue->count++] = frame;
-	lane_count(lane, COUNTER_tx_packets);
-	lane->counters[COUNTER_tx_bytes] += frame->pkt_len;
+	transport_count(transport, COUNTER_tx_packets);
+	transport->counters[COUNTER_tx_bytes] += frame->pkt_len;
 	return true;
 }
 
@@ -40,12 +40,12 @@ struct rte_mbuf *frame_build(const struct pools *pools, const struct path *path,
 	return frame;
 }
 
-bool frame_send_copy(struct lane *lane, const struct path *path, const struct headers *headers,
-		     const void *payload, uint32_t len)
+bool frame_send_copy(struct transport *transport, const struct path *path,
+		     const struct headers *headers, const void *payload, uint32_t len)
 {
-	if (!enqueue(lane, path, frame_build(lane->pools, path, headers, payload, len)))
+	if (!enqueue(transport, path, frame_build(transport->pools, path, headers, payload, len)))
 		return false;
-	lane->counters[COUNTER_tx_copied_bytes] += len;
+	transport->counters[COUNTER_tx_copied_bytes] += len;
 	return true;
 }
 
@@ -80,17 +80,18 @@ static struct rte_mbuf *build_chain(const struct pools *pools, const struct unde
 	return ends[0];
 }
 
-bool frame_send_source(struct lane *lane, const struct path *path, const struct headers *headers,
-		       struct rte_mbuf *source, uint32_t offset, uint32_t len, bool must_copy)
+bool frame_send_source(struct transport *transport, const struct path *path,
+		       const struct headers *headers, struct rte_mbuf *source, uint32_t offset,
+		       uint32_t len, bool must_copy)
 {
-	if (must_copy || len < REFERENCE_MIN || path->local || !lane->link.chains ||
-	    (source_is_live(source) && !lane->link.reaches_mapped))
-		return frame_send_copy(lane, path, headers,
+	if (must_copy || len < REFERENCE_MIN || path->local || !transport->link.chains ||
+	    (source_is_live(source) && !transport->link.reaches_mapped))
+		return frame_send_copy(transport, path, headers,
 				       rte_pktmbuf_mtod_offset(source, void *, offset), len);
 
-	if (!enqueue(lane, path,
-		     build_chain(lane->pools, &path->underlay, headers, source, offset, len)))
+	if (!enqueue(transport, path,
+		     build_chain(transport->pools, &path->underlay, headers, source, offset, len)))
 		return false;
-	lane->counters[COUNTER_tx_referenced_bytes] += len;
+	transport->counters[COUNTER_tx_referenced_bytes] += len;
 	return true;
 }

@@ -10,9 +10,10 @@ struct rte_mbuf *frame_build(const struct pools *pools, const struct path *path,
 			     const struct headers *headers, const void *payload, uint32_t len);
 
 /* Copies and sums the payload in one pass, so the ICRC holds even if the program is writing. */
-bool frame_send_copy(struct lane *lane, const struct path *path, const struct headers *headers,
-		     const void *payload, uint32_t len);
+bool frame_send_copy(struct transport *transport, const struct path *path,
+		     const struct headers *headers, const void *payload, uint32_t len);
 
 /* Refers to part of a source mbuf where that pays and the port allows it, and copies otherwise. */
-bool frame_send_source(struct lane *lane, const struct path *path, const struct headers *headers,
-		       struct rte_mbuf *source, uint32_t offset, uint32_t len, bool must_copy);
+bool frame_send_source(struct transport *transport, const struct path *path,
+		       const struct headers *headers, struct rte_mbuf *source, uint32_t offset,
+		       uint32_t len, bool must_copy);

@@ -13,23 +13,24 @@
 /* A QP that wakes late may catch up by this much. */
 #define PACING_SLACK_NS 250000
 
-static struct peer_path *find_or_add(struct lane *lane, const struct path *path)
+static struct peer_path *find_or_add(struct transport *transport, const struct path *path)
 {
 	struct peer_bucket *bucket =
-		&lane->peers[rte_jhash(&path->dst, sizeof(path->dst), 0) % PEER_BUCKETS];
+		&transport->peers[rte_jhash(&path->dst, sizeof(path->dst), 0) % PEER_BUCKETS];
 	struct peer_path *peer;
 
 	LIST_FOREACH(peer, bucket, link) {
 		if (ip_equal(&peer->address, &path->dst))
 			return peer;
 	}
-	peer = stock_borrow(&lane->peer_stock);
+	peer = slab_alloc(&transport->peer_slab);
 	*peer = (struct peer_path){
 		.address = path->dst,
-		.has_window = !path->local && lane->congestion.initial_window,
+		.has_window = !path->local && transport->congestion.initial_window,
 	};
 	TAILQ_INIT(&peer->waiting);
-	cwnd_init(&peer->cwnd, RTE_MAX(lane->congestion.initial_window, CWND_MIN), lane->now);
+	cwnd_init(&peer->cwnd, RTE_MAX(transport->congestion.initial_window, CWND_MIN),
+		  transport->now);
 	LIST_INSERT_HEAD(bucket, peer, link);
 	return peer;
 }
@@ -37,7 +38,7 @@ static struct peer_path *find_or_add(struct lane *lane, const struct path *path)
 void peer_join(struct qp *qp)
 {
 	peer_leave(qp);
-	qp->share.peer = find_or_add(qp->lane, &qp->path);
+	qp->share.peer = find_or_add(qp->transport, &qp->path);
 	qp->share.peer->qp_count++;
 }
 
@@ -52,7 +53,7 @@ void peer_leave(struct qp *qp)
 	qp->share = (struct peer_share){.in_flight = qp->share.in_flight};
 	if (--peer->qp_count == 0) {
 		LIST_REMOVE(peer, link);
-		stock_return(&qp->lane->peer_stock, peer);
+		slab_free(&qp->transport->peer_slab, peer);
 	}
 }
 
@@ -122,7 +123,7 @@ void peer_update(struct qp *qp)
 	struct peer_path *peer = share->peer;
 
 	if (share->sent) {
-		pace(share, qp->lane->now);
+		pace(share, qp->transport->now);
 		peer->cwnd.sent += share->sent;
 		share->sent = 0;
 	}
@@ -134,7 +135,7 @@ void peer_update(struct qp *qp)
 		if (!try_grant(first))
 			break;
 		stop_waiting(&first->share);
-		qp->lane->on_ready(first);
+		qp->transport->on_ready(first);
 	}
 }
 
@@ -150,7 +151,7 @@ void peer_stall(struct qp *qp, uint64_t silence_ns)
 {
 	struct peer_path *peer = qp->share.peer;
 
-	peer->silent |= qp->lane->now - peer->progress_at >= silence_ns;
+	peer->silent |= qp->transport->now - peer->progress_at >= silence_ns;
 	qp->share.stalled = true;
 	peer_yield(qp);
 }
@@ -159,8 +160,9 @@ void peer_lose(struct qp *qp, uint32_t bytes, bool overflow, uint64_t sent_at)
 {
 	struct peer_path *peer = qp->share.peer;
 
-	if (peer->has_window && cwnd_lose(&peer->cwnd, bytes, overflow, sent_at, qp->lane->now))
-		lane_count(qp->lane, COUNTER_window_cuts);
+	if (peer->has_window &&
+	    cwnd_lose(&peer->cwnd, bytes, overflow, sent_at, qp->transport->now))
+		transport_count(qp->transport, COUNTER_window_cuts);
 }
 
 static bool renew_grant(struct qp *qp)
@@ -171,7 +173,7 @@ static bool renew_grant(struct qp *qp)
 	if (share->waiting || share->stalled)
 		return false;
 	peer_yield(qp);
-	if (unlikely(share->paced_until > qp->lane->now)) {
+	if (unlikely(share->paced_until > qp->transport->now)) {
 		share->wake_at = share->paced_until;
 		return false;
 	}
@@ -180,7 +182,7 @@ static bool renew_grant(struct qp *qp)
 	TAILQ_INSERT_TAIL(&peer->waiting, share, link);
 	share->waiting = true;
 	peer->cwnd.limited = true;
-	lane_count(qp->lane, COUNTER_window_waits);
+	transport_count(qp->transport, COUNTER_window_waits);
 	return false;
 }
 

@@ -12,7 +12,7 @@
 void qp_init(struct qp *qp, const struct qp_config *config)
 {
 	*qp = (struct qp){
-		.lane = config->lane,
+		.transport = config->transport,
 		.type = config->type,
 		.state = IBV_QPS_RESET,
 		.qpn = config->scope.qpn,
@@ -38,9 +38,9 @@ static void stop_requester(struct qp *qp)
 	struct requester *requester = &qp->requester;
 
 	while (replay_count(&requester->replay))
-		replay_pop(&requester->replay, qp->lane->replay_stocks);
-	replay_release(&requester->replay, qp->lane->replay_stocks);
-	kept_discard(&requester->kept, qp->lane);
+		replay_pop(&requester->replay, qp->transport->replay_slabs);
+	replay_release(&requester->replay, qp->transport->replay_slabs);
+	kept_discard(&requester->kept, qp->transport);
 	*requester = (struct requester){.next_psn = requester->next_psn};
 	qp->share.in_flight = 0;
 	if (qp->share.peer)
@@ -53,7 +53,7 @@ static void stop_both_sides(struct qp *qp)
 	responder_discard_kept(qp);
 	/* The program has its message and may be done with the QP, but the peer still needs the
 	 * ACK. */
-	if (qp->responder.ack_delay.until && lane_room(qp->lane))
+	if (qp->responder.ack_delay.until && transport_room(qp->transport))
 		answers_send_ack(qp);
 	qp->responder.ack_delay = (struct ack_delay){0};
 	answers_clear(qp);
@@ -76,7 +76,7 @@ void qp_reset(struct qp *qp)
 	qp->state = IBV_QPS_RESET;
 }
 
-void qp_complete_receive(struct qp *qp, struct abi_completion *completion, bool solicited)
+void qp_complete_receive(struct qp *qp, struct abi_cqe *completion, bool solicited)
 {
 	completion->wr_id = qp->responder.receive.wr_id;
 	completion->ticket = qp->responder.receive.ticket;
@@ -86,10 +86,10 @@ void qp_complete_receive(struct qp *qp, struct abi_completion *completion, bool 
 
 void qp_fail_receive(struct qp *qp, enum ibv_wc_status status)
 {
-	struct abi_completion completion;
+	struct abi_cqe completion;
 
 	/* The completion hands the buffer back, so no write to it may be left waiting. */
-	lane_settle(qp->lane);
+	transport_flush_writes(qp->transport);
 	qp_completion_init(qp, &completion, 0, IBV_WC_RECV, status);
 	qp_complete_receive(qp, &completion, false);
 }
@@ -98,7 +98,7 @@ void qp_fail_receive(struct qp *qp, enum ibv_wc_status status)
 static bool flush_sends(struct qp *qp)
 {
 	for (uint32_t i = 0; i <= qp->sq.mask; i++) {
-		if (qp->sq.completed == qp->sq.next && !send_queue_has_next(&qp->sq, qp->lane))
+		if (qp->sq.completed == qp->sq.next && !send_queue_has_next(&qp->sq, qp->transport))
 			return false;
 		send_complete_error(qp, IBV_WC_WR_FLUSH_ERR);
 	}
@@ -114,7 +114,7 @@ static void flush_receives(struct qp *qp)
 
 	abi_work_queue_park(qp->rq->shared);
 	for (uint32_t left = recv_queue_available(qp->rq); left; left--) {
-		if (recv_queue_take(qp->rq, qp->lane, &qp->responder.receive))
+		if (recv_queue_take(qp->rq, qp->transport, &qp->responder.receive))
 			qp_fail_receive(qp, IBV_WC_WR_FLUSH_ERR);
 	}
 }
@@ -124,8 +124,8 @@ void qp_fail(struct qp *qp)
 	if (qp->state == IBV_QPS_ERR)
 		return;
 	qp->state = IBV_QPS_ERR;
-	lane_count(qp->lane, COUNTER_qp_errors);
-	lane_settle(qp->lane);
+	transport_count(qp->transport, COUNTER_qp_errors);
+	transport_flush_writes(qp->transport);
 
 	stop_both_sides(qp);
 	qp_doorbell(qp);
@@ -138,7 +138,7 @@ void qp_fail(struct qp *qp)
 void qp_fail_request(struct qp *qp, enum ibv_wc_status status)
 {
 	failure_of_request(qp, status);
-	lane_settle(qp->lane);
+	transport_flush_writes(qp->transport);
 	send_complete_error(qp, status);
 	if (qp->type == IBV_QPT_RC) {
 		qp_fail(qp);
@@ -172,7 +172,7 @@ static bool admits(struct qp *qp, const struct packet *packet)
 		return true;
 	else
 		reason = COUNTER_rx_wrong_service;
-	lane_count(qp->lane, reason);
+	transport_count(qp->transport, reason);
 	return false;
 }
 
@@ -181,7 +181,7 @@ void qp_receive(struct qp *qp, const struct packet *packet)
 	if (!admits(qp, packet))
 		return;
 	if (unlikely(packet->headers.opcode == OPCODE_CNP)) {
-		lane_count(qp->lane, COUNTER_rx_cnp);
+		transport_count(qp->transport, COUNTER_rx_cnp);
 		if (qp->type != IBV_QPT_UD)
 			congestion_notified(qp);
 		return;
@@ -202,9 +202,9 @@ void qp_receive(struct qp *qp, const struct packet *packet)
 void qp_expire(struct qp *qp)
 {
 	/* Less one, a timer that is off never comes. */
-	if (qp->responder.kept_until - 1 < qp->lane->now)
+	if (qp->responder.kept_until - 1 < qp->transport->now)
 		responder_discard_kept(qp);
-	if (qp->requester.scoreboard.check_at - 1 < qp->lane->now)
+	if (qp->requester.scoreboard.check_at - 1 < qp->transport->now)
 		scoreboard_check(qp);
 	retry_expire(qp);
 }
@@ -245,11 +245,11 @@ static bool transmit_data(struct qp *qp, uint32_t budget)
 static bool transmit_paced(struct qp *qp, uint32_t budget)
 {
 	struct congestion *congestion = &qp->congestion;
-	const uint64_t bytes_before = qp->lane->counters[COUNTER_tx_bytes];
+	const uint64_t bytes_before = qp->transport->counters[COUNTER_tx_bytes];
 	const bool again = transmit_data(qp, pacer_allowance(qp, budget));
 
-	pacer_charge(qp, qp->lane->counters[COUNTER_tx_bytes] - bytes_before);
-	if (!again || !congestion->rate || congestion->send_at <= qp->lane->now)
+	pacer_charge(qp, qp->transport->counters[COUNTER_tx_bytes] - bytes_before);
+	if (!again || !congestion->rate || congestion->send_at <= qp->transport->now)
 		return again;
 	congestion->wake_at = congestion->send_at;
 	return false;
@@ -259,10 +259,10 @@ static bool ack_waits(struct qp *qp)
 {
 	struct responder *responder = &qp->responder;
 
-	if (qp->lane->delays_acks && qp->state == IBV_QPS_RTS && !has_requests(qp) &&
+	if (qp->transport->delays_acks && qp->state == IBV_QPS_RTS && !has_requests(qp) &&
 	    !responder->receiving && !responder->answers.probed &&
 	    aeth_kind(responder->answers.syndrome) == AETH_ACK)
-		return ack_delay_holds(&responder->ack_delay, qp->lane->now);
+		return ack_delay_holds(&responder->ack_delay, qp->transport->now);
 	ack_delay_cancel(&responder->ack_delay);
 	return false;
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A queue pair. One worker owns it and makes every call below; see lane.h for their order.
+ * A queue pair. One worker owns it and makes every call below; see context.h for their order.
  *
  * The requester cuts requests into packets (requester.c) as the window allows (peer.c), retires
  * them as responses arrive (ack.c) and decides what to send again (scoreboard.c, retry.c). The
@@ -47,15 +47,15 @@ struct responder {
 	bool holds_receive;
 	bool sacks; /* the requester has allowed it: see sack.h */
 	struct kept kept;
-	uint64_t kept_until;   /* or 0. A silent peer must not hold the stock for ever */
+	uint64_t kept_until;   /* or 0. A silent peer must not hold the slab for ever */
 	struct ibv_sge target; /* of the current WRITE */
 	struct answers answers;
 	struct ack_delay ack_delay;
-	struct recv_request receive;
+	struct recv_wqe receive;
 };
 
 struct qp {
-	struct lane *lane;
+	struct transport *transport;
 	enum ibv_qp_type type;
 	enum ibv_qp_state state;
 	uint32_t qpn;
@@ -85,7 +85,7 @@ struct qp {
 
 /* The caller has checked it all. */
 struct qp_config {
-	struct lane *lane;
+	struct transport *transport;
 	enum ibv_qp_type type;
 	struct key_scope scope; /* with the QP's number */
 	uint64_t cookie;
@@ -104,19 +104,19 @@ void qp_init(struct qp *qp, const struct qp_config *config);
 /* Drops all that is outstanding, with no completions. This is also how a QP ends. */
 void qp_reset(struct qp *qp);
 
-/* Takes a packet that has passed lane_verify(). Call qp_transmit() afterwards. */
+/* Takes a packet that has passed transport_verify(). Call qp_transmit() afterwards. */
 void qp_receive(struct qp *qp, const struct packet *packet);
 
 /* The client has posted. Call qp_transmit() afterwards. */
 static inline void qp_doorbell(struct qp *qp)
 {
 	qp->sq.parked = false;
-	ack_delay_replied(&qp->responder.ack_delay, qp->lane->now);
+	ack_delay_replied(&qp->responder.ack_delay, qp->transport->now);
 }
 
 /*
- * Makes at most `budget` frames, which the lane must have room for. Returns true if it should be
- * called again; otherwise only a packet, a doorbell, the deadline, qp_modify() or the lane's
+ * Makes at most `budget` frames, which the context must have room for. Returns true if it should be
+ * called again; otherwise only a packet, a doorbell, the deadline, qp_modify() or the context's
  * `on_ready` gives it work.
  */
 bool qp_transmit(struct qp *qp, uint32_t budget);
@@ -157,27 +157,27 @@ void qp_fail(struct qp *qp);
 void qp_fail_request(struct qp *qp, enum ibv_wc_status status);
 
 /* Ends the receive request that the responder holds. */
-void qp_complete_receive(struct qp *qp, struct abi_completion *completion, bool solicited);
+void qp_complete_receive(struct qp *qp, struct abi_cqe *completion, bool solicited);
 void qp_fail_receive(struct qp *qp, enum ibv_wc_status status);
 
 /* Leaves `data` as it is. */
-static inline void qp_completion_init(const struct qp *qp, struct abi_completion *completion,
+static inline void qp_completion_init(const struct qp *qp, struct abi_cqe *completion,
 				      uint64_t wr_id, uint8_t opcode, enum ibv_wc_status status)
 {
-	memset(completion, 0, offsetof(struct abi_completion, stamp));
+	memset(completion, 0, offsetof(struct abi_cqe, stamp));
 	completion->wr_id = wr_id;
 	completion->cookie = qp->cookie;
-	completion->timestamp = qp->lane->now;
+	completion->timestamp = qp->transport->now;
 	completion->qpn = qp->qpn;
 	completion->status = (uint8_t)status;
 	completion->opcode = opcode;
 }
 
 /* An overrun fails the QP at its next qp_transmit(), before anything more is acknowledged. */
-static inline void qp_complete(struct qp *qp, struct cq *cq,
-			       const struct abi_completion *completion, bool solicited)
+static inline void qp_complete(struct qp *qp, struct cq *cq, const struct abi_cqe *completion,
+			       bool solicited)
 {
-	if (unlikely(!cq_push(cq, qp->lane, completion, solicited)))
+	if (unlikely(!cq_push(cq, qp->transport, completion, solicited)))
 		qp->overran_cq = true;
 }
 

@@ -116,7 +116,7 @@ static const char *check_values(const struct qp *qp, const struct ibv_qp_attr *a
 		if ((mask & checks[i].attribute) && checks[i].wrong)
 			return checks[i].why;
 	}
-	if ((mask & IBV_QP_PATH_MTU) && mtu_bytes(attr->path_mtu) > qp->lane->link.roce_mtu)
+	if ((mask & IBV_QP_PATH_MTU) && mtu_bytes(attr->path_mtu) > qp->transport->link.roce_mtu)
 		return "path_mtu is above the port's active MTU: lower it, or raise the Ethernet MTU";
 	return NULL;
 }

@@ -25,11 +25,10 @@ uint32_t recv_queue_available(const struct recv_queue *queue)
 	return RTE_MIN(posted_after(queue, atomic_load(&queue->taken)), queue->mask + 1);
 }
 
-static void copy_request(const struct recv_queue *queue, uint32_t index,
-			 struct recv_request *request)
+static void copy_request(const struct recv_queue *queue, uint32_t index, struct recv_wqe *request)
 {
 	const uint8_t *slot = queue->shared->slots + (size_t)(index & queue->mask) * queue->stride;
-	const volatile struct abi_recv *head = (const void *)slot;
+	const volatile struct abi_recv_wqe *head = (const void *)slot;
 	const uint32_t num_sge = head->num_sge;
 
 	request->wr_id = head->wr_id;
@@ -46,7 +45,8 @@ static void check_limit(struct recv_queue *queue, uint32_t left)
 }
 
 /* The copy comes before the claim, because a claimed slot may be reused at once. */
-bool recv_queue_take(struct recv_queue *queue, struct lane *lane, struct recv_request *request)
+bool recv_queue_take(struct recv_queue *queue, struct transport *transport,
+		     struct recv_wqe *request)
 {
 	uint32_t index;
 	uint32_t posted;
@@ -57,7 +57,7 @@ bool recv_queue_take(struct recv_queue *queue, struct lane *lane, struct recv_re
 		if (posted == 0)
 			return false;
 		if (unlikely(posted > queue->mask + 1) && index == atomic_load(&queue->taken)) {
-			lane_count(lane, COUNTER_corrupt_queues);
+			transport_count(transport, COUNTER_corrupt_queues);
 			return false;
 		}
 		copy_request(queue, index, request);

@@ -8,7 +8,7 @@
 #include "mem/keys.h"
 #include "transport/event.h"
 
-struct lane;
+struct transport;
 
 struct recv_queue {
 	struct abi_work_queue *shared;
@@ -22,7 +22,7 @@ struct recv_queue {
 };
 
 /* The engine's copy of a request. */
-struct recv_request {
+struct recv_wqe {
 	uint64_t wr_id;
 	uint32_t num_sge;
 	uint32_t ticket;
@@ -36,7 +36,8 @@ void recv_queue_init(struct recv_queue *queue, struct abi_work_queue *shared,
 uint32_t recv_queue_available(const struct recv_queue *queue);
 
 /* Returns false if none is posted. */
-bool recv_queue_take(struct recv_queue *queue, struct lane *lane, struct recv_request *request);
+bool recv_queue_take(struct recv_queue *queue, struct transport *transport,
+		     struct recv_wqe *request);
 
 /* Drops what is posted. Not for an SRQ. */
 void recv_queue_discard(struct recv_queue *queue);

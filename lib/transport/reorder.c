@@ -3,7 +3,8 @@
 
 #include "transport/context.h"
 
-bool kept_add(struct kept *kept, struct lane *lane, const struct packet *packet, uint32_t first_psn)
+bool kept_add(struct kept *kept, struct transport *transport, const struct packet *packet,
+	      uint32_t first_psn)
 {
 	const uint32_t psn = packet->headers.psn;
 	struct kept_packet *copy;
@@ -11,13 +12,13 @@ bool kept_add(struct kept *kept, struct lane *lane, const struct packet *packet,
 	if (!packet->traits || packet->payload_len > ROCE_MTU_MAX ||
 	    psn_distance(first_psn, psn) >= KEPT_MAX || kept_find(kept, psn))
 		return false;
-	copy = stock_borrow(&lane->kept_stock);
+	copy = slab_alloc(&transport->kept_slab);
 	if (!copy)
 		return false;
 	if (!kept->count) {
-		kept->index = stock_borrow(&lane->kept_index_stock);
+		kept->index = slab_alloc(&transport->kept_index_slab);
 		if (!kept->index) {
-			stock_return(&lane->kept_stock, copy);
+			slab_free(&transport->kept_slab, copy);
 			return false;
 		}
 		sack_queue_clear(&kept->index->sacks);
@@ -31,7 +32,7 @@ bool kept_add(struct kept *kept, struct lane *lane, const struct packet *packet,
 	return true;
 }
 
-void kept_trim(struct kept *kept, struct lane *lane, uint32_t psn)
+void kept_trim(struct kept *kept, struct transport *transport, uint32_t psn)
 {
 	for (; kept->count && psn_before(kept->first_psn, psn);
 	     kept->first_psn = psn_add(kept->first_psn, 1)) {
@@ -40,11 +41,11 @@ void kept_trim(struct kept *kept, struct lane *lane, uint32_t psn)
 		if (!*slot)
 			continue;
 		/* A write from it may still be waiting. */
-		lane_settle(lane);
-		stock_return(&lane->kept_stock, *slot);
+		transport_flush_writes(transport);
+		slab_free(&transport->kept_slab, *slot);
 		*slot = NULL;
 		if (--kept->count == 0) {
-			stock_return(&lane->kept_index_stock, kept->index);
+			slab_free(&transport->kept_index_slab, kept->index);
 			kept->index = NULL;
 		}
 	}

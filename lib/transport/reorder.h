@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Copies of packets that came after a gap, until the gap is filled. A responder has one such
- * buffer for requests, and a requester one for responses. The worker's stocks are the cap, and a
+ * buffer for requests, and a requester one for responses. The worker's slabs are the cap, and a
  * packet that does not fit is dropped.
  */
 #pragma once
@@ -19,7 +19,7 @@
 #define KEPT_PREFETCH_AHEAD 2
 #define KEPT_PREFETCH_BYTES 512
 
-struct lane;
+struct transport;
 
 /* Of `packet`, the headers and the payload are valid. */
 struct kept_packet {
@@ -39,7 +39,7 @@ struct kept {
 };
 
 /* `first_psn` is the first that is missing. Returns false if the packet was not kept. */
-bool kept_add(struct kept *kept, struct lane *lane, const struct packet *packet,
+bool kept_add(struct kept *kept, struct transport *transport, const struct packet *packet,
 	      uint32_t first_psn);
 
 /* NULL if there is none with that PSN. */
@@ -63,9 +63,9 @@ static inline void kept_prefetch(const struct kept *kept, uint32_t psn)
 }
 
 /* Frees the packets before a PSN. */
-void kept_trim(struct kept *kept, struct lane *lane, uint32_t psn);
+void kept_trim(struct kept *kept, struct transport *transport, uint32_t psn);
 
-static inline void kept_discard(struct kept *kept, struct lane *lane)
+static inline void kept_discard(struct kept *kept, struct transport *transport)
 {
-	kept_trim(kept, lane, psn_add(kept->first_psn, KEPT_MAX));
+	kept_trim(kept, transport, psn_add(kept->first_psn, KEPT_MAX));
 }

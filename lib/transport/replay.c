@@ -10,28 +10,28 @@ static const struct {
 	uint32_t tables;
 } sizes[REPLAY_SIZES] = {{REPLAY_ENTRIES_MIN, LIMIT_QP}, {2048, 256}, {REPLAY_ENTRIES_MAX, 32}};
 
-int replay_stocks_init(struct stock stocks[REPLAY_SIZES])
+int replay_slabs_init(struct slab slabs[REPLAY_SIZES])
 {
 	for (unsigned int i = 0; i < REPLAY_SIZES; i++) {
-		if (stock_init(&stocks[i], sizes[i].entries * sizeof(struct replay_entry),
-			       sizes[i].tables))
+		if (slab_init(&slabs[i], sizes[i].entries * sizeof(struct replay_entry),
+			      sizes[i].tables))
 			return -ENOMEM;
 	}
 	return 0;
 }
 
-void replay_grow(struct replay *replay, struct stock stocks[REPLAY_SIZES], uint32_t wanted)
+void replay_grow(struct replay *replay, struct slab slabs[REPLAY_SIZES], uint32_t wanted)
 {
 	while (replay_room(replay) < wanted && replay->size + 1 < REPLAY_SIZES) {
 		const uint8_t size = replay->size + 1;
-		struct replay_entry *entries = stock_borrow(&stocks[size]);
+		struct replay_entry *entries = slab_alloc(&slabs[size]);
 
 		if (!entries)
 			return;
 		for (uint32_t i = 0; i < replay_count(replay); i++)
 			entries[i] = *replay_at(replay, replay->head + i);
 		if (replay->entries)
-			stock_return(&stocks[replay->size], replay->entries);
+			slab_free(&slabs[replay->size], replay->entries);
 		replay->entries = entries;
 		replay->base = replay->head;
 		replay->mask = (uint16_t)(sizes[size].entries - 1);
@@ -39,23 +39,23 @@ void replay_grow(struct replay *replay, struct stock stocks[REPLAY_SIZES], uint3
 	}
 }
 
-void replay_release(struct replay *replay, struct stock stocks[REPLAY_SIZES])
+void replay_release(struct replay *replay, struct slab slabs[REPLAY_SIZES])
 {
 	if (replay->entries && !replay_count(replay)) {
-		stock_return(&stocks[replay->size], replay->entries);
+		slab_free(&slabs[replay->size], replay->entries);
 		replay->entries = NULL;
 		replay->size = 0;
 	}
 }
 
-void replay_pop(struct replay *replay, struct stock stocks[REPLAY_SIZES])
+void replay_pop(struct replay *replay, struct slab slabs[REPLAY_SIZES])
 {
 	struct rte_mbuf *source = replay_oldest(replay)->source;
 
 	if (source)
 		rte_pktmbuf_free_seg(source);
 	if (++replay->head == replay->tail)
-		replay_release(replay, stocks);
+		replay_release(replay, slabs);
 }
 
 void replay_shed(struct replay *replay)

@@ -49,16 +49,16 @@ struct replay_entry {
 
 /* Indices run freely, and are compared with index_before(). */
 struct replay {
-	struct replay_entry *entries; /* borrowed from a stock, and only while any is in use */
+	struct replay_entry *entries; /* borrowed from a slab, and only while any is in use */
 	uint32_t head;
 	uint32_t tail;
 	uint32_t base; /* the index of the first entry in memory */
 	uint16_t mask;
-	uint8_t size; /* which stock */
+	uint8_t size; /* which slab */
 };
 
 /* Returns 0 or -ENOMEM. */
-int replay_stocks_init(struct stock stocks[REPLAY_SIZES]);
+int replay_slabs_init(struct slab slabs[REPLAY_SIZES]);
 
 static inline bool index_before(uint32_t index, uint32_t reference)
 {
@@ -86,14 +86,14 @@ static inline struct replay_entry *replay_oldest(const struct replay *replay)
 }
 
 /* Moves to a larger table until there is room for `wanted` more entries, or none is free. */
-void replay_grow(struct replay *replay, struct stock stocks[REPLAY_SIZES], uint32_t wanted);
+void replay_grow(struct replay *replay, struct slab slabs[REPLAY_SIZES], uint32_t wanted);
 
 /* There must be room. The caller fills the entry in. */
 static inline struct replay_entry *replay_push(struct replay *replay,
-					       struct stock stocks[REPLAY_SIZES])
+					       struct slab slabs[REPLAY_SIZES])
 {
 	if (!replay->entries) {
-		replay->entries = stock_borrow(&stocks[0]);
+		replay->entries = slab_alloc(&slabs[0]);
 		replay->base = replay->head;
 		replay->mask = REPLAY_ENTRIES_MIN - 1;
 	}
@@ -101,10 +101,10 @@ static inline struct replay_entry *replay_push(struct replay *replay,
 }
 
 /* Removes the oldest entry. */
-void replay_pop(struct replay *replay, struct stock stocks[REPLAY_SIZES]);
+void replay_pop(struct replay *replay, struct slab slabs[REPLAY_SIZES]);
 
 /* Gives an empty table back. */
-void replay_release(struct replay *replay, struct stock stocks[REPLAY_SIZES]);
+void replay_release(struct replay *replay, struct slab slabs[REPLAY_SIZES]);
 
 /* Lets go of every source, so that a stalled QP can't keep the pool from the others. */
 void replay_shed(struct replay *replay);

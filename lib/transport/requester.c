@@ -28,7 +28,7 @@ enum step {
 static enum step refuse(struct qp *qp, uint32_t index, enum ibv_wc_status status)
 {
 	if (index == qp->sq.completed) {
-		lane_count(qp->lane, COUNTER_bad_requests);
+		transport_count(qp->transport, COUNTER_bad_requests);
 		qp_fail_request(qp, status);
 	}
 	return STEP_WAIT;
@@ -38,16 +38,16 @@ static enum step source_failed(struct qp *qp, uint32_t index, int error)
 {
 	if (error == -EFAULT)
 		return refuse(qp, index, IBV_WC_LOC_PROT_ERR);
-	lane_count_wait(qp->lane, error);
+	transport_count_wait(qp->transport, error);
 	return error == -EAGAIN ? STEP_FAULTED : STEP_STARVED;
 }
 
-static bool is_signalled(const struct qp *qp, const struct send_request *request)
+static bool is_signalled(const struct qp *qp, const struct send_wqe *request)
 {
 	return qp->signal_all || (request->head.flags & IBV_SEND_SIGNALED);
 }
 
-static enum step complete_at_once(struct qp *qp, const struct send_request *request)
+static enum step complete_at_once(struct qp *qp, const struct send_wqe *request)
 {
 	qp->sq.next++;
 	send_complete(qp, request->head.wr_id, request->head.opcode, request->length,
@@ -65,12 +65,12 @@ static enum step resend(struct qp *qp, const struct replay_entry *entry,
 			const struct headers *headers)
 {
 	const uint32_t len = payload_len(entry);
-	struct send_request request;
+	struct send_wqe request;
 	uint8_t refetched[ROCE_MTU_MAX];
 	const uint8_t *payload = refetched;
 	int error = 0;
 
-	if (send_request_fetch(qp, entry->request, &request) != IBV_WC_SUCCESS ||
+	if (send_wqe_fetch(qp, entry->request, &request) != IBV_WC_SUCCESS ||
 	    !sgl_is_valid(&request.sgl) || (uint64_t)entry->offset + len > request.length)
 		return refuse(qp, entry->request, IBV_WC_LOC_PROT_ERR);
 
@@ -84,9 +84,9 @@ static enum step resend(struct qp *qp, const struct replay_entry *entry,
 	if (error)
 		return source_failed(qp, entry->request, error);
 
-	if (!frame_send_copy(qp->lane, &qp->path, headers, payload, len))
+	if (!frame_send_copy(qp->transport, &qp->path, headers, payload, len))
 		return STEP_STARVED;
-	lane_count(qp->lane, COUNTER_retransmits);
+	transport_count(qp->transport, COUNTER_retransmits);
 	qp->retransmits++;
 	return STEP_DONE;
 }
@@ -218,7 +218,7 @@ static enum step resend_next(struct qp *qp, uint32_t *budget)
 	return step;
 }
 
-static uint8_t next_opcode(const struct qp *qp, const struct request_kind *kind, bool last)
+static uint8_t next_opcode(const struct qp *qp, const struct wqe_kind *kind, bool last)
 {
 	const uint8_t service = qp->type == IBV_QPT_RC ? SERVICE_RC : SERVICE_UC;
 
@@ -229,14 +229,14 @@ static uint8_t next_opcode(const struct qp *qp, const struct request_kind *kind,
 
 /* The headers of the request's next packet, which takes `len` of its bytes. */
 static void describe_headers(struct headers *headers, const struct qp *qp,
-			     const struct send_request *request, uint32_t len)
+			     const struct send_wqe *request, uint32_t len)
 {
-	const struct abi_send *head = &request->head;
+	const struct abi_send_wqe *head = &request->head;
 	const bool last = qp->requester.offset + len == request->length;
 	const bool swaps = head->opcode == IBV_WR_ATOMIC_CMP_AND_SWP;
 	const uint32_t psn = qp->requester.next_psn;
 
-	*headers = qp_headers(qp, next_opcode(qp, request_kind(head->opcode), last), psn);
+	*headers = qp_headers(qp, next_opcode(qp, wqe_kind(head->opcode), last), psn);
 	/* At a low rate, the wait for the end of a grant would look like loss. */
 	headers->ack_request = qp->type == IBV_QPT_RC &&
 			       (last || peer_grant_ends(&qp->share, len) || qp->congestion.rate ||
@@ -253,12 +253,12 @@ static void describe_headers(struct headers *headers, const struct qp *qp,
 
 /* Field by field: an initialiser would clear the entry with a slow string instruction. */
 static void describe(struct replay_entry *entry, const struct qp *qp,
-		     const struct send_request *request, uint32_t len)
+		     const struct send_wqe *request, uint32_t len)
 {
 	describe_headers(&entry->headers, qp, request, len);
 	entry->source = NULL;
 	entry->wr_id = request->head.wr_id;
-	entry->sent_at = qp->lane->now;
+	entry->sent_at = qp->transport->now;
 	entry->request = request->index;
 	entry->offset = qp->requester.offset;
 	entry->len = (uint16_t)len;
@@ -276,7 +276,7 @@ static void describe(struct replay_entry *entry, const struct qp *qp,
 static void record(struct qp *qp, const struct replay_entry *sent)
 {
 	struct requester *requester = &qp->requester;
-	struct replay_entry *entry = replay_push(&requester->replay, qp->lane->replay_stocks);
+	struct replay_entry *entry = replay_push(&requester->replay, qp->transport->replay_slabs);
 
 	*entry = *sent;
 	entry->delivered = qp->share.peer->cwnd.delivered;
@@ -291,8 +291,7 @@ static void record(struct qp *qp, const struct replay_entry *sent)
 }
 
 /* Moves past a packet that has been sent. Nothing moves for one that could not be. */
-static void advance(struct qp *qp, const struct send_request *request,
-		    const struct replay_entry *sent)
+static void advance(struct qp *qp, const struct send_wqe *request, const struct replay_entry *sent)
 {
 	struct requester *requester = &qp->requester;
 
@@ -310,14 +309,14 @@ static void advance(struct qp *qp, const struct send_request *request,
 }
 
 /* One packet of an inline or empty message, or an atomic. */
-static enum step send_unsourced(struct qp *qp, const struct send_request *request, uint32_t *budget)
+static enum step send_unsourced(struct qp *qp, const struct send_wqe *request, uint32_t *budget)
 {
 	const uint32_t offset = qp->requester.offset;
 	const uint32_t left = request->length - offset;
 	struct replay_entry sent;
 
 	describe(&sent, qp, request, request->inline_data ? RTE_MIN(left, qp->mtu) : left);
-	if (!frame_send_copy(qp->lane, &qp->path, &sent.headers,
+	if (!frame_send_copy(qp->transport, &qp->path, &sent.headers,
 			     request->inline_data ? request->inline_data + offset : NULL,
 			     payload_len(&sent)))
 		return STEP_STARVED;
@@ -327,7 +326,7 @@ static enum step send_unsourced(struct qp *qp, const struct send_request *reques
 }
 
 /* Asks for the next `count` responses of a READ. */
-static enum step send_read(struct qp *qp, const struct send_request *request, uint32_t count,
+static enum step send_read(struct qp *qp, const struct send_wqe *request, uint32_t count,
 			   uint32_t *budget)
 {
 	const uint32_t offset = qp->requester.offset;
@@ -338,7 +337,7 @@ static enum step send_read(struct qp *qp, const struct send_request *request, ui
 	sent.headers.ack_request = true;
 	sent.headers.va += offset;
 	sent.headers.length = RTE_MIN(request->length - offset, count * qp->mtu);
-	if (!frame_send_copy(qp->lane, &qp->path, &sent.headers, NULL, 0))
+	if (!frame_send_copy(qp->transport, &qp->path, &sent.headers, NULL, 0))
 		return STEP_STARVED;
 
 	for (; sent.before < count; sent.before++) {
@@ -355,8 +354,8 @@ static enum step send_read(struct qp *qp, const struct send_request *request, ui
 	return STEP_DONE;
 }
 
-static enum step send_source(struct qp *qp, const struct send_request *request,
-			     struct rte_mbuf *source, uint32_t *budget)
+static enum step send_source(struct qp *qp, const struct send_wqe *request, struct rte_mbuf *source,
+			     uint32_t *budget)
 {
 	/* UC hands the buffer back before the port has sent it. */
 	const bool must_copy = qp->type != IBV_QPT_RC && source_is_live(source);
@@ -367,8 +366,8 @@ static enum step send_source(struct qp *qp, const struct send_request *request,
 		describe(&sent, qp, request, RTE_MIN(source->data_len - at, qp->mtu));
 		sent.source = source;
 		sent.source_offset = (uint16_t)at;
-		if (!frame_send_source(qp->lane, &qp->path, &sent.headers, source, at, sent.len,
-				       must_copy))
+		if (!frame_send_source(qp->transport, &qp->path, &sent.headers, source, at,
+				       sent.len, must_copy))
 			return STEP_STARVED;
 		advance(qp, request, &sent);
 		--*budget;
@@ -376,14 +375,14 @@ static enum step send_source(struct qp *qp, const struct send_request *request,
 	return STEP_DONE;
 }
 
-static enum step send_payload(struct qp *qp, const struct send_request *request, uint32_t packets,
+static enum step send_payload(struct qp *qp, const struct send_wqe *request, uint32_t packets,
 			      uint32_t *budget)
 {
 	const uint32_t offset = qp->requester.offset;
 	const uint32_t len = RTE_MIN(request->length - offset, packets * qp->mtu);
 	struct rte_mbuf *sources[SOURCE_BURST];
 	const int count =
-		source_get(&qp->lane->pools->sources, &request->sgl, offset, len, sources);
+		source_get(&qp->transport->pools->sources, &request->sgl, offset, len, sources);
 	enum step step = STEP_DONE;
 
 	if (unlikely(count < 0))
@@ -396,7 +395,7 @@ static enum step send_payload(struct qp *qp, const struct send_request *request,
 	return step;
 }
 
-static enum step send_datagram(struct qp *qp, const struct send_request *request, uint32_t *budget)
+static enum step send_datagram(struct qp *qp, const struct send_wqe *request, uint32_t *budget)
 {
 	enum ibv_wc_status status;
 
@@ -408,9 +407,9 @@ static enum step send_datagram(struct qp *qp, const struct send_request *request
 	return complete_at_once(qp, request);
 }
 
-static enum step run_local(struct qp *qp, const struct send_request *request, uint32_t *budget)
+static enum step run_local(struct qp *qp, const struct send_wqe *request, uint32_t *budget)
 {
-	const struct abi_send *head = &request->head;
+	const struct abi_send_wqe *head = &request->head;
 
 	if (request->index != qp->sq.completed)
 		return STEP_WAIT;
@@ -427,10 +426,10 @@ static uint32_t awaited_max(const struct qp *qp)
 	return RTE_MAX(qp->attr.max_rd_atomic, 1);
 }
 
-static bool may_send(const struct qp *qp, const struct send_request *request)
+static bool may_send(const struct qp *qp, const struct send_wqe *request)
 {
 	const struct requester *requester = &qp->requester;
-	const uint8_t opcode = request_kind(request->head.opcode)->only;
+	const uint8_t opcode = wqe_kind(request->head.opcode)->only;
 
 	if ((opcode_traits(opcode) & AWAITS_RESPONSE) && requester->awaited >= awaited_max(qp))
 		return false;
@@ -450,12 +449,12 @@ static uint32_t make_room(struct qp *qp, uint32_t wanted)
 	struct replay *replay = &qp->requester.replay;
 
 	if (unlikely(replay_room(replay) <= wanted) && qp->share.peer->has_window)
-		replay_grow(replay, qp->lane->replay_stocks, wanted + 1);
+		replay_grow(replay, qp->transport->replay_slabs, wanted + 1);
 	return RTE_MIN(replay_room(replay), wanted);
 }
 
 /* A long READ is cut into requests that fit the window and the table. */
-static enum step continue_read(struct qp *qp, const struct send_request *request, uint32_t *budget)
+static enum step continue_read(struct qp *qp, const struct send_wqe *request, uint32_t *budget)
 {
 	const uint32_t left = request->length - qp->requester.offset;
 	const uint32_t allowed =
@@ -469,8 +468,7 @@ static enum step continue_read(struct qp *qp, const struct send_request *request
 	return send_read(qp, request, count, budget);
 }
 
-static enum step continue_message(struct qp *qp, const struct send_request *request,
-				  uint32_t *budget)
+static enum step continue_message(struct qp *qp, const struct send_wqe *request, uint32_t *budget)
 {
 	const uint32_t left = request->length - qp->requester.offset;
 	uint32_t packets = *budget;
@@ -485,7 +483,7 @@ static enum step continue_message(struct qp *qp, const struct send_request *requ
 		if (!packets)
 			return STEP_WAIT;
 	}
-	if (request->inline_data || !left || request_kind(request->head.opcode)->gets_data)
+	if (request->inline_data || !left || wqe_kind(request->head.opcode)->gets_data)
 		return send_unsourced(qp, request, budget);
 	return send_payload(qp, request, packets, budget);
 }
@@ -493,13 +491,14 @@ static enum step continue_message(struct qp *qp, const struct send_request *requ
 static enum step send_next(struct qp *qp, uint32_t *budget)
 {
 	const uint32_t offset = qp->requester.offset;
-	struct send_request request;
+	struct send_wqe request;
 	enum ibv_wc_status status;
 
-	if ((qp->state == IBV_QPS_SQD && offset == 0) || !send_queue_has_next(&qp->sq, qp->lane))
+	if ((qp->state == IBV_QPS_SQD && offset == 0) ||
+	    !send_queue_has_next(&qp->sq, qp->transport))
 		return STEP_WAIT;
 
-	status = send_request_fetch(qp, qp->sq.next, &request);
+	status = send_wqe_fetch(qp, qp->sq.next, &request);
 	if (unlikely(status != IBV_WC_SUCCESS))
 		return refuse(qp, request.index, status);
 	if (offset == 0 && !sgl_is_valid(&request.sgl))
@@ -511,7 +510,7 @@ static enum step send_next(struct qp *qp, uint32_t *budget)
 
 	if (qp->type == IBV_QPT_UD)
 		return send_datagram(qp, &request, budget);
-	if (request_kind(request.head.opcode)->local)
+	if (wqe_kind(request.head.opcode)->local)
 		return run_local(qp, &request, budget);
 	if (!may_send(qp, &request))
 		return STEP_WAIT;
@@ -535,7 +534,7 @@ static void check_drained(struct qp *qp)
 /* Returns true if the QP has been granted more of the window meanwhile. */
 static bool end_turn(struct qp *qp, enum step step)
 {
-	replay_release(&qp->requester.replay, qp->lane->replay_stocks);
+	replay_release(&qp->requester.replay, qp->transport->replay_slabs);
 	/* A QP that DCQCN paces, or that has a page fault, would sit on its grant while it waits.
 	 */
 	if (step == STEP_WAIT || step == STEP_FAULTED ||

@@ -8,16 +8,16 @@
 
 void responder_discard_kept(struct qp *qp)
 {
-	kept_discard(&qp->responder.kept, qp->lane);
+	kept_discard(&qp->responder.kept, qp->transport);
 	qp->responder.kept_until = 0;
 }
 
 static void receive_duplicate(struct qp *qp, const struct packet *packet)
 {
-	lane_count(qp->lane, COUNTER_rx_duplicate);
+	transport_count(qp->transport, COUNTER_rx_duplicate);
 	if (packet->traits & AWAITS_RESPONSE) {
 		if (!answers_repeat(qp, packet))
-			lane_count(qp->lane, COUNTER_rx_duplicate_forgotten);
+			transport_count(qp->transport, COUNTER_rx_duplicate_forgotten);
 	} else if (packet->traits && !qp->responder.answers.ack_due) {
 		answers_schedule_ack(&qp->responder.answers, AETH_ACK_NO_CREDITS);
 	}
@@ -34,14 +34,14 @@ static void receive_out_of_sequence(struct qp *qp, const struct packet *packet)
 {
 	struct responder *responder = &qp->responder;
 
-	lane_count(qp->lane, COUNTER_rx_out_of_sequence);
+	transport_count(qp->transport, COUNTER_rx_out_of_sequence);
 	if (!responder->awaits_resend)
 		report_gap(qp);
 	if (responder->not_ready)
 		return;
-	if (kept_add(&responder->kept, qp->lane, packet, responder->expected_psn)) {
-		lane_count(qp->lane, COUNTER_rx_kept);
-		responder->kept_until = qp->lane->now + KEPT_LIFETIME_NS;
+	if (kept_add(&responder->kept, qp->transport, packet, responder->expected_psn)) {
+		transport_count(qp->transport, COUNTER_rx_kept);
+		responder->kept_until = qp->transport->now + KEPT_LIFETIME_NS;
 	}
 	if (responder->sacks && kept_find(&responder->kept, packet->headers.psn))
 		sack_add(qp, packet);
@@ -77,7 +77,7 @@ static void use_kept(struct qp *qp)
 		kept_prefetch(&responder->kept, responder->expected_psn);
 		if (!take(qp, next))
 			return;
-		lane_count(qp->lane, COUNTER_rx_kept_used);
+		transport_count(qp->transport, COUNTER_rx_kept_used);
 		responder->answers.ack_due |= !(next->traits & AWAITS_RESPONSE);
 	}
 }
@@ -88,7 +88,7 @@ static void follow_kept(struct qp *qp)
 
 	if (responder->sacks)
 		use_kept(qp);
-	kept_trim(&responder->kept, qp->lane, responder->expected_psn);
+	kept_trim(&responder->kept, qp->transport, responder->expected_psn);
 	if (!responder->kept.count)
 		responder->kept_until = 0;
 	else if (responder->sacks && !responder->awaits_resend)
@@ -112,7 +112,7 @@ static void receive_reliable(struct qp *qp, const struct packet *packet)
 
 	ack_delay_cancel(&responder->ack_delay);
 	if (unlikely(responder->answers.fatal)) {
-		lane_count(qp->lane, COUNTER_rx_wrong_state);
+		transport_count(qp->transport, COUNTER_rx_wrong_state);
 		return;
 	}
 	responder->sacks |= headers->becn;
@@ -138,7 +138,7 @@ static void receive_unreliable(struct qp *qp, const struct packet *packet)
 	if (in_sequence || (packet->traits & IS_FIRST))
 		execute_or_refuse(qp, packet);
 	else
-		lane_count(qp->lane, COUNTER_rx_out_of_sequence);
+		transport_count(qp->transport, COUNTER_rx_out_of_sequence);
 }
 
 void responder_receive(struct qp *qp, const struct packet *packet)

@@ -19,7 +19,7 @@ static void mark_unsent(struct answers *answers, const struct answer *answer, bo
 void answers_clear(struct qp *qp)
 {
 	if (qp->responder.answers.slots)
-		stock_return(&qp->lane->answer_stock, qp->responder.answers.slots);
+		slab_free(&qp->transport->answer_slab, qp->responder.answers.slots);
 	qp->responder.answers = (struct answers){0};
 }
 
@@ -37,7 +37,7 @@ void answers_add(struct qp *qp, const struct packet *request, uint64_t original)
 	struct answer *answer;
 
 	if (!answers->slots)
-		answers->slots = stock_borrow(&qp->lane->answer_stock);
+		answers->slots = slab_alloc(&qp->transport->answer_slab);
 	answer = &answers->slots[answers->count % LIMIT_RD_ATOMIC];
 	*answer = (struct answer){
 		.current = {headers->va, read ? headers->length : 0, headers->psn},
@@ -121,14 +121,14 @@ static bool send_ack(struct qp *qp, uint32_t psn, uint8_t syndrome, bool answers
 	struct headers headers = answer_headers(qp, OP_ACK, psn, qp->responder.msn, syndrome);
 
 	headers.becn = answers_probe;
-	if (!frame_send_copy(qp->lane, &qp->path, &headers, NULL, 0))
+	if (!frame_send_copy(qp->transport, &qp->path, &headers, NULL, 0))
 		return false;
 	if (aeth_kind(syndrome) == AETH_RNR)
-		lane_count(qp->lane, COUNTER_tx_rnr_naks);
+		transport_count(qp->transport, COUNTER_tx_rnr_naks);
 	else if (syndrome == AETH_NAK_SEQUENCE)
-		lane_count(qp->lane, COUNTER_tx_sequence_naks);
+		transport_count(qp->transport, COUNTER_tx_sequence_naks);
 	else if (aeth_kind(syndrome) == AETH_NAK)
-		lane_count(qp->lane, COUNTER_tx_error_naks);
+		transport_count(qp->transport, COUNTER_tx_error_naks);
 	return true;
 }
 
@@ -154,7 +154,7 @@ static uint32_t send_single(struct qp *qp, struct answer *answer)
 			       answer->current.psn, answer->msn, AETH_ACK_NO_CREDITS);
 
 	headers.operand = answer->original;
-	if (!frame_send_copy(qp->lane, &qp->path, &headers, NULL, 0))
+	if (!frame_send_copy(qp->transport, &qp->path, &headers, NULL, 0))
 		return 0;
 	finish(&qp->responder.answers, answer);
 	return 1;
@@ -177,7 +177,7 @@ static bool send_source(struct qp *qp, struct answer *answer, struct rte_mbuf *s
 			answer_headers(qp, read_opcode(qp, answer), answer->current.psn,
 				       answer->msn, AETH_ACK_NO_CREDITS);
 
-		if (!frame_send_source(qp->lane, &qp->path, &headers, source, at, len,
+		if (!frame_send_source(qp->transport, &qp->path, &headers, source, at, len,
 				       source_is_live(source)))
 			return false;
 		answer->started = true;
@@ -197,7 +197,7 @@ static uint32_t refuse_read(struct qp *qp, struct answer *answer, const struct i
 {
 	if (!send_ack(qp, answer->current.psn, AETH_NAK_REMOTE_ACCESS, false))
 		return 0;
-	lane_count(qp->lane, COUNTER_rx_access_denied);
+	transport_count(qp->transport, COUNTER_rx_access_denied);
 	if (answer->answered) {
 		finish(&qp->responder.answers, answer);
 	} else {
@@ -213,7 +213,7 @@ static uint32_t send_read(struct qp *qp, struct answer *answer, uint32_t budget)
 	const struct ibv_sge range = {answer->current.va, answer->current.left, answer->rkey};
 	const struct sgl sgl = {&qp->scope, &range, 1, IBV_ACCESS_REMOTE_READ};
 	struct rte_mbuf *sources[SOURCE_BURST];
-	const int count = source_get(&qp->lane->pools->sources, &sgl, 0,
+	const int count = source_get(&qp->transport->pools->sources, &sgl, 0,
 				     RTE_MIN(answer->current.left, budget * qp->mtu), sources);
 	uint32_t sent = 0;
 	bool flowing = true;
@@ -221,7 +221,7 @@ static uint32_t send_read(struct qp *qp, struct answer *answer, uint32_t budget)
 	if (unlikely(count == -EFAULT))
 		return refuse_read(qp, answer, &range);
 	if (unlikely(count < 0))
-		lane_count_wait(qp->lane, count);
+		transport_count_wait(qp->transport, count);
 	for (int i = 0; i < count; i++) {
 		flowing = flowing && send_source(qp, answer, sources[i], &sent);
 		rte_pktmbuf_free_seg(sources[i]);

@@ -52,8 +52,8 @@ static void start_timers(struct qp *qp)
 	struct retry *retry = &qp->requester.retry;
 	const uint64_t timeout = retry_ack_timeout(qp);
 
-	retry->timeout_at = timeout ? qp->lane->now + RTE_MAX(timeout, 2 * patience(qp)) : 0;
-	retry->probe_at = qp->lane->now + probe_interval(qp);
+	retry->timeout_at = timeout ? qp->transport->now + RTE_MAX(timeout, 2 * patience(qp)) : 0;
+	retry->probe_at = qp->transport->now + probe_interval(qp);
 }
 
 static void stop_timers(struct retry *retry)
@@ -67,7 +67,7 @@ static void go_back(struct qp *qp, uint32_t index)
 {
 	struct retry *retry = &qp->requester.retry;
 
-	lane_count(qp->lane, COUNTER_rewinds);
+	transport_count(qp->transport, COUNTER_rewinds);
 	scoreboard_rewind(qp, index);
 	if (index == qp->requester.replay.head)
 		stop_timers(retry);
@@ -88,7 +88,7 @@ static bool spend_retry(struct qp *qp)
 {
 	if (qp->requester.retry.retries_spent++ < qp->attr.retry_cnt)
 		return true;
-	lane_count(qp->lane, COUNTER_retries_exceeded);
+	transport_count(qp->transport, COUNTER_retries_exceeded);
 	qp_fail_request(qp, IBV_WC_RETRY_EXC_ERR);
 	return false;
 }
@@ -105,7 +105,7 @@ void retry_probe_sent(struct qp *qp, uint32_t end)
 
 	retry->probe_due = false;
 	retry->has_asked |= retry->nak_handled;
-	retry->probe_sent_at = qp->lane->now;
+	retry->probe_sent_at = qp->transport->now;
 	retry->probe_index = end;
 	retry->probe_tail = qp->requester.replay.tail;
 }
@@ -115,7 +115,7 @@ void retry_progress(struct qp *qp)
 	struct retry *retry = &qp->requester.retry;
 	struct peer_path *peer = qp->share.peer;
 
-	peer->progress_at = qp->lane->now;
+	peer->progress_at = qp->transport->now;
 	peer->delivered_sent_at =
 		RTE_MAX(peer->delivered_sent_at, qp->requester.scoreboard.latest.sent_at);
 	retry->retries_spent = 0;
@@ -152,7 +152,7 @@ void retry_probe_answered(struct qp *qp)
 	const struct cwnd *cwnd = &qp->share.peer->cwnd;
 
 	/* An answer that comes so soon is to an earlier probe. */
-	if (qp->lane->now - retry->probe_sent_at < cwnd->min_rtt / 2 && cwnd->srtt)
+	if (qp->transport->now - retry->probe_sent_at < cwnd->min_rtt / 2 && cwnd->srtt)
 		return;
 	if (retry->probe_sent_at)
 		scoreboard_passed(&qp->requester.scoreboard, retry->probe_tail,
@@ -180,7 +180,7 @@ void retry_gap_seen(struct qp *qp, uint32_t index)
 		go_back_for_loss(qp, index);
 	} else if (!index_before(index, requester->scoreboard.latest.end)) {
 		/* No SACK says what came after it. */
-		lane_count(qp->lane, COUNTER_repairs);
+		transport_count(qp->transport, COUNTER_repairs);
 		retry->probe_due = true;
 		retry->probe_index = index;
 		start_timers(qp);
@@ -202,7 +202,7 @@ static void go_back_at(struct qp *qp, uint64_t time)
 void retry_rnr_seen(struct qp *qp, uint8_t timer_code)
 {
 	struct retry *retry = &qp->requester.retry;
-	const uint64_t until = qp->lane->now + aeth_rnr_delay_ns(timer_code);
+	const uint64_t until = qp->transport->now + aeth_rnr_delay_ns(timer_code);
 
 	if (retry_in_rnr_wait(retry)) {
 		retry->rnr_until = RTE_MAX(retry->rnr_until, until);
@@ -210,7 +210,7 @@ void retry_rnr_seen(struct qp *qp, uint8_t timer_code)
 	}
 	if (qp->attr.rnr_retry != RNR_RETRY_FOREVER &&
 	    retry->rnr_retries_spent++ >= qp->attr.rnr_retry) {
-		lane_count(qp->lane, COUNTER_rnr_retries_exceeded);
+		transport_count(qp->transport, COUNTER_rnr_retries_exceeded);
 		qp_fail_request(qp, IBV_WC_RNR_RETRY_EXC_ERR);
 		return;
 	}
@@ -220,13 +220,13 @@ void retry_rnr_seen(struct qp *qp, uint8_t timer_code)
 
 void retry_page_fault(struct qp *qp)
 {
-	lane_count(qp->lane, COUNTER_rx_page_fault);
-	go_back_at(qp, qp->lane->now + PAGE_FAULT_PAUSE);
+	transport_count(qp->transport, COUNTER_rx_page_fault);
+	go_back_at(qp, qp->transport->now + PAGE_FAULT_PAUSE);
 }
 
 static void timeout_expired(struct qp *qp)
 {
-	lane_count(qp->lane, COUNTER_timeouts);
+	transport_count(qp->transport, COUNTER_timeouts);
 	replay_shed(&qp->requester.replay);
 	peer_stall(qp, retry_ack_timeout(qp));
 	if (spend_retry(qp))
@@ -251,8 +251,8 @@ static void probe_expired(struct qp *qp)
 	peer_stall(qp, silence);
 	if (retry->backoff < BACKOFF_MAX)
 		retry->backoff++;
-	retry->probe_at = qp->lane->now + probe_interval(qp);
-	lane_count(qp->lane, COUNTER_probes);
+	retry->probe_at = qp->transport->now + probe_interval(qp);
+	transport_count(qp->transport, COUNTER_probes);
 	retry->probe_due = true;
 	retry->probe_index = replay->head;
 	/* What the probe brings to light is a new gap, even if the last one is still open. */
@@ -264,7 +264,7 @@ static bool is_queued(const struct qp *qp)
 {
 	const struct peer_path *peer = qp->share.peer;
 
-	return !qp->share.stalled && qp->lane->now - peer->progress_at < probe_interval(qp) &&
+	return !qp->share.stalled && qp->transport->now - peer->progress_at < probe_interval(qp) &&
 	       peer->delivered_sent_at <= replay_oldest(&qp->requester.replay)->sent_at;
 }
 
@@ -273,13 +273,13 @@ void retry_expire(struct qp *qp)
 	struct retry *retry = &qp->requester.retry;
 	const uint64_t deadline = retry_deadline(retry);
 
-	if (!deadline || qp->lane->now < deadline)
+	if (!deadline || qp->transport->now < deadline)
 		return;
 	if (retry_in_rnr_wait(retry))
 		retry->rnr_until = 0;
 	else if (is_queued(qp))
 		start_timers(qp);
-	else if (retry->timeout_at && qp->lane->now >= retry->timeout_at)
+	else if (retry->timeout_at && qp->transport->now >= retry->timeout_at)
 		timeout_expired(qp);
 	else
 		probe_expired(qp);

@@ -62,9 +62,9 @@ uint32_t sack_send(struct qp *qp, uint32_t budget)
 			continue;
 		headers.msn =
 			psn_distance(expected, run->psn) << SACK_LENGTH_BITS | (run->count - 1);
-		if (sent == budget || !frame_send_copy(qp->lane, &qp->path, &headers, NULL, 0))
+		if (sent == budget || !frame_send_copy(qp->transport, &qp->path, &headers, NULL, 0))
 			return sent;
-		lane_count(qp->lane, COUNTER_tx_sacks);
+		transport_count(qp->transport, COUNTER_tx_sacks);
 		sent++;
 	}
 	queue->count -= queue->old;

@@ -49,7 +49,7 @@ void scoreboard_resent(struct qp *qp, struct replay_entry *entry)
 		return;
 	take_out_of_flight(qp, entry, REPLAY_IN_FLIGHT);
 	peer_charge(&qp->share, charge);
-	entry->sent_at = qp->lane->now;
+	entry->sent_at = qp->transport->now;
 	entry->resent = true;
 }
 
@@ -59,7 +59,7 @@ static bool judge_late_arrival(const struct qp *qp, const struct replay_entry *e
 	struct peer_path *peer = qp->share.peer;
 
 	if (entry->state == REPLAY_LOST ||
-	    qp->lane->now - entry->sent_at < peer->cwnd.min_rtt / 2) {
+	    qp->transport->now - entry->sent_at < peer->cwnd.min_rtt / 2) {
 		peer->reorder_steps += peer->reorder_steps < REORDER_STEPS_MAX;
 		peer->true_losses = 0;
 		cwnd_unlose(&peer->cwnd, packet_charge(entry->len));
@@ -104,7 +104,7 @@ void scoreboard_watch(struct qp *qp)
 	} else if (!scoreboard->check_at) {
 		scoreboard->settled = scoreboard->latest;
 		scoreboard->check_at =
-			qp->lane->now + 1 + (peer->reorder_steps + 1ULL) * peer->cwnd.srtt / 4;
+			qp->transport->now + 1 + (peer->reorder_steps + 1ULL) * peer->cwnd.srtt / 4;
 	}
 }
 
@@ -133,7 +133,7 @@ void scoreboard_check(struct qp *qp)
 			continue;
 		}
 		mark_lost(qp, i, entry);
-		qp->lane->counters[COUNTER_repairs] += !in_gap;
+		qp->transport->counters[COUNTER_repairs] += !in_gap;
 		in_gap = true;
 		/* The responses to a request that was lost never were on the path. */
 		if (entry->awaits_response &&

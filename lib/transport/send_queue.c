@@ -11,7 +11,7 @@
 	.first = OP_##op##_FIRST, .middle = OP_##op##_MIDDLE, .last = OP_##op##_LAST##ending, \
 	.only = OP_##op##_ONLY##ending
 
-const struct request_kind request_kinds[UINT8_MAX + 1] = {
+const struct wqe_kind wqe_kinds[UINT8_MAX + 1] = {
 	[IBV_WR_RDMA_WRITE] = {CONNECTED, IBV_WC_RDMA_WRITE, SEGMENTED(WRITE, )},
 	[IBV_WR_RDMA_WRITE_WITH_IMM] = {CONNECTED, IBV_WC_RDMA_WRITE, SEGMENTED(WRITE, _IMM)},
 	[IBV_WR_SEND] = {ANY, IBV_WC_SEND, SEGMENTED(SEND, )},
@@ -37,7 +37,7 @@ void send_queue_init(struct send_queue *queue, struct abi_work_queue *shared,
 	};
 }
 
-bool send_queue_has_next(struct send_queue *queue, struct lane *lane)
+bool send_queue_has_next(struct send_queue *queue, struct transport *transport)
 {
 	uint32_t produced;
 
@@ -50,7 +50,7 @@ bool send_queue_has_next(struct send_queue *queue, struct lane *lane)
 	if (produced == queue->next)
 		produced = abi_work_queue_park(queue->shared);
 	if (unlikely(produced - queue->next > queue->mask + 1 - (queue->next - queue->completed))) {
-		lane_count(lane, COUNTER_corrupt_queues);
+		transport_count(transport, COUNTER_corrupt_queues);
 		produced = queue->next;
 	}
 	queue->produced = produced;
@@ -67,7 +67,7 @@ void send_queue_discard(struct send_queue *queue)
 }
 
 static const uint8_t *copy_head(const struct send_queue *queue, uint32_t index,
-				struct abi_send *head)
+				struct abi_send_wqe *head)
 {
 	const uint8_t *slot = queue->shared->slots + (size_t)(index & queue->mask) * queue->stride;
 
@@ -77,19 +77,18 @@ static const uint8_t *copy_head(const struct send_queue *queue, uint32_t index,
 	return slot + sizeof(*head);
 }
 
-static bool length_suits(const struct request_kind *kind, uint64_t length)
+static bool length_suits(const struct wqe_kind *kind, uint64_t length)
 {
 	if (opcode_traits(kind->only) & (IS_ATOMIC | IS_ATOMIC_WRITE))
 		return length == sizeof(uint64_t);
 	return length <= LIMIT_MESSAGE;
 }
 
-enum ibv_wc_status send_request_fetch(const struct qp *qp, uint32_t index,
-				      struct send_request *request)
+enum ibv_wc_status send_wqe_fetch(const struct qp *qp, uint32_t index, struct send_wqe *request)
 {
-	const struct abi_send *head = &request->head;
+	const struct abi_send_wqe *head = &request->head;
 	const uint8_t *tail = copy_head(&qp->sq, index, &request->head);
-	const struct request_kind *kind = request_kind(head->opcode);
+	const struct wqe_kind *kind = wqe_kind(head->opcode);
 	const uint32_t tail_room = qp->sq.stride - (uint32_t)sizeof(*head);
 	uint64_t length;
 
@@ -122,9 +121,9 @@ enum ibv_wc_status send_request_fetch(const struct qp *qp, uint32_t index,
 static void push_completion(struct qp *qp, uint64_t wr_id, uint8_t wr_opcode, uint32_t length,
 			    enum ibv_wc_status status)
 {
-	struct abi_completion completion;
+	struct abi_cqe completion;
 
-	qp_completion_init(qp, &completion, wr_id, request_kind(wr_opcode)->wc_opcode, status);
+	qp_completion_init(qp, &completion, wr_id, wqe_kind(wr_opcode)->wc_opcode, status);
 	completion.byte_len = length;
 	completion.send_index = qp->sq.completed;
 	qp_complete(qp, qp->send_cq, &completion, false);
@@ -140,7 +139,7 @@ void send_complete(struct qp *qp, uint64_t wr_id, uint8_t wr_opcode, uint32_t le
 
 void send_complete_error(struct qp *qp, enum ibv_wc_status status)
 {
-	struct abi_send head;
+	struct abi_send_wqe head;
 
 	if (qp->sq.next == qp->sq.completed)
 		qp->sq.next++;

@@ -7,7 +7,7 @@
 #include "mem/sgl.h"
 #include "wire/opcode.h"
 
-struct lane;
+struct transport;
 struct qp;
 
 struct send_queue {
@@ -21,8 +21,8 @@ struct send_queue {
 };
 
 /* The engine's copy of a request. A slot stays ours until it completes, so it can be read again. */
-struct send_request {
-	struct abi_send head;
+struct send_wqe {
+	struct abi_send_wqe head;
 	uint32_t index;
 	uint32_t length;
 	const uint8_t *inline_data; /* in the slot; NULL when `sgl` holds the data */
@@ -31,7 +31,7 @@ struct send_request {
 };
 
 /* How a work request's opcode goes on the wire and completes. */
-struct request_kind {
+struct wqe_kind {
 	uint8_t qp_types; /* a bit for each enum ibv_qp_type that allows it */
 	uint8_t wc_opcode;
 	bool local;			   /* needs no packet */
@@ -39,31 +39,30 @@ struct request_kind {
 	uint8_t first, middle, last, only; /* enum operation */
 };
 
-extern const struct request_kind request_kinds[UINT8_MAX + 1];
+extern const struct wqe_kind wqe_kinds[UINT8_MAX + 1];
 
 /* No type of QP allows an opcode that is unknown. */
-static inline const struct request_kind *request_kind(uint8_t wr_opcode)
+static inline const struct wqe_kind *wqe_kind(uint8_t wr_opcode)
 {
-	return &request_kinds[wr_opcode];
+	return &wqe_kinds[wr_opcode];
 }
 
 static inline bool request_takes_receive(uint8_t wr_opcode)
 {
-	return opcode_traits(request_kind(wr_opcode)->only) & (IS_SEND | HAS_IMMEDIATE);
+	return opcode_traits(wqe_kind(wr_opcode)->only) & (IS_SEND | HAS_IMMEDIATE);
 }
 
 void send_queue_init(struct send_queue *queue, struct abi_work_queue *shared,
 		     const struct ibv_qp_cap *cap);
 
 /* True if there is a request at `next`. If not, the client will ring when there is. */
-bool send_queue_has_next(struct send_queue *queue, struct lane *lane);
+bool send_queue_has_next(struct send_queue *queue, struct transport *transport);
 
 /* Drops what is posted. */
 void send_queue_discard(struct send_queue *queue);
 
 /* Copies a request and checks its form. Its keys are checked when they are used. */
-enum ibv_wc_status send_request_fetch(const struct qp *qp, uint32_t index,
-				      struct send_request *request);
+enum ibv_wc_status send_wqe_fetch(const struct qp *qp, uint32_t index, struct send_wqe *request);
 
 /* Ends the oldest request well. */
 void send_complete(struct qp *qp, uint64_t wr_id, uint8_t wr_opcode, uint32_t length,

@@ -33,7 +33,7 @@ static const struct path_shape {
 struct end {
 	struct endpoint *endpoint;
 	struct buffer *buffer;
-	struct lane *lane;
+	struct transport *transport;
 	uint32_t count;
 	struct rte_mbuf *arrived[BURST];
 	struct packet packets[BURST];
@@ -47,26 +47,26 @@ NAMED stage_build(struct end *end)
 NAMED stage_parse(struct end *end)
 {
 	for (uint32_t i = 0; i < end->count; i++)
-		assert_true(lane_parse(end->lane, end->arrived[i], &end->packets[i]));
+		assert_true(transport_parse(end->transport, end->arrived[i], &end->packets[i]));
 }
 
 NAMED stage_verify(struct end *end)
 {
 	for (uint32_t i = 0; i < end->count; i++)
-		assert_true(lane_verify(end->lane, &end->packets[i]));
+		assert_true(transport_verify(end->transport, &end->packets[i]));
 }
 
 NAMED stage_execute(struct end *end)
 {
 	for (uint32_t i = 0; i < end->count; i++)
 		qp_receive(&end->endpoint->qp, &end->packets[i]);
-	lane_settle(end->lane);
+	transport_flush_writes(end->transport);
 }
 
 NAMED stage_free(struct end *end)
 {
-	rte_pktmbuf_free_bulk(end->lane->to_port.frames, end->lane->to_port.count);
-	end->lane->to_port.count = 0;
+	rte_pktmbuf_free_bulk(end->transport->to_port.frames, end->transport->to_port.count);
+	end->transport->to_port.count = 0;
 }
 
 enum {
@@ -88,7 +88,7 @@ static void timed(void (*stage)(struct end *end), struct end *end, uint64_t *spe
 
 static void carry(struct end *from, struct end *to, uint64_t spent[STAGES])
 {
-	const struct frame_queue *sent = &from->lane->to_port;
+	const struct frame_queue *sent = &from->transport->to_port;
 
 	timed(stage_build, from, &spent[BUILD]);
 	for (to->count = 0; to->count < sent->count; to->count++) {
@@ -114,7 +114,7 @@ static unsigned int post_burst(const struct path_shape *shape, struct end *ends)
 	for (size_t i = 0; i < messages; i++) {
 		const struct ibv_sge own = buffer_sge(ends[0].buffer, i * shape->size, shape->size);
 		const struct ibv_sge far = buffer_sge(ends[1].buffer, i * shape->size, shape->size);
-		const struct abi_send head = {
+		const struct abi_send_wqe head = {
 			.opcode = (uint8_t)shape->opcode,
 			.flags = (small ? IBV_SEND_INLINE : 0) |
 				 (i == messages - 1 ? IBV_SEND_SIGNALED : 0),
@@ -133,7 +133,7 @@ static unsigned int post_burst(const struct path_shape *shape, struct end *ends)
 
 static unsigned int successes(struct client_cq *cq)
 {
-	struct abi_completion completion;
+	struct abi_cqe completion;
 	unsigned int count = 0;
 
 	while (client_cq_poll(cq, &completion))
@@ -148,8 +148,8 @@ static void connect_ends(struct end *ends)
 	for (unsigned int i = 0; i < 2; i++) {
 		struct node *node = node_create(i + 1, false);
 
-		node->lane.congestion.initial_window = 8 * REGION;
-		ends[i].lane = &node->lane;
+		node->transport.congestion.initial_window = 8 * REGION;
+		ends[i].transport = &node->transport;
 		ends[i].endpoint = endpoint_create(node, IBV_QPT_RC, BURST, NULL);
 		ends[i].buffer = buffer_create(node, REGION, true, ACCESS_ALL);
 		assert_int_equal(

@@ -261,7 +261,7 @@ static void append(struct program *program, const struct abi_place *place, const
 
 /* To the QP itself, or to a group. */
 static void address_datagram(const struct program *program, struct input *input,
-			     struct abi_send *head)
+			     struct abi_send_wqe *head)
 {
 	const bool to_group = take_flag(input);
 	const union ibv_gid gid = to_group ? take_group(input) : own_address().grh.dgid;
@@ -277,11 +277,11 @@ static void address_datagram(const struct program *program, struct input *input,
 static void post(struct program *program, struct input *input)
 {
 	struct {
-		struct abi_send head;
+		struct abi_send_wqe head;
 		struct ibv_sge sge;
 	} send = {{.flags = IBV_SEND_SIGNALED, .num_sge = 1}, program->region};
 	struct {
-		struct abi_recv head;
+		struct abi_recv_wqe head;
 		struct ibv_sge sge;
 	} receive = {{.num_sge = 1}, program->region};
 

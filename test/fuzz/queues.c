@@ -5,8 +5,8 @@
 static void scribble_index(struct rig *rig, struct input *input)
 {
 	struct abi_work_queue *sends = rig->qp->sq.shared, *receives = rig->qp->rq->shared;
-	struct abi_completion_queue *sent = rig->endpoint->sends.ring.shared;
-	struct abi_completion_queue *received = rig->endpoint->receives.ring.shared;
+	struct abi_cq_ring *sent = rig->endpoint->sends.ring.shared;
+	struct abi_cq_ring *received = rig->endpoint->receives.ring.shared;
 	_Atomic uint32_t *const indices[] = {
 		&sends->produced,    &sends->consumed,	  &sends->wants_doorbell,
 		&receives->produced, &receives->consumed, &receives->wants_doorbell,

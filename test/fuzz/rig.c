@@ -116,10 +116,11 @@ static void rig_init(struct rig *rig, struct input *input)
 
 	*rig = (struct rig){.node = node_create(1, ipv6), .peer = node_create(2, ipv6)};
 	rig->pools = sim_pools;
-	rig->node->lane.pools = &rig->pools;
-	rig->node->lane.link.bits_per_second = 10000000000;
-	rig->node->lane.link.chains = !take_flag(input);
-	rig->node->lane.link.reaches_mapped = rig->node->lane.link.chains && !take_flag(input);
+	rig->node->transport.pools = &rig->pools;
+	rig->node->transport.link.bits_per_second = 10000000000;
+	rig->node->transport.link.chains = !take_flag(input);
+	rig->node->transport.link.reaches_mapped =
+		rig->node->transport.link.chains && !take_flag(input);
 	create_memory(rig);
 	srq_init(&rig->srq, rig->node, depth);
 	rig->endpoint = endpoint_create(rig->node, type, depth, has_srq ? &rig->srq : NULL);
@@ -169,21 +170,21 @@ struct ibv_sge rig_take_range(const struct rig *rig, struct input *input, uint32
 
 void rig_settle(struct rig *rig)
 {
-	lane_settle(&rig->node->lane);
+	transport_flush_writes(&rig->node->transport);
 	while (rig->burst_len)
 		free(rig->burst[--rig->burst_len]);
 }
 
 static void take_turn(struct rig *rig, uint32_t budget)
 {
-	struct frame_queue *to_self = &rig->node->lane.to_self;
+	struct frame_queue *to_self = &rig->node->transport.to_self;
 	uint8_t frame[FRAME_MAX];
 	struct rte_mbuf mbuf = {.buf_addr = frame};
 	struct packet packet;
 
 	node_transmit(rig->node, budget);
 	while ((mbuf.data_len = (uint16_t)node_take_frame(rig->node, frame))) {
-		assert_true(lane_parse(&rig->peer->lane, &mbuf, &packet));
+		assert_true(transport_parse(&rig->peer->transport, &mbuf, &packet));
 		assert_true(packet.traits || packet.headers.opcode == OPCODE_CNP);
 	}
 	rte_pktmbuf_free_bulk(to_self->frames, to_self->count);
@@ -192,18 +193,18 @@ static void take_turn(struct rig *rig, uint32_t budget)
 
 void rig_transmit(struct rig *rig, struct input *input)
 {
-	take_turn(rig, LANE_FRAMES >> take_below(input, 7));
+	take_turn(rig, TX_BATCH >> take_below(input, 7));
 }
 
 void rig_pass_time(struct rig *rig, struct input *input)
 {
 	const uint64_t deadline = node_deadline(rig->node);
-	struct lane *lane = &rig->node->lane;
+	struct transport *transport = &rig->node->transport;
 
 	if (take_flag(input) && deadline != UINT64_MAX)
-		lane->now = RTE_MAX(lane->now, deadline);
+		transport->now = RTE_MAX(transport->now, deadline);
 	else
-		lane->now += 1ULL << take_below(input, 28);
+		transport->now += 1ULL << take_below(input, 28);
 	rig_transmit(rig, input);
 }
 
@@ -256,7 +257,7 @@ bool rig_run(struct input *input, rig_step_fn *const steps[], size_t count)
 	rig.pools = sim_pools;
 	for (unsigned int turn = 0; node_is_ready(rig.node); turn++) {
 		assert_in_range(turn, 0, TURNS_MAX);
-		take_turn(&rig, LANE_FRAMES);
+		take_turn(&rig, TX_BATCH);
 	}
 	rig_poll(&rig, input);
 

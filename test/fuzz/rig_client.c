@@ -23,12 +23,12 @@ static uint8_t take_opcode(const struct rig *rig, struct input *input)
 
 	if (take_rarely(input))
 		return take(input, 1);
-	while (!(request_kind(opcode)->qp_types & 1 << rig->qp->type))
+	while (!(wqe_kind(opcode)->qp_types & 1 << rig->qp->type))
 		opcode = (opcode + 5) % (IBV_WR_ATOMIC_WRITE + 1);
 	return opcode;
 }
 
-static void take_binding(const struct rig *rig, struct input *input, struct abi_send *head)
+static void take_binding(const struct rig *rig, struct input *input, struct abi_send_wqe *head)
 {
 	const struct window *window = &rig->windows[take_flag(input)];
 	const struct ibv_sge range = rig_take_range(rig, input, RIG_REGION_LEN - take(input, 1));
@@ -45,7 +45,7 @@ static void take_binding(const struct rig *rig, struct input *input, struct abi_
 void rig_post_send(struct rig *rig, struct input *input)
 {
 	const struct send_queue *queue = &rig->qp->sq;
-	struct abi_send head = {.wr_id = ++rig->last_posted};
+	struct abi_send_wqe head = {.wr_id = ++rig->last_posted};
 	struct ibv_sge tail[INLINE_MAX / sizeof(struct ibv_sge)] = {0};
 
 	if (queue->shared->produced - queue->completed > queue->mask)
@@ -53,10 +53,10 @@ void rig_post_send(struct rig *rig, struct input *input)
 	head.opcode = take_opcode(rig, input);
 	head.flags = IBV_SEND_SIGNALED ^ take_below(input, 2 * IBV_SEND_INLINE);
 	head.immediate = rig_take_window_key(rig, input);
-	if (request_kind(head.opcode)->gets_data)
+	if (wqe_kind(head.opcode)->gets_data)
 		head.flags &= ~IBV_SEND_INLINE;
 
-	if (opcode_traits(request_kind(head.opcode)->only) & (IS_ATOMIC | IS_ATOMIC_WRITE)) {
+	if (opcode_traits(wqe_kind(head.opcode)->only) & (IS_ATOMIC | IS_ATOMIC_WRITE)) {
 		head.num_sge = 1;
 		head.inline_len = sizeof(uint64_t);
 		tail[0] = rig_take_range(rig, input, sizeof(uint64_t));
@@ -86,9 +86,9 @@ void rig_post_receive(struct rig *rig, struct input *input)
 	}
 }
 
-static bool poll_one(struct client_cq *cq, struct abi_completion *completion)
+static bool poll_one(struct client_cq *cq, struct abi_cqe *completion)
 {
-	struct abi_completion *next = &cq->ring.shared->slots[cq->polled & cq->ring.mask];
+	struct abi_cqe *next = &cq->ring.shared->slots[cq->polled & cq->ring.mask];
 
 	/* A program that receives into memory that it has unmapped would crash by itself. */
 	if (next->deliver_to < RIG_REGION_LEN)
@@ -98,7 +98,7 @@ static bool poll_one(struct client_cq *cq, struct abi_completion *completion)
 
 static void poll_queue(struct rig *rig, struct client_cq *cq, uint64_t *last)
 {
-	struct abi_completion completion;
+	struct abi_cqe completion;
 
 	while (poll_one(cq, &completion)) {
 		if (!rig->scribbled)

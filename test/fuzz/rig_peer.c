@@ -58,7 +58,7 @@ static void arrive(struct rig *rig, struct input *input, struct draft draft)
 	if (!opcode_table[draft.headers.opcode].name)
 		draft.headers.opcode = OPCODE_CNP;
 	address.traffic_class = take_rarely(input) ? ECN_MASK : 0;
-	assert_true(path_init(&path, &rig->peer->lane.link, &address, 1, 1));
+	assert_true(path_init(&path, &rig->peer->transport.link, &address, 1, 1));
 	memset(payload, 0xa5, payload_len);
 	len = packet_build(frame, &path.underlay, &draft.headers, payload, payload_len);
 	if (take_rarely(input))

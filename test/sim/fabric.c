@@ -85,7 +85,7 @@ struct node *fabric_add_node(struct fabric *fabric, bool ipv6)
 	struct node *node = node_create(fabric->node_count + 1, ipv6);
 
 	assert_true(fabric->node_count < FABRIC_NODES);
-	node->lane.link.bits_per_second = fabric->config.bits_per_second;
+	node->transport.link.bits_per_second = fabric->config.bits_per_second;
 	fabric->ports[fabric->node_count++].node = node;
 	return node;
 }
@@ -195,7 +195,7 @@ static void deliver_due(struct fabric *fabric)
 		}
 	}
 	for (unsigned int i = 0; i < count; i++)
-		lane_settle(&fabric->ports[burst[i]->port].node->lane);
+		transport_flush_writes(&fabric->ports[burst[i]->port].node->transport);
 	while (count)
 		free(burst[--count]);
 }
@@ -206,7 +206,7 @@ static void transmit(struct fabric *fabric, struct fabric_port *port)
 	size_t len;
 
 	node_transmit(port->node, fabric->config.burst);
-	if (!port->node->lane.to_port.count && node_is_ready(port->node))
+	if (!port->node->transport.to_port.count && node_is_ready(port->node))
 		port->uplink_free_at = fabric->now + NAP;
 	while ((len = node_take_frame(port->node, frame)))
 		fabric_send(fabric, port->node, frame, len);
@@ -233,7 +233,7 @@ void fabric_step(struct fabric *fabric, uint64_t limit)
 	/* Rounding up lets arrivals gather into bursts. */
 	fabric->now = RTE_ALIGN_CEIL(next, 2ULL * fabric->config.burst * fabric->config.burst);
 	for (unsigned int i = 0; i < fabric->node_count; i++)
-		fabric->ports[i].node->lane.now = fabric->now;
+		fabric->ports[i].node->transport.now = fabric->now;
 	deliver_due(fabric);
 	for (unsigned int i = 0; i < fabric->node_count; i++) {
 		if (fabric->ports[i].uplink_free_at <= fabric->now)

@@ -19,7 +19,7 @@ static void remember(const struct qp *qp __rte_unused, const char *why)
 static int start(void **state)
 {
 	talk_start(state);
-	talk.node->lane.on_failure = remember;
+	talk.node->transport.on_failure = remember;
 	times_said = 0;
 	return 0;
 }

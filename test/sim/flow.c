@@ -169,7 +169,7 @@ static void post_request(struct flow *flow)
 	const bool swaps = request->opcode == IBV_WR_ATOMIC_CMP_AND_SWP;
 	uint8_t *local = flow->local->bytes + request->place;
 	struct ibv_sge sges[PIECES_MAX];
-	struct abi_send head = {
+	struct abi_send_wqe head = {
 		.wr_id = index,
 		.opcode = (uint8_t)request->opcode,
 		.flags = request->flags,
@@ -234,7 +234,7 @@ static void check_arrival(struct flow *flow, unsigned int index, struct buffer *
 	request->arrived = true;
 }
 
-static void check_unreliable_receive(struct flow *flow, const struct abi_completion *completion)
+static void check_unreliable_receive(struct flow *flow, const struct abi_cqe *completion)
 {
 	const struct flow_request *slot = &flow->requests[completion->wr_id];
 	uint8_t *bytes = flow->remote->bytes + slot->place;
@@ -250,7 +250,7 @@ static void check_unreliable_receive(struct flow *flow, const struct abi_complet
 	flow->requests[completion->wr_id].arrived = true;
 }
 
-static void check_reliable_receive(struct flow *flow, const struct abi_completion *completion)
+static void check_reliable_receive(struct flow *flow, const struct abi_cqe *completion)
 {
 	const unsigned int index = (unsigned int)completion->wr_id;
 	const struct flow_request *request = &flow->requests[index];
@@ -269,7 +269,7 @@ static void check_reliable_receive(struct flow *flow, const struct abi_completio
 	}
 }
 
-static void check_receive(struct flow *flow, const struct abi_completion *completion)
+static void check_receive(struct flow *flow, const struct abi_cqe *completion)
 {
 	assert_true(flow->receives_outstanding-- > 0);
 	assert_int_equal(completion->wr_id, next_receiving(flow, flow->received));
@@ -306,7 +306,7 @@ static void check_success(struct flow *flow, unsigned int index)
 	memset(local, POISON, request->len);
 }
 
-static void check_completion(struct flow *flow, const struct abi_completion *completion)
+static void check_completion(struct flow *flow, const struct abi_cqe *completion)
 {
 	const unsigned int index = (unsigned int)completion->wr_id;
 
@@ -324,7 +324,7 @@ static void check_completion(struct flow *flow, const struct abi_completion *com
 	} else if (completion->status == IBV_WC_SUCCESS) {
 		assert_true(flow->requests[index].flags & IBV_SEND_SIGNALED);
 		assert_int_equal(completion->opcode,
-				 request_kind((uint8_t)flow->requests[index].opcode)->wc_opcode);
+				 wqe_kind((uint8_t)flow->requests[index].opcode)->wc_opcode);
 		check_success(flow, index);
 		return;
 	} else if (!flow->may_fail) {
@@ -340,7 +340,7 @@ static bool may_post_request(const struct flow *flow)
 
 static void poll_both(struct flow *flow)
 {
-	struct abi_completion completion;
+	struct abi_cqe completion;
 
 	while (client_cq_poll(&flow->to->receives, &completion))
 		check_receive(flow, &completion);

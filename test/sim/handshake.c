@@ -25,7 +25,7 @@ static void send_mad(void *arg, const struct abi_address *to, const uint8_t mad[
 	uint8_t frame[FRAME_MAX];
 	struct path path;
 
-	assert_true(path_init(&path, &node->lane.link, to, GSI_QPN, GSI_QPN));
+	assert_true(path_init(&path, &node->transport.link, to, GSI_QPN, GSI_QPN));
 	fabric_send(end->handshake->fabric, node, frame,
 		    packet_build(frame, &path.underlay, &headers, mad, CM_MAD_LEN));
 }
@@ -34,7 +34,7 @@ static void receive_mad(struct node *node, const struct packet *packet)
 {
 	const struct handshake_end *end = node->owner;
 
-	cm_receive(end->cm, node->lane.now, &end->path, packet->payload, packet->payload_len);
+	cm_receive(end->cm, node->transport.now, &end->path, packet->payload, packet->payload_len);
 }
 
 static struct cm_listener *find_listener(void *arg, const struct cm_target *target __rte_unused,
@@ -100,7 +100,7 @@ void handshake_start(struct handshake *handshake, struct fabric *fabric, struct 
 					       find_listener, requested,   note_event};
 
 		*end = (struct handshake_end){.handshake = handshake, .endpoint = ends[side]};
-		end->path = (struct cm_path){node->lane.link.gids[0].addr,
+		end->path = (struct cm_path){node->transport.link.gids[0].addr,
 					     node_address(ends[!side]->node),
 					     side == narrow ? mtu : IBV_MTU_4096, 14};
 		end->cm = cm_create(&hooks, (uint8_t[CM_GUID_LEN]){(uint8_t)node->number});

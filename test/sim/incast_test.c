@@ -44,13 +44,13 @@ static void connect_to(struct endpoint *from, const struct endpoint *to)
 static void keep_busy(struct sender *sender, const struct buffer *sink)
 {
 	const struct ibv_sge source = buffer_sge(sender->source, 0, MESSAGE);
-	const struct abi_send write = {
+	const struct abi_send_wqe write = {
 		.opcode = IBV_WR_RDMA_WRITE,
 		.flags = IBV_SEND_SIGNALED,
 		.num_sge = 1,
 		.remote = {.va = sink->region.iova, .rkey = sink->region.entry.key},
 	};
-	struct abi_completion completion;
+	struct abi_cqe completion;
 
 	for (; client_cq_poll(&sender->endpoint->sends, &completion); sender->outstanding--)
 		assert_int_equal(completion.status, IBV_WC_SUCCESS);
@@ -112,7 +112,7 @@ static struct outcome run_incast(const struct congestion_algorithm *algorithm, u
 	for (struct sender *sender = senders; sender < senders + SENDERS; sender++) {
 		struct node *node = fabric_add_node(&fabric, false);
 
-		node->lane.congestion.algorithm = algorithm;
+		node->transport.congestion.algorithm = algorithm;
 		sender->source = buffer_create(node, MESSAGE, true, ACCESS_ALL);
 		sender->endpoint = endpoint_create(node, IBV_QPT_RC, DEPTH, NULL);
 		sender->peer = endpoint_create(receiver, IBV_QPT_RC, DEPTH, NULL);

@@ -14,13 +14,13 @@
 
 struct pools sim_pools;
 struct key_table sim_keys;
-static struct space own_space;
+static struct address_space own_space;
 
 int sim_start(void **state __rte_unused)
 {
 	struct error error;
 
-	own_space = (struct space){.access = SPACE_PROCESS_VM, .pid = getpid()};
+	own_space = (struct address_space){.access = SPACE_PROCESS_VM, .pid = getpid()};
 	if (eal_start(&(struct eal_config){.memory = pools_memory(1)}, &error))
 		fail_msg("%s", error.text);
 	return pools_create(&sim_pools, 1) || key_table_init(&sim_keys);
@@ -64,11 +64,11 @@ struct node *node_create(unsigned int number, bool ipv6)
 	const struct ip_addr v6 = {{0x20, 0x01, 0x0d, 0xb8, [15] = (uint8_t)number}};
 	const uint8_t v4[] = {192, 0, 2, (uint8_t)number};
 
-	assert_int_equal(lane_init(&node->lane, &sim_pools), 0);
-	node->lane.on_ready = make_ready;
+	assert_int_equal(transport_init(&node->transport, &sim_pools), 0);
+	node->transport.on_ready = make_ready;
 	node->number = number;
 	node->domain.space = &own_space;
-	node->lane.link = (struct link){
+	node->transport.link = (struct link){
 		.mac = {2, [5] = (uint8_t)number},
 		.roce_mtu = ROCE_MTU_MAX,
 		.chains = true,
@@ -94,10 +94,11 @@ void node_destroy(struct node *node)
 	while (node->endpoint_count)
 		endpoint_destroy(node->endpoints[--node->endpoint_count]);
 	for (unsigned int i = 0; i < REPLAY_SIZES; i++)
-		assert_int_equal(node->lane.replay_stocks[i].borrowed, 0);
-	assert_int_equal(node->lane.kept_stock.borrowed + node->lane.kept_index_stock.borrowed, 0);
-	assert_int_equal(node->lane.peer_stock.borrowed, 0);
-	lane_fini(&node->lane);
+		assert_int_equal(node->transport.replay_slabs[i].borrowed, 0);
+	assert_int_equal(
+		node->transport.kept_slab.borrowed + node->transport.kept_index_slab.borrowed, 0);
+	assert_int_equal(node->transport.peer_slab.borrowed, 0);
+	transport_fini(&node->transport);
 	free(node);
 }
 
@@ -105,8 +106,8 @@ struct abi_address node_address(const struct node *node)
 {
 	struct abi_address address = {0};
 
-	memcpy(address.dgid, &node->lane.link.gids[0].addr, sizeof(address.dgid));
-	memcpy(address.dmac, node->lane.link.mac, MAC_LEN);
+	memcpy(address.dgid, &node->transport.link.gids[0].addr, sizeof(address.dgid));
+	memcpy(address.dmac, node->transport.link.mac, MAC_LEN);
 	return address;
 }
 
@@ -116,7 +117,8 @@ void node_receive(struct node *node, const uint8_t *frame, size_t len)
 	struct packet packet;
 	uint32_t index;
 
-	if (!lane_parse(&node->lane, &mbuf, &packet) || !lane_verify(&node->lane, &packet))
+	if (!transport_parse(&node->transport, &mbuf, &packet) ||
+	    !transport_verify(&node->transport, &packet))
 		return;
 	index = packet.headers.dest_qpn - FIRST_QPN;
 	if (index < node->endpoint_count) {
@@ -133,20 +135,20 @@ void node_transmit(struct node *node, uint32_t budget)
 		struct endpoint *endpoint = node->endpoints[i];
 		const uint64_t deadline = qp_deadline(&endpoint->qp);
 
-		if (deadline && deadline <= node->lane.now) {
+		if (deadline && deadline <= node->transport.now) {
 			qp_expire(&endpoint->qp);
 			endpoint->ready = true;
 		}
 	}
-	for (unsigned int i = 0; i < node->endpoint_count && !node->lane.to_port.count; i++) {
+	for (unsigned int i = 0; i < node->endpoint_count && !node->transport.to_port.count; i++) {
 		struct endpoint *endpoint =
 			node->endpoints[node->next_turn++ % node->endpoint_count];
 
 		if (endpoint->ready)
 			endpoint->ready = qp_transmit(&endpoint->qp, budget);
-		assert_in_range(node->lane.to_port.count, 0, budget);
+		assert_in_range(node->transport.to_port.count, 0, budget);
 	}
-	lane_notify(&node->lane);
+	transport_notify(&node->transport);
 }
 
 bool node_is_ready(const struct node *node)
@@ -173,7 +175,7 @@ uint64_t node_deadline(const struct node *node)
 
 size_t node_take_frame(struct node *node, uint8_t frame[FRAME_MAX])
 {
-	struct frame_queue *queue = &node->lane.to_port;
+	struct frame_queue *queue = &node->transport.to_port;
 	size_t len = 0;
 
 	if (!queue->count)
@@ -240,7 +242,7 @@ static void count_event(struct event_sink *sink, uint32_t handle __rte_unused, u
 
 static void client_cq_init(struct client_cq *cq, struct endpoint *endpoint, uint32_t depth)
 {
-	cq_ring_init(&cq->ring, zeroed(abi_completion_queue_size(depth)), depth);
+	cq_ring_init(&cq->ring, zeroed(abi_cq_ring_size(depth)), depth);
 	cq->cq.ring = &cq->ring;
 	cq->cq.events.sink = &endpoint->sink;
 }
@@ -255,7 +257,7 @@ struct endpoint *endpoint_create(struct node *node, enum ibv_qp_type type, uint3
 {
 	struct endpoint *endpoint = zeroed(sizeof(*endpoint));
 	const struct qp_config config = {
-		.lane = &node->lane,
+		.transport = &node->transport,
 		.type = type,
 		.scope = {&sim_keys, &node->domain, FIRST_QPN + node->endpoint_count},
 		.cap = {depth, depth, MAX_SGE, MAX_SGE, MAX_INLINE},
@@ -304,7 +306,8 @@ void endpoint_modify(struct endpoint *endpoint, const struct ibv_qp_attr *attr, 
 	if (refusal)
 		fail_msg("%s", refusal);
 	if (mask & IBV_QP_AV)
-		assert_true(path_init(&path, &qp->lane->link, peer, qp->qpn, attr->dest_qp_num));
+		assert_true(
+			path_init(&path, &qp->transport->link, peer, qp->qpn, attr->dest_qp_num));
 	qp_modify(qp, attr, mask, &path);
 	endpoint->ready = true;
 }
@@ -352,7 +355,8 @@ static void publish(struct endpoint *endpoint, struct abi_work_queue *queue)
 	}
 }
 
-void endpoint_post_send(struct endpoint *endpoint, const struct abi_send *head, const void *tail)
+void endpoint_post_send(struct endpoint *endpoint, const struct abi_send_wqe *head,
+			const void *tail)
 {
 	const struct send_queue *queue = &endpoint->qp.sq;
 	uint8_t *slot = queue->shared->slots +
@@ -374,7 +378,7 @@ void endpoint_post_recv(struct endpoint *endpoint, uint64_t wr_id, const struct 
 	const struct recv_queue *queue = endpoint->qp.rq;
 	uint8_t *slot = queue->shared->slots +
 			(size_t)(queue->shared->produced & queue->mask) * queue->stride;
-	const struct abi_recv head = {.wr_id = wr_id, .num_sge = count};
+	const struct abi_recv_wqe head = {.wr_id = wr_id, .num_sge = count};
 
 	assert_in_range(queue->shared->produced - queue->shared->consumed, 0, queue->mask);
 	memcpy(slot, &head, sizeof(head));
@@ -383,9 +387,9 @@ void endpoint_post_recv(struct endpoint *endpoint, uint64_t wr_id, const struct 
 	publish(endpoint, queue->shared);
 }
 
-bool client_cq_poll(struct client_cq *cq, struct abi_completion *completion)
+bool client_cq_poll(struct client_cq *cq, struct abi_cqe *completion)
 {
-	const struct abi_completion *slot = &cq->ring.shared->slots[cq->polled & cq->ring.mask];
+	const struct abi_cqe *slot = &cq->ring.shared->slots[cq->polled & cq->ring.mask];
 
 	if (slot->stamp != cq->polled + 1)
 		return false;

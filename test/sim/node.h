@@ -13,7 +13,7 @@
 #define SECONDS 1000000000ULL
 
 struct node {
-	struct lane lane;
+	struct transport transport;
 	struct domain domain;
 	unsigned int number;
 	unsigned int endpoint_count;
@@ -63,7 +63,7 @@ struct node *node_create(unsigned int number, bool ipv6);
 void node_destroy(struct node *node);
 struct abi_address node_address(const struct node *node);
 
-/* The frame must last until lane_settle(). */
+/* The frame must last until transport_flush_writes(). */
 void node_receive(struct node *node, const uint8_t *frame, size_t len);
 
 /* Runs the timers, and gives turns of up to `budget` frames until one makes any. */
@@ -99,12 +99,13 @@ void endpoint_modify(struct endpoint *endpoint, const struct ibv_qp_attr *attr, 
 void endpoint_move(struct endpoint *endpoint, enum ibv_qp_state state);
 
 /* `tail` is the list or the inline data that `head` announces. */
-void endpoint_post_send(struct endpoint *endpoint, const struct abi_send *head, const void *tail);
+void endpoint_post_send(struct endpoint *endpoint, const struct abi_send_wqe *head,
+			const void *tail);
 void endpoint_post_recv(struct endpoint *endpoint, uint64_t wr_id, const struct ibv_sge *sges,
 			uint32_t count);
 
 /* Returns false if the queue is empty. Delivers a small receive as the client library does. */
-bool client_cq_poll(struct client_cq *cq, struct abi_completion *completion);
+bool client_cq_poll(struct client_cq *cq, struct abi_cqe *completion);
 
 void srq_init(struct recv_queue *srq, struct node *node, uint32_t depth);
 void srq_fini(struct recv_queue *srq);

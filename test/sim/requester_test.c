@@ -17,8 +17,8 @@ static void inject_response(uint8_t opcode, uint32_t psn, uint32_t len)
 
 static void pass_to_deadline(void)
 {
-	assert_true(qp_deadline(&talk.endpoint->qp) > talk.node->lane.now);
-	talk.node->lane.now = qp_deadline(&talk.endpoint->qp);
+	assert_true(qp_deadline(&talk.endpoint->qp) > talk.node->transport.now);
+	talk.node->transport.now = qp_deadline(&talk.endpoint->qp);
 }
 
 static void sizes_around_each_mtu_multiple_are_cut_right(void **state __rte_unused)
@@ -93,7 +93,7 @@ static void an_ack_retires_a_range_then_rearms_or_stops_the_timer(void **state _
 		expect_sent(i, IBV_WC_SUCCESS);
 	assert_false(has_completion());
 	assert_int_equal(replay_count(table()), 2);
-	assert_int_equal(retry->timeout_at, talk.node->lane.now + TIMEOUT);
+	assert_int_equal(retry->timeout_at, talk.node->transport.now + TIMEOUT);
 	inject_ack(4, ACK);
 	assert_int_equal(qp_deadline(&talk.endpoint->qp), 0);
 }
@@ -101,7 +101,7 @@ static void an_ack_retires_a_range_then_rearms_or_stops_the_timer(void **state _
 /* Starts afresh with a congestion window of this size, or with none. */
 static void reconnect_with_window(uint32_t bytes)
 {
-	talk.node->lane.congestion.initial_window = bytes;
+	talk.node->transport.congestion.initial_window = bytes;
 	talk_reconnect(IBV_QPT_RC, endpoint_defaults(), NULL);
 }
 
@@ -162,7 +162,7 @@ a_qp_that_waits_for_the_window_runs_no_timer_and_gets_it_at_an_rnr_nak(void **st
 	endpoint_connect(other, &peer, &attr);
 	post(1, IBV_WR_SEND, 256 * MTU);
 	drain();
-	endpoint_post_send(other, &(struct abi_send){.opcode = IBV_WR_SEND}, NULL);
+	endpoint_post_send(other, &(struct abi_send_wqe){.opcode = IBV_WR_SEND}, NULL);
 	expect_silence();
 	assert_int_equal(qp_deadline(&other->qp), 0);
 	inject_ack(0, AETH_RNR | 31);
@@ -240,16 +240,16 @@ static void probes_double_and_only_timeouts_spend_retries(void **state __rte_unu
 
 	post(1, IBV_WR_RDMA_WRITE, 3 * MTU);
 	drain();
-	started = talk.node->lane.now;
+	started = talk.node->transport.now;
 	for (unsigned int probe = 0; probe < 4; probe++) {
-		const uint64_t before = talk.node->lane.now;
+		const uint64_t before = talk.node->transport.now;
 
 		pass_to_deadline();
 		assert_true(expect_packet(OP_WRITE_FIRST, 1)->headers.ack_request);
 		expect_silence();
 		if (probe)
-			assert_int_equal(talk.node->lane.now - before, 2 * interval);
-		interval = talk.node->lane.now - before;
+			assert_int_equal(talk.node->transport.now - before, 2 * interval);
+		interval = talk.node->transport.now - before;
 		assert_in_range(interval >> probe, 2200 * MICROSECONDS, 2210 * MICROSECONDS);
 	}
 	while (!has_completion()) {
@@ -257,7 +257,7 @@ static void probes_double_and_only_timeouts_spend_retries(void **state __rte_unu
 		drain();
 	}
 	expect_sent(1, IBV_WC_RETRY_EXC_ERR);
-	assert_int_equal(talk.node->lane.now - started, 3 * TIMEOUT);
+	assert_int_equal(talk.node->transport.now - started, 3 * TIMEOUT);
 }
 
 static void an_answer_for_the_probe_alone_means_go_back(void **state __rte_unused)
@@ -505,7 +505,7 @@ static void a_read_of_2_gib_is_cut_to_the_window(void **state __rte_unused)
 	struct ibv_qp_attr attr = endpoint_defaults();
 
 	attr.path_mtu = IBV_MTU_256;
-	talk.node->lane.congestion.initial_window = CWND_INITIAL;
+	talk.node->transport.congestion.initial_window = CWND_INITIAL;
 	talk_reconnect(IBV_QPT_RC, attr, NULL);
 	huge->region.length = 2ULL * LIMIT_MESSAGE;
 	post_from(1, IBV_WR_RDMA_READ, buffer_sge(huge, 0, LIMIT_MESSAGE), 0);
@@ -529,13 +529,13 @@ static void a_transmit_that_finds_no_mbuf_changes_nothing(void **state __rte_unu
 	struct pools starved = sim_pools;
 
 	starved.large_frames = dry;
-	talk.node->lane.pools = &starved;
+	talk.node->transport.pools = &starved;
 	post(1, IBV_WR_SEND, 3 * MTU);
 	for (size_t i = 0; i < 3; i++)
 		assert_memory_equal(expect_packet(OP_SEND_FIRST + (int)i, (uint32_t)i)->payload,
 				    talk.memory->bytes + i * MTU, MTU);
 	assert_true(counted(tx_no_mbuf) >= 2);
-	talk.node->lane.pools = &sim_pools;
+	talk.node->transport.pools = &sim_pools;
 	rte_mempool_free(dry);
 }
 
@@ -582,7 +582,7 @@ static void a_cnp_slows_the_qp_until_it_has_recovered(void **state __rte_unused)
 
 	for (unsigned int i = 0; i < 3; i++)
 		inject((struct headers){.opcode = OPCODE_CNP, .becn = true}, CNP_PAYLOAD_LEN);
-	assert_int_equal(congestion->rate, talk.node->lane.link.bits_per_second / 8);
+	assert_int_equal(congestion->rate, talk.node->transport.link.bits_per_second / 8);
 	post(1, IBV_WR_RDMA_WRITE, 200 * MTU);
 	for (unsigned int i = 0; i < 25; i++, pass_time(10 * MICROSECONDS))
 		packets += drain();

@@ -38,7 +38,7 @@ static void receive_requests_are_counted_not_weighed(void **state __rte_unused)
 static void a_write_takes_a_receive_only_for_its_immediate(void **state __rte_unused)
 {
 	struct headers last = request_for(OP_WRITE_LAST_IMM, 2, 0, 0);
-	const struct abi_completion *completion;
+	const struct abi_cqe *completion;
 
 	inject(request_for(OP_WRITE_ONLY, 0, 8192, 100), 100);
 	expect_ack(0, ACK);
@@ -173,10 +173,10 @@ static void malformed_requests_get_an_invalid_request_nak(void **state __rte_unu
 	};
 
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {
-		const uint64_t before = talk.node->lane.counters[cases[i].counter];
+		const uint64_t before = talk.node->transport.counters[cases[i].counter];
 
 		expect_refusal(cases[i].headers, cases[i].len, AETH_NAK_INVALID_REQUEST);
-		assert_int_equal(talk.node->lane.counters[cases[i].counter], before + 1);
+		assert_int_equal(talk.node->transport.counters[cases[i].counter], before + 1);
 	}
 }
 
@@ -350,7 +350,7 @@ static void kept_packets_meet_every_check_and_a_nak_discards_them(void **state _
 	drain();
 	probe_with_word(0);
 	expect_ack(1, DEFAULT_RNR);
-	assert_int_equal(talk.node->lane.kept_stock.borrowed, 0);
+	assert_int_equal(talk.node->transport.kept_slab.borrowed, 0);
 	assert_true(memory_is_untouched(8, 64));
 }
 
@@ -358,10 +358,10 @@ static void kept_packets_are_capped_and_expire(void **state __rte_unused)
 {
 	for (uint32_t psn = 1; psn < 2 * KEPT_MAX; psn++)
 		write_word(psn, false);
-	assert_int_equal(talk.node->lane.kept_stock.borrowed, KEPT_MAX - 1);
+	assert_int_equal(talk.node->transport.kept_slab.borrowed, KEPT_MAX - 1);
 	pass_time(SECONDS);
 	drain();
-	assert_int_equal(talk.node->lane.kept_stock.borrowed, 0);
+	assert_int_equal(talk.node->transport.kept_slab.borrowed, 0);
 }
 
 static void ce_marks_bring_at_most_one_cnp_each_interval(void **state __rte_unused)
@@ -389,7 +389,7 @@ static void a_long_read_response_does_not_starve_a_send(void **state __rte_unuse
 	endpoint_connect(other, &peer, &attr);
 	inject(request_for(OP_READ_REQUEST, 0, 0, TALK_BYTES), 0);
 	post(1, IBV_WR_SEND, 8);
-	endpoint_post_send(other, &(struct abi_send){.opcode = IBV_WR_SEND}, NULL);
+	endpoint_post_send(other, &(struct abi_send_wqe){.opcode = IBV_WR_SEND}, NULL);
 	for (unsigned int turn = 0; turn < 2; turn++) {
 		node_transmit(talk.node, 4);
 		while (node_take_frame(talk.node, talk.frame))
@@ -402,7 +402,7 @@ static void a_long_read_response_does_not_starve_a_send(void **state __rte_unuse
 /* Returns the next PSN, which is the same in both directions. */
 static uint32_t start_dialogue(void)
 {
-	talk.node->lane.delays_acks = true;
+	talk.node->transport.delays_acks = true;
 	drain();
 	for (uint32_t psn = 0; psn < ACK_DELAY_AFTER; psn++) {
 		write_word(psn, true);
@@ -446,7 +446,7 @@ static void a_qp_that_ends_sends_the_ack_that_it_held(void **state __rte_unused)
 
 static void only_the_peers_address_is_heard(void **state __rte_unused)
 {
-	talk.peer->lane.link.gids[0].addr.bytes[15] = 99;
+	talk.peer->transport.link.gids[0].addr.bytes[15] = 99;
 	write_word(0, true);
 	expect_silence();
 	assert_int_equal(counted(rx_wrong_peer), 1);
@@ -466,7 +466,7 @@ static void a_completion_that_overruns_is_not_acknowledged(void **state __rte_un
 
 static void bind_window(struct window *window, uint8_t tag, enum ibv_wc_status status)
 {
-	const struct abi_send bind = {
+	const struct abi_send_wqe bind = {
 		.opcode = IBV_WR_BIND_MW,
 		.flags = IBV_SEND_SIGNALED,
 		.bind = {talk.memory->region.iova + 64, 64, window->entry.key, tag,

@@ -157,10 +157,10 @@ static void scenario_init(struct scenario *scenario, uint64_t seed)
 	ipv6 = random_below(random, 2);
 	fabric_init(&scenario->fabric, &network, random_next(random));
 	for (unsigned int left = 2 + random_below(random, NODES_MAX - 1); left; left--) {
-		struct lane *lane = &fabric_add_node(&scenario->fabric, ipv6)->lane;
+		struct transport *transport = &fabric_add_node(&scenario->fabric, ipv6)->transport;
 
-		lane->link.chains = random_below(random, 4);
-		lane->delays_acks = random_below(random, 2);
+		transport->link.chains = random_below(random, 4);
+		transport->delays_acks = random_below(random, 2);
 	}
 
 	scenario->mishap =
@@ -312,7 +312,7 @@ static void run_scenario(uint64_t seed)
 	handshake_finish(&scenario.handshake);
 	for (unsigned int node = 0; node < scenario.fabric.node_count; node++) {
 		for (unsigned int i = 0; i < COUNTER_COUNT; i++)
-			totals[i] += scenario.fabric.ports[node].node->lane.counters[i];
+			totals[i] += scenario.fabric.ports[node].node->transport.counters[i];
 	}
 	fabric_fini(&scenario.fabric);
 	for (unsigned int i = 0; i < scenario.flow_count; i++)

@@ -22,8 +22,8 @@ void talk_reconnect(enum ibv_qp_type type, struct ibv_qp_attr attr, struct recv_
 int talk_start(void **state __rte_unused)
 {
 	talk = (struct talk){.node = node_create(1, false), .peer = node_create(2, false)};
-	talk.node->lane.link.bits_per_second = 10000000000;
-	talk.node->lane.congestion.initial_window = TALK_WINDOW;
+	talk.node->transport.link.bits_per_second = 10000000000;
+	talk.node->transport.congestion.initial_window = TALK_WINDOW;
 	talk.memory = buffer_create(talk.node, TALK_BYTES, true, ACCESS_ALL);
 	for (size_t i = 0; i < TALK_BYTES; i++)
 		talk.memory->bytes[i] = i % 251;
@@ -46,12 +46,12 @@ int talk_stop(void **state __rte_unused)
 
 void pass_time(uint64_t ns)
 {
-	talk.node->lane.now += ns;
+	talk.node->transport.now += ns;
 }
 
 void post_from(uint64_t wr_id, enum ibv_wr_opcode opcode, struct ibv_sge sge, uint8_t flags)
 {
-	const struct abi_send head = {
+	const struct abi_send_wqe head = {
 		.wr_id = wr_id,
 		.opcode = (uint8_t)opcode,
 		.flags = flags,
@@ -83,7 +83,7 @@ void inject_as(struct headers headers, uint32_t payload_len, uint8_t opcode)
 	size_t len;
 
 	address.traffic_class = talk.traffic_class;
-	assert_true(path_init(&path, &talk.peer->lane.link, &address, 1, 1));
+	assert_true(path_init(&path, &talk.peer->transport.link, &address, 1, 1));
 	headers.pkey = DEFAULT_PKEY;
 	headers.dest_qpn = talk.endpoint->qp.qpn;
 	headers.psn = psn_add(TALK_FIRST_PSN, headers.psn);
@@ -93,7 +93,7 @@ void inject_as(struct headers headers, uint32_t payload_len, uint8_t opcode)
 	icrc_put_trailer(frame + len - ICRC_LEN,
 			 icrc_begin(ip, len - ICRC_LEN - path.underlay.ip_offset), 0);
 	node_receive(talk.node, frame, len);
-	lane_settle(&talk.node->lane);
+	transport_flush_writes(&talk.node->transport);
 }
 
 void inject(struct headers headers, uint32_t payload_len)
@@ -127,12 +127,12 @@ static bool take_packet(void)
 {
 	struct rte_mbuf mbuf = {.buf_addr = talk.frame};
 
-	node_transmit(talk.node, talk.node->lane.to_port.count ? LANE_FRAMES : 4);
+	node_transmit(talk.node, talk.node->transport.to_port.count ? TX_BATCH : 4);
 	mbuf.data_len = (uint16_t)node_take_frame(talk.node, talk.frame);
 	if (!mbuf.data_len)
 		return false;
-	assert_true(lane_parse(&talk.peer->lane, &mbuf, &talk.sent));
-	assert_true(lane_verify(&talk.peer->lane, &talk.sent));
+	assert_true(transport_parse(&talk.peer->transport, &mbuf, &talk.sent));
+	assert_true(transport_verify(&talk.peer->transport, &talk.sent));
 	talk.sent.headers.psn = psn_distance(TALK_FIRST_PSN, talk.sent.headers.psn);
 	return true;
 }
@@ -161,11 +161,10 @@ unsigned int drain(void)
 	return count;
 }
 
-const struct abi_completion *expect_completion_at(struct client_cq *cq, uint64_t wr_id,
-						  enum ibv_wc_status status, const char *file,
-						  int line)
+const struct abi_cqe *expect_completion_at(struct client_cq *cq, uint64_t wr_id,
+					   enum ibv_wc_status status, const char *file, int line)
 {
-	static struct abi_completion completion;
+	static struct abi_cqe completion;
 
 	_assert_true(client_cq_poll(cq, &completion), "a completion", file, line);
 	_assert_int_equal(completion.wr_id, wr_id, file, line);

@@ -70,10 +70,9 @@ unsigned int drain(void);
 	expect_completion_at(&talk.endpoint->sends, wr_id, status, __FILE__, __LINE__)
 #define expect_received(wr_id, status) \
 	expect_completion_at(&talk.endpoint->receives, wr_id, status, __FILE__, __LINE__)
-const struct abi_completion *expect_completion_at(struct client_cq *cq, uint64_t wr_id,
-						  enum ibv_wc_status status, const char *file,
-						  int line);
+const struct abi_cqe *expect_completion_at(struct client_cq *cq, uint64_t wr_id,
+					   enum ibv_wc_status status, const char *file, int line);
 bool has_completion(void);
 
-#define counted(name) (talk.node->lane.counters[COUNTER_##name])
+#define counted(name) (talk.node->transport.counters[COUNTER_##name])
 bool memory_is_untouched(size_t offset, size_t len);

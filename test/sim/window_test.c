@@ -97,13 +97,13 @@ static void keep_busy(struct endpoint *endpoint, enum ibv_wr_opcode opcode)
 {
 	const struct send_queue *queue = &endpoint->qp.sq;
 	const struct ibv_sge own = buffer_sge(near, 0, (uint32_t)near->region.length);
-	const struct abi_send request = {
+	const struct abi_send_wqe request = {
 		.opcode = (uint8_t)opcode,
 		.flags = IBV_SEND_SIGNALED,
 		.num_sge = 1,
 		.remote = {.va = far->region.iova, .rkey = far->region.entry.key},
 	};
-	struct abi_completion completion;
+	struct abi_cqe completion;
 
 	while (client_cq_poll(&endpoint->sends, &completion))
 		assert_int_equal(completion.status, IBV_WC_SUCCESS);
@@ -155,8 +155,9 @@ static void set_up(const struct trial *trial)
 /* Data packets that the network carried or dropped, beyond one for each PSN. */
 static double share_resent(const struct trial *trial)
 {
-	const struct lane *source = &fabric.ports[trial->opcode == IBV_WR_RDMA_READ].node->lane;
-	const double sent = (double)lane_payload_sent(source) / mtu_bytes(trial->mtu);
+	const struct transport *source =
+		&fabric.ports[trial->opcode == IBV_WR_RDMA_READ].node->transport;
+	const double sent = (double)transport_payload_sent(source) / mtu_bytes(trial->mtu);
 	double psns = 0;
 
 	for (unsigned int i = 0; i < trial->qps; i++)

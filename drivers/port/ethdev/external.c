@@ -23,7 +23,7 @@ static struct aside *aside_of(const struct port *port, unsigned int queue)
 	return &((struct aside *)port->own)[queue];
 }
 
-void lent_set_aside(struct port *port, unsigned int queue, struct rte_mbuf *frame)
+void external_set_aside(struct port *port, unsigned int queue, struct rte_mbuf *frame)
 {
 	struct aside *aside = aside_of(port, queue);
 
@@ -36,7 +36,7 @@ uint16_t port_take_others(struct port *port, unsigned int queue, struct rte_mbuf
 	struct aside *aside;
 	unsigned int count;
 
-	if (port->kind != &lent_kind || queue >= port->abilities.queues)
+	if (port->kind != &external_kind || queue >= port->abilities.queues)
 		return 0;
 	aside = aside_of(port, queue);
 	count = RTE_MIN(aside->count, (unsigned int)room);
@@ -47,8 +47,8 @@ uint16_t port_take_others(struct port *port, unsigned int queue, struct rte_mbuf
 }
 
 /* Some drivers give nothing unless they are asked for a whole burst. */
-static uint16_t lent_receive(struct port *port, unsigned int queue, struct rte_mbuf **frames,
-			     uint16_t room)
+static uint16_t external_receive(struct port *port, unsigned int queue, struct rte_mbuf **frames,
+				 uint16_t room)
 {
 	if (aside_of(port, queue)->count + room > ASIDE_MAX)
 		return 0;
@@ -64,7 +64,8 @@ static bool read_id(const char *argument, uint16_t *id)
 	return *end == '\0' && number < RTE_MAX_ETHPORTS && rte_eth_dev_is_valid_port(*id);
 }
 
-static int lent_check(const struct port_config *config, const char *argument, struct error *error)
+static int external_check(const struct port_config *config, const char *argument,
+			  struct error *error)
 {
 	struct rte_eth_dev_info info;
 	struct rte_eth_conf conf;
@@ -99,7 +100,7 @@ static int choose_addressing(struct port *port, const struct rte_eth_dev_info *i
 	return 0;
 }
 
-static int lent_open(struct port *port, const char *argument, struct error *error)
+static int external_open(struct port *port, const char *argument, struct error *error)
 {
 	const size_t size = PORT_QUEUES_MAX * sizeof(struct aside);
 	struct rte_eth_dev_info info;
@@ -127,7 +128,7 @@ static int lent_open(struct port *port, const char *argument, struct error *erro
 	return result ? result : choose_addressing(port, &info, error);
 }
 
-static void lent_close(struct port *port)
+static void external_close(struct port *port)
 {
 	ethdev_close(port);
 	if (port->carried)
@@ -137,14 +138,14 @@ static void lent_close(struct port *port)
 	free(port->own);
 }
 
-const struct port_kind lent_kind = {
+const struct port_kind external_kind = {
 	.name = "ethdev",
 	.argument = "ID",
 	.takes_host_if = true,
-	.check = lent_check,
-	.open = lent_open,
-	.close = lent_close,
+	.check = external_check,
+	.open = external_open,
+	.close = external_close,
 	.follow_gids = firewall_follow_gids,
-	.receive = lent_receive,
+	.receive = external_receive,
 	.transmit = ethdev_transmit,
 };

@@ -9,4 +9,4 @@ uint16_t port_take_others(struct port *port, unsigned int queue, struct rte_mbuf
 			  uint16_t room);
 
 /* For workers. There is room for all that the kind's `receive` has given. */
-void lent_set_aside(struct port *port, unsigned int queue, struct rte_mbuf *frame);
+void external_set_aside(struct port *port, unsigned int queue, struct rte_mbuf *frame);

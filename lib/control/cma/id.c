@@ -60,7 +60,7 @@ void cm_id_describe(const struct cm_id *id, struct abi_cm_route *route)
 	route->ack_timeout = id->path.ack_timeout;
 }
 
-static bool space_holds(uint32_t port_space, uint32_t qp_type)
+static bool address_space_holds(uint32_t port_space, uint32_t qp_type)
 {
 	switch (port_space) {
 	case RDMA_PS_TCP:
@@ -79,7 +79,7 @@ int cm_serve_create_id(struct cm_call *call)
 {
 	const struct abi_cm_request *request = &call->request;
 
-	if (!space_holds(request->create.port_space, request->create.qp_type))
+	if (!address_space_holds(request->create.port_space, request->create.qp_type))
 		return -EINVAL;
 
 	struct cm_id *id =
