@@ -14,9 +14,9 @@
 #include "abi/shared_memory.h"
 #include "control/cma/cma.h"
 #include "control/device.h"
+#include "control/postpone.h"
 #include "control/requests.h"
 #include "datapath/capture.h"
-#include "datapath/postpone.h"
 
 void call_refuse(struct call *call, int error, const char *format, ...)
 {
@@ -223,7 +223,7 @@ static bool add_doorbell(struct call *call, struct device *device)
 		.shared = &client->shared_doorbells[index],
 		.wake_fd = fcntl(fd, F_DUPFD_CLOEXEC, 0),
 		.client = client,
-		.pq = device->queues[index],
+		.pq = device->dp.queues[index],
 	};
 	if (worker_add_doorbell(client->engine->workers[index], doorbell)) {
 		close(doorbell->wake_fd);

@@ -10,6 +10,7 @@
 #include "datapath/port_queue.h"
 #include "observe/failures.h"
 #include "observe/sysfs.h"
+#include "transport/frame.h"
 #include "transport/qp_state.h"
 
 #define QP_SLOT_BITS 19
@@ -72,7 +73,7 @@ static void copy_link(void *arg)
 {
 	struct port_queue *pq = arg;
 
-	pq->transport.link = pq->device->link;
+	pq->transport.link = container_of(pq->device, struct device, dp)->link;
 }
 
 static void update_link(struct device *device)
@@ -80,8 +81,8 @@ static void update_link(struct device *device)
 	read_link(device, &device->link);
 	device->link_awaited &= !port_state(device->port)->link_up;
 	device->link_up = port_state(device->port)->link_up || device->link_awaited;
-	for (unsigned int i = 0; i < device->queue_count; i++)
-		worker_call(device->queues[i]->worker, copy_link, device->queues[i]);
+	for (unsigned int i = 0; i < device->dp.queue_count; i++)
+		worker_call(device->dp.queues[i]->worker, copy_link, device->dp.queues[i]);
 }
 
 static void tell_clients(const struct device *device, enum ibv_event_type type)
@@ -147,15 +148,14 @@ static int add_port_queues(struct device *device)
 {
 	struct engine *engine = device->engine;
 
-	while (device->queue_count < engine->worker_count) {
-		struct port_queue *pq = port_queue_create(
-			device, engine->workers[device->queue_count], &engine->pools);
+	while (device->dp.queue_count < engine->worker_count) {
+		struct port_queue *pq = worker_add_queue(engine->workers[device->dp.queue_count],
+							 &device->dp, &engine->pools);
 
 		if (!pq)
 			return -ENOMEM;
 		configure_congestion(&pq->transport.congestion, &engine->config);
 		pq->transport.on_failure = failures_post;
-		device->queues[device->queue_count++] = pq;
 	}
 	return 0;
 }
@@ -170,13 +170,14 @@ int device_open(struct engine *engine, unsigned int index, struct device **opene
 	if (!device)
 		return error_set(error, ENOMEM, "out of memory");
 	device->engine = engine;
-	device->index = index;
+	device->index = device->dp.index = index;
 	device->config = &engine->config.devices[index];
 
 	result = port_open(&device->config->port, &hooks, &device->port, error);
+	device->dp.port = device->port;
 	if (!result &&
-	    (key_table_init(&device->keys) || directory_init(&device->qps, QP_SLOT_BITS) ||
-	     add_port_queues(device) || gsi_open(device)))
+	    (key_table_init(&device->keys) || directory_init(&device->dp.qps, QP_SLOT_BITS) ||
+	     add_port_queues(device) || gsi_open(engine->events, index, &device->dp.gsi)))
 		result = error_set(error, ENOMEM, "out of memory or descriptors for %s",
 				   device->config->name);
 	if (!result && device->config->impairment)
@@ -194,11 +195,11 @@ int device_open(struct engine *engine, unsigned int index, struct device **opene
 
 void device_close(struct device *device)
 {
-	gsi_close(device);
+	gsi_close(device->dp.gsi);
 	impair_close(device);
-	while (device->queue_count)
-		port_queue_destroy(device->queues[--device->queue_count]);
-	directory_fini(&device->qps);
+	while (device->dp.queue_count)
+		port_queue_destroy(device->dp.queues[--device->dp.queue_count]);
+	directory_fini(&device->dp.qps);
 	key_table_fini(&device->keys);
 	if (device->port)
 		port_close(device->port);
@@ -221,9 +222,21 @@ static void add_counters(void *arg)
 void device_read_counters(struct device *device, uint64_t counters[COUNTER_COUNT])
 {
 	memset(counters, 0, COUNTER_COUNT * sizeof(counters[0]));
-	for (unsigned int i = 0; i < device->queue_count; i++)
-		worker_inspect(device->queues[i]->worker, add_counters,
-			       &(struct tally){device->queues[i], counters});
+	for (unsigned int i = 0; i < device->dp.queue_count; i++)
+		worker_inspect(device->dp.queues[i]->worker, add_counters,
+			       &(struct tally){device->dp.queues[i], counters});
+}
+
+int device_send_mad(struct device *device, const struct abi_address *address, const uint8_t *mad)
+{
+	const struct headers headers = gsi_headers(device->gsi_psn++);
+	struct rte_mbuf *frame;
+	struct path path;
+
+	if (!path_init(&path, &device->link, address, GSI_QPN, GSI_QPN))
+		return -EADDRNOTAVAIL;
+	frame = frame_build(&device->engine->pools, &path, &headers, mad, GSI_MAD_LEN);
+	return frame && port_queue_inject(device->dp.queues[0], frame, path.local) ? 0 : -ENOBUFS;
 }
 
 /* The GUID is the MAC as a modified EUI-64, as other RoCE devices make it. */

@@ -5,28 +5,23 @@
 #include "abi/control.h"
 #include "control/object.h"
 #include "control/state.h"
+#include "datapath/device.h"
 #include "mem/keys.h"
 #include "transport/counters.h"
 #include "transport/path.h"
 
 struct account;
 struct group;
-struct gsi;
 struct impairment;
-struct port_queue;
 
 struct device {
-	/* Workers read these. */
-	unsigned int index;
-	struct port *port;
+	struct dp_device dp;
 	struct key_table keys;
-	struct directory qps; /* of struct hosted_qp */
-	struct gsi *gsi;
-	unsigned int queue_count;
-	struct port_queue *queues[LIMIT_WORKERS];
 	_Atomic uint64_t events_lost; /* because a client left its pipe full */
 
-	/* The control thread's */
+	/* Only the control thread uses the rest. */
+	unsigned int index;
+	struct port *port;
 	struct engine *engine;
 	const struct device_config *config;
 	struct link link; /* each context has a copy */
@@ -34,6 +29,7 @@ struct device {
 	bool link_awaited; /* it counts as up, since the program that we are in can't wait for it */
 	struct impairment *impairment; /* NULL until it first has one */
 	unsigned int object_counts[OBJECT_KINDS];
+	uint32_t gsi_psn;
 	unsigned int group_count;
 	LIST_HEAD(, group) groups;
 	LIST_HEAD(, account) accounts;
@@ -53,6 +49,9 @@ struct device *device_find(const struct engine *engine, const char name[ABI_NAME
 
 /* Sums over the workers. */
 void device_read_counters(struct device *device, uint64_t counters[COUNTER_COUNT]);
+
+/* Sends a MAD from QP 1. Returns 0, -EADDRNOTAVAIL for a GID that is gone, or -ENOBUFS. */
+int device_send_mad(struct device *device, const struct abi_address *address, const uint8_t *mad);
 
 void device_describe(const struct device *device, struct abi_device *description);
 enum ibv_mtu device_mtu(const struct device *device);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "control/device.h"
+#include "control/qp_object.h"
 
 struct group {
 	LIST_ENTRY(group) link;
@@ -12,38 +13,16 @@ struct group {
 	unsigned int members;
 };
 
-/* In its port queue's list, which changes only while the control thread waits: both may read it. */
-struct membership {
-	LIST_ENTRY(membership) link;
-	struct group *group;
-	struct hosted_qp *hosted;
-};
-
-void multicast_deliver(struct port_queue *pq, const struct packet *packet)
+/*
+ * With no address, finds any of the QP's. The list changes only while the control thread waits, so
+ * it may read it.
+ */
+static struct dp_membership *find_membership(const struct dp_qp *dqp, const struct ip_addr *addr)
 {
-	const struct membership *membership;
-	bool wanted = false;
+	struct dp_membership *membership;
 
-	LIST_FOREACH(membership, &pq->memberships, link) {
-		if (packet->headers.dest_qpn == MULTICAST_QPN &&
-		    ip_equal(&membership->group->addr, &packet->dst)) {
-			port_queue_deliver(membership->hosted, packet);
-			wanted = true;
-		}
-	}
-	if (!wanted)
-		transport_count(&pq->transport, COUNTER_rx_no_member);
-}
-
-/* With no address, any of the QP's. */
-static struct membership *find_membership(const struct hosted_qp *hosted,
-					  const struct ip_addr *addr)
-{
-	struct membership *membership;
-
-	LIST_FOREACH(membership, &hosted->pq->memberships, link) {
-		if (membership->hosted == hosted &&
-		    (!addr || ip_equal(&membership->group->addr, addr)))
+	LIST_FOREACH(membership, &dqp->pq->memberships, link) {
+		if (membership->dqp == dqp && (!addr || ip_equal(&membership->group, addr)))
 			return membership;
 	}
 	return NULL;
@@ -68,27 +47,36 @@ static struct group *create_group(struct call *call, const struct ip_addr *addr)
 	return group;
 }
 
-static struct group *enter_group(struct call *call, const struct ip_addr *addr)
+static struct group *find_group(const struct device *device, const struct ip_addr *addr)
 {
 	struct group *group;
 
-	LIST_FOREACH(group, &call->client->device->groups, link) {
+	LIST_FOREACH(group, &device->groups, link) {
 		if (ip_equal(&group->addr, addr))
 			break;
 	}
+	return group;
+}
+
+static bool enter_group(struct call *call, const struct ip_addr *addr)
+{
+	struct group *group = find_group(call->client->device, addr);
+
 	if (group && group->members == LIMIT_MULTICAST_QPS) {
 		call_refuse(call, ENOMEM, "a group has at most %d QPs", LIMIT_MULTICAST_QPS);
-		return NULL;
+		return false;
 	}
 	if (!group)
 		group = create_group(call, addr);
 	if (group)
 		group->members++;
-	return group;
+	return group != NULL;
 }
 
-static void leave_group(struct device *device, struct group *group)
+static void leave_group(struct device *device, const struct ip_addr *addr)
 {
+	struct group *group = find_group(device, addr);
+
 	if (--group->members)
 		return;
 	port_leave(device->port, &group->addr);
@@ -99,53 +87,51 @@ static void leave_group(struct device *device, struct group *group)
 
 static void link_membership(void *arg)
 {
-	struct membership *membership = arg;
+	struct dp_membership *membership = arg;
 
-	LIST_INSERT_HEAD(&membership->hosted->pq->memberships, membership, link);
+	LIST_INSERT_HEAD(&membership->dqp->pq->memberships, membership, link);
 }
 
 static void unlink_membership(void *arg)
 {
-	LIST_REMOVE((struct membership *)arg, link);
+	LIST_REMOVE((struct dp_membership *)arg, link);
 }
 
 void multicast_serve_attach(struct call *call)
 {
-	struct hosted_qp *hosted = object_find(call, call->request.handle, OBJECT_QP);
+	struct dp_qp *dqp = qp_find(call);
 	const struct ip_addr addr = ip_from_gid(&call->request.group);
-	struct membership *membership;
+	struct dp_membership *membership;
 
-	if (hosted && (hosted->qp.type != IBV_QPT_UD || !ip_is_multicast(&addr)))
+	if (dqp && (dqp->qp.type != IBV_QPT_UD || !ip_is_multicast(&addr)))
 		call_refuse(call, EINVAL, "only a UD QP can attach, and only to a multicast GID");
-	if (!hosted || call->reply.error || find_membership(hosted, &addr))
+	if (!dqp || call->reply.error || find_membership(dqp, &addr))
 		return;
 
 	membership = malloc(sizeof(*membership));
-	if (membership)
-		*membership =
-			(struct membership){.group = enter_group(call, &addr), .hosted = hosted};
-	if (membership && membership->group) {
-		worker_call(hosted->pq->worker, link_membership, membership);
+	if (membership && enter_group(call, &addr)) {
+		*membership = (struct dp_membership){.group = addr, .dqp = dqp};
+		worker_call(dqp->pq->worker, link_membership, membership);
 	} else {
 		call_refuse(call, ENOMEM, "the daemon is out of memory");
 		free(membership);
 	}
 }
 
-static void detach(struct membership *membership)
+static void detach(struct dp_membership *membership)
 {
-	const struct port_queue *pq = membership->hosted->pq;
+	const struct dp_qp *dqp = membership->dqp;
 
-	worker_call(pq->worker, unlink_membership, membership);
-	leave_group(pq->device, membership->group);
+	worker_call(dqp->pq->worker, unlink_membership, membership);
+	leave_group(dqp->client->device, &membership->group);
 	free(membership);
 }
 
 void multicast_serve_detach(struct call *call)
 {
-	const struct hosted_qp *hosted = object_find(call, call->request.handle, OBJECT_QP);
+	const struct dp_qp *dqp = qp_find(call);
 	const struct ip_addr addr = ip_from_gid(&call->request.group);
-	struct membership *membership = hosted ? find_membership(hosted, &addr) : NULL;
+	struct dp_membership *membership = dqp ? find_membership(dqp, &addr) : NULL;
 
 	if (membership)
 		detach(membership);
@@ -153,20 +139,20 @@ void multicast_serve_detach(struct call *call)
 		call_refuse(call, EINVAL, "the QP is not attached to that group");
 }
 
-bool multicast_is_attached(const struct hosted_qp *hosted)
+bool multicast_is_attached(const struct dp_qp *dqp)
 {
-	return hosted->qp.type == IBV_QPT_UD && find_membership(hosted, NULL);
+	return dqp->qp.type == IBV_QPT_UD && find_membership(dqp, NULL);
 }
 
-void multicast_detach_all(struct hosted_qp *hosted)
+void multicast_detach_all(struct dp_qp *dqp)
 {
-	struct membership *next = LIST_FIRST(&hosted->pq->memberships);
+	struct dp_membership *next = LIST_FIRST(&dqp->pq->memberships);
 
 	while (next) {
-		struct membership *membership = next;
+		struct dp_membership *membership = next;
 
 		next = LIST_NEXT(membership, link);
-		if (membership->hosted == hosted)
+		if (membership->dqp == dqp)
 			detach(membership);
 	}
 }

@@ -7,8 +7,5 @@
 
 void multicast_serve_attach(struct call *call);
 void multicast_serve_detach(struct call *call);
-bool multicast_is_attached(const struct hosted_qp *hosted);
-void multicast_detach_all(struct hosted_qp *hosted);
-
-/* On a worker: gives a verified packet to this port queue's members of its group. */
-void multicast_deliver(struct port_queue *pq, const struct packet *packet);
+bool multicast_is_attached(const struct dp_qp *dqp);
+void multicast_detach_all(struct dp_qp *dqp);

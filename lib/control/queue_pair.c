@@ -7,11 +7,12 @@
 #include "control/device.h"
 #include "control/memory.h"
 #include "control/multicast.h"
+#include "control/qp_object.h"
 #include "control/queues.h"
 #include "datapath/port_queue.h"
 #include "transport/qp_state.h"
 
-_Static_assert(sizeof(struct hosted_qp) < 1920,
+_Static_assert(sizeof(struct qp_object) < 1920,
 	       "an idle QP takes under 2 KiB, its handle included");
 
 /* What a QP is made of. */
@@ -62,7 +63,7 @@ static bool find_parts(struct call *call, const struct abi_qp *wanted, struct pa
 	return !call->reply.error;
 }
 
-static struct port_queue *least_loaded(const struct device *device)
+static struct port_queue *least_loaded(const struct dp_device *device)
 {
 	struct port_queue *best = device->queues[0];
 
@@ -75,48 +76,45 @@ static struct port_queue *least_loaded(const struct device *device)
 
 static void end_on_worker(void *arg)
 {
-	struct hosted_qp *hosted = arg;
+	struct dp_qp *dqp = arg;
 
-	port_queue_forget(hosted);
-	qp_reset(&hosted->qp);
+	port_queue_forget(dqp);
+	qp_reset(&dqp->qp);
 }
 
 static void finish_qp(void *object)
 {
-	struct hosted_qp *hosted = object;
-	struct port_queue *pq = hosted->pq;
+	struct qp_object *self = object;
+	struct dp_qp *dqp = &self->dqp;
+	struct port_queue *pq = dqp->pq;
 
-	multicast_detach_all(hosted);
-	directory_set(&pq->device->qps, hosted->qpn, NULL);
-	worker_call(pq->worker, end_on_worker, hosted);
+	multicast_detach_all(dqp);
+	directory_set(&pq->device->qps, dqp->qpn, NULL);
+	worker_call(pq->worker, end_on_worker, dqp);
 	/* Another worker may be looking at it, to learn where to hand a frame. */
 	if (pq->device->queue_count > 1)
-		engine_quiesce(pq->device->engine);
+		engine_quiesce(dqp->client->engine);
 
 	pq->qp_count--;
-	for (size_t i = 0; i < RTE_DIM(hosted->uses); i++)
-		object_release(hosted->uses[i]);
+	for (size_t i = 0; i < RTE_DIM(self->uses); i++)
+		object_release(self->uses[i]);
 }
 
 static bool qp_is_busy(const void *object)
 {
-	return multicast_is_attached(object);
+	return multicast_is_attached(&((const struct qp_object *)object)->dqp);
 }
 
-static void assemble(struct hosted_qp *hosted, const struct abi_qp *wanted,
-		     const struct parts *parts)
+static void assemble(struct qp_object *self, const struct abi_qp *wanted, const struct parts *parts)
 {
-	struct client *client = hosted->object.client;
-	void *const uses[] = {parts->pd,
-			      parts->send_cq,
-			      parts->recv_cq,
-			      parts->srq,
-			      parts->send_memory.segment,
-			      parts->recv_memory.segment};
+	struct client *client = self->object.client;
+	struct dp_qp *dqp = &self->dqp;
+	void *const uses[] = {parts->pd, parts->send_cq, parts->recv_cq, parts->send_memory.segment,
+			      parts->srq ? (void *)parts->srq : parts->recv_memory.segment};
 	const struct qp_config config = {
-		.transport = &hosted->pq->transport,
+		.transport = &dqp->pq->transport,
 		.type = wanted->type,
-		.scope = {&client->device->keys, &parts->pd->domain, hosted->qpn},
+		.scope = {&client->device->keys, &parts->pd->domain, dqp->qpn},
 		.cookie = wanted->cookie,
 		.signal_all = wanted->signal_all,
 		.cap = wanted->cap,
@@ -125,41 +123,44 @@ static void assemble(struct hosted_qp *hosted, const struct abi_qp *wanted,
 		.srq = parts->srq ? &parts->srq->queue : NULL,
 		.send_memory = parts->send_memory.at,
 		.recv_memory = parts->recv_memory.at,
-		.events = object_events(&hosted->object, ABI_ASYNC_EVENTS, &client->events),
+		.events = object_events(&self->object, ABI_ASYNC_EVENTS, &client->events),
 	};
 
-	_Static_assert(sizeof(uses) == sizeof(hosted->uses), "every part is held");
+	_Static_assert(sizeof(uses) == sizeof(self->uses), "every part is held");
 	for (size_t i = 0; i < RTE_DIM(uses); i++)
-		hosted->uses[i] = object_hold(uses[i]);
-	qp_init(&hosted->qp, &config);
+		self->uses[i] = object_hold(uses[i]);
+	qp_init(&dqp->qp, &config);
 }
 
 void qp_serve_create(struct call *call)
 {
-	static const struct object_class class = {OBJECT_QP, sizeof(struct hosted_qp), qp_is_busy,
+	static const struct object_class class = {OBJECT_QP, sizeof(struct qp_object), qp_is_busy,
 						  finish_qp};
-	struct device *device = call->client->device;
+	struct dp_device *device = &call->client->device->dp;
 	const struct abi_qp *wanted = &call->request.qp;
 	struct parts parts = {0};
-	struct hosted_qp *hosted;
+	struct qp_object *self;
+	struct dp_qp *dqp;
 
 	if (!check_shape(call, wanted) || !find_parts(call, wanted, &parts))
 		return;
-	hosted = object_create(call, &class);
-	if (!hosted)
+	self = object_create(call, &class);
+	if (!self)
 		return;
 
-	hosted->pq = least_loaded(device);
-	hosted->pq->qp_count++;
-	hosted->qpn = directory_pick(&device->qps);
-	assemble(hosted, wanted, &parts);
-	directory_set(&device->qps, hosted->qpn, hosted);
-	call->reply.qp.qpn = hosted->qpn;
-	call->reply.qp.worker = hosted->pq->worker->index;
+	dqp = &self->dqp;
+	dqp->client = call->client;
+	dqp->pq = least_loaded(device);
+	dqp->pq->qp_count++;
+	dqp->qpn = directory_pick(&device->qps);
+	assemble(self, wanted, &parts);
+	directory_set(&device->qps, dqp->qpn, dqp);
+	call->reply.qp.qpn = dqp->qpn;
+	call->reply.qp.worker = dqp->pq->index;
 }
 
 struct change {
-	struct hosted_qp *hosted;
+	struct dp_qp *dqp;
 	const struct abi_modify *modify;
 	const struct abi_address *address; /* NULL until the next hop is known */
 	const char *refusal;
@@ -171,7 +172,7 @@ static void modify_on_worker(void *arg)
 	struct change *change = arg;
 	const struct ibv_qp_attr *attr = &change->modify->attr;
 	const uint32_t mask = change->modify->mask;
-	struct qp *qp = &change->hosted->qp;
+	struct qp *qp = &change->dqp->qp;
 	const uint32_t remote_qpn =
 		mask & IBV_QP_DEST_QPN ? attr->dest_qp_num : qp->attr.dest_qp_num;
 	struct path path;
@@ -185,7 +186,7 @@ static void modify_on_worker(void *arg)
 		return;
 	}
 	qp_modify(qp, attr, mask, &path);
-	port_queue_schedule(change->hosted);
+	port_queue_schedule(change->dqp);
 	/* A flush has made completions, whose events can't wait for a round that may be held up. */
 	transport_notify(qp->transport);
 }
@@ -193,13 +194,13 @@ static void modify_on_worker(void *arg)
 static void modify(struct call *call, const struct abi_address *address)
 {
 	struct change change = {
-		.hosted = object_find(call, call->request.handle, OBJECT_QP),
+		.dqp = qp_find(call),
 		.modify = &call->request.modify,
 		.address = address,
 	};
 
-	if (change.hosted)
-		worker_call(change.hosted->pq->worker, modify_on_worker, &change);
+	if (change.dqp)
+		worker_call(change.dqp->pq->worker, modify_on_worker, &change);
 	if (change.refusal)
 		call_refuse(call, EINVAL, "%s", change.refusal);
 }
@@ -230,9 +231,9 @@ static void query_on_worker(void *arg)
 
 void qp_serve_query(struct call *call)
 {
-	const struct hosted_qp *hosted = object_find(call, call->request.handle, OBJECT_QP);
+	const struct dp_qp *dqp = qp_find(call);
 
-	if (hosted)
-		worker_call(hosted->pq->worker, query_on_worker,
-			    &(struct query){&hosted->qp, &call->reply.qp_attr});
+	if (dqp)
+		worker_call(dqp->pq->worker, query_on_worker,
+			    &(struct query){&dqp->qp, &call->reply.qp_attr});
 }

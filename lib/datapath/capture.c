@@ -105,14 +105,14 @@ static void toggle_tap(void *arg)
 
 static void toggle_taps(struct capture *capture)
 {
-	for (unsigned int i = 0; i < capture->device->queue_count; i++)
+	for (unsigned int i = 0; i < capture->device->dp.queue_count; i++)
 		worker_call(capture->taps[i].pq->worker, toggle_tap, &capture->taps[i]);
 }
 
 static struct capture *create(struct call *call, struct device *device)
 {
 	const int fd = abi_memory_create("uroce-capture",
-					 device->queue_count * sizeof(struct abi_capture_ring));
+					 device->dp.queue_count * sizeof(struct abi_capture_ring));
 	struct capture *capture;
 
 	if (!call_attach(call, fd))
@@ -127,10 +127,10 @@ static struct capture *create(struct call *call, struct device *device)
 	madvise(capture->rings, capture->size, MADV_POPULATE_WRITE);
 
 	capture->device = device;
-	for (unsigned int i = 0; i < device->queue_count; i++)
+	for (unsigned int i = 0; i < device->dp.queue_count; i++)
 		capture->taps[i] = (struct tap){
 			.ring = (struct abi_capture_ring *)capture->rings + i,
-			.pq = device->queues[i],
+			.pq = device->dp.queues[i],
 			.snap_len = RTE_MIN(call->request.capture.snap_len, ABI_CAPTURE_SNAP_MAX),
 		};
 	return capture;
@@ -147,7 +147,7 @@ void capture_serve_start(struct call *call)
 		call_refuse(call, EPERM,
 			    "a capture shows every client's data, so only the daemon's own user or "
 			    "root may take one");
-	else if (client->capture || device->queues[0]->tap)
+	else if (client->capture || device->dp.queues[0]->tap)
 		call_refuse(call, EBUSY, "another capture of that device is running");
 	else
 		client->capture = create(call, device);

@@ -52,18 +52,18 @@ static bool mind_loan(struct doorbell *doorbell, uint64_t now)
 		if (!answered)
 			move_to_lent_core(doorbell, now);
 		doorbell->loan_ends = monotonic_ns() + LOAN_NS;
-		doorbell->pq->worker->loans++;
+		doorbell->pq->waiter->loans++;
 	}
 	if (answered || now >= doorbell->loan_ends) {
 		doorbell->loan_ends = 0;
 		abi_loan_end(&doorbell->shared->loan, answered ? ABI_LOAN_REPAID : ABI_LOAN_WASTED);
 	} else {
-		worker_poll_until(doorbell->pq->worker, now + 1);
+		waiter_poll_until(doorbell->pq->waiter, now + 1);
 	}
 	return is_new;
 }
 
-bool doorbell_answer(struct doorbell *doorbell, uint64_t now)
+bool doorbell_poll(struct doorbell *doorbell, uint64_t now)
 {
 	/* Read first, so that the ring that came before the loan is seen too. */
 	const uint32_t loan = atomic_load_explicit(&doorbell->shared->loan, memory_order_acquire);
@@ -80,10 +80,7 @@ bool doorbell_answer(struct doorbell *doorbell, uint64_t now)
 
 void doorbell_invite_loans(struct doorbell *doorbell)
 {
-	const struct worker *worker = doorbell->pq->worker;
-
-	doorbell->borrows = worker->drive == DRIVE_THREAD && worker->cpu < 0 &&
-			    !worker->busy_poll && worker->cpu_count == LOAN_CPUS;
+	doorbell->borrows = doorbell->pq->waiter->cpu_count == LOAN_CPUS;
 	if (doorbell->borrows)
 		atomic_store(&doorbell->shared->loan, ABI_LOAN_REPAID);
 }

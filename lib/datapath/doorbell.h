@@ -23,7 +23,7 @@ struct doorbell {
 };
 
 /* Schedules the QPs that have rung, and minds a loan. Returns true if there was anything new. */
-bool doorbell_answer(struct doorbell *doorbell, uint64_t now);
+bool doorbell_poll(struct doorbell *doorbell, uint64_t now);
 
 /* Asks the client to lend its core, if the worker may need it. */
 void doorbell_invite_loans(struct doorbell *doorbell);

@@ -2,9 +2,12 @@
 /* QP 1, which carries management datagrams between the workers and the control thread. */
 #pragma once
 
-#include "datapath/port_queue.h"
+#include "transport/context.h"
 
 #define GSI_MAD_LEN 256
+
+struct event_base;
+struct gsi;
 
 struct gsi_datagram {
 	struct ip_addr src;
@@ -16,21 +19,17 @@ struct gsi_datagram {
 	uint8_t mad[GSI_MAD_LEN];
 };
 
-typedef void gsi_handler(void *arg, struct device *device, const struct gsi_datagram *datagram);
+typedef void gsi_handler(void *arg, const struct gsi_datagram *datagram);
 
 size_t gsi_memory(void);
 
-/* Returns 0 or -ENOMEM. */
-int gsi_open(struct device *device);
-void gsi_close(struct device *device);
+/* Returns 0 or -ENOMEM. gsi_close() is due either way. */
+int gsi_open(struct event_base *events, unsigned int device_index, struct gsi **gsi);
+void gsi_close(struct gsi *gsi);
 
 /* The handler is called on the control thread. With none, datagrams are dropped. */
-void gsi_set_handler(struct device *device, gsi_handler *handler, void *arg);
-
-/* From the control thread. Returns 0, -EADDRNOTAVAIL for a GID that is gone, or -ENOBUFS. */
-int gsi_send(struct device *device, const struct abi_address *address,
-	     const uint8_t mad[GSI_MAD_LEN]);
+void gsi_set_handler(struct gsi *gsi, gsi_handler *handler, void *arg);
 
 /* From a worker: a verified packet for QP 1. */
-void gsi_receive(struct port_queue *pq, const struct rte_mbuf *frame, const struct packet *packet,
-		 uint8_t gid_index);
+void gsi_receive(const struct gsi *gsi, struct transport *transport, const struct rte_mbuf *frame,
+		 const struct packet *packet, uint8_t gid_index);

@@ -117,8 +117,8 @@ static struct impairers *create_impairers(const struct pools *pools)
 
 static int equip_port_queues(struct device *device, struct error *error)
 {
-	for (unsigned int i = 0; i < device->queue_count; i++) {
-		struct port_queue *pq = device->queues[i];
+	for (unsigned int i = 0; i < device->dp.queue_count; i++) {
+		struct port_queue *pq = device->dp.queues[i];
 
 		if (!pq->impairers)
 			pq->impairers = create_impairers(&device->engine->pools);
@@ -133,7 +133,8 @@ static void follow_device(void *arg)
 	struct port_queue *pq = arg;
 
 	for (enum stream i = 0; i < STREAMS; i++)
-		impairer_follow(&pq->impairers->streams[i], pq->device->impairment,
+		impairer_follow(&pq->impairers->streams[i],
+				container_of(pq->device, struct device, dp)->impairment,
 				pq->worker->index * STREAMS + i);
 	pq->impairers->passed = pq->transport.to_port.count;
 	pq->impaired = true;
@@ -155,8 +156,8 @@ int impair_device(struct device *device, const char *text, struct error *error)
 		return result;
 	}
 	device->impairment = impairment;
-	for (unsigned int i = 0; i < device->queue_count; i++)
-		worker_call(device->queues[i]->worker, follow_device, device->queues[i]);
+	for (unsigned int i = 0; i < device->dp.queue_count; i++)
+		worker_call(device->dp.queues[i]->worker, follow_device, device->dp.queues[i]);
 	free(old);
 	engine_log(device->engine, "%s: impairment: %s", device->config->name, impairment->text);
 	return 0;
@@ -164,8 +165,8 @@ int impair_device(struct device *device, const char *text, struct error *error)
 
 void impair_close(struct device *device)
 {
-	for (unsigned int i = 0; i < device->queue_count; i++) {
-		struct impairers *impairers = device->queues[i]->impairers;
+	for (unsigned int i = 0; i < device->dp.queue_count; i++) {
+		struct impairers *impairers = device->dp.queues[i]->impairers;
 
 		for (enum stream stream = 0; impairers && stream < STREAMS; stream++)
 			impairer_clear(&impairers->streams[stream]);
@@ -192,9 +193,9 @@ static void add_counters(void *arg)
 void impair_read_counters(struct device *device, uint64_t counters[IMPAIR_COUNTERS])
 {
 	memset(counters, 0, IMPAIR_COUNTERS * sizeof(counters[0]));
-	for (unsigned int i = 0; device->impairment && i < device->queue_count; i++)
-		worker_inspect(device->queues[i]->worker, add_counters,
-			       &(struct impair_tally){device->queues[i]->impairers, counters});
+	for (unsigned int i = 0; device->impairment && i < device->dp.queue_count; i++)
+		worker_inspect(device->dp.queues[i]->worker, add_counters,
+			       &(struct impair_tally){device->dp.queues[i]->impairers, counters});
 }
 
 void impair_serve(struct call *call)

@@ -4,26 +4,26 @@
 #include <rte_ring.h>
 #include <stdlib.h>
 
-#include "control/device.h"
 #include "datapath/capture.h"
 #include "datapath/impair.h"
+#include "net/port.h"
 
-#define HANDOVER_SLOTS 4096
+#define REDIRECT_SLOTS 4096
 
 bool port_queue_inject(struct port_queue *pq, struct rte_mbuf *frame, bool local)
 {
-	struct port_queue *gateway = pq->gateway;
+	struct port_queue *tx_queue = pq->tx_queue;
 
 	frame->port = CAPTURE_UNSEEN;
-	if (rte_ring_enqueue(local ? gateway->handed_in : gateway->handed_out, frame) != 0) {
+	if (rte_ring_enqueue(local ? tx_queue->rx_redirect : tx_queue->tx_redirect, frame) != 0) {
 		rte_pktmbuf_free(frame);
 		return false;
 	}
-	worker_wake(gateway->worker);
+	waiter_wake(tx_queue->waiter);
 	return true;
 }
 
-bool port_queue_is_held_up(const struct port_queue *pq)
+bool port_queue_is_blocked(const struct port_queue *pq)
 {
 	return pq->transport.to_port.count || !TAILQ_EMPTY(&pq->ready);
 }
@@ -35,59 +35,58 @@ uint64_t port_queue_deadline(const struct port_queue *pq)
 
 bool port_queue_prepare_sleep(struct port_queue *pq)
 {
-	return !port_queue_is_direct(pq) || port_prepare_sleep(pq->device->port, pq->worker->index);
+	return !port_queue_is_direct(pq) || port_prepare_sleep(pq->device->port, pq->index);
 }
 
 void port_queue_resume(struct port_queue *pq)
 {
 	if (port_queue_is_direct(pq))
-		port_resume(pq->device->port, pq->worker->index);
+		port_resume(pq->device->port, pq->index);
 }
 
 size_t port_queue_memory(void)
 {
-	return 2 * (size_t)rte_ring_get_memsize(HANDOVER_SLOTS);
+	return 2 * (size_t)rte_ring_get_memsize(REDIRECT_SLOTS);
 }
 
 static struct rte_ring *create_ring(const struct port_queue *pq, const char *purpose)
 {
 	char name[RTE_RING_NAMESIZE];
 
-	snprintf(name, sizeof(name), "uroce_%s_%u_%u", purpose, pq->device->index,
-		 pq->worker->index);
-	return rte_ring_create(name, HANDOVER_SLOTS, SOCKET_ID_ANY, RING_F_SC_DEQ);
+	snprintf(name, sizeof(name), "uroce_%s_%u_%u", purpose, pq->device->index, pq->index);
+	return rte_ring_create(name, REDIRECT_SLOTS, SOCKET_ID_ANY, RING_F_SC_DEQ);
 }
 
 static void schedule_qp(struct qp *qp)
 {
-	port_queue_schedule(container_of(qp, struct hosted_qp, qp));
+	port_queue_schedule(container_of(qp, struct dp_qp, qp));
 }
 
-struct port_queue *port_queue_create(struct device *device, struct worker *worker,
-				     const struct pools *pools)
+struct port_queue *port_queue_create(struct dp_device *device, struct waiter *waiter,
+				     struct wheel *wheel, const struct pools *pools)
 {
+	const unsigned int index = device->queue_count;
 	const unsigned int queues = port_abilities(device->port)->queues;
 	struct port_queue *pq = aligned_alloc(alignof(struct port_queue), sizeof(*pq));
 	int wake_fd;
 
 	if (!pq)
 		return NULL;
-	*pq = (struct port_queue){.device = device, .worker = worker};
-	pq->gateway = worker->index < queues ? pq : device->queues[worker->index % queues];
-	pq->handed_in = create_ring(pq, "in");
-	pq->handed_out = create_ring(pq, "out");
+	*pq = (struct port_queue){
+		.device = device, .index = index, .waiter = waiter, .wheel = wheel};
+	pq->tx_queue = index < queues ? pq : device->queues[index % queues];
+	pq->rx_redirect = create_ring(pq, "in");
+	pq->tx_redirect = create_ring(pq, "out");
 	TAILQ_INIT(&pq->ready);
 
-	wake_fd = port_queue_is_direct(pq) ? port_wake_fd(device->port, worker->index) : -1;
-	if (!pq->handed_in || !pq->handed_out || transport_init(&pq->transport, pools) ||
-	    (wake_fd >= 0 && worker_watch(worker, wake_fd))) {
+	wake_fd = port_queue_is_direct(pq) ? port_wake_fd(device->port, index) : -1;
+	if (!pq->rx_redirect || !pq->tx_redirect || transport_init(&pq->transport, pools) ||
+	    (wake_fd >= 0 && waiter_watch(waiter, wake_fd))) {
 		port_queue_destroy(pq);
 		return NULL;
 	}
 	pq->transport.on_ready = schedule_qp;
-	/* An engine inside a program may end with it at any moment, and must owe no ACK then. */
-	pq->transport.delays_acks = worker->drive == DRIVE_THREAD && !worker->busy_poll;
-	worker->queues[worker->queue_count++] = pq;
+	device->queues[device->queue_count++] = pq;
 	return pq;
 }
 
@@ -102,8 +101,8 @@ static void destroy_ring(struct rte_ring *ring)
 
 void port_queue_destroy(struct port_queue *pq)
 {
-	destroy_ring(pq->handed_in);
-	destroy_ring(pq->handed_out);
+	destroy_ring(pq->rx_redirect);
+	destroy_ring(pq->tx_redirect);
 	transport_fini(&pq->transport);
 	free(pq);
 }

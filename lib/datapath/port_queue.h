@@ -2,46 +2,32 @@
 /*
  * One worker's share of one device: the QPs that it owns there, and a queue of the port if there
  * are enough to go round. A frame that reaches the wrong worker, or that must leave by another's
- * queue, is handed over through a ring.
+ * queue, is redirected through a ring.
  */
 #pragma once
 
-#include "control/object.h"
-#include "datapath/meter.h"
-#include "datapath/worker.h"
-#include "transport/qp.h"
+#include "datapath/device.h"
+#include "datapath/qp.h"
+#include "datapath/wait.h"
 
-struct device;
 struct impairers;
-struct membership;
 struct rte_ring;
 struct tap;
-
-struct hosted_qp {
-	/* Any worker may read these three, so they stay apart from what the owner writes. */
-	struct object object;
-	struct port_queue *pq;
-	uint32_t qpn;
-
-	struct object *uses[6]; /* its domain, queues and segments; the control thread's */
-
-	alignas(CACHE_LINE) TAILQ_ENTRY(hosted_qp) ready_link;
-	bool ready;
-	struct meter meter; /* what each turn touches of it shares this line */
-	struct timer timer;
-	struct qp qp;
-};
+struct worker;
 
 struct port_queue {
-	struct device *device;
+	struct dp_device *device;
+	unsigned int index; /* the worker's, which is also that of its queue on the port */
 	struct worker *worker;
-	struct port_queue *gateway; /* whose port queue it transmits on: itself if it has one */
-	struct rte_ring *handed_in;
-	struct rte_ring *handed_out;
-	unsigned int qp_count; /* the control thread's */
+	struct waiter *waiter;
+	struct wheel *wheel;
+	struct port_queue *tx_queue;  /* Itself, unless the port has too few queues. */
+	struct rte_ring *rx_redirect; /* Frames for our QPs that another worker received. */
+	struct rte_ring *tx_redirect; /* Frames that other threads want us to transmit. */
+	unsigned int qp_count;	      /* the control thread's */
 
-	alignas(CACHE_LINE) TAILQ_HEAD(, hosted_qp) ready;
-	LIST_HEAD(, membership) memberships;
+	alignas(CACHE_LINE) TAILQ_HEAD(, dp_qp) ready;
+	LIST_HEAD(, dp_membership) memberships;
 	struct tap *tap;	/* while the device is being captured */
 	uint64_t refused_since; /* when the port stopped taking frames, or 0 */
 	uint64_t bursts;	/* received */
@@ -55,15 +41,15 @@ struct port_queue {
 
 static inline bool port_queue_is_direct(const struct port_queue *pq)
 {
-	return pq->gateway == pq;
+	return pq->tx_queue == pq;
 }
 
 /* How much of DPDK's memory a port queue takes. */
 size_t port_queue_memory(void);
 
-/* The device's earlier port queues must exist. Returns NULL when out of memory. */
-struct port_queue *port_queue_create(struct device *device, struct worker *worker,
-				     const struct pools *pools);
+/* Adds the device's next port queue. Returns NULL when out of memory. */
+struct port_queue *port_queue_create(struct dp_device *device, struct waiter *waiter,
+				     struct wheel *wheel, const struct pools *pools);
 void port_queue_destroy(struct port_queue *pq);
 
 /* From any thread: sends a frame from outside a context. Frees it and returns false if it can't. */
@@ -77,24 +63,24 @@ void port_queue_doorbell(struct port_queue *pq, const struct client *client, uin
 void port_queue_expire(struct timer *timer);
 
 /* Gives the QP a turn in the next port_queue_transmit(). */
-static inline void port_queue_schedule(struct hosted_qp *hosted)
+static inline void port_queue_schedule(struct dp_qp *dqp)
 {
-	if (!hosted->ready)
-		TAILQ_INSERT_TAIL(&hosted->pq->ready, hosted, ready_link);
-	hosted->ready = true;
+	if (!dqp->ready)
+		TAILQ_INSERT_TAIL(&dqp->pq->ready, dqp, ready_link);
+	dqp->ready = true;
 }
 
-static inline void port_queue_deliver(struct hosted_qp *hosted, const struct packet *packet)
+static inline void port_queue_deliver(struct dp_qp *dqp, const struct packet *packet)
 {
-	hosted->meter.bytes.received += packet->payload_len;
-	qp_receive(&hosted->qp, packet);
-	port_queue_schedule(hosted);
+	dqp->meter.bytes.received += packet->payload_len;
+	qp_receive(&dqp->qp, packet);
+	port_queue_schedule(dqp);
 }
 
-void port_queue_forget(struct hosted_qp *hosted);
+void port_queue_forget(struct dp_qp *dqp);
 
 /* True if it has work that must wait for something that won't signal. */
-bool port_queue_is_held_up(const struct port_queue *pq);
+bool port_queue_is_blocked(const struct port_queue *pq);
 
 /* When it next has work that is not on a timer, or UINT64_MAX. */
 uint64_t port_queue_deadline(const struct port_queue *pq);

@@ -3,12 +3,11 @@
 #include <rte_prefetch.h>
 #include <rte_ring.h>
 
-#include "control/device.h"
-#include "control/multicast.h"
 #include "datapath/capture.h"
 #include "datapath/gsi.h"
 #include "datapath/impair.h"
 #include "datapath/port_queue.h"
+#include "net/port.h"
 
 #define RECEIVE_BURST 64
 /* So many frames with no pause and no post are a stream, whose sender should not have to wake us.
@@ -18,48 +17,64 @@
 #define STREAM_POLL_NS 150000
 
 /* Among thousands, a QP is not in the cache, and its lines had better be missed all at once. */
-static void prefetch_qp(const struct hosted_qp *hosted)
+static void prefetch_qp(const struct dp_qp *dqp)
 {
-	for (size_t at = 0; at < offsetof(struct hosted_qp, qp.responder.receive.sges);
+	for (size_t at = 0; at < offsetof(struct dp_qp, qp.responder.receive.sges);
 	     at += CACHE_LINE)
-		rte_prefetch0((const uint8_t *)hosted + at);
+		rte_prefetch0((const uint8_t *)dqp + at);
 }
 
-static struct hosted_qp *find_qp(struct port_queue *pq, uint32_t qpn)
+static struct dp_qp *find_qp(struct port_queue *pq, uint32_t qpn)
 {
-	struct hosted_qp *hosted = directory_get(&pq->device->qps, qpn);
+	struct dp_qp *dqp = directory_get(&pq->device->qps, qpn);
 
-	if (hosted && qpn != pq->last_found)
-		prefetch_qp(hosted);
+	if (dqp && qpn != pq->last_found)
+		prefetch_qp(dqp);
 	pq->last_found = qpn;
-	return hosted && hosted->qpn == qpn ? hosted : NULL;
+	return dqp && dqp->qpn == qpn ? dqp : NULL;
 }
 
 /* The other port queue takes a reference of its own. */
-static void hand_over(struct port_queue *from, struct port_queue *to, struct rte_mbuf *frame)
+static void redirect(struct port_queue *from, struct port_queue *to, struct rte_mbuf *frame)
 {
 	rte_mbuf_refcnt_update(frame, 1);
-	if (rte_ring_enqueue(to->handed_in, frame) == 0) {
-		worker_wake(to->worker);
+	if (rte_ring_enqueue(to->rx_redirect, frame) == 0) {
+		waiter_wake(to->waiter);
 	} else {
 		rte_mbuf_refcnt_update(frame, -1);
 		transport_count(&from->transport, COUNTER_rx_queue_full);
 	}
 }
 
+static void deliver_multicast(struct port_queue *pq, const struct packet *packet)
+{
+	const struct dp_membership *membership;
+	bool wanted = false;
+
+	LIST_FOREACH(membership, &pq->memberships, link) {
+		if (packet->headers.dest_qpn == MULTICAST_QPN &&
+		    ip_equal(&membership->group, &packet->dst)) {
+			port_queue_deliver(membership->dqp, packet);
+			wanted = true;
+		}
+	}
+	if (!wanted)
+		transport_count(&pq->transport, COUNTER_rx_no_member);
+}
+
 /* Members may be on any worker, so each gets the frame. */
 static void dispatch_multicast(struct port_queue *pq, struct rte_mbuf *frame,
-			       const struct packet *packet, bool handed)
+			       const struct packet *packet, bool redirected)
 {
-	const struct device *device = pq->device;
+	const struct dp_device *device = pq->device;
 
 	if (!transport_verify(&pq->transport, packet))
 		return;
-	for (unsigned int i = 0; !handed && i < device->queue_count; i++) {
+	for (unsigned int i = 0; !redirected && i < device->queue_count; i++) {
 		if (device->queues[i] != pq)
-			hand_over(pq, device->queues[i], frame);
+			redirect(pq, device->queues[i], frame);
 	}
-	multicast_deliver(pq, packet);
+	deliver_multicast(pq, packet);
 }
 
 static void dispatch_unowned(struct port_queue *pq, const struct rte_mbuf *frame,
@@ -71,63 +86,64 @@ static void dispatch_unowned(struct port_queue *pq, const struct rte_mbuf *frame
 	if (gid_index < 0)
 		transport_count(transport, COUNTER_rx_wrong_address);
 	else if (packet->headers.dest_qpn == GSI_QPN)
-		gsi_receive(pq, frame, packet, (uint8_t)gid_index);
+		gsi_receive(pq->device->gsi, transport, frame, packet, (uint8_t)gid_index);
 	else
 		transport_count(transport, COUNTER_rx_unknown_qp);
 }
 
-static void dispatch_owned(struct hosted_qp *hosted, const struct packet *packet)
+static void dispatch_owned(struct dp_qp *dqp, const struct packet *packet)
 {
-	struct transport *transport = &hosted->pq->transport;
+	struct transport *transport = &dqp->pq->transport;
 
 	/* A connected QP checks both addresses itself. */
-	if (hosted->qp.type == IBV_QPT_UD &&
+	if (dqp->qp.type == IBV_QPT_UD &&
 	    link_find_gid(&transport->link, &packet->dst, packet->vlan_tci) < 0) {
 		transport_count(transport, COUNTER_rx_wrong_address);
 		return;
 	}
-	port_queue_deliver(hosted, packet);
+	port_queue_deliver(dqp, packet);
 }
 
 /* The owner checks the ICRC, so that the work of summing is spread with the QPs. */
-static void dispatch(struct port_queue *pq, struct rte_mbuf *frame, bool handed)
+static void dispatch(struct port_queue *pq, struct rte_mbuf *frame, bool redirected)
 {
-	struct hosted_qp *hosted;
+	struct dp_qp *dqp;
 	struct packet packet;
 
 	if (unlikely(!transport_parse(&pq->transport, frame, &packet)))
 		return;
-	hosted = find_qp(pq, packet.headers.dest_qpn);
+	dqp = find_qp(pq, packet.headers.dest_qpn);
 
 	if (unlikely(ip_is_multicast(&packet.dst)))
-		dispatch_multicast(pq, frame, &packet, handed);
-	else if (hosted && hosted->pq != pq)
-		hand_over(pq, hosted->pq, frame);
+		dispatch_multicast(pq, frame, &packet, redirected);
+	else if (dqp && dqp->pq != pq)
+		redirect(pq, dqp->pq, frame);
 	else if (unlikely(!transport_verify(&pq->transport, &packet)))
 		return;
-	else if (likely(hosted))
-		dispatch_owned(hosted, &packet);
+	else if (likely(dqp))
+		dispatch_owned(dqp, &packet);
 	else
 		dispatch_unowned(pq, frame, &packet);
 }
 
-static bool take_burst(struct port_queue *pq, struct rte_mbuf **frames, uint32_t count, bool handed)
+static bool take_burst(struct port_queue *pq, struct rte_mbuf **frames, uint32_t count,
+		       bool redirected)
 {
 	struct transport *transport = &pq->transport;
 
 	if (!count)
 		return false;
 	if (unlikely(pq->tap))
-		capture_received(pq->tap, frames, count, handed);
+		capture_received(pq->tap, frames, count, redirected);
 	/* An RNR wait counts from now, which must not be before its NAK was sent. */
 	transport->now = monotonic_ns();
 	pq->bursts++;
 	for (uint32_t i = 0; i < count; i++) {
-		if (!handed) {
+		if (!redirected) {
 			transport_count(transport, COUNTER_rx_packets);
 			transport->counters[COUNTER_rx_bytes] += frames[i]->pkt_len;
 		}
-		dispatch(pq, frames[i], handed);
+		dispatch(pq, frames[i], redirected);
 	}
 	transport_flush_writes(transport);
 	rte_pktmbuf_free_bulk(frames, count);
@@ -142,12 +158,12 @@ static void follow_stream(struct port_queue *pq, uint32_t frames)
 		pq->streamed = 0;
 	pq->streamed += frames;
 	pq->streamed_at = now;
-	if (pq->streamed >= STREAM_FRAMES && pq->worker->cpu_count > 1)
-		worker_poll_until(pq->worker, monotonic_ns() + STREAM_POLL_NS);
+	if (pq->streamed >= STREAM_FRAMES && pq->waiter->cpu_count > 1)
+		waiter_poll_until(pq->waiter, monotonic_ns() + STREAM_POLL_NS);
 }
 
 /* These three count it as work even if an impairment swallows a whole burst: more may wait. */
-static bool receive_turning(struct port_queue *pq)
+static bool receive_loopback(struct port_queue *pq)
 {
 	struct frame_queue *queue = &pq->transport.to_self;
 	bool worked = queue->count > 0;
@@ -162,8 +178,7 @@ static bool receive_turning(struct port_queue *pq)
 static bool receive_from_port(struct port_queue *pq)
 {
 	struct rte_mbuf *frames[RECEIVE_BURST];
-	const uint32_t arrived =
-		port_receive(pq->device->port, pq->worker->index, frames, RECEIVE_BURST);
+	const uint32_t arrived = port_receive(pq->device->port, pq->index, frames, RECEIVE_BURST);
 	uint32_t count = arrived;
 	bool worked;
 
@@ -175,11 +190,11 @@ static bool receive_from_port(struct port_queue *pq)
 	return worked || arrived;
 }
 
-static bool receive_handed(struct port_queue *pq)
+static bool receive_redirected(struct port_queue *pq)
 {
 	struct rte_mbuf *frames[RECEIVE_BURST];
 	uint32_t count =
-		rte_ring_sc_dequeue_burst(pq->handed_in, (void **)frames, RECEIVE_BURST, NULL);
+		rte_ring_sc_dequeue_burst(pq->rx_redirect, (void **)frames, RECEIVE_BURST, NULL);
 
 	if (!count)
 		return false;
@@ -194,20 +209,20 @@ bool port_queue_receive(struct port_queue *pq, uint64_t now)
 	bool worked;
 
 	pq->transport.now = RTE_MAX(pq->transport.now, now);
-	worked = receive_turning(pq);
+	worked = receive_loopback(pq);
 	if (port_queue_is_direct(pq))
 		worked |= receive_from_port(pq);
-	return receive_handed(pq) || worked;
+	return receive_redirected(pq) || worked;
 }
 
 void port_queue_doorbell(struct port_queue *pq, const struct client *client, uint32_t qpn)
 {
-	struct hosted_qp *hosted = find_qp(pq, qpn);
+	struct dp_qp *dqp = find_qp(pq, qpn);
 
 	pq->streamed = 0;
 	/* The QP may have been destroyed since it rang. */
-	if (hosted && hosted->object.client == client && hosted->pq == pq) {
-		qp_doorbell(&hosted->qp);
-		port_queue_schedule(hosted);
+	if (dqp && dqp->client == client && dqp->pq == pq) {
+		qp_doorbell(&dqp->qp);
+		port_queue_schedule(dqp);
 	}
 }

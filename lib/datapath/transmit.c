@@ -2,37 +2,37 @@
 /* Giving a port queue's QPs their turns, and their frames to the port. */
 #include <rte_ring.h>
 
-#include "control/device.h"
 #include "datapath/capture.h"
 #include "datapath/impair.h"
 #include "datapath/port_queue.h"
 #include "mem/mapping.h"
+#include "net/port.h"
 
 /* The most frames that one QP makes before the next has its turn. */
-#define TURN_FRAMES 64U
+#define QP_QUANTUM 64U
 /* Turns that make no frame, such as those after an ACK, are bounded too. */
-#define ROUND_TURNS 256
+#define ROUND_QPS 256
 #define STALL_NS 500000000
 
 void port_queue_expire(struct timer *timer)
 {
-	struct hosted_qp *hosted = container_of(timer, struct hosted_qp, timer);
+	struct dp_qp *dqp = container_of(timer, struct dp_qp, timer);
 
-	qp_expire(&hosted->qp);
-	port_queue_schedule(hosted);
+	qp_expire(&dqp->qp);
+	port_queue_schedule(dqp);
 }
 
-static void unschedule(struct hosted_qp *hosted)
+static void unschedule(struct dp_qp *dqp)
 {
-	if (hosted->ready)
-		TAILQ_REMOVE(&hosted->pq->ready, hosted, ready_link);
-	hosted->ready = false;
+	if (dqp->ready)
+		TAILQ_REMOVE(&dqp->pq->ready, dqp, ready_link);
+	dqp->ready = false;
 }
 
-void port_queue_forget(struct hosted_qp *hosted)
+void port_queue_forget(struct dp_qp *dqp)
 {
-	unschedule(hosted);
-	timer_cancel(&hosted->timer);
+	unschedule(dqp);
+	timer_cancel(&dqp->timer);
 }
 
 static uint16_t transmit(struct port_queue *pq, struct rte_mbuf **frames, uint16_t count)
@@ -41,9 +41,9 @@ static uint16_t transmit(struct port_queue *pq, struct rte_mbuf **frames, uint16
 	uint16_t taken;
 
 	if (likely(!tap))
-		return port_transmit(pq->device->port, pq->worker->index, frames, count);
+		return port_transmit(pq->device->port, pq->index, frames, count);
 	capture_offered(tap, frames, count);
-	taken = port_transmit(pq->device->port, pq->worker->index, frames, count);
+	taken = port_transmit(pq->device->port, pq->index, frames, count);
 	capture_taken(tap, taken);
 	return taken;
 }
@@ -105,9 +105,9 @@ static bool flush_frames(struct port_queue *pq)
 		drop_revoked(pq);
 		taken = transmit(pq, queue->frames, (uint16_t)queue->count);
 	} else {
-		taken = rte_ring_enqueue_burst(pq->gateway->handed_out, (void **)queue->frames,
+		taken = rte_ring_enqueue_burst(pq->tx_queue->tx_redirect, (void **)queue->frames,
 					       queue->count, NULL);
-		worker_wake(pq->gateway->worker);
+		waiter_wake(pq->tx_queue->waiter);
 	}
 	queue->count -= taken;
 	memmove(queue->frames, queue->frames + taken, queue->count * sizeof(struct rte_mbuf *));
@@ -128,52 +128,51 @@ static bool flush_impaired_frames(struct port_queue *pq)
 }
 
 /* Leaves half the room, so that other workers' frames can't shut out our own QPs. */
-static void collect_handed_frames(struct port_queue *pq)
+static void collect_redirected(struct port_queue *pq)
 {
 	struct frame_queue *queue = &pq->transport.to_port;
 
 	queue->count +=
-		rte_ring_sc_dequeue_burst(pq->handed_out, (void **)queue->frames + queue->count,
+		rte_ring_sc_dequeue_burst(pq->tx_redirect, (void **)queue->frames + queue->count,
 					  (TX_BATCH - queue->count) / 2, NULL);
 }
 
 /* Returns false if the QP wanted to go on but could do nothing. */
-static bool take_turn(struct port_queue *pq, struct hosted_qp *hosted)
+static bool serve_qp(struct port_queue *pq, struct dp_qp *dqp)
 {
-	struct qp *qp = &hosted->qp;
+	struct qp *qp = &dqp->qp;
 	const uint64_t frames_before = pq->transport.counters[COUNTER_tx_packets];
 	const uint64_t payload_before = transport_payload_sent(&pq->transport);
 	const uint32_t completed_before = qp->sq.completed;
-	const bool again = qp_transmit(qp, RTE_MIN(transport_room(&pq->transport), TURN_FRAMES));
+	const bool again = qp_transmit(qp, RTE_MIN(transport_room(&pq->transport), QP_QUANTUM));
 	const uint64_t deadline = qp_deadline(qp);
 
-	hosted->meter.bytes.sent += transport_payload_sent(&pq->transport) - payload_before;
-	meter_tick(&hosted->meter, pq->transport.now);
-	unschedule(hosted);
+	dqp->meter.bytes.sent += transport_payload_sent(&pq->transport) - payload_before;
+	meter_tick(&dqp->meter, pq->transport.now);
+	unschedule(dqp);
 	if (again)
-		port_queue_schedule(hosted);
+		port_queue_schedule(dqp);
 	if (deadline)
-		wheel_set(&pq->worker->wheel, &hosted->timer, deadline);
+		wheel_set(pq->wheel, &dqp->timer, deadline);
 	return !again || pq->transport.counters[COUNTER_tx_packets] != frames_before ||
 	       qp->sq.completed != completed_before;
 }
 
 bool port_queue_transmit(struct port_queue *pq)
 {
-	const struct hosted_qp *first_starved = NULL;
+	const struct dp_qp *first_starved = NULL;
 	bool worked = false;
 
-	collect_handed_frames(pq);
-	for (unsigned int turn = 0; turn < ROUND_TURNS; turn++) {
-		struct hosted_qp *hosted = TAILQ_FIRST(&pq->ready);
+	collect_redirected(pq);
+	for (unsigned int turn = 0; turn < ROUND_QPS; turn++) {
+		struct dp_qp *dqp = TAILQ_FIRST(&pq->ready);
 
-		if (!hosted || hosted == first_starved ||
-		    transport_room(&pq->transport) < TURN_FRAMES / 2)
+		if (!dqp || dqp == first_starved || transport_room(&pq->transport) < QP_QUANTUM / 2)
 			break;
-		if (take_turn(pq, hosted))
+		if (serve_qp(pq, dqp))
 			worked = true;
 		else if (!first_starved)
-			first_starved = hosted;
+			first_starved = dqp;
 	}
 	worked |= unlikely(pq->impaired) ? flush_impaired_frames(pq) : flush_frames(pq);
 	transport_notify(&pq->transport);

@@ -13,7 +13,6 @@
 #include <unistd.h>
 
 #include "abi/shared_memory.h"
-#include "control/device.h"
 #include "datapath/port_queue.h"
 #include "dpdk/eal.h"
 #include "port/ethdev/external.h"
@@ -38,14 +37,6 @@
 #define STUCK_NS (2 * NS_PER_SECOND)
 #define STUCK_POLL_NS 10000000ULL
 
-uint64_t monotonic_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
-}
-
 static struct timespec as_timespec(uint64_t ns)
 {
 	return (struct timespec){(time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND)};
@@ -68,7 +59,7 @@ static bool serve_call(struct worker *worker)
 static void begin_round(struct worker *worker, uint64_t now)
 {
 	atomic_store_explicit(&worker->round_began_at, now, memory_order_relaxed);
-	if (worker->drive != DRIVE_THREAD)
+	if (worker->mode != WORKER_THREAD)
 		atomic_store_explicit(&worker->progress->thread, pthread_self(),
 				      memory_order_relaxed);
 	atomic_store(&worker->progress->sequence, 2 * ++worker->rounds - 1);
@@ -96,7 +87,7 @@ static bool run_round(struct worker *worker, uint64_t now)
 	while ((timer = wheel_pop(&worker->wheel, now)))
 		port_queue_expire(timer);
 	LIST_FOREACH(doorbell, &worker->doorbells, link)
-		worked |= doorbell_answer(doorbell, now);
+		worked |= doorbell_poll(doorbell, now);
 	for (unsigned int i = 0; i < worker->queue_count; i++)
 		worked |= port_queue_transmit(worker->queues[i]);
 	end_round(worker);
@@ -111,7 +102,7 @@ static bool announce_sleep(struct worker *worker)
 	bool signalled = true;
 	struct doorbell *doorbell;
 
-	atomic_store_explicit(&worker->asleep, true, memory_order_relaxed);
+	atomic_store_explicit(&worker->waiter.asleep, true, memory_order_relaxed);
 	LIST_FOREACH(doorbell, &worker->doorbells, link)
 		signalled &= abi_doorbell_announce_sleep(doorbell->shared);
 	for (unsigned int i = 0; i < worker->queue_count; i++)
@@ -123,7 +114,7 @@ static bool announce_sleep(struct worker *worker)
 /* The clients' flags stay set: clearing them all costs more than one needless write each. */
 static void announce_awake(struct worker *worker)
 {
-	atomic_store_explicit(&worker->asleep, false, memory_order_relaxed);
+	atomic_store_explicit(&worker->waiter.asleep, false, memory_order_relaxed);
 	for (unsigned int i = 0; i < worker->queue_count; i++)
 		port_queue_resume(worker->queues[i]);
 }
@@ -142,7 +133,7 @@ static void set_alarm(struct worker *worker, uint64_t now, uint64_t deadline)
 static bool is_held_up(const struct worker *worker)
 {
 	for (unsigned int i = 0; i < worker->queue_count; i++) {
-		if (port_queue_is_held_up(worker->queues[i]))
+		if (port_queue_is_blocked(worker->queues[i]))
 			return true;
 	}
 	return false;
@@ -171,9 +162,9 @@ static uint64_t takeover_time(const struct worker *worker, uint64_t now)
 /* Takes the lock, once the program has stopped running rounds. Nothing signals us meanwhile. */
 static void stand_by(struct worker *worker)
 {
-	const uint64_t since = worker->drive == DRIVE_ASSISTED ? monotonic_ns() : 0;
+	const uint64_t since = worker->mode == WORKER_ASSISTED ? monotonic_ns() : 0;
 
-	atomic_store(&worker->asleep, false);
+	atomic_store(&worker->waiter.asleep, false);
 	if (!since || since < worker->wary_until) {
 		pthread_mutex_lock(&worker->lock);
 		return;
@@ -201,7 +192,7 @@ static void wait_for_work(struct worker *worker, uint64_t now, uint64_t nap)
 	set_alarm(worker, now, nap && (!timers || now + nap < timers) ? now + nap : timers);
 	worker->sleeps++;
 	pthread_mutex_unlock(&worker->lock);
-	epoll_wait(worker->epoll_fd, signals, RTE_DIM(signals), -1);
+	epoll_wait(worker->waiter.epoll_fd, signals, RTE_DIM(signals), -1);
 	stand_by(worker);
 }
 
@@ -229,8 +220,8 @@ static void take_step(struct worker *worker, uint64_t now)
 		worker->wary_until = now + WARY_NS;
 	worker->took_over = false;
 
-	if (worked || (!worker->busy_poll && idle_ns >= patience && now >= worker->polls_until &&
-		       try_to_sleep(worker, now, idle_ns)))
+	if (worked || (!worker->busy_poll && idle_ns >= patience &&
+		       now >= worker->waiter.polls_until && try_to_sleep(worker, now, idle_ns)))
 		worker->worked_at = now;
 }
 
@@ -264,7 +255,7 @@ static void *run(void *arg)
 static void hand_back(struct worker *worker, uint64_t now)
 {
 	if (run_round(worker, now) || is_held_up(worker))
-		worker_wake(worker);
+		waiter_wake(&worker->waiter);
 	else
 		set_alarm(worker, now, next_deadline(worker));
 }
@@ -278,9 +269,9 @@ static enum abi_assistance assist(struct worker *worker, uint64_t now)
 	if (run_round(worker, now)) {
 		now = worker->worked_at = monotonic_ns();
 		atomic_store_explicit(&worker->assisted_at, now, memory_order_relaxed);
-		if (atomic_load(&worker->asleep))
+		if (atomic_load(&worker->waiter.asleep))
 			hand_back(worker, now);
-	} else if (atomic_load(&worker->asleep)) {
+	} else if (atomic_load(&worker->waiter.asleep)) {
 		set_alarm(worker, now, next_deadline(worker));
 	}
 	pthread_setcancelstate(cancel_state, NULL);
@@ -322,14 +313,6 @@ uint16_t worker_poll(struct worker *worker, struct rte_mbuf **others, uint16_t r
 	return count;
 }
 
-void worker_wake(struct worker *worker)
-{
-	atomic_thread_fence(memory_order_seq_cst);
-	if (atomic_load_explicit(&worker->asleep, memory_order_relaxed) &&
-	    atomic_exchange(&worker->asleep, false))
-		eventfd_write(worker->wake_fd, 1);
-}
-
 /* The thread that would run the next round may be the very one that waits for us. */
 static bool serve_own_call(struct worker *worker)
 {
@@ -343,7 +326,7 @@ static bool serve_own_call(struct worker *worker)
 /* Returns false if it has taken the call back from a worker that is stuck. */
 static bool await_call(struct worker *worker, bool may_give_up)
 {
-	const bool has_thread_only = worker->drive == DRIVE_THREAD;
+	const bool has_thread_only = worker->mode == WORKER_THREAD;
 
 	while (has_thread_only ? may_give_up : !serve_own_call(worker)) {
 		const struct timespec until = as_timespec(
@@ -364,7 +347,7 @@ static void make_call(struct worker *worker, const struct worker_call *call, boo
 {
 	if (worker->running) {
 		atomic_store_explicit(&worker->call, call, memory_order_release);
-		worker_wake(worker);
+		waiter_wake(&worker->waiter);
 		if (await_call(worker, only_reads))
 			return;
 	}
@@ -388,13 +371,6 @@ uint64_t worker_round_age(const struct worker *worker)
 	return began_at ? monotonic_ns() - began_at : 0;
 }
 
-int worker_watch(struct worker *worker, int fd)
-{
-	struct epoll_event event = {.events = EPOLLIN | EPOLLET};
-
-	return epoll_ctl(worker->epoll_fd, EPOLL_CTL_ADD, fd, &event) < 0 ? -errno : 0;
-}
-
 static void link_doorbell(void *arg)
 {
 	struct doorbell *doorbell = arg;
@@ -409,9 +385,10 @@ static void unlink_doorbell(void *arg)
 
 int worker_add_doorbell(struct worker *worker, struct doorbell *doorbell)
 {
-	const int result = worker_watch(worker, doorbell->wake_fd);
+	const int result = waiter_watch(&worker->waiter, doorbell->wake_fd);
 
-	doorbell_invite_loans(doorbell);
+	if (worker->mode == WORKER_THREAD && worker->cpu < 0 && !worker->busy_poll)
+		doorbell_invite_loans(doorbell);
 	if (!result)
 		worker_call(worker, link_doorbell, doorbell);
 	return result;
@@ -420,8 +397,22 @@ int worker_add_doorbell(struct worker *worker, struct doorbell *doorbell)
 void worker_remove_doorbell(struct worker *worker, struct doorbell *doorbell)
 {
 	/* Closing our descriptor would not do this, while the client holds another. */
-	epoll_ctl(worker->epoll_fd, EPOLL_CTL_DEL, doorbell->wake_fd, NULL);
+	epoll_ctl(worker->waiter.epoll_fd, EPOLL_CTL_DEL, doorbell->wake_fd, NULL);
 	worker_call(worker, unlink_doorbell, doorbell);
+}
+
+struct port_queue *worker_add_queue(struct worker *worker, struct dp_device *device,
+				    const struct pools *pools)
+{
+	struct port_queue *pq = port_queue_create(device, &worker->waiter, &worker->wheel, pools);
+
+	if (!pq)
+		return NULL;
+	pq->worker = worker;
+	/* An engine inside a program may end with it at any moment, and must owe no ACK then. */
+	pq->transport.delays_acks = worker->mode == WORKER_THREAD && !worker->busy_poll;
+	worker->queues[worker->queue_count++] = pq;
+	return pq;
 }
 
 static int count_cpus(void)
@@ -442,22 +433,22 @@ int worker_create(unsigned int index, int cpu, bool busy_poll, struct worker **c
 	*worker = (struct worker){
 		.index = index,
 		.cpu = cpu,
-		.cpu_count = count_cpus(),
+		.waiter.cpu_count = count_cpus(),
 		.busy_poll = busy_poll,
 		.assistant_lcore = LCORE_ID_ANY,
 		.created_at = monotonic_ns(),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
-		.epoll_fd = epoll_create1(EPOLL_CLOEXEC),
+		.waiter.epoll_fd = epoll_create1(EPOLL_CLOEXEC),
 		.timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK),
-		.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+		.waiter.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
 	};
 	wheel_init(&worker->wheel);
 	sem_init(&worker->call_done, 0, 0);
 	worker->rounds_fd =
 		abi_memory_publish("uroce-rounds", sizeof(struct abi_rounds), &progress);
 	worker->progress = progress;
-	if (worker->rounds_fd < 0 || worker_watch(worker, worker->timer_fd) ||
-	    worker_watch(worker, worker->wake_fd)) {
+	if (worker->rounds_fd < 0 || waiter_watch(&worker->waiter, worker->timer_fd) ||
+	    waiter_watch(&worker->waiter, worker->waiter.wake_fd)) {
 		worker_destroy(worker);
 		return -EMFILE;
 	}
@@ -471,7 +462,7 @@ int worker_start(struct worker *worker)
 	char name[16];
 	int result;
 
-	if (worker->drive == DRIVE_LCORE) {
+	if (worker->mode == WORKER_LCORE) {
 		worker->running = true;
 		return 0;
 	}
@@ -504,7 +495,7 @@ void worker_stop(struct worker *worker)
 	if (!worker->running)
 		return;
 	worker_call(worker, mark_stopping, worker);
-	if (worker->drive == DRIVE_LCORE)
+	if (worker->mode == WORKER_LCORE)
 		run_round(worker, monotonic_ns());
 	else
 		pthread_join(worker->thread, NULL);
@@ -513,15 +504,15 @@ void worker_stop(struct worker *worker)
 
 void worker_destroy(struct worker *worker)
 {
-	close(worker->epoll_fd);
+	close(worker->waiter.epoll_fd);
 	close(worker->timer_fd);
-	close(worker->wake_fd);
+	close(worker->waiter.wake_fd);
 	if (worker->rounds_fd >= 0) {
 		munmap(worker->progress, sizeof(struct abi_rounds));
 		close(worker->rounds_fd);
 	}
 	sem_destroy(&worker->call_done);
 	/* A program's other threads may go on polling while it exits. */
-	if (worker->drive != DRIVE_ASSISTED)
+	if (worker->mode != WORKER_ASSISTED)
 		free(worker);
 }

@@ -13,9 +13,7 @@
 #include "abi/limits.h"
 #include "base/wheel.h"
 #include "datapath/doorbell.h"
-
-struct rte_mbuf;
-struct port_queue;
+#include "datapath/port_queue.h"
 
 struct worker_call {
 	void (*function)(void *arg);
@@ -23,17 +21,16 @@ struct worker_call {
 };
 
 /* Who runs the rounds. */
-enum worker_drive {
-	DRIVE_THREAD,
-	DRIVE_ASSISTED, /* a program's threads as they post and poll, and ours when they stop */
-	DRIVE_LCORE,	/* a DPDK application: the worker has no thread */
+enum worker_mode {
+	WORKER_THREAD,
+	WORKER_ASSISTED, /* a program's threads as they post and poll, and ours when they stop */
+	WORKER_LCORE,	 /* a DPDK application: the worker has no thread */
 };
 
 struct worker {
 	unsigned int index;
-	enum worker_drive drive; /* set before worker_start() */
-	int cpu;		 /* -1 if it is not pinned */
-	int cpu_count;		 /* that the engine may run on */
+	enum worker_mode mode; /* set before worker_start() */
+	int cpu;	       /* -1 if it is not pinned */
 	bool busy_poll;
 	_Atomic bool stopping;
 	pthread_mutex_t lock;
@@ -45,26 +42,22 @@ struct worker {
 	unsigned int queue_count;
 	struct port_queue *queues[LIMIT_DEVICES];
 	LIST_HEAD(, doorbell) doorbells;
-	uint64_t polls_until; /* it does not sleep before this */
 	uint64_t rounds;
 	struct abi_rounds *progress; /* that clients wait on before they unmap registered memory */
 	int rounds_fd;
 	_Atomic uint64_t round_began_at;
 	uint64_t sleeps;
-	uint64_t loans;
 	uint64_t created_at;
 	uint64_t busy_ns;
 	uint64_t busy_since; /* the start of the last round if it had work, else 0 */
-	int epoll_fd;
 	int timer_fd;
 	uint64_t timer_set_for;
 	struct wheel wheel;
+	struct waiter waiter;
 
 	/* For other threads */
-	alignas(CACHE_LINE) _Atomic bool asleep;
-	const struct worker_call *_Atomic call;
+	alignas(CACHE_LINE) const struct worker_call *_Atomic call;
 	sem_t call_done;
-	int wake_fd;
 	bool running;
 	pthread_t thread;
 };
@@ -84,30 +77,19 @@ void worker_inspect(struct worker *worker, void (*function)(void *arg), void *ar
 /* From any thread: how long the current round has taken in nanoseconds, or 0 between rounds. */
 uint64_t worker_round_age(const struct worker *worker);
 
-/* For DRIVE_ASSISTED, from any thread and at any time, even after worker_destroy(). */
+/* For WORKER_ASSISTED, from any thread and at any time, even after worker_destroy(). */
 enum abi_assistance worker_assist(struct worker *worker);
 
 /*
- * For DRIVE_LCORE: runs a round, unless the control thread is in a call, and returns the frames
+ * For WORKER_LCORE: runs a round, unless the control thread is in a call, and returns the frames
  * that lent ports have set aside.
  */
 uint16_t worker_poll(struct worker *worker, struct rte_mbuf **others, uint16_t room);
 
-/* In a round: something is about to arrive, and waking for it would cost more than polling. */
-static inline void worker_poll_until(struct worker *worker, uint64_t time)
-{
-	if (worker->polls_until < time)
-		worker->polls_until = time;
-}
-
-/* For any thread that has just put something in one of the worker's rings. */
-void worker_wake(struct worker *worker);
-
-/* Every signal on the descriptor ends a sleep. Returns 0 or a negative errno. */
-int worker_watch(struct worker *worker, int fd);
+/* Only before worker_start(), and in the order of the workers. Returns NULL when out of memory. */
+struct port_queue *worker_add_queue(struct worker *worker, struct dp_device *device,
+				    const struct pools *pools);
 
 /* Returns 0 or a negative errno. */
 int worker_add_doorbell(struct worker *worker, struct doorbell *doorbell);
 void worker_remove_doorbell(struct worker *worker, struct doorbell *doorbell);
-
-uint64_t monotonic_ns(void);

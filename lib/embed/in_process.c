@@ -158,7 +158,7 @@ static abi_assist_fn *find_assist(void)
 {
 	if (is_inherited())
 		return successor ? successor->find_assist() : NULL;
-	return first_worker && first_worker->drive == DRIVE_ASSISTED ? assist : NULL;
+	return first_worker && first_worker->mode == WORKER_ASSISTED ? assist : NULL;
 }
 
 static void stop(int status __rte_unused, void *arg __rte_unused)

@@ -94,13 +94,13 @@ static int start_dpdk(struct engine *engine, struct error *error)
 }
 
 /* A worker that was given a core, or told to poll, needs no help from the program. */
-static enum worker_drive choose_drive(const struct engine_config *config)
+static enum worker_mode choose_mode(const struct engine_config *config)
 {
 	if (config->home == HOME_APPLICATION)
-		return DRIVE_LCORE;
+		return WORKER_LCORE;
 	if (config->home == HOME_PROGRAM && !config->cpu_count && !config->busy_poll)
-		return DRIVE_ASSISTED;
-	return DRIVE_THREAD;
+		return WORKER_ASSISTED;
+	return WORKER_THREAD;
 }
 
 static int create_workers(struct engine *engine, struct error *error)
@@ -116,7 +116,7 @@ static int create_workers(struct engine *engine, struct error *error)
 		if (result)
 			return error_set(error, -result, "can't make a worker: %s",
 					 strerror(-result));
-		engine->workers[index]->drive = choose_drive(config);
+		engine->workers[index]->mode = choose_mode(config);
 		engine->worker_count++;
 	}
 	return 0;

@@ -27,7 +27,7 @@ struct failures {
 
 void failures_post(const struct qp *qp, const char *why)
 {
-	const struct client *client = container_of(qp, const struct hosted_qp, qp)->object.client;
+	const struct client *client = container_of(qp, const struct dp_qp, qp)->client;
 	struct failures *failures = client->engine->failures;
 	struct failure failure = {
 		.device = client->device,

@@ -93,8 +93,8 @@ static void read_load(void *arg)
 	/* With the round under way, or the idle time would fall once that is counted. */
 	const uint64_t busy = worker->busy_ns + (worker->busy_since ? now - worker->busy_since : 0);
 
-	query->load = (struct worker_load){worker->rounds, worker->sleeps, worker->loans, busy,
-					   age - RTE_MIN(busy, age)};
+	query->load = (struct worker_load){worker->rounds, worker->sleeps, worker->waiter.loans,
+					   busy, age - RTE_MIN(busy, age)};
 }
 
 struct worker_load readings_of_worker(struct worker *worker)

@@ -11,6 +11,7 @@
 #include "abi/status.h"
 #include "control/cma/cma.h"
 #include "control/device.h"
+#include "control/qp_object.h"
 #include "control/queues.h"
 #include "datapath/impair.h"
 #include "datapath/port_queue.h"
@@ -24,7 +25,7 @@ struct qp_batch {
 	struct worker *worker;
 	FILE *file;
 	unsigned int count;
-	const struct hosted_qp *qps[QP_BATCH];
+	const struct dp_qp *qps[QP_BATCH];
 	struct abi_qp_status described[QP_BATCH];
 };
 
@@ -60,16 +61,16 @@ static json_t *json_text(const char *text)
 	return string;
 }
 
-static void describe_qp(const struct hosted_qp *hosted, uint64_t now, struct abi_qp_status *status)
+static void describe_qp(const struct dp_qp *dqp, uint64_t now, struct abi_qp_status *status)
 {
-	const struct qp *qp = &hosted->qp;
-	const struct traffic rate = meter_rate(hosted->meter, now);
+	const struct qp *qp = &dqp->qp;
+	const struct traffic rate = meter_rate(dqp->meter, now);
 
 	*status = (struct abi_qp_status){
 		.qpn = qp->qpn,
-		.pid = hosted->object.client->pid,
-		.device = (uint8_t)hosted->pq->device->index,
-		.worker = (uint8_t)hosted->pq->worker->index,
+		.pid = dqp->client->pid,
+		.device = (uint8_t)dqp->pq->device->index,
+		.worker = (uint8_t)dqp->pq->index,
 		.type = (uint8_t)qp->type,
 		.state = (uint8_t)qp->state,
 		.has_peer = qp_has_peer(qp),
@@ -84,8 +85,8 @@ static void describe_qp(const struct hosted_qp *hosted, uint64_t now, struct abi
 		.retransmits = qp->retransmits,
 		.rnr_waits = qp->rnr_waits,
 		.rnr_refusals = qp->rnr_refusals,
-		.tx_payload_bytes = hosted->meter.bytes.sent,
-		.rx_payload_bytes = hosted->meter.bytes.received,
+		.tx_payload_bytes = dqp->meter.bytes.sent,
+		.rx_payload_bytes = dqp->meter.bytes.received,
 		.tx_bits_per_second = rate.sent,
 		.rx_bits_per_second = rate.received,
 		.paced_bits_per_second = qp->congestion.rate,
@@ -118,10 +119,10 @@ static void add_qps(struct qp_batch *batch, const struct client *client)
 	const struct object *object;
 
 	LIST_FOREACH(object, &client->objects[OBJECT_QP], link) {
-		const struct hosted_qp *hosted = (const void *)object;
+		const struct dp_qp *dqp = &((const struct qp_object *)object)->dqp;
 
-		if (hosted->pq->worker == batch->worker)
-			batch->qps[batch->count++] = hosted;
+		if (dqp->pq->worker == batch->worker)
+			batch->qps[batch->count++] = dqp;
 		if (batch->count == QP_BATCH)
 			write_batch(batch);
 	}

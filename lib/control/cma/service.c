@@ -63,12 +63,12 @@ static void send_mad(void *arg, const struct abi_address *to, const uint8_t mad[
 {
 	struct cm_device *device = arg;
 
-	if (gsi_send(device->device, to, mad))
+	if (device_send_mad(device->device, to, mad))
 		device->tx_dropped++;
 }
 
 /* Answers go back to the MAC that the message came from, which may be a router's. */
-static void on_datagram(void *arg, struct device *receiver, const struct gsi_datagram *datagram)
+static void on_datagram(void *arg, const struct gsi_datagram *datagram)
 {
 	struct cm_device *device = arg;
 	struct cm_path origin = {
@@ -77,7 +77,7 @@ static void on_datagram(void *arg, struct device *receiver, const struct gsi_dat
 		.remote.hop_limit = CM_HOP_LIMIT,
 		.remote.traffic_class = datagram->traffic_class & ~IPTOS_ECN_MASK,
 		.remote.sl = datagram->sl,
-		.mtu = device_mtu(receiver),
+		.mtu = device_mtu(device->device),
 	};
 
 	memcpy(origin.remote.dgid, &datagram->src, sizeof(datagram->src));
@@ -107,7 +107,7 @@ static bool start_device(struct cm_service *service, struct device *from)
 		.timer = evtimer_new(service->engine->events, on_timer, device),
 		.deadline = CM_NEVER,
 	};
-	gsi_set_handler(from, on_datagram, device);
+	gsi_set_handler(from->dp.gsi, on_datagram, device);
 	return device->cm && device->timer;
 }
 
@@ -131,7 +131,7 @@ void cm_service_stop(struct engine *engine)
 	if (!service)
 		return;
 	for (unsigned int i = 0; i < engine->device_count; i++) {
-		gsi_set_handler(engine->devices[i], NULL, NULL);
+		gsi_set_handler(engine->devices[i]->dp.gsi, NULL, NULL);
 		if (service->devices[i].timer)
 			event_free(service->devices[i].timer);
 		if (service->devices[i].cm)

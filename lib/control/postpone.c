@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "datapath/postpone.h"
+#include "control/postpone.h"
 
 #include <event2/event.h>
 #include <sys/socket.h>

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A QP as one of a client's objects. */
+#pragma once
+
+#include "control/client.h"
+#include "datapath/qp.h"
+
+struct qp_object {
+	struct object object;
+	struct object *uses[5]; /* its domain, its CQs, and the segment or SRQ of each queue */
+	struct dp_qp dqp;
+};
+
+/* The QP that a request names. Refuses the call and returns NULL if the client has none such. */
+static inline struct dp_qp *qp_find(struct call *call)
+{
+	struct qp_object *found = object_find(call, call->request.handle, OBJECT_QP);
+
+	return found ? &found->dqp : NULL;
+}

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the workers see of a device. The control thread's `struct device` embeds it. */
+#pragma once
+
+#include "abi/limits.h"
+#include "mem/directory.h"
+
+struct gsi;
+struct port;
+struct port_queue;
+
+struct dp_device {
+	unsigned int index;
+	struct port *port;
+	struct directory qps; /* of struct dp_qp, by QP number */
+	struct gsi *gsi;
+	unsigned int queue_count;
+	struct port_queue *queues[LIMIT_WORKERS]; /* by worker */
+};

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the workers see of a QP and of its multicast groups. The control thread's objects embed
+ * these. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "base/wheel.h"
+#include "datapath/meter.h"
+#include "transport/qp.h"
+
+struct client;
+struct port_queue;
+
+struct dp_qp {
+	/* Any worker may read these three, so they stay apart from what the owner writes. */
+	const struct client *client;
+	struct port_queue *pq;
+	uint32_t qpn;
+
+	alignas(CACHE_LINE) TAILQ_ENTRY(dp_qp) ready_link;
+	bool ready;
+	struct meter meter;
+	struct timer timer;
+	struct qp qp;
+};
+
+/* One QP's attachment to one multicast group. */
+struct dp_membership {
+	LIST_ENTRY(dp_membership) link;
+	struct ip_addr group;
+	struct dp_qp *dqp;
+};
