@@ -14,11 +14,15 @@ Records the RoCE frames that a running daemon's device sends and receives, on
 any kind of port. _FILTER_ is as in *pcap-filter*(7). It ends on SIGINT or
 SIGTERM, or when the daemon or the reader of its output goes away.
 
-The daemon never waits for a capture. Frames that find no room are reported at
-the end as missed; *-s* helps with that, and a filter does not.
+The daemon never waits for a capture. Frames that do not fit in a worker's 16 MiB
+ring are reported at the end as missed; *-s* helps with that, and a filter does not.
 
 A capture shows every program's data, so only the daemon's own user or root may
-take one. A device has one capture at a time.
+take one, and only its owner may read a new file. A device has one at a time.
+
+The frames of a burst share a timestamp. Traffic within the device appears, so a
+multicast that it sends appears twice. What the port handles itself, such as ARP,
+does not. Transmitted frames appear after their impairment, as do received ones.
 
 # OPTIONS
 

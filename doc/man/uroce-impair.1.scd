@@ -15,7 +15,8 @@ Only the daemon's own user or root may change it.
 
 A _SPEC_ is up to 8 rules with *;* between them. A rule is effects and conditions
 with *,* between them. *seed=*_N_ (1 by default) may stand anywhere, and makes the
-same choices for the same sequence of frames.
+same choices for the same sequence of frames on a worker. *uroced --impair* _SPEC_
+sets one from the start.
 
 # OPTIONS
 
@@ -27,7 +28,9 @@ same choices for the same sequence of frames.
 
 # EFFECTS
 
-A bare name means 100%.
+A bare name means 100%. They are counted in *impair_lost*, *impair_duplicated*,
+*impair_reordered*, *impair_corrupted*, *impair_marked* and *impair_delayed*. A worker
+holds back up to 32,768 frames each way; more are lost, as *impair_overflowed*.
 
 *loss=1%*
 	Drop the frame.
@@ -36,7 +39,7 @@ A bare name means 100%.
 	Let it go twice.
 
 *reorder=1%*
-	Let the next frame overtake it.
+	Let the next frame overtake it, if that comes within 1 ms.
 
 *corrupt=1%*
 	Flip one bit that the ICRC covers.
@@ -49,19 +52,20 @@ A bare name means 100%.
 
 # CONDITIONS
 
-A number may be a range, as in *10-19*.
+A number may be a range, as in *10-19* or *0x10-0x1f*.
 
 *dir=tx*|*rx*|*both*
-	Transmitted frames (the default), received ones, or both.
+	Transmitted frames (the default), received ones, or both. A frame within the
+	device meets each rule once.
 
 *opcode=*_OPCODE_
 	By number, or by a name such as *RC_ACK*.
 
 *qp=*_N_, *psn=*_N_
-	The destination QP, and the PSN.
+	The destination QP (1 is the connection manager), and the PSN.
 
 *nth=*_N_
-	Only the Nth frame that meets the rule's other conditions.
+	Only the Nth frame since _SPEC_ was set that meets the rule's other conditions.
 
 # EXAMPLES
 
@@ -73,4 +77,4 @@ uroce impair off
 
 # SEE ALSO
 
-*uroce*(1), *uroce-status*(1), *uroced*(8), and _faults.md_ in the manual
+*uroce*(1), *uroce-status*(1), *uroced*(8)

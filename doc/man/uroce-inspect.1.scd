@@ -16,8 +16,13 @@ timeouts, refusals, congestion and bad ICRCs. Frames are numbered as in
 Wireshark. It needs no daemon.
 
 _FILE_ is pcap or pcapng, gzipped or not, or *-* for standard input. It may hold
-other traffic too. With a snap length of 128, only ICRCs and the connection
-manager's messages go unread.
+Ethernet (with VLAN or QinQ tags, padding or an FCS), raw IP or either form of
+*tcpdump -i any*, mixed with other traffic. With a snap length of 128, only ICRCs
+and the connection manager's messages go unread. RoCEv1, XRC and vendor opcodes
+are only counted and named.
+
+Reading stops with a warning where the file ends in mid-frame, or at a pcapng
+interface whose link type or snap length differs from the first one's.
 
 # OPTIONS
 

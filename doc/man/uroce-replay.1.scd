@@ -15,8 +15,11 @@ capture, on a virtual clock, and compares what they do with what that host did.
 It shows each host's first difference: *expected* is the capture and *got* is
 uroce. It needs no daemon, network or privileges.
 
-_FILE_ is pcap or pcapng, gzipped or not, or *-* for standard input. It must hold
-whole frames of both directions, and at most 1 GiB of them.
+_FILE_ is as for *uroce-inspect*(1). It must hold whole frames of both directions,
+with valid ICRCs: up to 1 GiB of them, 16,384 connections (8,192 without their CM
+exchanges) and 1,024 hosts. A packet that is missing from the capture, or a wrong
+ICRC among good ones, is a difference. Each host is played against the recorded
+peer, so it may repeat a packet that the other answered at once.
 
 # OPTIONS
 
@@ -40,5 +43,5 @@ uroce replay roce.pcap --as 192.0.2.2 -w replayed.pcap
 
 # SEE ALSO
 
-*uroce*(1), *uroce-capture*(1), *uroce-inspect*(1), and _replay.md_ in the manual,
+*uroce*(1), *uroce-capture*(1), *uroce-inspect*(1), and _captures.md_ in the manual,
 which says what may differ

@@ -29,7 +29,8 @@ running daemon, a *udp* port, or a port each.
 	the fastest way.
 
 *--port* _SPEC_, and any other option of *uroced*(8)
-	Give the program a private daemon with these options, which ends with it.
+	Give the program a private daemon with these options. It reads no file but
+	*--config*, and has ended when *uroce run* returns or is killed.
 
 *--port udp*[*:*_IFACE_]
 	The same, but one user's programs that name the same interface and *--ip*
@@ -40,8 +41,11 @@ running daemon, a *udp* port, or a port each.
 # ENVIRONMENT
 
 The program gets *LD_PRELOAD*, *LD_LIBRARY_PATH* and *UROCE_SOCKET*. Static and
-setuid programs ignore them, and can't use uroce. *sudo*(8) removes them, so put
-it before *uroce run*.
+setuid programs ignore them, and can't use uroce, nor can those that load
+libibverbs by its full path. *sudo*(8) removes them, so put it before *uroce run*.
+
+A preloaded library redirects _/sys/class/infiniband_, _/sys/class/infiniband_verbs_
+and _/dev/infiniband_ to files that the daemon keeps in _SOCKET.sysfs_.
 
 # EXIT STATUS
 

@@ -33,7 +33,8 @@ These are flags only:
 *--check*
 	Check the file and the flags, print the settings in force, and exit.
 	This needs no privileges and changes nothing. An interface or a device
-	that is missing just now gets a warning.
+	that is missing just now gets a warning. It does not start DPDK, so *eal*
+	words, a vdev's arguments, rights and CPUs go unchecked.
 
 *--help*
 	List the options and name the default file.
@@ -46,13 +47,6 @@ These are flags only:
 On SIGTERM, SIGINT or SIGHUP, the daemon disconnects its rdma_cm peers, leaves
 its multicast groups, removes its host interfaces and its socket, and exits.
 Its programs get IBV_EVENT_DEVICE_FATAL. A new configuration needs a restart.
-
-# THE SERVICE
-
-_uroced.service_ runs as the user *uroce*, with CAP_NET_RAW and CAP_NET_ADMIN.
-Members of the group *uroce* may use its devices. It can write only to
-_/run/uroce_, so a memif link belongs there. For a pci port, the user *uroce*
-must be able to open the NIC's group in _/dev/vfio_.
 
 # ENVIRONMENT
 
@@ -75,7 +69,7 @@ _/etc/uroce/uroced.conf_
 _/run/uroce/uroced.sock_
 	The socket of the service, or of root's daemon. Another user's is
 	_$XDG_RUNTIME_DIR/uroce/uroced.sock_, or _/tmp/uroce-UID/uroced.sock_.
-	One that a dead daemon left is replaced; one in use is not.
+	One that a dead daemon left is replaced. Anything else there is an error.
 
 # EXIT STATUS
 
@@ -99,4 +93,5 @@ uroced --port memif:/tmp/link --ip 192.0.2.2/24 --socket /tmp/b &
 
 # SEE ALSO
 
-*uroced.conf*(5), *uroce*(1), *uroce-run*(1)
+*uroced.conf*(5), *uroce*(1), *uroce-run*(1), and _configuration.md_ in the manual,
+which describes the systemd service

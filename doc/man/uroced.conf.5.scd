@@ -69,6 +69,7 @@ Each *port* starts another device, up to 8. The other keys here belong to the
 
 *congestion* = dcqcn|none
 	Whether to slow down on congestion notifications. The default is dcqcn.
+	With none they are still sent, and the congestion window stays.
 
 *cnp-interval* = _MICROSECONDS_
 	The least time between the notifications that one QP sends. The default

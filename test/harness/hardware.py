@@ -26,7 +26,7 @@ REPLAY_OUTCOMES = {0: "agrees", 1: "differs"}
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="hardware", description=__doc__,
-                                     epilog="doc/replay.md says what both hosts need.")
+                                     epilog="doc/conformance.md says what both hosts need.")
     parser.add_argument("host", nargs="?", help="the destination for ssh, such as user@peer")
     parser.add_argument("ip", nargs="?", type=IPv4Address, help="the IPv4 address of its NIC")
     parser.add_argument("words", nargs="*", help="run only the cases with one of these in the name")

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The faults that a user asked for, as in "loss=1%,seed=7". doc/faults.md has the syntax. */
+/* The faults that a user asked for, as in "loss=1%,seed=7". uroce-impair(1) has the syntax. */
 #pragma once
 
 #include <stdatomic.h>
