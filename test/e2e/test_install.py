@@ -11,6 +11,7 @@ import pytest
 from harness import Pair, UroceHost
 from harness.build import SOURCE, introspect
 from harness.in_process import serve_from_dpdk
+from harness.manual import broken_links
 from harness.standard import run_standard
 
 pytestmark = pytest.mark.unsanitized
@@ -72,6 +73,13 @@ def test_the_manual_and_the_completion_are_installed(prefix):
     assert (share / "doc/uroce/getting-started.md").exists()
     for name in "uroce", "uroced":
         assert "complete -F" in (share / "bash-completion/completions" / name).read_text()
+
+
+def test_the_installed_manual_links_only_to_itself(prefix):
+    manual = prefix / "share/doc/uroce"
+    assert {page.name for page in manual.glob("*.md")} == {
+        page.name for page in SOURCE.glob("doc/*.md")}
+    assert broken_links(manual.glob("*.md"), manual) == []
 
 
 def build_examples(lab, prefix, package_name, *names):

@@ -1,12 +1,17 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""The help, the man pages, bash completion and the package's description agree."""
+"""The code, the manual, the help, bash completion and the package's description agree."""
 import re
 
 import pytest
 
 from harness.build import SOURCE, introspect
+from harness.manual import broken_links
 
 pytestmark = pytest.mark.unsanitized
+
+PAGES = [SOURCE / "README.md", SOURCE / "CONTRIBUTING.md", *sorted(SOURCE.glob("doc/*.md"))]
+CODE_FOLDERS = "lib", "drivers", "app", "config", "test"
+NOT_IN_THE_CODE = {"rp_filter"}
 
 # Sets up what readline would, which ends a word at a colon too, and presses Tab on each line.
 PRESS_TAB = r"""
@@ -99,3 +104,37 @@ def test_the_package_has_the_projects_version_and_dependencies(build):
     needed = re.search(r"build_packages=\((.*?)\)", (SOURCE / "dev").read_text(), re.DOTALL)[1]
     declared = re.findall(r"^ (lib\S+-dev)", (SOURCE / "debian/control").read_text(), re.MULTILINE)
     assert set(re.findall(r"\blib\S+-dev", needed)) - {"libcmocka-dev"} == set(declared)
+
+
+def test_links_lead_somewhere():
+    pages = [*SOURCE.glob("*.md"),
+             *(page for top in ("doc", "pcaps", "test") for page in (SOURCE / top).rglob("*.md"))]
+    assert broken_links(pages, SOURCE) == []
+    readme = PAGES[0].read_text()
+    assert [page.name for page in PAGES[1:] if f"{page.relative_to(SOURCE)})" not in readme] == []
+
+
+def test_broken_links_are_noticed(tmp_path):
+    (tmp_path / "a.md").write_text("# A `b`, c\n[1](#a-b-c) [2](a.md#d) [3](b.md) [4](..)")
+    assert broken_links([tmp_path / "a.md"], tmp_path) == ["a.md: a.md#d", "a.md: b.md", "a.md: .."]
+
+
+def mentions(pattern, pages=PAGES):
+    return {found for page in pages for found in re.findall(pattern, page.read_text())}
+
+
+def test_the_paths_in_the_manual_exist():
+    tops = "|".join([*CODE_FOLDERS, "doc", "pcaps", "debian"])
+    paths = mentions(rf"(?<![\w/.-])(?:{tops})/[\w/.*-]*[\w*]")
+    assert paths and [path for path in paths
+                      if "NAME" not in path and not any(SOURCE.glob(path))] == []
+
+
+def test_the_functions_and_counters_in_the_manual_are_in_the_code():
+    code = "".join(path.read_text() for top in CODE_FOLDERS for path in (SOURCE / top).rglob("*")
+                   if path.suffix in (".c", ".h", ".py") and path.name != "test_manual.py")
+    words = set(re.findall(r"\w+", re.sub(r"(?ms)(?:^|\s)/\* .*?\*/|/\*$.*?\*/", " ", code)))
+    names = mentions(r"`(?:struct |enum )?([a-z]\w*_\w+)(?:\(\))?`") - NOT_IN_THE_CODE
+    # A metric's name is put together from its parts.
+    assert names and [name for name in names - words
+                      if re.sub("^uroce_|_total$", "", name) not in words] == []
