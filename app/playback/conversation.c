@@ -4,7 +4,7 @@
 #include <errno.h>
 
 #include "playback/losses.h"
-#include "transport/qp_state.h"
+#include "transport/modify_qp.h"
 
 const struct record *conversation_cm(const struct conversation *conversation, uint8_t from,
 				     enum cm_kind kind)

@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "transport/frame.h"
+#include "transport/core/frame.h"
 
 /* For a QP that no frame names, such as a UC sender's. */
 #define SOME_QPN 2U

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "transport/qp_state.h"
+#include "transport/modify_qp.h"
 
 struct machine {
 	struct pools pools;

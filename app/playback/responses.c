@@ -5,7 +5,7 @@
 #include <rte_common.h>
 #include <stdlib.h>
 
-#include "transport/sack.h"
+#include "transport/responder/sack.h"
 #include "wire/aeth.h"
 
 /* What we have answered about one PSN. */

@@ -5,7 +5,7 @@
 #include <rte_common.h>
 #include <stdlib.h>
 
-#include "transport/sack.h"
+#include "transport/responder/sack.h"
 #include "wire/aeth.h"
 
 /* How many more PSNs than frames there may be: the rest of messages that were cut off. */

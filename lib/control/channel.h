@@ -4,7 +4,7 @@
 
 #include <stdatomic.h>
 
-#include "transport/event.h"
+#include "transport/core/event.h"
 
 struct channel {
 	struct event_sink sink; /* for events of the port and the device */

@@ -10,8 +10,8 @@
 #include "datapath/port_queue.h"
 #include "observe/failures.h"
 #include "observe/sysfs.h"
-#include "transport/frame.h"
-#include "transport/qp_state.h"
+#include "transport/core/frame.h"
+#include "transport/modify_qp.h"
 
 #define QP_SLOT_BITS 19
 _Static_assert(LIMIT_QP <= 1 << (QP_SLOT_BITS - 1), "free slots stay easy to find");

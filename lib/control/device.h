@@ -7,8 +7,8 @@
 #include "control/state.h"
 #include "datapath/device.h"
 #include "mem/keys.h"
-#include "transport/counters.h"
-#include "transport/path.h"
+#include "transport/core/counters.h"
+#include "transport/core/path.h"
 
 struct account;
 struct group;

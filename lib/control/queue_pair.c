@@ -10,7 +10,7 @@
 #include "control/qp_object.h"
 #include "control/queues.h"
 #include "datapath/port_queue.h"
-#include "transport/qp_state.h"
+#include "transport/modify_qp.h"
 
 _Static_assert(sizeof(struct qp_object) < 1920,
 	       "an idle QP takes under 2 KiB, its handle included");

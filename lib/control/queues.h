@@ -3,8 +3,8 @@
 #pragma once
 
 #include "control/client.h"
-#include "transport/cq.h"
-#include "transport/recv_queue.h"
+#include "transport/queue/cq.h"
+#include "transport/queue/recv_queue.h"
 
 struct hosted_cq {
 	struct object object;

@@ -5,7 +5,7 @@
 #include <sys/queue.h>
 
 #include "engine/engine.h"
-#include "transport/pools.h"
+#include "transport/core/pools.h"
 
 struct client;
 struct cm_service;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "abi/limits.h"
-#include "mem/directory.h"
+#include "mem/id_table.h"
 
 struct gsi;
 struct port;

@@ -2,7 +2,7 @@
 /* QP 1, which carries management datagrams between the workers and the control thread. */
 #pragma once
 
-#include "transport/context.h"
+#include "transport/core/context.h"
 
 #define GSI_MAD_LEN 256
 

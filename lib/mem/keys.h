@@ -13,7 +13,7 @@
 
 #include "abi/holes.h"
 #include "mem/address_space.h"
-#include "mem/directory.h"
+#include "mem/id_table.h"
 #include "mem/pager.h"
 
 #define KEY_TAG_BITS 8

@@ -9,7 +9,7 @@
 #include <time.h>
 
 #include "base/error.h"
-#include "transport/failure.h"
+#include "transport/qp/failure.h"
 #include "wire/address.h"
 
 #define FAILURES_KEPT 8

@@ -1,7 +1,13 @@
 # SPDX-License-Identifier: BSD-3-Clause
-sources = files('ack.c', 'congestion.c', 'context.c', 'counters.c', 'cq.c', 'cwnd.c', 'datagram.c',
-                'dcqcn.c', 'delivery.c', 'execute.c', 'failure.c', 'frame.c', 'path.c', 'peer.c',
-                'pools.c', 'qp.c', 'qp_state.c', 'recv_queue.c', 'reorder.c', 'replay.c',
-                'requester.c', 'responder.c', 'response.c', 'retry.c', 'sack.c', 'scoreboard.c',
-                'send_queue.c')
-deps = [base_dep, wire_dep, abi_dep, mem_dep, dpdk]
+# Lowest folder first: transport.h says what each is for.
+sources = files(
+    'core/context.c', 'core/counters.c', 'core/frame.c', 'core/path.c', 'core/pools.c',
+    'congestion/cwnd.c', 'congestion/dcqcn.c', 'congestion/peer.c', 'congestion/rate.c',
+    'queue/cq.c', 'queue/recv_queue.c', 'queue/reorder.c', 'queue/replay.c', 'queue/send_queue.c',
+    'qp/failure.c',
+    'requester/ack.c', 'requester/requester.c', 'requester/retry.c', 'requester/scoreboard.c',
+    'responder/datagram.c', 'responder/delivery.c', 'responder/execute.c', 'responder/responder.c',
+    'responder/response.c', 'responder/sack.c',
+    'modify_qp.c', 'qp.c',
+)
+deps = [abi_dep, base_dep, crc_dep, wire_dep, mem_dep, dpdk]

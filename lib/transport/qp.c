@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "transport/qp.h"
 
-#include "transport/ack.h"
-#include "transport/datagram.h"
-#include "transport/failure.h"
-#include "transport/requester.h"
-#include "transport/responder.h"
+#include "transport/requester/ack.h"
+#include "transport/responder/datagram.h"
+#include "transport/qp/failure.h"
+#include "transport/requester/requester.h"
+#include "transport/responder/responder.h"
 #include "wire/aeth.h"
 #include "wire/ecn.h"
 

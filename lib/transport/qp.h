@@ -9,15 +9,15 @@
  */
 #pragma once
 
-#include "transport/ack_delay.h"
-#include "transport/context.h"
-#include "transport/cq.h"
-#include "transport/recv_queue.h"
-#include "transport/reorder.h"
-#include "transport/response.h"
-#include "transport/retry.h"
-#include "transport/scoreboard.h"
-#include "transport/send_queue.h"
+#include "transport/qp/ack_delay.h"
+#include "transport/core/context.h"
+#include "transport/queue/cq.h"
+#include "transport/queue/recv_queue.h"
+#include "transport/queue/reorder.h"
+#include "transport/responder/response.h"
+#include "transport/requester/retry.h"
+#include "transport/requester/scoreboard.h"
+#include "transport/queue/send_queue.h"
 
 struct requester {
 	struct replay replay;

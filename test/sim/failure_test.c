@@ -5,7 +5,7 @@
 
 #include "mem/window.h"
 #include "sim/talk.h"
-#include "transport/failure.h"
+#include "transport/qp/failure.h"
 
 static char said[FAILURE_TEXT_MAX];
 static unsigned int times_said;

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "transport/qp_state.h"
+#include "transport/modify_qp.h"
 
 #define NODE_ENDPOINTS 80
 #define NODE_QKEY 0x11111111U

@@ -4,7 +4,7 @@
 
 #include "cm/ip_service.h"
 #include "control/cma/state.h"
-#include "mem/directory.h"
+#include "mem/id_table.h"
 
 #define EPHEMERAL_FIRST 32768
 #define EPHEMERAL_COUNT 28232

@@ -8,7 +8,7 @@
 
 #include "control/cma/state.h"
 #include "datapath/gsi.h"
-#include "mem/directory.h"
+#include "mem/id_table.h"
 
 #define NS_A_SECOND 1000000000ULL
 #define US_A_SECOND 1000000ULL

@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "mem/access.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "mem/window.h"
+
+#define SAY(text, ...) snprintf(text, DENIAL_TEXT_MAX, __VA_ARGS__)
+
+/* What a region or a window allows. */
+struct grant {
+	const char *kind;
+	uint32_t access;
+	uint64_t start;
+	uint64_t length;
+};
+
+const char *denial_right_name(uint32_t right)
+{
+	if (right & IBV_ACCESS_REMOTE_WRITE)
+		return "IBV_ACCESS_REMOTE_WRITE";
+	if (right & IBV_ACCESS_REMOTE_READ)
+		return "IBV_ACCESS_REMOTE_READ";
+	return right & IBV_ACCESS_REMOTE_ATOMIC ? "IBV_ACCESS_REMOTE_ATOMIC"
+						: "IBV_ACCESS_LOCAL_WRITE";
+}
+
+static void explain_grant(const struct grant *grant, const struct ibv_sge *range, uint32_t rights,
+			  char *text)
+{
+	if (rights & ~grant->access)
+		SAY(text, "needs %s, which %s 0x%x lacks", denial_right_name(rights), grant->kind,
+		    range->lkey);
+	else if (!range_contains(grant->start, grant->length, range->addr, range->length))
+		SAY(text, "is outside %s 0x%x, which is %" PRIu64 " bytes at 0x%" PRIx64,
+		    grant->kind, range->lkey, grant->length, grant->start);
+	else
+		SAY(text, "is in %s 0x%x, whose memory has been unmapped or protected", grant->kind,
+		    range->lkey);
+}
+
+static void explain_window(const struct key_scope *scope, struct window *window,
+			   const struct ibv_sge *range, uint32_t rights, char *text)
+{
+	const struct window_binding binding = window_read_binding(window);
+	const struct grant grant = {"window", binding.access, binding_start(&binding),
+				    binding.length};
+
+	if (!(rights & ACCESS_REMOTE))
+		SAY(text, "has the key 0x%x of a window, which only a peer may use", range->lkey);
+	else if (!binding.bound || binding.key != range->lkey)
+		SAY(text, "has the key 0x%x, to which its window is not bound", range->lkey);
+	else if (window->type == IBV_MW_TYPE_2 && binding.qpn != scope->qpn)
+		SAY(text, "is in window 0x%x, which is bound to QP %u", range->lkey, binding.qpn);
+	else
+		explain_grant(&grant, range, rights, text);
+}
+
+const char *denial_explain(const struct key_scope *scope, const struct ibv_sge *range,
+			   uint32_t rights, char text[DENIAL_TEXT_MAX])
+{
+	const struct key_entry *anyones =
+		directory_get(&scope->keys->directory, range->lkey >> KEY_TAG_BITS);
+	struct key_entry *entry = key_entry_find(scope, range->lkey);
+	const struct region *region = region_find(scope, range->lkey);
+
+	if (region)
+		explain_grant(
+			&(struct grant){"region", region->access, region->iova, region->length},
+			range, rights, text);
+	else if (entry && entry->is_window)
+		explain_window(scope, (struct window *)entry, range, rights, text);
+	else if (anyones && anyones->key == range->lkey)
+		SAY(text, "has the key 0x%x of another protection domain", range->lkey);
+	else
+		SAY(text, "has the key 0x%x, which is not registered", range->lkey);
+	return text;
+}

@@ -1,0 +1,234 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "transport/congestion/peer.h"
+
+#include <rte_jhash.h>
+
+#include "transport/qp.h"
+
+/* A quantum is a part of the window, so that some is in flight while the rest is acknowledged. */
+#define QUANTA 3
+#define QUANTUM_PACKETS_MAX 64U
+#define QUANTUM_PACKETS_LOCAL 32U
+#define QUANTUM_PACED_MAX (68U << 10)
+/* A QP that wakes late may catch up by this much. */
+#define PACING_SLACK_NS 250000
+
+static struct peer_path *find_or_add(struct transport *transport, const struct path *path)
+{
+	struct peer_bucket *bucket =
+		&transport->peers[rte_jhash(&path->dst, sizeof(path->dst), 0) % PEER_BUCKETS];
+	struct peer_path *peer;
+
+	LIST_FOREACH(peer, bucket, link) {
+		if (ip_equal(&peer->address, &path->dst))
+			return peer;
+	}
+	peer = slab_alloc(&transport->peer_slab);
+	*peer = (struct peer_path){
+		.address = path->dst,
+		.has_window = !path->local && transport->congestion.initial_window,
+	};
+	TAILQ_INIT(&peer->waiting);
+	cwnd_init(&peer->cwnd, RTE_MAX(transport->congestion.initial_window, CWND_MIN),
+		  transport->now);
+	LIST_INSERT_HEAD(bucket, peer, link);
+	return peer;
+}
+
+void peer_join(struct qp *qp)
+{
+	peer_leave(qp);
+	qp->share.peer = find_or_add(qp->transport, &qp->path);
+	qp->share.peer->qp_count++;
+}
+
+void peer_leave(struct qp *qp)
+{
+	struct peer_path *peer = qp->share.peer;
+
+	if (!peer)
+		return;
+	qp->share.stalled = true;
+	peer_yield(qp);
+	qp->share = (struct peer_share){.in_flight = qp->share.in_flight};
+	if (--peer->qp_count == 0) {
+		LIST_REMOVE(peer, link);
+		slab_free(&qp->transport->peer_slab, peer);
+	}
+}
+
+static uint32_t quantum(const struct qp *qp)
+{
+	const struct peer_path *peer = qp->share.peer;
+	const uint32_t packet = packet_charge(qp->mtu);
+	uint32_t most = QUANTUM_PACKETS_MAX * packet;
+
+	if (!peer->has_window)
+		return QUANTUM_PACKETS_LOCAL * packet;
+	/* A packet from each QP finds out which of them are alive. */
+	if (unlikely(peer->silent))
+		return packet;
+	if (unlikely(peer->paced_until))
+		most = RTE_MIN(most, QUANTUM_PACED_MAX);
+	return RTE_MIN(peer->cwnd.size / QUANTA, most);
+}
+
+static int64_t room(const struct peer_path *peer)
+{
+	if (!peer->has_window)
+		return CWND_MAX;
+	return (int64_t)(peer->silent ? CWND_MIN : peer->cwnd.size) - (int64_t)peer->held;
+}
+
+static void recount(struct peer_share *share)
+{
+	const uint32_t held = share->stalled ? 0 : share->in_flight + share->grant;
+
+	share->peer->held += (int64_t)held - share->held;
+	share->held = held;
+}
+
+/* Rounds to the nearest whole quantum, so that packets leave in batches whatever the ACKs free. */
+static bool try_grant(struct qp *qp)
+{
+	const uint32_t bytes = quantum(qp);
+
+	if (room(qp->share.peer) < bytes / 2)
+		return false;
+	qp->share.grant = bytes;
+	recount(&qp->share);
+	return true;
+}
+
+static void stop_waiting(struct peer_share *share)
+{
+	if (share->waiting)
+		TAILQ_REMOVE(&share->peer->waiting, share, link);
+	share->waiting = false;
+}
+
+static void pace(struct peer_share *share, uint64_t now)
+{
+	struct peer_path *peer = share->peer;
+	const uint64_t ns = cwnd_pacing_ns(&peer->cwnd, share->sent);
+	const uint64_t earliest = now - RTE_MIN(now, PACING_SLACK_NS);
+
+	peer->paced_until = ns && peer->has_window ? RTE_MAX(peer->paced_until, earliest) + ns : 0;
+	share->paced_until = peer->paced_until;
+}
+
+void peer_update(struct qp *qp)
+{
+	struct peer_share *share = &qp->share;
+	struct peer_path *peer = share->peer;
+
+	if (share->sent) {
+		pace(share, qp->transport->now);
+		peer->cwnd.sent += share->sent;
+		share->sent = 0;
+	}
+	recount(share);
+	while (!TAILQ_EMPTY(&peer->waiting)) {
+		struct qp *first = container_of(TAILQ_FIRST(&peer->waiting), struct qp, share);
+
+		peer->cwnd.limited = true;
+		if (!try_grant(first))
+			break;
+		stop_waiting(&first->share);
+		qp->transport->on_ready(first);
+	}
+}
+
+void peer_yield(struct qp *qp)
+{
+	stop_waiting(&qp->share);
+	qp->share.grant = 0;
+	qp->share.wake_at = 0;
+	peer_update(qp);
+}
+
+void peer_stall(struct qp *qp, uint64_t silence_ns)
+{
+	struct peer_path *peer = qp->share.peer;
+
+	peer->silent |= qp->transport->now - peer->progress_at >= silence_ns;
+	qp->share.stalled = true;
+	peer_yield(qp);
+}
+
+void peer_lose(struct qp *qp, uint32_t bytes, bool overflow, uint64_t sent_at)
+{
+	struct peer_path *peer = qp->share.peer;
+
+	if (peer->has_window &&
+	    cwnd_lose(&peer->cwnd, bytes, overflow, sent_at, qp->transport->now))
+		transport_count(qp->transport, COUNTER_window_cuts);
+}
+
+static bool renew_grant(struct qp *qp)
+{
+	struct peer_share *share = &qp->share;
+	struct peer_path *peer = share->peer;
+
+	if (share->waiting || share->stalled)
+		return false;
+	peer_yield(qp);
+	if (unlikely(share->paced_until > qp->transport->now)) {
+		share->wake_at = share->paced_until;
+		return false;
+	}
+	if (TAILQ_EMPTY(&peer->waiting) && try_grant(qp))
+		return true;
+	TAILQ_INSERT_TAIL(&peer->waiting, share, link);
+	share->waiting = true;
+	peer->cwnd.limited = true;
+	transport_count(qp->transport, COUNTER_window_waits);
+	return false;
+}
+
+/* A grant is stretched or given up to end where a message does, which saves an ACK and a train. */
+uint32_t peer_allowance(struct qp *qp, uint32_t packets, uint32_t len, bool at_boundary)
+{
+	struct peer_share *share = &qp->share;
+	const int64_t wanted = len + (int64_t)packets * PACKET_OVERHEAD;
+	int64_t half;
+
+	if (share->grant >= wanted)
+		return packets;
+	half = quantum(qp) / 2;
+	if ((!share->grant || (at_boundary && share->grant < RTE_MIN(wanted / 2, half))) &&
+	    !renew_grant(qp))
+		return 0;
+	if (wanted > share->grant + half)
+		return (share->grant - 1) / packet_charge(qp->mtu) + 1;
+	share->grant = RTE_MAX(share->grant, (uint32_t)wanted);
+	return packets;
+}
+
+uint32_t peer_read_allowance(struct qp *qp, uint32_t packets, uint32_t len, uint32_t max_requests)
+{
+	struct peer_path *peer = qp->share.peer;
+	const uint32_t granted = peer_allowance(qp, packets, len, true);
+	uint32_t bytes;
+
+	if (!granted || granted == packets)
+		return granted;
+	if (!peer->has_window)
+		return packets;
+	/* So few requests can fill the window only if each is larger than a quantum. */
+	bytes = peer->cwnd.size / max_requests;
+	if (bytes <= qp->share.grant || !TAILQ_EMPTY(&peer->waiting))
+		return granted;
+	peer->cwnd.limited = true;
+	bytes = (uint32_t)RTE_MIN(bytes, qp->share.grant + RTE_MAX(room(peer), 0));
+	return RTE_MIN(RTE_MAX(bytes / packet_charge(qp->mtu), granted), packets);
+}
+
+/* On a long path, the time that a large request's responses take to arrive is no sign of a queue.
+ */
+uint32_t peer_timed_response(const struct qp *qp, uint32_t count)
+{
+	const uint32_t granted = qp->share.grant / packet_charge(qp->mtu);
+
+	return qp->share.peer->paced_until ? RTE_MIN(granted, count - 1) : count - 1;
+}

@@ -1,0 +1,105 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * What the RC QPs of one worker that lead to one address have in common: a congestion window, and
+ * the queue in which they wait for it.
+ *
+ * A QP is granted a quantum of the window at a time, in turn, and asks for an ACK with the last
+ * packet of each. Sending and acknowledging touch only the QP's own share. The peer learns of that
+ * in peer_update(), at the start and the end of the QP's turn.
+ */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "transport/congestion/cwnd.h"
+#include "wire/address.h"
+
+#define PEER_BUCKETS 1024
+/* What a packet takes of the window beside its payload. */
+#define PACKET_OVERHEAD 96U
+
+struct qp;
+
+/* Amounts are bytes of the window. */
+struct peer_share {
+	struct peer_path *peer; /* NULL unless the QP is RC and has an address */
+	TAILQ_ENTRY(peer_share) link;
+	uint64_t paced_until;
+	uint64_t wake_at; /* the same while the QP waits for it, else 0 */
+	uint32_t in_flight;
+	uint32_t grant; /* what it may still send; its last packet may be larger */
+	uint32_t held;	/* of those two, what the peer has counted */
+	uint32_t sent;	/* since the last update */
+	bool waiting;
+	bool stalled; /* it has met silence, and stays out of the window until it is answered */
+};
+
+struct peer_path {
+	LIST_ENTRY(peer_path) link;
+	struct ip_addr address;
+	uint32_t qp_count;
+	bool has_window;
+	bool silent;	       /* a QP has stalled, and none has been answered since */
+	uint8_t reorder_steps; /* see scoreboard.c */
+	uint8_t true_losses;
+	uint64_t held;
+	uint64_t progress_at;
+	uint64_t delivered_sent_at; /* when the newest packet that has been delivered left */
+	uint64_t paced_until;
+	TAILQ_HEAD(, peer_share) waiting;
+	struct cwnd cwnd;
+};
+
+LIST_HEAD(peer_bucket, peer_path);
+
+/* For the address in the QP's path. */
+void peer_join(struct qp *qp);
+void peer_leave(struct qp *qp);
+
+/*
+ * How many of the `packets` that carry the next `len` bytes may go now. With 0, the QP is woken
+ * when that changes. `at_boundary` says that its last packet asked for an ACK.
+ */
+uint32_t peer_allowance(struct qp *qp, uint32_t packets, uint32_t len, bool at_boundary);
+
+/* The same for a READ, of whose requests only `max_requests` may be outstanding. */
+uint32_t peer_read_allowance(struct qp *qp, uint32_t packets, uint32_t len, uint32_t max_requests);
+
+/* Which of the `count` responses to the READ request that is about to go measures the round trip.
+ */
+uint32_t peer_timed_response(const struct qp *qp, uint32_t count);
+
+/* Counts what the QP has sent and had acknowledged, and passes any room on to those that wait. */
+void peer_update(struct qp *qp);
+
+/* The same, for a QP that has no more use for its grant or its place in the queue. */
+void peer_yield(struct qp *qp);
+
+/* The QP has had no answer for `silence_ns`. */
+void peer_stall(struct qp *qp, uint64_t silence_ns);
+
+/* As cwnd_lose(). */
+void peer_lose(struct qp *qp, uint32_t bytes, bool overflow, uint64_t sent_at);
+
+static inline void peer_heard(struct peer_share *share)
+{
+	share->stalled = false;
+	share->peer->silent = false;
+}
+
+static inline uint32_t packet_charge(uint32_t payload_len)
+{
+	return payload_len + PACKET_OVERHEAD;
+}
+
+static inline void peer_charge(struct peer_share *share, uint32_t bytes)
+{
+	share->in_flight += bytes;
+	share->sent += bytes;
+	share->grant = share->grant > bytes ? share->grant - bytes : 0;
+}
+
+static inline bool peer_grant_ends(const struct peer_share *share, uint32_t payload_len)
+{
+	return share->grant <= packet_charge(payload_len);
+}

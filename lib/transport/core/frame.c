@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "transport/core/frame.h"
+
+#include "crc/crc32.h"
+#include "wire/icrc.h"
+
+/* Below this, two more mbufs cost more than the copy. */
+#define REFERENCE_MIN 2048
+
+static bool enqueue(struct transport *transport, const struct path *path, struct rte_mbuf *frame)
+{
+	struct frame_queue *queue = path->local ? &transport->to_self : &transport->to_port;
+
+	if (unlikely(!frame)) {
+		transport_count(transport, COUNTER_tx_no_mbuf);
+		return false;
+	}
+	queue->frames[queue->count++] = frame;
+	transport_count(transport, COUNTER_tx_packets);
+	transport->counters[COUNTER_tx_bytes] += frame->pkt_len;
+	return true;
+}
+
+static void set_length(struct rte_mbuf *mbuf, size_t len)
+{
+	mbuf->data_len = (uint16_t)len;
+	mbuf->pkt_len = (uint32_t)len;
+}
+
+struct rte_mbuf *frame_build(const struct pools *pools, const struct path *path,
+			     const struct headers *headers, const void *payload, uint32_t len)
+{
+	const bool small = HEADERS_MAX + len + payload_pad(len) + ICRC_LEN <= SMALL_FRAME_MAX;
+	struct rte_mbuf *frame =
+		rte_pktmbuf_alloc(small ? pools->small_frames : pools->large_frames);
+
+	if (likely(frame))
+		set_length(frame, packet_build(rte_pktmbuf_mtod(frame, uint8_t *), &path->underlay,
+					       headers, payload, len));
+	return frame;
+}
+
+bool frame_send_copy(struct transport *transport, const struct path *path,
+		     const struct headers *headers, const void *payload, uint32_t len)
+{
+	if (!enqueue(transport, path, frame_build(transport->pools, path, headers, payload, len)))
+		return false;
+	transport->counters[COUNTER_tx_copied_bytes] += len;
+	return true;
+}
+
+/* A header, a clone of the source, and a trailer with the pad and the ICRC. */
+static struct rte_mbuf *build_chain(const struct pools *pools, const struct underlay *underlay,
+				    const struct headers *headers, struct rte_mbuf *source,
+				    uint32_t offset, uint32_t len)
+{
+	struct rte_mbuf *clone = rte_pktmbuf_alloc(pools->sources.attached);
+	struct rte_mbuf *ends[2];
+	uint8_t *front;
+	uint32_t crc;
+
+	if (unlikely(!clone || rte_pktmbuf_alloc_bulk(pools->small_frames, ends, 2) != 0)) {
+		rte_pktmbuf_free(clone);
+		return NULL;
+	}
+	rte_pktmbuf_attach(clone, source);
+	clone->data_off += (uint16_t)offset;
+	set_length(clone, len);
+
+	front = rte_pktmbuf_mtod(ends[0], uint8_t *);
+	set_length(ends[0], packet_build_headers(front, underlay, headers, len));
+	crc = icrc_begin(front + underlay->ip_offset, ends[0]->data_len - underlay->ip_offset);
+	crc = crc32_update(crc, rte_pktmbuf_mtod(clone, void *), len);
+	set_length(ends[1], icrc_put_trailer(rte_pktmbuf_mtod(ends[1], uint8_t *), crc, len));
+
+	ends[0]->next = clone;
+	clone->next = ends[1];
+	ends[0]->nb_segs = 3;
+	ends[0]->pkt_len += len + ends[1]->data_len;
+	return ends[0];
+}
+
+bool frame_send_source(struct transport *transport, const struct path *path,
+		       const struct headers *headers, struct rte_mbuf *source, uint32_t offset,
+		       uint32_t len, bool must_copy)
+{
+	if (must_copy || len < REFERENCE_MIN || path->local || !transport->link.chains ||
+	    (source_is_live(source) && !transport->link.reaches_mapped))
+		return frame_send_copy(transport, path, headers,
+				       rte_pktmbuf_mtod_offset(source, void *, offset), len);
+
+	if (!enqueue(transport, path,
+		     build_chain(transport->pools, &path->underlay, headers, source, offset, len)))
+		return false;
+	transport->counters[COUNTER_tx_referenced_bytes] += len;
+	return true;
+}

@@ -1,0 +1,306 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "transport/qp/failure.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+
+#include "mem/access.h"
+#include "transport/responder/delivery.h"
+
+struct sentence {
+	size_t len;
+	char text[FAILURE_TEXT_MAX];
+};
+
+__attribute__((format(printf, 2, 3))) static void say(struct sentence *sentence, const char *format,
+						      ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(sentence->text + sentence->len, sizeof(sentence->text) - sentence->len, format,
+		  arguments);
+	va_end(arguments);
+	sentence->len = strlen(sentence->text);
+}
+
+static void report(const struct qp *qp, const struct sentence *sentence)
+{
+	if (qp->transport->on_failure)
+		qp->transport->on_failure(qp, sentence->text);
+}
+
+static const char *operation_name(uint8_t opcode)
+{
+	const uint16_t traits = opcode_traits(opcode);
+
+	if (traits & IS_ATOMIC)
+		return opcode == OP_FETCH_ADD ? "FETCH_ADD" : "COMPARE_SWAP";
+	if (traits & IS_ATOMIC_WRITE)
+		return "ATOMIC_WRITE";
+	if (traits & IS_SEND)
+		return "SEND";
+	return traits & IS_READ ? "READ" : "WRITE";
+}
+
+static void say_range(struct sentence *sentence, const char *what, const struct ibv_sge *range)
+{
+	say(sentence, "%s of %u bytes at 0x%" PRIx64 " ", what, range->length, range->addr);
+}
+
+static void say_denial(struct sentence *sentence, const struct key_scope *scope,
+		       const struct ibv_sge *range, uint32_t rights)
+{
+	char text[DENIAL_TEXT_MAX];
+
+	say(sentence, "%s", denial_explain(scope, range, rights, text));
+}
+
+static void say_bad_list(struct sentence *sentence, const struct sgl *sgl)
+{
+	const struct ibv_sge *bad = sgl_first_invalid(sgl);
+
+	if (bad) {
+		say_range(sentence, "a buffer", bad);
+		say(sentence, "that ");
+		say_denial(sentence, sgl->scope, bad, sgl->rights);
+	} else {
+		say(sentence, "a buffer whose memory has been unmapped or protected");
+	}
+}
+
+/* The requester */
+
+static void say_request(struct sentence *sentence, const struct send_wqe *request)
+{
+	const struct abi_send_wqe *head = &request->head;
+	const struct wqe_kind *kind = wqe_kind(head->opcode);
+
+	if (!kind->qp_types)
+		say(sentence, "request with opcode %u", head->opcode);
+	else if (kind->local)
+		say(sentence, "%s", head->opcode == IBV_WR_BIND_MW ? "BIND_MW" : "LOCAL_INV");
+	else if (request->inline_data || request->sgl.count)
+		say(sentence, "%s of %" PRIu64 " bytes", operation_name(kind->only),
+		    request->inline_data ? request->length : sgl_length(&request->sgl));
+	else
+		say(sentence, "%s", operation_name(kind->only));
+	say(sentence, " (wr_id %" PRIu64 ") ", head->wr_id);
+}
+
+static void say_bad_length(struct sentence *sentence, const struct qp *qp, uint16_t traits)
+{
+	if (traits & (IS_ATOMIC | IS_ATOMIC_WRITE))
+		say(sentence, "is not 8 bytes long");
+	else if (qp->type == IBV_QPT_UD)
+		say(sentence, "is longer than the port's MTU of %u", qp->transport->link.roce_mtu);
+	else
+		say(sentence, "is longer than the limit of %u", LIMIT_MESSAGE);
+}
+
+static void say_bad_form(struct sentence *sentence, const struct qp *qp,
+			 const struct abi_send_wqe *head, bool fetched)
+{
+	if (!(wqe_kind(head->opcode)->qp_types & 1 << qp->type))
+		say(sentence, "is not for this type of QP");
+	else if (!fetched && (head->flags & IBV_SEND_INLINE))
+		say(sentence, "can't be sent inline");
+	else if (!fetched)
+		say(sentence, "has %u buffers, and max_send_sge is %u", head->num_sge,
+		    qp->attr.cap.max_send_sge);
+	else if (qp->type == IBV_QPT_UD)
+		say(sentence, "has an address handle whose source GID has gone");
+	else
+		say(sentence, "was rewritten while it was being sent");
+}
+
+static void say_bad_window(struct sentence *sentence, const struct abi_send_wqe *head)
+{
+	if (head->opcode == IBV_WR_BIND_MW)
+		say(sentence,
+		    "can't bind window 0x%x to %" PRIu64 " bytes at 0x%" PRIx64
+		    " of region 0x%x: check the range, the rights and that the window is free",
+		    head->bind.window_key, head->bind.length, head->bind.va, head->bind.region_key);
+	else
+		say(sentence, "has the key 0x%x, which no window of type 2 has", head->immediate);
+}
+
+/* A NAK has only a code, so these name what it can stand for. */
+static void say_nak(struct sentence *sentence, const struct abi_send_wqe *head,
+		    enum ibv_wc_status status)
+{
+	const uint16_t traits = opcode_traits(wqe_kind(head->opcode)->only);
+
+	if (status == IBV_WC_REM_OP_ERR)
+		say(sentence,
+		    "got a remote operation NAK: check the buffers of the peer's receive request");
+	else if (status == IBV_WC_REM_INV_REQ_ERR)
+		say(sentence, "got an invalid request NAK: check the path MTU and the peer's %s",
+		    traits & IS_SEND	? "receive request, which may be too short"
+		    : traits & IS_WRITE ? "qp_access_flags"
+					: "qp_access_flags and max_dest_rd_atomic");
+	else if (traits & IS_SEND)
+		say(sentence, "got a remote access NAK: the peer can't invalidate key 0x%x",
+		    head->immediate);
+	else
+		say(sentence,
+		    "got a remote access NAK: the peer does not allow it at 0x%" PRIx64
+		    " with key 0x%x",
+		    head->remote.va, head->remote.rkey);
+}
+
+void failure_of_request(const struct qp *qp, enum ibv_wc_status status)
+{
+	struct sentence sentence = {0};
+	struct send_wqe request;
+	const bool fetched = send_wqe_fetch(qp, qp->sq.completed, &request) == IBV_WC_SUCCESS;
+
+	say_request(&sentence, &request);
+	switch (status) {
+	case IBV_WC_LOC_PROT_ERR:
+		say(&sentence, "has ");
+		say_bad_list(&sentence, &request.sgl);
+		break;
+	case IBV_WC_LOC_LEN_ERR:
+		say_bad_length(&sentence, qp, opcode_traits(wqe_kind(request.head.opcode)->only));
+		break;
+	case IBV_WC_LOC_QP_OP_ERR:
+		say_bad_form(&sentence, qp, &request.head, fetched);
+		break;
+	case IBV_WC_MW_BIND_ERR:
+		say_bad_window(&sentence, &request.head);
+		break;
+	case IBV_WC_RETRY_EXC_ERR:
+		say(&sentence,
+		    "was not acknowledged after %u retries with a timeout of %" PRIu64
+		    " ms: check the path, and that the peer's QP is up and expects PSN %u",
+		    qp->attr.retry_cnt, retry_ack_timeout(qp) / 1000000,
+		    replay_oldest(&qp->requester.replay)->headers.psn);
+		break;
+	case IBV_WC_RNR_RETRY_EXC_ERR:
+		say(&sentence, "found no receive request at the peer after %u RNR retries",
+		    qp->attr.rnr_retry);
+		break;
+	case IBV_WC_BAD_RESP_ERR:
+		say(&sentence,
+		    "got a response that does not suit it: check that the peer's path MTU is %u",
+		    qp->mtu);
+		break;
+	default:
+		say_nak(&sentence, &request.head, status);
+	}
+	report(qp, &sentence);
+}
+
+/* The responder */
+
+static uint32_t right_needed(uint16_t traits)
+{
+	if (traits & IS_ATOMIC)
+		return IBV_ACCESS_REMOTE_ATOMIC;
+	return traits & IS_READ ? IBV_ACCESS_REMOTE_READ : IBV_ACCESS_REMOTE_WRITE;
+}
+
+static void say_bad_packet(struct sentence *sentence, const struct qp *qp,
+			   const struct packet *packet, enum counter reason)
+{
+	const struct headers *headers = &packet->headers;
+	const char *name = opcode_table[headers->opcode].name;
+
+	if (!name) {
+		say(sentence, "packet has the unknown opcode 0x%02x", headers->opcode);
+	} else if (!packet->traits) {
+		say(sentence, "%s packet has a length that its opcode does not allow", name);
+	} else if (reason == COUNTER_rx_bad_opcode_sequence) {
+		say(sentence, "%s packet came %s", name,
+		    qp->responder.receiving ? "in the middle of another message"
+					    : "with no first packet before it");
+	} else {
+		say(sentence, "%s packet of %u bytes does not suit the path MTU of %u", name,
+		    packet->payload_len, qp->mtu);
+		if (packet->traits & HAS_RETH)
+			say(sentence, " or its message's length of %u", headers->length);
+		else if (packet->traits & IS_WRITE)
+			say(sentence, " or its message's length of %u",
+			    qp->responder.target.length);
+	}
+}
+
+static void say_bad_send(struct sentence *sentence, const struct qp *qp,
+			 const struct packet *packet, enum counter reason)
+{
+	const struct recv_wqe *receive = &qp->responder.receive;
+	const struct sgl sgl = delivery_list(qp);
+
+	say(sentence, "SEND of %s%" PRIu64 " bytes ", packet->traits & IS_LAST ? "" : "over ",
+	    (uint64_t)qp->responder.offset + packet->payload_len);
+	if (reason == COUNTER_rx_access_denied) {
+		say(sentence, "invalidates the key 0x%x, which no window of type 2 has",
+		    packet->headers.immediate);
+	} else if (reason == COUNTER_rx_receive_too_short) {
+		say(sentence,
+		    "is too long for its receive request (wr_id %" PRIu64 ") of %" PRIu64 " bytes",
+		    receive->wr_id, sgl_length(&sgl));
+	} else {
+		say(sentence, "met a receive request (wr_id %" PRIu64 ") with ", receive->wr_id);
+		say_bad_list(sentence, &sgl);
+	}
+}
+
+static void say_bad_access(struct sentence *sentence, const struct qp *qp,
+			   const struct packet *packet, enum counter reason)
+{
+	const struct headers *headers = &packet->headers;
+	const uint32_t right = right_needed(packet->traits);
+	struct ibv_sge range = qp->responder.target;
+
+	if (!(packet->traits & IS_WRITE))
+		range = (struct ibv_sge){
+			headers->va, packet->traits & IS_READ ? headers->length : sizeof(uint64_t),
+			headers->rkey};
+	say_range(sentence, operation_name(headers->opcode), &range);
+	if (reason == COUNTER_rx_operation_disabled)
+		say(sentence, "needs %s, which qp_access_flags lacks", denial_right_name(right));
+	else if (reason == COUNTER_rx_misaligned_atomic)
+		say(sentence, "is not aligned to 8 bytes");
+	else if (reason == COUNTER_rx_too_many_reads)
+		say(sentence, "is one more than max_dest_rd_atomic, which is %u, allows",
+		    qp->attr.max_dest_rd_atomic);
+	else
+		say_denial(sentence, &qp->scope, &range, right);
+}
+
+void failure_of_packet(const struct qp *qp, const struct packet *packet, enum counter reason)
+{
+	struct sentence sentence = {0};
+
+	say(&sentence, "incoming ");
+	if (!packet->traits || reason == COUNTER_rx_bad_opcode_sequence ||
+	    reason == COUNTER_rx_bad_length)
+		say_bad_packet(&sentence, qp, packet, reason);
+	else if (packet->traits & IS_SEND)
+		say_bad_send(&sentence, qp, packet, reason);
+	else
+		say_bad_access(&sentence, qp, packet, reason);
+	report(qp, &sentence);
+}
+
+void failure_of_response(const struct qp *qp, const struct ibv_sge *range)
+{
+	struct sentence sentence = {0};
+
+	say_range(&sentence, "the rest of an incoming READ", range);
+	say_denial(&sentence, &qp->scope, range, IBV_ACCESS_REMOTE_READ);
+	report(qp, &sentence);
+}
+
+void failure_of_cq(const struct qp *qp)
+{
+	const struct cq *cq = qp->send_cq->overrun ? qp->send_cq : qp->recv_cq;
+	struct sentence sentence = {0};
+
+	say(&sentence,
+	    "its completion queue of %u entries has overrun: poll it sooner, or enlarge it",
+	    atomic_load(&cq->ring)->mask + 1);
+	report(qp, &sentence);
+}

@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "transport/queue/cq.h"
+
+#include "transport/core/context.h"
+
+void cq_ring_init(struct cq_ring *ring, struct abi_cq_ring *shared, uint32_t depth)
+{
+	*ring = (struct cq_ring){.shared = shared, .mask = abi_slot_count(depth) - 1};
+}
+
+/* The client's index is read only when the last reading leaves no room. */
+static bool slot_is_free(struct cq_ring *ring, uint32_t index)
+{
+	uint32_t consumed = atomic_load_explicit(&ring->consumed, memory_order_acquire);
+
+	if (likely(index - consumed <= ring->mask))
+		return true;
+	consumed = atomic_load_explicit(&ring->shared->consumed, memory_order_acquire);
+	atomic_store_explicit(&ring->consumed, consumed, memory_order_release);
+	return index - consumed <= ring->mask;
+}
+
+bool cq_push(struct cq *cq, struct transport *transport, const struct abi_cqe *completion,
+	     bool solicited)
+{
+	struct cq_ring *ring = atomic_load_explicit(&cq->ring, memory_order_acquire);
+	const uint32_t index = atomic_fetch_add_explicit(&ring->reserved, 1, memory_order_relaxed);
+	struct abi_cqe *slot = &ring->shared->slots[index & ring->mask];
+
+	if (unlikely(atomic_load_explicit(&cq->overrun, memory_order_relaxed) ||
+		     !slot_is_free(ring, index))) {
+		transport_count(transport, COUNTER_cq_overruns);
+		if (!atomic_exchange(&cq->overrun, true))
+			event_post(&cq->events, IBV_EVENT_CQ_ERR);
+		return false;
+	}
+
+	if (completion->deliver_to)
+		memcpy(slot->data, completion->data, sizeof(slot->data));
+	memcpy(slot, completion, offsetof(struct abi_cqe, stamp));
+	atomic_store_explicit(&slot->stamp, index + 1, memory_order_release);
+
+	if (cq->channel.sink) {
+		if (solicited || completion->status != IBV_WC_SUCCESS)
+			atomic_store_explicit(&ring->solicited_end, index + 1,
+					      memory_order_relaxed);
+		transport_notice(transport, cq, ring);
+	}
+	return true;
+}
+
+void cq_notify(const struct cq *cq, const struct cq_ring *ring)
+{
+	const uint32_t armed = atomic_load(&ring->shared->armed);
+	uint32_t end;
+
+	if (!armed)
+		return;
+	end = atomic_load(armed & ABI_ARM_ANY ? &ring->reserved : &ring->solicited_end);
+	if ((int32_t)(end - atomic_load(&ring->shared->consumed)) > 0 &&
+	    atomic_exchange(&ring->shared->armed, 0))
+		event_post(&cq->channel, 0);
+}
+
+void cq_inherit_arming(const struct cq *cq, const struct cq_ring *old)
+{
+	const struct cq_ring *ring = cq->ring;
+
+	atomic_fetch_or(&ring->shared->armed, atomic_exchange(&old->shared->armed, 0));
+	cq_notify(cq, ring);
+}

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The engine's side of a completion queue. QPs on several workers may share one. */
+#pragma once
+
+#include "abi/queue.h"
+#include "transport/core/event.h"
+
+struct transport;
+
+struct cq_ring {
+	struct abi_cq_ring *shared;
+	uint32_t mask;
+	_Atomic uint32_t reserved;
+	_Atomic uint32_t consumed;	/* as last read from the client */
+	_Atomic uint32_t solicited_end; /* the index after the last that meets a solicited arming */
+};
+
+struct cq {
+	struct cq_ring *_Atomic ring; /* a resize swaps it, and frees the old after a quiet point */
+	_Atomic bool overrun;
+	struct event_target channel; /* with no sink if it has none */
+	struct event_target events;
+};
+
+void cq_ring_init(struct cq_ring *ring, struct abi_cq_ring *shared, uint32_t depth);
+
+/*
+ * Publishes a completion, with its data if `deliver_to` is set. Returns false if the queue is or
+ * ever was full, having raised IBV_EVENT_CQ_ERR once.
+ */
+bool cq_push(struct cq *cq, struct transport *transport, const struct abi_cqe *completion,
+	     bool solicited);
+
+/* Sends the event if the ring is armed for a completion that the client has not yet polled. */
+void cq_notify(const struct cq *cq, const struct cq_ring *ring);
+
+/* After a resize and a quiet point: the new ring takes over the request for an event, if any. */
+void cq_inherit_arming(const struct cq *cq, const struct cq_ring *old);

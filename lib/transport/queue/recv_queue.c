@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "transport/queue/recv_queue.h"
+
+#include "transport/core/context.h"
+
+void recv_queue_init(struct recv_queue *queue, struct abi_work_queue *shared,
+		     const struct domain *domain, uint32_t depth, uint32_t max_sge)
+{
+	*queue = (struct recv_queue){
+		.shared = shared,
+		.domain = domain,
+		.mask = abi_slot_count(depth) - 1,
+		.stride = abi_recv_stride(max_sge),
+		.max_sge = max_sge,
+	};
+}
+
+static uint32_t posted_after(const struct recv_queue *queue, uint32_t index)
+{
+	return atomic_load_explicit(&queue->shared->produced, memory_order_acquire) - index;
+}
+
+uint32_t recv_queue_available(const struct recv_queue *queue)
+{
+	return RTE_MIN(posted_after(queue, atomic_load(&queue->taken)), queue->mask + 1);
+}
+
+static void copy_request(const struct recv_queue *queue, uint32_t index, struct recv_wqe *request)
+{
+	const uint8_t *slot = queue->shared->slots + (size_t)(index & queue->mask) * queue->stride;
+	const volatile struct abi_recv_wqe *head = (const void *)slot;
+	const uint32_t num_sge = head->num_sge;
+
+	request->wr_id = head->wr_id;
+	request->ticket = head->ticket;
+	request->num_sge = RTE_MIN(num_sge, queue->max_sge);
+	memcpy(request->sges, slot + sizeof(*head), request->num_sge * sizeof(request->sges[0]));
+}
+
+static void check_limit(struct recv_queue *queue, uint32_t left)
+{
+	if (left < atomic_load_explicit(&queue->limit, memory_order_relaxed) &&
+	    atomic_exchange(&queue->limit, 0))
+		event_post(&queue->events, IBV_EVENT_SRQ_LIMIT_REACHED);
+}
+
+/* The copy comes before the claim, because a claimed slot may be reused at once. */
+bool recv_queue_take(struct recv_queue *queue, struct transport *transport,
+		     struct recv_wqe *request)
+{
+	uint32_t index;
+	uint32_t posted;
+
+	do {
+		index = atomic_load_explicit(&queue->taken, memory_order_acquire);
+		posted = posted_after(queue, index);
+		if (posted == 0)
+			return false;
+		if (unlikely(posted > queue->mask + 1) && index == atomic_load(&queue->taken)) {
+			transport_count(transport, COUNTER_corrupt_queues);
+			return false;
+		}
+		copy_request(queue, index, request);
+	} while (!atomic_compare_exchange_weak(&queue->taken, &index, index + 1));
+
+	atomic_fetch_add_explicit(&queue->shared->consumed, 1, memory_order_release);
+	check_limit(queue, posted - 1);
+	return true;
+}
+
+void recv_queue_discard(struct recv_queue *queue)
+{
+	const uint32_t produced = atomic_load(&queue->shared->produced);
+
+	atomic_store(&queue->taken, produced);
+	atomic_store(&queue->shared->consumed, produced);
+}

@@ -1,0 +1,569 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Requests complete in order, errors included. So one that is found faulty, or that needs no
+ * packet, simply waits until it is the oldest: each acknowledgement brings us back to look again.
+ */
+#include "transport/requester/requester.h"
+
+#include <errno.h>
+
+#include "mem/window.h"
+#include "transport/responder/datagram.h"
+#include "transport/core/frame.h"
+
+/* Further packets are read from the region again if need be, and leave the pool to other QPs. */
+#define SOURCES_HELD_MAX 256
+/* A READ request with more gaps than this is not repaired one gap each round trip. */
+#define READ_GAPS_MAX 8
+#define READ_GAPS_MAX_PACED 2
+
+enum step {
+	STEP_DONE,
+	STEP_WAIT,    /* for a response, a timer or a doorbell */
+	STEP_HELD,    /* by the congestion window */
+	STEP_STARVED, /* of mbufs: try again soon */
+	STEP_FAULTED, /* on a page that is being brought in: likewise */
+};
+
+static enum step refuse(struct qp *qp, uint32_t index, enum ibv_wc_status status)
+{
+	if (index == qp->sq.completed) {
+		transport_count(qp->transport, COUNTER_bad_requests);
+		qp_fail_request(qp, status);
+	}
+	return STEP_WAIT;
+}
+
+static enum step source_failed(struct qp *qp, uint32_t index, int error)
+{
+	if (error == -EFAULT)
+		return refuse(qp, index, IBV_WC_LOC_PROT_ERR);
+	transport_count_wait(qp->transport, error);
+	return error == -EAGAIN ? STEP_FAULTED : STEP_STARVED;
+}
+
+static bool is_signalled(const struct qp *qp, const struct send_wqe *request)
+{
+	return qp->signal_all || (request->head.flags & IBV_SEND_SIGNALED);
+}
+
+static enum step complete_at_once(struct qp *qp, const struct send_wqe *request)
+{
+	qp->sq.next++;
+	send_complete(qp, request->head.wr_id, request->head.opcode, request->length,
+		      is_signalled(qp, request));
+	return STEP_DONE;
+}
+
+static uint32_t payload_len(const struct replay_entry *entry)
+{
+	return opcode_traits(entry->headers.opcode) & HAS_PAYLOAD ? entry->len : 0;
+}
+
+/* Always a copy: the first transmission may have failed its ICRC because the source changed. */
+static enum step resend(struct qp *qp, const struct replay_entry *entry,
+			const struct headers *headers)
+{
+	const uint32_t len = payload_len(entry);
+	struct send_wqe request;
+	uint8_t refetched[ROCE_MTU_MAX];
+	const uint8_t *payload = refetched;
+	int error = 0;
+
+	if (send_wqe_fetch(qp, entry->request, &request) != IBV_WC_SUCCESS ||
+	    !sgl_is_valid(&request.sgl) || (uint64_t)entry->offset + len > request.length)
+		return refuse(qp, entry->request, IBV_WC_LOC_PROT_ERR);
+
+	/* A valid key with a revoked source has been registered again, for other memory. */
+	if (entry->source && !source_is_revoked(entry->source))
+		payload = rte_pktmbuf_mtod_offset(entry->source, uint8_t *, entry->source_offset);
+	else if (request.inline_data)
+		payload = request.inline_data + entry->offset;
+	else
+		error = sgl_read(&request.sgl, entry->offset, refetched, len);
+	if (error)
+		return source_failed(qp, entry->request, error);
+
+	if (!frame_send_copy(qp->transport, &qp->path, headers, payload, len))
+		return STEP_STARVED;
+	transport_count(qp->transport, COUNTER_retransmits);
+	qp->retransmits++;
+	return STEP_DONE;
+}
+
+/* Sends the packet at `index` again, or one READ request for `count` responses from there. */
+static enum step resend_run(struct qp *qp, uint32_t index, uint32_t count, bool probe)
+{
+	const struct replay *replay = &qp->requester.replay;
+	const struct replay_entry *entry = replay_at(replay, index);
+	struct headers headers = entry->headers;
+	enum step step;
+
+	/* The one probe may have been lost, so the packet that a rewind starts with asks again. */
+	headers.becn = probe || (!qp->requester.retry.peer_sacks &&
+				 index == qp->requester.scoreboard.executed);
+	headers.ack_request |= probe || entry->awaits_response || index == replay->head ||
+			       qp->requester.scoreboard.lost == 1 || qp->congestion.rate ||
+			       peer_grant_ends(&qp->share, entry->len);
+	if (headers.opcode == OP_READ_REQUEST)
+		headers.length = (count - 1) * qp->mtu + replay_at(replay, index + count - 1)->len;
+	step = resend(qp, entry, &headers);
+	if (step != STEP_DONE)
+		return step;
+	for (uint32_t i = 0; i < count; i++)
+		scoreboard_resent(qp, replay_at(replay, index + i));
+	retry_packet_sent(qp);
+	return STEP_DONE;
+}
+
+/* Until the responder is known to have a READ request, a part of it would pass for a new one. */
+static bool must_repeat_whole(const struct qp *qp, uint32_t index, const struct replay_entry *entry)
+{
+	return !index_before(index - entry->before, qp->requester.scoreboard.executed);
+}
+
+/*
+ * Soft-RoCE forgets the part of a READ request that lies before a repeat, and would ignore a later
+ * request for it. So only the first gap in a request may be asked for.
+ */
+static bool follows_gap(const struct replay *replay, uint32_t index)
+{
+	const uint32_t before = RTE_MIN(replay_at(replay, index)->before, index - replay->head);
+
+	for (uint32_t back = 1; back <= before; back++) {
+		if (replay_at(replay, index - back)->state != REPLAY_RECEIVED)
+			return true;
+	}
+	return false;
+}
+
+/* How many PSNs from the lost one at `index` to ask for in one request. */
+static uint32_t gap_length(const struct qp *qp, uint32_t index)
+{
+	const struct replay *replay = &qp->requester.replay;
+	const uint32_t gaps_max = qp->share.peer->paced_until ? READ_GAPS_MAX_PACED : READ_GAPS_MAX;
+	const uint32_t after = replay_at(replay, index)->after;
+	uint32_t first_end = 1, last_end = 1, gaps = 1;
+
+	for (uint32_t i = 1; i <= after; i++) {
+		if (replay_at(replay, index + i)->state != REPLAY_LOST)
+			continue;
+		gaps += i != last_end;
+		last_end = i + 1;
+		if (gaps == 1)
+			first_end = last_end;
+	}
+	return gaps > gaps_max ? last_end : first_end;
+}
+
+static enum step send_probe(struct qp *qp, uint32_t *budget)
+{
+	const struct replay *replay = &qp->requester.replay;
+	uint32_t index = qp->requester.retry.probe_index;
+	const struct replay_entry *entry = replay_at(replay, index);
+	uint32_t count = 1;
+	enum step step;
+
+	if (must_repeat_whole(qp, index, entry)) {
+		index -= entry->before;
+		count += entry->before + entry->after;
+	} else if (follows_gap(replay, index)) {
+		qp->requester.retry.probe_due = false;
+		return STEP_DONE;
+	}
+	step = resend_run(qp, index, count, true);
+	if (step == STEP_DONE) {
+		retry_probe_sent(qp, index + count);
+		--*budget;
+	}
+	return step;
+}
+
+/* Moves the cursor to the first lost entry that may be sent again. False if there is none. */
+static bool find_lost(struct requester *requester)
+{
+	const struct replay *replay = &requester->replay;
+	struct scoreboard *scoreboard = &requester->scoreboard;
+
+	if (index_before(scoreboard->cursor, replay->head))
+		scoreboard->cursor = replay->head;
+	for (; scoreboard->cursor != replay->tail; scoreboard->cursor++) {
+		const struct replay_entry *entry = replay_at(replay, scoreboard->cursor);
+
+		if (entry->state != REPLAY_LOST)
+			continue;
+		if (!follows_gap(replay, scoreboard->cursor))
+			return true;
+		scoreboard->cursor += entry->after;
+	}
+	return false;
+}
+
+/* The oldest packet does not wait for the window, since the timers and all completions wait for it.
+ */
+static enum step resend_next(struct qp *qp, uint32_t *budget)
+{
+	const struct replay *replay = &qp->requester.replay;
+	const uint32_t index = qp->requester.scoreboard.cursor;
+	const struct replay_entry *entry = replay_at(replay, index);
+	const bool whole = must_repeat_whole(qp, index, entry);
+	const uint32_t wanted = whole ? entry->after + 1U : gap_length(qp, index);
+	const uint32_t allowed = peer_allowance(qp, wanted, wanted * entry->len, false);
+	enum step step;
+
+	if (!allowed && index != replay->head)
+		return STEP_HELD;
+	step = resend_run(qp, index, whole ? wanted : RTE_MAX(allowed, 1U), false);
+	*budget -= step == STEP_DONE;
+	return step;
+}
+
+static uint8_t next_opcode(const struct qp *qp, const struct wqe_kind *kind, bool last)
+{
+	const uint8_t service = qp->type == IBV_QPT_RC ? SERVICE_RC : SERVICE_UC;
+
+	if (qp->requester.offset == 0 || kind->gets_data)
+		return service | (last || kind->gets_data ? kind->only : kind->first);
+	return service | (last ? kind->last : kind->middle);
+}
+
+/* The headers of the request's next packet, which takes `len` of its bytes. */
+static void describe_headers(struct headers *headers, const struct qp *qp,
+			     const struct send_wqe *request, uint32_t len)
+{
+	const struct abi_send_wqe *head = &request->head;
+	const bool last = qp->requester.offset + len == request->length;
+	const bool swaps = head->opcode == IBV_WR_ATOMIC_CMP_AND_SWP;
+	const uint32_t psn = qp->requester.next_psn;
+
+	*headers = qp_headers(qp, next_opcode(qp, wqe_kind(head->opcode), last), psn);
+	/* At a low rate, the wait for the end of a grant would look like loss. */
+	headers->ack_request = qp->type == IBV_QPT_RC &&
+			       (last || peer_grant_ends(&qp->share, len) || qp->congestion.rate ||
+				replay_room(&qp->requester.replay) == 1);
+	headers->solicited = last && (head->flags & IBV_SEND_SOLICITED) &&
+			     (opcode_traits(headers->opcode) & (IS_SEND | HAS_IMMEDIATE));
+	headers->immediate = head->immediate;
+	headers->va = head->remote.va;
+	headers->rkey = head->remote.rkey;
+	headers->length = request->length;
+	headers->operand = swaps ? head->remote.swap : head->remote.compare_add;
+	headers->compare = swaps ? head->remote.compare_add : 0;
+}
+
+/* Field by field: an initialiser would clear the entry with a slow string instruction. */
+static void describe(struct replay_entry *entry, const struct qp *qp,
+		     const struct send_wqe *request, uint32_t len)
+{
+	describe_headers(&entry->headers, qp, request, len);
+	entry->source = NULL;
+	entry->wr_id = request->head.wr_id;
+	entry->sent_at = qp->transport->now;
+	entry->request = request->index;
+	entry->offset = qp->requester.offset;
+	entry->len = (uint16_t)len;
+	entry->source_offset = 0;
+	entry->before = 0;
+	entry->after = 0;
+	entry->wr_opcode = request->head.opcode;
+	entry->state = REPLAY_IN_FLIGHT;
+	entry->signalled = is_signalled(qp, request);
+	entry->ends_message = qp->requester.offset + len == request->length;
+	entry->awaits_response = opcode_traits(entry->headers.opcode) & AWAITS_RESPONSE;
+	entry->resent = false;
+}
+
+static void record(struct qp *qp, const struct replay_entry *sent)
+{
+	struct requester *requester = &qp->requester;
+	struct replay_entry *entry = replay_push(&requester->replay, qp->transport->replay_slabs);
+
+	*entry = *sent;
+	entry->delivered = qp->share.peer->cwnd.delivered;
+	if (replay_count(&requester->replay) > SOURCES_HELD_MAX)
+		entry->source = NULL;
+	else if (sent->source)
+		rte_mbuf_refcnt_update(sent->source, 1);
+	requester->awaited += sent->awaits_response && !sent->before;
+	requester->receives_claimed += sent->offset == 0 && request_takes_receive(sent->wr_opcode);
+	peer_charge(&qp->share, packet_charge(sent->len));
+	retry_packet_sent(qp);
+}
+
+/* Moves past a packet that has been sent. Nothing moves for one that could not be. */
+static void advance(struct qp *qp, const struct send_wqe *request, const struct replay_entry *sent)
+{
+	struct requester *requester = &qp->requester;
+
+	if (qp->type == IBV_QPT_RC)
+		record(qp, sent);
+	requester->next_psn = psn_add(requester->next_psn, 1);
+	requester->offset += sent->len;
+	if (requester->offset < request->length)
+		return;
+	requester->offset = 0;
+	if (qp->type == IBV_QPT_RC)
+		qp->sq.next++;
+	else
+		complete_at_once(qp, request);
+}
+
+/* One packet of an inline or empty message, or an atomic. */
+static enum step send_unsourced(struct qp *qp, const struct send_wqe *request, uint32_t *budget)
+{
+	const uint32_t offset = qp->requester.offset;
+	const uint32_t left = request->length - offset;
+	struct replay_entry sent;
+
+	describe(&sent, qp, request, request->inline_data ? RTE_MIN(left, qp->mtu) : left);
+	if (!frame_send_copy(qp->transport, &qp->path, &sent.headers,
+			     request->inline_data ? request->inline_data + offset : NULL,
+			     payload_len(&sent)))
+		return STEP_STARVED;
+	advance(qp, request, &sent);
+	--*budget;
+	return STEP_DONE;
+}
+
+/* Asks for the next `count` responses of a READ. */
+static enum step send_read(struct qp *qp, const struct send_wqe *request, uint32_t count,
+			   uint32_t *budget)
+{
+	const uint32_t offset = qp->requester.offset;
+	const uint32_t timed = peer_timed_response(qp, count);
+	struct replay_entry sent;
+
+	describe(&sent, qp, request, 0);
+	sent.headers.ack_request = true;
+	sent.headers.va += offset;
+	sent.headers.length = RTE_MIN(request->length - offset, count * qp->mtu);
+	if (!frame_send_copy(qp->transport, &qp->path, &sent.headers, NULL, 0))
+		return STEP_STARVED;
+
+	for (; sent.before < count; sent.before++) {
+		sent.after = (uint16_t)(count - 1 - sent.before);
+		sent.len = (uint16_t)RTE_MIN(request->length - sent.offset, qp->mtu);
+		sent.ends_message = sent.offset + sent.len == request->length;
+		sent.headers.ack_request = sent.before == timed;
+		advance(qp, request, &sent);
+		sent.headers.psn = qp->requester.next_psn;
+		sent.headers.va += sent.len;
+		sent.offset += sent.len;
+	}
+	--*budget;
+	return STEP_DONE;
+}
+
+static enum step send_source(struct qp *qp, const struct send_wqe *request, struct rte_mbuf *source,
+			     uint32_t *budget)
+{
+	/* UC hands the buffer back before the port has sent it. */
+	const bool must_copy = qp->type != IBV_QPT_RC && source_is_live(source);
+
+	for (uint32_t at = 0; at < source->data_len; at += qp->mtu) {
+		struct replay_entry sent;
+
+		describe(&sent, qp, request, RTE_MIN(source->data_len - at, qp->mtu));
+		sent.source = source;
+		sent.source_offset = (uint16_t)at;
+		if (!frame_send_source(qp->transport, &qp->path, &sent.headers, source, at,
+				       sent.len, must_copy))
+			return STEP_STARVED;
+		advance(qp, request, &sent);
+		--*budget;
+	}
+	return STEP_DONE;
+}
+
+static enum step send_payload(struct qp *qp, const struct send_wqe *request, uint32_t packets,
+			      uint32_t *budget)
+{
+	const uint32_t offset = qp->requester.offset;
+	const uint32_t len = RTE_MIN(request->length - offset, packets * qp->mtu);
+	struct rte_mbuf *sources[SOURCE_BURST];
+	const int count =
+		source_get(&qp->transport->pools->sources, &request->sgl, offset, len, sources);
+	enum step step = STEP_DONE;
+
+	if (unlikely(count < 0))
+		return source_failed(qp, request->index, count);
+	for (int i = 0; i < count; i++) {
+		if (step == STEP_DONE)
+			step = send_source(qp, request, sources[i], budget);
+		rte_pktmbuf_free_seg(sources[i]);
+	}
+	return step;
+}
+
+static enum step send_datagram(struct qp *qp, const struct send_wqe *request, uint32_t *budget)
+{
+	enum ibv_wc_status status;
+
+	if (*budget < DATAGRAM_FRAMES_MAX || !datagram_send(qp, request, &status))
+		return STEP_STARVED;
+	if (status != IBV_WC_SUCCESS)
+		return refuse(qp, request->index, status);
+	*budget -= DATAGRAM_FRAMES_MAX;
+	return complete_at_once(qp, request);
+}
+
+static enum step run_local(struct qp *qp, const struct send_wqe *request, uint32_t *budget)
+{
+	const struct abi_send_wqe *head = &request->head;
+
+	if (request->index != qp->sq.completed)
+		return STEP_WAIT;
+	if (head->opcode == IBV_WR_BIND_MW ? !window_bind(&qp->scope, head)
+					   : !window_invalidate(&qp->scope, head->immediate))
+		return refuse(qp, request->index, IBV_WC_MW_BIND_ERR);
+	--*budget;
+	return complete_at_once(qp, request);
+}
+
+/* As on hardware, a limit of 0 still allows one. */
+static uint32_t awaited_max(const struct qp *qp)
+{
+	return RTE_MAX(qp->attr.max_rd_atomic, 1);
+}
+
+static bool may_send(const struct qp *qp, const struct send_wqe *request)
+{
+	const struct requester *requester = &qp->requester;
+	const uint8_t opcode = wqe_kind(request->head.opcode)->only;
+
+	if ((opcode_traits(opcode) & AWAITS_RESPONSE) && requester->awaited >= awaited_max(qp))
+		return false;
+	if (requester->offset)
+		return true;
+	if ((request->head.flags & IBV_SEND_FENCE) && requester->awaited)
+		return false;
+	/* With no credit, one message may still go: its ACK or RNR NAK is how we learn of more. */
+	return !requester->has_credits ||
+	       requester->receives_claimed < RTE_MAX(requester->credits, 1U) ||
+	       !request_takes_receive(request->head.opcode);
+}
+
+/* Without a window, the smallest table is what limits the packets in flight. */
+static uint32_t make_room(struct qp *qp, uint32_t wanted)
+{
+	struct replay *replay = &qp->requester.replay;
+
+	if (unlikely(replay_room(replay) <= wanted) && qp->share.peer->has_window)
+		replay_grow(replay, qp->transport->replay_slabs, wanted + 1);
+	return RTE_MIN(replay_room(replay), wanted);
+}
+
+/* A long READ is cut into requests that fit the window and the table. */
+static enum step continue_read(struct qp *qp, const struct send_wqe *request, uint32_t *budget)
+{
+	const uint32_t left = request->length - qp->requester.offset;
+	const uint32_t allowed =
+		peer_read_allowance(qp, qp_packet_count(qp, left), left, awaited_max(qp));
+	const uint32_t count = make_room(qp, allowed);
+
+	if (!allowed)
+		return STEP_HELD;
+	if (count < RTE_MIN(allowed, REPLAY_ENTRIES_MIN / 2))
+		return STEP_WAIT;
+	return send_read(qp, request, count, budget);
+}
+
+static enum step continue_message(struct qp *qp, const struct send_wqe *request, uint32_t *budget)
+{
+	const uint32_t left = request->length - qp->requester.offset;
+	uint32_t packets = *budget;
+
+	if (qp->type == IBV_QPT_RC) {
+		const uint32_t allowed =
+			peer_allowance(qp, qp_packet_count(qp, left), left, !qp->requester.offset);
+
+		if (!allowed)
+			return STEP_HELD;
+		packets = make_room(qp, RTE_MIN(allowed, packets));
+		if (!packets)
+			return STEP_WAIT;
+	}
+	if (request->inline_data || !left || wqe_kind(request->head.opcode)->gets_data)
+		return send_unsourced(qp, request, budget);
+	return send_payload(qp, request, packets, budget);
+}
+
+static enum step send_next(struct qp *qp, uint32_t *budget)
+{
+	const uint32_t offset = qp->requester.offset;
+	struct send_wqe request;
+	enum ibv_wc_status status;
+
+	if ((qp->state == IBV_QPS_SQD && offset == 0) ||
+	    !send_queue_has_next(&qp->sq, qp->transport))
+		return STEP_WAIT;
+
+	status = send_wqe_fetch(qp, qp->sq.next, &request);
+	if (unlikely(status != IBV_WC_SUCCESS))
+		return refuse(qp, request.index, status);
+	if (offset == 0 && !sgl_is_valid(&request.sgl))
+		return refuse(qp, request.index, IBV_WC_LOC_PROT_ERR);
+	/* The client has rewritten a request that we are in the middle of. */
+	if (unlikely(offset &&
+		     (offset >= request.length || request.head.opcode != qp->requester.wr_opcode)))
+		return refuse(qp, request.index, IBV_WC_LOC_QP_OP_ERR);
+
+	if (qp->type == IBV_QPT_UD)
+		return send_datagram(qp, &request, budget);
+	if (wqe_kind(request.head.opcode)->local)
+		return run_local(qp, &request, budget);
+	if (!may_send(qp, &request))
+		return STEP_WAIT;
+	qp->requester.wr_opcode = request.head.opcode;
+	if (request.head.opcode == IBV_WR_RDMA_READ)
+		return continue_read(qp, &request, budget);
+	return continue_message(qp, &request, budget);
+}
+
+static void check_drained(struct qp *qp)
+{
+	struct requester *requester = &qp->requester;
+
+	if (requester->draining && !requester->offset && !replay_count(&requester->replay)) {
+		requester->draining = false;
+		if (qp->attr.en_sqd_async_notify)
+			event_post(&qp->events, IBV_EVENT_SQ_DRAINED);
+	}
+}
+
+/* Returns true if the QP has been granted more of the window meanwhile. */
+static bool end_turn(struct qp *qp, enum step step)
+{
+	replay_release(&qp->requester.replay, qp->transport->replay_slabs);
+	/* A QP that DCQCN paces, or that has a page fault, would sit on its grant while it waits.
+	 */
+	if (step == STEP_WAIT || step == STEP_FAULTED ||
+	    (unlikely(qp->congestion.rate) && step != STEP_HELD))
+		peer_yield(qp);
+	else
+		peer_update(qp);
+	return step == STEP_HELD && qp->share.grant;
+}
+
+bool requester_transmit(struct qp *qp, uint32_t budget)
+{
+	struct requester *requester = &qp->requester;
+	enum step step = retry_in_rnr_wait(&requester->retry) ? STEP_WAIT : STEP_DONE;
+	bool granted = false;
+
+	qp->share.wake_at = 0;
+	if (qp->share.waiting)
+		peer_update(qp);
+	while (step == STEP_DONE && budget) {
+		if (unlikely(requester->retry.probe_due))
+			step = send_probe(qp, &budget);
+		else if (unlikely(requester->scoreboard.lost) && find_lost(requester))
+			step = resend_next(qp, &budget);
+		else
+			step = send_next(qp, &budget);
+	}
+	if (qp->share.peer)
+		granted = end_turn(qp, step);
+	check_drained(qp);
+	return granted || (step != STEP_WAIT && step != STEP_HELD);
+}

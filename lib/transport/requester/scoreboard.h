@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Which entries of the replay table are in flight, received or lost. As in TCP's RACK (RFC 8985),
+ * a packet is lost once a later one has arrived and it has had time to turn up out of order.
+ */
+#pragma once
+
+#include "transport/queue/replay.h"
+
+struct qp;
+
+/* How far the packets that are known to have arrived reach. */
+struct arrivals {
+	uint64_t sent_at;
+	uint32_t end; /* an index */
+};
+
+struct scoreboard {
+	struct arrivals latest;
+	struct arrivals settled; /* the same, as it was when `check_at` was set */
+	uint64_t check_at;	 /* when what is still missing from those is lost, or 0 */
+	uint32_t executed;	 /* the responder has carried out all before this index */
+	uint32_t lost;		 /* entries in that state */
+	uint32_t cursor;	 /* none before it can be sent again now */
+};
+
+/* The entry's packet, or the request for it, has been sent again. */
+void scoreboard_resent(struct qp *qp, struct replay_entry *entry);
+
+/* The entry's packet has reached the responder, or its response has reached us. */
+void scoreboard_received(struct qp *qp, uint32_t index, struct replay_entry *entry);
+
+/* Everything before `end` that was sent by then has had its chance to arrive. */
+void scoreboard_passed(struct scoreboard *scoreboard, uint32_t end, uint64_t sent_at);
+
+/* Sets `check_at` if something is missing. */
+void scoreboard_watch(struct qp *qp);
+
+/* For when `check_at` has come. */
+void scoreboard_check(struct qp *qp);
+
+/* Takes all from `index` on as lost, but for the responses that we keep behind the oldest. */
+void scoreboard_rewind(struct qp *qp, uint32_t index);

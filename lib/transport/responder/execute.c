@@ -1,0 +1,316 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "transport/responder/execute.h"
+
+#include <errno.h>
+
+#include "mem/window.h"
+#include "transport/responder/delivery.h"
+#include "transport/qp/failure.h"
+#include "wire/aeth.h"
+
+/* 1.28 ms. A peer that came back sooner would only keep the worker from its other QPs. */
+#define PAGE_FAULT_RNR_TIMER 14
+
+enum verdict {
+	ACCEPTED,
+	NO_RECEIVE,
+	PAGE_FAULT,
+	MALFORMED,
+	BAD_OPCODE_SEQUENCE,
+	BAD_LENGTH,
+	OPERATION_DISABLED,
+	MISALIGNED,
+	TOO_MANY_READS,
+	ACCESS_DENIED,
+	MEMORY_GONE,
+	RECEIVE_TOO_SHORT,
+	BAD_RECEIVE,
+};
+
+/* What each refusal leads to. The status is for a receive request that the message has taken. */
+static const struct refusal {
+	enum counter counter;
+	uint8_t syndrome;
+	enum ibv_wc_status status;
+} refusals[] = {
+	[NO_RECEIVE] = {COUNTER_rx_no_receive, AETH_RNR, IBV_WC_SUCCESS},
+	[PAGE_FAULT] = {COUNTER_rx_page_fault, AETH_RNR | PAGE_FAULT_RNR_TIMER, IBV_WC_SUCCESS},
+	/* transport_verify() has counted it. */
+	[MALFORMED] = {COUNTER_COUNT, AETH_NAK_INVALID_REQUEST, IBV_WC_REM_INV_REQ_ERR},
+	[BAD_OPCODE_SEQUENCE] = {COUNTER_rx_bad_opcode_sequence, AETH_NAK_INVALID_REQUEST,
+				 IBV_WC_REM_INV_REQ_ERR},
+	[BAD_LENGTH] = {COUNTER_rx_bad_length, AETH_NAK_INVALID_REQUEST, IBV_WC_REM_INV_REQ_ERR},
+	[OPERATION_DISABLED] = {COUNTER_rx_operation_disabled, AETH_NAK_INVALID_REQUEST,
+				IBV_WC_REM_INV_REQ_ERR},
+	[MISALIGNED] = {COUNTER_rx_misaligned_atomic, AETH_NAK_INVALID_REQUEST,
+			IBV_WC_REM_INV_REQ_ERR},
+	[TOO_MANY_READS] = {COUNTER_rx_too_many_reads, AETH_NAK_INVALID_REQUEST,
+			    IBV_WC_REM_INV_REQ_ERR},
+	[ACCESS_DENIED] = {COUNTER_rx_access_denied, AETH_NAK_REMOTE_ACCESS, IBV_WC_LOC_ACCESS_ERR},
+	[MEMORY_GONE] = {COUNTER_rx_memory_gone, AETH_NAK_REMOTE_ACCESS, IBV_WC_LOC_ACCESS_ERR},
+	[RECEIVE_TOO_SHORT] = {COUNTER_rx_receive_too_short, AETH_NAK_INVALID_REQUEST,
+			       IBV_WC_LOC_LEN_ERR},
+	[BAD_RECEIVE] = {COUNTER_rx_bad_receive, AETH_NAK_REMOTE_OPERATION, IBV_WC_LOC_PROT_ERR},
+};
+
+static enum verdict check_opcode(const struct qp *qp, const struct packet *packet)
+{
+	const uint16_t receiving = qp->responder.receiving;
+
+	if (!packet->traits)
+		return MALFORMED;
+	if (packet->traits & IS_FIRST)
+		return receiving ? BAD_OPCODE_SEQUENCE : ACCEPTED;
+	return packet->traits & receiving ? ACCEPTED : BAD_OPCODE_SEQUENCE;
+}
+
+/* Every packet but the last is full, and only an Only packet may be empty. */
+static enum verdict check_length(const struct qp *qp, const struct packet *packet)
+{
+	const uint32_t len = packet->payload_len;
+
+	if (!(packet->traits & IS_LAST))
+		return len == qp->mtu ? ACCEPTED : BAD_LENGTH;
+	return len <= qp->mtu && (len > 0 || (packet->traits & IS_FIRST)) ? ACCEPTED : BAD_LENGTH;
+}
+
+/* With no bytes to move, the key and the address mean nothing and are not looked at. */
+static enum verdict check_access(const struct qp *qp, const struct ibv_sge *range, uint32_t right,
+				 struct mr_range *span)
+{
+	if (!(qp->attr.qp_access_flags & right))
+		return OPERATION_DISABLED;
+	if (range->length > LIMIT_MESSAGE)
+		return BAD_LENGTH;
+	if (range->length && !key_resolve(&qp->scope, range, right, span))
+		return ACCESS_DENIED;
+	return ACCEPTED;
+}
+
+static enum verdict verdict_of(enum ibv_wc_status status)
+{
+	if (likely(status == IBV_WC_SUCCESS))
+		return ACCEPTED;
+	if (status == DELIVERY_PAGE_FAULT)
+		return PAGE_FAULT;
+	return status == IBV_WC_LOC_LEN_ERR ? RECEIVE_TOO_SHORT : BAD_RECEIVE;
+}
+
+static enum verdict execute_send(struct qp *qp, const struct packet *packet)
+{
+	const uint32_t offset = qp->responder.offset;
+	struct abi_cqe completion;
+	enum verdict verdict;
+
+	if (!delivery_claim(qp))
+		return NO_RECEIVE;
+	if (!(packet->traits & IS_LAST))
+		return verdict_of(delivery_store(qp, offset, packet->payload, packet->payload_len));
+
+	delivery_describe(qp, packet, offset + packet->payload_len, &completion);
+	verdict = verdict_of(
+		delivery_finish(qp, offset, packet->payload, packet->payload_len, &completion));
+	if (verdict != ACCEPTED)
+		return verdict;
+	if ((packet->traits & HAS_IETH) &&
+	    !window_invalidate(&qp->scope, packet->headers.immediate))
+		return ACCESS_DENIED;
+	qp_complete_receive(qp, &completion, packet->headers.solicited);
+	return ACCEPTED;
+}
+
+static enum verdict check_write(struct qp *qp, const struct packet *packet)
+{
+	struct responder *responder = &qp->responder;
+	const struct headers *headers = &packet->headers;
+	const uint32_t end = responder->offset + packet->payload_len;
+
+	if (packet->traits & IS_FIRST) {
+		struct mr_range span;
+		enum verdict verdict;
+
+		responder->target = (struct ibv_sge){headers->va, headers->length, headers->rkey};
+		verdict = check_access(qp, &responder->target, IBV_ACCESS_REMOTE_WRITE, &span);
+		if (verdict != ACCEPTED)
+			return verdict;
+	}
+	if (packet->traits & IS_LAST ? end != responder->target.length
+				     : end >= responder->target.length)
+		return BAD_LENGTH;
+	return (packet->traits & HAS_IMMEDIATE) && !delivery_claim(qp) ? NO_RECEIVE : ACCEPTED;
+}
+
+static enum verdict execute_write(struct qp *qp, const struct packet *packet)
+{
+	struct responder *responder = &qp->responder;
+	const struct sgl sgl = {&qp->scope, &responder->target, 1, IBV_ACCESS_REMOTE_WRITE};
+	const enum verdict verdict = check_write(qp, packet);
+	struct abi_cqe completion;
+	int error;
+
+	if (unlikely(verdict != ACCEPTED))
+		return verdict;
+	error = writer_add(&qp->transport->writer, &sgl, responder->offset, packet->payload,
+			   packet->payload_len, &responder->faulted);
+	if (unlikely(error))
+		return error == -EAGAIN ? PAGE_FAULT : ACCESS_DENIED;
+	if (packet->traits & IS_LAST)
+		transport_flush_writes(qp->transport);
+	if (unlikely(responder->faulted))
+		return MEMORY_GONE;
+
+	if (packet->traits & HAS_IMMEDIATE) {
+		delivery_describe(qp, packet, responder->target.length, &completion);
+		qp_complete_receive(qp, &completion, packet->headers.solicited);
+	}
+	return ACCEPTED;
+}
+
+/* The data is read later, as the response is sent. */
+static enum verdict check_read(const struct qp *qp, const struct packet *packet)
+{
+	const struct headers *headers = &packet->headers;
+	const struct ibv_sge range = {headers->va, headers->length, headers->rkey};
+	struct mr_range span;
+
+	return check_access(qp, &range, IBV_ACCESS_REMOTE_READ, &span);
+}
+
+static enum verdict execute_atomic(struct qp *qp, const struct packet *packet, uint64_t *original)
+{
+	const struct headers *headers = &packet->headers;
+	const struct ibv_sge range = {headers->va, sizeof(uint64_t), headers->rkey};
+	const bool stores = packet->traits & IS_ATOMIC_WRITE;
+	enum word_operation operation =
+		headers->opcode == OP_FETCH_ADD ? WORD_FETCH_ADD : WORD_COMPARE_SWAP;
+	uint64_t operand = headers->operand;
+	enum verdict verdict;
+	struct mr_range span;
+	int error;
+
+	if (stores) {
+		if (packet->payload_len != sizeof(operand) || headers->length != sizeof(operand))
+			return BAD_LENGTH;
+		memcpy(&operand, packet->payload, sizeof(operand));
+		operation = WORD_STORE;
+	}
+	if (headers->va % sizeof(operand) != 0)
+		return MISALIGNED;
+	verdict = check_access(qp, &range,
+			       stores ? IBV_ACCESS_REMOTE_WRITE : IBV_ACCESS_REMOTE_ATOMIC, &span);
+	if (verdict != ACCEPTED)
+		return verdict;
+	error = word_update(&span, operation, operand, stores ? 0 : headers->compare, original);
+	if (unlikely(error))
+		return error == -EAGAIN ? PAGE_FAULT : MEMORY_GONE;
+	return ACCEPTED;
+}
+
+static void advance(struct qp *qp, const struct packet *packet)
+{
+	struct responder *responder = &qp->responder;
+	const uint32_t psns =
+		packet->traits & IS_READ ? qp_packet_count(qp, packet->headers.length) : 1;
+
+	responder->expected_psn = psn_add(packet->headers.psn, psns);
+	if (packet->traits & IS_LAST) {
+		responder->msn = (responder->msn + 1) & MSN_MASK;
+		responder_end_message(responder);
+	} else {
+		responder->receiving = packet->traits & (IS_SEND | IS_WRITE);
+		responder->offset += packet->payload_len;
+	}
+}
+
+/* More than the QP's own limit are let through: whether they overlap here is a matter of timing. */
+static enum verdict execute_answered(struct qp *qp, const struct packet *packet, uint64_t *original)
+{
+	if (!qp->attr.max_dest_rd_atomic || !answers_have_room(&qp->responder.answers))
+		return TOO_MANY_READS;
+	return packet->traits & IS_READ ? check_read(qp, packet)
+					: execute_atomic(qp, packet, original);
+}
+
+static enum verdict execute(struct qp *qp, const struct packet *packet)
+{
+	enum verdict verdict = check_opcode(qp, packet);
+	uint64_t original = 0;
+
+	if (likely(verdict == ACCEPTED))
+		verdict = check_length(qp, packet);
+	if (unlikely(verdict != ACCEPTED))
+		return verdict;
+
+	if (packet->traits & IS_WRITE)
+		verdict = execute_write(qp, packet);
+	else if (packet->traits & IS_SEND)
+		verdict = execute_send(qp, packet);
+	else
+		verdict = execute_answered(qp, packet, &original);
+	if (unlikely(verdict != ACCEPTED))
+		return verdict;
+
+	advance(qp, packet);
+	if (packet->traits & AWAITS_RESPONSE)
+		answers_add(qp, packet, original);
+	return ACCEPTED;
+}
+
+static void refuse_reliable(struct qp *qp, const struct refusal *refusal)
+{
+	qp->responder.awaits_resend = true;
+	if (aeth_kind(refusal->syndrome) == AETH_RNR) {
+		const uint8_t least = aeth_code(refusal->syndrome);
+		const uint8_t timer = qp->attr.min_rnr_timer; /* 0 is the longest */
+
+		qp->rnr_refusals++;
+		answers_schedule_ack(&qp->responder.answers,
+				     AETH_RNR | (timer ? RTE_MAX(timer, least) : 0));
+		return;
+	}
+
+	answers_schedule_ack(&qp->responder.answers, refusal->syndrome);
+	qp->responder.answers.fatal = true;
+	if (qp->responder.holds_receive)
+		qp_fail_receive(qp, refusal->status);
+	else if (refusal->syndrome == AETH_NAK_REMOTE_ACCESS)
+		event_post(&qp->events, IBV_EVENT_QP_ACCESS_ERR);
+	else
+		event_post(&qp->events, IBV_EVENT_QP_REQ_ERR);
+}
+
+static bool is_fatal(const struct qp *qp, enum verdict verdict)
+{
+	if (qp->type == IBV_QPT_RC)
+		return verdict != NO_RECEIVE && verdict != PAGE_FAULT;
+	return verdict == RECEIVE_TOO_SHORT || verdict == BAD_RECEIVE;
+}
+
+/* UC drops the message and keeps the receive request for the next, unless that is what failed. */
+static void refuse_unreliable(struct qp *qp, enum verdict verdict)
+{
+	transport_flush_writes(qp->transport);
+	responder_end_message(&qp->responder);
+	qp->responder.faulted = false;
+	if (is_fatal(qp, verdict)) {
+		qp_fail_receive(qp, refusals[verdict].status);
+		qp_fail(qp);
+	}
+}
+
+bool execute_or_refuse(struct qp *qp, const struct packet *packet)
+{
+	const enum verdict verdict = execute(qp, packet);
+
+	if (likely(verdict == ACCEPTED))
+		return true;
+	if (verdict != MALFORMED)
+		transport_count(qp->transport, refusals[verdict].counter);
+	if (is_fatal(qp, verdict))
+		failure_of_packet(qp, packet, refusals[verdict].counter);
+	if (qp->type == IBV_QPT_RC)
+		refuse_reliable(qp, &refusals[verdict]);
+	else
+		refuse_unreliable(qp, verdict);
+	return false;
+}
