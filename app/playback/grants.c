@@ -92,7 +92,7 @@ static void collect(struct grants *grants, const struct stream *stream)
 /* The next key whose slot in the table none of the stream's keys needs. */
 static uint32_t free_key(const struct grants *grants, const struct stream *stream, uint32_t after)
 {
-	const uint32_t mask = grants->host->machine->keys.directory.mask;
+	const uint32_t mask = grants->host->machine->keys.ids.mask;
 	uint32_t slot = (after >> KEY_TAG_BITS) - 1;
 
 	for (uint32_t i = 0; i < stream->message_count && slot; i++) {

@@ -35,7 +35,7 @@ int machine_start(struct machine *machine, struct error *error)
 	int result;
 
 	reach_own_memory(machine);
-	if (machine->space.access == SPACE_UNREACHABLE)
+	if (machine->space.access == ADDRESS_SPACE_UNREACHABLE)
 		return error_set(error, EPERM,
 				 "both process_vm_readv and /proc/self/mem are forbidden here");
 	result = eal_start(&eal, error);

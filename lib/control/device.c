@@ -176,7 +176,7 @@ int device_open(struct engine *engine, unsigned int index, struct device **opene
 	result = port_open(&device->config->port, &hooks, &device->port, error);
 	device->dp.port = device->port;
 	if (!result &&
-	    (key_table_init(&device->keys) || directory_init(&device->dp.qps, QP_SLOT_BITS) ||
+	    (key_table_init(&device->keys) || id_table_init(&device->dp.qps, QP_SLOT_BITS) ||
 	     add_port_queues(device) || gsi_open(engine->events, index, &device->dp.gsi)))
 		result = error_set(error, ENOMEM, "out of memory or descriptors for %s",
 				   device->config->name);
@@ -199,7 +199,7 @@ void device_close(struct device *device)
 	impair_close(device);
 	while (device->dp.queue_count)
 		port_queue_destroy(device->dp.queues[--device->dp.queue_count]);
-	directory_fini(&device->dp.qps);
+	id_table_fini(&device->dp.qps);
 	key_table_fini(&device->keys);
 	if (device->port)
 		port_close(device->port);

@@ -174,7 +174,7 @@ static bool check_region(struct call *call, const struct abi_region *wanted)
 	else if (is_pageable(wanted) && !call->client->space.pager)
 		call_refuse(call, EINVAL, "pageable memory needs a pager");
 	else if (!wanted->mapped.segment && !is_borrowed(call, wanted) &&
-		 call->client->space.access == SPACE_UNREACHABLE)
+		 call->client->space.access == ADDRESS_SPACE_UNREACHABLE)
 		call_refuse(call, EPERM,
 			    "the daemon can't reach this process's memory: mount /proc");
 	return !call->reply.error;

@@ -89,7 +89,7 @@ static void finish_qp(void *object)
 	struct port_queue *pq = dqp->pq;
 
 	multicast_detach_all(dqp);
-	directory_set(&pq->device->qps, dqp->qpn, NULL);
+	id_table_set(&pq->device->qps, dqp->qpn, NULL);
 	worker_call(pq->worker, end_on_worker, dqp);
 	/* Another worker may be looking at it, to learn where to hand a frame. */
 	if (pq->device->queue_count > 1)
@@ -152,9 +152,9 @@ void qp_serve_create(struct call *call)
 	dqp->client = call->client;
 	dqp->pq = least_loaded(device);
 	dqp->pq->qp_count++;
-	dqp->qpn = directory_pick(&device->qps);
+	dqp->qpn = id_table_pick(&device->qps);
 	assemble(self, wanted, &parts);
-	directory_set(&device->qps, dqp->qpn, dqp);
+	id_table_set(&device->qps, dqp->qpn, dqp);
 	call->reply.qp.qpn = dqp->qpn;
 	call->reply.qp.worker = dqp->pq->index;
 }

@@ -12,7 +12,7 @@ struct port_queue;
 struct dp_device {
 	unsigned int index;
 	struct port *port;
-	struct directory qps; /* of struct dp_qp, by QP number */
+	struct id_table qps; /* of struct dp_qp, by QP number */
 	struct gsi *gsi;
 	unsigned int queue_count;
 	struct port_queue *queues[LIMIT_WORKERS]; /* by worker */

@@ -26,7 +26,7 @@ static void prefetch_qp(const struct dp_qp *dqp)
 
 static struct dp_qp *find_qp(struct port_queue *pq, uint32_t qpn)
 {
-	struct dp_qp *dqp = directory_get(&pq->device->qps, qpn);
+	struct dp_qp *dqp = id_table_get(&pq->device->qps, qpn);
 
 	if (dqp && qpn != pq->last_found)
 		prefetch_qp(dqp);

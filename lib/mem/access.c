@@ -6,7 +6,7 @@
 
 #include "mem/window.h"
 
-#define SAY(text, ...) snprintf(text, DENIAL_TEXT_MAX, __VA_ARGS__)
+#define SAY(text, ...) snprintf(text, ACCESS_TEXT_MAX, __VA_ARGS__)
 
 /* What a region or a window allows. */
 struct grant {
@@ -16,7 +16,7 @@ struct grant {
 	uint64_t length;
 };
 
-const char *denial_right_name(uint32_t right)
+const char *access_flag_name(uint32_t right)
 {
 	if (right & IBV_ACCESS_REMOTE_WRITE)
 		return "IBV_ACCESS_REMOTE_WRITE";
@@ -26,54 +26,54 @@ const char *denial_right_name(uint32_t right)
 						: "IBV_ACCESS_LOCAL_WRITE";
 }
 
-static void explain_grant(const struct grant *grant, const struct ibv_sge *range, uint32_t rights,
+static void explain_grant(const struct grant *grant, const struct ibv_sge *sge, uint32_t rights,
 			  char *text)
 {
 	if (rights & ~grant->access)
-		SAY(text, "needs %s, which %s 0x%x lacks", denial_right_name(rights), grant->kind,
-		    range->lkey);
-	else if (!range_contains(grant->start, grant->length, range->addr, range->length))
+		SAY(text, "needs %s, which %s 0x%x lacks", access_flag_name(rights), grant->kind,
+		    sge->lkey);
+	else if (!range_contains(grant->start, grant->length, sge->addr, sge->length))
 		SAY(text, "is outside %s 0x%x, which is %" PRIu64 " bytes at 0x%" PRIx64,
-		    grant->kind, range->lkey, grant->length, grant->start);
+		    grant->kind, sge->lkey, grant->length, grant->start);
 	else
 		SAY(text, "is in %s 0x%x, whose memory has been unmapped or protected", grant->kind,
-		    range->lkey);
+		    sge->lkey);
 }
 
 static void explain_window(const struct key_scope *scope, struct window *window,
-			   const struct ibv_sge *range, uint32_t rights, char *text)
+			   const struct ibv_sge *sge, uint32_t rights, char *text)
 {
 	const struct window_binding binding = window_read_binding(window);
 	const struct grant grant = {"window", binding.access, binding_start(&binding),
 				    binding.length};
 
 	if (!(rights & ACCESS_REMOTE))
-		SAY(text, "has the key 0x%x of a window, which only a peer may use", range->lkey);
-	else if (!binding.bound || binding.key != range->lkey)
-		SAY(text, "has the key 0x%x, to which its window is not bound", range->lkey);
+		SAY(text, "has the key 0x%x of a window, which only a peer may use", sge->lkey);
+	else if (!binding.bound || binding.key != sge->lkey)
+		SAY(text, "has the key 0x%x, to which its window is not bound", sge->lkey);
 	else if (window->type == IBV_MW_TYPE_2 && binding.qpn != scope->qpn)
-		SAY(text, "is in window 0x%x, which is bound to QP %u", range->lkey, binding.qpn);
+		SAY(text, "is in window 0x%x, which is bound to QP %u", sge->lkey, binding.qpn);
 	else
-		explain_grant(&grant, range, rights, text);
+		explain_grant(&grant, sge, rights, text);
 }
 
-const char *denial_explain(const struct key_scope *scope, const struct ibv_sge *range,
-			   uint32_t rights, char text[DENIAL_TEXT_MAX])
+const char *access_explain(const struct key_scope *scope, const struct ibv_sge *sge,
+			   uint32_t rights, char text[ACCESS_TEXT_MAX])
 {
 	const struct key_entry *anyones =
-		directory_get(&scope->keys->directory, range->lkey >> KEY_TAG_BITS);
-	struct key_entry *entry = key_entry_find(scope, range->lkey);
-	const struct region *region = region_find(scope, range->lkey);
+		id_table_get(&scope->keys->ids, sge->lkey >> KEY_TAG_BITS);
+	struct key_entry *entry = key_entry_find(scope, sge->lkey);
+	const struct region *region = region_find(scope, sge->lkey);
 
 	if (region)
 		explain_grant(
 			&(struct grant){"region", region->access, region->iova, region->length},
-			range, rights, text);
+			sge, rights, text);
 	else if (entry && entry->is_window)
-		explain_window(scope, (struct window *)entry, range, rights, text);
-	else if (anyones && anyones->key == range->lkey)
-		SAY(text, "has the key 0x%x of another protection domain", range->lkey);
+		explain_window(scope, (struct window *)entry, sge, rights, text);
+	else if (anyones && anyones->key == sge->lkey)
+		SAY(text, "has the key 0x%x of another protection domain", sge->lkey);
 	else
-		SAY(text, "has the key 0x%x, which is not registered", range->lkey);
+		SAY(text, "has the key 0x%x, which is not registered", sge->lkey);
 	return text;
 }

@@ -4,10 +4,10 @@
 
 #include "mem/keys.h"
 
-#define DENIAL_TEXT_MAX 160
+#define ACCESS_TEXT_MAX 160
 
 /* What follows the name of the access in a sentence: "is outside region ...". Returns `text`. */
-const char *denial_explain(const struct key_scope *scope, const struct ibv_sge *range,
-			   uint32_t rights, char text[DENIAL_TEXT_MAX]);
+const char *access_explain(const struct key_scope *scope, const struct ibv_sge *sge,
+			   uint32_t rights, char text[ACCESS_TEXT_MAX]);
 
-const char *denial_right_name(uint32_t right);
+const char *access_flag_name(uint32_t right);

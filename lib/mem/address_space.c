@@ -16,7 +16,7 @@
  */
 static bool needs_file(const struct address_space *space, ssize_t moved)
 {
-	return space->access != SPACE_PROCESS_VM ||
+	return space->access != ADDRESS_SPACE_PROCESS_VM ||
 	       (moved < 0 && (errno == EPERM || errno == ESRCH));
 }
 
@@ -26,7 +26,7 @@ bool address_space_read(const struct address_space *space, uint64_t address, siz
 	const struct iovec range = {.iov_base = (void *)(uintptr_t)address, .iov_len = len};
 	ssize_t moved = -1;
 
-	if (space->access == SPACE_PROCESS_VM)
+	if (space->access == ADDRESS_SPACE_PROCESS_VM)
 		moved = process_vm_readv(space->pid, pieces, count, &range, 1, 0);
 	if (needs_file(space, moved))
 		moved = preadv(space->mem_file, pieces, (int)count, (off_t)address);
@@ -39,7 +39,7 @@ bool address_space_write(const struct address_space *space, uint64_t address, si
 	const struct iovec range = {.iov_base = (void *)(uintptr_t)address, .iov_len = len};
 	ssize_t moved = -1;
 
-	if (space->access == SPACE_PROCESS_VM)
+	if (space->access == ADDRESS_SPACE_PROCESS_VM)
 		moved = process_vm_writev(space->pid, pieces, count, &range, 1, 0);
 	if (needs_file(space, moved))
 		moved = pwritev(space->mem_file, pieces, (int)count, (off_t)address);
@@ -78,9 +78,9 @@ void address_space_open(struct address_space *space, const struct address_space_
 	 * ours could aim us at a setuid program. The file goes dead at exec.
 	 */
 	*space = (struct address_space){
-		.access = SPACE_PROCESS_VM, .pid = claim->pid, .mem_file = -1};
+		.access = ADDRESS_SPACE_PROCESS_VM, .pid = claim->pid, .mem_file = -1};
 	if (claim->uid != geteuid() || claim->pid <= 0 || !finds_probe(space, claim))
-		space->access = SPACE_MEM_FILE;
+		space->access = ADDRESS_SPACE_MEM_FILE;
 	if (claim->mem_file >= 0 && is_mem_file(claim->mem_file))
 		space->mem_file = fcntl(claim->mem_file, F_DUPFD_CLOEXEC, 0);
 	if (!finds_probe(space, claim))
@@ -89,18 +89,18 @@ void address_space_open(struct address_space *space, const struct address_space_
 
 void address_space_close(struct address_space *space)
 {
-	if (space->access != SPACE_UNREACHABLE && space->mem_file >= 0)
+	if (space->access != ADDRESS_SPACE_UNREACHABLE && space->mem_file >= 0)
 		close(space->mem_file);
 	pager_destroy(space->pager);
-	*space = (struct address_space){.access = SPACE_UNREACHABLE, .mem_file = -1};
+	*space = (struct address_space){.access = ADDRESS_SPACE_UNREACHABLE, .mem_file = -1};
 }
 
 const char *address_space_access_name(const struct address_space *space)
 {
 	static const char *const names[] = {
-		[SPACE_UNREACHABLE] = "none",
-		[SPACE_PROCESS_VM] = "process_vm",
-		[SPACE_MEM_FILE] = "proc_mem",
+		[ADDRESS_SPACE_UNREACHABLE] = "none",
+		[ADDRESS_SPACE_PROCESS_VM] = "process_vm",
+		[ADDRESS_SPACE_MEM_FILE] = "proc_mem",
 	};
 
 	return names[space->access];

@@ -8,9 +8,9 @@
 #include <sys/uio.h>
 
 enum address_space_access {
-	SPACE_UNREACHABLE,
-	SPACE_PROCESS_VM,
-	SPACE_MEM_FILE,
+	ADDRESS_SPACE_UNREACHABLE,
+	ADDRESS_SPACE_PROCESS_VM,
+	ADDRESS_SPACE_MEM_FILE,
 };
 
 struct pager;

@@ -16,39 +16,39 @@ uint32_t unpredictable_number(void)
 	return number;
 }
 
-int directory_init(struct directory *directory, unsigned int slot_bits)
+int id_table_init(struct id_table *table, unsigned int slot_bits)
 {
 	const size_t slots = (size_t)1 << slot_bits;
 
-	directory->mask = (uint32_t)slots - 1;
-	directory->objects = calloc(slots, sizeof(*directory->objects));
-	directory->uses = calloc(slots, sizeof(*directory->uses));
-	if (!directory->objects || !directory->uses) {
-		directory_fini(directory);
+	table->mask = (uint32_t)slots - 1;
+	table->objects = calloc(slots, sizeof(*table->objects));
+	table->uses = calloc(slots, sizeof(*table->uses));
+	if (!table->objects || !table->uses) {
+		id_table_fini(table);
 		return -ENOMEM;
 	}
 	return 0;
 }
 
-void directory_fini(struct directory *directory)
+void id_table_fini(struct id_table *table)
 {
-	free((void *)directory->objects);
-	free(directory->uses);
-	*directory = (struct directory){0};
+	free((void *)table->objects);
+	free(table->uses);
+	*table = (struct id_table){0};
 }
 
-uint32_t directory_pick(struct directory *directory)
+uint32_t id_table_pick(struct id_table *table)
 {
 	const uint32_t random = unpredictable_number();
-	uint32_t slot = random & directory->mask;
+	uint32_t slot = random & table->mask;
 
-	while (slot < 2 || slot == directory->mask || directory_get(directory, slot))
-		slot = (slot + 1) & directory->mask;
+	while (slot < 2 || slot == table->mask || id_table_get(table, slot))
+		slot = (slot + 1) & table->mask;
 
-	if (directory->uses[slot] == 0)
-		directory->uses[slot] = (uint8_t)(random >> 24);
+	if (table->uses[slot] == 0)
+		table->uses[slot] = (uint8_t)(random >> 24);
 	/* Zero is kept to mean "never used", so that the count starts at random only once. */
-	if (++directory->uses[slot] == 0)
-		directory->uses[slot] = 1;
-	return (directory->uses[slot] * (directory->mask + 1) + slot) & NUMBER_MASK;
+	if (++table->uses[slot] == 0)
+		table->uses[slot] = 1;
+	return (table->uses[slot] * (table->mask + 1) + slot) & NUMBER_MASK;
 }

@@ -11,30 +11,28 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
-struct directory {
+struct id_table {
 	void *_Atomic *objects;
 	uint8_t *uses;
 	uint32_t mask;
 };
 
 /* Returns 0 or -ENOMEM. */
-int directory_init(struct directory *directory, unsigned int slot_bits);
-void directory_fini(struct directory *directory);
+int id_table_init(struct id_table *table, unsigned int slot_bits);
+void id_table_fini(struct id_table *table);
 
-/* Picks a number, never 0, 1 or 0xffffff, for the next directory_set(). Slots must not run out. */
-uint32_t directory_pick(struct directory *directory);
+/* Picks a number, never 0, 1 or 0xffffff, for the next id_table_set(). Slots must not run out. */
+uint32_t id_table_pick(struct id_table *table);
 
 /* NULL frees the slot. */
-static inline void directory_set(struct directory *directory, uint32_t number, void *object)
+static inline void id_table_set(struct id_table *table, uint32_t number, void *object)
 {
-	atomic_store_explicit(&directory->objects[number & directory->mask], object,
-			      memory_order_release);
+	atomic_store_explicit(&table->objects[number & table->mask], object, memory_order_release);
 }
 
-static inline void *directory_get(const struct directory *directory, uint32_t number)
+static inline void *id_table_get(const struct id_table *table, uint32_t number)
 {
-	return atomic_load_explicit(&directory->objects[number & directory->mask],
-				    memory_order_acquire);
+	return atomic_load_explicit(&table->objects[number & table->mask], memory_order_acquire);
 }
 
 uint32_t unpredictable_number(void);

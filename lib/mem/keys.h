@@ -49,7 +49,7 @@ struct region {
 };
 
 struct key_table {
-	struct directory directory;
+	struct id_table ids;
 };
 
 /* On whose behalf a key is used. */
@@ -79,7 +79,7 @@ void key_table_remove(struct key_table *table, const struct key_entry *entry);
 /* The entry of this scope's domain with this key, whatever its last byte; or NULL. */
 static inline struct key_entry *key_entry_find(const struct key_scope *scope, uint32_t key)
 {
-	struct key_entry *entry = directory_get(&scope->keys->directory, key >> KEY_TAG_BITS);
+	struct key_entry *entry = id_table_get(&scope->keys->ids, key >> KEY_TAG_BITS);
 
 	if (!entry || entry->domain != scope->domain || (entry->key ^ key) & ~KEY_TAG_MASK)
 		return NULL;
@@ -99,34 +99,34 @@ static inline bool range_contains(uint64_t start, uint64_t size, uint64_t va, ui
 }
 
 /* Checks key, domain, range, rights and holes. Only remote rights reach through a window. */
-bool key_resolve(const struct key_scope *scope, const struct ibv_sge *range, uint32_t rights,
-		 struct mr_range *span);
+bool key_resolve(const struct key_scope *scope, const struct ibv_sge *sge, uint32_t rights,
+		 struct mr_range *range);
 
-static inline uint64_t mr_range_address(const struct mr_range *span)
+static inline uint64_t mr_range_address(const struct mr_range *range)
 {
-	return span->region->address + span->offset;
+	return range->region->address + range->offset;
 }
 
 /* NULL for indirect memory. */
-static inline uint8_t *mr_range_mapped(const struct mr_range *span)
+static inline uint8_t *mr_range_mapped(const struct mr_range *range)
 {
-	return span->region->mapped ? span->region->mapped + span->offset : NULL;
+	return range->region->mapped ? range->region->mapped + range->offset : NULL;
 }
 
-static inline const struct address_space *mr_range_space(const struct mr_range *span)
+static inline const struct address_space *mr_range_space(const struct mr_range *range)
 {
-	return span->region->entry.domain->space;
+	return range->region->entry.domain->space;
 }
 
 /* Comes before every access to indirect memory. Returns as pager_fault_in(). */
-static inline int mr_range_fault_in(const struct mr_range *span, uint32_t len, uint32_t ahead,
+static inline int mr_range_fault_in(const struct mr_range *range, uint32_t len, uint32_t ahead,
 				    bool write)
 {
-	const struct region *region = span->region;
+	const struct region *region = range->region;
 
 	if (!region->pageable)
 		return 0;
-	return pager_fault_in(mr_range_space(span)->pager,
-			      (struct abi_fault){mr_range_address(span), len, write}, ahead,
+	return pager_fault_in(mr_range_space(range)->pager,
+			      (struct abi_fault){mr_range_address(range), len, write}, ahead,
 			      region->holes ? region->holes->generation : 0);
 }

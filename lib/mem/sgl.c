@@ -15,25 +15,25 @@ uint64_t sgl_length(const struct sgl *sgl)
 
 const struct ibv_sge *sgl_first_invalid(const struct sgl *sgl)
 {
-	struct mr_range span;
+	struct mr_range range;
 
 	for (uint32_t i = 0; i < sgl->count; i++) {
 		if (sgl->list[i].length &&
-		    !key_resolve(sgl->scope, &sgl->list[i], sgl->rights, &span))
+		    !key_resolve(sgl->scope, &sgl->list[i], sgl->rights, &range))
 			return &sgl->list[i];
 	}
 	return NULL;
 }
 
-uint32_t sgl_resolve(const struct sgl *sgl, uint32_t offset, uint32_t len, struct mr_range *span)
+uint32_t sgl_resolve(const struct sgl *sgl, uint32_t offset, uint32_t len, struct mr_range *range)
 {
 	for (uint32_t i = 0; i < sgl->count; i++) {
 		const struct ibv_sge *element = &sgl->list[i];
 
 		if (offset < element->length) {
-			if (!key_resolve(sgl->scope, element, sgl->rights, span))
+			if (!key_resolve(sgl->scope, element, sgl->rights, range))
 				return 0;
-			span->offset += offset;
+			range->offset += offset;
 			return RTE_MIN(len, element->length - offset);
 		}
 		offset -= element->length;
@@ -44,16 +44,16 @@ uint32_t sgl_resolve(const struct sgl *sgl, uint32_t offset, uint32_t len, struc
 int sgl_read(const struct sgl *sgl, uint32_t offset, uint8_t *to, uint32_t len)
 {
 	while (len) {
-		struct mr_range span;
-		const uint32_t run = sgl_resolve(sgl, offset, len, &span);
+		struct mr_range range;
+		const uint32_t run = sgl_resolve(sgl, offset, len, &range);
 		const struct iovec piece = {.iov_base = to, .iov_len = run};
-		const int error = run ? mr_range_fault_in(&span, run, 0, false) : -EFAULT;
+		const int error = run ? mr_range_fault_in(&range, run, 0, false) : -EFAULT;
 
 		if (error)
 			return error;
-		if (mr_range_mapped(&span))
-			memcpy(to, mr_range_mapped(&span), run);
-		else if (!address_space_read(mr_range_space(&span), mr_range_address(&span), run,
+		if (mr_range_mapped(&range))
+			memcpy(to, mr_range_mapped(&range), run);
+		else if (!address_space_read(mr_range_space(&range), mr_range_address(&range), run,
 					     &piece, 1))
 			return -EFAULT;
 		offset += run;

@@ -25,7 +25,7 @@ static inline bool sgl_is_valid(const struct sgl *sgl)
  * Resolves as many of the `len` bytes at `offset` as lie in one element, and returns how many:
  * 0 if the list is too short or the access is refused.
  */
-uint32_t sgl_resolve(const struct sgl *sgl, uint32_t offset, uint32_t len, struct mr_range *span);
+uint32_t sgl_resolve(const struct sgl *sgl, uint32_t offset, uint32_t len, struct mr_range *range);
 
 /* Copies into our own memory. Returns 0, -EFAULT, or -EAGAIN during a page fault. */
 int sgl_read(const struct sgl *sgl, uint32_t offset, uint8_t *to, uint32_t len);

@@ -6,11 +6,11 @@
 /* An external buffer's length has 16 bits. */
 #define ATTACH_MAX (8 * SOURCE_CHUNK)
 
-static int attach(struct rte_mempool *pool, const struct mr_range *span, uint32_t len,
+static int attach(struct rte_mempool *pool, const struct mr_range *range, uint32_t len,
 		  struct rte_mbuf **source)
 {
-	struct rte_mbuf_ext_shared_info *references = &span->region->mapping->references;
-	uint8_t *bytes = mr_range_mapped(span);
+	struct rte_mbuf_ext_shared_info *references = &range->region->mapping->references;
+	uint8_t *bytes = mr_range_mapped(range);
 
 	*source = rte_pktmbuf_alloc(pool);
 	if (!*source)
@@ -22,11 +22,11 @@ static int attach(struct rte_mempool *pool, const struct mr_range *span, uint32_
 }
 
 /* One system call fills them all. */
-static int fill(struct rte_mempool *pool, const struct mr_range *span, uint32_t len,
+static int fill(struct rte_mempool *pool, const struct mr_range *range, uint32_t len,
 		struct rte_mbuf **sources)
 {
 	const uint32_t count = (len + SOURCE_CHUNK - 1) / SOURCE_CHUNK;
-	const int error = mr_range_fault_in(span, len, 0, false);
+	const int error = mr_range_fault_in(range, len, 0, false);
 	struct iovec pieces[SOURCE_BURST];
 
 	if (error)
@@ -37,7 +37,7 @@ static int fill(struct rte_mempool *pool, const struct mr_range *span, uint32_t 
 		pieces[i].iov_len = RTE_MIN(SOURCE_CHUNK, len - i * SOURCE_CHUNK);
 		pieces[i].iov_base = rte_pktmbuf_append(sources[i], (uint16_t)pieces[i].iov_len);
 	}
-	if (address_space_read(mr_range_space(span), mr_range_address(span), len, pieces, count))
+	if (address_space_read(mr_range_space(range), mr_range_address(range), len, pieces, count))
 		return (int)count;
 	rte_pktmbuf_free_bulk(sources, count);
 	return -EFAULT;
@@ -62,8 +62,8 @@ static int gather(struct rte_mempool *pool, const struct sgl *sgl, uint32_t offs
 int source_get(const struct source_pools *pools, const struct sgl *sgl, uint32_t offset,
 	       uint32_t len, struct rte_mbuf **sources)
 {
-	struct mr_range span;
-	uint32_t run = sgl_resolve(sgl, offset, len, &span);
+	struct mr_range range;
+	uint32_t run = sgl_resolve(sgl, offset, len, &range);
 
 	if (!run)
 		return -EFAULT;
@@ -71,7 +71,7 @@ int source_get(const struct source_pools *pools, const struct sgl *sgl, uint32_t
 		run -= run % SOURCE_CHUNK;
 	if (!run)
 		return gather(pools->filled, sgl, offset, RTE_MIN(len, SOURCE_CHUNK), sources);
-	if (mr_range_mapped(&span))
-		return attach(pools->attached, &span, RTE_MIN(run, ATTACH_MAX), sources);
-	return fill(pools->filled, &span, RTE_MIN(run, SOURCE_BURST * SOURCE_CHUNK), sources);
+	if (mr_range_mapped(&range))
+		return attach(pools->attached, &range, RTE_MIN(run, ATTACH_MAX), sources);
+	return fill(pools->filled, &range, RTE_MIN(run, SOURCE_BURST * SOURCE_CHUNK), sources);
 }

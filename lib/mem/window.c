@@ -35,23 +35,22 @@ static bool may_bind(const struct window *window, const struct window_binding *b
 	return binding->bound && !window->binding.bound;
 }
 
-bool window_bind(const struct key_scope *scope, const struct abi_send_wqe *request)
+bool window_bind(const struct key_scope *scope, const struct abi_send_wqe *wqe)
 {
-	struct window *window = window_find(scope, request->bind.window_key);
-	struct region *region = region_find(scope, request->bind.region_key);
+	struct window *window = window_find(scope, wqe->bind.window_key);
+	struct region *region = region_find(scope, wqe->bind.region_key);
 	const struct window_binding binding = {
-		.bound = request->bind.length > 0,
-		.key = (request->bind.window_key & ~KEY_TAG_MASK) |
-		       (request->bind.new_key & KEY_TAG_MASK),
-		.region_key = request->bind.region_key,
-		.access = request->bind.access,
+		.bound = wqe->bind.length > 0,
+		.key = (wqe->bind.window_key & ~KEY_TAG_MASK) | (wqe->bind.new_key & KEY_TAG_MASK),
+		.region_key = wqe->bind.region_key,
+		.access = wqe->bind.access,
 		.qpn = scope->qpn,
-		.va = request->bind.va,
-		.length = request->bind.length,
+		.va = wqe->bind.va,
+		.length = wqe->bind.length,
 	};
 	bool allowed;
 
-	if (!window || window->type != request->bind.type ||
+	if (!window || window->type != wqe->bind.type ||
 	    (binding.bound && !region_admits(region, &binding)))
 		return false;
 
@@ -88,10 +87,10 @@ void window_fini(const struct key_table *keys, struct window *window)
 	unbind(&(struct key_scope){.keys = keys, .domain = window->entry.domain}, window);
 }
 
-bool window_resolve(const struct key_scope *scope, const struct ibv_sge *range, uint32_t rights,
-		    struct mr_range *span)
+bool window_resolve(const struct key_scope *scope, const struct ibv_sge *sge, uint32_t rights,
+		    struct mr_range *range)
 {
-	struct window *window = window_find(scope, range->lkey);
+	struct window *window = window_find(scope, sge->lkey);
 	struct window_binding binding;
 	const struct region *region;
 	uint64_t start;
@@ -99,18 +98,18 @@ bool window_resolve(const struct key_scope *scope, const struct ibv_sge *range, 
 	if (!window)
 		return false;
 	binding = window_read_binding(window);
-	if (!binding.bound || binding.key != range->lkey || (binding.access & rights) != rights ||
+	if (!binding.bound || binding.key != sge->lkey || (binding.access & rights) != rights ||
 	    (window->type == IBV_MW_TYPE_2 && binding.qpn != scope->qpn))
 		return false;
 
 	region = region_find(scope, binding.region_key);
 	start = binding_start(&binding);
 	if (!region_admits(region, &binding) ||
-	    !range_contains(start, binding.length, range->addr, range->length))
+	    !range_contains(start, binding.length, sge->addr, sge->length))
 		return false;
-	*span = (struct mr_range){
+	*range = (struct mr_range){
 		.region = region,
-		.offset = (binding.va - region->iova) + (range->addr - start),
+		.offset = (binding.va - region->iova) + (sge->addr - start),
 	};
 	return true;
 }

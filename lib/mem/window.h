@@ -42,7 +42,7 @@ static inline uint64_t binding_start(const struct window_binding *binding)
 }
 
 /* Carries out an IBV_WR_BIND_MW request. */
-bool window_bind(const struct key_scope *scope, const struct abi_send_wqe *request);
+bool window_bind(const struct key_scope *scope, const struct abi_send_wqe *wqe);
 
 /* Unbinds a window of type 2. */
 bool window_invalidate(const struct key_scope *scope, uint32_t key);
@@ -51,5 +51,5 @@ bool window_invalidate(const struct key_scope *scope, uint32_t key);
 void window_fini(const struct key_table *keys, struct window *window);
 
 /* key_resolve() for a key that is no region's. */
-bool window_resolve(const struct key_scope *scope, const struct ibv_sge *range, uint32_t rights,
-		    struct mr_range *span);
+bool window_resolve(const struct key_scope *scope, const struct ibv_sge *sge, uint32_t rights,
+		    struct mr_range *range);

@@ -40,5 +40,5 @@ enum word_operation {
  * Changes an aligned 64-bit word, atomically with respect to every other call of this function.
  * Returns 0, -EFAULT if the memory is gone, or -EAGAIN during a page fault.
  */
-int word_update(const struct mr_range *span, enum word_operation operation, uint64_t operand,
+int word_update(const struct mr_range *range, enum word_operation operation, uint64_t operand,
 		uint64_t compare, uint64_t *original);

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "transport/qp.h"
 
-#include "transport/requester/ack.h"
-#include "transport/responder/datagram.h"
 #include "transport/qp/failure.h"
+#include "transport/requester/ack.h"
 #include "transport/requester/requester.h"
+#include "transport/responder/datagram.h"
 #include "transport/responder/responder.h"
 #include "wire/aeth.h"
 #include "wire/ecn.h"
@@ -40,7 +40,7 @@ static void stop_requester(struct qp *qp)
 	while (replay_count(&requester->replay))
 		replay_pop(&requester->replay, qp->transport->replay_slabs);
 	replay_release(&requester->replay, qp->transport->replay_slabs);
-	kept_discard(&requester->kept, qp->transport);
+	reorder_discard(&requester->reorder, qp->transport);
 	*requester = (struct requester){.next_psn = requester->next_psn};
 	qp->share.in_flight = 0;
 	if (qp->share.peer)
@@ -50,13 +50,13 @@ static void stop_requester(struct qp *qp)
 static void stop_both_sides(struct qp *qp)
 {
 	stop_requester(qp);
-	responder_discard_kept(qp);
+	responder_discard_reordered(qp);
 	/* The program has its message and may be done with the QP, but the peer still needs the
 	 * ACK. */
 	if (qp->responder.ack_delay.until && transport_room(qp->transport))
-		answers_send_ack(qp);
+		response_send_ack(qp);
 	qp->responder.ack_delay = (struct ack_delay){0};
-	answers_clear(qp);
+	response_clear(qp);
 	qp->congestion = (struct congestion){0};
 }
 
@@ -80,7 +80,7 @@ void qp_complete_receive(struct qp *qp, struct abi_cqe *completion, bool solicit
 {
 	completion->wr_id = qp->responder.receive.wr_id;
 	completion->ticket = qp->responder.receive.ticket;
-	qp->responder.holds_receive = false;
+	qp->responder.holds_wqe = false;
 	qp_complete(qp, qp->recv_cq, completion, solicited);
 }
 
@@ -107,7 +107,7 @@ static bool flush_sends(struct qp *qp)
 
 static void flush_receives(struct qp *qp)
 {
-	if (qp->responder.holds_receive)
+	if (qp->responder.holds_wqe)
 		qp_fail_receive(qp, IBV_WC_WR_FLUSH_ERR);
 	if (qp_has_srq(qp))
 		return;
@@ -135,9 +135,9 @@ void qp_fail(struct qp *qp)
 		event_post(&qp->events, IBV_EVENT_QP_LAST_WQE_REACHED);
 }
 
-void qp_fail_request(struct qp *qp, enum ibv_wc_status status)
+void qp_fail_send(struct qp *qp, enum ibv_wc_status status)
 {
-	failure_of_request(qp, status);
+	failure_of_wqe(qp, status);
 	transport_flush_writes(qp->transport);
 	send_complete_error(qp, status);
 	if (qp->type == IBV_QPT_RC) {
@@ -202,8 +202,8 @@ void qp_receive(struct qp *qp, const struct packet *packet)
 void qp_expire(struct qp *qp)
 {
 	/* Less one, a timer that is off never comes. */
-	if (qp->responder.kept_until - 1 < qp->transport->now)
-		responder_discard_kept(qp);
+	if (qp->responder.reorder_until - 1 < qp->transport->now)
+		responder_discard_reordered(qp);
 	if (qp->requester.scoreboard.check_at - 1 < qp->transport->now)
 		scoreboard_check(qp);
 	retry_expire(qp);
@@ -218,7 +218,7 @@ static void check_overrun(struct qp *qp)
 	}
 }
 
-static bool has_requests(const struct qp *qp)
+static bool has_send_wqes(const struct qp *qp)
 {
 	return !qp->sq.parked || qp->sq.completed != qp->sq.next;
 }
@@ -226,16 +226,16 @@ static bool has_requests(const struct qp *qp)
 /* Returns true if more is ready. The two sides share the budget, so neither shuts the other out. */
 static bool transmit_data(struct qp *qp, uint32_t budget)
 {
-	struct answers *answers = &qp->responder.answers;
+	struct response_queue *responses = &qp->responder.responses;
 	bool again;
 
-	if (answers_any_unsent(answers)) {
+	if (response_pending(responses)) {
 		/* An odd frame goes to each in turn. */
-		qp->answers_first = !qp->answers_first;
-		budget -= answers_send(qp, has_requests(qp) ? (budget + qp->answers_first) / 2
-							    : budget);
+		qp->responses_first = !qp->responses_first;
+		budget -= response_send(qp, has_send_wqes(qp) ? (budget + qp->responses_first) / 2
+							      : budget);
 	}
-	again = answers_any_unsent(answers);
+	again = response_pending(responses);
 	if (qp->state == IBV_QPS_RTS || qp->state == IBV_QPS_SQD)
 		again |= requester_transmit(qp, budget);
 	return again;
@@ -259,9 +259,9 @@ static bool ack_waits(struct qp *qp)
 {
 	struct responder *responder = &qp->responder;
 
-	if (qp->transport->delays_acks && qp->state == IBV_QPS_RTS && !has_requests(qp) &&
-	    !responder->receiving && !responder->answers.probed &&
-	    aeth_kind(responder->answers.syndrome) == AETH_ACK)
+	if (qp->transport->delays_acks && qp->state == IBV_QPS_RTS && !has_send_wqes(qp) &&
+	    !responder->receiving && !responder->responses.probed &&
+	    aeth_kind(responder->responses.syndrome) == AETH_ACK)
 		return ack_delay_holds(&responder->ack_delay, qp->transport->now);
 	ack_delay_cancel(&responder->ack_delay);
 	return false;
@@ -272,13 +272,13 @@ static bool sack_is_next(const struct qp *qp)
 {
 	const struct responder *responder = &qp->responder;
 
-	return responder->kept.count && responder->kept.index->sacks.due &&
-	       !answers_any_unsent(&responder->answers);
+	return responder->reorder.count && responder->reorder.index->sacks.due &&
+	       !response_pending(&responder->responses);
 }
 
 bool qp_transmit(struct qp *qp, uint32_t budget)
 {
-	struct answers *answers = &qp->responder.answers;
+	struct response_queue *responses = &qp->responder.responses;
 	bool again;
 
 	check_overrun(qp);
@@ -286,13 +286,13 @@ bool qp_transmit(struct qp *qp, uint32_t budget)
 		budget -= congestion_send_cnp(qp);
 	if (unlikely(sack_is_next(qp)))
 		budget -= sack_send(qp, budget);
-	if (budget && answers_ack_is_next(answers) && !sack_is_next(qp) && !ack_waits(qp))
-		budget -= answers_send_ack(qp);
+	if (budget && response_ack_is_next(responses) && !sack_is_next(qp) && !ack_waits(qp))
+		budget -= response_send_ack(qp);
 
 	qp->congestion.wake_at = 0;
 	again = unlikely(qp->congestion.rate) ? transmit_paced(qp, budget)
 					      : transmit_data(qp, budget);
-	again |= (answers_ack_is_next(answers) && !qp->responder.ack_delay.until) ||
+	again |= (response_ack_is_next(responses) && !qp->responder.ack_delay.until) ||
 		 sack_is_next(qp);
 
 	check_overrun(qp);

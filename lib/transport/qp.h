@@ -9,30 +9,30 @@
  */
 #pragma once
 
-#include "transport/qp/ack_delay.h"
 #include "transport/core/context.h"
+#include "transport/qp/ack_delay.h"
 #include "transport/queue/cq.h"
 #include "transport/queue/recv_queue.h"
 #include "transport/queue/reorder.h"
-#include "transport/responder/response.h"
+#include "transport/queue/send_queue.h"
 #include "transport/requester/retry.h"
 #include "transport/requester/scoreboard.h"
-#include "transport/queue/send_queue.h"
+#include "transport/responder/response.h"
 
 struct requester {
 	struct replay replay;
 	struct retry retry;
 	struct scoreboard scoreboard;
-	struct kept kept;
+	struct reorder_buffer reorder;
 	uint32_t next_psn;
-	uint32_t offset;	   /* how much of the request at `sq.next` has been sent */
-	uint32_t awaited;	   /* READ requests and atomics outstanding */
-	uint32_t receives_claimed; /* by outstanding messages, at the peer */
-	uint32_t credits;	   /* receive requests that the peer said it had for them */
-	uint8_t wr_opcode;	   /* of the request at `sq.next`, once it has begun */
-	bool has_credits;	   /* the peer tells its credits */
-	bool faulted;		   /* a response could not be stored */
-	bool draining;		   /* in SQD, with requests still outstanding */
+	uint32_t offset;		/* how much of the request at `sq.next` has been sent */
+	uint32_t rd_atomic_outstanding; /* READ requests and atomics outstanding */
+	uint32_t credits_used;		/* by outstanding messages, at the peer */
+	uint32_t credits;		/* receive requests that the peer said it had for them */
+	uint8_t wr_opcode;		/* of the request at `sq.next`, once it has begun */
+	bool has_credits;		/* the peer tells its credits */
+	bool faulted;			/* a response could not be stored */
+	bool draining;			/* in SQD, with requests still outstanding */
 };
 
 struct responder {
@@ -44,12 +44,12 @@ struct responder {
 	bool awaits_resend; /* a NAK has asked for `expected_psn`: later packets go unanswered */
 	bool not_ready;	    /* and it was not a sequence NAK */
 	bool faulted;	    /* a payload could not be stored */
-	bool holds_receive;
+	bool holds_wqe;
 	bool sacks; /* the requester has allowed it: see sack.h */
-	struct kept kept;
-	uint64_t kept_until;   /* or 0. A silent peer must not hold the slab for ever */
-	struct ibv_sge target; /* of the current WRITE */
-	struct answers answers;
+	struct reorder_buffer reorder;
+	uint64_t reorder_until; /* or 0. A silent peer must not hold the slab for ever */
+	struct ibv_sge target;	/* of the current WRITE */
+	struct response_queue responses;
 	struct ack_delay ack_delay;
 	struct recv_wqe receive;
 };
@@ -62,7 +62,7 @@ struct qp {
 	uint32_t mtu;
 	bool signal_all;
 	bool overran_cq;
-	bool answers_first;
+	bool responses_first;
 	struct key_scope scope;
 	struct key_scope recv_scope; /* differs if the SRQ is of another domain */
 	uint64_t cookie;
@@ -129,7 +129,7 @@ static inline uint64_t qp_deadline(const struct qp *qp)
 				       qp->responder.ack_delay.until - 1);
 	const uint64_t pacing = RTE_MIN(qp->congestion.wake_at - 1, qp->share.wake_at - 1);
 	const uint64_t gaps =
-		RTE_MIN(qp->requester.scoreboard.check_at - 1, qp->responder.kept_until - 1);
+		RTE_MIN(qp->requester.scoreboard.check_at - 1, qp->responder.reorder_until - 1);
 	const uint64_t other = RTE_MIN(pacing, gaps);
 
 	return RTE_MIN(retry, other) + 1;
@@ -154,7 +154,7 @@ static inline bool qp_has_peer(const struct qp *qp)
 void qp_fail(struct qp *qp);
 
 /* Ends the oldest request with this status, and fails the QP or, if unreliable, its send queue. */
-void qp_fail_request(struct qp *qp, enum ibv_wc_status status);
+void qp_fail_send(struct qp *qp, enum ibv_wc_status status);
 
 /* Ends the receive request that the responder holds. */
 void qp_complete_receive(struct qp *qp, struct abi_cqe *completion, bool solicited);

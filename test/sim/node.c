@@ -20,7 +20,7 @@ int sim_start(void **state __rte_unused)
 {
 	struct error error;
 
-	own_space = (struct address_space){.access = SPACE_PROCESS_VM, .pid = getpid()};
+	own_space = (struct address_space){.access = ADDRESS_SPACE_PROCESS_VM, .pid = getpid()};
 	if (eal_start(&(struct eal_config){.memory = pools_memory(1)}, &error))
 		fail_msg("%s", error.text);
 	return pools_create(&sim_pools, 1) || key_table_init(&sim_keys);
@@ -95,8 +95,9 @@ void node_destroy(struct node *node)
 		endpoint_destroy(node->endpoints[--node->endpoint_count]);
 	for (unsigned int i = 0; i < REPLAY_SIZES; i++)
 		assert_int_equal(node->transport.replay_slabs[i].borrowed, 0);
-	assert_int_equal(
-		node->transport.kept_slab.borrowed + node->transport.kept_index_slab.borrowed, 0);
+	assert_int_equal(node->transport.reorder_slab.borrowed +
+				 node->transport.reorder_index_slab.borrowed,
+			 0);
 	assert_int_equal(node->transport.peer_slab.borrowed, 0);
 	transport_fini(&node->transport);
 	free(node);

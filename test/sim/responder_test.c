@@ -139,18 +139,18 @@ static void every_access_is_checked_for_key_domain_range_and_rights(void **state
 
 static void a_dead_number_stays_dead_when_its_slot_is_reused(void **state __rte_unused)
 {
-	struct directory directory;
+	struct id_table table;
 	uint32_t seen[60];
 
 	/* Four slots, of which one can be used: every number shares it. */
-	assert_int_equal(directory_init(&directory, 2), 0);
+	assert_int_equal(id_table_init(&table, 2), 0);
 	for (size_t i = 0; i < COUNT_OF(seen); i++) {
-		seen[i] = directory_pick(&directory);
+		seen[i] = id_table_pick(&table);
 		assert_int_equal(seen[i] & 3, 2);
 		for (size_t earlier = 0; earlier < i; earlier++)
 			assert_int_not_equal(seen[i] >> 2 & 63, seen[earlier] >> 2 & 63);
 	}
-	directory_fini(&directory);
+	id_table_fini(&table);
 }
 
 static void malformed_requests_get_an_invalid_request_nak(void **state __rte_unused)
@@ -350,18 +350,18 @@ static void kept_packets_meet_every_check_and_a_nak_discards_them(void **state _
 	drain();
 	probe_with_word(0);
 	expect_ack(1, DEFAULT_RNR);
-	assert_int_equal(talk.node->transport.kept_slab.borrowed, 0);
+	assert_int_equal(talk.node->transport.reorder_slab.borrowed, 0);
 	assert_true(memory_is_untouched(8, 64));
 }
 
 static void kept_packets_are_capped_and_expire(void **state __rte_unused)
 {
-	for (uint32_t psn = 1; psn < 2 * KEPT_MAX; psn++)
+	for (uint32_t psn = 1; psn < 2 * REORDER_MAX; psn++)
 		write_word(psn, false);
-	assert_int_equal(talk.node->transport.kept_slab.borrowed, KEPT_MAX - 1);
+	assert_int_equal(talk.node->transport.reorder_slab.borrowed, REORDER_MAX - 1);
 	pass_time(SECONDS);
 	drain();
-	assert_int_equal(talk.node->transport.kept_slab.borrowed, 0);
+	assert_int_equal(talk.node->transport.reorder_slab.borrowed, 0);
 }
 
 static void ce_marks_bring_at_most_one_cnp_each_interval(void **state __rte_unused)

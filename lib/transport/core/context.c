@@ -17,10 +17,12 @@ int transport_init(struct transport *transport, const struct pools *pools)
 	};
 	/* There is a block for every QP of the kinds that a QP can't do without. */
 	if (replay_slabs_init(transport->replay_slabs) ||
-	    slab_init(&transport->answer_slab, LIMIT_RD_ATOMIC * sizeof(struct answer), LIMIT_QP) ||
+	    slab_init(&transport->resource_slab,
+		      LIMIT_RD_ATOMIC * sizeof(struct responder_resource), LIMIT_QP) ||
 	    slab_init(&transport->peer_slab, sizeof(struct peer_path), LIMIT_QP) ||
-	    slab_init(&transport->kept_slab, sizeof(struct kept_packet), KEPT_PACKETS) ||
-	    slab_init(&transport->kept_index_slab, sizeof(struct kept_index), KEPT_INDEXES))
+	    slab_init(&transport->reorder_slab, sizeof(struct reorder_packet), REORDER_PACKETS) ||
+	    slab_init(&transport->reorder_index_slab, sizeof(struct reorder_index),
+		      REORDER_INDEXES))
 		return -ENOMEM;
 	return 0;
 }
@@ -32,9 +34,9 @@ void transport_fini(struct transport *transport)
 	for (unsigned int i = 0; i < REPLAY_SIZES; i++)
 		slab_fini(&transport->replay_slabs[i]);
 	slab_fini(&transport->peer_slab);
-	slab_fini(&transport->kept_slab);
-	slab_fini(&transport->kept_index_slab);
-	slab_fini(&transport->answer_slab);
+	slab_fini(&transport->reorder_slab);
+	slab_fini(&transport->reorder_index_slab);
+	slab_fini(&transport->resource_slab);
 }
 
 static bool has_headers(const struct packet *packet)

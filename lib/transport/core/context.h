@@ -12,10 +12,10 @@
 #include <errno.h>
 
 #include "mem/writer.h"
+#include "transport/congestion/peer.h"
 #include "transport/congestion/rate.h"
 #include "transport/core/counters.h"
 #include "transport/core/path.h"
-#include "transport/congestion/peer.h"
 #include "transport/core/pools.h"
 #include "transport/queue/replay.h"
 
@@ -41,9 +41,9 @@ struct transport {
 	uint64_t now; /* nanoseconds, never 0 */
 	const struct pools *pools;
 	struct slab replay_slabs[REPLAY_SIZES];
-	struct slab answer_slab;
-	struct slab kept_slab;
-	struct slab kept_index_slab;
+	struct slab resource_slab;
+	struct slab reorder_slab;
+	struct slab reorder_index_slab;
 	struct slab peer_slab;
 	struct frame_queue to_port;
 	struct frame_queue to_self;

@@ -43,17 +43,17 @@ static const char *operation_name(uint8_t opcode)
 	return traits & IS_READ ? "READ" : "WRITE";
 }
 
-static void say_range(struct sentence *sentence, const char *what, const struct ibv_sge *range)
+static void say_range(struct sentence *sentence, const char *what, const struct ibv_sge *sge)
 {
-	say(sentence, "%s of %u bytes at 0x%" PRIx64 " ", what, range->length, range->addr);
+	say(sentence, "%s of %u bytes at 0x%" PRIx64 " ", what, sge->length, sge->addr);
 }
 
-static void say_denial(struct sentence *sentence, const struct key_scope *scope,
-		       const struct ibv_sge *range, uint32_t rights)
+static void say_access_error(struct sentence *sentence, const struct key_scope *scope,
+			     const struct ibv_sge *sge, uint32_t rights)
 {
-	char text[DENIAL_TEXT_MAX];
+	char text[ACCESS_TEXT_MAX];
 
-	say(sentence, "%s", denial_explain(scope, range, rights, text));
+	say(sentence, "%s", access_explain(scope, sge, rights, text));
 }
 
 static void say_bad_list(struct sentence *sentence, const struct sgl *sgl)
@@ -63,7 +63,7 @@ static void say_bad_list(struct sentence *sentence, const struct sgl *sgl)
 	if (bad) {
 		say_range(sentence, "a buffer", bad);
 		say(sentence, "that ");
-		say_denial(sentence, sgl->scope, bad, sgl->rights);
+		say_access_error(sentence, sgl->scope, bad, sgl->rights);
 	} else {
 		say(sentence, "a buffer whose memory has been unmapped or protected");
 	}
@@ -71,18 +71,18 @@ static void say_bad_list(struct sentence *sentence, const struct sgl *sgl)
 
 /* The requester */
 
-static void say_request(struct sentence *sentence, const struct send_wqe *request)
+static void say_wqe(struct sentence *sentence, const struct send_wqe *wqe)
 {
-	const struct abi_send_wqe *head = &request->head;
+	const struct abi_send_wqe *head = &wqe->head;
 	const struct wqe_kind *kind = wqe_kind(head->opcode);
 
 	if (!kind->qp_types)
 		say(sentence, "request with opcode %u", head->opcode);
 	else if (kind->local)
 		say(sentence, "%s", head->opcode == IBV_WR_BIND_MW ? "BIND_MW" : "LOCAL_INV");
-	else if (request->inline_data || request->sgl.count)
+	else if (wqe->inline_data || wqe->sgl.count)
 		say(sentence, "%s of %" PRIu64 " bytes", operation_name(kind->only),
-		    request->inline_data ? request->length : sgl_length(&request->sgl));
+		    wqe->inline_data ? wqe->length : sgl_length(&wqe->sgl));
 	else
 		say(sentence, "%s", operation_name(kind->only));
 	say(sentence, " (wr_id %" PRIu64 ") ", head->wr_id);
@@ -149,32 +149,32 @@ static void say_nak(struct sentence *sentence, const struct abi_send_wqe *head,
 		    head->remote.va, head->remote.rkey);
 }
 
-void failure_of_request(const struct qp *qp, enum ibv_wc_status status)
+void failure_of_wqe(const struct qp *qp, enum ibv_wc_status status)
 {
 	struct sentence sentence = {0};
-	struct send_wqe request;
-	const bool fetched = send_wqe_fetch(qp, qp->sq.completed, &request) == IBV_WC_SUCCESS;
+	struct send_wqe wqe;
+	const bool fetched = send_wqe_fetch(qp, qp->sq.completed, &wqe) == IBV_WC_SUCCESS;
 
-	say_request(&sentence, &request);
+	say_wqe(&sentence, &wqe);
 	switch (status) {
 	case IBV_WC_LOC_PROT_ERR:
 		say(&sentence, "has ");
-		say_bad_list(&sentence, &request.sgl);
+		say_bad_list(&sentence, &wqe.sgl);
 		break;
 	case IBV_WC_LOC_LEN_ERR:
-		say_bad_length(&sentence, qp, opcode_traits(wqe_kind(request.head.opcode)->only));
+		say_bad_length(&sentence, qp, opcode_traits(wqe_kind(wqe.head.opcode)->only));
 		break;
 	case IBV_WC_LOC_QP_OP_ERR:
-		say_bad_form(&sentence, qp, &request.head, fetched);
+		say_bad_form(&sentence, qp, &wqe.head, fetched);
 		break;
 	case IBV_WC_MW_BIND_ERR:
-		say_bad_window(&sentence, &request.head);
+		say_bad_window(&sentence, &wqe.head);
 		break;
 	case IBV_WC_RETRY_EXC_ERR:
 		say(&sentence,
 		    "was not acknowledged after %u retries with a timeout of %" PRIu64
 		    " ms: check the path, and that the peer's QP is up and expects PSN %u",
-		    qp->attr.retry_cnt, retry_ack_timeout(qp) / 1000000,
+		    qp->attr.retry_cnt, qp_ack_timeout(qp) / 1000000,
 		    replay_oldest(&qp->requester.replay)->headers.psn);
 		break;
 	case IBV_WC_RNR_RETRY_EXC_ERR:
@@ -187,7 +187,7 @@ void failure_of_request(const struct qp *qp, enum ibv_wc_status status)
 		    qp->mtu);
 		break;
 	default:
-		say_nak(&sentence, &request.head, status);
+		say_nak(&sentence, &wqe.head, status);
 	}
 	report(qp, &sentence);
 }
@@ -230,7 +230,7 @@ static void say_bad_send(struct sentence *sentence, const struct qp *qp,
 			 const struct packet *packet, enum counter reason)
 {
 	const struct recv_wqe *receive = &qp->responder.receive;
-	const struct sgl sgl = delivery_list(qp);
+	const struct sgl sgl = qp_recv_sgl(qp);
 
 	say(sentence, "SEND of %s%" PRIu64 " bytes ", packet->traits & IS_LAST ? "" : "over ",
 	    (uint64_t)qp->responder.offset + packet->payload_len);
@@ -252,22 +252,22 @@ static void say_bad_access(struct sentence *sentence, const struct qp *qp,
 {
 	const struct headers *headers = &packet->headers;
 	const uint32_t right = right_needed(packet->traits);
-	struct ibv_sge range = qp->responder.target;
+	struct ibv_sge sge = qp->responder.target;
 
 	if (!(packet->traits & IS_WRITE))
-		range = (struct ibv_sge){
+		sge = (struct ibv_sge){
 			headers->va, packet->traits & IS_READ ? headers->length : sizeof(uint64_t),
 			headers->rkey};
-	say_range(sentence, operation_name(headers->opcode), &range);
+	say_range(sentence, operation_name(headers->opcode), &sge);
 	if (reason == COUNTER_rx_operation_disabled)
-		say(sentence, "needs %s, which qp_access_flags lacks", denial_right_name(right));
+		say(sentence, "needs %s, which qp_access_flags lacks", access_flag_name(right));
 	else if (reason == COUNTER_rx_misaligned_atomic)
 		say(sentence, "is not aligned to 8 bytes");
 	else if (reason == COUNTER_rx_too_many_reads)
 		say(sentence, "is one more than max_dest_rd_atomic, which is %u, allows",
 		    qp->attr.max_dest_rd_atomic);
 	else
-		say_denial(sentence, &qp->scope, &range, right);
+		say_access_error(sentence, &qp->scope, &sge, right);
 }
 
 void failure_of_packet(const struct qp *qp, const struct packet *packet, enum counter reason)
@@ -285,12 +285,12 @@ void failure_of_packet(const struct qp *qp, const struct packet *packet, enum co
 	report(qp, &sentence);
 }
 
-void failure_of_response(const struct qp *qp, const struct ibv_sge *range)
+void failure_of_response(const struct qp *qp, const struct ibv_sge *sge)
 {
 	struct sentence sentence = {0};
 
-	say_range(&sentence, "the rest of an incoming READ", range);
-	say_denial(&sentence, &qp->scope, range, IBV_ACCESS_REMOTE_READ);
+	say_range(&sentence, "the rest of an incoming READ", sge);
+	say_access_error(&sentence, &qp->scope, sge, IBV_ACCESS_REMOTE_READ);
 	report(qp, &sentence);
 }
 

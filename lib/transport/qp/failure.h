@@ -18,13 +18,13 @@ struct packet;
 struct qp;
 
 /* The oldest send request is about to end with this status. */
-__rte_cold void failure_of_request(const struct qp *qp, enum ibv_wc_status status);
+__rte_cold void failure_of_wqe(const struct qp *qp, enum ibv_wc_status status);
 
 /* The responder refuses this packet, for the reason that it has been counted under. */
 __rte_cold void failure_of_packet(const struct qp *qp, const struct packet *packet,
 				  enum counter reason);
 
 /* What is left of a READ can no longer be read. */
-__rte_cold void failure_of_response(const struct qp *qp, const struct ibv_sge *range);
+__rte_cold void failure_of_response(const struct qp *qp, const struct ibv_sge *sge);
 
 __rte_cold void failure_of_cq(const struct qp *qp);

@@ -25,16 +25,16 @@ uint32_t recv_queue_available(const struct recv_queue *queue)
 	return RTE_MIN(posted_after(queue, atomic_load(&queue->taken)), queue->mask + 1);
 }
 
-static void copy_request(const struct recv_queue *queue, uint32_t index, struct recv_wqe *request)
+static void copy_wqe(const struct recv_queue *queue, uint32_t index, struct recv_wqe *wqe)
 {
 	const uint8_t *slot = queue->shared->slots + (size_t)(index & queue->mask) * queue->stride;
 	const volatile struct abi_recv_wqe *head = (const void *)slot;
 	const uint32_t num_sge = head->num_sge;
 
-	request->wr_id = head->wr_id;
-	request->ticket = head->ticket;
-	request->num_sge = RTE_MIN(num_sge, queue->max_sge);
-	memcpy(request->sges, slot + sizeof(*head), request->num_sge * sizeof(request->sges[0]));
+	wqe->wr_id = head->wr_id;
+	wqe->ticket = head->ticket;
+	wqe->num_sge = RTE_MIN(num_sge, queue->max_sge);
+	memcpy(wqe->sges, slot + sizeof(*head), wqe->num_sge * sizeof(wqe->sges[0]));
 }
 
 static void check_limit(struct recv_queue *queue, uint32_t left)
@@ -45,8 +45,7 @@ static void check_limit(struct recv_queue *queue, uint32_t left)
 }
 
 /* The copy comes before the claim, because a claimed slot may be reused at once. */
-bool recv_queue_take(struct recv_queue *queue, struct transport *transport,
-		     struct recv_wqe *request)
+bool recv_queue_take(struct recv_queue *queue, struct transport *transport, struct recv_wqe *wqe)
 {
 	uint32_t index;
 	uint32_t posted;
@@ -60,7 +59,7 @@ bool recv_queue_take(struct recv_queue *queue, struct transport *transport,
 			transport_count(transport, COUNTER_corrupt_queues);
 			return false;
 		}
-		copy_request(queue, index, request);
+		copy_wqe(queue, index, wqe);
 	} while (!atomic_compare_exchange_weak(&queue->taken, &index, index + 1));
 
 	atomic_fetch_add_explicit(&queue->shared->consumed, 1, memory_order_release);

@@ -36,8 +36,7 @@ void recv_queue_init(struct recv_queue *queue, struct abi_work_queue *shared,
 uint32_t recv_queue_available(const struct recv_queue *queue);
 
 /* Returns false if none is posted. */
-bool recv_queue_take(struct recv_queue *queue, struct transport *transport,
-		     struct recv_wqe *request);
+bool recv_queue_take(struct recv_queue *queue, struct transport *transport, struct recv_wqe *wqe);
 
 /* Drops what is posted. Not for an SRQ. */
 void recv_queue_discard(struct recv_queue *queue);

@@ -3,50 +3,51 @@
 
 #include "transport/core/context.h"
 
-bool kept_add(struct kept *kept, struct transport *transport, const struct packet *packet,
-	      uint32_t first_psn)
+bool reorder_insert(struct reorder_buffer *reorder, struct transport *transport,
+		    const struct packet *packet, uint32_t first_psn)
 {
 	const uint32_t psn = packet->headers.psn;
-	struct kept_packet *copy;
+	struct reorder_packet *copy;
 
 	if (!packet->traits || packet->payload_len > ROCE_MTU_MAX ||
-	    psn_distance(first_psn, psn) >= KEPT_MAX || kept_find(kept, psn))
+	    psn_distance(first_psn, psn) >= REORDER_MAX || reorder_find(reorder, psn))
 		return false;
-	copy = slab_alloc(&transport->kept_slab);
+	copy = slab_alloc(&transport->reorder_slab);
 	if (!copy)
 		return false;
-	if (!kept->count) {
-		kept->index = slab_alloc(&transport->kept_index_slab);
-		if (!kept->index) {
-			slab_free(&transport->kept_slab, copy);
+	if (!reorder->count) {
+		reorder->index = slab_alloc(&transport->reorder_index_slab);
+		if (!reorder->index) {
+			slab_free(&transport->reorder_slab, copy);
 			return false;
 		}
-		sack_queue_clear(&kept->index->sacks);
-		kept->first_psn = first_psn;
+		sack_queue_clear(&reorder->index->sacks);
+		reorder->first_psn = first_psn;
 	}
 
 	copy->packet = *packet;
 	copy->packet.payload = memcpy(copy->payload, packet->payload, packet->payload_len);
-	kept->index->slots[psn % KEPT_MAX] = copy;
-	kept->count++;
+	reorder->index->slots[psn % REORDER_MAX] = copy;
+	reorder->count++;
 	return true;
 }
 
-void kept_trim(struct kept *kept, struct transport *transport, uint32_t psn)
+void reorder_trim(struct reorder_buffer *reorder, struct transport *transport, uint32_t psn)
 {
-	for (; kept->count && psn_before(kept->first_psn, psn);
-	     kept->first_psn = psn_add(kept->first_psn, 1)) {
-		struct kept_packet **slot = &kept->index->slots[kept->first_psn % KEPT_MAX];
+	for (; reorder->count && psn_before(reorder->first_psn, psn);
+	     reorder->first_psn = psn_add(reorder->first_psn, 1)) {
+		struct reorder_packet **slot =
+			&reorder->index->slots[reorder->first_psn % REORDER_MAX];
 
 		if (!*slot)
 			continue;
 		/* A write from it may still be waiting. */
 		transport_flush_writes(transport);
-		slab_free(&transport->kept_slab, *slot);
+		slab_free(&transport->reorder_slab, *slot);
 		*slot = NULL;
-		if (--kept->count == 0) {
-			slab_free(&transport->kept_index_slab, kept->index);
-			kept->index = NULL;
+		if (--reorder->count == 0) {
+			slab_free(&transport->reorder_index_slab, reorder->index);
+			reorder->index = NULL;
 		}
 	}
 }

@@ -12,60 +12,61 @@
 #include "transport/responder/sack.h"
 
 /* For one QP: as many as our own requester can have outstanding. */
-#define KEPT_MAX REPLAY_ENTRIES_MAX
+#define REORDER_MAX REPLAY_ENTRIES_MAX
 /* For one worker. */
-#define KEPT_PACKETS (2 * KEPT_MAX)
-#define KEPT_INDEXES 1024
-#define KEPT_PREFETCH_AHEAD 2
-#define KEPT_PREFETCH_BYTES 512
+#define REORDER_PACKETS (2 * REORDER_MAX)
+#define REORDER_INDEXES 1024
+#define REORDER_PREFETCH_AHEAD 2
+#define REORDER_PREFETCH_BYTES 512
 
 struct transport;
 
 /* Of `packet`, the headers and the payload are valid. */
-struct kept_packet {
+struct reorder_packet {
 	struct packet packet;
 	uint8_t payload[ROCE_MTU_MAX];
 };
 
-struct kept_index {
-	struct sack_queue sacks;	     /* a responder's */
-	struct kept_packet *slots[KEPT_MAX]; /* by PSN; all NULL while the block is not in use */
+struct reorder_index {
+	struct sack_queue sacks; /* a responder's */
+	struct reorder_packet
+		*slots[REORDER_MAX]; /* by PSN; all NULL while the block is not in use */
 };
 
-struct kept {
-	struct kept_index *index; /* borrowed only while a packet is kept */
+struct reorder_buffer {
+	struct reorder_index *index; /* borrowed only while a packet is kept */
 	uint32_t count;
-	uint32_t first_psn; /* every packet is within KEPT_MAX of it */
+	uint32_t first_psn; /* every packet is within REORDER_MAX of it */
 };
 
 /* `first_psn` is the first that is missing. Returns false if the packet was not kept. */
-bool kept_add(struct kept *kept, struct transport *transport, const struct packet *packet,
-	      uint32_t first_psn);
+bool reorder_insert(struct reorder_buffer *reorder, struct transport *transport,
+		    const struct packet *packet, uint32_t first_psn);
 
 /* NULL if there is none with that PSN. */
-static inline const struct packet *kept_find(const struct kept *kept, uint32_t psn)
+static inline const struct packet *reorder_find(const struct reorder_buffer *reorder, uint32_t psn)
 {
-	const struct kept_packet *copy =
-		kept->count && psn_distance(kept->first_psn, psn) < KEPT_MAX
-			? kept->index->slots[psn % KEPT_MAX]
+	const struct reorder_packet *copy =
+		reorder->count && psn_distance(reorder->first_psn, psn) < REORDER_MAX
+			? reorder->index->slots[psn % REORDER_MAX]
 			: NULL;
 
 	return copy ? &copy->packet : NULL;
 }
 
 /* A long run has left the cache by the time that it is used. */
-static inline void kept_prefetch(const struct kept *kept, uint32_t psn)
+static inline void reorder_prefetch(const struct reorder_buffer *reorder, uint32_t psn)
 {
-	const struct packet *packet = kept_find(kept, psn_add(psn, KEPT_PREFETCH_AHEAD));
+	const struct packet *packet = reorder_find(reorder, psn_add(psn, REORDER_PREFETCH_AHEAD));
 
-	for (size_t at = 0; packet && at < KEPT_PREFETCH_BYTES; at += RTE_CACHE_LINE_SIZE)
+	for (size_t at = 0; packet && at < REORDER_PREFETCH_BYTES; at += RTE_CACHE_LINE_SIZE)
 		rte_prefetch0((const uint8_t *)packet + at);
 }
 
 /* Frees the packets before a PSN. */
-void kept_trim(struct kept *kept, struct transport *transport, uint32_t psn);
+void reorder_trim(struct reorder_buffer *reorder, struct transport *transport, uint32_t psn);
 
-static inline void kept_discard(struct kept *kept, struct transport *transport)
+static inline void reorder_discard(struct reorder_buffer *reorder, struct transport *transport)
 {
-	kept_trim(kept, transport, psn_add(kept->first_psn, KEPT_MAX));
+	reorder_trim(reorder, transport, psn_add(reorder->first_psn, REORDER_MAX));
 }

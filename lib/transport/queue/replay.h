@@ -33,7 +33,7 @@ struct replay_entry {
 	uint64_t wr_id;
 	uint64_t sent_at;   /* the last time */
 	uint32_t delivered; /* on its path, when it was first sent */
-	uint32_t request;   /* its index in the send queue */
+	uint32_t wqe_index; /* its index in the send queue */
 	uint32_t offset;    /* in the message */
 	uint16_t len;	    /* of the payload, or of the expected response's */
 	uint16_t source_offset;

@@ -17,10 +17,10 @@ const struct wqe_kind wqe_kinds[UINT8_MAX + 1] = {
 	[IBV_WR_SEND] = {ANY, IBV_WC_SEND, SEGMENTED(SEND, )},
 	[IBV_WR_SEND_WITH_IMM] = {ANY, IBV_WC_SEND, SEGMENTED(SEND, _IMM)},
 	[IBV_WR_SEND_WITH_INV] = {RC, IBV_WC_SEND, SEGMENTED(SEND, _INVALIDATE)},
-	[IBV_WR_RDMA_READ] = {RC, IBV_WC_RDMA_READ, .gets_data = true, .only = OP_READ_REQUEST},
-	[IBV_WR_ATOMIC_CMP_AND_SWP] = {RC, IBV_WC_COMP_SWAP, .gets_data = true,
+	[IBV_WR_RDMA_READ] = {RC, IBV_WC_RDMA_READ, .scatters = true, .only = OP_READ_REQUEST},
+	[IBV_WR_ATOMIC_CMP_AND_SWP] = {RC, IBV_WC_COMP_SWAP, .scatters = true,
 				       .only = OP_COMPARE_SWAP},
-	[IBV_WR_ATOMIC_FETCH_AND_ADD] = {RC, IBV_WC_FETCH_ADD, .gets_data = true,
+	[IBV_WR_ATOMIC_FETCH_AND_ADD] = {RC, IBV_WC_FETCH_ADD, .scatters = true,
 					 .only = OP_FETCH_ADD},
 	[IBV_WR_ATOMIC_WRITE] = {RC, IBV_WC_ATOMIC_WRITE, .only = OP_ATOMIC_WRITE},
 	[IBV_WR_LOCAL_INV] = {CONNECTED, IBV_WC_LOCAL_INV, .local = true},
@@ -84,37 +84,37 @@ static bool length_suits(const struct wqe_kind *kind, uint64_t length)
 	return length <= LIMIT_MESSAGE;
 }
 
-enum ibv_wc_status send_wqe_fetch(const struct qp *qp, uint32_t index, struct send_wqe *request)
+enum ibv_wc_status send_wqe_fetch(const struct qp *qp, uint32_t index, struct send_wqe *wqe)
 {
-	const struct abi_send_wqe *head = &request->head;
-	const uint8_t *tail = copy_head(&qp->sq, index, &request->head);
+	const struct abi_send_wqe *head = &wqe->head;
+	const uint8_t *tail = copy_head(&qp->sq, index, &wqe->head);
 	const struct wqe_kind *kind = wqe_kind(head->opcode);
 	const uint32_t tail_room = qp->sq.stride - (uint32_t)sizeof(*head);
 	uint64_t length;
 
-	request->index = index;
-	request->inline_data = NULL;
-	request->sgl = (struct sgl){
+	wqe->index = index;
+	wqe->inline_data = NULL;
+	wqe->sgl = (struct sgl){
 		.scope = &qp->scope,
-		.list = request->sges,
-		.rights = kind->gets_data ? IBV_ACCESS_LOCAL_WRITE : 0,
+		.list = wqe->sges,
+		.rights = kind->scatters ? IBV_ACCESS_LOCAL_WRITE : 0,
 	};
 	if (unlikely(!(kind->qp_types & 1 << qp->type)))
 		return IBV_WC_LOC_QP_OP_ERR;
 
 	if (head->flags & IBV_SEND_INLINE) {
-		if (unlikely(kind->gets_data || head->inline_len > tail_room))
+		if (unlikely(kind->scatters || head->inline_len > tail_room))
 			return IBV_WC_LOC_QP_OP_ERR;
-		request->inline_data = tail;
+		wqe->inline_data = tail;
 		length = head->inline_len;
 	} else {
 		if (unlikely(head->num_sge > qp->attr.cap.max_send_sge))
 			return IBV_WC_LOC_QP_OP_ERR;
-		request->sgl.count = head->num_sge;
-		memcpy(request->sges, tail, head->num_sge * sizeof(request->sges[0]));
-		length = sgl_length(&request->sgl);
+		wqe->sgl.count = head->num_sge;
+		memcpy(wqe->sges, tail, head->num_sge * sizeof(wqe->sges[0]));
+		length = sgl_length(&wqe->sgl);
 	}
-	request->length = (uint32_t)length;
+	wqe->length = (uint32_t)length;
 	return length_suits(kind, length) ? IBV_WC_SUCCESS : IBV_WC_LOC_LEN_ERR;
 }
 

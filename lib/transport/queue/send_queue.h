@@ -35,7 +35,7 @@ struct wqe_kind {
 	uint8_t qp_types; /* a bit for each enum ibv_qp_type that allows it */
 	uint8_t wc_opcode;
 	bool local;			   /* needs no packet */
-	bool gets_data;			   /* its list is written, not read */
+	bool scatters;			   /* its list is written, not read */
 	uint8_t first, middle, last, only; /* enum operation */
 };
 
@@ -47,7 +47,7 @@ static inline const struct wqe_kind *wqe_kind(uint8_t wr_opcode)
 	return &wqe_kinds[wr_opcode];
 }
 
-static inline bool request_takes_receive(uint8_t wr_opcode)
+static inline bool wqe_consumes_recv(uint8_t wr_opcode)
 {
 	return opcode_traits(wqe_kind(wr_opcode)->only) & (IS_SEND | HAS_IMMEDIATE);
 }
@@ -62,7 +62,7 @@ bool send_queue_has_next(struct send_queue *queue, struct transport *transport);
 void send_queue_discard(struct send_queue *queue);
 
 /* Copies a request and checks its form. Its keys are checked when they are used. */
-enum ibv_wc_status send_wqe_fetch(const struct qp *qp, uint32_t index, struct send_wqe *request);
+enum ibv_wc_status send_wqe_fetch(const struct qp *qp, uint32_t index, struct send_wqe *wqe);
 
 /* Ends the oldest request well. */
 void send_complete(struct qp *qp, uint64_t wr_id, uint8_t wr_opcode, uint32_t length,

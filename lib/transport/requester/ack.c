@@ -7,9 +7,9 @@ static void retire_oldest(struct qp *qp, const struct replay_entry *entry)
 {
 	struct requester *requester = &qp->requester;
 
-	requester->awaited -= entry->awaits_response && !entry->after;
+	requester->rd_atomic_outstanding -= entry->awaits_response && !entry->after;
 	if (entry->ends_message) {
-		requester->receives_claimed -= request_takes_receive(entry->wr_opcode);
+		requester->credits_used -= wqe_consumes_recv(entry->wr_opcode);
 		send_complete(qp, entry->wr_id, entry->wr_opcode, entry->offset + entry->len,
 			      entry->signalled);
 	}
@@ -67,7 +67,7 @@ static bool acknowledge_up_to(struct qp *qp, uint32_t end, bool timed)
 static void bad_response(struct qp *qp)
 {
 	transport_count(qp->transport, COUNTER_rx_bad_response);
-	qp_fail_request(qp, IBV_WC_BAD_RESP_ERR);
+	qp_fail_send(qp, IBV_WC_BAD_RESP_ERR);
 }
 
 /* For the oldest packet. */
@@ -81,11 +81,11 @@ static void receive_refusal(struct qp *qp, uint8_t syndrome)
 
 	transport_count(qp->transport, COUNTER_rx_error_naks);
 	if (syndrome == AETH_NAK_INVALID_REQUEST)
-		qp_fail_request(qp, IBV_WC_REM_INV_REQ_ERR);
+		qp_fail_send(qp, IBV_WC_REM_INV_REQ_ERR);
 	else if (syndrome == AETH_NAK_REMOTE_ACCESS)
-		qp_fail_request(qp, IBV_WC_REM_ACCESS_ERR);
+		qp_fail_send(qp, IBV_WC_REM_ACCESS_ERR);
 	else if (syndrome == AETH_NAK_REMOTE_OPERATION)
-		qp_fail_request(qp, IBV_WC_REM_OP_ERR);
+		qp_fail_send(qp, IBV_WC_REM_OP_ERR);
 	else
 		bad_response(qp);
 }
@@ -106,13 +106,13 @@ static bool suits(const struct replay_entry *entry, const struct packet *packet)
 static int store(struct qp *qp, const struct replay_entry *entry, const struct packet *packet)
 {
 	const bool atomic = packet->traits & IS_ATOMIC;
-	struct send_wqe request;
+	struct send_wqe wqe;
 	int error;
 
-	if (send_wqe_fetch(qp, entry->request, &request) != IBV_WC_SUCCESS)
+	if (send_wqe_fetch(qp, entry->wqe_index, &wqe) != IBV_WC_SUCCESS)
 		return -EFAULT;
-	request.sgl.rights = IBV_ACCESS_LOCAL_WRITE;
-	error = writer_add(&qp->transport->writer, &request.sgl, entry->offset,
+	wqe.sgl.rights = IBV_ACCESS_LOCAL_WRITE;
+	error = writer_add(&qp->transport->writer, &wqe.sgl, entry->offset,
 			   atomic ? (const uint8_t *)&packet->headers.operand : packet->payload,
 			   atomic ? entry->len : packet->payload_len, &qp->requester.faulted);
 	if (entry->ends_message)
@@ -137,17 +137,17 @@ static void store_in_order(struct qp *qp, const struct packet *packet)
 		}
 		if (unlikely(error)) {
 			transport_count(qp->transport, COUNTER_bad_requests);
-			qp_fail_request(qp, IBV_WC_LOC_PROT_ERR);
+			qp_fail_send(qp, IBV_WC_LOC_PROT_ERR);
 			return;
 		}
 		retire_oldest(qp, entry);
 		psn = psn_add(psn, 1);
-		kept_prefetch(&requester->kept, psn);
-		packet = kept_find(&requester->kept, psn);
+		reorder_prefetch(&requester->reorder, psn);
+		packet = reorder_find(&requester->reorder, psn);
 	} while (replay->head != requester->scoreboard.executed &&
 		 replay_oldest(replay)->state == REPLAY_RECEIVED);
-	if (unlikely(requester->kept.count))
-		kept_trim(&requester->kept, qp->transport, psn);
+	if (unlikely(requester->reorder.count))
+		reorder_trim(&requester->reorder, qp->transport, psn);
 }
 
 /* Returns true if it was news. */
@@ -170,8 +170,8 @@ static bool receive_data(struct qp *qp, uint32_t index, const struct packet *pac
 			return news;
 	}
 	scoreboard->executed += scoreboard->executed == index;
-	if (unlikely(!oldest) && !kept_add(&requester->kept, qp->transport, packet,
-					   replay_oldest(&requester->replay)->headers.psn)) {
+	if (unlikely(!oldest) && !reorder_insert(&requester->reorder, qp->transport, packet,
+						 replay_oldest(&requester->replay)->headers.psn)) {
 		scoreboard_passed(scoreboard, index + 1, 0);
 		return news;
 	}
@@ -254,7 +254,7 @@ void ack_receive(struct qp *qp, const struct packet *packet)
 		if (is_sack(headers))
 			receive_sack(qp, headers);
 		else
-			retry_probe_answered(qp);
+			retry_probe_acked(qp);
 	}
 
 	if (!is_outstanding(&requester->replay, index)) {

@@ -8,8 +8,8 @@
 #include <errno.h>
 
 #include "mem/window.h"
-#include "transport/responder/datagram.h"
 #include "transport/core/frame.h"
+#include "transport/responder/datagram.h"
 
 /* Further packets are read from the region again if need be, and leave the pool to other QPs. */
 #define SOURCES_HELD_MAX 256
@@ -29,7 +29,7 @@ static enum step refuse(struct qp *qp, uint32_t index, enum ibv_wc_status status
 {
 	if (index == qp->sq.completed) {
 		transport_count(qp->transport, COUNTER_bad_requests);
-		qp_fail_request(qp, status);
+		qp_fail_send(qp, status);
 	}
 	return STEP_WAIT;
 }
@@ -42,16 +42,15 @@ static enum step source_failed(struct qp *qp, uint32_t index, int error)
 	return error == -EAGAIN ? STEP_FAULTED : STEP_STARVED;
 }
 
-static bool is_signalled(const struct qp *qp, const struct send_wqe *request)
+static bool is_signalled(const struct qp *qp, const struct send_wqe *wqe)
 {
-	return qp->signal_all || (request->head.flags & IBV_SEND_SIGNALED);
+	return qp->signal_all || (wqe->head.flags & IBV_SEND_SIGNALED);
 }
 
-static enum step complete_at_once(struct qp *qp, const struct send_wqe *request)
+static enum step complete_at_once(struct qp *qp, const struct send_wqe *wqe)
 {
 	qp->sq.next++;
-	send_complete(qp, request->head.wr_id, request->head.opcode, request->length,
-		      is_signalled(qp, request));
+	send_complete(qp, wqe->head.wr_id, wqe->head.opcode, wqe->length, is_signalled(qp, wqe));
 	return STEP_DONE;
 }
 
@@ -65,24 +64,24 @@ static enum step resend(struct qp *qp, const struct replay_entry *entry,
 			const struct headers *headers)
 {
 	const uint32_t len = payload_len(entry);
-	struct send_wqe request;
+	struct send_wqe wqe;
 	uint8_t refetched[ROCE_MTU_MAX];
 	const uint8_t *payload = refetched;
 	int error = 0;
 
-	if (send_wqe_fetch(qp, entry->request, &request) != IBV_WC_SUCCESS ||
-	    !sgl_is_valid(&request.sgl) || (uint64_t)entry->offset + len > request.length)
-		return refuse(qp, entry->request, IBV_WC_LOC_PROT_ERR);
+	if (send_wqe_fetch(qp, entry->wqe_index, &wqe) != IBV_WC_SUCCESS ||
+	    !sgl_is_valid(&wqe.sgl) || (uint64_t)entry->offset + len > wqe.length)
+		return refuse(qp, entry->wqe_index, IBV_WC_LOC_PROT_ERR);
 
 	/* A valid key with a revoked source has been registered again, for other memory. */
 	if (entry->source && !source_is_revoked(entry->source))
 		payload = rte_pktmbuf_mtod_offset(entry->source, uint8_t *, entry->source_offset);
-	else if (request.inline_data)
-		payload = request.inline_data + entry->offset;
+	else if (wqe.inline_data)
+		payload = wqe.inline_data + entry->offset;
 	else
-		error = sgl_read(&request.sgl, entry->offset, refetched, len);
+		error = sgl_read(&wqe.sgl, entry->offset, refetched, len);
 	if (error)
-		return source_failed(qp, entry->request, error);
+		return source_failed(qp, entry->wqe_index, error);
 
 	if (!frame_send_copy(qp->transport, &qp->path, headers, payload, len))
 		return STEP_STARVED;
@@ -222,17 +221,17 @@ static uint8_t next_opcode(const struct qp *qp, const struct wqe_kind *kind, boo
 {
 	const uint8_t service = qp->type == IBV_QPT_RC ? SERVICE_RC : SERVICE_UC;
 
-	if (qp->requester.offset == 0 || kind->gets_data)
-		return service | (last || kind->gets_data ? kind->only : kind->first);
+	if (qp->requester.offset == 0 || kind->scatters)
+		return service | (last || kind->scatters ? kind->only : kind->first);
 	return service | (last ? kind->last : kind->middle);
 }
 
 /* The headers of the request's next packet, which takes `len` of its bytes. */
 static void describe_headers(struct headers *headers, const struct qp *qp,
-			     const struct send_wqe *request, uint32_t len)
+			     const struct send_wqe *wqe, uint32_t len)
 {
-	const struct abi_send_wqe *head = &request->head;
-	const bool last = qp->requester.offset + len == request->length;
+	const struct abi_send_wqe *head = &wqe->head;
+	const bool last = qp->requester.offset + len == wqe->length;
 	const bool swaps = head->opcode == IBV_WR_ATOMIC_CMP_AND_SWP;
 	const uint32_t psn = qp->requester.next_psn;
 
@@ -246,29 +245,29 @@ static void describe_headers(struct headers *headers, const struct qp *qp,
 	headers->immediate = head->immediate;
 	headers->va = head->remote.va;
 	headers->rkey = head->remote.rkey;
-	headers->length = request->length;
+	headers->length = wqe->length;
 	headers->operand = swaps ? head->remote.swap : head->remote.compare_add;
 	headers->compare = swaps ? head->remote.compare_add : 0;
 }
 
 /* Field by field: an initialiser would clear the entry with a slow string instruction. */
-static void describe(struct replay_entry *entry, const struct qp *qp,
-		     const struct send_wqe *request, uint32_t len)
+static void describe(struct replay_entry *entry, const struct qp *qp, const struct send_wqe *wqe,
+		     uint32_t len)
 {
-	describe_headers(&entry->headers, qp, request, len);
+	describe_headers(&entry->headers, qp, wqe, len);
 	entry->source = NULL;
-	entry->wr_id = request->head.wr_id;
+	entry->wr_id = wqe->head.wr_id;
 	entry->sent_at = qp->transport->now;
-	entry->request = request->index;
+	entry->wqe_index = wqe->index;
 	entry->offset = qp->requester.offset;
 	entry->len = (uint16_t)len;
 	entry->source_offset = 0;
 	entry->before = 0;
 	entry->after = 0;
-	entry->wr_opcode = request->head.opcode;
+	entry->wr_opcode = wqe->head.opcode;
 	entry->state = REPLAY_IN_FLIGHT;
-	entry->signalled = is_signalled(qp, request);
-	entry->ends_message = qp->requester.offset + len == request->length;
+	entry->signalled = is_signalled(qp, wqe);
+	entry->ends_message = qp->requester.offset + len == wqe->length;
 	entry->awaits_response = opcode_traits(entry->headers.opcode) & AWAITS_RESPONSE;
 	entry->resent = false;
 }
@@ -284,14 +283,14 @@ static void record(struct qp *qp, const struct replay_entry *sent)
 		entry->source = NULL;
 	else if (sent->source)
 		rte_mbuf_refcnt_update(sent->source, 1);
-	requester->awaited += sent->awaits_response && !sent->before;
-	requester->receives_claimed += sent->offset == 0 && request_takes_receive(sent->wr_opcode);
+	requester->rd_atomic_outstanding += sent->awaits_response && !sent->before;
+	requester->credits_used += sent->offset == 0 && wqe_consumes_recv(sent->wr_opcode);
 	peer_charge(&qp->share, packet_charge(sent->len));
 	retry_packet_sent(qp);
 }
 
 /* Moves past a packet that has been sent. Nothing moves for one that could not be. */
-static void advance(struct qp *qp, const struct send_wqe *request, const struct replay_entry *sent)
+static void advance(struct qp *qp, const struct send_wqe *wqe, const struct replay_entry *sent)
 {
 	struct requester *requester = &qp->requester;
 
@@ -299,53 +298,53 @@ static void advance(struct qp *qp, const struct send_wqe *request, const struct 
 		record(qp, sent);
 	requester->next_psn = psn_add(requester->next_psn, 1);
 	requester->offset += sent->len;
-	if (requester->offset < request->length)
+	if (requester->offset < wqe->length)
 		return;
 	requester->offset = 0;
 	if (qp->type == IBV_QPT_RC)
 		qp->sq.next++;
 	else
-		complete_at_once(qp, request);
+		complete_at_once(qp, wqe);
 }
 
 /* One packet of an inline or empty message, or an atomic. */
-static enum step send_unsourced(struct qp *qp, const struct send_wqe *request, uint32_t *budget)
+static enum step send_unsourced(struct qp *qp, const struct send_wqe *wqe, uint32_t *budget)
 {
 	const uint32_t offset = qp->requester.offset;
-	const uint32_t left = request->length - offset;
+	const uint32_t left = wqe->length - offset;
 	struct replay_entry sent;
 
-	describe(&sent, qp, request, request->inline_data ? RTE_MIN(left, qp->mtu) : left);
+	describe(&sent, qp, wqe, wqe->inline_data ? RTE_MIN(left, qp->mtu) : left);
 	if (!frame_send_copy(qp->transport, &qp->path, &sent.headers,
-			     request->inline_data ? request->inline_data + offset : NULL,
+			     wqe->inline_data ? wqe->inline_data + offset : NULL,
 			     payload_len(&sent)))
 		return STEP_STARVED;
-	advance(qp, request, &sent);
+	advance(qp, wqe, &sent);
 	--*budget;
 	return STEP_DONE;
 }
 
 /* Asks for the next `count` responses of a READ. */
-static enum step send_read(struct qp *qp, const struct send_wqe *request, uint32_t count,
+static enum step send_read(struct qp *qp, const struct send_wqe *wqe, uint32_t count,
 			   uint32_t *budget)
 {
 	const uint32_t offset = qp->requester.offset;
 	const uint32_t timed = peer_timed_response(qp, count);
 	struct replay_entry sent;
 
-	describe(&sent, qp, request, 0);
+	describe(&sent, qp, wqe, 0);
 	sent.headers.ack_request = true;
 	sent.headers.va += offset;
-	sent.headers.length = RTE_MIN(request->length - offset, count * qp->mtu);
+	sent.headers.length = RTE_MIN(wqe->length - offset, count * qp->mtu);
 	if (!frame_send_copy(qp->transport, &qp->path, &sent.headers, NULL, 0))
 		return STEP_STARVED;
 
 	for (; sent.before < count; sent.before++) {
 		sent.after = (uint16_t)(count - 1 - sent.before);
-		sent.len = (uint16_t)RTE_MIN(request->length - sent.offset, qp->mtu);
-		sent.ends_message = sent.offset + sent.len == request->length;
+		sent.len = (uint16_t)RTE_MIN(wqe->length - sent.offset, qp->mtu);
+		sent.ends_message = sent.offset + sent.len == wqe->length;
 		sent.headers.ack_request = sent.before == timed;
-		advance(qp, request, &sent);
+		advance(qp, wqe, &sent);
 		sent.headers.psn = qp->requester.next_psn;
 		sent.headers.va += sent.len;
 		sent.offset += sent.len;
@@ -354,7 +353,7 @@ static enum step send_read(struct qp *qp, const struct send_wqe *request, uint32
 	return STEP_DONE;
 }
 
-static enum step send_source(struct qp *qp, const struct send_wqe *request, struct rte_mbuf *source,
+static enum step send_source(struct qp *qp, const struct send_wqe *wqe, struct rte_mbuf *source,
 			     uint32_t *budget)
 {
 	/* UC hands the buffer back before the port has sent it. */
@@ -363,84 +362,85 @@ static enum step send_source(struct qp *qp, const struct send_wqe *request, stru
 	for (uint32_t at = 0; at < source->data_len; at += qp->mtu) {
 		struct replay_entry sent;
 
-		describe(&sent, qp, request, RTE_MIN(source->data_len - at, qp->mtu));
+		describe(&sent, qp, wqe, RTE_MIN(source->data_len - at, qp->mtu));
 		sent.source = source;
 		sent.source_offset = (uint16_t)at;
 		if (!frame_send_source(qp->transport, &qp->path, &sent.headers, source, at,
 				       sent.len, must_copy))
 			return STEP_STARVED;
-		advance(qp, request, &sent);
+		advance(qp, wqe, &sent);
 		--*budget;
 	}
 	return STEP_DONE;
 }
 
-static enum step send_payload(struct qp *qp, const struct send_wqe *request, uint32_t packets,
+static enum step send_payload(struct qp *qp, const struct send_wqe *wqe, uint32_t packets,
 			      uint32_t *budget)
 {
 	const uint32_t offset = qp->requester.offset;
-	const uint32_t len = RTE_MIN(request->length - offset, packets * qp->mtu);
+	const uint32_t len = RTE_MIN(wqe->length - offset, packets * qp->mtu);
 	struct rte_mbuf *sources[SOURCE_BURST];
 	const int count =
-		source_get(&qp->transport->pools->sources, &request->sgl, offset, len, sources);
+		source_get(&qp->transport->pools->sources, &wqe->sgl, offset, len, sources);
 	enum step step = STEP_DONE;
 
 	if (unlikely(count < 0))
-		return source_failed(qp, request->index, count);
+		return source_failed(qp, wqe->index, count);
 	for (int i = 0; i < count; i++) {
 		if (step == STEP_DONE)
-			step = send_source(qp, request, sources[i], budget);
+			step = send_source(qp, wqe, sources[i], budget);
 		rte_pktmbuf_free_seg(sources[i]);
 	}
 	return step;
 }
 
-static enum step send_datagram(struct qp *qp, const struct send_wqe *request, uint32_t *budget)
+static enum step send_datagram(struct qp *qp, const struct send_wqe *wqe, uint32_t *budget)
 {
 	enum ibv_wc_status status;
 
-	if (*budget < DATAGRAM_FRAMES_MAX || !datagram_send(qp, request, &status))
+	if (*budget < DATAGRAM_FRAMES_MAX || !datagram_send(qp, wqe, &status))
 		return STEP_STARVED;
 	if (status != IBV_WC_SUCCESS)
-		return refuse(qp, request->index, status);
+		return refuse(qp, wqe->index, status);
 	*budget -= DATAGRAM_FRAMES_MAX;
-	return complete_at_once(qp, request);
+	return complete_at_once(qp, wqe);
 }
 
-static enum step run_local(struct qp *qp, const struct send_wqe *request, uint32_t *budget)
+static enum step run_local(struct qp *qp, const struct send_wqe *wqe, uint32_t *budget)
 {
-	const struct abi_send_wqe *head = &request->head;
+	const struct abi_send_wqe *head = &wqe->head;
 
-	if (request->index != qp->sq.completed)
+	if (wqe->index != qp->sq.completed)
 		return STEP_WAIT;
 	if (head->opcode == IBV_WR_BIND_MW ? !window_bind(&qp->scope, head)
 					   : !window_invalidate(&qp->scope, head->immediate))
-		return refuse(qp, request->index, IBV_WC_MW_BIND_ERR);
+		return refuse(qp, wqe->index, IBV_WC_MW_BIND_ERR);
 	--*budget;
-	return complete_at_once(qp, request);
+	return complete_at_once(qp, wqe);
 }
 
 /* As on hardware, a limit of 0 still allows one. */
-static uint32_t awaited_max(const struct qp *qp)
+static uint32_t rd_atomic_max(const struct qp *qp)
 {
 	return RTE_MAX(qp->attr.max_rd_atomic, 1);
 }
 
-static bool may_send(const struct qp *qp, const struct send_wqe *request)
+static bool may_send(const struct qp *qp, const struct send_wqe *wqe)
 {
 	const struct requester *requester = &qp->requester;
-	const uint8_t opcode = wqe_kind(request->head.opcode)->only;
+	const uint8_t opcode = wqe_kind(wqe->head.opcode)->only;
 
-	if ((opcode_traits(opcode) & AWAITS_RESPONSE) && requester->awaited >= awaited_max(qp))
+	if ((opcode_traits(opcode) & AWAITS_RESPONSE) &&
+	    requester->rd_atomic_outstanding >= rd_atomic_max(qp))
 		return false;
 	if (requester->offset)
 		return true;
-	if ((request->head.flags & IBV_SEND_FENCE) && requester->awaited)
+	if ((wqe->head.flags & IBV_SEND_FENCE) && requester->rd_atomic_outstanding)
 		return false;
 	/* With no credit, one message may still go: its ACK or RNR NAK is how we learn of more. */
 	return !requester->has_credits ||
-	       requester->receives_claimed < RTE_MAX(requester->credits, 1U) ||
-	       !request_takes_receive(request->head.opcode);
+	       requester->credits_used < RTE_MAX(requester->credits, 1U) ||
+	       !wqe_consumes_recv(wqe->head.opcode);
 }
 
 /* Without a window, the smallest table is what limits the packets in flight. */
@@ -454,23 +454,23 @@ static uint32_t make_room(struct qp *qp, uint32_t wanted)
 }
 
 /* A long READ is cut into requests that fit the window and the table. */
-static enum step continue_read(struct qp *qp, const struct send_wqe *request, uint32_t *budget)
+static enum step continue_read(struct qp *qp, const struct send_wqe *wqe, uint32_t *budget)
 {
-	const uint32_t left = request->length - qp->requester.offset;
+	const uint32_t left = wqe->length - qp->requester.offset;
 	const uint32_t allowed =
-		peer_read_allowance(qp, qp_packet_count(qp, left), left, awaited_max(qp));
+		peer_read_allowance(qp, qp_packet_count(qp, left), left, rd_atomic_max(qp));
 	const uint32_t count = make_room(qp, allowed);
 
 	if (!allowed)
 		return STEP_HELD;
 	if (count < RTE_MIN(allowed, REPLAY_ENTRIES_MIN / 2))
 		return STEP_WAIT;
-	return send_read(qp, request, count, budget);
+	return send_read(qp, wqe, count, budget);
 }
 
-static enum step continue_message(struct qp *qp, const struct send_wqe *request, uint32_t *budget)
+static enum step continue_message(struct qp *qp, const struct send_wqe *wqe, uint32_t *budget)
 {
-	const uint32_t left = request->length - qp->requester.offset;
+	const uint32_t left = wqe->length - qp->requester.offset;
 	uint32_t packets = *budget;
 
 	if (qp->type == IBV_QPT_RC) {
@@ -483,41 +483,41 @@ static enum step continue_message(struct qp *qp, const struct send_wqe *request,
 		if (!packets)
 			return STEP_WAIT;
 	}
-	if (request->inline_data || !left || wqe_kind(request->head.opcode)->gets_data)
-		return send_unsourced(qp, request, budget);
-	return send_payload(qp, request, packets, budget);
+	if (wqe->inline_data || !left || wqe_kind(wqe->head.opcode)->scatters)
+		return send_unsourced(qp, wqe, budget);
+	return send_payload(qp, wqe, packets, budget);
 }
 
 static enum step send_next(struct qp *qp, uint32_t *budget)
 {
 	const uint32_t offset = qp->requester.offset;
-	struct send_wqe request;
+	struct send_wqe wqe;
 	enum ibv_wc_status status;
 
 	if ((qp->state == IBV_QPS_SQD && offset == 0) ||
 	    !send_queue_has_next(&qp->sq, qp->transport))
 		return STEP_WAIT;
 
-	status = send_wqe_fetch(qp, qp->sq.next, &request);
+	status = send_wqe_fetch(qp, qp->sq.next, &wqe);
 	if (unlikely(status != IBV_WC_SUCCESS))
-		return refuse(qp, request.index, status);
-	if (offset == 0 && !sgl_is_valid(&request.sgl))
-		return refuse(qp, request.index, IBV_WC_LOC_PROT_ERR);
+		return refuse(qp, wqe.index, status);
+	if (offset == 0 && !sgl_is_valid(&wqe.sgl))
+		return refuse(qp, wqe.index, IBV_WC_LOC_PROT_ERR);
 	/* The client has rewritten a request that we are in the middle of. */
 	if (unlikely(offset &&
-		     (offset >= request.length || request.head.opcode != qp->requester.wr_opcode)))
-		return refuse(qp, request.index, IBV_WC_LOC_QP_OP_ERR);
+		     (offset >= wqe.length || wqe.head.opcode != qp->requester.wr_opcode)))
+		return refuse(qp, wqe.index, IBV_WC_LOC_QP_OP_ERR);
 
 	if (qp->type == IBV_QPT_UD)
-		return send_datagram(qp, &request, budget);
-	if (wqe_kind(request.head.opcode)->local)
-		return run_local(qp, &request, budget);
-	if (!may_send(qp, &request))
+		return send_datagram(qp, &wqe, budget);
+	if (wqe_kind(wqe.head.opcode)->local)
+		return run_local(qp, &wqe, budget);
+	if (!may_send(qp, &wqe))
 		return STEP_WAIT;
-	qp->requester.wr_opcode = request.head.opcode;
-	if (request.head.opcode == IBV_WR_RDMA_READ)
-		return continue_read(qp, &request, budget);
-	return continue_message(qp, &request, budget);
+	qp->requester.wr_opcode = wqe.head.opcode;
+	if (wqe.head.opcode == IBV_WR_RDMA_READ)
+		return continue_read(qp, &wqe, budget);
+	return continue_message(qp, &wqe, budget);
 }
 
 static void check_drained(struct qp *qp)

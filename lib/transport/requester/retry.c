@@ -23,13 +23,13 @@
 /* Silence for this long means a stalled peer rather than a lost packet. */
 #define STALLED (50 * MILLISECOND)
 
-uint64_t retry_ack_timeout(const struct qp *qp)
+uint64_t qp_ack_timeout(const struct qp *qp)
 {
 	return qp->attr.timeout ? TIMEOUT_UNIT << RTE_MAX(qp->attr.timeout, TIMEOUT_CODE_MIN) : 0;
 }
 
 /* About two round trips, or 0 if none has been measured. */
-static uint64_t patience(const struct qp *qp)
+static uint64_t rto_estimate(const struct qp *qp)
 {
 	const struct cwnd *cwnd = &qp->share.peer->cwnd;
 
@@ -40,7 +40,7 @@ static uint64_t probe_interval(const struct qp *qp)
 {
 	const struct retry *retry = &qp->requester.retry;
 	const uint64_t least = retry->lossy ? PROBE_MIN : PROBE_MIN_LOSSLESS;
-	const uint64_t measured = patience(qp);
+	const uint64_t measured = rto_estimate(qp);
 	const uint64_t base = measured ? RTE_MAX(measured, least) : PROBE_UNMEASURED;
 
 	return RTE_MIN(base << retry->backoff, PROBE_MAX);
@@ -50,9 +50,10 @@ static uint64_t probe_interval(const struct qp *qp)
 static void start_timers(struct qp *qp)
 {
 	struct retry *retry = &qp->requester.retry;
-	const uint64_t timeout = retry_ack_timeout(qp);
+	const uint64_t timeout = qp_ack_timeout(qp);
 
-	retry->timeout_at = timeout ? qp->transport->now + RTE_MAX(timeout, 2 * patience(qp)) : 0;
+	retry->timeout_at =
+		timeout ? qp->transport->now + RTE_MAX(timeout, 2 * rto_estimate(qp)) : 0;
 	retry->probe_at = qp->transport->now + probe_interval(qp);
 }
 
@@ -89,7 +90,7 @@ static bool spend_retry(struct qp *qp)
 	if (qp->requester.retry.retries_spent++ < qp->attr.retry_cnt)
 		return true;
 	transport_count(qp->transport, COUNTER_retries_exceeded);
-	qp_fail_request(qp, IBV_WC_RETRY_EXC_ERR);
+	qp_fail_send(qp, IBV_WC_RETRY_EXC_ERR);
 	return false;
 }
 
@@ -146,7 +147,7 @@ void retry_ack_arrived(struct qp *qp, uint32_t end)
 		go_back_for_loss(qp, end);
 }
 
-void retry_probe_answered(struct qp *qp)
+void retry_probe_acked(struct qp *qp)
 {
 	struct retry *retry = &qp->requester.retry;
 	const struct cwnd *cwnd = &qp->share.peer->cwnd;
@@ -211,7 +212,7 @@ void retry_rnr_seen(struct qp *qp, uint8_t timer_code)
 	if (qp->attr.rnr_retry != RNR_RETRY_FOREVER &&
 	    retry->rnr_retries_spent++ >= qp->attr.rnr_retry) {
 		transport_count(qp->transport, COUNTER_rnr_retries_exceeded);
-		qp_fail_request(qp, IBV_WC_RNR_RETRY_EXC_ERR);
+		qp_fail_send(qp, IBV_WC_RNR_RETRY_EXC_ERR);
 		return;
 	}
 	go_back_at(qp, until);
@@ -228,7 +229,7 @@ static void timeout_expired(struct qp *qp)
 {
 	transport_count(qp->transport, COUNTER_timeouts);
 	replay_shed(&qp->requester.replay);
-	peer_stall(qp, retry_ack_timeout(qp));
+	peer_stall(qp, qp_ack_timeout(qp));
 	if (spend_retry(qp))
 		go_back(qp, qp->requester.replay.head);
 }

@@ -52,7 +52,7 @@ static inline uint64_t retry_deadline(const struct retry *retry)
 }
 
 /* 0 for a QP that waits for ever. */
-uint64_t retry_ack_timeout(const struct qp *qp);
+uint64_t qp_ack_timeout(const struct qp *qp);
 
 void retry_packet_sent(struct qp *qp);
 
@@ -66,7 +66,7 @@ void retry_progress(struct qp *qp);
 void retry_ack_arrived(struct qp *qp, uint32_t end);
 
 /* The responder has answered a probe, and reported all that it has. */
-void retry_probe_answered(struct qp *qp);
+void retry_probe_acked(struct qp *qp);
 
 /* A sequence NAK. */
 void retry_gap_seen(struct qp *qp, uint32_t index);

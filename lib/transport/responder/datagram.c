@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "transport/responder/datagram.h"
 
-#include "transport/responder/delivery.h"
-#include "transport/qp/failure.h"
 #include "transport/core/frame.h"
+#include "transport/qp/failure.h"
+#include "transport/responder/delivery.h"
 
 /* In a request, a queue key with this bit stands for the QP's own. */
 #define QKEY_CONTROLLED 0x80000000U
@@ -26,17 +26,17 @@ static struct headers datagram_headers(const struct qp *qp, const struct abi_sen
 	};
 }
 
-bool datagram_send(struct qp *qp, const struct send_wqe *request, enum ibv_wc_status *status)
+bool datagram_send(struct qp *qp, const struct send_wqe *wqe, enum ibv_wc_status *status)
 {
-	const struct abi_address *address = &request->head.datagram.address;
-	const struct headers headers = datagram_headers(qp, &request->head);
+	const struct abi_address *address = &wqe->head.datagram.address;
+	const struct headers headers = datagram_headers(qp, &wqe->head);
 	const struct link *link = &qp->transport->link;
 	uint8_t gathered[ROCE_MTU_MAX];
-	const uint8_t *payload = request->inline_data ? request->inline_data : gathered;
+	const uint8_t *payload = wqe->inline_data ? wqe->inline_data : gathered;
 	struct path path;
 	int error;
 
-	if (request->length > link->roce_mtu)
+	if (wqe->length > link->roce_mtu)
 		*status = IBV_WC_LOC_LEN_ERR;
 	else if (!path_init(&path, link, address, qp->qpn, headers.dest_qpn))
 		*status = IBV_WC_LOC_QP_OP_ERR;
@@ -45,7 +45,7 @@ bool datagram_send(struct qp *qp, const struct send_wqe *request, enum ibv_wc_st
 	if (*status != IBV_WC_SUCCESS)
 		return true;
 
-	error = request->inline_data ? 0 : sgl_read(&request->sgl, 0, gathered, request->length);
+	error = wqe->inline_data ? 0 : sgl_read(&wqe->sgl, 0, gathered, wqe->length);
 	if (error == -EAGAIN) {
 		transport_count_wait(qp->transport, error);
 		return false;
@@ -54,11 +54,11 @@ bool datagram_send(struct qp *qp, const struct send_wqe *request, enum ibv_wc_st
 		*status = IBV_WC_LOC_PROT_ERR;
 		return true;
 	}
-	if (!frame_send_copy(qp->transport, &path, &headers, payload, request->length))
+	if (!frame_send_copy(qp->transport, &path, &headers, payload, wqe->length))
 		return false;
 	if (ip_is_multicast(&path.dst) &&
 	    path_init_local(&path, link, address, qp->qpn, headers.dest_qpn))
-		frame_send_copy(qp->transport, &path, &headers, payload, request->length);
+		frame_send_copy(qp->transport, &path, &headers, payload, wqe->length);
 	qp->requester.next_psn = psn_add(headers.psn, 1);
 	return true;
 }

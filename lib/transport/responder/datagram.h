@@ -8,7 +8,7 @@
 #define DATAGRAM_FRAMES_MAX 2
 
 /* Returns false if it found no mbuf. Otherwise `status` says how the request ended. */
-bool datagram_send(struct qp *qp, const struct send_wqe *request, enum ibv_wc_status *status);
+bool datagram_send(struct qp *qp, const struct send_wqe *wqe, enum ibv_wc_status *status);
 
 /* The caller has checked that the packet's address is ours, or a group that the QP has joined. */
 void datagram_receive(struct qp *qp, const struct packet *packet);

@@ -21,7 +21,7 @@ void delivery_describe(const struct qp *qp, const struct packet *packet, uint32_
 
 enum ibv_wc_status delivery_store(struct qp *qp, uint32_t offset, const uint8_t *data, uint32_t len)
 {
-	const struct sgl sgl = delivery_list(qp);
+	const struct sgl sgl = qp_recv_sgl(qp);
 	int error;
 
 	if (unlikely((uint64_t)offset + len > RTE_MIN(sgl_length(&sgl), (uint64_t)LIMIT_MESSAGE)))
@@ -36,14 +36,14 @@ enum ibv_wc_status delivery_store(struct qp *qp, uint32_t offset, const uint8_t 
 static bool deliver_small(const struct qp *qp, const uint8_t *data, uint32_t len,
 			  struct abi_cqe *completion)
 {
-	const struct sgl sgl = delivery_list(qp);
-	struct mr_range span;
+	const struct sgl sgl = qp_recv_sgl(qp);
+	struct mr_range range;
 
-	if (len == 0 || len > ABI_SMALL_MESSAGE || sgl_resolve(&sgl, 0, len, &span) != len ||
-	    mr_range_mapped(&span) || span.region->pageable)
+	if (len == 0 || len > ABI_SMALL_MESSAGE || sgl_resolve(&sgl, 0, len, &range) != len ||
+	    mr_range_mapped(&range) || range.region->pageable)
 		return false;
-	completion->deliver_to = mr_range_address(&span);
-	completion->deliver_key = span.region->entry.key;
+	completion->deliver_to = mr_range_address(&range);
+	completion->deliver_key = range.region->entry.key;
 	/* The whole field is copied to the client, and must not carry another's bytes. */
 	memset(completion->data, 0, ABI_SMALL_MESSAGE);
 	rte_memcpy(completion->data, data, len);

@@ -12,14 +12,13 @@ static inline bool delivery_claim(struct qp *qp)
 {
 	struct responder *responder = &qp->responder;
 
-	if (!responder->holds_receive)
-		responder->holds_receive =
-			recv_queue_take(qp->rq, qp->transport, &responder->receive);
-	return responder->holds_receive;
+	if (!responder->holds_wqe)
+		responder->holds_wqe = recv_queue_take(qp->rq, qp->transport, &responder->receive);
+	return responder->holds_wqe;
 }
 
 /* The buffers of the request that it holds. */
-static inline struct sgl delivery_list(const struct qp *qp)
+static inline struct sgl qp_recv_sgl(const struct qp *qp)
 {
 	const struct recv_wqe *receive = &qp->responder.receive;
 

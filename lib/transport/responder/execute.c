@@ -4,8 +4,8 @@
 #include <errno.h>
 
 #include "mem/window.h"
-#include "transport/responder/delivery.h"
 #include "transport/qp/failure.h"
+#include "transport/responder/delivery.h"
 #include "wire/aeth.h"
 
 /* 1.28 ms. A peer that came back sooner would only keep the worker from its other QPs. */
@@ -75,14 +75,14 @@ static enum verdict check_length(const struct qp *qp, const struct packet *packe
 }
 
 /* With no bytes to move, the key and the address mean nothing and are not looked at. */
-static enum verdict check_access(const struct qp *qp, const struct ibv_sge *range, uint32_t right,
-				 struct mr_range *span)
+static enum verdict check_access(const struct qp *qp, const struct ibv_sge *sge, uint32_t right,
+				 struct mr_range *range)
 {
 	if (!(qp->attr.qp_access_flags & right))
 		return OPERATION_DISABLED;
-	if (range->length > LIMIT_MESSAGE)
+	if (sge->length > LIMIT_MESSAGE)
 		return BAD_LENGTH;
-	if (range->length && !key_resolve(&qp->scope, range, right, span))
+	if (sge->length && !key_resolve(&qp->scope, sge, right, range))
 		return ACCESS_DENIED;
 	return ACCEPTED;
 }
@@ -126,11 +126,11 @@ static enum verdict check_write(struct qp *qp, const struct packet *packet)
 	const uint32_t end = responder->offset + packet->payload_len;
 
 	if (packet->traits & IS_FIRST) {
-		struct mr_range span;
+		struct mr_range range;
 		enum verdict verdict;
 
 		responder->target = (struct ibv_sge){headers->va, headers->length, headers->rkey};
-		verdict = check_access(qp, &responder->target, IBV_ACCESS_REMOTE_WRITE, &span);
+		verdict = check_access(qp, &responder->target, IBV_ACCESS_REMOTE_WRITE, &range);
 		if (verdict != ACCEPTED)
 			return verdict;
 	}
@@ -170,22 +170,22 @@ static enum verdict execute_write(struct qp *qp, const struct packet *packet)
 static enum verdict check_read(const struct qp *qp, const struct packet *packet)
 {
 	const struct headers *headers = &packet->headers;
-	const struct ibv_sge range = {headers->va, headers->length, headers->rkey};
-	struct mr_range span;
+	const struct ibv_sge sge = {headers->va, headers->length, headers->rkey};
+	struct mr_range range;
 
-	return check_access(qp, &range, IBV_ACCESS_REMOTE_READ, &span);
+	return check_access(qp, &sge, IBV_ACCESS_REMOTE_READ, &range);
 }
 
 static enum verdict execute_atomic(struct qp *qp, const struct packet *packet, uint64_t *original)
 {
 	const struct headers *headers = &packet->headers;
-	const struct ibv_sge range = {headers->va, sizeof(uint64_t), headers->rkey};
+	const struct ibv_sge sge = {headers->va, sizeof(uint64_t), headers->rkey};
 	const bool stores = packet->traits & IS_ATOMIC_WRITE;
 	enum word_operation operation =
 		headers->opcode == OP_FETCH_ADD ? WORD_FETCH_ADD : WORD_COMPARE_SWAP;
 	uint64_t operand = headers->operand;
 	enum verdict verdict;
-	struct mr_range span;
+	struct mr_range range;
 	int error;
 
 	if (stores) {
@@ -196,11 +196,11 @@ static enum verdict execute_atomic(struct qp *qp, const struct packet *packet, u
 	}
 	if (headers->va % sizeof(operand) != 0)
 		return MISALIGNED;
-	verdict = check_access(qp, &range,
-			       stores ? IBV_ACCESS_REMOTE_WRITE : IBV_ACCESS_REMOTE_ATOMIC, &span);
+	verdict = check_access(qp, &sge,
+			       stores ? IBV_ACCESS_REMOTE_WRITE : IBV_ACCESS_REMOTE_ATOMIC, &range);
 	if (verdict != ACCEPTED)
 		return verdict;
-	error = word_update(&span, operation, operand, stores ? 0 : headers->compare, original);
+	error = word_update(&range, operation, operand, stores ? 0 : headers->compare, original);
 	if (unlikely(error))
 		return error == -EAGAIN ? PAGE_FAULT : MEMORY_GONE;
 	return ACCEPTED;
@@ -223,9 +223,10 @@ static void advance(struct qp *qp, const struct packet *packet)
 }
 
 /* More than the QP's own limit are let through: whether they overlap here is a matter of timing. */
-static enum verdict execute_answered(struct qp *qp, const struct packet *packet, uint64_t *original)
+static enum verdict execute_read_or_atomic(struct qp *qp, const struct packet *packet,
+					   uint64_t *original)
 {
-	if (!qp->attr.max_dest_rd_atomic || !answers_have_room(&qp->responder.answers))
+	if (!qp->attr.max_dest_rd_atomic || !response_has_resource(&qp->responder.responses))
 		return TOO_MANY_READS;
 	return packet->traits & IS_READ ? check_read(qp, packet)
 					: execute_atomic(qp, packet, original);
@@ -246,13 +247,13 @@ static enum verdict execute(struct qp *qp, const struct packet *packet)
 	else if (packet->traits & IS_SEND)
 		verdict = execute_send(qp, packet);
 	else
-		verdict = execute_answered(qp, packet, &original);
+		verdict = execute_read_or_atomic(qp, packet, &original);
 	if (unlikely(verdict != ACCEPTED))
 		return verdict;
 
 	advance(qp, packet);
 	if (packet->traits & AWAITS_RESPONSE)
-		answers_add(qp, packet, original);
+		response_add(qp, packet, original);
 	return ACCEPTED;
 }
 
@@ -264,14 +265,14 @@ static void refuse_reliable(struct qp *qp, const struct refusal *refusal)
 		const uint8_t timer = qp->attr.min_rnr_timer; /* 0 is the longest */
 
 		qp->rnr_refusals++;
-		answers_schedule_ack(&qp->responder.answers,
-				     AETH_RNR | (timer ? RTE_MAX(timer, least) : 0));
+		response_schedule_ack(&qp->responder.responses,
+				      AETH_RNR | (timer ? RTE_MAX(timer, least) : 0));
 		return;
 	}
 
-	answers_schedule_ack(&qp->responder.answers, refusal->syndrome);
-	qp->responder.answers.fatal = true;
-	if (qp->responder.holds_receive)
+	response_schedule_ack(&qp->responder.responses, refusal->syndrome);
+	qp->responder.responses.fatal = true;
+	if (qp->responder.holds_wqe)
 		qp_fail_receive(qp, refusal->status);
 	else if (refusal->syndrome == AETH_NAK_REMOTE_ACCESS)
 		event_post(&qp->events, IBV_EVENT_QP_ACCESS_ERR);

@@ -4,28 +4,28 @@
 #include "transport/responder/execute.h"
 #include "wire/aeth.h"
 
-#define KEPT_LIFETIME_NS 500000000
+#define REORDER_LIFETIME_NS 500000000
 
-void responder_discard_kept(struct qp *qp)
+void responder_discard_reordered(struct qp *qp)
 {
-	kept_discard(&qp->responder.kept, qp->transport);
-	qp->responder.kept_until = 0;
+	reorder_discard(&qp->responder.reorder, qp->transport);
+	qp->responder.reorder_until = 0;
 }
 
 static void receive_duplicate(struct qp *qp, const struct packet *packet)
 {
 	transport_count(qp->transport, COUNTER_rx_duplicate);
 	if (packet->traits & AWAITS_RESPONSE) {
-		if (!answers_repeat(qp, packet))
+		if (!response_repeat(qp, packet))
 			transport_count(qp->transport, COUNTER_rx_duplicate_forgotten);
-	} else if (packet->traits && !qp->responder.answers.ack_due) {
-		answers_schedule_ack(&qp->responder.answers, AETH_ACK_NO_CREDITS);
+	} else if (packet->traits && !qp->responder.responses.ack_due) {
+		response_schedule_ack(&qp->responder.responses, AETH_ACK_NO_CREDITS);
 	}
 }
 
 static void report_gap(struct qp *qp)
 {
-	answers_schedule_ack(&qp->responder.answers, AETH_NAK_SEQUENCE);
+	response_schedule_ack(&qp->responder.responses, AETH_NAK_SEQUENCE);
 	qp->responder.awaits_resend = true;
 }
 
@@ -39,70 +39,70 @@ static void receive_out_of_sequence(struct qp *qp, const struct packet *packet)
 		report_gap(qp);
 	if (responder->not_ready)
 		return;
-	if (kept_add(&responder->kept, qp->transport, packet, responder->expected_psn)) {
+	if (reorder_insert(&responder->reorder, qp->transport, packet, responder->expected_psn)) {
 		transport_count(qp->transport, COUNTER_rx_kept);
-		responder->kept_until = qp->transport->now + KEPT_LIFETIME_NS;
+		responder->reorder_until = qp->transport->now + REORDER_LIFETIME_NS;
 	}
-	if (responder->sacks && kept_find(&responder->kept, packet->headers.psn))
+	if (responder->sacks && reorder_find(&responder->reorder, packet->headers.psn))
 		sack_add(qp, packet);
 }
 
 static bool take(struct qp *qp, const struct packet *packet)
 {
 	struct responder *responder = &qp->responder;
-	struct answers *answers = &responder->answers;
+	struct response_queue *responses = &responder->responses;
 
 	responder->not_ready = !execute_or_refuse(qp, packet);
 	if (unlikely(responder->not_ready)) {
-		responder_discard_kept(qp);
+		responder_discard_reordered(qp);
 		return false;
 	}
 	responder->awaits_resend = false;
 	/* A NAK that has not left yet is out of date, and an answer acknowledges all before it. */
-	answers->syndrome = AETH_ACK_NO_CREDITS;
+	responses->syndrome = AETH_ACK_NO_CREDITS;
 	if (packet->traits & AWAITS_RESPONSE)
-		answers->ack_due = answers->probed;
+		responses->ack_due = responses->probed;
 	else
-		answers->ack_due |= packet->headers.ack_request;
+		responses->ack_due |= packet->headers.ack_request;
 	return true;
 }
 
 /* The requester gets an ACK, or a NAK for the next gap. */
-static void use_kept(struct qp *qp)
+static void execute_reordered(struct qp *qp)
 {
 	struct responder *responder = &qp->responder;
 	const struct packet *next;
 
-	while ((next = kept_find(&responder->kept, responder->expected_psn))) {
-		kept_prefetch(&responder->kept, responder->expected_psn);
+	while ((next = reorder_find(&responder->reorder, responder->expected_psn))) {
+		reorder_prefetch(&responder->reorder, responder->expected_psn);
 		if (!take(qp, next))
 			return;
 		transport_count(qp->transport, COUNTER_rx_kept_used);
-		responder->answers.ack_due |= !(next->traits & AWAITS_RESPONSE);
+		responder->responses.ack_due |= !(next->traits & AWAITS_RESPONSE);
 	}
 }
 
-static void follow_kept(struct qp *qp)
+static void drain_reorder_buffer(struct qp *qp)
 {
 	struct responder *responder = &qp->responder;
 
 	if (responder->sacks)
-		use_kept(qp);
-	kept_trim(&responder->kept, qp->transport, responder->expected_psn);
-	if (!responder->kept.count)
-		responder->kept_until = 0;
+		execute_reordered(qp);
+	reorder_trim(&responder->reorder, qp->transport, responder->expected_psn);
+	if (!responder->reorder.count)
+		responder->reorder_until = 0;
 	else if (responder->sacks && !responder->awaits_resend)
 		report_gap(qp);
 }
 
-static void answer_probe(struct qp *qp)
+static void acknowledge_probe(struct qp *qp)
 {
-	struct answers *answers = &qp->responder.answers;
+	struct response_queue *responses = &qp->responder.responses;
 
 	sack_add_all(qp);
-	answers->probed = true;
-	if (!answers->ack_due)
-		answers_schedule_ack(answers, AETH_ACK_NO_CREDITS);
+	responses->probed = true;
+	if (!responses->ack_due)
+		response_schedule_ack(responses, AETH_ACK_NO_CREDITS);
 }
 
 static void receive_reliable(struct qp *qp, const struct packet *packet)
@@ -111,7 +111,7 @@ static void receive_reliable(struct qp *qp, const struct packet *packet)
 	const struct headers *headers = &packet->headers;
 
 	ack_delay_cancel(&responder->ack_delay);
-	if (unlikely(responder->answers.fatal)) {
+	if (unlikely(responder->responses.fatal)) {
 		transport_count(qp->transport, COUNTER_rx_wrong_state);
 		return;
 	}
@@ -122,10 +122,10 @@ static void receive_reliable(struct qp *qp, const struct packet *packet)
 		receive_duplicate(qp, packet);
 	else
 		receive_out_of_sequence(qp, packet);
-	if (unlikely(responder->kept.count))
-		follow_kept(qp);
+	if (unlikely(responder->reorder.count))
+		drain_reorder_buffer(qp);
 	if (unlikely(headers->becn))
-		answer_probe(qp);
+		acknowledge_probe(qp);
 }
 
 /* A gap loses the message that it falls in, and the next First or Only starts afresh. */

@@ -7,4 +7,4 @@
 void responder_receive(struct qp *qp, const struct packet *packet);
 
 /* Drops the requests that came after a gap. */
-void responder_discard_kept(struct qp *qp);
+void responder_discard_reordered(struct qp *qp);

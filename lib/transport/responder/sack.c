@@ -5,12 +5,13 @@
 #include "transport/qp.h"
 #include "wire/aeth.h"
 
-_Static_assert((KEPT_MAX << SACK_LENGTH_BITS) - 1 <= MSN_MASK, "a SACK can name any kept packet");
+_Static_assert((REORDER_MAX << SACK_LENGTH_BITS) - 1 <= MSN_MASK,
+	       "a SACK can name any kept packet");
 
 /* A READ or an atomic is not reported: only its response is of use to the requester. */
 void sack_add(struct qp *qp, const struct packet *packet)
 {
-	struct sack_queue *queue = &qp->responder.kept.index->sacks;
+	struct sack_queue *queue = &qp->responder.reorder.index->sacks;
 	const uint32_t psn = packet->headers.psn;
 
 	if (packet->traits & AWAITS_RESPONSE)
@@ -30,13 +31,13 @@ void sack_add(struct qp *qp, const struct packet *packet)
 
 void sack_add_all(struct qp *qp)
 {
-	const struct kept *kept = &qp->responder.kept;
-	uint32_t left = kept->count;
+	const struct reorder_buffer *reorder = &qp->responder.reorder;
+	uint32_t left = reorder->count;
 
 	if (left)
-		sack_queue_clear(&kept->index->sacks);
-	for (uint32_t psn = kept->first_psn; left; psn = psn_add(psn, 1)) {
-		const struct packet *packet = kept_find(kept, psn);
+		sack_queue_clear(&reorder->index->sacks);
+	for (uint32_t psn = reorder->first_psn; left; psn = psn_add(psn, 1)) {
+		const struct packet *packet = reorder_find(reorder, psn);
 
 		if (packet) {
 			sack_add(qp, packet);
@@ -47,7 +48,7 @@ void sack_add_all(struct qp *qp)
 
 uint32_t sack_send(struct qp *qp, uint32_t budget)
 {
-	struct sack_queue *queue = &qp->responder.kept.index->sacks;
+	struct sack_queue *queue = &qp->responder.reorder.index->sacks;
 	const uint32_t expected = qp->responder.expected_psn;
 	struct headers headers = qp_headers(qp, OP_ACK, psn_previous(expected));
 	uint32_t sent = 0;
