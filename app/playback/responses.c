@@ -5,8 +5,8 @@
 #include <rte_common.h>
 #include <stdlib.h>
 
-#include "transport/responder/sack.h"
 #include "wire/aeth.h"
+#include "wire/sack.h"
 
 /* What we have answered about one PSN. */
 struct said {

@@ -5,8 +5,8 @@
 #include <rte_common.h>
 #include <stdlib.h>
 
-#include "transport/responder/sack.h"
 #include "wire/aeth.h"
+#include "wire/sack.h"
 
 /* How many more PSNs than frames there may be: the rest of messages that were cut off. */
 #define UNSEEN_PLACES_MAX 65536

@@ -4,8 +4,6 @@
 #include <isa-l/crc.h>
 #include <string.h>
 
-#include "crc/crc32_method.h"
-
 static uint32_t isal_update(uint32_t crc, const void *data, size_t len)
 {
 	return crc32_gzip_refl(crc, data, len);

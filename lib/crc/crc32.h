@@ -2,15 +2,13 @@
 /* Ethernet's CRC-32, chained as zlib chains it: start with 0 and pass each result on. */
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
+#include "crc/crc32_method.h"
 
-#define CRC32_MASKED_MIN 32
-#define CRC32_MASKED_MAX 64
+/* Runs on any processor. */
+extern const struct crc32_method crc32_isal;
 
-struct crc32_mask {
-	uint8_t bytes[CRC32_MASKED_MAX + CRC32_MASKED_MIN]; /* zeros from CRC32_MASKED_MAX on */
-};
+/* The fastest method for this processor, which the functions below use. */
+const struct crc32_method *crc32_chosen(void);
 
 uint32_t crc32_update(uint32_t crc, const void *data, size_t len);
 

@@ -1,8 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The implementations behind crc32.h, for tests and benchmarks to tell apart. */
+/* What an implementation of crc32.h provides. */
 #pragma once
 
-#include "crc/crc32.h"
+#include <stddef.h>
+#include <stdint.h>
+
+#define CRC32_MASKED_MIN 32
+#define CRC32_MASKED_MAX 64
+
+struct crc32_mask {
+	uint8_t bytes[CRC32_MASKED_MAX + CRC32_MASKED_MIN]; /* zeros from CRC32_MASKED_MAX on */
+};
 
 struct crc32_method {
 	const char *name;
@@ -12,11 +20,5 @@ struct crc32_method {
 			   const struct crc32_mask *mask);
 };
 
-/* Runs anywhere. */
-extern const struct crc32_method crc32_isal;
-
 /* NULL unless the processor has AVX2 and VPCLMULQDQ. The first call must not race with another. */
 const struct crc32_method *crc32_vector(void);
-
-/* The one that crc32.h uses. */
-const struct crc32_method *crc32_chosen(void);

@@ -57,9 +57,9 @@ static struct rte_ring *create_ring(const struct port_queue *pq, const char *pur
 	return rte_ring_create(name, REDIRECT_SLOTS, SOCKET_ID_ANY, RING_F_SC_DEQ);
 }
 
-static void schedule_qp(struct qp *qp)
+static void schedule_qp(struct peer_share *share)
 {
-	port_queue_schedule(container_of(qp, struct dp_qp, qp));
+	port_queue_schedule(container_of(share, struct dp_qp, qp.share));
 }
 
 struct port_queue *port_queue_create(struct dp_device *device, struct waiter *waiter,

@@ -16,6 +16,30 @@ struct grant {
 	uint64_t length;
 };
 
+static bool is_intact(const struct mr_range *range, uint32_t len, uint32_t rights)
+{
+	const struct region *region = range->region;
+
+	return !abi_holes_exist(region->holes) ||
+	       !abi_holes_forbid(region->holes, region->length, mr_range_address(range), len,
+				 rights & (IBV_ACCESS_LOCAL_WRITE | ACCESS_REMOTE_CHANGE));
+}
+
+bool key_resolve(const struct key_scope *scope, const struct ibv_sge *sge, uint32_t rights,
+		 struct mr_range *range)
+{
+	const struct region *region = region_find(scope, sge->lkey);
+
+	if (!region)
+		return (rights & ACCESS_REMOTE) && window_resolve(scope, sge, rights, range) &&
+		       is_intact(range, sge->length, rights);
+	if ((region->access & rights) != rights ||
+	    !range_contains(region->iova, region->length, sge->addr, sge->length))
+		return false;
+	*range = (struct mr_range){.region = region, .offset = sge->addr - region->iova};
+	return is_intact(range, sge->length, rights);
+}
+
 const char *access_flag_name(uint32_t right)
 {
 	if (right & IBV_ACCESS_REMOTE_WRITE)

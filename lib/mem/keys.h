@@ -98,10 +98,6 @@ static inline bool range_contains(uint64_t start, uint64_t size, uint64_t va, ui
 	return va >= start && len <= size && va - start <= size - len;
 }
 
-/* Checks key, domain, range, rights and holes. Only remote rights reach through a window. */
-bool key_resolve(const struct key_scope *scope, const struct ibv_sge *sge, uint32_t rights,
-		 struct mr_range *range);
-
 static inline uint64_t mr_range_address(const struct mr_range *range)
 {
 	return range->region->address + range->offset;

@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <rte_common.h>
 
+#include "mem/access.h"
+
 uint64_t sgl_length(const struct sgl *sgl)
 {
 	uint64_t length = 0;

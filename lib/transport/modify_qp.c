@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "transport/modify_qp.h"
 
+#include "transport/qp/error.h"
 #include "wire/ecn.h"
 
 #define TIMER_CODE_MAX 31
@@ -156,7 +157,7 @@ static void set_path(struct qp *qp, const struct path *path)
 	qp->path = *path;
 	underlay_set_traffic_class(&qp->path.underlay, (uint8_t)((wanted & ~ECN_MASK) | ecn));
 	if (qp->type == IBV_QPT_RC)
-		peer_join(qp);
+		peer_join(&qp->share, qp->transport, &qp->path, qp->mtu);
 }
 
 static void enter(struct qp *qp, enum ibv_qp_state state)
@@ -175,10 +176,10 @@ void qp_modify(struct qp *qp, const struct ibv_qp_attr *attr, uint32_t mask,
 	       const struct path *path)
 {
 	store_attributes(&qp->attr, attr, mask);
-	if (mask & IBV_QP_AV)
-		set_path(qp, path);
 	if (mask & IBV_QP_PATH_MTU)
 		qp->mtu = mtu_bytes(attr->path_mtu);
+	if (mask & IBV_QP_AV)
+		set_path(qp, path);
 	if (mask & IBV_QP_RQ_PSN)
 		qp->responder.expected_psn = attr->rq_psn & PSN_MASK;
 	if (mask & IBV_QP_SQ_PSN)

@@ -1,11 +1,17 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "transport/qp.h"
 
+#include "transport/qp/error.h"
 #include "transport/qp/failure.h"
 #include "transport/requester/ack.h"
 #include "transport/requester/requester.h"
+#include "transport/requester/retry.h"
+#include "transport/requester/scoreboard.h"
+#include "transport/responder/cnp.h"
 #include "transport/responder/datagram.h"
 #include "transport/responder/responder.h"
+#include "transport/responder/response.h"
+#include "transport/responder/sack.h"
 #include "wire/aeth.h"
 #include "wire/ecn.h"
 
@@ -33,37 +39,10 @@ void qp_init(struct qp *qp, const struct qp_config *config)
 	qp->recv_scope.domain = qp->rq->domain;
 }
 
-static void stop_requester(struct qp *qp)
-{
-	struct requester *requester = &qp->requester;
-
-	while (replay_count(&requester->replay))
-		replay_pop(&requester->replay, qp->transport->replay_slabs);
-	replay_release(&requester->replay, qp->transport->replay_slabs);
-	reorder_discard(&requester->reorder, qp->transport);
-	*requester = (struct requester){.next_psn = requester->next_psn};
-	qp->share.in_flight = 0;
-	if (qp->share.peer)
-		peer_yield(qp);
-}
-
-static void stop_both_sides(struct qp *qp)
-{
-	stop_requester(qp);
-	responder_discard_reordered(qp);
-	/* The program has its message and may be done with the QP, but the peer still needs the
-	 * ACK. */
-	if (qp->responder.ack_delay.until && transport_room(qp->transport))
-		response_send_ack(qp);
-	qp->responder.ack_delay = (struct ack_delay){0};
-	response_clear(qp);
-	qp->congestion = (struct congestion){0};
-}
-
 void qp_reset(struct qp *qp)
 {
-	stop_both_sides(qp);
-	peer_leave(qp);
+	qp_stop(qp);
+	peer_leave(&qp->share);
 	send_queue_discard(&qp->sq);
 	if (!qp_has_srq(qp))
 		recv_queue_discard(qp->rq);
@@ -74,79 +53,6 @@ void qp_reset(struct qp *qp)
 	qp->mtu = 0;
 	qp->overran_cq = false;
 	qp->state = IBV_QPS_RESET;
-}
-
-void qp_complete_receive(struct qp *qp, struct abi_cqe *completion, bool solicited)
-{
-	completion->wr_id = qp->responder.receive.wr_id;
-	completion->ticket = qp->responder.receive.ticket;
-	qp->responder.holds_wqe = false;
-	qp_complete(qp, qp->recv_cq, completion, solicited);
-}
-
-void qp_fail_receive(struct qp *qp, enum ibv_wc_status status)
-{
-	struct abi_cqe completion;
-
-	/* The completion hands the buffer back, so no write to it may be left waiting. */
-	transport_flush_writes(qp->transport);
-	qp_completion_init(qp, &completion, 0, IBV_WC_RECV, status);
-	qp_complete_receive(qp, &completion, false);
-}
-
-/* Stops after one queue's worth, or a client that keeps posting could hold the worker. */
-static bool flush_sends(struct qp *qp)
-{
-	for (uint32_t i = 0; i <= qp->sq.mask; i++) {
-		if (qp->sq.completed == qp->sq.next && !send_queue_has_next(&qp->sq, qp->transport))
-			return false;
-		send_complete_error(qp, IBV_WC_WR_FLUSH_ERR);
-	}
-	return true;
-}
-
-static void flush_receives(struct qp *qp)
-{
-	if (qp->responder.holds_wqe)
-		qp_fail_receive(qp, IBV_WC_WR_FLUSH_ERR);
-	if (qp_has_srq(qp))
-		return;
-
-	abi_work_queue_park(qp->rq->shared);
-	for (uint32_t left = recv_queue_available(qp->rq); left; left--) {
-		if (recv_queue_take(qp->rq, qp->transport, &qp->responder.receive))
-			qp_fail_receive(qp, IBV_WC_WR_FLUSH_ERR);
-	}
-}
-
-void qp_fail(struct qp *qp)
-{
-	if (qp->state == IBV_QPS_ERR)
-		return;
-	qp->state = IBV_QPS_ERR;
-	transport_count(qp->transport, COUNTER_qp_errors);
-	transport_flush_writes(qp->transport);
-
-	stop_both_sides(qp);
-	qp_doorbell(qp);
-	flush_sends(qp);
-	flush_receives(qp);
-	if (qp_has_srq(qp))
-		event_post(&qp->events, IBV_EVENT_QP_LAST_WQE_REACHED);
-}
-
-void qp_fail_send(struct qp *qp, enum ibv_wc_status status)
-{
-	failure_of_wqe(qp, status);
-	transport_flush_writes(qp->transport);
-	send_complete_error(qp, status);
-	if (qp->type == IBV_QPT_RC) {
-		qp_fail(qp);
-		return;
-	}
-	qp->state = IBV_QPS_SQE;
-	stop_requester(qp);
-	flush_sends(qp);
 }
 
 static uint8_t qp_service(const struct qp *qp)
@@ -183,7 +89,7 @@ void qp_receive(struct qp *qp, const struct packet *packet)
 	if (unlikely(packet->headers.opcode == OPCODE_CNP)) {
 		transport_count(qp->transport, COUNTER_rx_cnp);
 		if (qp->type != IBV_QPT_UD)
-			congestion_notified(qp);
+			congestion_notified(&qp->congestion, qp->transport);
 		return;
 	}
 	if (qp->type == IBV_QPT_UD) {
@@ -192,7 +98,7 @@ void qp_receive(struct qp *qp, const struct packet *packet)
 	}
 
 	if (unlikely((packet->traffic_class & ECN_MASK) == ECN_CONGESTED))
-		congestion_mark_seen(qp);
+		cnp_schedule(qp);
 	if (packet->traits & IS_RESPONSE)
 		ack_receive(qp, packet);
 	else
@@ -203,7 +109,7 @@ void qp_expire(struct qp *qp)
 {
 	/* Less one, a timer that is off never comes. */
 	if (qp->responder.reorder_until - 1 < qp->transport->now)
-		responder_discard_reordered(qp);
+		qp_discard_reordered(qp);
 	if (qp->requester.scoreboard.check_at - 1 < qp->transport->now)
 		scoreboard_check(qp);
 	retry_expire(qp);
@@ -246,9 +152,10 @@ static bool transmit_paced(struct qp *qp, uint32_t budget)
 {
 	struct congestion *congestion = &qp->congestion;
 	const uint64_t bytes_before = qp->transport->counters[COUNTER_tx_bytes];
-	const bool again = transmit_data(qp, pacer_allowance(qp, budget));
+	const bool again =
+		transmit_data(qp, pacer_allowance(congestion, qp->transport, qp->mtu, budget));
 
-	pacer_charge(qp, qp->transport->counters[COUNTER_tx_bytes] - bytes_before);
+	pacer_charge(congestion, qp->transport->counters[COUNTER_tx_bytes] - bytes_before);
 	if (!again || !congestion->rate || congestion->send_at <= qp->transport->now)
 		return again;
 	congestion->wake_at = congestion->send_at;
@@ -283,7 +190,7 @@ bool qp_transmit(struct qp *qp, uint32_t budget)
 
 	check_overrun(qp);
 	if (unlikely(qp->congestion.cnp_due))
-		budget -= congestion_send_cnp(qp);
+		budget -= cnp_send(qp);
 	if (unlikely(sack_is_next(qp)))
 		budget -= sack_send(qp, budget);
 	if (budget && response_ack_is_next(responses) && !sack_is_next(qp) && !ack_waits(qp))
@@ -297,8 +204,8 @@ bool qp_transmit(struct qp *qp, uint32_t budget)
 
 	check_overrun(qp);
 	if (qp->state == IBV_QPS_SQE || qp->state == IBV_QPS_ERR)
-		again |= flush_sends(qp);
+		again |= qp_flush_sends(qp);
 	if (qp->state == IBV_QPS_ERR)
-		flush_receives(qp);
+		qp_flush_receives(qp);
 	return again;
 }

@@ -3,6 +3,7 @@
 
 #include "sim/random.h"
 #include "support/unit.h"
+#include "transport/qp/send_wqe.h"
 
 #define POISON 0xa5
 #define COUNTER_BYTES 64 /* at the start of the remote buffer */

@@ -53,9 +53,9 @@ static void *zeroed(size_t size)
 	return memset(memory, 0, size);
 }
 
-static void make_ready(struct qp *qp)
+static void make_ready(struct peer_share *share)
 {
-	container_of(qp, struct endpoint, qp)->ready = true;
+	container_of(share, struct endpoint, qp.share)->ready = true;
 }
 
 struct node *node_create(unsigned int number, bool ipv6)

@@ -11,39 +11,39 @@ from typing import Optional
 SOURCE = Path(__file__).resolve().parents[2]
 PROGRAMS = [f"test/sim/{name}_test" for name in ("requester", "responder", "scenario", "window")]
 
-# What goes wrong, the file under lib, the right code and the wrong.
+# What goes wrong, the file under lib/transport, the right code and the wrong.
 BUGS = [
-    ("the ICRC is not checked", "transport/core/context.c", "!icrc_is_valid(packet)", "false"),
-    ("PSNs are compared without wrapping", "transport/responder/responder.c",
+    ("the ICRC is not checked", "transport.c", "!icrc_is_valid(packet)", "false"),
+    ("PSNs are compared without wrapping", "responder/responder.c",
      "psn_before(headers->psn, responder->expected_psn)", "headers->psn < responder->expected_psn"),
-    ("an ACK completes a READ", "transport/requester/ack.c",
+    ("an ACK completes a READ", "requester/ack.c",
      " && !replay_oldest(replay)->awaits_response", ""),
-    ("a NAK acknowledges its own PSN", "transport/requester/ack.c",
+    ("a NAK acknowledges its own PSN", "requester/ack.c",
      "if (acknowledge_up_to(qp, index, false))", "if (acknowledge_up_to(qp, index + 1, false))"),
-    ("a gap in a READ is asked for at the request's address", "transport/requester/requester.c",
+    ("a gap in a READ is asked for at the request's address", "requester/requester.c",
      "sent.headers.va += sent.len;", ""),
-    ("a later gap in a READ request is asked for first", "transport/requester/requester.c",
+    ("a later gap in a READ request is asked for first", "requester/requester.c",
      "if (!follows_gap(replay, scoreboard->cursor))", "if (true)"),
-    ("a part of a READ is asked for before the whole has arrived", "transport/requester/requester.c",
+    ("a part of a READ is asked for before the whole has arrived", "requester/requester.c",
      "if (must_repeat_whole(qp, index, entry))", "if (false)"),
-    ("a QP that is granted window is not woken", "transport/congestion/peer.c",
-     "qp->transport->on_ready(first);", ""),
-    ("a stalled QP keeps the window", "transport/congestion/peer.c", "share->stalled ? 0 : ", ""),
-    ("a resend reads from the start of its source", "transport/requester/requester.c",
+    ("a QP that is granted window is not woken", "congestion/peer.c",
+     "peer->transport->on_ready(first);", ""),
+    ("a stalled QP keeps the window", "congestion/peer.c", "share->stalled ? 0 : ", ""),
+    ("a resend reads from the start of its source", "requester/requester.c",
      "sent.source_offset = (uint16_t)at;", ""),
-    ("a source is never freed", "transport/queue/replay.c", "rte_pktmbuf_free_seg(source);", "{}"),
-    ("a duplicate is not acknowledged", "transport/responder/responder.c",
+    ("a source is never freed", "queue/replay.c", "rte_pktmbuf_free_seg(source);", "{}"),
+    ("a duplicate is not acknowledged", "responder/responder.c",
      "packet->traits && !qp->responder.responses.ack_due", "false"),
-    ("kept packets outlast their place", "transport/responder/responder.c",
+    ("reordered packets outlast their place", "responder/responder.c",
      "reorder_trim(&responder->reorder, qp->transport, responder->expected_psn);", ""),
-    ("kept packets are used unasked", "transport/responder/responder.c",
+    ("reordered packets are used unasked", "responder/responder.c",
      "responder->sacks |= headers->becn;", "responder->sacks = true;"),
-    ("a message completes before it is stored", "transport/responder/delivery.c",
+    ("a message completes before it is stored", "responder/delivery.c",
      "transport_flush_writes(qp->transport);", ""),
-    ("the timers stop at a partial ACK", "transport/requester/retry.c",
+    ("the timers stop at a partial ACK", "requester/retry.c",
      "replay_count(&qp->requester.replay) && !retry_in_rnr_wait(retry)", "false"),
-    ("receives are not flushed", "transport/qp.c", "recv_queue_available(qp->rq)", "0"),
-    ("a fence does not wait", "transport/requester/requester.c", "& IBV_SEND_FENCE", "& 0"),
+    ("receives are not flushed", "qp/error.c", "recv_queue_available(qp->rq)", "0"),
+    ("a fence does not wait", "requester/requester.c", "& IBV_SEND_FENCE", "& 0"),
 ]
 
 
@@ -75,10 +75,10 @@ def main() -> int:
             sys.exit(f"{failed} fails with no bug planted")
 
         for name, file, right, wrong in BUGS:
-            path = tree / "lib" / file
+            path = tree / "lib/transport" / file
             original = path.read_text()
             if original.count(right) != 1:
-                sys.exit(f"{name}: lib/{file} must hold this once: {right}")
+                sys.exit(f"{name}: {file} must hold this once: {right}")
             path.write_text(original.replace(right, wrong))
             catcher = first_to_fail(build)
             path.write_text(original)

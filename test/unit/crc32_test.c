@@ -9,7 +9,6 @@
 #include <zlib.h>
 
 #include "crc/crc32.h"
-#include "crc/crc32_method.h"
 #include "support/unit.h"
 
 #define LONGEST 4400

@@ -3,8 +3,6 @@
 
 #include <rte_jhash.h>
 
-#include "transport/qp.h"
-
 /* A quantum is a part of the window, so that some is in flight while the rest is acknowledged. */
 #define QUANTA 3
 #define QUANTUM_PACKETS_MAX 64U
@@ -25,6 +23,7 @@ static struct peer_path *find_or_add(struct transport *transport, const struct p
 	}
 	peer = slab_alloc(&transport->peer_slab);
 	*peer = (struct peer_path){
+		.transport = transport,
 		.address = path->dst,
 		.has_window = !path->local && transport->congestion.initial_window,
 	};
@@ -35,32 +34,34 @@ static struct peer_path *find_or_add(struct transport *transport, const struct p
 	return peer;
 }
 
-void peer_join(struct qp *qp)
+void peer_join(struct peer_share *share, struct transport *transport, const struct path *path,
+	       uint32_t mtu)
 {
-	peer_leave(qp);
-	qp->share.peer = find_or_add(qp->transport, &qp->path);
-	qp->share.peer->qp_count++;
+	peer_leave(share);
+	share->peer = find_or_add(transport, path);
+	share->mtu = (uint16_t)mtu;
+	share->peer->qp_count++;
 }
 
-void peer_leave(struct qp *qp)
+void peer_leave(struct peer_share *share)
 {
-	struct peer_path *peer = qp->share.peer;
+	struct peer_path *peer = share->peer;
 
 	if (!peer)
 		return;
-	qp->share.stalled = true;
-	peer_yield(qp);
-	qp->share = (struct peer_share){.in_flight = qp->share.in_flight};
+	share->stalled = true;
+	peer_yield(share);
+	*share = (struct peer_share){.in_flight = share->in_flight};
 	if (--peer->qp_count == 0) {
 		LIST_REMOVE(peer, link);
-		slab_free(&qp->transport->peer_slab, peer);
+		slab_free(&peer->transport->peer_slab, peer);
 	}
 }
 
-static uint32_t quantum(const struct qp *qp)
+static uint32_t quantum(const struct peer_share *share)
 {
-	const struct peer_path *peer = qp->share.peer;
-	const uint32_t packet = packet_charge(qp->mtu);
+	const struct peer_path *peer = share->peer;
+	const uint32_t packet = packet_charge(share->mtu);
 	uint32_t most = QUANTUM_PACKETS_MAX * packet;
 
 	if (!peer->has_window)
@@ -89,14 +90,14 @@ static void recount(struct peer_share *share)
 }
 
 /* Rounds to the nearest whole quantum, so that packets leave in batches whatever the ACKs free. */
-static bool try_grant(struct qp *qp)
+static bool try_grant(struct peer_share *share)
 {
-	const uint32_t bytes = quantum(qp);
+	const uint32_t bytes = quantum(share);
 
-	if (room(qp->share.peer) < bytes / 2)
+	if (room(share->peer) < bytes / 2)
 		return false;
-	qp->share.grant = bytes;
-	recount(&qp->share);
+	share->grant = bytes;
+	recount(share);
 	return true;
 }
 
@@ -117,98 +118,96 @@ static void pace(struct peer_share *share, uint64_t now)
 	share->paced_until = peer->paced_until;
 }
 
-void peer_update(struct qp *qp)
+void peer_update(struct peer_share *share)
 {
-	struct peer_share *share = &qp->share;
 	struct peer_path *peer = share->peer;
 
 	if (share->sent) {
-		pace(share, qp->transport->now);
+		pace(share, peer->transport->now);
 		peer->cwnd.sent += share->sent;
 		share->sent = 0;
 	}
 	recount(share);
 	while (!TAILQ_EMPTY(&peer->waiting)) {
-		struct qp *first = container_of(TAILQ_FIRST(&peer->waiting), struct qp, share);
+		struct peer_share *first = TAILQ_FIRST(&peer->waiting);
 
 		peer->cwnd.limited = true;
 		if (!try_grant(first))
 			break;
-		stop_waiting(&first->share);
-		qp->transport->on_ready(first);
+		stop_waiting(first);
+		peer->transport->on_ready(first);
 	}
 }
 
-void peer_yield(struct qp *qp)
+void peer_yield(struct peer_share *share)
 {
-	stop_waiting(&qp->share);
-	qp->share.grant = 0;
-	qp->share.wake_at = 0;
-	peer_update(qp);
+	stop_waiting(share);
+	share->grant = 0;
+	share->wake_at = 0;
+	peer_update(share);
 }
 
-void peer_stall(struct qp *qp, uint64_t silence_ns)
+void peer_stall(struct peer_share *share, uint64_t silence_ns)
 {
-	struct peer_path *peer = qp->share.peer;
+	struct peer_path *peer = share->peer;
 
-	peer->silent |= qp->transport->now - peer->progress_at >= silence_ns;
-	qp->share.stalled = true;
-	peer_yield(qp);
+	peer->silent |= peer->transport->now - peer->progress_at >= silence_ns;
+	share->stalled = true;
+	peer_yield(share);
 }
 
-void peer_lose(struct qp *qp, uint32_t bytes, bool overflow, uint64_t sent_at)
+void peer_lose(struct peer_share *share, uint32_t bytes, bool overflow, uint64_t sent_at)
 {
-	struct peer_path *peer = qp->share.peer;
+	struct peer_path *peer = share->peer;
 
 	if (peer->has_window &&
-	    cwnd_lose(&peer->cwnd, bytes, overflow, sent_at, qp->transport->now))
-		transport_count(qp->transport, COUNTER_window_cuts);
+	    cwnd_lose(&peer->cwnd, bytes, overflow, sent_at, peer->transport->now))
+		transport_count(peer->transport, COUNTER_window_cuts);
 }
 
-static bool renew_grant(struct qp *qp)
+static bool renew_grant(struct peer_share *share)
 {
-	struct peer_share *share = &qp->share;
 	struct peer_path *peer = share->peer;
 
 	if (share->waiting || share->stalled)
 		return false;
-	peer_yield(qp);
-	if (unlikely(share->paced_until > qp->transport->now)) {
+	peer_yield(share);
+	if (unlikely(share->paced_until > peer->transport->now)) {
 		share->wake_at = share->paced_until;
 		return false;
 	}
-	if (TAILQ_EMPTY(&peer->waiting) && try_grant(qp))
+	if (TAILQ_EMPTY(&peer->waiting) && try_grant(share))
 		return true;
 	TAILQ_INSERT_TAIL(&peer->waiting, share, link);
 	share->waiting = true;
 	peer->cwnd.limited = true;
-	transport_count(qp->transport, COUNTER_window_waits);
+	transport_count(peer->transport, COUNTER_window_waits);
 	return false;
 }
 
 /* A grant is stretched or given up to end where a message does, which saves an ACK and a train. */
-uint32_t peer_allowance(struct qp *qp, uint32_t packets, uint32_t len, bool at_boundary)
+uint32_t peer_allowance(struct peer_share *share, uint32_t packets, uint32_t len, bool at_boundary)
 {
-	struct peer_share *share = &qp->share;
 	const int64_t wanted = len + (int64_t)packets * PACKET_OVERHEAD;
 	int64_t half;
 
 	if (share->grant >= wanted)
 		return packets;
-	half = quantum(qp) / 2;
+	half = quantum(share) / 2;
 	if ((!share->grant || (at_boundary && share->grant < RTE_MIN(wanted / 2, half))) &&
-	    !renew_grant(qp))
+	    !renew_grant(share))
 		return 0;
 	if (wanted > share->grant + half)
-		return (share->grant - 1) / packet_charge(qp->mtu) + 1;
+		return (share->grant - 1) / packet_charge(share->mtu) + 1;
 	share->grant = RTE_MAX(share->grant, (uint32_t)wanted);
 	return packets;
 }
 
-uint32_t peer_read_allowance(struct qp *qp, uint32_t packets, uint32_t len, uint32_t max_requests)
+uint32_t peer_read_allowance(struct peer_share *share, uint32_t packets, uint32_t len,
+			     uint32_t max_requests)
 {
-	struct peer_path *peer = qp->share.peer;
-	const uint32_t granted = peer_allowance(qp, packets, len, true);
+	struct peer_path *peer = share->peer;
+	const uint32_t granted = peer_allowance(share, packets, len, true);
 	uint32_t bytes;
 
 	if (!granted || granted == packets)
@@ -217,18 +216,18 @@ uint32_t peer_read_allowance(struct qp *qp, uint32_t packets, uint32_t len, uint
 		return packets;
 	/* So few requests can fill the window only if each is larger than a quantum. */
 	bytes = peer->cwnd.size / max_requests;
-	if (bytes <= qp->share.grant || !TAILQ_EMPTY(&peer->waiting))
+	if (bytes <= share->grant || !TAILQ_EMPTY(&peer->waiting))
 		return granted;
 	peer->cwnd.limited = true;
-	bytes = (uint32_t)RTE_MIN(bytes, qp->share.grant + RTE_MAX(room(peer), 0));
-	return RTE_MIN(RTE_MAX(bytes / packet_charge(qp->mtu), granted), packets);
+	bytes = (uint32_t)RTE_MIN(bytes, share->grant + RTE_MAX(room(peer), 0));
+	return RTE_MIN(RTE_MAX(bytes / packet_charge(share->mtu), granted), packets);
 }
 
 /* On a long path, the time that a large request's responses take to arrive is no sign of a queue.
  */
-uint32_t peer_timed_response(const struct qp *qp, uint32_t count)
+uint32_t peer_timed_response(const struct peer_share *share, uint32_t count)
 {
-	const uint32_t granted = qp->share.grant / packet_charge(qp->mtu);
+	const uint32_t granted = share->grant / packet_charge(share->mtu);
 
-	return qp->share.peer->paced_until ? RTE_MIN(granted, count - 1) : count - 1;
+	return share->peer->paced_until ? RTE_MIN(granted, count - 1) : count - 1;
 }

@@ -9,16 +9,11 @@
  */
 #pragma once
 
-#include <sys/queue.h>
-
 #include "transport/congestion/cwnd.h"
-#include "wire/address.h"
+#include "transport/core/context.h"
 
-#define PEER_BUCKETS 1024
 /* What a packet takes of the window beside its payload. */
 #define PACKET_OVERHEAD 96U
-
-struct qp;
 
 /* Amounts are bytes of the window. */
 struct peer_share {
@@ -30,12 +25,14 @@ struct peer_share {
 	uint32_t grant; /* what it may still send; its last packet may be larger */
 	uint32_t held;	/* of those two, what the peer has counted */
 	uint32_t sent;	/* since the last update */
+	uint16_t mtu;
 	bool waiting;
 	bool stalled; /* it has met silence, and stays out of the window until it is answered */
 };
 
 struct peer_path {
 	LIST_ENTRY(peer_path) link;
+	struct transport *transport;
 	struct ip_addr address;
 	uint32_t qp_count;
 	bool has_window;
@@ -50,36 +47,35 @@ struct peer_path {
 	struct cwnd cwnd;
 };
 
-LIST_HEAD(peer_bucket, peer_path);
-
-/* For the address in the QP's path. */
-void peer_join(struct qp *qp);
-void peer_leave(struct qp *qp);
+void peer_join(struct peer_share *share, struct transport *transport, const struct path *path,
+	       uint32_t mtu);
+void peer_leave(struct peer_share *share);
 
 /*
  * How many of the `packets` that carry the next `len` bytes may go now. With 0, the QP is woken
  * when that changes. `at_boundary` says that its last packet asked for an ACK.
  */
-uint32_t peer_allowance(struct qp *qp, uint32_t packets, uint32_t len, bool at_boundary);
+uint32_t peer_allowance(struct peer_share *share, uint32_t packets, uint32_t len, bool at_boundary);
 
 /* The same for a READ, of whose requests only `max_requests` may be outstanding. */
-uint32_t peer_read_allowance(struct qp *qp, uint32_t packets, uint32_t len, uint32_t max_requests);
+uint32_t peer_read_allowance(struct peer_share *share, uint32_t packets, uint32_t len,
+			     uint32_t max_requests);
 
 /* Which of the `count` responses to the READ request that is about to go measures the round trip.
  */
-uint32_t peer_timed_response(const struct qp *qp, uint32_t count);
+uint32_t peer_timed_response(const struct peer_share *share, uint32_t count);
 
 /* Counts what the QP has sent and had acknowledged, and passes any room on to those that wait. */
-void peer_update(struct qp *qp);
+void peer_update(struct peer_share *share);
 
 /* The same, for a QP that has no more use for its grant or its place in the queue. */
-void peer_yield(struct qp *qp);
+void peer_yield(struct peer_share *share);
 
 /* The QP has had no answer for `silence_ns`. */
-void peer_stall(struct qp *qp, uint64_t silence_ns);
+void peer_stall(struct peer_share *share, uint64_t silence_ns);
 
 /* As cwnd_lose(). */
-void peer_lose(struct qp *qp, uint32_t bytes, bool overflow, uint64_t sent_at);
+void peer_lose(struct peer_share *share, uint32_t bytes, bool overflow, uint64_t sent_at);
 
 static inline void peer_heard(struct peer_share *share)
 {

@@ -6,12 +6,9 @@
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "transport/core/context.h"
 
 #define CNP_INTERVAL_DEFAULT_NS 50000
-
-struct qp;
 
 struct dcqcn {
 	uint64_t target; /* the rate before the last cut, which it climbs back to */
@@ -39,23 +36,13 @@ struct congestion_algorithm {
 	void (*sending)(struct congestion *congestion, uint64_t now, uint64_t line_rate);
 };
 
-struct congestion_settings {
-	const struct congestion_algorithm *algorithm; /* NULL ignores notifications */
-	uint64_t cnp_interval_ns;		      /* between those that one QP sends */
-	uint32_t initial_window;		      /* bytes; 0 for no congestion window */
-};
-
 extern const struct congestion_algorithm congestion_dcqcn;
 
-/* A packet with a CE mark has arrived. */
-void congestion_mark_seen(struct qp *qp);
-
-/* Sends the CNP that is due. Returns how many frames it made. */
-uint32_t congestion_send_cnp(struct qp *qp);
-
 /* A CNP has arrived. */
-void congestion_notified(struct qp *qp);
+void congestion_notified(struct congestion *congestion, const struct transport *transport);
 
-/* For a paced QP: how many of `budget` full packets may go now, and then what did go. */
-uint32_t pacer_allowance(struct qp *qp, uint32_t budget);
-void pacer_charge(struct qp *qp, uint64_t bytes);
+/* How many of `budget` full packets a paced QP may send now. It is then charged for what it sent.
+ */
+uint32_t pacer_allowance(struct congestion *congestion, const struct transport *transport,
+			 uint32_t mtu, uint32_t budget);
+void pacer_charge(struct congestion *congestion, uint64_t bytes);

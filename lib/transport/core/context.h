@@ -1,30 +1,31 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * What one worker lends to the QPs that it runs on one device: the time, buffers, and room for what
- * they produce. The transport touches nothing else, so a simulator can stand in for the worker.
- *
- * A round sets `now`, gives each frame to transport_parse(), transport_verify() and qp_receive(),
- * and calls transport_flush_writes() before it frees the frames. Then come qp_expire() and
- * qp_transmit(), taking the frames from both queues, and transport_notify().
- */
+/* Per-worker state that the transport uses: the time, mbuf pools, slabs and output queues. */
 #pragma once
 
 #include <errno.h>
+#include <sys/queue.h>
 
+#include "base/slab.h"
 #include "mem/writer.h"
-#include "transport/congestion/peer.h"
-#include "transport/congestion/rate.h"
 #include "transport/core/counters.h"
 #include "transport/core/path.h"
 #include "transport/core/pools.h"
-#include "transport/queue/replay.h"
 
 #define TX_BATCH 128U
 #define CQ_NOTICES 16U
+#define PEER_BUCKETS 1024
+#define REPLAY_SIZES 3
 
 struct cq;
 struct cq_ring;
+struct peer_share;
 struct qp;
+
+struct congestion_settings {
+	const struct congestion_algorithm *algorithm; /* NULL ignores notifications */
+	uint64_t cnp_interval_ns;		      /* between those that one QP sends */
+	uint32_t initial_window;		      /* bytes; 0 for no congestion window */
+};
 
 struct frame_queue {
 	uint32_t count;
@@ -55,13 +56,9 @@ struct transport {
 	struct congestion_settings congestion;
 	struct link link;
 	void (*on_failure)(const struct qp *qp, const char *why); /* or NULL: see failure.h */
-	void (*on_ready)(struct qp *qp); /* it has been granted window, and needs a turn */
-	struct peer_bucket peers[PEER_BUCKETS];
+	void (*on_ready)(struct peer_share *share); /* Its QP was granted window, and can send. */
+	LIST_HEAD(peer_bucket, peer_path) peers[PEER_BUCKETS];
 };
-
-/* Returns 0 or -ENOMEM. */
-int transport_init(struct transport *transport, const struct pools *pools);
-void transport_fini(struct transport *transport);
 
 static inline void transport_count(struct transport *transport, enum counter counter)
 {
@@ -86,24 +83,7 @@ static inline uint32_t transport_room(const struct transport *transport)
 	return TX_BATCH - RTE_MAX(transport->to_port.count, transport->to_self.count);
 }
 
-/*
- * Returns false, having counted why, for a frame that is no use to any QP. A request with an
- * unknown opcode or a wrong length passes with no traits and no payload, since an RC responder must
- * NAK it.
- */
-bool transport_parse(struct transport *transport, const struct rte_mbuf *frame,
-		     struct packet *packet);
-
-/* Checks the ICRC and the partition key. */
-bool transport_verify(struct transport *transport, const struct packet *packet);
-
 static inline void transport_flush_writes(struct transport *transport)
 {
 	writer_flush(&transport->writer);
 }
-
-/* Remembers that a CQ with a channel got a completion. */
-void transport_notice(struct transport *transport, const struct cq *cq, const struct cq_ring *ring);
-
-/* Sends the events of armed CQs: one barrier and one write for a whole round's completions. */
-void transport_notify(struct transport *transport);

@@ -5,7 +5,7 @@
 #include <stdarg.h>
 
 #include "mem/access.h"
-#include "transport/responder/delivery.h"
+#include "transport/qp/send_wqe.h"
 
 struct sentence {
 	size_t len;

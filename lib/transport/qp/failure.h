@@ -6,16 +6,9 @@
  */
 #pragma once
 
-#include <infiniband/verbs.h>
-#include <rte_common.h>
-#include <stdbool.h>
-
-#include "transport/core/counters.h"
+#include "transport/qp/state.h"
 
 #define FAILURE_TEXT_MAX 320
-
-struct packet;
-struct qp;
 
 /* The oldest send request is about to end with this status. */
 __rte_cold void failure_of_wqe(const struct qp *qp, enum ibv_wc_status status);

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "transport/queue/cq.h"
 
-#include "transport/core/context.h"
-
 void cq_ring_init(struct cq_ring *ring, struct abi_cq_ring *shared, uint32_t depth)
 {
 	*ring = (struct cq_ring){.shared = shared, .mask = abi_slot_count(depth) - 1};
@@ -18,6 +16,18 @@ static bool slot_is_free(struct cq_ring *ring, uint32_t index)
 	consumed = atomic_load_explicit(&ring->shared->consumed, memory_order_acquire);
 	atomic_store_explicit(&ring->consumed, consumed, memory_order_release);
 	return index - consumed <= ring->mask;
+}
+
+/* Remembers that a CQ with a completion channel got a CQE in this round. */
+static void add_notice(struct transport *transport, const struct cq *cq, const struct cq_ring *ring)
+{
+	for (uint32_t i = 0; i < transport->notice_count; i++) {
+		if (transport->notices[i].ring == ring)
+			return;
+	}
+	if (transport->notice_count == CQ_NOTICES)
+		transport_notify(transport);
+	transport->notices[transport->notice_count++] = (struct cq_notice){cq, ring};
 }
 
 bool cq_push(struct cq *cq, struct transport *transport, const struct abi_cqe *completion,
@@ -44,7 +54,7 @@ bool cq_push(struct cq *cq, struct transport *transport, const struct abi_cqe *c
 		if (solicited || completion->status != IBV_WC_SUCCESS)
 			atomic_store_explicit(&ring->solicited_end, index + 1,
 					      memory_order_relaxed);
-		transport_notice(transport, cq, ring);
+		add_notice(transport, cq, ring);
 	}
 	return true;
 }
@@ -68,4 +78,17 @@ void cq_inherit_arming(const struct cq *cq, const struct cq_ring *old)
 
 	atomic_fetch_or(&ring->shared->armed, atomic_exchange(&old->shared->armed, 0));
 	cq_notify(cq, ring);
+}
+
+void transport_notify(struct transport *transport)
+{
+	if (!transport->notice_count)
+		return;
+	/* The client arms, then polls; we publish, then look at the arming. One sees the other. */
+	atomic_thread_fence(memory_order_seq_cst);
+	while (transport->notice_count) {
+		const struct cq_notice *notice = &transport->notices[--transport->notice_count];
+
+		cq_notify(notice->cq, notice->ring);
+	}
 }

@@ -3,9 +3,8 @@
 #pragma once
 
 #include "abi/queue.h"
+#include "transport/core/context.h"
 #include "transport/core/event.h"
-
-struct transport;
 
 struct cq_ring {
 	struct abi_cq_ring *shared;
@@ -36,3 +35,6 @@ void cq_notify(const struct cq *cq, const struct cq_ring *ring);
 
 /* After a resize and a quiet point: the new ring takes over the request for an event, if any. */
 void cq_inherit_arming(const struct cq *cq, const struct cq_ring *old);
+
+/* Sends the events of armed CQs, with one barrier and one write for a whole round's CQEs. */
+void transport_notify(struct transport *transport);

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "transport/queue/recv_queue.h"
 
-#include "transport/core/context.h"
-
 void recv_queue_init(struct recv_queue *queue, struct abi_work_queue *shared,
 		     const struct domain *domain, uint32_t depth, uint32_t max_sge)
 {

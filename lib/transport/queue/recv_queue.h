@@ -3,12 +3,8 @@
  */
 #pragma once
 
-#include "abi/limits.h"
-#include "abi/queue.h"
-#include "mem/keys.h"
+#include "transport/core/context.h"
 #include "transport/core/event.h"
-
-struct transport;
 
 struct recv_queue {
 	struct abi_work_queue *shared;

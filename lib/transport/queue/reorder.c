@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "transport/queue/reorder.h"
 
-#include "transport/core/context.h"
-
 bool reorder_insert(struct reorder_buffer *reorder, struct transport *transport,
 		    const struct packet *packet, uint32_t first_psn)
 {

@@ -9,7 +9,7 @@
 #include <rte_prefetch.h>
 
 #include "transport/queue/replay.h"
-#include "transport/responder/sack.h"
+#include "wire/sack.h"
 
 /* For one QP: as many as our own requester can have outstanding. */
 #define REORDER_MAX REPLAY_ENTRIES_MAX
@@ -18,14 +18,28 @@
 #define REORDER_INDEXES 1024
 #define REORDER_PREFETCH_AHEAD 2
 #define REORDER_PREFETCH_BYTES 512
-
-struct transport;
+#define SACK_QUEUE_RUNS 512
 
 /* Of `packet`, the headers and the payload are valid. */
 struct reorder_packet {
 	struct packet packet;
 	uint8_t payload[ROCE_MTU_MAX];
 };
+
+/* Each run is reported in two rounds, since a lost SACK would look like a burst of loss. */
+struct sack_queue {
+	uint32_t count;
+	uint32_t old;  /* how many at the front have been reported once */
+	uint32_t next; /* to be sent in this round */
+	bool due;
+	struct psn_run runs[SACK_QUEUE_RUNS];
+};
+
+static inline void sack_queue_clear(struct sack_queue *queue)
+{
+	queue->count = queue->old = queue->next = 0;
+	queue->due = false;
+}
 
 struct reorder_index {
 	struct sack_queue sacks; /* a responder's */

@@ -11,13 +11,11 @@
 
 #include <rte_mbuf.h>
 
-#include "base/slab.h"
-#include "wire/packet.h"
+#include "transport/core/context.h"
 #include "wire/psn.h"
 
 /* Every QP can have the smallest table. One that fills it moves to the next size, if one is free.
  */
-#define REPLAY_SIZES 3
 #define REPLAY_ENTRIES_MIN 256U
 #define REPLAY_ENTRIES_MAX 16384U
 

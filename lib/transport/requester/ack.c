@@ -1,6 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "transport/requester/ack.h"
 
+#include "transport/qp/completion.h"
+#include "transport/qp/error.h"
+#include "transport/qp/send_wqe.h"
+#include "transport/requester/retry.h"
+#include "transport/requester/scoreboard.h"
 #include "wire/aeth.h"
 
 static void retire_oldest(struct qp *qp, const struct replay_entry *entry)

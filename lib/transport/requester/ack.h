@@ -2,6 +2,6 @@
 /* What an RC requester does with responses: ACKs, NAKs, READ data and atomic results. */
 #pragma once
 
-#include "transport/qp.h"
+#include "transport/qp/state.h"
 
 void ack_receive(struct qp *qp, const struct packet *packet);

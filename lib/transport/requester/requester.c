@@ -9,7 +9,11 @@
 
 #include "mem/window.h"
 #include "transport/core/frame.h"
-#include "transport/responder/datagram.h"
+#include "transport/qp/completion.h"
+#include "transport/qp/error.h"
+#include "transport/requester/datagram.h"
+#include "transport/requester/retry.h"
+#include "transport/requester/scoreboard.h"
 
 /* Further packets are read from the region again if need be, and leave the pool to other QPs. */
 #define SOURCES_HELD_MAX 256
@@ -207,7 +211,7 @@ static enum step resend_next(struct qp *qp, uint32_t *budget)
 	const struct replay_entry *entry = replay_at(replay, index);
 	const bool whole = must_repeat_whole(qp, index, entry);
 	const uint32_t wanted = whole ? entry->after + 1U : gap_length(qp, index);
-	const uint32_t allowed = peer_allowance(qp, wanted, wanted * entry->len, false);
+	const uint32_t allowed = peer_allowance(&qp->share, wanted, wanted * entry->len, false);
 	enum step step;
 
 	if (!allowed && index != replay->head)
@@ -329,7 +333,7 @@ static enum step send_read(struct qp *qp, const struct send_wqe *wqe, uint32_t c
 			   uint32_t *budget)
 {
 	const uint32_t offset = qp->requester.offset;
-	const uint32_t timed = peer_timed_response(qp, count);
+	const uint32_t timed = peer_timed_response(&qp->share, count);
 	struct replay_entry sent;
 
 	describe(&sent, qp, wqe, 0);
@@ -458,7 +462,7 @@ static enum step continue_read(struct qp *qp, const struct send_wqe *wqe, uint32
 {
 	const uint32_t left = wqe->length - qp->requester.offset;
 	const uint32_t allowed =
-		peer_read_allowance(qp, qp_packet_count(qp, left), left, rd_atomic_max(qp));
+		peer_read_allowance(&qp->share, qp_packet_count(qp, left), left, rd_atomic_max(qp));
 	const uint32_t count = make_room(qp, allowed);
 
 	if (!allowed)
@@ -474,8 +478,8 @@ static enum step continue_message(struct qp *qp, const struct send_wqe *wqe, uin
 	uint32_t packets = *budget;
 
 	if (qp->type == IBV_QPT_RC) {
-		const uint32_t allowed =
-			peer_allowance(qp, qp_packet_count(qp, left), left, !qp->requester.offset);
+		const uint32_t allowed = peer_allowance(&qp->share, qp_packet_count(qp, left), left,
+							!qp->requester.offset);
 
 		if (!allowed)
 			return STEP_HELD;
@@ -539,9 +543,9 @@ static bool end_turn(struct qp *qp, enum step step)
 	 */
 	if (step == STEP_WAIT || step == STEP_FAULTED ||
 	    (unlikely(qp->congestion.rate) && step != STEP_HELD))
-		peer_yield(qp);
+		peer_yield(&qp->share);
 	else
-		peer_update(qp);
+		peer_update(&qp->share);
 	return step == STEP_HELD && qp->share.grant;
 }
 
@@ -553,7 +557,7 @@ bool requester_transmit(struct qp *qp, uint32_t budget)
 
 	qp->share.wake_at = 0;
 	if (qp->share.waiting)
-		peer_update(qp);
+		peer_update(&qp->share);
 	while (step == STEP_DONE && budget) {
 		if (unlikely(requester->retry.probe_due))
 			step = send_probe(qp, &budget);

@@ -1,15 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "transport/requester/retry.h"
 
-#include "transport/qp.h"
+#include "transport/qp/error.h"
+#include "transport/requester/scoreboard.h"
 #include "wire/aeth.h"
 
 #define MICROSECOND 1000ULL
 #define MILLISECOND 1000000ULL
 
-#define TIMEOUT_UNIT 4096ULL
-/* 17 ms. A software peer that waits for a processor can be silent for nearly that long. */
-#define TIMEOUT_CODE_MIN 12
 #define RNR_RETRY_FOREVER 7
 
 #define PROBE_UNMEASURED (2 * MILLISECOND)
@@ -22,11 +20,6 @@
 #define PAGE_FAULT_PAUSE MILLISECOND
 /* Silence for this long means a stalled peer rather than a lost packet. */
 #define STALLED (50 * MILLISECOND)
-
-uint64_t qp_ack_timeout(const struct qp *qp)
-{
-	return qp->attr.timeout ? TIMEOUT_UNIT << RTE_MAX(qp->attr.timeout, TIMEOUT_CODE_MIN) : 0;
-}
 
 /* About two round trips, or 0 if none has been measured. */
 static uint64_t rto_estimate(const struct qp *qp)
@@ -80,7 +73,8 @@ static void go_back(struct qp *qp, uint32_t index)
 /* Going back costs a window each time, so even stray loss calls for a smaller one. */
 static void go_back_for_loss(struct qp *qp, uint32_t index)
 {
-	peer_lose(qp, qp->share.in_flight, true, replay_at(&qp->requester.replay, index)->sent_at);
+	peer_lose(&qp->share, qp->share.in_flight, true,
+		  replay_at(&qp->requester.replay, index)->sent_at);
 	go_back(qp, index);
 }
 
@@ -229,7 +223,7 @@ static void timeout_expired(struct qp *qp)
 {
 	transport_count(qp->transport, COUNTER_timeouts);
 	replay_shed(&qp->requester.replay);
-	peer_stall(qp, qp_ack_timeout(qp));
+	peer_stall(&qp->share, qp_ack_timeout(qp));
 	if (spend_retry(qp))
 		go_back(qp, qp->requester.replay.head);
 }
@@ -249,7 +243,7 @@ static void probe_expired(struct qp *qp)
 	}
 	if (silence >= STALLED)
 		replay_shed(replay);
-	peer_stall(qp, silence);
+	peer_stall(&qp->share, silence);
 	if (retry->backoff < BACKOFF_MAX)
 		retry->backoff++;
 	retry->probe_at = qp->transport->now + probe_interval(qp);

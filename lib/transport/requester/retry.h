@@ -13,46 +13,7 @@
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-
-struct qp;
-
-/* Times are in nanoseconds, and 0 for a timer that is off. Indices are the replay table's. */
-struct retry {
-	uint64_t timeout_at;
-	uint64_t probe_at;
-	uint64_t rnr_until;
-	uint64_t probe_sent_at; /* 0 once it has been answered */
-	uint32_t probe_index;	/* of the packet to send as a probe; then, of the one after it */
-	uint32_t probe_tail;	/* the table's, when the probe left */
-	uint32_t nak_index;
-	uint8_t backoff;
-	uint8_t retries_spent;
-	uint8_t rnr_retries_spent;
-	bool probe_due;
-	bool nak_handled; /* the one for `nak_index` */
-	bool has_asked;	  /* a NAK has been answered with a probe */
-	bool peer_sacks;
-	bool lossy; /* it has had to recover before */
-};
-
-static inline bool retry_in_rnr_wait(const struct retry *retry)
-{
-	return retry->rnr_until != 0;
-}
-
-static inline uint64_t retry_deadline(const struct retry *retry)
-{
-	if (retry->rnr_until)
-		return retry->rnr_until;
-	if (retry->timeout_at && (!retry->probe_at || retry->timeout_at < retry->probe_at))
-		return retry->timeout_at;
-	return retry->probe_at;
-}
-
-/* 0 for a QP that waits for ever. */
-uint64_t qp_ack_timeout(const struct qp *qp);
+#include "transport/qp/state.h"
 
 void retry_packet_sent(struct qp *qp);
 

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "transport/requester/scoreboard.h"
 
-#include "transport/qp.h"
-
 /*
  * A late packet is waited for in steps of a quarter of the round trip. One that comes after it was
  * given up adds a step, and a series of true losses takes one away.
@@ -146,7 +144,7 @@ void scoreboard_check(struct qp *qp)
 	}
 	if (bytes) {
 		qp->requester.retry.lossy = true;
-		peer_lose(qp, bytes, overflow, sent_at);
+		peer_lose(&qp->share, bytes, overflow, sent_at);
 	}
 	scoreboard->check_at = 0;
 	if (scoreboard->latest.end != settled->end ||

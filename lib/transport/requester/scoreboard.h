@@ -5,24 +5,7 @@
  */
 #pragma once
 
-#include "transport/queue/replay.h"
-
-struct qp;
-
-/* How far the packets that are known to have arrived reach. */
-struct arrivals {
-	uint64_t sent_at;
-	uint32_t end; /* an index */
-};
-
-struct scoreboard {
-	struct arrivals latest;
-	struct arrivals settled; /* the same, as it was when `check_at` was set */
-	uint64_t check_at;	 /* when what is still missing from those is lost, or 0 */
-	uint32_t executed;	 /* the responder has carried out all before this index */
-	uint32_t lost;		 /* entries in that state */
-	uint32_t cursor;	 /* none before it can be sent again now */
-};
+#include "transport/qp/state.h"
 
 /* The entry's packet, or the request for it, has been sent again. */
 void scoreboard_resent(struct qp *qp, struct replay_entry *entry);

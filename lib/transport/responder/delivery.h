@@ -2,7 +2,7 @@
 /* Putting an incoming message into a receive request, for every type of QP. */
 #pragma once
 
-#include "transport/qp.h"
+#include "transport/qp/completion.h"
 
 /* No completion has this status. The request is kept, and the packet can be stored later. */
 #define DELIVERY_PAGE_FAULT IBV_WC_RESP_TIMEOUT_ERR
@@ -15,15 +15,6 @@ static inline bool delivery_claim(struct qp *qp)
 	if (!responder->holds_wqe)
 		responder->holds_wqe = recv_queue_take(qp->rq, qp->transport, &responder->receive);
 	return responder->holds_wqe;
-}
-
-/* The buffers of the request that it holds. */
-static inline struct sgl qp_recv_sgl(const struct qp *qp)
-{
-	const struct recv_wqe *receive = &qp->responder.receive;
-
-	return (struct sgl){&qp->recv_scope, receive->sges, receive->num_sge,
-			    IBV_ACCESS_LOCAL_WRITE};
 }
 
 /* Starts the completion of a message that ends with this packet. */

@@ -3,9 +3,12 @@
 
 #include <errno.h>
 
+#include "mem/access.h"
 #include "mem/window.h"
+#include "transport/qp/error.h"
 #include "transport/qp/failure.h"
 #include "transport/responder/delivery.h"
+#include "transport/responder/response.h"
 #include "wire/aeth.h"
 
 /* 1.28 ms. A peer that came back sooner would only keep the worker from its other QPs. */

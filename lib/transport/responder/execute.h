@@ -3,7 +3,7 @@
  * out. */
 #pragma once
 
-#include "transport/qp.h"
+#include "transport/qp/state.h"
 
 /* Moves the responder past the packet; or counts it, arranges its NAK and returns false. */
 bool execute_or_refuse(struct qp *qp, const struct packet *packet);

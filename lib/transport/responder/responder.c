@@ -2,15 +2,11 @@
 #include "transport/responder/responder.h"
 
 #include "transport/responder/execute.h"
+#include "transport/responder/response.h"
+#include "transport/responder/sack.h"
 #include "wire/aeth.h"
 
 #define REORDER_LIFETIME_NS 500000000
-
-void responder_discard_reordered(struct qp *qp)
-{
-	reorder_discard(&qp->responder.reorder, qp->transport);
-	qp->responder.reorder_until = 0;
-}
 
 static void receive_duplicate(struct qp *qp, const struct packet *packet)
 {
@@ -54,7 +50,7 @@ static bool take(struct qp *qp, const struct packet *packet)
 
 	responder->not_ready = !execute_or_refuse(qp, packet);
 	if (unlikely(responder->not_ready)) {
-		responder_discard_reordered(qp);
+		qp_discard_reordered(qp);
 		return false;
 	}
 	responder->awaits_resend = false;

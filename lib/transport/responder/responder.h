@@ -2,9 +2,6 @@
 /* Sorting the requests that reach an RC or a UC QP: next in sequence, duplicate, or after a gap. */
 #pragma once
 
-#include "transport/qp.h"
+#include "transport/qp/state.h"
 
 void responder_receive(struct qp *qp, const struct packet *packet);
-
-/* Drops the requests that came after a gap. */
-void responder_discard_reordered(struct qp *qp);

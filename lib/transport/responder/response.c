@@ -4,7 +4,7 @@
 #include <errno.h>
 
 #include "transport/core/frame.h"
-#include "transport/qp.h"
+#include "transport/qp/error.h"
 #include "transport/qp/failure.h"
 #include "wire/aeth.h"
 
@@ -15,13 +15,6 @@ static void mark_unsent(struct response_queue *responses, const struct responder
 	uint64_t *word = &responses->unsent[slot / 64];
 
 	*word = (*word & ~(1ULL << slot % 64)) | (uint64_t)unsent << slot % 64;
-}
-
-void response_clear(struct qp *qp)
-{
-	if (qp->responder.responses.slots)
-		slab_free(&qp->transport->resource_slab, qp->responder.responses.slots);
-	qp->responder.responses = (struct response_queue){0};
 }
 
 bool response_has_resource(const struct response_queue *responses)
@@ -109,19 +102,9 @@ bool response_repeat(struct qp *qp, const struct packet *request)
 	return true;
 }
 
-static struct headers response_headers(const struct qp *qp, uint8_t opcode, uint32_t psn,
-				       uint32_t msn, uint8_t syndrome)
-{
-	struct headers headers = qp_headers(qp, opcode, psn);
-
-	headers.msn = msn;
-	headers.syndrome = syndrome;
-	return headers;
-}
-
 static bool send_ack(struct qp *qp, uint32_t psn, uint8_t syndrome, bool acks_probe)
 {
-	struct headers headers = response_headers(qp, OP_ACK, psn, qp->responder.msn, syndrome);
+	struct headers headers = qp_response_headers(qp, OP_ACK, psn, qp->responder.msn, syndrome);
 
 	headers.becn = acks_probe;
 	if (!frame_send_copy(qp->transport, &qp->path, &headers, NULL, 0))
@@ -153,8 +136,8 @@ static uint32_t send_single(struct qp *qp, struct responder_resource *resource)
 {
 	const bool atomic = opcode_traits(resource->request_opcode) & IS_ATOMIC;
 	struct headers headers =
-		response_headers(qp, atomic ? OP_ATOMIC_ACK : OP_READ_RESPONSE_ONLY,
-				 resource->current.psn, resource->msn, AETH_ACK_NO_CREDITS);
+		qp_response_headers(qp, atomic ? OP_ATOMIC_ACK : OP_READ_RESPONSE_ONLY,
+				    resource->current.psn, resource->msn, AETH_ACK_NO_CREDITS);
 
 	headers.operand = resource->original;
 	if (!frame_send_copy(qp->transport, &qp->path, &headers, NULL, 0))
@@ -177,8 +160,8 @@ static bool send_source(struct qp *qp, struct responder_resource *resource, stru
 	for (uint32_t at = 0; at < source->data_len; at += qp->mtu) {
 		const uint32_t len = RTE_MIN(resource->current.left, qp->mtu);
 		const struct headers headers =
-			response_headers(qp, read_opcode(qp, resource), resource->current.psn,
-					 resource->msn, AETH_ACK_NO_CREDITS);
+			qp_response_headers(qp, read_opcode(qp, resource), resource->current.psn,
+					    resource->msn, AETH_ACK_NO_CREDITS);
 
 		if (!frame_send_source(qp->transport, &qp->path, &headers, source, at, len,
 				       source_is_live(source)))

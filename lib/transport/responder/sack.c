@@ -2,7 +2,6 @@
 #include "transport/responder/sack.h"
 
 #include "transport/core/frame.h"
-#include "transport/qp.h"
 #include "wire/aeth.h"
 
 _Static_assert((REORDER_MAX << SACK_LENGTH_BITS) - 1 <= MSN_MASK,

@@ -1,11 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "transport/core/context.h"
+#include "transport/transport.h"
 
-#include <errno.h>
-
-#include "transport/queue/cq.h"
-#include "transport/queue/reorder.h"
-#include "transport/responder/response.h"
+#include "transport/qp/state.h"
 #include "wire/icrc.h"
 
 int transport_init(struct transport *transport, const struct pools *pools)
@@ -93,28 +89,4 @@ bool transport_verify(struct transport *transport, const struct packet *packet)
 		return false;
 	}
 	return likely(packet->traits) || verify_malformed(transport, packet->headers.opcode);
-}
-
-void transport_notice(struct transport *transport, const struct cq *cq, const struct cq_ring *ring)
-{
-	for (uint32_t i = 0; i < transport->notice_count; i++) {
-		if (transport->notices[i].ring == ring)
-			return;
-	}
-	if (transport->notice_count == CQ_NOTICES)
-		transport_notify(transport);
-	transport->notices[transport->notice_count++] = (struct cq_notice){cq, ring};
-}
-
-void transport_notify(struct transport *transport)
-{
-	if (!transport->notice_count)
-		return;
-	/* The client arms, then polls; we publish, then look at the arming. One sees the other. */
-	atomic_thread_fence(memory_order_seq_cst);
-	while (transport->notice_count) {
-		const struct cq_notice *notice = &transport->notices[--transport->notice_count];
-
-		cq_notify(notice->cq, notice->ring);
-	}
 }

@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The responder's part of a QP. The code that uses it is in responder/. */
+#pragma once
+
+#include "transport/qp/ack_delay.h"
+#include "transport/queue/recv_queue.h"
+#include "transport/queue/reorder.h"
+
+/* The part of a READ that is still to be sent. */
+struct read_cursor {
+	uint64_t va;
+	uint32_t left; /* bytes */
+	uint32_t psn;
+};
+
+/* Kept after it has been sent, to answer a duplicate of its request. */
+struct responder_resource {
+	struct read_cursor current; /* of an atomic, only the PSN */
+	struct read_cursor
+		interrupted; /* by a repeat of an earlier part; else none is left of it */
+	uint64_t original;   /* an atomic's result */
+	uint32_t rkey;
+	uint32_t first_psn;
+	uint32_t packets;
+	uint32_t msn;
+	uint8_t request_opcode;
+	bool started;	/* the next packet is not the first of its response */
+	bool sent_once; /* all of it has been sent at least once */
+};
+
+struct response_queue {
+	uint32_t count;	    /* ever added; the last LIMIT_RD_ATOMIC are kept */
+	uint64_t unsent[2]; /* a bit for each slot */
+	bool ack_due;
+	bool probed;	  /* and it answers a probe: see sack.h */
+	bool fatal;	  /* the QP fails once the NAK has left */
+	uint8_t syndrome; /* of that ACK or NAK */
+	struct responder_resource
+		*slots; /* LIMIT_RD_ATOMIC of them, borrowed at the first READ or atomic */
+};
+
+_Static_assert(LIMIT_RD_ATOMIC == 2 * 64, "each slot needs its bit in `unsent`");
+
+struct responder {
+	uint32_t expected_psn;
+	uint32_t msn;
+	uint32_t offset;    /* bytes of the current message so far */
+	uint16_t receiving; /* IS_SEND or IS_WRITE between a First and its Last, else 0 */
+	bool established;   /* a request has arrived */
+	bool awaits_resend; /* a NAK has asked for `expected_psn`: later packets go unanswered */
+	bool not_ready;	    /* and it was not a sequence NAK */
+	bool faulted;	    /* a payload could not be stored */
+	bool holds_wqe;
+	bool sacks; /* the requester has allowed it: see sack.h */
+	struct reorder_buffer reorder;
+	uint64_t reorder_until; /* or 0. A silent peer must not hold the slab for ever */
+	struct ibv_sge target;	/* of the current WRITE */
+	struct response_queue responses;
+	struct ack_delay ack_delay;
+	struct recv_wqe receive;
+};
