@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources = files(
     'af_packet/af_packet.c', 'af_packet/socket.c', 'af_packet/train.c',
+    'capture/tap.c',
     'ethdev/ethdev.c', 'ethdev/external.c', 'ethdev/pci.c', 'ethdev/vdev.c',
     'firewall/firewall.c', 'firewall/sockets.c',
-    'impair/impairer.c', 'impair/impairment.c',
+    'impair/impair_queue.c', 'impair/impairer.c', 'impair/impairment.c',
     'loop/loop.c',
     'memif/link.c', 'memif/meet.c', 'memif/memif.c',
     'udp/bind.c', 'udp/rx.c', 'udp/trouble.c', 'udp/tx.c', 'udp/udp.c',

@@ -106,7 +106,7 @@ static uint16_t sift(struct port *port, unsigned int queue, struct rte_mbuf **fr
 	return kept;
 }
 
-uint16_t port_receive(struct port *port, unsigned int queue, struct rte_mbuf **frames,
+static uint16_t receive(struct port *port, unsigned int queue, struct rte_mbuf **frames,
 		      uint16_t room)
 {
 	uint16_t arrived, count;
@@ -127,6 +127,29 @@ uint16_t port_receive(struct port *port, unsigned int queue, struct rte_mbuf **f
 	return count;
 }
 
+uint16_t port_receive(struct port *port, unsigned int queue, struct rte_mbuf **frames,
+		      uint16_t room)
+{
+	uint16_t count = receive(port, queue, frames, room);
+	struct port_wrapper *each;
+
+	SLIST_FOREACH(each, &port->queues[queue].wrappers, next)
+		if (each->ops->receive)
+			count = each->ops->receive(each, frames, count, room);
+	return count;
+}
+
+uint16_t port_loop_back(struct port *port, unsigned int queue, struct rte_mbuf **frames,
+			uint16_t count, uint16_t room)
+{
+	struct port_wrapper *each;
+
+	SLIST_FOREACH(each, &port->queues[queue].wrappers, next)
+		if (each->ops->loop_back)
+			count = each->ops->loop_back(each, frames, count, room);
+	return count;
+}
+
 static void ask_for_checksum(struct rte_mbuf *frame)
 {
 	uint16_t type;
@@ -141,7 +164,7 @@ static void ask_for_checksum(struct rte_mbuf *frame)
 	frame->ol_flags |= RTE_MBUF_F_TX_IPV4 | RTE_MBUF_F_TX_IP_CKSUM;
 }
 
-uint16_t port_transmit(struct port *port, unsigned int queue, struct rte_mbuf **frames,
+uint16_t port_driver_transmit(struct port *port, unsigned int queue, struct rte_mbuf **frames,
 		       uint16_t count)
 {
 	if (unlikely(!atomic_load_explicit(&port->link_up, memory_order_acquire))) {
@@ -153,6 +176,63 @@ uint16_t port_transmit(struct port *port, unsigned int queue, struct rte_mbuf **
 		for (uint16_t i = 0; i < count; i++)
 			ask_for_checksum(frames[i]);
 	return port->kind->transmit(port, queue, frames, count);
+}
+
+static uint16_t transmit_from(struct port_wrapper *first, struct port *port, unsigned int queue,
+			      struct rte_mbuf **frames, uint16_t count)
+{
+	for (struct port_wrapper *each = first; each; each = SLIST_NEXT(each, next))
+		if (each->ops->transmit)
+			return each->ops->transmit(each, frames, count);
+	return port_driver_transmit(port, queue, frames, count);
+}
+
+uint16_t port_transmit(struct port *port, unsigned int queue, struct rte_mbuf **frames,
+		       uint16_t count)
+{
+	return transmit_from(SLIST_FIRST(&port->queues[queue].wrappers), port, queue, frames, count);
+}
+
+uint16_t port_wrapper_transmit(struct port_wrapper *wrapper, struct rte_mbuf **frames,
+			       uint16_t count)
+{
+	return transmit_from(SLIST_NEXT(wrapper, next), wrapper->port, wrapper->queue, frames, count);
+}
+
+void port_wrap(struct port_wrapper *wrapper)
+{
+	struct port_wrapper **place = &SLIST_FIRST(&wrapper->port->queues[wrapper->queue].wrappers);
+
+	while (*place && (*place)->ops->stage <= wrapper->ops->stage)
+		place = &SLIST_NEXT(*place, next);
+	SLIST_NEXT(wrapper, next) = *place;
+	*place = wrapper;
+}
+
+void port_unwrap(struct port_wrapper *wrapper)
+{
+	SLIST_REMOVE(&wrapper->port->queues[wrapper->queue].wrappers, wrapper, port_wrapper, next);
+}
+
+uint64_t port_deadline(const struct port *port, unsigned int queue)
+{
+	const struct port_wrapper *each;
+	uint64_t deadline = UINT64_MAX;
+
+	SLIST_FOREACH(each, &port->queues[queue].wrappers, next)
+		if (each->ops->deadline)
+			deadline = RTE_MIN(deadline, each->ops->deadline(each));
+	return deadline;
+}
+
+bool port_is_blocked(const struct port *port, unsigned int queue)
+{
+	const struct port_wrapper *each;
+
+	SLIST_FOREACH(each, &port->queues[queue].wrappers, next)
+		if (each->ops->is_blocked && each->ops->is_blocked(each))
+			return true;
+	return false;
 }
 
 int port_wake_fd(const struct port *port, unsigned int queue)

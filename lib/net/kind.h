@@ -14,6 +14,7 @@
 #include <rte_common.h>
 
 #include "net/port.h"
+#include "net/wrapper.h"
 
 #define PORT_QUEUES_MAX 16U
 /* For ports with no wire: enough for the largest RoCE MTU, and a speed to report. */
@@ -59,6 +60,7 @@ extern const struct port_kind af_packet_kind, external_kind, loop_kind, memif_ki
 
 struct port_queue_state {
 	alignas(RTE_CACHE_LINE_SIZE) int wake_fd;
+	SLIST_HEAD(, port_wrapper) wrappers; /* in the order of their stages */
 	_Atomic uint64_t tx_link_down;
 	_Atomic uint64_t rx_too_long;
 };
@@ -103,6 +105,10 @@ void port_set_link(struct port *port, bool up);
 
 /* Brings the state up to date, and tells the engine if it changed. */
 void port_refresh(struct port *port);
+
+/* As port_transmit(), but past the wrappers. */
+uint16_t port_driver_transmit(struct port *port, unsigned int queue, struct rte_mbuf **frames,
+			      uint16_t count);
 
 /* Signals a queue's descriptor, which must be an eventfd. */
 void port_wake(struct port *port, unsigned int queue);

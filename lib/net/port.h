@@ -148,6 +148,20 @@ uint16_t port_transmit(struct port *port, unsigned int queue, struct rte_mbuf **
 		       uint16_t count);
 
 /*
+ * Shows the port's wrappers the frames that a device sends to itself, and puts up to `room` to be
+ * received in their place. Call it every round. As with the next two, `queue` may be that of a
+ * worker which has none on the port.
+ */
+uint16_t port_loop_back(struct port *port, unsigned int queue, struct rte_mbuf **frames,
+			uint16_t count, uint16_t room);
+
+/* When a frame that a wrapper has delayed is due, on the monotonic clock, or UINT64_MAX. */
+uint64_t port_deadline(const struct port *port, unsigned int queue);
+
+/* Whether a wrapper holds frames that wait for something that won't signal. */
+bool port_is_blocked(const struct port *port, unsigned int queue);
+
+/*
  * A descriptor to watch with EPOLLIN | EPOLLET and never read, the same until the port closes; or
  * -1 if the port has nothing to signal.
  */

@@ -24,7 +24,7 @@ static void follow(const char *text)
 		fail_msg("%s", error.text);
 	impairer_clear(&impairer);
 	impairer = (struct impairer){.direction = DIRECTION_TX, .copies = pool};
-	impairer_follow(&impairer, &impairment, 0);
+	impairer_set(&impairer, &impairment, 0);
 }
 
 static struct rte_mbuf *make_frame(uint32_t psn)

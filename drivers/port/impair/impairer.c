@@ -32,12 +32,11 @@ struct fate {
 
 struct spilled_frame {
 	uint64_t ol_flags;
-	uint16_t port;
 	uint16_t len;
 	uint8_t bytes[];
 };
 
-void impairer_follow(struct impairer *impairer, struct impairment *impairment, unsigned int stream)
+void impairer_set(struct impairer *impairer, struct impairment *impairment, unsigned int stream)
 {
 	/* Neighbouring seeds would otherwise begin with much the same numbers. */
 	const uint64_t state =
@@ -107,25 +106,35 @@ static struct rte_mbuf *copy_frame(struct impairer *impairer, const struct rte_m
 	return NULL;
 }
 
+struct rte_mbuf *impairer_detach(struct impairer *impairer, struct rte_mbuf *frame)
+{
+	struct rte_mbuf *copy;
+
+	if (is_self_contained(frame))
+		return frame;
+	copy = copy_frame(impairer, frame);
+	rte_pktmbuf_free(frame);
+	return copy;
+}
+
 static struct held_frame *held_at(struct impairer *impairer, uint32_t place)
 {
 	return &impairer->held[(impairer->head + place) % IMPAIRER_HELD_MAX];
 }
 
-/* With no memory, the frame just keeps its mbuf. */
-static void spill(struct held_frame *held)
+/* Moves a frame to the heap. With no memory, it keeps its mbuf. */
+static struct held_frame spill(struct rte_mbuf *frame, uint64_t due)
 {
-	struct rte_mbuf *frame = held->frame;
+	struct spilled_frame *spilled =
+		frame->nb_segs == 1 ? malloc(sizeof(*spilled) + frame->data_len) : NULL;
 
-	if (frame->nb_segs > 1 ||
-	    !(held->spilled = malloc(sizeof(*held->spilled) + frame->data_len)))
-		return;
-	*held->spilled = (struct spilled_frame){frame->ol_flags & ~RTE_MBUF_F_EXTERNAL &
-							~RTE_MBUF_F_INDIRECT,
-						frame->port, frame->data_len};
-	memcpy(held->spilled->bytes, rte_pktmbuf_mtod(frame, void *), frame->data_len);
+	if (!spilled)
+		return (struct held_frame){.frame = frame, .due = due};
+	*spilled = (struct spilled_frame){
+		frame->ol_flags & ~(RTE_MBUF_F_EXTERNAL | RTE_MBUF_F_INDIRECT), frame->data_len};
+	memcpy(spilled->bytes, rte_pktmbuf_mtod(frame, void *), frame->data_len);
 	rte_pktmbuf_free(frame);
-	held->frame = NULL;
+	return (struct held_frame){.spilled = spilled, .due = due};
 }
 
 /* Returns NULL if there is no mbuf for it. */
@@ -141,7 +150,6 @@ static struct rte_mbuf *restore(struct impairer *impairer, const struct spilled_
 	}
 	memcpy(bytes, spilled->bytes, spilled->len);
 	frame->ol_flags = spilled->ol_flags;
-	frame->port = spilled->port;
 	return frame;
 }
 
@@ -156,29 +164,26 @@ static void hold(struct impairer *impairer, struct rte_mbuf *frame, uint64_t due
 	}
 	for (; place > 0 && held_at(impairer, place - 1)->due > due; place--)
 		*held_at(impairer, place) = *held_at(impairer, place - 1);
-	*held_at(impairer, place) = (struct held_frame){.frame = frame, .due = due};
-	if (++impairer->count > IMPAIRER_MBUFS_MAX)
-		spill(held_at(impairer, place));
+	*held_at(impairer, place) = ++impairer->count > IMPAIRER_MBUFS_MAX ? spill(frame, due) : (struct held_frame){.frame = frame, .due = due};
 }
 
 static void release_overtaken(struct impairer *impairer, uint64_t not_before)
 {
-	const struct held_frame overtaken = impairer->overtaken;
+	struct held_frame *overtaken = &impairer->overtaken;
 
-	impairer->overtaken.frame = NULL;
-	hold(impairer, overtaken.frame, RTE_MAX(overtaken.due, not_before));
+	if (overtaken->frame)
+		hold(impairer, overtaken->frame, RTE_MAX(overtaken->due, not_before));
+	overtaken->frame = NULL;
 }
 
 static void enqueue(struct impairer *impairer, struct rte_mbuf *frame, uint64_t due, bool reorder)
 {
-	if (impairer->overtaken.frame) {
-		hold(impairer, frame, due);
-		release_overtaken(impairer, due);
-	} else if (reorder) {
+	if (reorder && !impairer->overtaken.frame) {
 		impairer->overtaken = (struct held_frame){.frame = frame, .due = due};
 		impairer->counters[IMPAIR_REORDERED]++;
 	} else {
 		hold(impairer, frame, due);
+		release_overtaken(impairer, due);
 	}
 }
 
@@ -218,14 +223,10 @@ static void admit(struct impairer *impairer, struct rte_mbuf *frame, uint32_t ro
 		return;
 	}
 	/* A program's memory is not ours to change, and may change or go while a frame waits. */
-	if ((!is_spared(&fate) || impairer->count >= room) && !is_self_contained(frame)) {
-		struct rte_mbuf *original = frame;
-
-		frame = copy_frame(impairer, original);
-		rte_pktmbuf_free(original);
-		if (!frame)
-			return;
-	}
+	if (!is_spared(&fate) || impairer->count >= room)
+		frame = impairer_detach(impairer, frame);
+	if (!frame)
+		return;
 	alter(impairer, frame, &fate);
 	if (fate.delay_ns)
 		impairer->counters[IMPAIR_DELAYED]++;
@@ -261,7 +262,7 @@ uint32_t impairer_pass(struct impairer *impairer, struct rte_mbuf **frames, uint
 
 	for (uint32_t i = 0; i < count; i++)
 		admit(impairer, frames[i], room, now);
-	if (impairer->overtaken.frame && overtaken_deadline(impairer) <= now)
+	if (overtaken_deadline(impairer) <= now)
 		release_overtaken(impairer, now);
 	while (passed < room && impairer->count && held_at(impairer, 0)->due <= now) {
 		frames[passed] = take_first(impairer);

@@ -39,7 +39,7 @@ struct impairer {
 
 	struct impairment *impairment;
 	unsigned short random[3];
-	uint64_t counters[IMPAIR_COUNTERS];
+	_Atomic uint64_t counters[IMPAIR_COUNTERS];
 	struct held_frame overtaken;
 	uint32_t head;
 	uint32_t count;
@@ -50,7 +50,7 @@ struct impairer {
  * The impairment must last until the next call. Each `stream` draws other numbers from its seed.
  * Frames that are being held keep their times.
  */
-void impairer_follow(struct impairer *impairer, struct impairment *impairment, unsigned int stream);
+void impairer_set(struct impairer *impairer, struct impairment *impairment, unsigned int stream);
 
 /*
  * Takes `count` frames, and puts in their place up to `room` whose time has come. Returns their
@@ -58,6 +58,9 @@ void impairer_follow(struct impairer *impairer, struct impairment *impairment, u
  */
 uint32_t impairer_pass(struct impairer *impairer, struct rte_mbuf **frames, uint32_t count,
 		       uint32_t room, uint64_t now);
+
+/* Replaces a frame that refers to other memory by a copy. Returns NULL, and counts, if it can't. */
+struct rte_mbuf *impairer_detach(struct impairer *impairer, struct rte_mbuf *frame);
 
 /* When the next frame is due, or UINT64_MAX if it holds none. */
 uint64_t impairer_deadline(const struct impairer *impairer);
