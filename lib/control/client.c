@@ -16,7 +16,7 @@
 #include "control/device.h"
 #include "control/postpone.h"
 #include "control/requests.h"
-#include "datapath/capture.h"
+#include "control/capture.h"
 
 void call_refuse(struct call *call, int error, const char *format, ...)
 {

@@ -6,7 +6,7 @@
 
 #include "control/client.h"
 #include "datapath/gsi.h"
-#include "datapath/impair.h"
+#include "control/impair.h"
 #include "datapath/port_queue.h"
 #include "observe/failures.h"
 #include "observe/sysfs.h"

@@ -10,8 +10,8 @@
 #include "control/multicast.h"
 #include "control/queue_pair.h"
 #include "control/queues.h"
-#include "datapath/capture.h"
-#include "datapath/impair.h"
+#include "control/capture.h"
+#include "control/impair.h"
 #include "observe/status.h"
 
 static void list_devices(struct call *call)

@@ -1,4 +1,4 @@
 # SPDX-License-Identifier: BSD-3-Clause
-sources = files('capture.c', 'doorbell.c', 'gsi.c', 'impair.c', 'port_queue.c', 'receive.c',
-                'transmit.c', 'wait.c', 'worker.c')
+sources = files('doorbell.c', 'gsi.c', 'port_queue.c', 'receive.c', 'transmit.c', 'wait.c',
+                'worker.c')
 deps = [transport_dep, port_dep, jansson]

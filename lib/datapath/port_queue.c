@@ -4,8 +4,8 @@
 #include <rte_ring.h>
 #include <stdlib.h>
 
-#include "datapath/capture.h"
-#include "datapath/impair.h"
+#include "control/capture.h"
+#include "control/impair.h"
 #include "net/port.h"
 
 #define REDIRECT_SLOTS 4096

@@ -3,9 +3,9 @@
 #include <rte_prefetch.h>
 #include <rte_ring.h>
 
-#include "datapath/capture.h"
+#include "control/capture.h"
 #include "datapath/gsi.h"
-#include "datapath/impair.h"
+#include "control/impair.h"
 #include "datapath/port_queue.h"
 #include "net/port.h"
 

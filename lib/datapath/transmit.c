@@ -2,8 +2,8 @@
 /* Giving a port queue's QPs their turns, and their frames to the port. */
 #include <rte_ring.h>
 
-#include "datapath/capture.h"
-#include "datapath/impair.h"
+#include "control/capture.h"
+#include "control/impair.h"
 #include "datapath/port_queue.h"
 #include "mem/mapping.h"
 #include "net/port.h"

@@ -5,7 +5,7 @@
 
 #include "control/cma/cma.h"
 #include "control/device.h"
-#include "datapath/impair.h"
+#include "control/impair.h"
 
 void readings_add(struct readings *readings, const char *name, const char *meaning, uint64_t value)
 {

@@ -13,7 +13,7 @@
 #include "control/device.h"
 #include "control/qp_object.h"
 #include "control/queues.h"
-#include "datapath/impair.h"
+#include "control/impair.h"
 #include "datapath/port_queue.h"
 #include "observe/failures.h"
 #include "observe/readings.h"

@@ -12,7 +12,7 @@
 
 #include "control/client.h"
 #include "control/device.h"
-#include "datapath/impair.h"
+#include "control/impair.h"
 
 #define MESSAGE_MAX 1024
 

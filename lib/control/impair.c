@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "datapath/impair.h"
+#include "control/impair.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
 #include "control/client.h"
 #include "control/device.h"
-#include "datapath/capture.h"
+#include "control/capture.h"
 #include "datapath/port_queue.h"
 
 _Static_assert(ABI_IMPAIRMENT_MAX == IMPAIRMENT_TEXT_MAX, "a request holds any impairment");

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "datapath/capture.h"
+#include "control/capture.h"
 
 #include <errno.h>
 #include <stdlib.h>
