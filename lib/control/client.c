@@ -12,11 +12,11 @@
 #include <unistd.h>
 
 #include "abi/shared_memory.h"
+#include "control/capture.h"
 #include "control/cma/cma.h"
 #include "control/device.h"
 #include "control/postpone.h"
 #include "control/requests.h"
-#include "control/capture.h"
 
 void call_refuse(struct call *call, int error, const char *format, ...)
 {

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 #include "control/client.h"
-#include "datapath/gsi.h"
 #include "control/impair.h"
+#include "datapath/gsi.h"
 #include "datapath/port_queue.h"
 #include "observe/failures.h"
 #include "observe/sysfs.h"

@@ -28,6 +28,8 @@ struct device {
 	bool link_up;
 	bool link_awaited; /* it counts as up, since the program that we are in can't wait for it */
 	struct impairment *impairment; /* NULL until it first has one */
+	struct impair_queue *impair_queues[LIMIT_WORKERS];
+	bool is_captured;
 	unsigned int object_counts[OBJECT_KINDS];
 	uint32_t gsi_psn;
 	unsigned int group_count;

@@ -4,14 +4,14 @@
 #include <errno.h>
 
 #include "control/address.h"
+#include "control/capture.h"
 #include "control/cma/cma.h"
 #include "control/device.h"
+#include "control/impair.h"
 #include "control/memory.h"
 #include "control/multicast.h"
 #include "control/queue_pair.h"
 #include "control/queues.h"
-#include "control/capture.h"
-#include "control/impair.h"
 #include "observe/status.h"
 
 static void list_devices(struct call *call)

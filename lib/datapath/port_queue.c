@@ -4,8 +4,6 @@
 #include <rte_ring.h>
 #include <stdlib.h>
 
-#include "control/capture.h"
-#include "control/impair.h"
 #include "net/port.h"
 
 #define REDIRECT_SLOTS 4096
@@ -14,8 +12,7 @@ bool port_queue_inject(struct port_queue *pq, struct rte_mbuf *frame, bool local
 {
 	struct port_queue *tx_queue = pq->tx_queue;
 
-	frame->port = CAPTURE_UNSEEN;
-	if (rte_ring_enqueue(local ? tx_queue->rx_redirect : tx_queue->tx_redirect, frame) != 0) {
+	if (rte_ring_enqueue(local ? tx_queue->loopback : tx_queue->tx_redirect, frame) != 0) {
 		rte_pktmbuf_free(frame);
 		return false;
 	}
@@ -25,12 +22,13 @@ bool port_queue_inject(struct port_queue *pq, struct rte_mbuf *frame, bool local
 
 bool port_queue_is_blocked(const struct port_queue *pq)
 {
-	return pq->transport.to_port.count || !TAILQ_EMPTY(&pq->ready);
+	return pq->transport.to_port.count || !TAILQ_EMPTY(&pq->ready) ||
+	       port_is_blocked(pq->device->port, pq->index);
 }
 
 uint64_t port_queue_deadline(const struct port_queue *pq)
 {
-	return unlikely(pq->impaired) ? impair_deadline(pq) : UINT64_MAX;
+	return port_deadline(pq->device->port, pq->index);
 }
 
 bool port_queue_prepare_sleep(struct port_queue *pq)
@@ -46,7 +44,7 @@ void port_queue_resume(struct port_queue *pq)
 
 size_t port_queue_memory(void)
 {
-	return 2 * (size_t)rte_ring_get_memsize(REDIRECT_SLOTS);
+	return 3 * (size_t)rte_ring_get_memsize(REDIRECT_SLOTS);
 }
 
 static struct rte_ring *create_ring(const struct port_queue *pq, const char *purpose)
@@ -77,10 +75,12 @@ struct port_queue *port_queue_create(struct dp_device *device, struct waiter *wa
 	pq->tx_queue = index < queues ? pq : device->queues[index % queues];
 	pq->rx_redirect = create_ring(pq, "in");
 	pq->tx_redirect = create_ring(pq, "out");
+	pq->loopback = create_ring(pq, "loop");
 	TAILQ_INIT(&pq->ready);
 
 	wake_fd = port_queue_is_direct(pq) ? port_wake_fd(device->port, index) : -1;
-	if (!pq->rx_redirect || !pq->tx_redirect || transport_init(&pq->transport, pools) ||
+	if (!pq->rx_redirect || !pq->tx_redirect || !pq->loopback ||
+	    transport_init(&pq->transport, pools) ||
 	    (wake_fd >= 0 && waiter_watch(waiter, wake_fd))) {
 		port_queue_destroy(pq);
 		return NULL;
@@ -103,6 +103,7 @@ void port_queue_destroy(struct port_queue *pq)
 {
 	destroy_ring(pq->rx_redirect);
 	destroy_ring(pq->tx_redirect);
+	destroy_ring(pq->loopback);
 	transport_fini(&pq->transport);
 	free(pq);
 }

@@ -10,9 +10,7 @@
 #include "datapath/qp.h"
 #include "datapath/wait.h"
 
-struct impairers;
 struct rte_ring;
-struct tap;
 struct worker;
 
 struct port_queue {
@@ -24,18 +22,16 @@ struct port_queue {
 	struct port_queue *tx_queue;  /* Itself, unless the port has too few queues. */
 	struct rte_ring *rx_redirect; /* Frames for our QPs that another worker received. */
 	struct rte_ring *tx_redirect; /* Frames that other threads want us to transmit. */
+	struct rte_ring *loopback;    /* Frames that other threads send to the device itself. */
 	unsigned int qp_count;	      /* the control thread's */
 
 	alignas(CACHE_LINE) TAILQ_HEAD(, dp_qp) ready;
 	LIST_HEAD(, dp_membership) memberships;
-	struct tap *tap;	/* while the device is being captured */
 	uint64_t refused_since; /* when the port stopped taking frames, or 0 */
 	uint64_t bursts;	/* received */
 	uint64_t streamed;	/* frames from the port since the last pause or post */
 	uint64_t streamed_at;
 	uint32_t last_found; /* a QP number */
-	bool impaired;
-	struct impairers *impairers;
 	struct transport transport;
 };
 

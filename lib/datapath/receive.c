@@ -3,9 +3,7 @@
 #include <rte_prefetch.h>
 #include <rte_ring.h>
 
-#include "control/capture.h"
 #include "datapath/gsi.h"
-#include "control/impair.h"
 #include "datapath/port_queue.h"
 #include "net/port.h"
 
@@ -133,8 +131,6 @@ static bool take_burst(struct port_queue *pq, struct rte_mbuf **frames, uint32_t
 
 	if (!count)
 		return false;
-	if (unlikely(pq->tap))
-		capture_received(pq->tap, frames, count, redirected);
 	/* An RNR wait counts from now, which must not be before its NAK was sent. */
 	transport->now = monotonic_ns();
 	pq->bursts++;
@@ -162,46 +158,39 @@ static void follow_stream(struct port_queue *pq, uint32_t frames)
 		waiter_poll_until(pq->waiter, monotonic_ns() + STREAM_POLL_NS);
 }
 
-/* These three count it as work even if an impairment swallows a whole burst: more may wait. */
 static bool receive_loopback(struct port_queue *pq)
 {
 	struct frame_queue *queue = &pq->transport.to_self;
-	bool worked = queue->count > 0;
+	uint32_t count = queue->count;
 
-	if (unlikely(pq->impaired))
-		impair_turning(pq);
-	worked |= take_burst(pq, queue->frames, queue->count, false);
+	count += rte_ring_sc_dequeue_burst(pq->loopback, (void **)queue->frames + count,
+					   TX_BATCH - count, NULL);
 	queue->count = 0;
-	return worked;
+	return take_burst(
+		       pq, queue->frames,
+		       port_loop_back(pq->device->port, pq->index, queue->frames, count, TX_BATCH),
+		       false) ||
+	       count;
 }
 
 static bool receive_from_port(struct port_queue *pq)
 {
 	struct rte_mbuf *frames[RECEIVE_BURST];
 	const uint32_t arrived = port_receive(pq->device->port, pq->index, frames, RECEIVE_BURST);
-	uint32_t count = arrived;
-	bool worked;
+	const bool worked = take_burst(pq, frames, arrived, false);
 
-	if (unlikely(pq->impaired))
-		count = impair_incoming(pq, frames, count, RECEIVE_BURST);
-	worked = take_burst(pq, frames, count, false);
 	if (arrived)
 		follow_stream(pq, arrived);
-	return worked || arrived;
+	return worked;
 }
 
 static bool receive_redirected(struct port_queue *pq)
 {
 	struct rte_mbuf *frames[RECEIVE_BURST];
-	uint32_t count =
+	const uint32_t count =
 		rte_ring_sc_dequeue_burst(pq->rx_redirect, (void **)frames, RECEIVE_BURST, NULL);
 
-	if (!count)
-		return false;
-	if (unlikely(pq->impaired))
-		count = impair_injected(pq, frames, count);
-	take_burst(pq, frames, count, true);
-	return true;
+	return take_burst(pq, frames, count, true);
 }
 
 bool port_queue_receive(struct port_queue *pq, uint64_t now)

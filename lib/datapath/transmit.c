@@ -2,8 +2,6 @@
 /* Giving a port queue's QPs their turns, and their frames to the port. */
 #include <rte_ring.h>
 
-#include "control/capture.h"
-#include "control/impair.h"
 #include "datapath/port_queue.h"
 #include "mem/mapping.h"
 #include "net/port.h"
@@ -35,29 +33,6 @@ void port_queue_forget(struct dp_qp *dqp)
 	timer_cancel(&dqp->timer);
 }
 
-static uint16_t transmit(struct port_queue *pq, struct rte_mbuf **frames, uint16_t count)
-{
-	struct tap *tap = pq->tap;
-	uint16_t taken;
-
-	if (likely(!tap))
-		return port_transmit(pq->device->port, pq->index, frames, count);
-	capture_offered(tap, frames, count);
-	taken = port_transmit(pq->device->port, pq->index, frames, count);
-	capture_taken(tap, taken);
-	return taken;
-}
-
-/* A capture and an impairment each remember how many of the queue's frames they have seen. */
-static void drop_frame(struct port_queue *pq, struct rte_mbuf *frame, uint32_t position)
-{
-	if (pq->tap)
-		capture_dropped(pq->tap, position);
-	if (pq->impaired)
-		impair_dropped(pq, position);
-	rte_pktmbuf_free(frame);
-}
-
 /* The program may have freed the payload. The frame counts as lost, and its request will fail. */
 static void drop_revoked(struct port_queue *pq)
 {
@@ -70,7 +45,7 @@ static void drop_revoked(struct port_queue *pq)
 
 		if (frame->next && source_is_revoked(frame->next)) {
 			transport_count(transport, COUNTER_tx_deregistered);
-			drop_frame(pq, frame, kept);
+			rte_pktmbuf_free(frame);
 		} else {
 			queue->frames[kept++] = frame;
 		}
@@ -87,8 +62,7 @@ static void drop_if_stalled(struct port_queue *pq, bool moved)
 		pq->refused_since = moved ? 0 : transport->now;
 	} else if (transport->now - pq->refused_since > STALL_NS) {
 		transport->counters[COUNTER_tx_port_stalled] += transport->to_port.count;
-		for (uint32_t i = 0; i < transport->to_port.count; i++)
-			drop_frame(pq, transport->to_port.frames[i], 0);
+		rte_pktmbuf_free_bulk(transport->to_port.frames, transport->to_port.count);
 		transport->to_port.count = 0;
 	}
 }
@@ -103,7 +77,8 @@ static bool flush_frames(struct port_queue *pq)
 		return false;
 	if (port_queue_is_direct(pq)) {
 		drop_revoked(pq);
-		taken = transmit(pq, queue->frames, (uint16_t)queue->count);
+		taken = port_transmit(pq->device->port, pq->index, queue->frames,
+				      (uint16_t)queue->count);
 	} else {
 		taken = rte_ring_enqueue_burst(pq->tx_queue->tx_redirect, (void **)queue->frames,
 					       queue->count, NULL);
@@ -113,18 +88,6 @@ static bool flush_frames(struct port_queue *pq)
 	memmove(queue->frames, queue->frames + taken, queue->count * sizeof(struct rte_mbuf *));
 	drop_if_stalled(pq, taken > 0);
 	return taken > 0;
-}
-
-/* Frames are impaired once, by the port queue whose port queue they leave on. */
-static bool flush_impaired_frames(struct port_queue *pq)
-{
-	bool worked;
-
-	drop_revoked(pq);
-	worked = port_queue_is_direct(pq) && impair_outgoing(pq);
-	worked |= flush_frames(pq);
-	impair_outgoing_settle(pq);
-	return worked;
 }
 
 /* Leaves half the room, so that other workers' frames can't shut out our own QPs. */
@@ -174,7 +137,7 @@ bool port_queue_transmit(struct port_queue *pq)
 		else if (!first_starved)
 			first_starved = dqp;
 	}
-	worked |= unlikely(pq->impaired) ? flush_impaired_frames(pq) : flush_frames(pq);
+	worked |= flush_frames(pq);
 	transport_notify(&pq->transport);
 	return worked;
 }

@@ -107,7 +107,7 @@ static uint16_t sift(struct port *port, unsigned int queue, struct rte_mbuf **fr
 }
 
 static uint16_t receive(struct port *port, unsigned int queue, struct rte_mbuf **frames,
-		      uint16_t room)
+			uint16_t room)
 {
 	uint16_t arrived, count;
 
@@ -165,7 +165,7 @@ static void ask_for_checksum(struct rte_mbuf *frame)
 }
 
 uint16_t port_driver_transmit(struct port *port, unsigned int queue, struct rte_mbuf **frames,
-		       uint16_t count)
+			      uint16_t count)
 {
 	if (unlikely(!atomic_load_explicit(&port->link_up, memory_order_acquire))) {
 		rte_pktmbuf_free_bulk(frames, count);
@@ -190,13 +190,15 @@ static uint16_t transmit_from(struct port_wrapper *first, struct port *port, uns
 uint16_t port_transmit(struct port *port, unsigned int queue, struct rte_mbuf **frames,
 		       uint16_t count)
 {
-	return transmit_from(SLIST_FIRST(&port->queues[queue].wrappers), port, queue, frames, count);
+	return transmit_from(SLIST_FIRST(&port->queues[queue].wrappers), port, queue, frames,
+			     count);
 }
 
 uint16_t port_wrapper_transmit(struct port_wrapper *wrapper, struct rte_mbuf **frames,
 			       uint16_t count)
 {
-	return transmit_from(SLIST_NEXT(wrapper, next), wrapper->port, wrapper->queue, frames, count);
+	return transmit_from(SLIST_NEXT(wrapper, next), wrapper->port, wrapper->queue, frames,
+			     count);
 }
 
 void port_wrap(struct port_wrapper *wrapper)

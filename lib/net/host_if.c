@@ -59,7 +59,8 @@ void host_if_transmit(struct port *port)
 		struct rte_mbuf *frames[BURST];
 		const unsigned int count = rte_ring_dequeue_burst(host_if->to_wire, (void **)frames,
 								  RTE_MIN(left, BURST), NULL);
-		const uint16_t sent = port_driver_transmit(port, HOST_IF_QUEUE, frames, (uint16_t)count);
+		const uint16_t sent =
+			port_driver_transmit(port, HOST_IF_QUEUE, frames, (uint16_t)count);
 
 		drop(host_if, &frames[sent], count - sent);
 		left -= count;

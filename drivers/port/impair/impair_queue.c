@@ -35,11 +35,13 @@ static struct impair_queue *from_wrapper(const struct port_wrapper *wrapper)
 static void flush_backlog(struct impair_queue *self)
 {
 	const uint16_t count = self->backlog_count;
-	const uint16_t taken = count ? port_wrapper_transmit(&self->wrapper, self->backlog, count) : 0;
+	const uint16_t taken =
+		count ? port_wrapper_transmit(&self->wrapper, self->backlog, count) : 0;
 
 	self->backlog_count = 0;
 	for (uint16_t i = taken; i < count; i++) {
-		struct rte_mbuf *frame = impairer_detach(&self->streams[STREAM_TX], self->backlog[i]);
+		struct rte_mbuf *frame =
+			impairer_detach(&self->streams[STREAM_TX], self->backlog[i]);
 
 		if (frame)
 			self->backlog[self->backlog_count++] = frame;

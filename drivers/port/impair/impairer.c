@@ -164,7 +164,9 @@ static void hold(struct impairer *impairer, struct rte_mbuf *frame, uint64_t due
 	}
 	for (; place > 0 && held_at(impairer, place - 1)->due > due; place--)
 		*held_at(impairer, place) = *held_at(impairer, place - 1);
-	*held_at(impairer, place) = ++impairer->count > IMPAIRER_MBUFS_MAX ? spill(frame, due) : (struct held_frame){.frame = frame, .due = due};
+	*held_at(impairer, place) = ++impairer->count > IMPAIRER_MBUFS_MAX
+					    ? spill(frame, due)
+					    : (struct held_frame){.frame = frame, .due = due};
 }
 
 static void release_overtaken(struct impairer *impairer, uint64_t not_before)
