@@ -18,7 +18,7 @@ libraries = [
     'lib/net', 'drivers/port',
     'lib/datapath', 'lib/control', 'lib/control/cma', 'lib/observe', 'lib/engine',
     'lib/client', 'lib/api', 'lib/am',
-    'app/trace', 'app/playback',
+    'app/trace', 'app/cli', 'app/playback',
 ]
 foreach folder : libraries
     subdir(folder)

@@ -3,7 +3,7 @@
  * What a running device's counters say has gone wrong. They count from the daemon's start, so a
  * cause may have been cured since: it is a failure only if it strikes again while we watch.
  */
-#include "cli.h"
+#include "cli/cli.h"
 #include "doctor.h"
 
 static const struct cause {

@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "cli.h"
-#include "client/connection.h"
+#include "cli/cli.h"
+#include "client/connection/connection.h"
 #include "doctor.h"
 #include "engine/options.h"
 #include "net/kind.h"

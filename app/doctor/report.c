@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "abi/text.h"
+#include "base/text.h"
 #include "doctor.h"
 
 #define LINE_BYTES 1024

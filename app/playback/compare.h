@@ -6,7 +6,7 @@
 #pragma once
 
 #include "abi/queue.h"
-#include "playback/stream.h"
+#include "playback/learn/stream.h"
 #include "playback/verdict.h"
 
 /* NULL is "nothing". */

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "cm/cm.h"
-#include "playback/conversation.h"
+#include "playback/learn/conversation.h"
 #include "playback/machine.h"
 
 struct host_hooks {

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources = files('as_manager.c', 'as_receiver.c', 'as_requester.c', 'as_responder.c', 'compare.c',
-                'conversation.c', 'grants.c', 'grouping.c', 'host.c', 'losses.c', 'machine.c',
-                'play.c', 'playback.c', 'record.c', 'recording.c', 'responses.c', 'stream.c',
-                'verdict.c')
+                'grants.c', 'host.c', 'machine.c', 'play.c', 'playback.c', 'responses.c',
+                'verdict.c', 'learn/conversation.c', 'learn/grouping.c', 'learn/losses.c',
+                'learn/record.c', 'learn/recording.c', 'learn/stream.c')
 deps = [trace_dep, transport_dep, cm_dep, port_dep]

@@ -11,7 +11,7 @@
 #pragma once
 
 #include "playback/host.h"
-#include "playback/recording.h"
+#include "playback/learn/recording.h"
 #include "playback/verdict.h"
 
 /* Starts as zeros. */

@@ -8,9 +8,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "abi/text.h"
+#include "base/text.h"
 #include "playback/playback.h"
-#include "progress_line.h"
+#include "cli/progress_line.h"
 
 enum outcome {
 	AGREES,

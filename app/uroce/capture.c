@@ -12,8 +12,8 @@
 
 #include "abi/capture.h"
 #include "abi/shared_memory.h"
-#include "cli.h"
-#include "client/connection.h"
+#include "cli/cli.h"
+#include "client/connection/connection.h"
 
 /* Workers make no system call for us, so we look. A ring holds this long at over 100 Gb/s. */
 #define IDLE_MS 1

@@ -2,8 +2,8 @@
 /* uroce doctor: becomes the program that does it, and tells that where uroced is. */
 #include <stdlib.h>
 
-#include "cli.h"
-#include "dropins.h"
+#include "cli/cli.h"
+#include "uroce/dropins.h"
 
 int doctor_main(int argc __attribute__((unused)), char **argv)
 {

@@ -3,7 +3,7 @@
  * Preloading catches programs with a run path of their own, and the library path catches those that
  * dlopen("libibverbs.so"), so both are set.
  */
-#include "dropins.h"
+#include "uroce/dropins.h"
 
 #include <dlfcn.h>
 #include <libgen.h>
@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "cli.h"
+#include "cli/cli.h"
 
 static const struct dropin {
 	const char *file;

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "abi/text.h"
-#include "cli.h"
+#include "base/text.h"
+#include "cli/cli.h"
 
 static const char usage[] =
 	"Usage: uroce impair [--device NAME] [--socket PATH] [SPEC | off]\n\n"

@@ -9,7 +9,7 @@ foreach macro, dir : {'BIN_TO_DROPINS': dropin_dir, 'BIN_TO_HELPERS': helper_dir
     uroce_args += '-D@0@="@1@"'.format(macro, path)
 endforeach
 
-page = import('fs').read('inspect_page.html')
+page = import('fs').read('inspect/page.html')
 page = page.replace('\\', '\\\\').replace('"', '\\"').replace('\n', '\\n').split('@DATA@')
 configure_file(output: 'inspect_page_text.h',
                configuration: {'PAGE_BEFORE_DATA': '"' + page[0] + '"',
@@ -17,15 +17,14 @@ configure_file(output: 'inspect_page_text.h',
 
 uroce = executable(
     'uroce',
-    files('bench.c', 'bench_drive.c', 'bench_end.c', 'bench_table.c', 'bench_tests.c',
-          'bench_wait.c', 'doctor.c'),
-    files('capture.c', 'cli.c', 'dropins.c', 'impair.c', 'in_process.c',
-          'inspect.c', 'inspect_page.c', 'inspect_text.c', 'progress_line.c',
-          'main.c', 'private_daemon.c', 'program.c', 'replay.c', 'run.c', 'status.c'),
-    files('keeper.c', 'secret_dir.c', 'shared_daemon.c', 'shared_keeper.c'),
-    files('snapshot.c', 'table.c', 'top.c', 'top_view.c'),
+    files('capture.c', 'doctor.c', 'dropins.c', 'impair.c', 'main.c', 'replay.c', 'bench/bench.c',
+          'bench/client.c', 'bench/end.c', 'bench/server.c', 'bench/table.c', 'bench/tests.c',
+          'inspect/inspect.c', 'inspect/page.c', 'inspect/text.c', 'run/in_process.c',
+          'run/private_daemon.c', 'run/program.c', 'run/run.c', 'run/secret_dir.c',
+          'run/shared_daemon.c', 'run/shared_supervisor.c', 'run/supervisor.c', 'status/snapshot.c',
+          'status/status.c', 'status/table.c', 'status/top.c', 'status/top_view.c'),
     c_args: uroce_args,
-    dependencies: [api_dep, port_dep, trace_dep, jansson,
+    dependencies: [cli_dep, api_dep, port_dep, trace_dep, jansson,
                    dependency('ncurses', include_type: 'system')],
     install: true)
 

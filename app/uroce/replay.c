@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* uroce replay: becomes the program that does it, so that no other command has to load DPDK. */
-#include "cli.h"
-#include "dropins.h"
+#include "cli/cli.h"
+#include "uroce/dropins.h"
 
 /* 1 would say that the capture differs. */
 #define EXIT_UNPLAYABLE 2

@@ -11,7 +11,7 @@
 #include <rdma/rdma_verbs.h>
 #include <stddef.h>
 
-#include "client/cm.h"
+#include "client/connection/cm.h"
 #include "uroce/rdma_cma.h"
 
 struct device {

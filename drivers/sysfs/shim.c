@@ -12,7 +12,7 @@
 #include <stddef.h>
 #include <sys/types.h>
 
-#include "client/sysfs.h"
+#include "client/connection/sysfs.h"
 
 /* The definition that ours hides. Other libraries' constructors may call before ours could run. */
 #define NEXT(name, wrapper)                                                       \

@@ -2,7 +2,7 @@
 /* What the files of this library share. Each adapts one part of lib/client to rdma-core's ABI. */
 #pragma once
 
-#include "client/context.h"
+#include "client/device/context.h"
 #include "client/qp.h"
 
 /* Verbs report a failure in three ways. Each of these takes a result from lib/client. */

@@ -2,7 +2,7 @@
 /* The device's attributes, and its port's tables. */
 #include <time.h>
 
-#include "client/query.h"
+#include "client/device/query.h"
 #include "driver.h"
 
 /* In sysfs and the private ABI, unlike enum ibv_gid_type. */

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "api/uroce/uroce.h"
-#include "client/cm.h"
+#include "client/connection/cm.h"
 #include "client/cq.h"
 #include "client/region.h"
 #include "client/srq.h"

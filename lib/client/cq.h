@@ -2,8 +2,8 @@
 /* Completion queues. */
 #pragma once
 
-#include "client/events.h"
-#include "client/lock.h"
+#include "client/device/event_source.h"
+#include "client/queue/lock.h"
 
 /* The memory that the engine fills, or filled before a resize. */
 struct client_cq_ring {

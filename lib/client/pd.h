@@ -2,7 +2,7 @@
 /* Protection domains, and the two simple things in them: memory windows and address handles. */
 #pragma once
 
-#include "client/context.h"
+#include "client/device/context.h"
 
 struct client_pd {
 	struct ibv_pd verbs;

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "client/cq_ring.h"
-#include "client/doorbell.h"
+#include "client/queue/doorbell.h"
 #include "client/flush.h"
 
 /*

@@ -2,10 +2,10 @@
 /* Queue pairs. "client/send.h" posts to the send queue. */
 #pragma once
 
-#include "client/doorbell.h"
-#include "client/events.h"
+#include "client/queue/doorbell.h"
+#include "client/device/event_source.h"
 #include "client/pd.h"
-#include "client/work_queue.h"
+#include "client/queue/work_queue.h"
 
 struct client_qp {
 	union {

@@ -4,10 +4,10 @@
 #include <search.h>
 #include <stdlib.h>
 
-#include "client/backing.h"
+#include "client/memory/backing.h"
 #include "client/cq.h"
-#include "client/pager.h"
-#include "client/populate.h"
+#include "client/memory/pager.h"
+#include "client/memory/populate.h"
 
 /* A window can give remote write access later, so binding one needs writable pages too. */
 #define ACCESS_WRITABLE                                                                \

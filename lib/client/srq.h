@@ -2,9 +2,9 @@
 /* Shared receive queues. */
 #pragma once
 
-#include "client/events.h"
+#include "client/device/event_source.h"
 #include "client/pd.h"
-#include "client/work_queue.h"
+#include "client/queue/work_queue.h"
 
 struct client_srq {
 	struct ibv_srq verbs;

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "abi/message.h"
-#include "abi/text.h"
+#include "base/text.h"
 
 #define OF_A_DEVICE (OPTION_STARTS_DEVICE | OPTION_OF_DEVICE)
 

@@ -67,8 +67,8 @@ def test_each_command_is_completed_and_has_examples(bash, complete, commands):
 
 
 def test_each_option_is_completed_and_in_its_man_page(complete, commands):
-    parsers = {name: SOURCE / f"app/uroce/{name}.c" for name in commands
-               if name not in ("run", "doctor")}  # these take the daemon's options
+    parsers = {name: next((SOURCE / "app/uroce").rglob(f"{name}.c")) for name in commands
+               if name not in ("run", "doctor", "replay")}  # two take the daemon's options
     parsers["replay"] = SOURCE / "app/replay/main.c"
     for name, offered in zip(parsers, complete(*(f"uroce {name} --" for name in parsers))):
         accepted = re.findall(r'\{"([\w-]+)", \w+_argument,', parsers[name].read_text())

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "abi/holes.h"
-#include "client/interval_tree.h"
+#include "client/memory/interval_tree.h"
 #include "sim/random.h"
 #include "support/unit.h"
 

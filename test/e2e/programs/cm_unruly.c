@@ -5,7 +5,7 @@
  */
 #include <unistd.h>
 
-#include "client/cm.h"
+#include "client/connection/cm.h"
 #include "cm_steps.h"
 
 #define REQUESTS 40000

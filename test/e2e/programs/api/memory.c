@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "client/populate.h"
+#include "client/memory/populate.h"
 #include "client/region.h"
 #include "rig.h"
 

@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "client/context.h"
+#include "client/device/context.h"
 #include "rig.h"
 
 /* As the daemon was told. */

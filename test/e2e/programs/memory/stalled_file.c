@@ -21,7 +21,7 @@
 #include <unistd.h>
 
 #include "access.h"
-#include "client/patch.h"
+#include "client/memory/patch.h"
 
 #define FILE_BYTES (64 << 10)
 #define FILE_BYTE 0x21

@@ -1,0 +1,187 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* uroce bench: latency, bandwidth and message rate between two hosts. */
+#include <ctype.h>
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "tests.h"
+#include "cli/cli.h"
+
+#define SIZE_MAX_BYTES (1U << 30)
+#define SECONDS_MIN 0.001
+#define SECONDS_MAX 86400
+
+static const char usage[] =
+	"Usage: uroce bench [OPTIONS]           waits for one peer\n"
+	"       uroce bench ADDRESS [OPTIONS]   measures against the peer that waits there\n\n"
+	"Measures latency, bandwidth and message rate, and verifies the data.\n\n"
+	"With an ADDRESS:\n"
+	"  --test latency|bandwidth|rate, --operation send|write|read\n"
+	"                     Only the rows of the table that match\n"
+	"  --size BYTES       Of a message, as in 512, 64K or 1M (default: 8, 64K and 64)\n"
+	"  --seconds N        For each row of the table (default: 1)\n"
+	"  --heap             Ordinary memory at both ends, instead of uroce_alloc()'s\n"
+	"  --json             The results as one JSON object\n"
+	"Without:\n"
+	"  --max-size BYTES   The largest message that a peer may ask for (default: 64M)\n"
+	"  --max-seconds N    The longest run that a peer may ask for (default: 600)\n"
+	"At either end:\n"
+	"  --cm-port N        Where the two meet (default: 7470)\n"
+	"  --wait SECONDS     For the other end to start (default: 300, or 2 with an ADDRESS)\n"
+	"  --timeout SECONDS  For a silent peer (default: 5)\n"
+	"  --device NAME      (default: the first)\n"
+	"  --socket PATH      The daemon's socket (default: as for `uroce status`)\n\n"
+	"Examples:\n"
+	"  uroce bench                  # on 192.0.2.1\n"
+	"  uroce bench 192.0.2.1        # on another host\n"
+	"  uroce bench 192.0.2.1 --test bandwidth --size 1M --seconds 5 --json\n";
+
+#define DRIVER_OPTIONS "tozsHj"
+#define WAITER_OPTIONS "ZS"
+
+static const struct option known[] = {
+	{"test", required_argument, NULL, 't'},
+	{"operation", required_argument, NULL, 'o'},
+	{"size", required_argument, NULL, 'z'},
+	{"seconds", required_argument, NULL, 's'},
+	{"heap", no_argument, NULL, 'H'},
+	{"json", no_argument, NULL, 'j'},
+	{"max-size", required_argument, NULL, 'Z'},
+	{"max-seconds", required_argument, NULL, 'S'},
+	{"cm-port", required_argument, NULL, 'p'},
+	{"wait", required_argument, NULL, 'w'},
+	{"timeout", required_argument, NULL, 'T'},
+	{"device", required_argument, NULL, 'd'},
+	{"socket", required_argument, NULL, 'k'},
+	{"help", no_argument, NULL, 'h'},
+	{0},
+};
+
+/* These two read `optarg`. If it is bad they say so, and give 0. */
+static double read_seconds(const char *name)
+{
+	char *end;
+	const double value = strtod(optarg, &end);
+
+	if (!*end && value >= SECONDS_MIN && value <= SECONDS_MAX)
+		return value;
+	return cli_fail(0, "--%s takes seconds from %g to %d, not '%s'", name, SECONDS_MIN,
+			SECONDS_MAX, optarg);
+}
+
+static uint32_t read_size(const char *name)
+{
+	static const char suffixes[] = "KMG";
+	char *end;
+	const unsigned long long value = strtoull(optarg, &end, 10);
+	const char *suffix = *end ? strchr(suffixes, toupper((unsigned char)*end)) : NULL;
+	const unsigned int shift = suffix ? 10 * (suffix - suffixes + 1) : 0;
+
+	if (isdigit((unsigned char)*optarg) && !end[suffix != NULL] && value &&
+	    value <= SIZE_MAX_BYTES >> shift)
+		return (uint32_t)value << shift;
+	return cli_fail(0, "--%s takes a size from 1 to 1G, as in 512 or 64K, not '%s'", name,
+			optarg);
+}
+
+static bool set_option(struct bench_options *options, const struct option *option)
+{
+	switch (option->val) {
+	case 'z':
+		return (options->size = read_size(option->name));
+	case 'Z':
+		return (options->max_size = read_size(option->name));
+	case 'S':
+		return cli_count("--max-seconds", optarg, UINT32_MAX, &options->max_seconds);
+	case 'p':
+		return cli_count("--cm-port", optarg, UINT16_MAX, &options->port);
+	case 's':
+		return (options->seconds = read_seconds(option->name)) > 0;
+	case 'w':
+		return (options->wait = read_seconds(option->name)) > 0;
+	case 'T':
+		return (options->timeout = read_seconds(option->name)) > 0;
+	case 't':
+		options->test = optarg;
+		break;
+	case 'o':
+		options->operation = optarg;
+		break;
+	case 'd':
+		options->device.device = optarg;
+		break;
+	case 'k':
+		options->device.socket = optarg;
+		break;
+	case 'H':
+		options->use_heap = true;
+		break;
+	case 'j':
+		options->as_json = true;
+		break;
+	}
+	return true;
+}
+
+static bool selects_a_test(const struct bench_options *options)
+{
+	for (size_t i = 0; i < BENCH_TESTS; i++)
+		if (bench_test_size(&bench_tests[i], options))
+			return true;
+	return false;
+}
+
+static int open_and_run(const struct bench_options *options)
+{
+	struct bench_end end = {.options = options};
+	struct sockaddr_un socket;
+	int error, status;
+
+	if (!cli_socket(options->device.socket, &socket))
+		return EXIT_FAILURE;
+	error = uroce_open(&options->device, &end.uroce);
+	if (error == -ENODEV)
+		return cli_fail(EXIT_FAILURE, "there is no such device: `uroce status` lists them");
+	if (error)
+		return cli_call_failed(socket.sun_path, error, &(struct abi_reply){0});
+	status = options->peer ? bench_drive(&end) : bench_wait(&end);
+	uroce_close(end.uroce);
+	if (end.on_heap)
+		free(end.memory);
+	return status;
+}
+
+int bench_main(int argc, char **argv)
+{
+	struct bench_options options = {
+		.port = 7470, .timeout = 5, .seconds = 1, .max_size = 64 << 20, .max_seconds = 600};
+	const char *drivers = NULL, *waiters = NULL;
+	int option, index;
+
+	while ((option = getopt_long(argc, argv, ":h", known, &index)) != -1) {
+		if (option == 'h') {
+			fputs(usage, stdout);
+			return EXIT_SUCCESS;
+		}
+		if (option == ':' || option == '?')
+			return cli_bad_option(option, argv);
+		if (!set_option(&options, &known[index]))
+			return EXIT_USAGE;
+		drivers = strchr(DRIVER_OPTIONS, option) ? known[index].name : drivers;
+		waiters = strchr(WAITER_OPTIONS, option) ? known[index].name : waiters;
+	}
+	options.peer = argv[optind];
+	if (argc - optind > 1)
+		return cli_fail(EXIT_USAGE, "unexpected argument '%s': see `uroce bench --help`",
+				argv[optind + 1]);
+	if (options.peer ? waiters : drivers)
+		return cli_fail(EXIT_USAGE, "--%s is for the end %s an ADDRESS",
+				options.peer ? waiters : drivers,
+				options.peer ? "without" : "with");
+	if (!selects_a_test(&options))
+		return cli_fail(EXIT_USAGE, "there is no such test: see `uroce bench --help`");
+	if (options.wait == 0)
+		options.wait = options.peer ? 2 : 300;
+	return open_and_run(&options);
+}

@@ -1,0 +1,137 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* uroce inspect: what a capture holds, and what went wrong in it. */
+#include "inspect.h"
+
+#include <getopt.h>
+#include <stdlib.h>
+
+#include "cli/cli.h"
+#include "cli/progress_line.h"
+#include "trace/reader.h"
+#include "trace/report.h"
+
+#define PLOTS_MAX 100
+
+static const char usage[] =
+	"Usage: uroce inspect FILE [--json] [--html OUT]\n\n"
+	"Shows the RoCE connections in a capture, and says what went wrong in them. FILE is pcap or\n"
+	"pcapng, gzipped or not, or - for standard input.\n\n"
+	"  --json       Print one JSON object in place of the text\n"
+	"  --html OUT   Also write a self-contained page, with plots of PSN against time\n\n"
+	"Examples:\n"
+	"  uroce inspect roce.pcap --html roce.html\n"
+	"  uroce inspect roce.pcap --json | jq -r '.findings[].text'\n";
+
+struct inspect_options {
+	const char *path;
+	const char *page_path;
+	bool json;
+};
+
+static void read_frames(struct trace_reader *reader, struct analysis *analysis)
+{
+	struct progress_line progress = progress_line_start();
+	struct trace_frame frame;
+
+	trace_watch(reader, &progress.watcher);
+	while (trace_next(reader, &frame))
+		analysis_add(analysis, &frame);
+	analysis_finish(analysis);
+	progress_line_clear(&progress);
+	if (trace_warning(reader))
+		cli_fail(EXIT_SUCCESS, "warning: %s", trace_warning(reader));
+}
+
+static int cannot_write(const char *path)
+{
+	return cli_fail(EXIT_FAILURE, "cannot write %s: %s", path, strerror(errno));
+}
+
+static int show(const struct inspect_options *options, struct trace_reader *reader, FILE *page)
+{
+	struct analysis *analysis = analysis_create(page != NULL);
+	json_t *report = NULL, *plots = NULL;
+	int status = EXIT_SUCCESS;
+
+	if (analysis) {
+		read_frames(reader, analysis);
+		report = report_create(analysis, options->path, trace_warning(reader));
+		plots = report_plots(analysis, page ? PLOTS_MAX : 0);
+		analysis_destroy(analysis);
+	}
+	if (!report || !plots) {
+		status = cli_fail(EXIT_FAILURE, "out of memory");
+	} else if (page && !inspect_write_page(page, report, plots)) {
+		status = cannot_write(options->page_path);
+	} else if (options->json) {
+		json_dumpf(report, stdout, JSON_INDENT(2) | INSPECT_JSON_FLAGS);
+		putchar('\n');
+	} else {
+		inspect_print_text(report);
+	}
+	json_decref(report);
+	json_decref(plots);
+	return status;
+}
+
+/* The page is opened first, so that a wrong name does not cost a long read. */
+static int show_with_page(const struct inspect_options *options, struct trace_reader *reader)
+{
+	FILE *page;
+	int status;
+
+	if (trace_would_overwrite(options->page_path, options->path))
+		return cli_fail(EXIT_USAGE, "--html %s would overwrite the capture",
+				options->page_path);
+	page = fopen(options->page_path, "we");
+	if (!page)
+		return cannot_write(options->page_path);
+	status = show(options, reader, page);
+	if (fclose(page) != 0 && status == EXIT_SUCCESS)
+		return cannot_write(options->page_path);
+	return status;
+}
+
+static int inspect(const struct inspect_options *options)
+{
+	char error[TRACE_ERROR_MAX];
+	struct trace_reader *reader = trace_open(options->path, error);
+	int status;
+
+	if (!reader)
+		return cli_fail(EXIT_FAILURE, "cannot read %s: %s",
+				strcmp(options->path, "-") ? options->path : "standard input",
+				error);
+	status = options->page_path ? show_with_page(options, reader) : show(options, reader, NULL);
+	trace_close(reader);
+	return status;
+}
+
+int inspect_main(int argc, char **argv)
+{
+	static const struct option known[] = {
+		{"json", no_argument, NULL, 'j'},
+		{"html", required_argument, NULL, 'o'},
+		{"help", no_argument, NULL, 'h'},
+		{0},
+	};
+	struct inspect_options options = {0};
+	int option;
+
+	while ((option = getopt_long(argc, argv, ":h", known, NULL)) != -1) {
+		if (option == 'j') {
+			options.json = true;
+		} else if (option == 'o') {
+			options.page_path = optarg;
+		} else if (option == 'h') {
+			fputs(usage, stdout);
+			return EXIT_SUCCESS;
+		} else {
+			return cli_bad_option(option, argv);
+		}
+	}
+	if (optind != argc - 1)
+		return cli_fail(EXIT_USAGE, "name one capture: see `uroce inspect --help`");
+	options.path = argv[optind];
+	return inspect(&options);
+}

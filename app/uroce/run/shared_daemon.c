@@ -1,0 +1,232 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "shared_daemon.h"
+
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+#include "net/route.h"
+#include "shared_supervisor.h"
+
+#define UDP "udp"
+#define MEET_PATIENCE_S 30
+#define TRY_AGAIN (-1)
+
+struct meeting {
+	struct sockaddr_un name;
+	socklen_t name_len;
+	const char *socket;
+	char **words;
+	char port[128]; /* a word that we have rewritten */
+	char options[SHARED_OPTIONS_MAX];
+};
+
+/* The value of the option at `word`, if that is `flag`. */
+static const char *value_of(char *const *word, const char *flag)
+{
+	const size_t len = strlen(flag);
+
+	if (strncmp(*word, flag, len) != 0)
+		return NULL;
+	if ((*word)[len] == '=')
+		return *word + len + 1;
+	return (*word)[len] ? NULL : word[1];
+}
+
+static char **find_udp_port(char **word)
+{
+	for (; *word; word++) {
+		const char *spec = value_of(word, "--port");
+
+		if (spec && strcspn(spec, ":") == strlen(UDP) &&
+		    strncasecmp(spec, UDP, strlen(UDP)) == 0)
+			return word;
+	}
+	return NULL;
+}
+
+bool shared_daemon_is_wanted(char **options)
+{
+	return find_udp_port(options);
+}
+
+/* Names the default route's interface, for the sake of programs that give it by name. */
+static void fill_in_interface(struct meeting *meeting)
+{
+	char **word = find_udp_port(meeting->words);
+	const char *argument = value_of(word, "--port") + strlen(UDP);
+	char interface[IF_NAMESIZE];
+
+	argument += *argument == ':';
+	if (strcspn(argument, ",") || !if_indextoname(route_default_interface(), interface))
+		return;
+	snprintf(meeting->port, sizeof(meeting->port), "--port=" UDP ":%s%s", interface, argument);
+	if (strchr(*word, '='))
+		word[0] = meeting->port;
+	else
+		word[1] = meeting->port + strlen("--port=");
+}
+
+/* Daemons that differ in their names but overlap in their addresses are refused by the kernel. */
+static void choose_name(struct meeting *meeting)
+{
+	char **word = find_udp_port(meeting->words);
+	const char *spec = value_of(word, "--port");
+	char *name = meeting->name.sun_path + 1;
+	const char *ip = NULL;
+
+	for (word++; *word && !ip && !value_of(word, "--port"); word++)
+		ip = value_of(word, "--ip");
+	ip = ip ? ip : "";
+	meeting->name.sun_family = AF_UNIX;
+	snprintf(name, sizeof(meeting->name.sun_path) - 1, "uroce-run-%u/%u/%.*s/%.*s", ABI_VERSION,
+		 geteuid(), (int)strcspn(spec, ","), spec, (int)strcspn(ip, "/"), ip);
+	meeting->name_len = (socklen_t)(name + strlen(name) - (char *)&meeting->name);
+}
+
+/* Spells --flag=value as --flag value, so that the two compare equal. */
+static bool spell_options(struct meeting *meeting)
+{
+	char *text = meeting->options;
+	size_t len = 0;
+
+	for (char *const *word = meeting->words; *word && len < SHARED_OPTIONS_MAX; word++) {
+		const int flag = (int)strcspn(*word, **word == '-' ? "=" : "");
+		const bool has_value = (*word)[flag];
+
+		len += (size_t)snprintf(text + len, SHARED_OPTIONS_MAX - len, " %.*s%s%s", flag,
+					*word, has_value ? " " : "", *word + flag + has_value);
+	}
+	if (meeting->socket && len < SHARED_OPTIONS_MAX)
+		len += (size_t)snprintf(text + len, SHARED_OPTIONS_MAX - len, " --socket %s",
+					meeting->socket);
+	return len < SHARED_OPTIONS_MAX;
+}
+
+static int take_greeting(struct shared_daemon *daemon, const struct meeting *meeting)
+{
+	const struct abi_fds our_stderr = {.count = 1, .list = {STDERR_FILENO}};
+	struct greeting greeting;
+
+	if (TEMP_FAILURE_RETRY(recv(daemon->lifeline, &greeting, sizeof(greeting), 0)) !=
+	    sizeof(greeting))
+		return TRY_AGAIN;
+	if (strcmp(greeting.options, meeting->options) != 0)
+		return cli_fail(
+			EXIT_FAILURE,
+			"your other programs share a daemon on this address, with the options `%s`: give the same, or wait until they have ended",
+			greeting.options + 1);
+	if (greeting.is_full)
+		return cli_fail(
+			EXIT_FAILURE,
+			"too many programs share the daemon on this address: start uroced yourself, and leave out its options here");
+	daemon->socket = greeting.paths.socket;
+	if (!keeper_is_listening(&daemon->socket))
+		return cli_fail(
+			EXIT_FAILURE,
+			"your other programs share a daemon on this address, but its socket %s is out of reach: give them all a --socket in a folder that they share",
+			daemon->socket.sun_path);
+	abi_message_send(daemon->lifeline, "", 1, &our_stderr);
+	return 0;
+}
+
+/* Not in TMPDIR, which may be one job's and go with it. */
+static bool choose_socket(struct daemon_paths *paths, const char *socket)
+{
+	char folder[PATH_MAX];
+	int error;
+
+	abi_user_folder(folder);
+	error = socket ? 0 : abi_make_folder(folder);
+	if (error)
+		return cli_fail(false, "cannot use the folder %s (%s): choose a --socket", folder,
+				error == -EPERM ? "it is not yours alone" : strerror(-error));
+	return keeper_choose_socket(paths, socket, folder);
+}
+
+static int start(struct shared_daemon *daemon, const struct meeting *meeting, int listener)
+{
+	struct greeting greeting = {0};
+	int ends[2], status;
+	pid_t keeper = -1;
+
+	memcpy(greeting.options, meeting->options, sizeof(greeting.options));
+	if (!choose_socket(&greeting.paths, meeting->socket))
+		return EXIT_FAILURE;
+	if (listen(listener, SOMAXCONN) == 0 &&
+	    socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0)
+		keeper = fork();
+	if (keeper < 0) {
+		cli_fail(EXIT_FAILURE, "cannot start a process: %s", strerror(errno));
+		keeper_remove_dir(&greeting.paths);
+		return EXIT_FAILURE;
+	}
+	if (keeper == 0)
+		shared_keeper_run(listener, ends[1], &greeting, meeting->words);
+	close(listener);
+	close(ends[1]);
+	daemon->lifeline = ends[0];
+	status = take_greeting(daemon, meeting);
+	if (status != TRY_AGAIN)
+		return status;
+	TEMP_FAILURE_RETRY(waitpid(keeper, &status, 0));
+	return keeper_failure(status);
+}
+
+static int meet(struct shared_daemon *daemon, const struct meeting *meeting)
+{
+	const int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+	int status;
+
+	if (fd < 0)
+		return cli_fail(EXIT_FAILURE, "cannot make a socket: %s", strerror(errno));
+	if (bind(fd, &meeting->name, meeting->name_len) == 0)
+		return start(daemon, meeting, fd);
+	daemon->lifeline = fd;
+	if (connect(fd, &meeting->name, meeting->name_len) < 0)
+		status = TRY_AGAIN;
+	else if (shared_peer_is_us(fd))
+		status = take_greeting(daemon, meeting);
+	else
+		status = cli_fail(EXIT_FAILURE,
+				  "another user holds the socket @%s: see who with `ss -xlp`",
+				  meeting->name.sun_path + 1);
+	if (status)
+		close(fd);
+	return status;
+}
+
+int shared_daemon_join(struct shared_daemon *daemon, const char *socket, char **options)
+{
+	struct meeting meeting = {.socket = socket, .words = options};
+	const double deadline = cli_now() + MEET_PATIENCE_S;
+	int status;
+
+	fill_in_interface(&meeting);
+	if (!spell_options(&meeting))
+		return cli_fail(EXIT_USAGE, "the options are longer than %d bytes: use --config",
+				SHARED_OPTIONS_MAX - 1);
+	choose_name(&meeting);
+	while ((status = meet(daemon, &meeting)) == TRY_AGAIN) {
+		if (cli_now() > deadline)
+			return cli_fail(
+				EXIT_FAILURE,
+				"no answer from the socket @%s: see who holds it with `ss -xap`",
+				meeting.name.sun_path + 1);
+		poll(NULL, 0, KEEPER_READY_POLL_MS);
+	}
+	return status;
+}
+
+void shared_daemon_leave(struct shared_daemon *daemon)
+{
+	char nothing;
+
+	if (shutdown(daemon->lifeline, SHUT_WR) == 0)
+		TEMP_FAILURE_RETRY(recv(daemon->lifeline, &nothing, sizeof(nothing), 0));
+	close(daemon->lifeline);
+}

@@ -1,0 +1,196 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "shared_supervisor.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+
+#define PROGRAMS_MAX 4096U
+#define OWN_FDS 16U
+
+enum {
+	SIGNALS,
+	LOG,
+	LISTENER,
+	FIRST_PROGRAM
+};
+
+struct keeper {
+	struct greeting *greeting;
+	unsigned int count;
+	unsigned int capacity;
+	struct pollfd watched[FIRST_PROGRAM + PROGRAMS_MAX]; /* the oldest program first */
+	int stderrs[PROGRAMS_MAX];			     /* -1 until a program has replied */
+};
+
+bool shared_peer_is_us(int connection)
+{
+	struct ucred peer;
+	socklen_t len = sizeof(peer);
+
+	return getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &len) == 0 &&
+	       peer.uid == geteuid();
+}
+
+/* The daemon outlives the first program, so it must not keep that one's pipes, locks or CPUs. */
+static void drop_inheritance(unsigned int low_fd, unsigned int high_fd)
+{
+	cpu_set_t all;
+
+	close_range(STDERR_FILENO + 1, low_fd - 1, 0);
+	close_range(low_fd + 1, high_fd - 1, 0);
+	close_range(high_fd + 1, ~0U, 0);
+	memset(&all, 0xff, sizeof(all));
+	sched_setaffinity(0, sizeof(all), &all);
+}
+
+/* Each program takes two descriptors. */
+static unsigned int make_room(void)
+{
+	struct rlimit limit = {0};
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &limit);
+	return (unsigned int)MIN((MAX(limit.rlim_cur, OWN_FDS) - OWN_FDS) / 2, PROGRAMS_MAX);
+}
+
+static void add_program(struct keeper *keeper, int fd)
+{
+	keeper->watched[FIRST_PROGRAM + keeper->count] = (struct pollfd){fd, .events = POLLIN};
+	keeper->stderrs[keeper->count++] = -1;
+}
+
+static void accept_program(struct keeper *keeper)
+{
+	const int fd = accept4(keeper->watched[LISTENER].fd, NULL, NULL, SOCK_CLOEXEC);
+	const bool is_ours = fd >= 0 && shared_peer_is_us(fd);
+
+	keeper->greeting->is_full = keeper->count >= keeper->capacity;
+	if (is_ours)
+		abi_message_send(fd, keeper->greeting, sizeof(*keeper->greeting), NULL);
+	if (is_ours && !keeper->greeting->is_full)
+		add_program(keeper, fd);
+	else if (fd >= 0)
+		close(fd);
+}
+
+/* The log goes to the oldest program, so that it appears once and holds no ended program's pipe. */
+static void redirect_log(const struct keeper *keeper)
+{
+	unsigned int i = 0;
+
+	while (i < keeper->count && keeper->stderrs[i] < 0)
+		i++;
+	dup2(i < keeper->count ? keeper->stderrs[i] : STDIN_FILENO, STDERR_FILENO);
+	dup2(STDERR_FILENO, STDOUT_FILENO);
+}
+
+static bool forward_log(int log)
+{
+	char text[PIPE_BUF];
+	const ssize_t len = read(log, text, sizeof(text));
+
+	return len > 0 && write(STDERR_FILENO, text, (size_t)len) == len;
+}
+
+/* Returns false if the last program has left. That one stays connected until the keeper ends. */
+static bool hear_program(struct keeper *keeper, unsigned int index)
+{
+	struct pollfd *program = &keeper->watched[FIRST_PROGRAM + index];
+	int *its_stderr = &keeper->stderrs[index];
+	const unsigned int later = keeper->count - index - 1;
+	struct abi_fds fds;
+	char reply;
+
+	if (abi_message_receive(program->fd, &reply, sizeof(reply), &fds) > 0) {
+		if (fds.count && *its_stderr < 0)
+			*its_stderr = fds.list[--fds.count];
+		abi_fds_close(&fds);
+	} else if (keeper->count == 1) {
+		return false;
+	} else {
+		close(program->fd);
+		if (*its_stderr >= 0)
+			close(*its_stderr);
+		memmove(program, program + 1, later * sizeof(*program));
+		memmove(its_stderr, its_stderr + 1, later * sizeof(*its_stderr));
+		keeper->count--;
+	}
+	redirect_log(keeper);
+	return true;
+}
+
+/* Returns false when it is time to end. */
+static bool serve(struct keeper *keeper, int timeout_ms)
+{
+	struct pollfd *watched = keeper->watched;
+
+	if (TEMP_FAILURE_RETRY(poll(watched, FIRST_PROGRAM + keeper->count, timeout_ms)) < 0 ||
+	    watched[SIGNALS].revents)
+		return false;
+	if (watched[LOG].revents)
+		forward_log(watched[LOG].fd);
+	if (watched[LISTENER].revents)
+		accept_program(keeper);
+	for (unsigned int i = keeper->count; i-- > 0;)
+		if (watched[FIRST_PROGRAM + i].revents && !hear_program(keeper, i))
+			return false;
+	return true;
+}
+
+static void serve_to_the_end(struct keeper *keeper, int listener, int first)
+{
+	while (!keeper_is_listening(&keeper->greeting->paths.socket))
+		if (!serve(keeper, KEEPER_READY_POLL_MS))
+			return;
+	abi_message_send(first, keeper->greeting, sizeof(*keeper->greeting), NULL);
+	keeper->watched[LISTENER].fd = listener;
+	while (serve(keeper, -1))
+		;
+}
+
+static int keep(struct keeper *keeper, int listener, int first, char *const *options)
+{
+	int log[2], status;
+	pid_t pid;
+
+	keeper->watched[SIGNALS] = (struct pollfd){keeper_begin(), .events = POLLIN};
+	if (pipe2(log, O_CLOEXEC) < 0)
+		return cli_fail(EXIT_FAILURE, "cannot make a pipe: %s", strerror(errno));
+	pid = keeper_start_daemon(&keeper->greeting->paths, options, log[1]);
+	if (pid < 0)
+		return EXIT_FAILURE;
+	signal(SIGPIPE, SIG_IGN);
+	fcntl(log[0], F_SETFL, O_NONBLOCK);
+	keeper->watched[LOG] = (struct pollfd){log[0], .events = POLLIN};
+	keeper->watched[LISTENER] = (struct pollfd){-1, .events = POLLIN};
+	add_program(keeper, first);
+
+	serve_to_the_end(keeper, listener, first);
+	status = keeper_end_daemon(pid);
+	while (forward_log(log[0]))
+		;
+	return status;
+}
+
+void shared_keeper_run(int listener, int first, struct greeting *greeting, char *const *options)
+{
+	static struct keeper keeper;
+	int status;
+
+	drop_inheritance((unsigned int)MIN(listener, first), (unsigned int)MAX(listener, first));
+	keeper.greeting = greeting;
+	keeper.capacity = make_room();
+	status = keep(&keeper, listener, first, options);
+	keeper_remove_dir(&greeting->paths);
+	_exit(status);
+}

@@ -1,0 +1,183 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "client/device/query.h"
+
+#include <unistd.h>
+
+#define CLOCK_KHZ 1000000 /* timestamps count nanoseconds */
+
+/* The codes of PortInfo (InfiniBand volume 1, 14.2.5.6). */
+enum {
+	WIDTH_1X = 1,
+	WIDTH_4X = 2,
+	WIDTH_8X = 4
+};
+enum {
+	SPEED_SDR = 1,
+	SPEED_QDR = 4,
+	SPEED_EDR = 32,
+	SPEED_HDR = 64
+};
+enum {
+	PHYSICAL_DISABLED = 3,
+	PHYSICAL_LINK_UP = 5
+};
+
+static const struct ibv_device_attr limits = {
+	.fw_ver = UROCE_VERSION,
+	.max_mr_size = UINT64_MAX,
+	.vendor_id = CLIENT_VENDOR_ID,
+	.vendor_part_id = CLIENT_PART_ID,
+	.device_cap_flags = IBV_DEVICE_BAD_PKEY_CNTR | IBV_DEVICE_BAD_QKEY_CNTR |
+			    IBV_DEVICE_CURR_QP_STATE_MOD | IBV_DEVICE_PORT_ACTIVE_EVENT |
+			    IBV_DEVICE_SYS_IMAGE_GUID | IBV_DEVICE_RC_RNR_NAK_GEN |
+			    IBV_DEVICE_MEM_WINDOW | IBV_DEVICE_MEM_MGT_EXTENSIONS |
+			    IBV_DEVICE_MEM_WINDOW_TYPE_2B,
+	.max_qp = LIMIT_QP,
+	.max_qp_wr = LIMIT_WR,
+	.max_sge = LIMIT_SGE,
+	.max_sge_rd = LIMIT_SGE,
+	.max_cq = PROCESS_SHARE(LIMIT_CQ),
+	.max_cqe = LIMIT_CQE,
+	.max_mr = LIMIT_MR,
+	.max_pd = PROCESS_SHARE(LIMIT_PD),
+	.max_qp_rd_atom = LIMIT_RD_ATOMIC,
+	.max_res_rd_atom = LIMIT_QP * LIMIT_RD_ATOMIC,
+	.max_qp_init_rd_atom = LIMIT_RD_ATOMIC,
+	.atomic_cap = IBV_ATOMIC_HCA,
+	.max_mw = PROCESS_SHARE(LIMIT_MW),
+	.max_mcast_grp = LIMIT_MULTICAST_GROUPS,
+	.max_mcast_qp_attach = LIMIT_MULTICAST_QPS,
+	.max_total_mcast_qp_attach = LIMIT_MULTICAST_GROUPS * LIMIT_MULTICAST_QPS,
+	.max_ah = PROCESS_SHARE(LIMIT_AH),
+	.max_srq = PROCESS_SHARE(LIMIT_SRQ),
+	.max_srq_wr = LIMIT_WR,
+	.max_srq_sge = LIMIT_SGE,
+	.max_pkeys = 1,
+	.local_ca_ack_delay = 15,
+	.phys_port_cnt = 1,
+};
+
+static void lower(int *limit, uint64_t to)
+{
+	if (to < (uint64_t)*limit)
+		*limit = (int)to;
+}
+
+/* Each limit that takes shared memory is one that fits in half of it, at its largest entries. */
+static void apply_quota(const uint64_t quota[ABI_RESOURCES], struct ibv_device_attr *attr)
+{
+	const uint64_t half = (1ULL << (63 - __builtin_clzll(quota[ABI_RESOURCE_SHARED]))) / 2;
+	const uint64_t requests = half / 4096;
+	const uint64_t smallest_queues = half / 1024;
+
+	lower(&attr->max_qp, quota[ABI_RESOURCE_QPS]);
+	lower(&attr->max_mr, quota[ABI_RESOURCE_REGIONS]);
+	attr->max_mr_size = quota[ABI_RESOURCE_REGISTERED];
+	lower(&attr->max_cqe, half / 2 / sizeof(struct abi_cqe));
+	lower(&attr->max_qp_wr, requests);
+	lower(&attr->max_srq_wr, requests);
+	lower(&attr->max_qp, smallest_queues);
+	lower(&attr->max_cq, smallest_queues);
+	lower(&attr->max_srq, smallest_queues);
+	attr->max_res_rd_atom = attr->max_qp * attr->max_qp_rd_atom;
+}
+
+void client_describe_device(const struct client_context *context, __be64 guid,
+			    struct ibv_device_attr_ex *attr)
+{
+	const uint32_t odp_ud =
+		IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV | IBV_ODP_SUPPORT_SRQ_RECV;
+	const uint32_t odp_uc = odp_ud | IBV_ODP_SUPPORT_WRITE;
+	const uint32_t odp_rc = odp_uc | IBV_ODP_SUPPORT_READ | IBV_ODP_SUPPORT_ATOMIC;
+
+	*attr = (struct ibv_device_attr_ex){
+		.orig_attr = limits,
+		.odp_caps.general_caps = IBV_ODP_SUPPORT | IBV_ODP_SUPPORT_IMPLICIT,
+		.odp_caps.per_transport_caps = {odp_rc, odp_uc, odp_ud},
+		.completion_timestamp_mask = UINT64_MAX,
+		.hca_core_clock = CLOCK_KHZ,
+		.device_cap_flags_ex = limits.device_cap_flags,
+		.phys_port_cnt_ex = limits.phys_port_cnt,
+	};
+	apply_quota(context->quota, &attr->orig_attr);
+	attr->orig_attr.node_guid = guid;
+	attr->orig_attr.sys_image_guid = guid;
+	attr->orig_attr.page_size_cap = -(uint64_t)getpagesize();
+}
+
+/* Verbs knows only contexts and their speeds: this picks the first pair that is fast enough. */
+static void describe_speed(uint32_t mbps, struct ibv_port_attr *attr)
+{
+	static const struct {
+		uint32_t mbps;
+		uint8_t width;
+		uint8_t speed;
+	} links[] = {
+		{2500, WIDTH_1X, SPEED_SDR},   {10000, WIDTH_1X, SPEED_QDR},
+		{25000, WIDTH_1X, SPEED_EDR},  {40000, WIDTH_4X, SPEED_QDR},
+		{50000, WIDTH_1X, SPEED_HDR},  {100000, WIDTH_4X, SPEED_EDR},
+		{200000, WIDTH_4X, SPEED_HDR}, {UINT32_MAX, WIDTH_8X, SPEED_HDR},
+	};
+	size_t i = 0;
+
+	while (links[i].mbps < mbps)
+		i++;
+	attr->active_width = links[i].width;
+	attr->active_speed = links[i].speed;
+}
+
+int client_query_port(struct client_context *context, struct ibv_port_attr *attr)
+{
+	struct abi_request request = {.op = ABI_QUERY_PORT};
+	struct abi_reply reply;
+	const int error = client_call(&context->connection, &request, &reply);
+
+	if (error)
+		return error;
+	*attr = (struct ibv_port_attr){
+		.state = reply.port.state,
+		.max_mtu = IBV_MTU_4096,
+		.active_mtu = reply.port.active_mtu,
+		.gid_tbl_len = LIMIT_GIDS,
+		.port_cap_flags = IBV_PORT_CM_SUP | IBV_PORT_IP_BASED_GIDS,
+		.max_msg_sz = LIMIT_MESSAGE,
+		.bad_pkey_cntr = reply.port.bad_pkeys,
+		.qkey_viol_cntr = reply.port.bad_qkeys,
+		.pkey_tbl_len = 1,
+		.max_vl_num = 1,
+		.phys_state =
+			reply.port.state == IBV_PORT_ACTIVE ? PHYSICAL_LINK_UP : PHYSICAL_DISABLED,
+		.link_layer = IBV_LINK_LAYER_ETHERNET,
+		.flags = IBV_QPF_GRH_REQUIRED,
+	};
+	describe_speed(reply.port.speed_mbps, attr);
+	return 0;
+}
+
+int client_query_gid(struct client_context *context, uint32_t index, struct abi_gid *gid)
+{
+	struct abi_request request = {.op = ABI_QUERY_GID, .gid_index = index};
+	struct abi_reply reply;
+	int error;
+
+	if (index >= LIMIT_GIDS)
+		return -EINVAL;
+	error = client_call(&context->connection, &request, &reply);
+	if (!error)
+		*gid = reply.gid;
+	return error;
+}
+
+int client_find_gid(struct client_context *context, const union ibv_gid *gid)
+{
+	for (int i = 0; i < LIMIT_GIDS; i++) {
+		struct abi_gid entry;
+		const int error = client_query_gid(context, (uint32_t)i, &entry);
+
+		if (error && error != -ENODATA)
+			return error;
+		if (!error && memcmp(entry.gid.raw, gid->raw, sizeof(gid->raw)) == 0)
+			return i;
+	}
+	return -ENOENT;
+}

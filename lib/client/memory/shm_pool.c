@@ -1,0 +1,262 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "client/memory/shm_pool.h"
+
+#include <search.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "abi/shared_memory.h"
+#include "client/memory/watch.h"
+
+#define BLOCK_MIN ((size_t)4 * CACHE_LINE)
+#define SEGMENT_MIN ((size_t)256 << 10)
+#define SEGMENT_FIRST ((size_t)2 << 20)
+#define SEGMENT_GROWTH_MAX ((size_t)1 << 30)
+
+static size_t align_up(size_t value, size_t alignment)
+{
+	return (value + alignment - 1) & ~(alignment - 1);
+}
+
+/* Four classes to each doubling, so that rounding up wastes a fifth of a block at most. */
+static unsigned int class_of(size_t size, size_t *class_size)
+{
+	const size_t last = (size < BLOCK_MIN ? BLOCK_MIN : size) - 1;
+	const unsigned int step_bits = 63 - (unsigned int)__builtin_clzll(last) - 2;
+
+	*class_size = ((last >> step_bits) + 1) << step_bits;
+	return 4 * step_bits + ((last >> step_bits) & 3);
+}
+
+/* The size classes from here on are whole pages. */
+static bool is_large(size_t size)
+{
+	return size >= 16 * (size_t)getpagesize();
+}
+
+void client_arena_init(struct client_arena *arena, struct client_connection *connection)
+{
+	*arena = (struct client_arena){
+		.connection = connection,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.next_segment_size = SEGMENT_FIRST,
+	};
+}
+
+void client_arena_fini(struct client_arena *arena)
+{
+	struct client_segment *segment;
+	struct client_block *block;
+
+	tdestroy(arena->data_blocks, free);
+	for (unsigned int i = 0; i < ARENA_CLASSES; i++) {
+		while ((block = SLIST_FIRST(&arena->free_blocks[i]))) {
+			SLIST_REMOVE_HEAD(&arena->free_blocks[i], link);
+			free(block);
+		}
+	}
+	while ((segment = SLIST_FIRST(&arena->segments))) {
+		SLIST_REMOVE_HEAD(&arena->segments, link);
+		munmap(segment->base, segment->size);
+		free(segment);
+	}
+}
+
+int client_map_shared(int fd, void **base, size_t *size)
+{
+	const int error = abi_memory_map(fd, base, size);
+
+	if (!error)
+		madvise(*base, *size, MADV_DONTFORK);
+	return error;
+}
+
+static int share_segment(struct client_arena *arena, struct client_segment *segment, int fd)
+{
+	struct abi_request request = {.op = ABI_ADD_SEGMENT};
+	const struct abi_fds fds = {.count = 1, .list = {fd}};
+	struct abi_reply reply;
+	void *base;
+	int error = client_map_shared(fd, &base, &segment->size);
+
+	if (error)
+		return error;
+	error = client_call_fds(arena->connection, &request, &fds, &reply, NULL);
+	if (error) {
+		munmap(base, segment->size);
+		return error;
+	}
+	segment->base = base;
+	segment->handle = reply.handle;
+	return 0;
+}
+
+static int add_segment(struct client_arena *arena, size_t at_least)
+{
+	const size_t size =
+		at_least > arena->next_segment_size ? at_least : arena->next_segment_size;
+	const int fd = abi_memory_create("uroce-segment", size);
+	struct client_segment *segment;
+	int error;
+
+	if (fd < 0)
+		return fd;
+	segment = calloc(1, sizeof(*segment));
+	error = segment ? share_segment(arena, segment, fd) : -ENOMEM;
+	close(fd);
+	if (error) {
+		free(segment);
+		return error;
+	}
+	SLIST_INSERT_HEAD(&arena->segments, segment, link);
+	if (arena->next_segment_size < SEGMENT_GROWTH_MAX)
+		arena->next_segment_size *= 2;
+	return 0;
+}
+
+static bool cut_from_any_segment(struct client_arena *arena, struct client_block *block)
+{
+	const size_t page = (size_t)getpagesize();
+	struct client_segment *segment;
+
+	SLIST_FOREACH(segment, &arena->segments, link) {
+		const size_t offset =
+			align_up(segment->used, block->size % page ? CACHE_LINE : page);
+
+		if (offset + block->size > segment->size)
+			continue;
+		segment->used = offset + block->size;
+		block->address = segment->base + offset;
+		block->place = (struct abi_place){.segment = segment->handle, .offset = offset};
+		return true;
+	}
+	return false;
+}
+
+static int cut_block(struct client_arena *arena, size_t size, struct client_block **result)
+{
+	struct client_block *block = calloc(1, sizeof(*block));
+
+	if (!block)
+		return -ENOMEM;
+	block->size = size;
+	while (!cut_from_any_segment(arena, block)) {
+		const int error = add_segment(arena, size);
+
+		/* Near the daemon's limit, a smaller segment may still be had. */
+		if (error == -ENOMEM && arena->next_segment_size > size &&
+		    arena->next_segment_size > SEGMENT_MIN) {
+			arena->next_segment_size /= 2;
+		} else if (error) {
+			free(block);
+			return error;
+		}
+	}
+	*result = block;
+	return 0;
+}
+
+int client_arena_take(struct client_arena *arena, size_t size, struct client_block **block)
+{
+	unsigned int class;
+	int error = 0;
+
+	if (arena->connection->inherited)
+		return -CLIENT_GONE;
+	if (size > LIMIT_SEGMENT_BYTES)
+		return -ENOMEM;
+	class = class_of(size, &size);
+
+	pthread_mutex_lock(&arena->lock);
+	*block = SLIST_FIRST(&arena->free_blocks[class]);
+	if (*block)
+		SLIST_REMOVE_HEAD(&arena->free_blocks[class], link);
+	else
+		error = cut_block(arena, size, block);
+	pthread_mutex_unlock(&arena->lock);
+	return error;
+}
+
+void client_arena_give(struct client_arena *arena, struct client_block *block)
+{
+	unsigned int class;
+	size_t size;
+
+	if (!block)
+		return;
+	class = class_of(block->size, &size);
+	if (!is_large(size) || madvise(block->address, size, MADV_REMOVE) < 0)
+		memset(block->address, 0, size);
+
+	pthread_mutex_lock(&arena->lock);
+	SLIST_INSERT_HEAD(&arena->free_blocks[class], block, link);
+	pthread_mutex_unlock(&arena->lock);
+}
+
+static int compare_addresses(const void *a, const void *b)
+{
+	const uintptr_t left = (uintptr_t)((const struct client_block *)a)->address;
+	const uintptr_t right = (uintptr_t)((const struct client_block *)b)->address;
+
+	return (left > right) - (left < right);
+}
+
+int client_arena_alloc(struct client_arena *arena, size_t size, void **address)
+{
+	struct client_block *block;
+	const int error = client_arena_take(arena, size, &block);
+	bool listed;
+
+	if (error)
+		return error;
+	pthread_mutex_lock(&arena->lock);
+	listed = tsearch(block, &arena->data_blocks, compare_addresses);
+	pthread_mutex_unlock(&arena->lock);
+	if (!listed) {
+		client_arena_give(arena, block);
+		return -ENOMEM;
+	}
+	*address = block->address;
+	return 0;
+}
+
+int client_arena_free(struct client_arena *arena, void *address)
+{
+	const struct client_block key = {.address = address};
+	struct client_block *block = NULL;
+	struct client_block **node;
+
+	if (arena->connection->inherited)
+		return 0;
+	pthread_mutex_lock(&arena->lock);
+	node = tfind(&key, &arena->data_blocks, compare_addresses);
+	if (node) {
+		block = *node;
+		tdelete(&key, &arena->data_blocks, compare_addresses);
+	}
+	pthread_mutex_unlock(&arena->lock);
+	if (!block)
+		return -EINVAL;
+	/* The block's next user must be out of reach of a region that still covers it. */
+	watch_before(&(struct watch_change){
+		.hole = {(uintptr_t)address, (uintptr_t)address + block->size, ABI_HOLE_UNMAPPED}});
+	client_arena_give(arena, block);
+	return 0;
+}
+
+struct abi_place client_arena_locate(struct client_arena *arena, uintptr_t address, size_t length)
+{
+	const struct client_segment *segment;
+	struct abi_place place = {0};
+
+	pthread_mutex_lock(&arena->lock);
+	SLIST_FOREACH(segment, &arena->segments, link) {
+		const uintptr_t offset = address - (uintptr_t)segment->base;
+
+		if (offset < segment->size && length <= segment->size - offset)
+			place = (struct abi_place){.segment = segment->handle, .offset = offset};
+	}
+	pthread_mutex_unlock(&arena->lock);
+	return place;
+}

@@ -1,0 +1,332 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "client/memory/watch.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "client/device/context.h"
+#include "client/memory/hooks.h"
+
+#define ROUND_POLL_NS 10000
+
+/*
+ * A forked child finds this zeroed: empty and unlocked. Changing the tree takes both locks, so a
+ * call that touches no region never waits behind one that waits for the engine. Nothing allocates
+ * under either, and signals are blocked meanwhile, since a handler may unmap memory too.
+ */
+static struct registry {
+	pthread_mutex_t change_lock;
+	pthread_mutex_t tree_lock;
+	struct interval *_Atomic root;
+} * _Atomic registry;
+
+struct update {
+	const struct watch_change *change;
+	bool done; /* the system call has been made */
+	SLIST_HEAD(, client_context) changed;
+};
+
+struct copy {
+	const struct client_context *context;
+	const struct abi_cqe *completion;
+};
+
+static void create_registry(void)
+{
+	void *page = mmap(NULL, sizeof(*registry), PROT_READ | PROT_WRITE,
+			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (page == MAP_FAILED)
+		return;
+	madvise(page, sizeof(*registry), MADV_WIPEONFORK);
+	registry = page;
+}
+
+static void lock(pthread_mutex_t *mutex, sigset_t *signals)
+{
+	sigset_t all;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_BLOCK, &all, signals);
+	pthread_mutex_lock(mutex);
+}
+
+static void unlock(pthread_mutex_t *mutex, const sigset_t *signals)
+{
+	pthread_mutex_unlock(mutex);
+	pthread_sigmask(SIG_SETMASK, signals, NULL);
+}
+
+static void renew_generation(struct watch *watch)
+{
+	struct abi_holes *holes = watch->holes->address;
+
+	holes->generation = ++watch->context->watch.generation;
+}
+
+static void set_listed(struct watch *watch, bool listed)
+{
+	struct watch_set *set = &watch->context->watch;
+	sigset_t signals;
+
+	lock(&registry->change_lock, &signals);
+	pthread_mutex_lock(&registry->tree_lock);
+	if (listed) {
+		if (watch->pageable)
+			renew_generation(watch);
+		registry->root = interval_insert(registry->root, &watch->range);
+		LIST_INSERT_HEAD(&set->watches, watch, link);
+	} else {
+		registry->root = interval_remove(registry->root, &watch->range);
+		LIST_REMOVE(watch, link);
+		set->with_holes -= watch_has_holes(watch);
+	}
+	pthread_mutex_unlock(&registry->tree_lock);
+	unlock(&registry->change_lock, &signals);
+}
+
+static void unmap_rounds(struct watch_set *set)
+{
+	for (unsigned int i = 0; i < LIMIT_WORKERS && set->rounds[i]; i++) {
+		munmap((void *)set->rounds[i], sizeof(struct abi_rounds));
+		set->rounds[i] = NULL;
+	}
+}
+
+static int map_rounds(struct client_context *context)
+{
+	struct abi_request request = {.op = ABI_MAP_ROUNDS};
+	struct abi_fds fds = {0};
+	struct abi_reply reply;
+	int error = client_call_fds(&context->connection, &request, NULL, &reply, &fds);
+
+	if (!error && fds.count != context->worker_count)
+		error = -EMFILE;
+	for (unsigned int i = 0; !error && i < fds.count; i++) {
+		const void *page = mmap(NULL, sizeof(struct abi_rounds), PROT_READ, MAP_SHARED,
+					fds.list[i], 0);
+
+		if (page == MAP_FAILED)
+			error = -errno;
+		else
+			context->watch.rounds[i] = page;
+	}
+	abi_fds_close(&fds);
+	context->watch.is_host = reply.is_host;
+	if (error)
+		unmap_rounds(&context->watch);
+	return error;
+}
+
+/* The hooks come last: finding them takes the loader's lock, which must not be under ours. */
+static int prepare(struct client_context *context)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	bool first;
+	int error;
+
+	pthread_once(&once, create_registry);
+	if (!registry)
+		return -ENOMEM;
+	pthread_mutex_lock(&context->lock);
+	first = !context->watch.rounds[0];
+	error = first ? map_rounds(context) : 0;
+	pthread_mutex_unlock(&context->lock);
+	memory_hooks_install();
+	if (first)
+		memory_hooks_install_in_ucx();
+	return error;
+}
+
+int watch_create(struct client_context *context, struct abi_region *region, bool shared,
+		 struct watch **result)
+{
+	const bool on_demand = region->access & IBV_ACCESS_ON_DEMAND;
+	struct watch *watch;
+	int error = prepare(context);
+
+	*result = NULL;
+	/* An engine in this process has no way to force a write, so the kernel's check will do. */
+	if (error || (on_demand && context->watch.is_host))
+		return error;
+	watch = malloc(sizeof(*watch));
+	if (!watch)
+		return -ENOMEM;
+	*watch = (struct watch){
+		.range = {.start = region->address, .end = region->address + region->length},
+		.context = context,
+		.shared = shared,
+		.pageable = region->pageable,
+		.on_demand = on_demand,
+	};
+	error = client_arena_take(&context->arena, abi_holes_size(region->length), &watch->holes);
+	if (error) {
+		free(watch);
+		return error;
+	}
+	region->holes = watch->holes->place;
+	set_listed(watch, true);
+	*result = watch;
+	return 0;
+}
+
+void watch_destroy(struct watch *watch)
+{
+	if (!watch)
+		return;
+	set_listed(watch, false);
+	client_arena_give(&watch->context->arena, watch->holes);
+	free(watch);
+}
+
+void watch_close(struct client_context *context)
+{
+	struct watch *next;
+
+	for (struct watch *watch = LIST_FIRST(&context->watch.watches); watch; watch = next) {
+		next = LIST_NEXT(watch, link);
+		watch_destroy(watch);
+	}
+	unmap_rounds(&context->watch);
+}
+
+bool watch_has_holes(const struct watch *watch)
+{
+	return abi_holes_exist(watch->holes->address);
+}
+
+bool watch_is_idle(void)
+{
+	return !registry || !registry->root;
+}
+
+/* A round or a copy of this very thread has been interrupted by a signal, and can't end first. */
+static void await_accesses(struct client_context *context)
+{
+	const struct watch_set *set = &context->watch;
+	struct pollfd hang_up = {.fd = context->connection.fd, .events = POLLRDHUP};
+
+	for (uint32_t i = 0; i < context->worker_count; i++) {
+		const struct abi_rounds *rounds = set->rounds[i];
+		const uint64_t seen = rounds->sequence;
+
+		if (seen % 2 == 0 || (set->is_host && rounds->thread == pthread_self()))
+			continue;
+		while (rounds->sequence == seen && !hang_up.revents)
+			ppoll(&hang_up, 1, &(struct timespec){.tv_nsec = ROUND_POLL_NS}, NULL);
+	}
+	for (unsigned int i = 0; i < WATCH_COPIERS; i++) {
+		while (set->copiers[i].thread && set->copiers[i].thread != pthread_self())
+			sched_yield();
+	}
+}
+
+static bool update_holes(struct watch *watch, const struct update *update)
+{
+	struct abi_hole hole = update->change->hole;
+	const bool had_holes = watch_has_holes(watch);
+
+	hole.start = MAX(hole.start, watch->range.start);
+	hole.end = MIN(hole.end, watch->range.end);
+	/* Another thread may have mapped and registered the addresses since they were unmapped. */
+	if (watch->on_demand || (update->done && hole.kind == ABI_HOLE_UNMAPPED) ||
+	    (update->change->spares_shared && watch->shared) ||
+	    !abi_holes_update(watch->holes->address, watch->range.end - watch->range.start, &hole,
+			      update->done))
+		return false;
+	watch->context->watch.with_holes += watch_has_holes(watch) - had_holes;
+	region_cache_evict(&watch->context->region_cache, watch->key);
+	return true;
+}
+
+static bool update_watch(struct interval *range, void *arg)
+{
+	struct watch *watch = (struct watch *)range;
+	struct watch_set *set = &watch->context->watch;
+	struct update *update = arg;
+	bool changed = update_holes(watch, update);
+
+	/* What the pager has found out no longer holds, and a round may be acting on it. */
+	if (watch->pageable && update->done) {
+		renew_generation(watch);
+		changed = true;
+	}
+	if (changed && !set->changed) {
+		set->changed = true;
+		SLIST_INSERT_HEAD(&update->changed, watch->context, watch.changed_link);
+	}
+	return false;
+}
+
+static bool is_any(struct interval *range __attribute__((unused)),
+		   void *arg __attribute__((unused)))
+{
+	return true;
+}
+
+static bool search(uint64_t start, uint64_t end, bool (*visit)(struct interval *, void *),
+		   void *arg)
+{
+	sigset_t signals;
+	bool found;
+
+	lock(&registry->tree_lock, &signals);
+	found = interval_search(registry->root, start, end, visit, arg);
+	unlock(&registry->tree_lock, &signals);
+	return found;
+}
+
+static void apply(const struct watch_change *change, bool done)
+{
+	const struct abi_hole *hole = &change->hole;
+	struct update update = {.change = change, .done = done};
+	const int saved_errno = errno;
+	struct client_context *context;
+	sigset_t signals;
+	int cancel_state;
+
+	if (hole->start >= hole->end || watch_is_idle() ||
+	    !search(hole->start, hole->end, is_any, NULL))
+		return;
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	lock(&registry->change_lock, &signals);
+	interval_search(registry->root, hole->start, hole->end, update_watch, &update);
+	SLIST_FOREACH(context, &update.changed, watch.changed_link) {
+		await_accesses(context);
+		context->watch.changed = false;
+	}
+	unlock(&registry->change_lock, &signals);
+	pthread_setcancelstate(cancel_state, NULL);
+	errno = saved_errno;
+}
+
+void watch_before(const struct watch_change *change)
+{
+	apply(change, false);
+}
+
+void watch_after(const struct watch_change *change)
+{
+	apply(change, true);
+}
+
+static bool forbids_copy(struct interval *range, void *arg)
+{
+	const struct watch *watch = (struct watch *)range;
+	const struct copy *copy = arg;
+	const struct abi_cqe *completion = copy->completion;
+
+	return watch->context == copy->context && watch->key == completion->deliver_key &&
+	       abi_holes_forbid(watch->holes->address, range->end - range->start,
+				completion->deliver_to, completion->byte_len, true);
+}
+
+bool watch_forbids_copy(struct client_context *context, const struct abi_cqe *completion)
+{
+	return search(completion->deliver_to, completion->deliver_to + completion->byte_len,
+		      forbids_copy, &(struct copy){context, completion});
+}

@@ -1,0 +1,94 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * What stands in for pinning. The range of every region in the process is watched, and a part that
+ * the program unmaps or protects first becomes a hole in the region (abi/holes.h).
+ */
+#pragma once
+
+#include <pthread.h>
+#include <sys/queue.h>
+
+#include "abi/control.h"
+#include "abi/holes.h"
+#include "client/memory/interval_tree.h"
+
+#define WATCH_COPIERS 32
+
+struct client_context;
+
+/* A thread that is copying small receives to their buffers. Each has its own cache line. */
+struct watch_copier {
+	_Atomic pthread_t thread;
+	char padding[CACHE_LINE - sizeof(pthread_t)];
+};
+
+struct watch {
+	struct interval range;
+	struct client_context *context;
+	struct client_block *holes;
+	_Atomic uint32_t key;
+	bool shared; /* all of it is in shared mappings */
+	bool pageable;
+	bool on_demand; /* it follows the mappings, and gets no holes */
+	LIST_ENTRY(watch) link;
+};
+
+/* A context's part. */
+struct watch_set {
+	const struct abi_rounds *rounds[LIMIT_WORKERS];
+	bool is_host; /* the engine runs in this process */
+	LIST_HEAD(, watch) watches;
+	_Atomic uint32_t with_holes;
+	uint32_t generation; /* the last that a region was given */
+	bool changed;
+	SLIST_ENTRY(client_context) changed_link;
+	struct watch_copier copiers[WATCH_COPIERS];
+};
+
+struct watch_change {
+	struct abi_hole hole;
+	bool spares_shared; /* a shared mapping gets the same pages back */
+};
+
+/* Watches a region that is about to be registered, and fills in `holes`. Returns a negative errno.
+ */
+int watch_create(struct client_context *context, struct abi_region *region, bool shared,
+		 struct watch **watch);
+
+/* The engine must be done with the region. `watch` may be NULL. */
+void watch_destroy(struct watch *watch);
+
+/* For a context that the engine has let go. */
+void watch_close(struct client_context *context);
+
+bool watch_has_holes(const struct watch *watch);
+
+/* True while no region is watched. */
+bool watch_is_idle(void);
+
+/*
+ * Before a system call makes the change, and after it has succeeded. Once the first returns, no
+ * access that the hole forbids is under way. Both can be called inside malloc(), and keep errno.
+ */
+void watch_before(const struct watch_change *change);
+void watch_after(const struct watch_change *change);
+
+/* Holds back watch_before() until watch_end_copy(). `hint` spreads threads over the slots. */
+static inline struct watch_copier *watch_begin_copy(struct watch_set *set, uint32_t hint)
+{
+	for (const pthread_t self = pthread_self();; hint++) {
+		struct watch_copier *copier = &set->copiers[hint % WATCH_COPIERS];
+		pthread_t nobody = 0;
+
+		if (atomic_compare_exchange_strong(&copier->thread, &nobody, self))
+			return copier;
+	}
+}
+
+static inline void watch_end_copy(struct watch_copier *copier)
+{
+	atomic_store_explicit(&copier->thread, 0, memory_order_release);
+}
+
+/* Between those two: true if a hole is in the way of the small receive in this completion. */
+bool watch_forbids_copy(struct client_context *context, const struct abi_cqe *completion);

@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "client/queue/work_queue.h"
+
+#include <stdlib.h>
+
+int client_work_queue_init(struct client_work_queue *queue, struct client_context *context,
+			   uint32_t depth, uint32_t max_sge, uint32_t stride)
+{
+	int error;
+
+	if (depth > LIMIT_WR || max_sge > LIMIT_SGE)
+		return -EINVAL;
+	error = client_arena_take(&context->arena, abi_work_queue_size(depth, stride),
+				  &queue->block);
+	if (error)
+		return error;
+	queue->shared = queue->block->address;
+	queue->depth = abi_slot_count(depth);
+	queue->stride = stride;
+	queue->max_sge = max_sge;
+	return 0;
+}
+
+int client_work_queue_init_recv(struct client_work_queue *queue, struct client_context *context,
+				uint32_t depth, uint32_t max_sge)
+{
+	const int error =
+		client_work_queue_init(queue, context, depth, max_sge, abi_recv_stride(max_sge));
+
+	if (error)
+		return error;
+	queue->tickets.count = 2 * queue->depth;
+	queue->tickets.table = calloc(queue->tickets.count, sizeof(struct ticket));
+	return queue->tickets.table ? 0 : -ENOMEM;
+}
+
+void client_work_queue_fini(struct client_work_queue *queue, struct client_context *context)
+{
+	client_arena_give(&context->arena, queue->block);
+	free(queue->tickets.table);
+}
+
+/* With the engine gone no slot is ever freed, and a request lives on in its ticket alone. */
+static int add_recv(struct client_work_queue *queue, const struct ibv_recv_wr *wr, bool gone)
+{
+	struct abi_recv_wqe *entry;
+	struct ibv_sge *sges;
+	uint32_t ticket;
+
+	if (!queue->accepting || (uint32_t)wr->num_sge > queue->max_sge)
+		return -EINVAL;
+	if (!gone && client_work_queue_full(queue, &queue->shared->consumed))
+		return -ENOMEM;
+	if (!tickets_find_free(&queue->tickets, &ticket) && gone)
+		return -ENOMEM;
+	ticket_issue(&queue->tickets, ticket, wr->wr_id);
+	entry = client_work_queue_slot(queue, queue->produced++);
+	*entry = (struct abi_recv_wqe){wr->wr_id, (uint32_t)wr->num_sge, ticket};
+	sges = (struct ibv_sge *)(entry + 1);
+	for (int i = 0; i < wr->num_sge; i++)
+		sges[i] = wr->sg_list[i];
+	return 0;
+}
+
+int client_work_queue_post_recv(struct client_work_queue *queue, struct client_context *context,
+				struct ibv_recv_wr *wr, struct ibv_recv_wr **bad, bool *ring)
+{
+	int error = -CLIENT_GONE;
+
+	*ring = false;
+	if (!client_is_inherited(context)) {
+		client_lock(&queue->lock);
+		for (error = 0; wr; wr = wr->next) {
+			error = add_recv(queue, wr, client_is_gone(context));
+			if (error)
+				break;
+		}
+		*ring = client_work_queue_commit(queue);
+	}
+	if (error && bad)
+		*bad = wr;
+	return error;
+}
