@@ -72,7 +72,7 @@ _Static_assert(sizeof(struct abi_send_wqe) == CACHE_LINE, "a send request fills 
 struct abi_recv_wqe {
 	uint64_t wr_id;
 	uint32_t num_sge;
-	uint32_t ticket; /* comes back in the completion */
+	uint32_t tag; /* comes back in the completion */
 };
 
 /*
@@ -147,7 +147,7 @@ struct abi_cqe {
 	uint32_t sl : 8;
 	union {
 		uint32_t send_index; /* of a send request: the index after its slot */
-		uint32_t ticket;     /* of a receive request */
+		uint32_t tag;	     /* of a receive request */
 	};
 	uint16_t vlan_tci;
 	uint8_t status;	      /* enum ibv_wc_status */

@@ -301,7 +301,7 @@ int uroce_connect(struct uroce *uroce, const char *host, uint16_t port,
 	error = host && are_valid(options) ? look_up(host, port, &resolve.resolve.dst) : -EINVAL;
 	if (error)
 		return error;
-	conn = conn_new(uroce, NATIVE_DIALLING);
+	conn = conn_new(uroce, NATIVE_CONNECTING);
 	if (!conn)
 		return -ENOMEM;
 	conn->peer = resolve.resolve.dst;
@@ -377,7 +377,7 @@ static int on_event(struct uroce_conn *conn, const struct abi_cm_reply *reply)
 			native_conn_established(conn);
 		return 0;
 	case RDMA_CM_EVENT_REJECTED:
-		return conn->state == NATIVE_DIALLING ? -ECONNREFUSED : -ECONNRESET;
+		return conn->state == NATIVE_CONNECTING ? -ECONNREFUSED : -ECONNRESET;
 	case RDMA_CM_EVENT_DISCONNECTED:
 		return -ECONNRESET;
 	default:

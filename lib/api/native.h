@@ -17,9 +17,9 @@
 	native_is_zero((object)->reserved, sizeof((object)->reserved))
 
 enum native_state {
-	NATIVE_CALLING,	 /* awaits the program's answer, and has no QP yet */
-	NATIVE_DIALLING, /* awaits the route, then the peer's answer */
-	NATIVE_ACCEPTED, /* awaits the peer's confirmation, or its first message */
+	NATIVE_CALLING,	   /* awaits the program's answer, and has no QP yet */
+	NATIVE_CONNECTING, /* awaits the route, then the peer's answer */
+	NATIVE_ACCEPTED,   /* awaits the peer's confirmation, or its first message */
 	NATIVE_CONNECTED,
 	NATIVE_DRAINING, /* awaits the completion of the marker, the last request of its QP */
 	NATIVE_CLOSED,

@@ -6,9 +6,9 @@
 #include "client/cq_ring.h"
 #include "client/qp.h"
 
-static struct client_arena *arena_of(struct client_cq *cq)
+static struct shm_pool *pool_of(struct client_cq *cq)
 {
-	return &client_context_of(cq->verbs.context)->arena;
+	return &client_context_of(cq->verbs.context)->pool;
 }
 
 static int ring_create(struct client_cq *cq, uint32_t depth, struct client_cq_ring **result)
@@ -21,7 +21,7 @@ static int ring_create(struct client_cq *cq, uint32_t depth, struct client_cq_ri
 	ring = calloc(1, sizeof(*ring));
 	if (!ring)
 		return -ENOMEM;
-	error = client_arena_take(arena_of(cq), abi_cq_ring_size(depth), &ring->block);
+	error = shm_pool_get(pool_of(cq), abi_cq_ring_size(depth), &ring->block);
 	if (error) {
 		free(ring);
 		return error;
@@ -34,7 +34,7 @@ static int ring_create(struct client_cq *cq, uint32_t depth, struct client_cq_ri
 
 static void ring_free(struct client_cq *cq, struct client_cq_ring *ring)
 {
-	client_arena_give(arena_of(cq), ring->block);
+	shm_pool_put(pool_of(cq), ring->block);
 	free(ring);
 }
 
@@ -240,7 +240,7 @@ static void purge_one(struct abi_cqe *completion, uint64_t cookie)
 {
 	if (completion->cookie != cookie)
 		return;
-	cq_ring_close_ticket(completion);
+	cq_ring_complete_recv(completion);
 	completion->cookie = COOKIE_PURGED;
 	completion->deliver_to = 0;
 }
@@ -255,7 +255,7 @@ void client_cq_purge(struct client_cq *cq, uint64_t cookie)
 }
 
 /* A worker may have died between taking a slot and stamping it, ahead of another's completions. */
-static void salvage_ring(const struct client_cq *cq, struct client_cq_ring *ring)
+static void recover_ring(const struct client_cq *cq, struct client_cq_ring *ring)
 {
 	const uint32_t end = ring_end(cq, ring);
 
@@ -263,17 +263,17 @@ static void salvage_ring(const struct client_cq *cq, struct client_cq_ring *ring
 		struct abi_cqe *slot = cq_ring_slot(ring, index);
 
 		if (cq_ring_ready(ring, index))
-			cq_ring_close_ticket(slot);
+			cq_ring_complete_recv(slot);
 		else
 			*slot = (struct abi_cqe){.cookie = COOKIE_PURGED, .stamp = index + 1};
 	}
 }
 
-void client_cq_salvage(struct client_cq *cq)
+void client_cq_recover(struct client_cq *cq)
 {
 	client_lock(&cq->lock);
 	for (struct client_cq_ring *ring = cq->oldest; ring; ring = ring->newer)
-		salvage_ring(cq, ring);
+		recover_ring(cq, ring);
 	/* It may also have died between disarming the CQ and sending the event. */
 	cq->newest->shared->armed = ABI_ARM_ANY;
 	client_unlock(&cq->lock);

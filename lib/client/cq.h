@@ -10,7 +10,7 @@ struct client_cq_ring {
 	struct abi_cq_ring *shared;
 	uint32_t mask;
 	uint32_t consumed;
-	struct client_block *block;
+	struct shm_block *block;
 	struct client_cq_ring *newer;
 };
 
@@ -88,7 +88,7 @@ int client_cq_arm(struct client_cq *cq, bool solicited_only);
 void client_cq_purge(struct client_cq *cq, uint64_t cookie);
 
 /* Once the engine has gone: makes every completion that it finished count, and no other. */
-void client_cq_salvage(struct client_cq *cq);
+void client_cq_recover(struct client_cq *cq);
 
 /* Copies out every small receive that waits in a CQ of the context; the completions stay. */
 void client_deliver_pending(struct client_context *context);

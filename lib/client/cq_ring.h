@@ -43,10 +43,10 @@ static inline struct client_qp *cq_ring_owner(const struct abi_cqe *completion)
 	return (struct client_qp *)(uintptr_t)completion->cookie;
 }
 
-static inline void cq_ring_close_ticket(const struct abi_cqe *completion)
+static inline void cq_ring_complete_recv(const struct abi_cqe *completion)
 {
 	if ((completion->opcode & IBV_WC_RECV) && completion->cookie != COOKIE_PURGED)
-		ticket_close(cq_ring_owner(completion)->tickets, completion->ticket);
+		outstanding_remove(cq_ring_owner(completion)->outstanding, completion->tag);
 }
 
 /* Frees the oldest ring. */

@@ -10,7 +10,7 @@ void client_flush_begin(struct client_context *context)
 	pthread_mutex_lock(&context->lock);
 	if (!context->flushing) {
 		LIST_FOREACH(cq, &context->cqs, link)
-			client_cq_salvage(cq);
+			client_cq_recover(cq);
 	}
 	context->flushing = true;
 	pthread_mutex_unlock(&context->lock);
@@ -83,7 +83,7 @@ int client_flush_take(struct client_cq *cq, int count, struct ibv_wc *wc,
 		}
 	}
 	LIST_FOREACH(qp, &cq->receivers, receiver_link) {
-		for (; taken < count && tickets_flush_one(qp->tickets, &wr_id); taken++) {
+		for (; taken < count && outstanding_flush_one(qp->outstanding, &wr_id); taken++) {
 			wc[taken] = flushed(qp, wr_id, IBV_WC_RECV);
 			if (extra)
 				extra[taken] = (struct client_wc_extra){.qp = qp};
@@ -106,7 +106,7 @@ static bool has_something_to_poll(const struct client_cq *cq)
 			return true;
 	}
 	LIST_FOREACH(qp, &cq->receivers, receiver_link) {
-		if (tickets_any_open(qp->tickets))
+		if (outstanding_any(qp->outstanding))
 			return true;
 	}
 	return false;

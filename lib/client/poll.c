@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "client/cq_ring.h"
-#include "client/queue/doorbell.h"
 #include "client/flush.h"
+#include "client/queue/doorbell.h"
 
 /*
  * A yield gives the core only to threads of the program's own scheduling group, which a daemon
@@ -47,14 +47,14 @@ static void note_backlog(const struct client_qp *qp, const struct abi_cqe *compl
 	atomic_store_explicit(&cq->backlog, left * completion->byte_len, memory_order_relaxed);
 }
 
-/* Gives the program back what the completion frees: a receive's ticket, or send slots. */
+/* Gives the program back what the completion frees: a receive's tag, or send slots. */
 static void hand_back(struct client_cq_ring *ring, uint32_t index, const struct abi_cqe *completion)
 {
 	struct client_qp *qp = cq_ring_owner(completion);
 	const uint32_t send_index = completion->send_index;
 
 	if (completion->opcode & IBV_WC_RECV) {
-		cq_ring_close_ticket(completion);
+		cq_ring_complete_recv(completion);
 		return;
 	}
 	note_backlog(qp, completion);

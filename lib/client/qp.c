@@ -125,7 +125,8 @@ static struct client_qp *qp_new(struct client_pd *pd, const struct ibv_qp_init_a
 		.qp_type = attr->qp_type,
 		.mutex = PTHREAD_MUTEX_INITIALIZER,
 	};
-	qp->tickets = attr->srq ? &client_srq_of(attr->srq)->queue.tickets : &qp->recv.tickets;
+	qp->outstanding =
+		attr->srq ? &client_srq_of(attr->srq)->queue.outstanding : &qp->recv.outstanding;
 	qp->opcodes = client_qp_opcodes(attr->qp_type);
 	qp->pd_handle = pd->verbs.handle;
 	qp->signal_all = attr->sq_sig_all;
@@ -232,7 +233,7 @@ static int reset(struct client_qp *qp, const struct ibv_qp_attr *attr, uint32_t 
 	if (!error) {
 		purge_completions(qp);
 		qp->send_retired = qp->send.produced;
-		tickets_close_all(&qp->recv.tickets);
+		outstanding_clear(&qp->recv.outstanding);
 		qp->fenced = false;
 	}
 	client_unlock(&qp->recv.lock);

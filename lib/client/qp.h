@@ -2,9 +2,9 @@
 /* Queue pairs. "client/send.h" posts to the send queue. */
 #pragma once
 
-#include "client/queue/doorbell.h"
 #include "client/device/event_source.h"
 #include "client/pd.h"
+#include "client/queue/doorbell.h"
 #include "client/queue/work_queue.h"
 
 struct client_qp {
@@ -25,7 +25,7 @@ struct client_qp {
 
 	_Atomic uint32_t send_retired; /* written by whoever polls the send CQ */
 	struct client_work_queue recv;
-	struct tickets *tickets; /* that queue's, or its SRQ's */
+	struct outstanding *outstanding; /* that queue's, or its SRQ's */
 	bool signal_all;
 	struct client_event_source source;
 	LIST_ENTRY(client_qp) link; /* among its send CQ's senders */

@@ -4,8 +4,8 @@
 #include <search.h>
 #include <stdlib.h>
 
-#include "client/memory/backing.h"
 #include "client/cq.h"
+#include "client/memory/backing.h"
 #include "client/memory/pager.h"
 #include "client/memory/populate.h"
 
@@ -65,8 +65,7 @@ static void describe(struct client_context *context, const struct client_mr_attr
 		.address = (uintptr_t)attr->address,
 		.length = attr->length,
 		.iova = attr->access & IBV_ACCESS_ZERO_BASED ? 0 : attr->iova,
-		.mapped = client_arena_locate(&context->arena, (uintptr_t)attr->address,
-					      attr->length),
+		.mapped = shm_pool_locate(&context->pool, (uintptr_t)attr->address, attr->length),
 	};
 }
 

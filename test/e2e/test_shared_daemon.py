@@ -92,10 +92,10 @@ def test_killed_programs_count_as_ended(start):
 
 def test_a_dead_daemon_is_reported_and_replaced(start):
     first = start()
-    keeper = parent_of(first.daemon)
+    supervisor = parent_of(first.daemon)
     os.kill(first.daemon, signal.SIGKILL)
     first.wrapper.wait_for_output("the daemon died: Killed")
-    wait_until(lambda: not is_alive(keeper), "the keeper to end")
+    wait_until(lambda: not is_alive(supervisor), "the supervisor to end")
     second = start()
     assert second.daemon != first.daemon
     second.end()

@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "tests.h"
 #include "cli/cli.h"
+#include "tests.h"
 
 #define SIZE_MAX_BYTES (1U << 30)
 #define SECONDS_MIN 0.001
@@ -37,8 +37,8 @@ static const char usage[] =
 	"  uroce bench 192.0.2.1        # on another host\n"
 	"  uroce bench 192.0.2.1 --test bandwidth --size 1M --seconds 5 --json\n";
 
-#define DRIVER_OPTIONS "tozsHj"
-#define WAITER_OPTIONS "ZS"
+#define CLIENT_OPTIONS "tozsHj"
+#define SERVER_OPTIONS "ZS"
 
 static const struct option known[] = {
 	{"test", required_argument, NULL, 't'},
@@ -145,7 +145,7 @@ static int open_and_run(const struct bench_options *options)
 		return cli_fail(EXIT_FAILURE, "there is no such device: `uroce status` lists them");
 	if (error)
 		return cli_call_failed(socket.sun_path, error, &(struct abi_reply){0});
-	status = options->peer ? bench_drive(&end) : bench_wait(&end);
+	status = options->peer ? bench_run_client(&end) : bench_run_server(&end);
 	uroce_close(end.uroce);
 	if (end.on_heap)
 		free(end.memory);
@@ -156,7 +156,7 @@ int bench_main(int argc, char **argv)
 {
 	struct bench_options options = {
 		.port = 7470, .timeout = 5, .seconds = 1, .max_size = 64 << 20, .max_seconds = 600};
-	const char *drivers = NULL, *waiters = NULL;
+	const char *client_option = NULL, *server_option = NULL;
 	int option, index;
 
 	while ((option = getopt_long(argc, argv, ":h", known, &index)) != -1) {
@@ -168,16 +168,16 @@ int bench_main(int argc, char **argv)
 			return cli_bad_option(option, argv);
 		if (!set_option(&options, &known[index]))
 			return EXIT_USAGE;
-		drivers = strchr(DRIVER_OPTIONS, option) ? known[index].name : drivers;
-		waiters = strchr(WAITER_OPTIONS, option) ? known[index].name : waiters;
+		client_option = strchr(CLIENT_OPTIONS, option) ? known[index].name : client_option;
+		server_option = strchr(SERVER_OPTIONS, option) ? known[index].name : server_option;
 	}
 	options.peer = argv[optind];
 	if (argc - optind > 1)
 		return cli_fail(EXIT_USAGE, "unexpected argument '%s': see `uroce bench --help`",
 				argv[optind + 1]);
-	if (options.peer ? waiters : drivers)
+	if (options.peer ? server_option : client_option)
 		return cli_fail(EXIT_USAGE, "--%s is for the end %s an ADDRESS",
-				options.peer ? waiters : drivers,
+				options.peer ? server_option : client_option,
 				options.peer ? "without" : "with");
 	if (!selects_a_test(&options))
 		return cli_fail(EXIT_USAGE, "there is no such test: see `uroce bench --help`");

@@ -7,17 +7,17 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "tests.h"
 #include "cli/cli.h"
+#include "tests.h"
 
-#define REDIAL_US 100000
+#define RETRY_US 100000
 
 struct run {
 	struct bench_end *end;
 	const struct bench_options *options;
 	uint32_t size;	  /* of the largest message */
 	uint32_t seconds; /* of all the tests, rounded up */
-	struct bench_answer answer;
+	struct bench_reply reply;
 	json_t *report;
 	double phase_start;
 };
@@ -63,11 +63,11 @@ static int register_memory(struct run *run)
 	return EXIT_SUCCESS;
 }
 
-static int dial(struct run *run)
+static int try_connect(struct run *run)
 {
 	const struct bench_options *options = run->options;
-	const struct bench_call call = {htobe64(BENCH_MAGIC), htobe32(run->size),
-					htobe32(run->seconds), htobe64(options->use_heap)};
+	const struct bench_request call = {htobe64(BENCH_MAGIC), htobe32(run->size),
+					   htobe32(run->seconds), htobe64(options->use_heap)};
 	const struct uroce_conn_options terms = {
 		.greeting = &call,
 		.greeting_size = sizeof(call),
@@ -82,7 +82,7 @@ static int dial(struct run *run)
 	return error ? error : bench_await(run->end, UROCE_CONNECTED, options->timeout);
 }
 
-static int dial_failed(const struct bench_options *options, int error)
+static int connect_failed(const struct bench_options *options, int error)
 {
 	const char *peer = options->peer;
 
@@ -107,31 +107,31 @@ static int dial_failed(const struct bench_options *options, int error)
 	}
 }
 
-static int connect_to_waiter(struct run *run)
+static int connect_to_server(struct run *run)
 {
 	const struct bench_options *options = run->options;
 	const double deadline = cli_now() + options->wait;
 	int error;
 
-	while ((error = dial(run)) == -ECONNREFUSED && cli_now() < deadline)
-		usleep(REDIAL_US);
+	while ((error = try_connect(run)) == -ECONNREFUSED && cli_now() < deadline)
+		usleep(RETRY_US);
 	if (error)
-		return dial_failed(options, error);
+		return connect_failed(options, error);
 	end_phase(run, "connection_ms");
 
-	memcpy(&run->answer, uroce_greeting(run->end->conn), sizeof(run->answer));
-	if (be64toh(run->answer.magic) != BENCH_MAGIC)
+	memcpy(&run->reply, uroce_greeting(run->end->conn), sizeof(run->reply));
+	if (be64toh(run->reply.magic) != BENCH_MAGIC)
 		return cli_fail(EXIT_FAILURE,
 				"what listens on port %" PRIu64
 				" of %s is no `uroce bench` of this version",
 				options->port, options->peer);
-	if (!run->answer.address)
+	if (!run->reply.address)
 		return cli_fail(
 			EXIT_FAILURE,
 			"this run needs %u bytes and %u s, but %s allows %u bytes and %u s: "
 			"raise --max-size or --max-seconds there",
-			run->size, run->seconds, options->peer, be32toh(run->answer.max_size),
-			be32toh(run->answer.max_seconds));
+			run->size, run->seconds, options->peer, be32toh(run->reply.max_size),
+			be32toh(run->reply.max_seconds));
 	return EXIT_SUCCESS;
 }
 
@@ -143,8 +143,8 @@ static int run_tests(struct run *run)
 			.test = test,
 			.end = run->end,
 			.size = bench_test_size(test, run->options),
-			.remote_address = be64toh(run->answer.address),
-			.remote_key = (uint32_t)be64toh(run->answer.key),
+			.remote_address = be64toh(run->reply.address),
+			.remote_key = (uint32_t)be64toh(run->reply.key),
 		};
 		int error;
 
@@ -165,10 +165,10 @@ static int run_tests(struct run *run)
 static int tear_down(struct run *run)
 {
 	/* A WRITE, so that its event can't be taken for that of an earlier SEND. */
-	static const struct uroce_request farewell = {.type = UROCE_WRITE,
-						      .flags = UROCE_IMMEDIATE};
+	static const struct uroce_request last_write = {.type = UROCE_WRITE,
+							.flags = UROCE_IMMEDIATE};
 	struct bench_end *end = run->end;
-	int error = bench_post(end, &farewell);
+	int error = bench_post(end, &last_write);
 
 	if (!error)
 		error = bench_await(end, UROCE_WRITE, run->options->timeout);
@@ -196,10 +196,10 @@ static int print_report(struct run *run)
 	return EXIT_SUCCESS;
 }
 
-int bench_drive(struct bench_end *end)
+int bench_run_client(struct bench_end *end)
 {
 	static int (*const steps[])(struct run * run) = {
-		register_memory, connect_to_waiter, run_tests, tear_down, print_report,
+		register_memory, connect_to_server, run_tests, tear_down, print_report,
 	};
 	struct run run = {
 		.end = end,

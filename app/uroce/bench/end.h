@@ -2,9 +2,9 @@
 /*
  * What the two ends of `uroce bench` share.
  *
- * A run is one connection. The driver's greeting asks for a buffer and some time, and the waiter's
- * tells its limits and where the buffer is. The driver then WRITEs and READs the buffer as it
- * likes, and the waiter echoes each SEND, until one with an immediate says that all went well.
+ * A run is one connection. The client's greeting asks for a buffer and some time, and the server's
+ * tells its limits and where the buffer is. The client then WRITEs and READs the buffer as it
+ * likes, and the server echoes each SEND, until one with an immediate says that all went well.
  */
 #pragma once
 
@@ -17,14 +17,14 @@
 #define BENCH_MAGIC 0x7572626e63680001ULL /* "urbnch", and the version of this protocol */
 
 /* The greetings, in network byte order. */
-struct bench_call {
+struct bench_request {
 	uint64_t magic;
 	uint32_t size;
 	uint32_t seconds;
 	uint64_t use_heap;
 };
 
-struct bench_answer {
+struct bench_reply {
 	uint64_t magic;
 	uint32_t max_size;
 	uint32_t max_seconds;
@@ -37,7 +37,7 @@ struct bench_options {
 	uint64_t port;
 	double wait, timeout; /* for the peer to come, and to answer */
 
-	/* The driver's. */
+	/* The client's. */
 	const char *peer;
 	const char *test, *operation; /* NULL for all */
 	uint32_t size;		      /* 0 for each test's own */
@@ -45,7 +45,7 @@ struct bench_options {
 	bool use_heap;
 	bool as_json;
 
-	/* The waiter's. */
+	/* The server's. */
 	uint32_t max_size;
 	uint64_t max_seconds;
 };
@@ -61,8 +61,8 @@ struct bench_end {
 };
 
 /* These return an exit status. */
-int bench_drive(struct bench_end *end);
-int bench_wait(struct bench_end *end);
+int bench_run_client(struct bench_end *end);
+int bench_run_server(struct bench_end *end);
 
 /* The rest return 0 or a negative errno. */
 int bench_take_memory(struct bench_end *end, size_t size, bool on_heap, unsigned int access);

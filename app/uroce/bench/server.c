@@ -1,37 +1,37 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* uroce bench: the end that waits for one driver, and serves it. */
+/* uroce bench: the end that waits for one client, and serves it. */
 #include <endian.h>
 #include <inttypes.h>
 #include <netdb.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "end.h"
 #include "cli/cli.h"
+#include "end.h"
 
 /* What a run may take beyond the time that it asked for, to verify and to drain its queue. */
 #define GRACE_SECONDS 30
 
-struct guest {
+struct peer {
 	char name[NI_MAXHOST];
 	uint32_t size;
 	uint32_t seconds;
 	bool finished;
 };
 
-static int expect_send(struct bench_end *end, const struct guest *guest)
+static int expect_send(struct bench_end *end, const struct peer *peer)
 {
 	const struct uroce_request receive = {.type = UROCE_RECEIVE,
 					      .buffer = end->memory,
 					      .region = end->region,
-					      .length = guest->size};
+					      .length = peer->size};
 
 	return bench_post(end, &receive);
 }
 
-static int answer(const struct bench_end *end, struct uroce_conn *conn)
+static int send_reply(const struct bench_end *end, struct uroce_conn *conn)
 {
-	const struct bench_answer answer = {
+	const struct bench_reply reply = {
 		.magic = htobe64(BENCH_MAGIC),
 		.max_size = htobe32(end->options->max_size),
 		.max_seconds = htobe32(end->options->max_seconds),
@@ -39,8 +39,8 @@ static int answer(const struct bench_end *end, struct uroce_conn *conn)
 		.key = htobe64(end->region ? uroce_key(end->region) : 0),
 	};
 	const struct uroce_conn_options options = {
-		.greeting = &answer,
-		.greeting_size = sizeof(answer),
+		.greeting = &reply,
+		.greeting_size = sizeof(reply),
 		.timeout_ms = (uint32_t)(end->options->timeout * 1e3),
 	};
 
@@ -48,37 +48,37 @@ static int answer(const struct bench_end *end, struct uroce_conn *conn)
 }
 
 /* Sets `end->conn` if the caller is let in. */
-static int consider(struct bench_end *end, struct uroce_conn *conn, struct guest *guest)
+static int consider(struct bench_end *end, struct uroce_conn *conn, struct peer *peer)
 {
-	struct bench_call call;
+	struct bench_request call;
 	int error;
 
 	memcpy(&call, uroce_greeting(conn), sizeof(call));
-	*guest = (struct guest){.size = be32toh(call.size), .seconds = be32toh(call.seconds)};
-	getnameinfo(uroce_peer_address(conn), sizeof(struct sockaddr_in6), guest->name,
-		    sizeof(guest->name), NULL, 0, NI_NUMERICHOST);
-	if (be64toh(call.magic) != BENCH_MAGIC || guest->size == 0) {
+	*peer = (struct peer){.size = be32toh(call.size), .seconds = be32toh(call.seconds)};
+	getnameinfo(uroce_peer_address(conn), sizeof(struct sockaddr_in6), peer->name,
+		    sizeof(peer->name), NULL, 0, NI_NUMERICHOST);
+	if (be64toh(call.magic) != BENCH_MAGIC || peer->size == 0) {
 		uroce_disconnect(conn);
 		return cli_fail(0, "refused %s, which is no `uroce bench` of this version",
-				guest->name);
+				peer->name);
 	}
-	if (guest->size > end->options->max_size || guest->seconds > end->options->max_seconds) {
-		cli_fail(0, "refused %s, which asks for %u bytes and %u s", guest->name,
-			 guest->size, guest->seconds);
+	if (peer->size > end->options->max_size || peer->seconds > end->options->max_seconds) {
+		cli_fail(0, "refused %s, which asks for %u bytes and %u s", peer->name, peer->size,
+			 peer->seconds);
 		/* A refusal carries no greeting, so it is told the limits and then hung up on. */
-		answer(end, conn);
+		send_reply(end, conn);
 		return 0;
 	}
-	error = bench_take_memory(end, guest->size, call.use_heap,
+	error = bench_take_memory(end, peer->size, call.use_heap,
 				  UROCE_REMOTE_READ | UROCE_REMOTE_WRITE);
 	if (error)
 		return error;
 	end->conn = conn;
-	error = answer(end, conn);
-	return error ? error : expect_send(end, guest);
+	error = send_reply(end, conn);
+	return error ? error : expect_send(end, peer);
 }
 
-static int admit(struct bench_end *end, struct guest *guest)
+static int admit(struct bench_end *end, struct peer *peer)
 {
 	const double deadline = cli_now() + end->options->wait;
 	struct uroce_event event;
@@ -87,14 +87,14 @@ static int admit(struct bench_end *end, struct guest *guest)
 	while (!error && !end->conn) {
 		error = bench_next_event(end, &event, deadline - cli_now());
 		if (!error && event.type == UROCE_CALLING)
-			error = consider(end, event.conn, guest);
+			error = consider(end, event.conn, peer);
 		else if (!error && event.type == UROCE_CONNECTED)
 			uroce_disconnect(event.conn);
 	}
 	return error;
 }
 
-static int on_event(struct bench_end *end, struct guest *guest, const struct uroce_event *event)
+static int on_event(struct bench_end *end, struct peer *peer, const struct uroce_event *event)
 {
 	int error;
 
@@ -105,43 +105,43 @@ static int on_event(struct bench_end *end, struct guest *guest, const struct uro
 	}
 	if (event->status || event->type != UROCE_RECEIVE)
 		return event->status;
-	guest->finished = event->flags & UROCE_IMMEDIATE;
-	if (guest->finished)
+	peer->finished = event->flags & UROCE_IMMEDIATE;
+	if (peer->finished)
 		return 0;
 	/* One buffer does for both, since the next SEND comes only once the echo has arrived. */
-	error = expect_send(end, guest);
+	error = expect_send(end, peer);
 	return error ? error : bench_send(end, event->length);
 }
 
-static int serve(struct bench_end *end, struct guest *guest)
+static int serve(struct bench_end *end, struct peer *peer)
 {
 	/* WRITEs and READs give this end no events. An empty WRITE shows whether the peer lives. */
 	static const struct uroce_request probe = {.type = UROCE_WRITE};
-	const double deadline = cli_now() + guest->seconds + GRACE_SECONDS;
+	const double deadline = cli_now() + peer->seconds + GRACE_SECONDS;
 	struct uroce_event event;
 	int error = 0;
 
 	while (!error) {
 		if (cli_now() > deadline)
 			return cli_fail(EXIT_FAILURE, "%s has overrun the %u s that it asked for",
-					guest->name, guest->seconds);
+					peer->name, peer->seconds);
 		error = bench_next_event(end, &event, end->options->timeout / 4);
 		if (error == -ETIME)
 			error = bench_post(end, &probe);
 		else if (!error)
-			error = on_event(end, guest, &event);
+			error = on_event(end, peer, &event);
 		/* The connection has not begun or has just ended, and an event will tell. */
 		if (error == -ENOTCONN)
 			error = 0;
 	}
-	return guest->finished ? EXIT_SUCCESS : bench_broke(guest->name, error);
+	return peer->finished ? EXIT_SUCCESS : bench_broke(peer->name, error);
 }
 
-int bench_wait(struct bench_end *end)
+int bench_run_server(struct bench_end *end)
 {
 	const struct bench_options *options = end->options;
 	struct uroce_listener *listener;
-	struct guest guest = {0};
+	struct peer peer = {0};
 	int error = uroce_listen(end->uroce, NULL, options->port, &listener);
 
 	if (error)
@@ -151,14 +151,14 @@ int bench_wait(struct bench_end *end)
 	printf("Waiting on port %" PRIu64 ". At the other end, run `uroce bench ADDRESS`.\n",
 	       options->port);
 	fflush(stdout);
-	error = admit(end, &guest);
+	error = admit(end, &peer);
 	uroce_unlisten(listener);
 	if (error == -ETIME)
 		return cli_fail(EXIT_FAILURE, "no peer came within %g s: --wait allows longer",
 				options->wait);
 	if (error)
-		return bench_broke(guest.name[0] ? guest.name : "the peer", error);
-	printf("Serving %s, which gets the results.\n", guest.name);
+		return bench_broke(peer.name[0] ? peer.name : "the peer", error);
+	printf("Serving %s, which gets the results.\n", peer.name);
 	fflush(stdout);
-	return serve(end, &guest);
+	return serve(end, &peer);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The measurements that the driver of `uroce bench` can make. */
+/* The measurements that the client of `uroce bench` can make. */
 #pragma once
 
 #include "end.h"

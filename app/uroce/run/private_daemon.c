@@ -9,36 +9,37 @@
 
 #include "cli/cli.h"
 
-static int keep(struct private_daemon *daemon, char *const *options, int lifeline)
+static int supervise(struct private_daemon *daemon, char *const *options, int lifeline)
 {
 	struct pollfd ends[] = {{.fd = lifeline, .events = POLLIN},
-				{.fd = keeper_begin(), .events = POLLIN}};
-	const pid_t pid = options ? keeper_start_daemon(&daemon->paths, options, STDERR_FILENO) : 0;
+				{.fd = supervisor_begin(), .events = POLLIN}};
+	const pid_t pid =
+		options ? supervisor_start_daemon(&daemon->paths, options, STDERR_FILENO) : 0;
 
 	if (pid < 0)
 		return EXIT_FAILURE;
 	TEMP_FAILURE_RETRY(poll(ends, COUNT_OF(ends), -1));
-	return pid ? keeper_end_daemon(pid) : EXIT_SUCCESS;
+	return pid ? supervisor_end_daemon(pid) : EXIT_SUCCESS;
 }
 
-static bool start_keeper(struct private_daemon *daemon, char *const *options)
+static bool start_supervisor(struct private_daemon *daemon, char *const *options)
 {
 	int lifeline[2];
 
 	if (pipe2(lifeline, O_CLOEXEC) < 0)
 		return false;
 	daemon->lifeline = lifeline[1];
-	daemon->keeper = fork();
-	if (daemon->keeper == 0) {
+	daemon->supervisor = fork();
+	if (daemon->supervisor == 0) {
 		int status;
 
 		close(daemon->lifeline);
-		status = keep(daemon, options, lifeline[0]);
-		keeper_remove_dir(&daemon->paths);
+		status = supervise(daemon, options, lifeline[0]);
+		supervisor_remove_dir(&daemon->paths);
 		_exit(status);
 	}
 	close(lifeline[0]);
-	return daemon->keeper > 0;
+	return daemon->supervisor > 0;
 }
 
 static const char *temporary_dir(void)
@@ -53,17 +54,17 @@ int private_daemon_start(struct private_daemon *daemon, const char *socket, char
 {
 	int status;
 
-	if (!keeper_choose_socket(&daemon->paths, socket, temporary_dir()))
+	if (!supervisor_choose_socket(&daemon->paths, socket, temporary_dir()))
 		return EXIT_FAILURE;
-	if (!start_keeper(daemon, options)) {
+	if (!start_supervisor(daemon, options)) {
 		cli_fail(EXIT_FAILURE, "cannot start a process: %s", strerror(errno));
-		keeper_remove_dir(&daemon->paths);
+		supervisor_remove_dir(&daemon->paths);
 		return EXIT_FAILURE;
 	}
-	while (options && !keeper_is_listening(&daemon->paths.socket)) {
-		if (waitpid(daemon->keeper, &status, WNOHANG) == daemon->keeper)
-			return keeper_failure(status);
-		poll(NULL, 0, KEEPER_READY_POLL_MS);
+	while (options && !supervisor_is_listening(&daemon->paths.socket)) {
+		if (waitpid(daemon->supervisor, &status, WNOHANG) == daemon->supervisor)
+			return supervisor_failure(status);
+		poll(NULL, 0, SUPERVISOR_READY_POLL_MS);
 	}
 	return 0;
 }
@@ -71,5 +72,5 @@ int private_daemon_start(struct private_daemon *daemon, const char *socket, char
 void private_daemon_stop(struct private_daemon *daemon)
 {
 	close(daemon->lifeline);
-	TEMP_FAILURE_RETRY(waitpid(daemon->keeper, NULL, 0));
+	TEMP_FAILURE_RETRY(waitpid(daemon->supervisor, NULL, 0));
 }

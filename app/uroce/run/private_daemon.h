@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A daemon that lasts as long as this process, which holds a pipe to its keeper. */
+/* A daemon that lasts as long as this process, which holds a pipe to its supervisor. */
 #pragma once
 
 #include "supervisor.h"
 
 struct private_daemon {
 	struct daemon_paths paths;
-	pid_t keeper;
+	pid_t supervisor;
 	int lifeline;
 };
 

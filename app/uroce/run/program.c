@@ -42,7 +42,7 @@ static int relay_signals(pid_t child, const sigset_t *signals)
 	return status;
 }
 
-int program_supervise(char *const *argv)
+int program_run_as_child(char *const *argv)
 {
 	const pid_t parent = getpid();
 	sigset_t signals, before;

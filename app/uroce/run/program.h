@@ -7,7 +7,7 @@ int program_execute(char *const *argv);
 
 /* Runs it as a child that gets our signals and dies if we do. Returns a status as wait() gives it.
  */
-int program_supervise(char *const *argv);
+int program_run_as_child(char *const *argv);
 
 /* Ends this process as the program ended. */
 _Noreturn void program_exit_alike(int wait_status);

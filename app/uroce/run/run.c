@@ -7,11 +7,11 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
-#include "uroce/dropins.h"
 #include "in_process.h"
 #include "private_daemon.h"
 #include "program.h"
 #include "shared_daemon.h"
+#include "uroce/dropins.h"
 
 static const char usage[] =
 	"Usage: uroce run [--socket PATH] [--in-process] [UROCED OPTIONS] -- PROGRAM [ARGUMENTS]\n\n"
@@ -82,9 +82,9 @@ static bool set_environment(const char *socket)
 }
 
 /* Returns a wait status. */
-static int supervise(const struct options *options, const struct sockaddr_un *socket)
+static int run_program(const struct options *options, const struct sockaddr_un *socket)
 {
-	return set_environment(socket->sun_path) ? program_supervise(options->program)
+	return set_environment(socket->sun_path) ? program_run_as_child(options->program)
 						 : W_EXITCODE(EXIT_FAILURE, 0);
 }
 
@@ -97,7 +97,7 @@ static int run_on_shared_daemon(const struct options *options)
 	status = shared_daemon_join(&daemon, options->socket, options->daemon);
 	if (status)
 		return status;
-	status = supervise(options, &daemon.socket);
+	status = run_program(options, &daemon.socket);
 	shared_daemon_leave(&daemon);
 	program_exit_alike(status);
 }
@@ -114,7 +114,7 @@ static int run_on_private_daemon(const struct options *options)
 		return status;
 	if (options->in_process)
 		status = in_process_enable(&daemon.paths, options->daemon);
-	status = status ? W_EXITCODE(status, 0) : supervise(options, &daemon.paths.socket);
+	status = status ? W_EXITCODE(status, 0) : run_program(options, &daemon.paths.socket);
 	private_daemon_stop(&daemon);
 	program_exit_alike(status);
 }

@@ -125,7 +125,7 @@ static int take_greeting(struct shared_daemon *daemon, const struct meeting *mee
 			EXIT_FAILURE,
 			"too many programs share the daemon on this address: start uroced yourself, and leave out its options here");
 	daemon->socket = greeting.paths.socket;
-	if (!keeper_is_listening(&daemon->socket))
+	if (!supervisor_is_listening(&daemon->socket))
 		return cli_fail(
 			EXIT_FAILURE,
 			"your other programs share a daemon on this address, but its socket %s is out of reach: give them all a --socket in a folder that they share",
@@ -145,36 +145,36 @@ static bool choose_socket(struct daemon_paths *paths, const char *socket)
 	if (error)
 		return cli_fail(false, "cannot use the folder %s (%s): choose a --socket", folder,
 				error == -EPERM ? "it is not yours alone" : strerror(-error));
-	return keeper_choose_socket(paths, socket, folder);
+	return supervisor_choose_socket(paths, socket, folder);
 }
 
 static int start(struct shared_daemon *daemon, const struct meeting *meeting, int listener)
 {
 	struct greeting greeting = {0};
 	int ends[2], status;
-	pid_t keeper = -1;
+	pid_t supervisor = -1;
 
 	memcpy(greeting.options, meeting->options, sizeof(greeting.options));
 	if (!choose_socket(&greeting.paths, meeting->socket))
 		return EXIT_FAILURE;
 	if (listen(listener, SOMAXCONN) == 0 &&
 	    socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0)
-		keeper = fork();
-	if (keeper < 0) {
+		supervisor = fork();
+	if (supervisor < 0) {
 		cli_fail(EXIT_FAILURE, "cannot start a process: %s", strerror(errno));
-		keeper_remove_dir(&greeting.paths);
+		supervisor_remove_dir(&greeting.paths);
 		return EXIT_FAILURE;
 	}
-	if (keeper == 0)
-		shared_keeper_run(listener, ends[1], &greeting, meeting->words);
+	if (supervisor == 0)
+		shared_supervisor_run(listener, ends[1], &greeting, meeting->words);
 	close(listener);
 	close(ends[1]);
 	daemon->lifeline = ends[0];
 	status = take_greeting(daemon, meeting);
 	if (status != TRY_AGAIN)
 		return status;
-	TEMP_FAILURE_RETRY(waitpid(keeper, &status, 0));
-	return keeper_failure(status);
+	TEMP_FAILURE_RETRY(waitpid(supervisor, &status, 0));
+	return supervisor_failure(status);
 }
 
 static int meet(struct shared_daemon *daemon, const struct meeting *meeting)
@@ -217,7 +217,7 @@ int shared_daemon_join(struct shared_daemon *daemon, const char *socket, char **
 				EXIT_FAILURE,
 				"no answer from the socket @%s: see who holds it with `ss -xap`",
 				meeting.name.sun_path + 1);
-		poll(NULL, 0, KEEPER_READY_POLL_MS);
+		poll(NULL, 0, SUPERVISOR_READY_POLL_MS);
 	}
 	return status;
 }

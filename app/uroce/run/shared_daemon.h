@@ -5,7 +5,7 @@
  *
  * They meet at an abstract socket that is named for the user, the interface and the address. Such a
  * name belongs to one network namespace, as the UDP port does, and goes when its holder dies.
- * Whoever binds it starts the keeper, and the others connect to that.
+ * Whoever binds it starts the supervisor, and the others connect to that.
  */
 #pragma once
 
@@ -14,7 +14,7 @@
 
 struct shared_daemon {
 	struct sockaddr_un socket;
-	int lifeline; /* the connection to the keeper */
+	int lifeline; /* the connection to the supervisor */
 };
 
 /* Whether uroced's `options`, which end in NULL, name a udp port. */

@@ -23,7 +23,7 @@ enum {
 	FIRST_PROGRAM
 };
 
-struct keeper {
+struct supervisor {
 	struct greeting *greeting;
 	unsigned int count;
 	unsigned int capacity;
@@ -63,34 +63,35 @@ static unsigned int make_room(void)
 	return (unsigned int)MIN((MAX(limit.rlim_cur, OWN_FDS) - OWN_FDS) / 2, PROGRAMS_MAX);
 }
 
-static void add_program(struct keeper *keeper, int fd)
+static void add_program(struct supervisor *supervisor, int fd)
 {
-	keeper->watched[FIRST_PROGRAM + keeper->count] = (struct pollfd){fd, .events = POLLIN};
-	keeper->stderrs[keeper->count++] = -1;
+	supervisor->watched[FIRST_PROGRAM + supervisor->count] =
+		(struct pollfd){fd, .events = POLLIN};
+	supervisor->stderrs[supervisor->count++] = -1;
 }
 
-static void accept_program(struct keeper *keeper)
+static void accept_program(struct supervisor *supervisor)
 {
-	const int fd = accept4(keeper->watched[LISTENER].fd, NULL, NULL, SOCK_CLOEXEC);
+	const int fd = accept4(supervisor->watched[LISTENER].fd, NULL, NULL, SOCK_CLOEXEC);
 	const bool is_ours = fd >= 0 && shared_peer_is_us(fd);
 
-	keeper->greeting->is_full = keeper->count >= keeper->capacity;
+	supervisor->greeting->is_full = supervisor->count >= supervisor->capacity;
 	if (is_ours)
-		abi_message_send(fd, keeper->greeting, sizeof(*keeper->greeting), NULL);
-	if (is_ours && !keeper->greeting->is_full)
-		add_program(keeper, fd);
+		abi_message_send(fd, supervisor->greeting, sizeof(*supervisor->greeting), NULL);
+	if (is_ours && !supervisor->greeting->is_full)
+		add_program(supervisor, fd);
 	else if (fd >= 0)
 		close(fd);
 }
 
 /* The log goes to the oldest program, so that it appears once and holds no ended program's pipe. */
-static void redirect_log(const struct keeper *keeper)
+static void redirect_log(const struct supervisor *supervisor)
 {
 	unsigned int i = 0;
 
-	while (i < keeper->count && keeper->stderrs[i] < 0)
+	while (i < supervisor->count && supervisor->stderrs[i] < 0)
 		i++;
-	dup2(i < keeper->count ? keeper->stderrs[i] : STDIN_FILENO, STDERR_FILENO);
+	dup2(i < supervisor->count ? supervisor->stderrs[i] : STDIN_FILENO, STDERR_FILENO);
 	dup2(STDERR_FILENO, STDOUT_FILENO);
 }
 
@@ -102,12 +103,13 @@ static bool forward_log(int log)
 	return len > 0 && write(STDERR_FILENO, text, (size_t)len) == len;
 }
 
-/* Returns false if the last program has left. That one stays connected until the keeper ends. */
-static bool hear_program(struct keeper *keeper, unsigned int index)
+/* Returns false if the last program has left. That one stays connected until the supervisor ends.
+ */
+static bool hear_program(struct supervisor *supervisor, unsigned int index)
 {
-	struct pollfd *program = &keeper->watched[FIRST_PROGRAM + index];
-	int *its_stderr = &keeper->stderrs[index];
-	const unsigned int later = keeper->count - index - 1;
+	struct pollfd *program = &supervisor->watched[FIRST_PROGRAM + index];
+	int *its_stderr = &supervisor->stderrs[index];
+	const unsigned int later = supervisor->count - index - 1;
 	struct abi_fds fds;
 	char reply;
 
@@ -115,7 +117,7 @@ static bool hear_program(struct keeper *keeper, unsigned int index)
 		if (fds.count && *its_stderr < 0)
 			*its_stderr = fds.list[--fds.count];
 		abi_fds_close(&fds);
-	} else if (keeper->count == 1) {
+	} else if (supervisor->count == 1) {
 		return false;
 	} else {
 		close(program->fd);
@@ -123,74 +125,74 @@ static bool hear_program(struct keeper *keeper, unsigned int index)
 			close(*its_stderr);
 		memmove(program, program + 1, later * sizeof(*program));
 		memmove(its_stderr, its_stderr + 1, later * sizeof(*its_stderr));
-		keeper->count--;
+		supervisor->count--;
 	}
-	redirect_log(keeper);
+	redirect_log(supervisor);
 	return true;
 }
 
 /* Returns false when it is time to end. */
-static bool serve(struct keeper *keeper, int timeout_ms)
+static bool serve(struct supervisor *supervisor, int timeout_ms)
 {
-	struct pollfd *watched = keeper->watched;
+	struct pollfd *watched = supervisor->watched;
 
-	if (TEMP_FAILURE_RETRY(poll(watched, FIRST_PROGRAM + keeper->count, timeout_ms)) < 0 ||
+	if (TEMP_FAILURE_RETRY(poll(watched, FIRST_PROGRAM + supervisor->count, timeout_ms)) < 0 ||
 	    watched[SIGNALS].revents)
 		return false;
 	if (watched[LOG].revents)
 		forward_log(watched[LOG].fd);
 	if (watched[LISTENER].revents)
-		accept_program(keeper);
-	for (unsigned int i = keeper->count; i-- > 0;)
-		if (watched[FIRST_PROGRAM + i].revents && !hear_program(keeper, i))
+		accept_program(supervisor);
+	for (unsigned int i = supervisor->count; i-- > 0;)
+		if (watched[FIRST_PROGRAM + i].revents && !hear_program(supervisor, i))
 			return false;
 	return true;
 }
 
-static void serve_to_the_end(struct keeper *keeper, int listener, int first)
+static void serve_to_the_end(struct supervisor *supervisor, int listener, int first)
 {
-	while (!keeper_is_listening(&keeper->greeting->paths.socket))
-		if (!serve(keeper, KEEPER_READY_POLL_MS))
+	while (!supervisor_is_listening(&supervisor->greeting->paths.socket))
+		if (!serve(supervisor, SUPERVISOR_READY_POLL_MS))
 			return;
-	abi_message_send(first, keeper->greeting, sizeof(*keeper->greeting), NULL);
-	keeper->watched[LISTENER].fd = listener;
-	while (serve(keeper, -1))
+	abi_message_send(first, supervisor->greeting, sizeof(*supervisor->greeting), NULL);
+	supervisor->watched[LISTENER].fd = listener;
+	while (serve(supervisor, -1))
 		;
 }
 
-static int keep(struct keeper *keeper, int listener, int first, char *const *options)
+static int supervise(struct supervisor *supervisor, int listener, int first, char *const *options)
 {
 	int log[2], status;
 	pid_t pid;
 
-	keeper->watched[SIGNALS] = (struct pollfd){keeper_begin(), .events = POLLIN};
+	supervisor->watched[SIGNALS] = (struct pollfd){supervisor_begin(), .events = POLLIN};
 	if (pipe2(log, O_CLOEXEC) < 0)
 		return cli_fail(EXIT_FAILURE, "cannot make a pipe: %s", strerror(errno));
-	pid = keeper_start_daemon(&keeper->greeting->paths, options, log[1]);
+	pid = supervisor_start_daemon(&supervisor->greeting->paths, options, log[1]);
 	if (pid < 0)
 		return EXIT_FAILURE;
 	signal(SIGPIPE, SIG_IGN);
 	fcntl(log[0], F_SETFL, O_NONBLOCK);
-	keeper->watched[LOG] = (struct pollfd){log[0], .events = POLLIN};
-	keeper->watched[LISTENER] = (struct pollfd){-1, .events = POLLIN};
-	add_program(keeper, first);
+	supervisor->watched[LOG] = (struct pollfd){log[0], .events = POLLIN};
+	supervisor->watched[LISTENER] = (struct pollfd){-1, .events = POLLIN};
+	add_program(supervisor, first);
 
-	serve_to_the_end(keeper, listener, first);
-	status = keeper_end_daemon(pid);
+	serve_to_the_end(supervisor, listener, first);
+	status = supervisor_end_daemon(pid);
 	while (forward_log(log[0]))
 		;
 	return status;
 }
 
-void shared_keeper_run(int listener, int first, struct greeting *greeting, char *const *options)
+void shared_supervisor_run(int listener, int first, struct greeting *greeting, char *const *options)
 {
-	static struct keeper keeper;
+	static struct supervisor supervisor;
 	int status;
 
 	drop_inheritance((unsigned int)MIN(listener, first), (unsigned int)MAX(listener, first));
-	keeper.greeting = greeting;
-	keeper.capacity = make_room();
-	status = keep(&keeper, listener, first, options);
-	keeper_remove_dir(&greeting->paths);
+	supervisor.greeting = greeting;
+	supervisor.capacity = make_room();
+	status = supervise(&supervisor, listener, first, options);
+	supervisor_remove_dir(&greeting->paths);
 	_exit(status);
 }

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The keeper of a shared daemon.
+ * The supervisor of a shared daemon.
  *
  * Once the daemon is ready, it greets each program that connects. The program replies with its
- * standard error, and stays connected while it runs. After the last one, the keeper accepts no
+ * standard error, and stays connected while it runs. After the last one, the supervisor accepts no
  * more, but holds its name until the daemon has ended. Those who came meanwhile are then cut off
  * with no greeting, and try again.
  */
@@ -14,7 +14,7 @@
 #define SHARED_OPTIONS_MAX 4096
 
 struct greeting {
-	bool is_full; /* and the keeper hangs up */
+	bool is_full; /* and the supervisor hangs up */
 	struct daemon_paths paths;
 	char options[SHARED_OPTIONS_MAX]; /* the daemon's, in a form that can be compared */
 };
@@ -23,5 +23,5 @@ struct greeting {
 bool shared_peer_is_us(int connection);
 
 /* Runs in a process of its own. `first` is connected to the program that started it. */
-_Noreturn void shared_keeper_run(int listener, int first, struct greeting *greeting,
-				 char *const *options);
+_Noreturn void shared_supervisor_run(int listener, int first, struct greeting *greeting,
+				     char *const *options);

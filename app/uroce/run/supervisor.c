@@ -11,8 +11,8 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
-#include "uroce/dropins.h"
 #include "secret_dir.h"
+#include "uroce/dropins.h"
 
 #define STOP_PATIENCE_S 10
 
@@ -28,18 +28,18 @@ static bool make_socket_dir(struct daemon_paths *paths, const char *parent)
 	snprintf(path, sizeof(path), "%s/" ABI_SOCKET_NAME, paths->is_secret ? secret : paths->dir);
 	if (cli_socket(path, &paths->socket))
 		return true;
-	keeper_remove_dir(paths);
+	supervisor_remove_dir(paths);
 	return false;
 }
 
-bool keeper_choose_socket(struct daemon_paths *paths, const char *socket, const char *parent)
+bool supervisor_choose_socket(struct daemon_paths *paths, const char *socket, const char *parent)
 {
 	*paths = (struct daemon_paths){0};
 	if (!socket)
 		return make_socket_dir(paths, parent);
 	if (!cli_socket(socket, &paths->socket))
 		return false;
-	if (!keeper_is_listening(&paths->socket))
+	if (!supervisor_is_listening(&paths->socket))
 		return true;
 	return cli_fail(
 		false,
@@ -47,13 +47,13 @@ bool keeper_choose_socket(struct daemon_paths *paths, const char *socket, const 
 		socket);
 }
 
-void keeper_remove_dir(const struct daemon_paths *paths)
+void supervisor_remove_dir(const struct daemon_paths *paths)
 {
 	if (paths->dir[0])
 		secret_dir_remove(AT_FDCWD, paths->dir);
 }
 
-bool keeper_is_listening(const struct sockaddr_un *socket)
+bool supervisor_is_listening(const struct sockaddr_un *socket)
 {
 	struct abi_request request = {.op = ABI_LIST_DEVICES};
 	struct abi_reply reply;
@@ -61,7 +61,7 @@ bool keeper_is_listening(const struct sockaddr_un *socket)
 	return cli_call(socket->sun_path, &request, &reply, NULL) == 0;
 }
 
-int keeper_begin(void)
+int supervisor_begin(void)
 {
 	const int null = open("/dev/null", O_RDONLY);
 	sigset_t signals;
@@ -117,7 +117,7 @@ static _Noreturn void execute_daemon(struct daemon_paths *paths, char *const *op
 	_exit(cli_fail(EXIT_FAILURE, "cannot start %s: %s", path, strerror(errno)));
 }
 
-pid_t keeper_start_daemon(struct daemon_paths *paths, char *const *options, int log)
+pid_t supervisor_start_daemon(struct daemon_paths *paths, char *const *options, int log)
 {
 	const pid_t pid = fork();
 
@@ -130,7 +130,7 @@ pid_t keeper_start_daemon(struct daemon_paths *paths, char *const *options, int 
 	execute_daemon(paths, options);
 }
 
-int keeper_end_daemon(pid_t pid)
+int supervisor_end_daemon(pid_t pid)
 {
 	const struct timespec patience = {.tv_sec = STOP_PATIENCE_S};
 	sigset_t child;
@@ -149,7 +149,7 @@ int keeper_end_daemon(pid_t pid)
 	return cli_fail(EXIT_FAILURE, "the daemon died: %s", strsignal(WTERMSIG(status)));
 }
 
-int keeper_failure(int wait_status)
+int supervisor_failure(int wait_status)
 {
 	return WIFEXITED(wait_status) && WEXITSTATUS(wait_status) ? WEXITSTATUS(wait_status)
 								  : EXIT_FAILURE;

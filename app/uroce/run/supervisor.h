@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A keeper is the process that stands between `uroce run` and a daemon that it starts. It watches
- * descriptors whose other ends the programs' wrappers hold, and when those close, however that
- * comes about, it stops the daemon and clears up. A parent-death signal would not do: executing a
- * uroced that has file capabilities cancels it.
+ * A supervisor is the process that stands between `uroce run` and a daemon that it starts. It
+ * watches descriptors whose other ends the programs' wrappers hold, and when those close, however
+ * that comes about, it stops the daemon and clears up. A parent-death signal would not do:
+ * executing a uroced that has file capabilities cancels it.
  *
- * These are the steps that the keepers of private and of shared daemons have in common.
+ * These are the steps that the supervisors of private and of shared daemons have in common.
  */
 #pragma once
 
@@ -14,7 +14,7 @@
 #include <sys/types.h>
 #include <sys/un.h>
 
-#define KEEPER_READY_POLL_MS 2
+#define SUPERVISOR_READY_POLL_MS 2
 
 struct daemon_paths {
 	struct sockaddr_un socket;
@@ -23,19 +23,20 @@ struct daemon_paths {
 };
 
 /* Takes `socket`, or if that is NULL one in a new folder under `parent`. Reports a failure. */
-bool keeper_choose_socket(struct daemon_paths *paths, const char *socket, const char *parent);
-void keeper_remove_dir(const struct daemon_paths *paths);
+bool supervisor_choose_socket(struct daemon_paths *paths, const char *socket, const char *parent);
+void supervisor_remove_dir(const struct daemon_paths *paths);
 
-bool keeper_is_listening(const struct sockaddr_un *socket);
+bool supervisor_is_listening(const struct sockaddr_un *socket);
 
 /* Leaves the terminal. Returns a descriptor that is readable on SIGTERM or the daemon's end. */
-int keeper_begin(void);
+int supervisor_begin(void);
 
 /* Starts uroced with `options`, which end in NULL, printing to `log`. Reports a failure. */
-pid_t keeper_start_daemon(struct daemon_paths *paths, char *const *options, int log);
+pid_t supervisor_start_daemon(struct daemon_paths *paths, char *const *options, int log);
 
 /* Returns the daemon's exit status. It may have ended already. */
-int keeper_end_daemon(pid_t pid);
+int supervisor_end_daemon(pid_t pid);
 
-/* The status to exit with, given the wait status of a keeper whose daemon never became ready. */
-int keeper_failure(int wait_status);
+/* The status to exit with, given the wait status of a supervisor whose daemon never became ready.
+ */
+int supervisor_failure(int wait_status);

@@ -135,7 +135,7 @@ int client_open(const char *socket, const char *device, struct client_context **
 		return error;
 	}
 	context->assist = client_find_assist(&context->connection);
-	client_arena_init(&context->arena, &context->connection);
+	shm_pool_init(&context->pool, &context->connection);
 	pthread_mutex_init(&context->lock, NULL);
 	pthread_cond_init(&context->acknowledged, NULL);
 	*result = context;
@@ -158,7 +158,7 @@ void client_close(struct client_context *context)
 	for (uint32_t i = 0; i < context->worker_count; i++)
 		close(context->workers[i].wake_fd);
 	munmap(context->doorbells, context->doorbells_size);
-	client_arena_fini(&context->arena);
+	shm_pool_fini(&context->pool);
 	tdestroy(context->event_sources, keep);
 	tdestroy(context->regions, keep);
 	free(context);

@@ -7,15 +7,15 @@
  * destroying succeeds, and posting and polling go on (client/flush.h). In a forked child all fail
  * but destroying, which does nothing.
  *
- * Locks are taken in this order: a QP's queues, the context, a CQ, the arena, the connection.
+ * Locks are taken in this order: a QP's queues, the context, a CQ, the pool, the connection.
  */
 #pragma once
 
 #include "abi/embed.h"
-#include "client/memory/shm_pool.h"
 #include "client/connection/connection.h"
 #include "client/device/event_pipe.h"
 #include "client/memory/region_cache.h"
+#include "client/memory/shm_pool.h"
 #include "client/memory/watch.h"
 
 /* A device has one port. */
@@ -41,7 +41,7 @@ struct client_context {
 	struct client_worker workers[LIMIT_WORKERS];
 	struct client_worker *_Atomic last_rung; /* until a poll has found nothing */
 	_Atomic uint32_t rings_since_poll;
-	struct client_arena arena;
+	struct shm_pool pool;
 	struct watch_set watch;
 
 	pthread_mutex_t lock; /* for all below */
@@ -91,10 +91,10 @@ static inline enum abi_assistance client_assist(const struct client_context *con
 /* Zeroed memory that the engine reaches without a copy once it is registered. */
 static inline int client_alloc(struct client_context *context, size_t size, void **address)
 {
-	return client_arena_alloc(&context->arena, size, address);
+	return shm_pool_alloc(&context->pool, size, address);
 }
 
 static inline int client_free(struct client_context *context, void *address)
 {
-	return client_arena_free(&context->arena, address);
+	return shm_pool_free(&context->pool, address);
 }

@@ -35,29 +35,29 @@ static bool is_large(size_t size)
 	return size >= 16 * (size_t)getpagesize();
 }
 
-void client_arena_init(struct client_arena *arena, struct client_connection *connection)
+void shm_pool_init(struct shm_pool *pool, struct client_connection *connection)
 {
-	*arena = (struct client_arena){
+	*pool = (struct shm_pool){
 		.connection = connection,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.next_segment_size = SEGMENT_FIRST,
 	};
 }
 
-void client_arena_fini(struct client_arena *arena)
+void shm_pool_fini(struct shm_pool *pool)
 {
-	struct client_segment *segment;
-	struct client_block *block;
+	struct shm_segment *segment;
+	struct shm_block *block;
 
-	tdestroy(arena->data_blocks, free);
-	for (unsigned int i = 0; i < ARENA_CLASSES; i++) {
-		while ((block = SLIST_FIRST(&arena->free_blocks[i]))) {
-			SLIST_REMOVE_HEAD(&arena->free_blocks[i], link);
+	tdestroy(pool->data_blocks, free);
+	for (unsigned int i = 0; i < SHM_POOL_CLASSES; i++) {
+		while ((block = SLIST_FIRST(&pool->free_blocks[i]))) {
+			SLIST_REMOVE_HEAD(&pool->free_blocks[i], link);
 			free(block);
 		}
 	}
-	while ((segment = SLIST_FIRST(&arena->segments))) {
-		SLIST_REMOVE_HEAD(&arena->segments, link);
+	while ((segment = SLIST_FIRST(&pool->segments))) {
+		SLIST_REMOVE_HEAD(&pool->segments, link);
 		munmap(segment->base, segment->size);
 		free(segment);
 	}
@@ -72,7 +72,7 @@ int client_map_shared(int fd, void **base, size_t *size)
 	return error;
 }
 
-static int share_segment(struct client_arena *arena, struct client_segment *segment, int fd)
+static int share_segment(struct shm_pool *pool, struct shm_segment *segment, int fd)
 {
 	struct abi_request request = {.op = ABI_ADD_SEGMENT};
 	const struct abi_fds fds = {.count = 1, .list = {fd}};
@@ -82,7 +82,7 @@ static int share_segment(struct client_arena *arena, struct client_segment *segm
 
 	if (error)
 		return error;
-	error = client_call_fds(arena->connection, &request, &fds, &reply, NULL);
+	error = client_call_fds(pool->connection, &request, &fds, &reply, NULL);
 	if (error) {
 		munmap(base, segment->size);
 		return error;
@@ -92,35 +92,34 @@ static int share_segment(struct client_arena *arena, struct client_segment *segm
 	return 0;
 }
 
-static int add_segment(struct client_arena *arena, size_t at_least)
+static int add_segment(struct shm_pool *pool, size_t at_least)
 {
-	const size_t size =
-		at_least > arena->next_segment_size ? at_least : arena->next_segment_size;
+	const size_t size = at_least > pool->next_segment_size ? at_least : pool->next_segment_size;
 	const int fd = abi_memory_create("uroce-segment", size);
-	struct client_segment *segment;
+	struct shm_segment *segment;
 	int error;
 
 	if (fd < 0)
 		return fd;
 	segment = calloc(1, sizeof(*segment));
-	error = segment ? share_segment(arena, segment, fd) : -ENOMEM;
+	error = segment ? share_segment(pool, segment, fd) : -ENOMEM;
 	close(fd);
 	if (error) {
 		free(segment);
 		return error;
 	}
-	SLIST_INSERT_HEAD(&arena->segments, segment, link);
-	if (arena->next_segment_size < SEGMENT_GROWTH_MAX)
-		arena->next_segment_size *= 2;
+	SLIST_INSERT_HEAD(&pool->segments, segment, link);
+	if (pool->next_segment_size < SEGMENT_GROWTH_MAX)
+		pool->next_segment_size *= 2;
 	return 0;
 }
 
-static bool cut_from_any_segment(struct client_arena *arena, struct client_block *block)
+static bool cut_from_any_segment(struct shm_pool *pool, struct shm_block *block)
 {
 	const size_t page = (size_t)getpagesize();
-	struct client_segment *segment;
+	struct shm_segment *segment;
 
-	SLIST_FOREACH(segment, &arena->segments, link) {
+	SLIST_FOREACH(segment, &pool->segments, link) {
 		const size_t offset =
 			align_up(segment->used, block->size % page ? CACHE_LINE : page);
 
@@ -134,20 +133,20 @@ static bool cut_from_any_segment(struct client_arena *arena, struct client_block
 	return false;
 }
 
-static int cut_block(struct client_arena *arena, size_t size, struct client_block **result)
+static int cut_block(struct shm_pool *pool, size_t size, struct shm_block **result)
 {
-	struct client_block *block = calloc(1, sizeof(*block));
+	struct shm_block *block = calloc(1, sizeof(*block));
 
 	if (!block)
 		return -ENOMEM;
 	block->size = size;
-	while (!cut_from_any_segment(arena, block)) {
-		const int error = add_segment(arena, size);
+	while (!cut_from_any_segment(pool, block)) {
+		const int error = add_segment(pool, size);
 
 		/* Near the daemon's limit, a smaller segment may still be had. */
-		if (error == -ENOMEM && arena->next_segment_size > size &&
-		    arena->next_segment_size > SEGMENT_MIN) {
-			arena->next_segment_size /= 2;
+		if (error == -ENOMEM && pool->next_segment_size > size &&
+		    pool->next_segment_size > SEGMENT_MIN) {
+			pool->next_segment_size /= 2;
 		} else if (error) {
 			free(block);
 			return error;
@@ -157,28 +156,28 @@ static int cut_block(struct client_arena *arena, size_t size, struct client_bloc
 	return 0;
 }
 
-int client_arena_take(struct client_arena *arena, size_t size, struct client_block **block)
+int shm_pool_get(struct shm_pool *pool, size_t size, struct shm_block **block)
 {
 	unsigned int class;
 	int error = 0;
 
-	if (arena->connection->inherited)
+	if (pool->connection->inherited)
 		return -CLIENT_GONE;
 	if (size > LIMIT_SEGMENT_BYTES)
 		return -ENOMEM;
 	class = class_of(size, &size);
 
-	pthread_mutex_lock(&arena->lock);
-	*block = SLIST_FIRST(&arena->free_blocks[class]);
+	pthread_mutex_lock(&pool->lock);
+	*block = SLIST_FIRST(&pool->free_blocks[class]);
 	if (*block)
-		SLIST_REMOVE_HEAD(&arena->free_blocks[class], link);
+		SLIST_REMOVE_HEAD(&pool->free_blocks[class], link);
 	else
-		error = cut_block(arena, size, block);
-	pthread_mutex_unlock(&arena->lock);
+		error = cut_block(pool, size, block);
+	pthread_mutex_unlock(&pool->lock);
 	return error;
 }
 
-void client_arena_give(struct client_arena *arena, struct client_block *block)
+void shm_pool_put(struct shm_pool *pool, struct shm_block *block)
 {
 	unsigned int class;
 	size_t size;
@@ -189,74 +188,74 @@ void client_arena_give(struct client_arena *arena, struct client_block *block)
 	if (!is_large(size) || madvise(block->address, size, MADV_REMOVE) < 0)
 		memset(block->address, 0, size);
 
-	pthread_mutex_lock(&arena->lock);
-	SLIST_INSERT_HEAD(&arena->free_blocks[class], block, link);
-	pthread_mutex_unlock(&arena->lock);
+	pthread_mutex_lock(&pool->lock);
+	SLIST_INSERT_HEAD(&pool->free_blocks[class], block, link);
+	pthread_mutex_unlock(&pool->lock);
 }
 
 static int compare_addresses(const void *a, const void *b)
 {
-	const uintptr_t left = (uintptr_t)((const struct client_block *)a)->address;
-	const uintptr_t right = (uintptr_t)((const struct client_block *)b)->address;
+	const uintptr_t left = (uintptr_t)((const struct shm_block *)a)->address;
+	const uintptr_t right = (uintptr_t)((const struct shm_block *)b)->address;
 
 	return (left > right) - (left < right);
 }
 
-int client_arena_alloc(struct client_arena *arena, size_t size, void **address)
+int shm_pool_alloc(struct shm_pool *pool, size_t size, void **address)
 {
-	struct client_block *block;
-	const int error = client_arena_take(arena, size, &block);
+	struct shm_block *block;
+	const int error = shm_pool_get(pool, size, &block);
 	bool listed;
 
 	if (error)
 		return error;
-	pthread_mutex_lock(&arena->lock);
-	listed = tsearch(block, &arena->data_blocks, compare_addresses);
-	pthread_mutex_unlock(&arena->lock);
+	pthread_mutex_lock(&pool->lock);
+	listed = tsearch(block, &pool->data_blocks, compare_addresses);
+	pthread_mutex_unlock(&pool->lock);
 	if (!listed) {
-		client_arena_give(arena, block);
+		shm_pool_put(pool, block);
 		return -ENOMEM;
 	}
 	*address = block->address;
 	return 0;
 }
 
-int client_arena_free(struct client_arena *arena, void *address)
+int shm_pool_free(struct shm_pool *pool, void *address)
 {
-	const struct client_block key = {.address = address};
-	struct client_block *block = NULL;
-	struct client_block **node;
+	const struct shm_block key = {.address = address};
+	struct shm_block *block = NULL;
+	struct shm_block **node;
 
-	if (arena->connection->inherited)
+	if (pool->connection->inherited)
 		return 0;
-	pthread_mutex_lock(&arena->lock);
-	node = tfind(&key, &arena->data_blocks, compare_addresses);
+	pthread_mutex_lock(&pool->lock);
+	node = tfind(&key, &pool->data_blocks, compare_addresses);
 	if (node) {
 		block = *node;
-		tdelete(&key, &arena->data_blocks, compare_addresses);
+		tdelete(&key, &pool->data_blocks, compare_addresses);
 	}
-	pthread_mutex_unlock(&arena->lock);
+	pthread_mutex_unlock(&pool->lock);
 	if (!block)
 		return -EINVAL;
 	/* The block's next user must be out of reach of a region that still covers it. */
 	watch_before(&(struct watch_change){
 		.hole = {(uintptr_t)address, (uintptr_t)address + block->size, ABI_HOLE_UNMAPPED}});
-	client_arena_give(arena, block);
+	shm_pool_put(pool, block);
 	return 0;
 }
 
-struct abi_place client_arena_locate(struct client_arena *arena, uintptr_t address, size_t length)
+struct abi_place shm_pool_locate(struct shm_pool *pool, uintptr_t address, size_t length)
 {
-	const struct client_segment *segment;
+	const struct shm_segment *segment;
 	struct abi_place place = {0};
 
-	pthread_mutex_lock(&arena->lock);
-	SLIST_FOREACH(segment, &arena->segments, link) {
+	pthread_mutex_lock(&pool->lock);
+	SLIST_FOREACH(segment, &pool->segments, link) {
 		const uintptr_t offset = address - (uintptr_t)segment->base;
 
 		if (offset < segment->size && length <= segment->size - offset)
 			place = (struct abi_place){.segment = segment->handle, .offset = offset};
 	}
-	pthread_mutex_unlock(&arena->lock);
+	pthread_mutex_unlock(&pool->lock);
 	return place;
 }

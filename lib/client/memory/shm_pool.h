@@ -10,47 +10,47 @@
 
 #include "client/connection/connection.h"
 
-#define ARENA_CLASSES 160
+#define SHM_POOL_CLASSES 160
 
-struct client_block {
+struct shm_block {
 	void *address;
 	size_t size;
 	struct abi_place place;
-	SLIST_ENTRY(client_block) link;
+	SLIST_ENTRY(shm_block) link;
 };
 
-struct client_segment {
+struct shm_segment {
 	uint8_t *base;
 	size_t size;
 	size_t used;
 	uint32_t handle;
-	SLIST_ENTRY(client_segment) link;
+	SLIST_ENTRY(shm_segment) link;
 };
 
-struct client_arena {
+struct shm_pool {
 	struct client_connection *connection;
 	pthread_mutex_t lock;
 	size_t next_segment_size;
-	SLIST_HEAD(, client_segment) segments;
-	SLIST_HEAD(, client_block) free_blocks[ARENA_CLASSES];
+	SLIST_HEAD(, shm_segment) segments;
+	SLIST_HEAD(, shm_block) free_blocks[SHM_POOL_CLASSES];
 	void *data_blocks; /* a tsearch() tree by address */
 };
 
-void client_arena_init(struct client_arena *arena, struct client_connection *connection);
-void client_arena_fini(struct client_arena *arena);
+void shm_pool_init(struct shm_pool *pool, struct client_connection *connection);
+void shm_pool_fini(struct shm_pool *pool);
 
 /* Gives at least `size` zero bytes, aligned to a cache line. Returns 0 or a negative errno. */
-int client_arena_take(struct client_arena *arena, size_t size, struct client_block **block);
+int shm_pool_get(struct shm_pool *pool, size_t size, struct shm_block **block);
 
 /* `block` may be NULL. The engine must be done with it. */
-void client_arena_give(struct client_arena *arena, struct client_block *block);
+void shm_pool_put(struct shm_pool *pool, struct shm_block *block);
 
 /* The same, for a caller that keeps only the address. Freeing another address gives -EINVAL. */
-int client_arena_alloc(struct client_arena *arena, size_t size, void **address);
-int client_arena_free(struct client_arena *arena, void *address);
+int shm_pool_alloc(struct shm_pool *pool, size_t size, void **address);
+int shm_pool_free(struct shm_pool *pool, void *address);
 
 /* Segment 0 unless the whole range lies in one segment. */
-struct abi_place client_arena_locate(struct client_arena *arena, uintptr_t address, size_t length);
+struct abi_place shm_pool_locate(struct shm_pool *pool, uintptr_t address, size_t length);
 
 /* Maps a file that is shared with the engine, and keeps it from forked children. */
 int client_map_shared(int fd, void **base, size_t *size);

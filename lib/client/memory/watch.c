@@ -163,7 +163,7 @@ int watch_create(struct client_context *context, struct abi_region *region, bool
 		.pageable = region->pageable,
 		.on_demand = on_demand,
 	};
-	error = client_arena_take(&context->arena, abi_holes_size(region->length), &watch->holes);
+	error = shm_pool_get(&context->pool, abi_holes_size(region->length), &watch->holes);
 	if (error) {
 		free(watch);
 		return error;
@@ -179,7 +179,7 @@ void watch_destroy(struct watch *watch)
 	if (!watch)
 		return;
 	set_listed(watch, false);
-	client_arena_give(&watch->context->arena, watch->holes);
+	shm_pool_put(&watch->context->pool, watch->holes);
 	free(watch);
 }
 

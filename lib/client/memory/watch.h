@@ -25,7 +25,7 @@ struct watch_copier {
 struct watch {
 	struct interval range;
 	struct client_context *context;
-	struct client_block *holes;
+	struct shm_block *holes;
 	_Atomic uint32_t key;
 	bool shared; /* all of it is in shared mappings */
 	bool pageable;

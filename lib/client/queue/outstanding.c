@@ -2,37 +2,37 @@
 #include "client/queue/outstanding.h"
 
 /* One lap of the table, up to the newest ticket, passes every one that is open. */
-static struct ticket *next_open(struct tickets *tickets)
+static struct outstanding_recv *next_open(struct outstanding *outstanding)
 {
-	const uint32_t end = tickets->issued;
+	const uint32_t end = outstanding->issued;
 
-	if (end - tickets->flushed > tickets->count)
-		tickets->flushed = end - tickets->count;
-	for (; tickets->flushed != end; tickets->flushed++) {
-		if (ticket_at(tickets, tickets->flushed)->open)
-			return ticket_at(tickets, tickets->flushed);
+	if (end - outstanding->flushed > outstanding->count)
+		outstanding->flushed = end - outstanding->count;
+	for (; outstanding->flushed != end; outstanding->flushed++) {
+		if (outstanding_at(outstanding, outstanding->flushed)->open)
+			return outstanding_at(outstanding, outstanding->flushed);
 	}
 	return NULL;
 }
 
-bool tickets_any_open(struct tickets *tickets)
+bool outstanding_any(struct outstanding *outstanding)
 {
-	return next_open(tickets);
+	return next_open(outstanding);
 }
 
-bool tickets_flush_one(struct tickets *tickets, uint64_t *wr_id)
+bool outstanding_flush_one(struct outstanding *outstanding, uint64_t *wr_id)
 {
-	struct ticket *ticket = next_open(tickets);
+	struct outstanding_recv *recv = next_open(outstanding);
 
-	if (!ticket)
+	if (!recv)
 		return false;
-	*wr_id = ticket->wr_id;
-	ticket->open = 0;
+	*wr_id = recv->wr_id;
+	recv->open = 0;
 	return true;
 }
 
-void tickets_close_all(struct tickets *tickets)
+void outstanding_clear(struct outstanding *outstanding)
 {
-	for (uint32_t i = 0; i < tickets->count; i++)
-		atomic_store_explicit(&tickets->table[i].open, 0, memory_order_relaxed);
+	for (uint32_t i = 0; i < outstanding->count; i++)
+		atomic_store_explicit(&outstanding->table[i].open, 0, memory_order_relaxed);
 }

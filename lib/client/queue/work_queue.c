@@ -10,8 +10,7 @@ int client_work_queue_init(struct client_work_queue *queue, struct client_contex
 
 	if (depth > LIMIT_WR || max_sge > LIMIT_SGE)
 		return -EINVAL;
-	error = client_arena_take(&context->arena, abi_work_queue_size(depth, stride),
-				  &queue->block);
+	error = shm_pool_get(&context->pool, abi_work_queue_size(depth, stride), &queue->block);
 	if (error)
 		return error;
 	queue->shared = queue->block->address;
@@ -29,33 +28,34 @@ int client_work_queue_init_recv(struct client_work_queue *queue, struct client_c
 
 	if (error)
 		return error;
-	queue->tickets.count = 2 * queue->depth;
-	queue->tickets.table = calloc(queue->tickets.count, sizeof(struct ticket));
-	return queue->tickets.table ? 0 : -ENOMEM;
+	queue->outstanding.count = 2 * queue->depth;
+	queue->outstanding.table =
+		calloc(queue->outstanding.count, sizeof(struct outstanding_recv));
+	return queue->outstanding.table ? 0 : -ENOMEM;
 }
 
 void client_work_queue_fini(struct client_work_queue *queue, struct client_context *context)
 {
-	client_arena_give(&context->arena, queue->block);
-	free(queue->tickets.table);
+	shm_pool_put(&context->pool, queue->block);
+	free(queue->outstanding.table);
 }
 
-/* With the engine gone no slot is ever freed, and a request lives on in its ticket alone. */
+/* With the engine gone no slot is ever freed, and a request lives on in its tag alone. */
 static int add_recv(struct client_work_queue *queue, const struct ibv_recv_wr *wr, bool gone)
 {
 	struct abi_recv_wqe *entry;
 	struct ibv_sge *sges;
-	uint32_t ticket;
+	uint32_t tag;
 
 	if (!queue->accepting || (uint32_t)wr->num_sge > queue->max_sge)
 		return -EINVAL;
 	if (!gone && client_work_queue_full(queue, &queue->shared->consumed))
 		return -ENOMEM;
-	if (!tickets_find_free(&queue->tickets, &ticket) && gone)
+	if (!outstanding_find_free(&queue->outstanding, &tag) && gone)
 		return -ENOMEM;
-	ticket_issue(&queue->tickets, ticket, wr->wr_id);
+	outstanding_add(&queue->outstanding, tag, wr->wr_id);
 	entry = client_work_queue_slot(queue, queue->produced++);
-	*entry = (struct abi_recv_wqe){wr->wr_id, (uint32_t)wr->num_sge, ticket};
+	*entry = (struct abi_recv_wqe){wr->wr_id, (uint32_t)wr->num_sge, tag};
 	sges = (struct ibv_sge *)(entry + 1);
 	for (int i = 0; i < wr->num_sge; i++)
 		sges[i] = wr->sg_list[i];

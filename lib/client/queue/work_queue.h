@@ -16,8 +16,8 @@ struct client_work_queue {
 	uint32_t stride;
 	uint32_t max_sge;
 	struct abi_work_queue *shared;
-	struct client_block *block;
-	struct tickets tickets; /* of a queue of receive requests */
+	struct shm_block *block;
+	struct outstanding outstanding; /* of a queue of receive requests */
 };
 
 /* Gives the queue room for at least `depth` entries. */

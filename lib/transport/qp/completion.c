@@ -43,7 +43,7 @@ void send_complete_error(struct qp *qp, enum ibv_wc_status status)
 void qp_complete_receive(struct qp *qp, struct abi_cqe *completion, bool solicited)
 {
 	completion->wr_id = qp->responder.receive.wr_id;
-	completion->ticket = qp->responder.receive.ticket;
+	completion->tag = qp->responder.receive.tag;
 	qp->responder.holds_wqe = false;
 	qp_complete(qp, qp->recv_cq, completion, solicited);
 }

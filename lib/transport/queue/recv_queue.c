@@ -30,7 +30,7 @@ static void copy_wqe(const struct recv_queue *queue, uint32_t index, struct recv
 	const uint32_t num_sge = head->num_sge;
 
 	wqe->wr_id = head->wr_id;
-	wqe->ticket = head->ticket;
+	wqe->tag = head->tag;
 	wqe->num_sge = RTE_MIN(num_sge, queue->max_sge);
 	memcpy(wqe->sges, slot + sizeof(*head), wqe->num_sge * sizeof(wqe->sges[0]));
 }

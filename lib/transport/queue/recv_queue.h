@@ -21,7 +21,7 @@ struct recv_queue {
 struct recv_wqe {
 	uint64_t wr_id;
 	uint32_t num_sge;
-	uint32_t ticket;
+	uint32_t tag;
 	struct ibv_sge sges[LIMIT_SGE];
 };
 

@@ -19,7 +19,7 @@
 
 static uint64_t seed;
 
-static void scribble_on(const struct client_block *block)
+static void scribble_on(const struct shm_block *block)
 {
 	uint8_t *bytes = block->address;
 
