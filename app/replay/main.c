@@ -9,8 +9,8 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "playback/playback.h"
 #include "cli/progress_line.h"
+#include "playback/playback.h"
 
 enum outcome {
 	AGREES,

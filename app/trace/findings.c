@@ -5,8 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "trace/flow.h"
-
 static const struct {
 	const char *name;
 	const char *severity;
@@ -26,23 +24,23 @@ const char *finding_severity(enum finding_kind kind)
 	return kinds[kind].severity;
 }
 
-void findings_add(struct findings *findings, enum finding_kind kind, struct flow *flow,
+void findings_add(struct findings *findings, enum finding_kind kind, struct finding_scope *scope,
 		  uint64_t frame, const char *format, ...)
 {
 	struct finding *finding = &findings->list[findings->count];
 	va_list arguments;
 
 	if (findings->listed[kind] == FINDINGS_PER_KIND ||
-	    (flow && flow->findings_listed[kind] == FINDINGS_PER_FLOW_AND_KIND)) {
+	    (scope && scope->listed[kind] == FINDINGS_PER_FLOW_AND_KIND)) {
 		findings->omitted[kind]++;
 		return;
 	}
 	findings->count++;
 	findings->listed[kind]++;
-	if (flow)
-		flow->findings_listed[kind]++;
+	if (scope)
+		scope->listed[kind]++;
 
-	*finding = (struct finding){.kind = kind, .frame = frame, .flow = flow};
+	*finding = (struct finding){.kind = kind, .frame = frame, .scope = scope};
 	va_start(arguments, format);
 	vsnprintf(finding->text, sizeof(finding->text), format, arguments);
 	va_end(arguments);

@@ -47,12 +47,16 @@ enum finding_kind {
 	FINDING_KIND_COUNT
 };
 
-struct flow;
+/* The part of a flow that findings refer to. */
+struct finding_scope {
+	uint32_t connection; /* from 1, once the capture has been read */
+	uint8_t listed[FINDING_KIND_COUNT];
+};
 
 struct finding {
 	enum finding_kind kind;
-	uint64_t frame;		 /* the first to look at */
-	const struct flow *flow; /* NULL if it is about no one connection */
+	uint64_t frame;			   /* the first to look at */
+	const struct finding_scope *scope; /* NULL if it is about no one connection */
 	char text[FINDING_TEXT_MAX];
 };
 
@@ -64,8 +68,9 @@ struct findings {
 };
 
 __attribute__((format(printf, 5, 6))) void findings_add(struct findings *findings,
-							enum finding_kind kind, struct flow *flow,
-							uint64_t frame, const char *format, ...);
+							enum finding_kind kind,
+							struct finding_scope *scope, uint64_t frame,
+							const char *format, ...);
 
 /* Into the order of their frames. */
 void findings_sort(struct findings *findings);

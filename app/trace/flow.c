@@ -213,7 +213,8 @@ void flows_number(struct flows *flows)
 	struct flow *flow;
 
 	STAILQ_FOREACH(flow, &flows->all, link) {
-		flow->leads = !flow->peer || !flow->peer->connection;
-		flow->connection = flow->leads ? ++flows->connections : flow->peer->connection;
+		flow->leads = !flow->peer || !flow->peer->scope.connection;
+		flow->scope.connection =
+			flow->leads ? ++flows->connections : flow->peer->scope.connection;
 	}
 }

@@ -136,8 +136,8 @@ struct flow {
 	TAILQ_ENTRY(flow) single_link;
 	bool is_single;
 	struct flow *peer;
-	uint32_t connection; /* from 1, once the capture has been read */
-	bool leads;	     /* likewise: it is the first of its connection */
+	struct finding_scope scope;
+	bool leads; /* it is the first of its connection; set with its number */
 	uint64_t failed_pairings;
 
 	uint8_t service; /* enum service; SERVICE_CNP until another packet tells */
@@ -154,7 +154,6 @@ struct flow {
 	struct tally cnps;
 	struct requests requests;
 	struct answers answers;
-	uint8_t findings_listed[FINDING_KIND_COUNT];
 };
 
 struct flows {

@@ -120,7 +120,7 @@ static void take_reply(struct handshake *handshake, const struct cm_message *rep
 
 	if (client && server)
 		flows_pair(flows, client, server);
-	handshake->flow = client;
+	handshake->scope = client ? &client->scope : NULL;
 }
 
 static void take_refusal(struct handshake *handshake, const struct cm_message *message,

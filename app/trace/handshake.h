@@ -48,7 +48,7 @@ struct handshake {
 	uint8_t service;
 	bool found_no_listener; /* at some time */
 	struct refusal refusal;
-	struct flow *flow; /* the client's, if REQ and REP were both seen */
+	struct finding_scope *scope; /* of the client's flow, if REQ and REP were both seen */
 	struct sending sent[SIDE_COUNT][CM_KIND_COUNT];
 };
 

@@ -77,14 +77,14 @@ static void tell_refusal(const struct handshake *handshake, struct findings *fin
 						    to_port, server.text);
 
 	if (was_too_early(handshake))
-		findings_add(findings, FINDING_cm_too_early, handshake->flow, refusal->frame,
+		findings_add(findings, FINDING_cm_too_early, handshake->scope, refusal->frame,
 			     "%s in frame %" PRIu64
 			     " because nothing listened yet, and accepted it in frame %" PRIu64,
 			     deed.text, refusal->frame,
 			     sent(handshake, SIDE_SERVER, CM_REP)->frames.first_frame);
 	else
 		findings_add(
-			findings, FINDING_cm_rejected, handshake->flow, refusal->frame,
+			findings, FINDING_cm_rejected, handshake->scope, refusal->frame,
 			"%s in frame %" PRIu64 ": %s (%s %" PRIu32 ")%s", deed.text, refusal->frame,
 			reason_text(refusal),
 			refusal->kind == CM_REJ ? "REJ reason" : "SIDR status", refusal->status,
@@ -114,16 +114,16 @@ static void tell_repeats(const struct handshake *handshake, enum side side, enum
 		       phrase_duration(elapsed_ns(message->first_ns, message->second_ns)).text);
 
 	if (answered && answered < message->second_frame)
-		findings_add(findings, FINDING_cm_lost, handshake->flow, answered,
+		findings_add(findings, FINDING_cm_lost, handshake->scope, answered,
 			     "frame %" PRIu64 " (a CM %s) was lost or late: %s", answered,
 			     cm_kind_name(answer_kind), repeat.text);
 	else if (answered || went_on)
-		findings_add(findings, FINDING_cm_lost, handshake->flow, first,
+		findings_add(findings, FINDING_cm_lost, handshake->scope, first,
 			     "frame %" PRIu64
 			     " (a CM %s) was lost, or its answer was lost or late: %s",
 			     first, name, repeat.text);
 	else
-		findings_add(findings, FINDING_cm_unanswered, handshake->flow, first,
+		findings_add(findings, FINDING_cm_unanswered, handshake->scope, first,
 			     "frame %" PRIu64
 			     " (a CM %s) has no answer from %s in the capture: %s, "
 			     "%" PRIu64 " times in all",

@@ -60,7 +60,7 @@ static void tell_sequence_nak(struct flow *flow, const struct recovery *recovery
 	else if (original->is_hole)
 		fate = "was lost before it reached the capture point";
 	findings_add(findings, original->was_late ? FINDING_out_of_order : FINDING_lost_request,
-		     flow, frame_or(original->frame, recovery->naks.first_frame),
+		     &flow->scope, frame_or(original->frame, recovery->naks.first_frame),
 		     "%s %s: %s asked for it with a sequence NAK in frame %" PRIu64 "; %s",
 		     request(recovery).text, fate, receiver(flow).text, recovery->naks.first_frame,
 		     resend(recovery).text);
@@ -78,8 +78,8 @@ static void tell_rnr(struct flow *flow, const struct recovery *recovery, struct 
 				 "capture ended first");
 
 	findings_add(
-		findings, recovery->is_resolved ? FINDING_rnr_wait : FINDING_rnr_unresolved, flow,
-		frame_or(recovery->original.frame, recovery->naks.first_frame),
+		findings, recovery->is_resolved ? FINDING_rnr_wait : FINDING_rnr_unresolved,
+		&flow->scope, frame_or(recovery->original.frame, recovery->naks.first_frame),
 		"%s had no receive posted for %s and asked for a wait of %s (RNR NAK in %s); %s",
 		receiver(flow).text, request(recovery).text,
 		phrase_duration(aeth_rnr_delay_ns(aeth_code(recovery->syndrome))).text,
@@ -99,7 +99,7 @@ static void tell_lost_response(struct flow *flow, const struct recovery *recover
 			       " was lost before it reached the capture point",
 			       what, psn);
 
-	findings_add(findings, FINDING_lost_response, flow,
+	findings_add(findings, FINDING_lost_response, &flow->scope,
 		     frame_or(frame, recovery->tries.first_frame), "%s: %s asked again%s in %s",
 		     loss.text, sender(flow).text,
 		     recovery->read_len
@@ -111,7 +111,7 @@ static void tell_lost_response(struct flow *flow, const struct recovery *recover
 static void tell_lost_ack(struct flow *flow, const struct recovery *recovery,
 			  struct findings *findings)
 {
-	findings_add(findings, FINDING_lost_ack, flow, recovery->ack_frame,
+	findings_add(findings, FINDING_lost_ack, &flow->scope, recovery->ack_frame,
 		     "frame %" PRIu64 " (an ACK) was lost or late: though it acknowledges %s, %s",
 		     recovery->ack_frame, request(recovery).text, resend(recovery).text);
 }
@@ -121,12 +121,12 @@ static void tell_hole(struct flow *flow, const struct recovery *recovery, struct
 	const uint64_t frame = recovery->tries.first_frame;
 
 	if (recovery->duplicates)
-		findings_add(findings, FINDING_lost_request, flow, frame,
+		findings_add(findings, FINDING_lost_request, &flow->scope, frame,
 			     "%s was lost before it reached the capture point; %s",
 			     request(recovery).text, resend(recovery).text);
 	else
 		findings_add(
-			findings, FINDING_out_of_order, flow, frame,
+			findings, FINDING_out_of_order, &flow->scope, frame,
 			"%s comes after later packets: the network or the capture changed their "
 			"order, or it was lost and sent again alone",
 			name_request(frame, position_psn(recovery->position)).text);
@@ -143,16 +143,16 @@ static void tell_silence(struct flow *flow, const struct recovery *recovery,
 
 	/* After one resend, the capture may just have ended before the answer. */
 	if (recovery->is_resolved || (shows_answers && recovery->tries.count == 1))
-		findings_add(findings, FINDING_timeout, flow, frame,
+		findings_add(findings, FINDING_timeout, &flow->scope, frame,
 			     "%s or its answer was lost or late: %s", request(recovery).text,
 			     resend(recovery).text);
 	else if (!shows_answers && went_on)
-		findings_add(findings, FINDING_timeout, flow, frame,
+		findings_add(findings, FINDING_timeout, &flow->scope, frame,
 			     "%s was sent again, and the capture lacks the answers that would say "
 			     "why: %s",
 			     request(recovery).text, resend(recovery).text);
 	else
-		findings_add(findings, FINDING_unanswered, flow, frame,
+		findings_add(findings, FINDING_unanswered, &flow->scope, frame,
 			     "%s was never answered: %s. The packets were lost, or the QP on %s is "
 			     "gone or not ready%s",
 			     request(recovery).text, resend(recovery).text, receiver(flow).text,
@@ -292,7 +292,7 @@ void recovery_explain_nak(struct flow *responder, enum nak nak, const struct tra
 							       flow_position(requester, psn))
 						: NULL;
 
-	findings_add(findings, nak_texts[nak].kind, responder, frame->number,
+	findings_add(findings, nak_texts[nak].kind, &responder->scope, frame->number,
 		     "%s answered %s with %s in frame %" PRIu64 ". %s", sender(responder).text,
 		     name_request(seen ? seen->frame : 0, psn).text, nak_texts[nak].name,
 		     frame->number, nak_texts[nak].meaning);

@@ -153,7 +153,7 @@ static json_t *describe_connection(const struct flow *flow)
 	if (is_used(peer, flow))
 		append(&directions, describe_direction(&key->dst, &key->src, peer, flow));
 	return json_pack(
-		"{so ss? so so s[oo] so}", "id", count(flow->connection), "type",
+		"{so ss? so so s[oo] so}", "id", count(flow->scope.connection), "type",
 		service_name(flow->service), "mtu", known(flow_mtu(flow), flow_mtu(flow)), "vlan",
 		known(vlan_id, vlan_id), "ends",
 		describe_end(&key->src, flow->peer ? peer->key.dest_qpn : key->src_qpn, flow),
@@ -172,9 +172,9 @@ static json_t *describe_connections(const struct flows *flows)
 	return connections;
 }
 
-static json_t *connection_of(const struct flow *flow)
+static json_t *connection_of(const struct finding_scope *scope)
 {
-	return flow ? count(flow->connection) : json_null();
+	return scope ? count(scope->connection) : json_null();
 }
 
 static json_t *describe_handshake(const struct handshake *handshake)
@@ -193,7 +193,7 @@ static json_t *describe_handshake(const struct handshake *handshake)
 			 host(&handshake->key.hosts[SIDE_SERVER]), "port",
 			 known(handshake->port >= 0, (uint64_t)handshake->port), "outcome",
 			 handshake_outcome(handshake), "messages", messages, "connection",
-			 connection_of(handshake->flow));
+			 connection_of(handshake->scope));
 }
 
 static json_t *describe_handshakes(const struct handshakes *handshakes)
@@ -216,7 +216,7 @@ static json_t *describe_findings(const struct findings *findings)
 		append(&list, json_pack("{ss ss so so ss}", "kind", finding_name(finding->kind),
 					"severity", finding_severity(finding->kind), "frame",
 					count(finding->frame), "connection",
-					connection_of(finding->flow), "text", finding->text));
+					connection_of(finding->scope), "text", finding->text));
 	}
 	return list;
 }
@@ -310,8 +310,8 @@ static json_t *plot_connection(const struct analysis *analysis, const struct flo
 
 static bool has_findings(const struct flow *flow)
 {
-	return flow && memcmp(flow->findings_listed, absent.findings_listed,
-			      sizeof(absent.findings_listed)) != 0;
+	return flow &&
+	       memcmp(flow->scope.listed, absent.scope.listed, sizeof(absent.scope.listed)) != 0;
 }
 
 json_t *report_plots(const struct analysis *analysis, size_t limit)
@@ -323,7 +323,7 @@ json_t *report_plots(const struct analysis *analysis, size_t limit)
 		STAILQ_FOREACH(flow, &analysis->flows.all, link) {
 			if (flow->leads && json_object_size(plots) < limit &&
 			    (has_findings(flow) || has_findings(flow->peer)) == troubled)
-				put(&plots, phrase("%" PRIu32, flow->connection).text,
+				put(&plots, phrase("%" PRIu32, flow->scope.connection).text,
 				    plot_connection(analysis, flow));
 		}
 	}

@@ -320,7 +320,8 @@ static void tell_holes(struct flow *flow, const struct tally *holes, const char 
 	if (!holes->count)
 		return;
 	findings_add(
-		findings, arrived ? FINDING_not_captured : FINDING_gap, flow, holes->first_frame,
+		findings, arrived ? FINDING_not_captured : FINDING_gap, &flow->scope,
+		holes->first_frame,
 		"the capture lacks %s from %s, first just before frame %" PRIu64 ". %s",
 		phrase_count(holes->count, noun).text, phrase_host(&flow->key.src).text,
 		holes->first_frame,
@@ -335,11 +336,11 @@ static void tell_congestion(struct flow *flow, struct findings *findings)
 	const struct phrase src = phrase_host(&flow->key.src), dst = phrase_host(&flow->key.dst);
 
 	if (flow->ce_marks.count)
-		findings_add(findings, FINDING_congestion, flow, flow->ce_marks.first_frame,
+		findings_add(findings, FINDING_congestion, &flow->scope, flow->ce_marks.first_frame,
 			     "the path from %s to %s was congested: a switch set the CE mark in %s",
 			     src.text, dst.text, phrase_frames(&flow->ce_marks).text);
 	if (flow->cnps.count)
-		findings_add(findings, FINDING_congestion, flow, flow->cnps.first_frame,
+		findings_add(findings, FINDING_congestion, &flow->scope, flow->cnps.first_frame,
 			     "%s asked %s to slow down: CNP in %s", src.text, dst.text,
 			     phrase_frames(&flow->cnps).text);
 }
@@ -351,7 +352,8 @@ void sequence_finish(struct flow *flow, struct findings *findings)
 
 	if (flow->service == SERVICE_RC && flow->frames.count && !(peer && peer->frames.count) &&
 	    requests->recovery.cause != CAUSE_SILENCE)
-		findings_add(findings, FINDING_one_direction, flow, flow->frames.first_frame,
+		findings_add(findings, FINDING_one_direction, &flow->scope,
+			     flow->frames.first_frame,
 			     "only what %s sent to %s is in the capture, from frame %" PRIu64
 			     " on: no packet the other way belongs to it",
 			     phrase_host(&flow->key.src).text, phrase_host(&flow->key.dst).text,

@@ -3,8 +3,8 @@
 #include <endian.h>
 #include <netinet/ip.h>
 
-#include "client/pd.h"
 #include "client/device/query.h"
+#include "client/pd.h"
 #include "driver.h"
 
 /* Over IPv4 the last 20 of the 40 bytes before a datagram hold its IP header (annex A17.4.5.2). */

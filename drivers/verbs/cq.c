@@ -2,7 +2,8 @@
 /* Completion queues, plain and extended, and their channels. */
 #include <time.h>
 
-#include "client/cq.h"
+#include "client/events.h"
+#include "client/poll.h"
 #include "driver.h"
 
 #define WC_FLAGS_SUPPORTED                                                                    \
@@ -43,7 +44,7 @@ int ibv_get_cq_event(struct ibv_comp_channel *channel, struct ibv_cq **cq, void 
 
 void ibv_ack_cq_events(struct ibv_cq *cq, unsigned int nevents)
 {
-	client_ack_cq_events(client_cq_of(cq), nevents);
+	client_source_ack(&client_cq_of(cq)->source, (int)nevents);
 }
 
 static struct client_cq *create(struct ibv_context *context, const struct ibv_cq_init_attr_ex *attr,

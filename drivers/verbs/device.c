@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "client/device/event_source.h"
 #include "client/connection/sysfs.h"
+#include "client/events.h"
 #include "driver.h"
 
 struct device {

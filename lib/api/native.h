@@ -4,7 +4,7 @@
 
 #include "api/uroce/uroce.h"
 #include "client/connection/cm.h"
-#include "client/cq.h"
+#include "client/events.h"
 #include "client/region.h"
 #include "client/srq.h"
 

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "api/native.h"
-#include "client/qp.h"
+#include "client/poll.h"
 
 #define DESCRIPTORS 4
 #define NS_PER_MS 1000000
@@ -29,7 +29,7 @@ static int serve_cq_event(struct uroce *uroce)
 	const int error = client_get_cq_event(uroce->channel, &cq);
 
 	if (!error)
-		client_ack_cq_events(cq, 1);
+		client_source_ack(&cq->source, 1);
 	return error;
 }
 

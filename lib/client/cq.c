@@ -3,9 +3,6 @@
 
 #include <stdlib.h>
 
-#include "client/cq_ring.h"
-#include "client/qp.h"
-
 static struct shm_pool *pool_of(struct client_cq *cq)
 {
 	return &client_context_of(cq->verbs.context)->pool;
@@ -146,6 +143,21 @@ static uint32_t count_waiting(const struct client_cq *cq)
 	return count;
 }
 
+/* The signalled sends whose completions have yet to be polled. */
+static uint32_t count_signalled(const struct client_qp *qp)
+{
+	const uint32_t first = qp->send_retired;
+	const uint32_t end = qp->send.shared->produced;
+	uint32_t count = 0;
+
+	for (uint32_t index = first; index != end; index++) {
+		const struct abi_send_wqe *entry = client_work_queue_slot(&qp->send, index);
+
+		count += qp->signal_all || (entry->flags & IBV_SEND_SIGNALED);
+	}
+	return count;
+}
+
 /* A send that hardware would long have finished may still be on its way here. */
 static bool sends_would_overrun(struct client_cq *cq, uint32_t depth)
 {
@@ -157,7 +169,7 @@ static bool sends_would_overrun(struct client_cq *cq, uint32_t depth)
 	client_lock(&cq->lock);
 	if (depth <= cq->newest->mask) {
 		LIST_FOREACH(qp, &cq->senders, link)
-			count += client_qp_count_signalled(qp);
+			count += count_signalled(qp);
 	}
 	client_unlock(&cq->lock);
 	pthread_mutex_unlock(&context->lock);
@@ -172,9 +184,8 @@ static int switch_ring(struct client_cq *cq, struct client_cq_ring *ring)
 		.cq = ring_describe(ring),
 	};
 	struct abi_reply reply;
-	int error;
+	const int error = client_device_call(cq->verbs.context, &request, &reply);
 
-	error = client_call(&client_context_of(cq->verbs.context)->connection, &request, &reply);
 	if (error)
 		return error;
 	cq->newest->newer = ring;

@@ -2,17 +2,18 @@
 /* Completion queues. */
 #pragma once
 
-#include "client/device/event_source.h"
-#include "client/queue/lock.h"
+#include "client/cq_ring.h"
 
-/* The memory that the engine fills, or filled before a resize. */
-struct client_cq_ring {
-	struct abi_cq_ring *shared;
-	uint32_t mask;
-	uint32_t consumed;
-	struct shm_block *block;
-	struct client_cq_ring *newer;
+struct client_channel {
+	struct ibv_comp_channel verbs; /* `refcnt` counts its CQs, under the context's lock */
+	uint32_t handle;
+	struct event_pipe pipe;
 };
+
+static inline struct client_channel *client_channel_of(struct ibv_comp_channel *verbs)
+{
+	return (struct client_channel *)verbs;
+}
 
 /* What a completion tells beyond struct ibv_wc. */
 struct client_wc_extra {
@@ -59,30 +60,8 @@ int client_cq_resize(struct client_cq *cq, uint32_t depth);
 /* Fails with -EBUSY while a QP uses it. */
 int client_cq_destroy(struct client_cq *cq);
 
-/* Takes up to `count` completions and returns how many. `extra` is NULL or as long as `wc`. */
-int client_cq_take(struct client_cq *cq, int count, struct ibv_wc *wc,
-		   struct client_wc_extra *extra);
-
-/*
- * To be called when there were none to take: gives up the core, which the engine may be waiting
- * for. Returns 0, or -CLIENT_GONE if the engine has gone.
- */
-int client_cq_idle(struct client_cq *cq);
-
-/* Both together: returns how many completions it took, or -CLIENT_GONE in a forked child. */
-static inline int client_cq_poll(struct client_cq *cq, int count, struct ibv_wc *wc)
-{
-	const int taken = client_cq_take(cq, count, wc, NULL);
-
-	if (taken || client_cq_idle(cq) == 0)
-		return taken;
-	return client_is_inherited(client_context_of(cq->verbs.context))
-		       ? -CLIENT_GONE
-		       : client_cq_take(cq, count, wc, NULL);
-}
-
-/* Asks for one event on the channel, at the next completion. */
-int client_cq_arm(struct client_cq *cq, bool solicited_only);
+/* Frees the oldest ring. Needs the CQ's lock. */
+void cq_ring_retire(struct client_cq *cq);
 
 /* Drops the waiting completions that carry `cookie`. The engine must have stopped making them. */
 void client_cq_purge(struct client_cq *cq, uint64_t cookie);

@@ -2,11 +2,19 @@
 /* Reading the memory of a completion queue, under its lock. */
 #pragma once
 
-#include "client/cq.h"
-#include "client/qp.h"
+#include "client/qp_state.h"
 
 /* The cookie of a completion that was purged and is to be skipped. */
 #define COOKIE_PURGED 0
+
+/* The memory that the engine fills, or filled before a resize. */
+struct client_cq_ring {
+	struct abi_cq_ring *shared;
+	uint32_t mask;
+	uint32_t consumed;
+	struct shm_block *block;
+	struct client_cq_ring *newer;
+};
 
 static inline struct abi_cqe *cq_ring_slot(const struct client_cq_ring *ring, uint32_t index)
 {
@@ -31,7 +39,7 @@ static inline void cq_ring_release(struct client_cq_ring *ring, uint32_t consume
 /* Copies a small receive to its buffer, or fails it if that has gone. See watch_begin_copy(). */
 static inline void cq_ring_deliver(struct client_context *context, struct abi_cqe *completion)
 {
-	if (context->watch.with_holes && watch_forbids_copy(context, completion))
+	if (context->watch.with_holes && watch_forbids_copy(&context->watch, completion))
 		completion->status = IBV_WC_LOC_PROT_ERR;
 	else
 		memcpy((void *)(uintptr_t)completion->deliver_to, completion->data,
@@ -48,6 +56,3 @@ static inline void cq_ring_complete_recv(const struct abi_cqe *completion)
 	if ((completion->opcode & IBV_WC_RECV) && completion->cookie != COOKIE_PURGED)
 		outstanding_remove(cq_ring_owner(completion)->outstanding, completion->tag);
 }
-
-/* Frees the oldest ring. */
-void cq_ring_retire(struct client_cq *cq);

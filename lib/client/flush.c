@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "client/flush.h"
 
-#include "client/cq_ring.h"
-
 void client_flush_begin(struct client_context *context)
 {
 	struct client_cq *cq;
@@ -112,21 +110,20 @@ static bool has_something_to_poll(const struct client_cq *cq)
 	return false;
 }
 
-uint32_t client_flush_event(struct client_channel *channel)
+struct client_cq *client_flush_event(struct client_channel *channel)
 {
 	struct client_context *context = client_context_of(channel->verbs.context);
-	struct client_cq *cq;
-	uint32_t handle = 0;
+	struct client_cq *cq, *found = NULL;
 
 	client_flush_begin(context);
 	pthread_mutex_lock(&context->lock);
-	for (cq = LIST_FIRST(&context->cqs); cq && !handle; cq = LIST_NEXT(cq, link)) {
+	for (cq = LIST_FIRST(&context->cqs); cq && !found; cq = LIST_NEXT(cq, link)) {
 		client_lock(&cq->lock);
 		if (cq->verbs.channel == &channel->verbs && has_something_to_poll(cq) &&
 		    atomic_exchange(&cq->newest->shared->armed, 0))
-			handle = cq->source.handle;
+			found = client_source_claim(context, cq->source.handle);
 		client_unlock(&cq->lock);
 	}
 	pthread_mutex_unlock(&context->lock);
-	return handle;
+	return found;
 }

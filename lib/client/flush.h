@@ -14,5 +14,5 @@ void client_flush_begin(struct client_context *context);
 int client_flush_take(struct client_cq *cq, int count, struct ibv_wc *wc,
 		      struct client_wc_extra *extra);
 
-/* Disarms a CQ of the channel that has something to poll, and returns its handle; or 0. */
-uint32_t client_flush_event(struct client_channel *channel);
+/* Disarms and claims a CQ of the channel that has something to poll. NULL if there is none. */
+struct client_cq *client_flush_event(struct client_channel *channel);

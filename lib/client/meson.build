@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-sources = files('cq.c', 'flush.c', 'pd.c', 'poll.c', 'qp.c', 'region.c', 'send.c', 'srq.c',
+sources = files('cq.c', 'events.c', 'flush.c', 'pd.c', 'poll.c', 'qp.c', 'region.c', 'send.c', 'srq.c',
                 'connection/cm.c', 'connection/connection.c', 'connection/embed.c',
                 'connection/sysfs.c', 'device/context.c', 'device/event_pipe.c',
                 'device/event_source.c', 'device/query.c', 'memory/backing.c', 'memory/hooks.c',

@@ -12,7 +12,7 @@ static int create(struct ibv_context *verbs, struct abi_request *request, struct
 	*object = calloc(1, size);
 	if (!*object)
 		return -ENOMEM;
-	error = client_call(&client_context_of(verbs)->connection, request, reply);
+	error = client_device_call(verbs, request, reply);
 	if (error)
 		free(*object);
 	return error;

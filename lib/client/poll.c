@@ -5,8 +5,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "client/cq_ring.h"
 #include "client/flush.h"
+#include "client/poll.h"
 #include "client/queue/doorbell.h"
 
 /*

@@ -189,12 +189,6 @@ int client_qp_destroy(struct client_qp *qp)
 	return 0;
 }
 
-static int call(struct client_qp *qp, struct abi_request *request, struct abi_reply *reply)
-{
-	request->handle = qp->source.handle;
-	return client_call(&client_context_of(qp->verbs.context)->connection, request, reply);
-}
-
 /* In the error states requests are accepted, and flushed. */
 static void note_state(struct client_qp *qp, enum ibv_qp_state state)
 {
@@ -205,7 +199,8 @@ static void note_state(struct client_qp *qp, enum ibv_qp_state state)
 
 static int modify(struct client_qp *qp, const struct ibv_qp_attr *attr, uint32_t mask)
 {
-	struct abi_request request = {.op = ABI_MODIFY_QP, .modify.mask = mask};
+	struct abi_request request = {
+		.op = ABI_MODIFY_QP, .handle = qp->source.handle, .modify.mask = mask};
 	/* Older programs pass a struct that ends before `rate_limit`. */
 	const size_t size =
 		mask & IBV_QP_RATE_LIMIT ? sizeof(*attr) : offsetof(struct ibv_qp_attr, rate_limit);
@@ -213,7 +208,7 @@ static int modify(struct client_qp *qp, const struct ibv_qp_attr *attr, uint32_t
 	int error;
 
 	memcpy(&request.modify.attr, attr, size);
-	error = call(qp, &request, &reply);
+	error = client_device_call(qp->verbs.context, &request, &reply);
 	/* Programs ask for this in order to drain a QP, and with no engine it drains anyway. */
 	if (error == -CLIENT_GONE && mask == IBV_QP_STATE && attr->qp_state == IBV_QPS_ERR)
 		error = 0;
@@ -256,14 +251,14 @@ int client_qp_modify(struct client_qp *qp, const struct ibv_qp_attr *attr, uint3
 
 int client_qp_query(struct client_qp *qp, struct ibv_qp_attr *attr, struct ibv_qp_init_attr *init)
 {
-	struct abi_request request = {.op = ABI_QUERY_QP};
+	struct abi_request request = {.op = ABI_QUERY_QP, .handle = qp->source.handle};
 	struct abi_reply reply;
 	int error;
 
 	if (client_is_inherited(client_context_of(qp->verbs.context)))
 		return -CLIENT_GONE;
 	pthread_mutex_lock(&qp->verbs.mutex);
-	error = call(qp, &request, &reply);
+	error = client_device_call(qp->verbs.context, &request, &reply);
 	if (!error)
 		note_state(qp, reply.qp_attr.qp_state);
 	pthread_mutex_unlock(&qp->verbs.mutex);
@@ -284,26 +279,12 @@ int client_qp_query(struct client_qp *qp, struct ibv_qp_attr *attr, struct ibv_q
 	return 0;
 }
 
-uint32_t client_qp_count_signalled(const struct client_qp *qp)
-{
-	const uint32_t first = qp->send_retired;
-	const uint32_t end = qp->send.shared->produced;
-	uint32_t count = 0;
-
-	for (uint32_t index = first; index != end; index++) {
-		const struct abi_send_wqe *entry = client_work_queue_slot(&qp->send, index);
-
-		count += qp->signal_all || (entry->flags & IBV_SEND_SIGNALED);
-	}
-	return count;
-}
-
 static int change_membership(struct client_qp *qp, enum abi_op op, const union ibv_gid *group)
 {
-	struct abi_request request = {.op = op, .group = *group};
+	struct abi_request request = {.op = op, .handle = qp->source.handle, .group = *group};
 	struct abi_reply reply;
 
-	return call(qp, &request, &reply);
+	return client_device_call(qp->verbs.context, &request, &reply);
 }
 
 int client_qp_attach(struct client_qp *qp, const union ibv_gid *group)

@@ -6,6 +6,7 @@
 
 #include "client/cq.h"
 #include "client/memory/backing.h"
+#include "client/memory/hooks.h"
 #include "client/memory/pager.h"
 #include "client/memory/populate.h"
 
@@ -26,7 +27,7 @@ static int compare_keys(const void *a, const void *b)
  * Only on-demand regions are ever looked up by key. Those whose memory is known to be there are
  * cached, so that a posting thread may read it.
  */
-static void remember(struct client_context *context, struct client_mr *mr)
+static void index_region(struct client_context *context, struct client_mr *mr)
 {
 	pthread_mutex_lock(&context->lock);
 	if (mr->region.access & IBV_ACCESS_ON_DEMAND)
@@ -39,7 +40,7 @@ static void remember(struct client_context *context, struct client_mr *mr)
 	pthread_mutex_unlock(&context->lock);
 }
 
-static void forget(struct client_context *context, struct client_mr *mr)
+static void unindex_region(struct client_context *context, struct client_mr *mr)
 {
 	pthread_mutex_lock(&context->lock);
 	tdelete(mr, &context->regions, compare_keys);
@@ -69,8 +70,30 @@ static void describe(struct client_context *context, const struct client_mr_attr
 	};
 }
 
+/* Sets up what a context needs only once it has a region, or a pageable one. */
+static int prepare(struct client_context *context, bool pageable)
+{
+	bool first;
+	int error;
+
+	pthread_mutex_lock(&context->lock);
+	first = !context->watch.rounds[0];
+	error = first ? watch_open(&context->watch, context->worker_count) : 0;
+	if (!error && pageable && !context->has_pager) {
+		error = client_start_pager(&context->connection);
+		context->has_pager = !error;
+	}
+	pthread_mutex_unlock(&context->lock);
+
+	/* Finding the functions to hook takes the loader's lock, which must not nest under ours. */
+	memory_hooks_install();
+	if (first)
+		memory_hooks_install_in_ucx();
+	return error;
+}
+
 /* What the kernel would do by pinning: checks the memory, and keeps track of it from now on. */
-static int hold(struct client_context *context, struct abi_region *region, struct watch **watch)
+static int pin(struct client_context *context, struct abi_region *region, struct watch **watch)
 {
 	const bool on_demand = region->access & IBV_ACCESS_ON_DEMAND;
 	const bool writable = region->access & ACCESS_WRITABLE;
@@ -80,9 +103,9 @@ static int hold(struct client_context *context, struct abi_region *region, struc
 	if (!error && !on_demand && !region->mapped.segment)
 		backing = backing_of(region->address, region->length, writable);
 	region->pageable = backing.pageable;
-	if (!error && backing.pageable)
-		error = client_start_pager(context);
-	return error ? error : watch_create(context, region, backing.shared, watch);
+	if (!error)
+		error = prepare(context, backing.pageable);
+	return error ? error : watch_create(&context->watch, region, backing.shared, watch);
 }
 
 /* Registers `mr` anew, or again if it has a handle. */
@@ -96,7 +119,7 @@ static int submit(struct client_context *context, struct client_mr *mr,
 	int error;
 
 	describe(context, attr, &request.region);
-	error = hold(context, &request.region, &watch);
+	error = pin(context, &request.region, &watch);
 	if (!error)
 		error = client_call(&context->connection, &request, &reply);
 	if (error) {
@@ -134,7 +157,7 @@ int client_mr_create(const struct client_mr_attr *attr, struct client_mr **resul
 		free(mr);
 		return error;
 	}
-	remember(context, mr);
+	index_region(context, mr);
 	*result = mr;
 	return 0;
 }
@@ -149,9 +172,9 @@ int client_mr_change(struct client_mr *mr, const struct client_mr_attr *attr)
 		return -CLIENT_GONE;
 	if (attr->pd->verbs.context != mr->verbs.context)
 		return -EINVAL;
-	forget(context, mr);
+	unindex_region(context, mr);
 	error = submit(context, mr, attr);
-	remember(context, mr);
+	index_region(context, mr);
 	if (error)
 		return error;
 	retire(context, &old);
@@ -165,10 +188,10 @@ int client_mr_destroy(struct client_mr *mr)
 
 	if (client_is_inherited(context))
 		return 0;
-	forget(context, mr);
+	unindex_region(context, mr);
 	error = client_destroy(&context->connection, mr->verbs.handle);
 	if (error) {
-		remember(context, mr);
+		index_region(context, mr);
 		return error;
 	}
 	retire(context, mr);

@@ -68,25 +68,20 @@ int client_srq_destroy(struct client_srq *srq)
 	return 0;
 }
 
-static int call(struct client_srq *srq, struct abi_request *request, struct abi_reply *reply)
-{
-	request->handle = srq->source.handle;
-	return client_call(&client_context_of(srq->verbs.context)->connection, request, reply);
-}
-
 int client_srq_arm(struct client_srq *srq, uint32_t limit)
 {
-	struct abi_request request = {.op = ABI_ARM_SRQ, .srq_limit = limit};
+	struct abi_request request = {
+		.op = ABI_ARM_SRQ, .handle = srq->source.handle, .srq_limit = limit};
 	struct abi_reply reply;
 
-	return call(srq, &request, &reply);
+	return client_device_call(srq->verbs.context, &request, &reply);
 }
 
 int client_srq_query(struct client_srq *srq, struct ibv_srq_attr *attr)
 {
-	struct abi_request request = {.op = ABI_QUERY_SRQ};
+	struct abi_request request = {.op = ABI_QUERY_SRQ, .handle = srq->source.handle};
 	struct abi_reply reply;
-	const int error = call(srq, &request, &reply);
+	const int error = client_device_call(srq->verbs.context, &request, &reply);
 
 	if (!error)
 		*attr = (struct ibv_srq_attr){srq->queue.depth, srq->queue.max_sge,

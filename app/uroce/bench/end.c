@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "end.h"
 #include "cli/cli.h"
+#include "end.h"
 
 #define SENDS_PER_EVENT 32
 

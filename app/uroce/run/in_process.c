@@ -7,8 +7,8 @@
 
 #include "cli/cli.h"
 #include "client/connection/embed.h"
-#include "uroce/dropins.h"
 #include "secret_dir.h"
+#include "uroce/dropins.h"
 
 /* The program may change its directory before the socket exists. */
 static bool make_absolute(struct sockaddr_un *socket)

@@ -136,13 +136,15 @@ int client_open(const char *socket, const char *device, struct client_context **
 	}
 	context->assist = client_find_assist(&context->connection);
 	shm_pool_init(&context->pool, &context->connection);
+	context->watch.pool = &context->pool;
+	context->watch.cache = &context->region_cache;
 	pthread_mutex_init(&context->lock, NULL);
 	pthread_cond_init(&context->acknowledged, NULL);
 	*result = context;
 	return 0;
 }
 
-static void keep(void *object)
+static void free_nothing(void *object)
 {
 	(void)object;
 }
@@ -152,15 +154,15 @@ void client_close(struct client_context *context)
 	if (client_is_inherited(context))
 		return;
 	client_hang_up(&context->connection);
-	watch_close(context);
+	watch_close(&context->watch);
 	client_disconnect(&context->connection);
 	event_pipe_close(&context->async_events);
 	for (uint32_t i = 0; i < context->worker_count; i++)
 		close(context->workers[i].wake_fd);
 	munmap(context->doorbells, context->doorbells_size);
 	shm_pool_fini(&context->pool);
-	tdestroy(context->event_sources, keep);
-	tdestroy(context->regions, keep);
+	tdestroy(context->event_sources, free_nothing);
+	tdestroy(context->regions, free_nothing);
 	free(context);
 }
 
@@ -171,4 +173,20 @@ bool client_check_gone(struct client_context *context)
 	if (!client_is_gone(context) && poll(&hang_up, 1, 0) > 0)
 		atomic_store(&context->connection.gone, true);
 	return client_is_gone(context);
+}
+
+int client_free(struct client_context *context, void *address)
+{
+	struct shm_block *block;
+
+	if (client_is_inherited(context))
+		return 0;
+	block = shm_pool_unlist(&context->pool, address);
+	if (!block)
+		return -EINVAL;
+	/* The block's next user must be out of reach of a region that still covers it. */
+	watch_before(&(struct watch_change){
+		.hole = {(uintptr_t)address, (uintptr_t)address + block->size, ABI_HOLE_UNMAPPED}});
+	shm_pool_put(&context->pool, block);
+	return 0;
 }

@@ -94,7 +94,11 @@ static inline int client_alloc(struct client_context *context, size_t size, void
 	return shm_pool_alloc(&context->pool, size, address);
 }
 
-static inline int client_free(struct client_context *context, void *address)
+/* Fails with -EINVAL for an address that client_alloc() did not give. */
+int client_free(struct client_context *context, void *address);
+
+static inline int client_device_call(struct ibv_context *verbs, struct abi_request *request,
+				     struct abi_reply *reply)
 {
-	return shm_pool_free(&context->pool, address);
+	return client_call(&client_context_of(verbs)->connection, request, reply);
 }

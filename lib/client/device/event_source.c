@@ -2,13 +2,7 @@
 #include "client/device/event_source.h"
 
 #include <search.h>
-#include <stdlib.h>
 #include <unistd.h>
-
-#include "client/cq.h"
-#include "client/flush.h"
-#include "client/qp.h"
-#include "client/srq.h"
 
 static int compare_handles(const void *a, const void *b)
 {
@@ -27,6 +21,7 @@ int client_source_create(struct client_context *context, struct client_event_sou
 	if (error)
 		return error;
 	*source = (struct client_event_source){
+		.context = context,
 		.handle = reply->handle,
 		.object = object,
 		.pipes[ABI_ASYNC_EVENTS].pipe = &context->async_events,
@@ -99,8 +94,7 @@ int client_source_destroy(struct client_context *context, struct client_event_so
 	return 0;
 }
 
-/* With the lock. Returns the object, which now lasts until the event is acknowledged; or NULL. */
-static void *claim(struct client_context *context, uint32_t handle)
+void *client_source_claim(struct client_context *context, uint32_t handle)
 {
 	struct client_event_source *source = find_source(context, handle);
 
@@ -110,9 +104,9 @@ static void *claim(struct client_context *context, uint32_t handle)
 	return source->object;
 }
 
-static void acknowledge(struct ibv_context *verbs, struct client_event_source *source, int count)
+void client_source_ack(struct client_event_source *source, int count)
 {
-	struct client_context *context = client_context_of(verbs);
+	struct client_context *context = source->context;
 
 	if (client_is_inherited(context))
 		return;
@@ -123,8 +117,8 @@ static void acknowledge(struct ibv_context *verbs, struct client_event_source *s
 }
 
 /* Turns a record into the oldest event that is still wanted. Returns false if there is none. */
-static bool redeem(struct client_context *context, struct event_pipe *pipe, struct abi_event *event,
-		   void **object)
+static bool take_oldest_event(struct client_context *context, struct event_pipe *pipe,
+			      struct abi_event *event, void **object)
 {
 	struct event_pipe_user *user;
 	bool is_wanted;
@@ -141,14 +135,13 @@ static bool redeem(struct client_context *context, struct event_pipe *pipe, stru
 	}
 	if (user)
 		user->given++;
-	*object = claim(context, event->handle);
+	*object = client_source_claim(context, event->handle);
 	pthread_mutex_unlock(&context->lock);
 	return is_wanted;
 }
 
-/* Waits for the next event of the port, the device or an object that is still there. */
-static int next_event(struct client_context *context, struct event_pipe *pipe, uint32_t *type,
-		      void **object)
+int client_source_next_event(struct client_context *context, struct event_pipe *pipe,
+			     uint32_t *type, void **object)
 {
 	struct abi_event event;
 
@@ -163,119 +156,7 @@ static int next_event(struct client_context *context, struct event_pipe *pipe, u
 			atomic_store(&context->connection.gone, true);
 			return -CLIENT_GONE;
 		}
-	} while (!redeem(context, pipe, &event, object));
+	} while (!take_oldest_event(context, pipe, &event, object));
 	*type = event.type;
 	return 0;
-}
-
-int client_channel_create(struct client_context *context, struct client_channel **result)
-{
-	struct abi_request request = {.op = ABI_CREATE_CHANNEL};
-	struct client_channel *channel = calloc(1, sizeof(*channel));
-	struct abi_reply reply;
-	struct abi_fds fds;
-	int error;
-
-	if (!channel)
-		return -ENOMEM;
-	error = client_call_fds(&context->connection, &request, NULL, &reply, &fds);
-	if (!error && fds.count == 0) {
-		client_destroy(&context->connection, reply.handle);
-		error = -EMFILE;
-	}
-	if (error) {
-		free(channel);
-		return error;
-	}
-	channel->verbs.context = &context->extended.context;
-	channel->verbs.fd = fds.list[0];
-	event_pipe_init(&channel->pipe, fds.list[0]);
-	channel->handle = reply.handle;
-	*result = channel;
-	return 0;
-}
-
-int client_channel_destroy(struct client_channel *channel)
-{
-	struct client_context *context = client_context_of(channel->verbs.context);
-	int error;
-
-	if (client_is_inherited(context))
-		return 0;
-	pthread_mutex_lock(&context->lock);
-	error = channel->verbs.refcnt ? -EBUSY : 0;
-	pthread_mutex_unlock(&context->lock);
-	if (!error)
-		error = client_destroy(&context->connection, channel->handle);
-	if (error)
-		return error;
-	event_pipe_close(&channel->pipe);
-	free(channel);
-	return 0;
-}
-
-int client_get_cq_event(struct client_channel *channel, struct client_cq **cq)
-{
-	struct client_context *context = client_context_of(channel->verbs.context);
-	void *object = NULL;
-	uint32_t type;
-	const int error = next_event(context, &channel->pipe, &type, &object);
-
-	if (error == -CLIENT_GONE && !client_is_inherited(context)) {
-		const uint32_t handle = client_flush_event(channel);
-
-		pthread_mutex_lock(&context->lock);
-		object = claim(context, handle);
-		pthread_mutex_unlock(&context->lock);
-	}
-	*cq = object;
-	return object ? 0 : error;
-}
-
-void client_ack_cq_events(struct client_cq *cq, unsigned int count)
-{
-	acknowledge(cq->verbs.context, &cq->source, (int)count);
-}
-
-int client_get_async_event(struct client_context *context, struct ibv_async_event *event)
-{
-	uint32_t type = IBV_EVENT_DEVICE_FATAL;
-	void *object = NULL;
-	const int error = next_event(context, &context->async_events, &type, &object);
-
-	if (error && (error != -CLIENT_GONE || atomic_exchange(&context->told_gone, true)))
-		return error;
-
-	/* Every object starts with its verbs struct, so one pointer serves the whole union. */
-	*event = (struct ibv_async_event){.element.cq = object, .event_type = type};
-	if (!object && type != IBV_EVENT_DEVICE_FATAL)
-		event->element.port_num = CLIENT_PORT;
-	return 0;
-}
-
-void client_ack_async_event(const struct ibv_async_event *event)
-{
-	switch (event->event_type) {
-	case IBV_EVENT_CQ_ERR:
-		client_ack_cq_events(client_cq_of(event->element.cq), 1);
-		break;
-	case IBV_EVENT_QP_FATAL:
-	case IBV_EVENT_QP_REQ_ERR:
-	case IBV_EVENT_QP_ACCESS_ERR:
-	case IBV_EVENT_COMM_EST:
-	case IBV_EVENT_SQ_DRAINED:
-	case IBV_EVENT_PATH_MIG:
-	case IBV_EVENT_PATH_MIG_ERR:
-	case IBV_EVENT_QP_LAST_WQE_REACHED:
-		acknowledge(event->element.qp->context, &client_qp_of(event->element.qp)->source,
-			    1);
-		break;
-	case IBV_EVENT_SRQ_ERR:
-	case IBV_EVENT_SRQ_LIMIT_REACHED:
-		acknowledge(event->element.srq->context, &client_srq_of(event->element.srq)->source,
-			    1);
-		break;
-	default:
-		break;
-	}
 }

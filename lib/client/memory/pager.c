@@ -54,20 +54,14 @@ static int start_thread(int socket)
 	return -error;
 }
 
-int client_start_pager(struct client_context *context)
+int client_start_pager(struct client_connection *connection)
 {
 	struct abi_request request = {.op = ABI_OPEN_PAGER};
-	struct abi_fds fds = {0};
 	struct abi_reply reply;
-	int error = 0;
+	struct abi_fds fds;
+	const int error = client_call_fds(connection, &request, NULL, &reply, &fds);
 
-	pthread_mutex_lock(&context->lock);
-	if (!context->has_pager) {
-		error = client_call_fds(&context->connection, &request, NULL, &reply, &fds);
-		if (!error)
-			error = fds.count ? start_thread(fds.list[0]) : -EMFILE;
-		context->has_pager = !error;
-	}
-	pthread_mutex_unlock(&context->lock);
-	return error;
+	if (error)
+		return error;
+	return fds.count ? start_thread(fds.list[0]) : -EMFILE;
 }

@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The thread that takes page faults for the engine. It ends when the engine lets go of the device.
- */
+/* The thread that takes page faults for the engine, until the engine closes its socket. */
 #pragma once
 
-#include "client/device/context.h"
+#include "client/connection/connection.h"
 
-/* Starts it unless it runs. Returns 0 or a negative errno. */
-int client_start_pager(struct client_context *context);
+/* Once for a connection. Returns 0 or a negative errno. */
+int client_start_pager(struct client_connection *connection);

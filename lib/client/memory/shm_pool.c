@@ -4,20 +4,15 @@
 #include <search.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "abi/shared_memory.h"
-#include "client/memory/watch.h"
 
 #define BLOCK_MIN ((size_t)4 * CACHE_LINE)
 #define SEGMENT_MIN ((size_t)256 << 10)
 #define SEGMENT_FIRST ((size_t)2 << 20)
 #define SEGMENT_GROWTH_MAX ((size_t)1 << 30)
-
-static size_t align_up(size_t value, size_t alignment)
-{
-	return (value + alignment - 1) & ~(alignment - 1);
-}
 
 /* Four classes to each doubling, so that rounding up wastes a fifth of a block at most. */
 static unsigned int class_of(size_t size, size_t *class_size)
@@ -121,7 +116,7 @@ static bool cut_from_any_segment(struct shm_pool *pool, struct shm_block *block)
 
 	SLIST_FOREACH(segment, &pool->segments, link) {
 		const size_t offset =
-			align_up(segment->used, block->size % page ? CACHE_LINE : page);
+			roundup(segment->used, block->size % page ? CACHE_LINE : page);
 
 		if (offset + block->size > segment->size)
 			continue;
@@ -220,28 +215,17 @@ int shm_pool_alloc(struct shm_pool *pool, size_t size, void **address)
 	return 0;
 }
 
-int shm_pool_free(struct shm_pool *pool, void *address)
+struct shm_block *shm_pool_unlist(struct shm_pool *pool, void *address)
 {
 	const struct shm_block key = {.address = address};
-	struct shm_block *block = NULL;
-	struct shm_block **node;
+	struct shm_block **node, *block;
 
-	if (pool->connection->inherited)
-		return 0;
 	pthread_mutex_lock(&pool->lock);
 	node = tfind(&key, &pool->data_blocks, compare_addresses);
-	if (node) {
-		block = *node;
-		tdelete(&key, &pool->data_blocks, compare_addresses);
-	}
+	block = node ? *node : NULL;
+	tdelete(&key, &pool->data_blocks, compare_addresses);
 	pthread_mutex_unlock(&pool->lock);
-	if (!block)
-		return -EINVAL;
-	/* The block's next user must be out of reach of a region that still covers it. */
-	watch_before(&(struct watch_change){
-		.hole = {(uintptr_t)address, (uintptr_t)address + block->size, ABI_HOLE_UNMAPPED}});
-	shm_pool_put(pool, block);
-	return 0;
+	return block;
 }
 
 struct abi_place shm_pool_locate(struct shm_pool *pool, uintptr_t address, size_t length)

@@ -45,9 +45,11 @@ int shm_pool_get(struct shm_pool *pool, size_t size, struct shm_block **block);
 /* `block` may be NULL. The engine must be done with it. */
 void shm_pool_put(struct shm_pool *pool, struct shm_block *block);
 
-/* The same, for a caller that keeps only the address. Freeing another address gives -EINVAL. */
+/* As shm_pool_get(), for a caller that keeps only the address. */
 int shm_pool_alloc(struct shm_pool *pool, size_t size, void **address);
-int shm_pool_free(struct shm_pool *pool, void *address);
+
+/* Returns the block behind such an address, once, for shm_pool_put(). NULL if there is none. */
+struct shm_block *shm_pool_unlist(struct shm_pool *pool, void *address);
 
 /* Segment 0 unless the whole range lies in one segment. */
 struct abi_place shm_pool_locate(struct shm_pool *pool, uintptr_t address, size_t length);

@@ -8,9 +8,6 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "client/device/context.h"
-#include "client/memory/hooks.h"
-
 #define ROUND_POLL_NS 10000
 
 /*
@@ -27,11 +24,11 @@ static struct registry {
 struct update {
 	const struct watch_change *change;
 	bool done; /* the system call has been made */
-	SLIST_HEAD(, client_context) changed;
+	SLIST_HEAD(, watch_set) changed;
 };
 
 struct copy {
-	const struct client_context *context;
+	const struct watch_set *set;
 	const struct abi_cqe *completion;
 };
 
@@ -65,12 +62,12 @@ static void renew_generation(struct watch *watch)
 {
 	struct abi_holes *holes = watch->holes->address;
 
-	holes->generation = ++watch->context->watch.generation;
+	holes->generation = ++watch->set->generation;
 }
 
 static void set_listed(struct watch *watch, bool listed)
 {
-	struct watch_set *set = &watch->context->watch;
+	struct watch_set *set = watch->set;
 	sigset_t signals;
 
 	lock(&registry->change_lock, &signals);
@@ -97,14 +94,19 @@ static void unmap_rounds(struct watch_set *set)
 	}
 }
 
-static int map_rounds(struct client_context *context)
+int watch_open(struct watch_set *set, uint32_t worker_count)
 {
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	struct abi_request request = {.op = ABI_MAP_ROUNDS};
 	struct abi_fds fds = {0};
 	struct abi_reply reply;
-	int error = client_call_fds(&context->connection, &request, NULL, &reply, &fds);
+	int error;
 
-	if (!error && fds.count != context->worker_count)
+	pthread_once(&once, create_registry);
+	if (!registry)
+		return -ENOMEM;
+	error = client_call_fds(set->pool->connection, &request, NULL, &reply, &fds);
+	if (!error && fds.count != worker_count)
 		error = -EMFILE;
 	for (unsigned int i = 0; !error && i < fds.count; i++) {
 		const void *page = mmap(NULL, sizeof(struct abi_rounds), PROT_READ, MAP_SHARED,
@@ -113,57 +115,37 @@ static int map_rounds(struct client_context *context)
 		if (page == MAP_FAILED)
 			error = -errno;
 		else
-			context->watch.rounds[i] = page;
+			set->rounds[i] = page;
 	}
 	abi_fds_close(&fds);
-	context->watch.is_host = reply.is_host;
+	set->is_host = reply.is_host;
 	if (error)
-		unmap_rounds(&context->watch);
+		unmap_rounds(set);
 	return error;
 }
 
-/* The hooks come last: finding them takes the loader's lock, which must not be under ours. */
-static int prepare(struct client_context *context)
-{
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
-	bool first;
-	int error;
-
-	pthread_once(&once, create_registry);
-	if (!registry)
-		return -ENOMEM;
-	pthread_mutex_lock(&context->lock);
-	first = !context->watch.rounds[0];
-	error = first ? map_rounds(context) : 0;
-	pthread_mutex_unlock(&context->lock);
-	memory_hooks_install();
-	if (first)
-		memory_hooks_install_in_ucx();
-	return error;
-}
-
-int watch_create(struct client_context *context, struct abi_region *region, bool shared,
+int watch_create(struct watch_set *set, struct abi_region *region, bool shared,
 		 struct watch **result)
 {
 	const bool on_demand = region->access & IBV_ACCESS_ON_DEMAND;
 	struct watch *watch;
-	int error = prepare(context);
+	int error;
 
 	*result = NULL;
 	/* An engine in this process has no way to force a write, so the kernel's check will do. */
-	if (error || (on_demand && context->watch.is_host))
-		return error;
+	if (on_demand && set->is_host)
+		return 0;
 	watch = malloc(sizeof(*watch));
 	if (!watch)
 		return -ENOMEM;
 	*watch = (struct watch){
 		.range = {.start = region->address, .end = region->address + region->length},
-		.context = context,
+		.set = set,
 		.shared = shared,
 		.pageable = region->pageable,
 		.on_demand = on_demand,
 	};
-	error = shm_pool_get(&context->pool, abi_holes_size(region->length), &watch->holes);
+	error = shm_pool_get(set->pool, abi_holes_size(region->length), &watch->holes);
 	if (error) {
 		free(watch);
 		return error;
@@ -179,19 +161,19 @@ void watch_destroy(struct watch *watch)
 	if (!watch)
 		return;
 	set_listed(watch, false);
-	shm_pool_put(&watch->context->pool, watch->holes);
+	shm_pool_put(watch->set->pool, watch->holes);
 	free(watch);
 }
 
-void watch_close(struct client_context *context)
+void watch_close(struct watch_set *set)
 {
 	struct watch *next;
 
-	for (struct watch *watch = LIST_FIRST(&context->watch.watches); watch; watch = next) {
+	for (struct watch *watch = LIST_FIRST(&set->watches); watch; watch = next) {
 		next = LIST_NEXT(watch, link);
 		watch_destroy(watch);
 	}
-	unmap_rounds(&context->watch);
+	unmap_rounds(set);
 }
 
 bool watch_has_holes(const struct watch *watch)
@@ -205,12 +187,11 @@ bool watch_is_idle(void)
 }
 
 /* A round or a copy of this very thread has been interrupted by a signal, and can't end first. */
-static void await_accesses(struct client_context *context)
+static void await_accesses(const struct watch_set *set)
 {
-	const struct watch_set *set = &context->watch;
-	struct pollfd hang_up = {.fd = context->connection.fd, .events = POLLRDHUP};
+	struct pollfd hang_up = {.fd = set->pool->connection->fd, .events = POLLRDHUP};
 
-	for (uint32_t i = 0; i < context->worker_count; i++) {
+	for (uint32_t i = 0; i < LIMIT_WORKERS && set->rounds[i]; i++) {
 		const struct abi_rounds *rounds = set->rounds[i];
 		const uint64_t seen = rounds->sequence;
 
@@ -238,15 +219,15 @@ static bool update_holes(struct watch *watch, const struct update *update)
 	    !abi_holes_update(watch->holes->address, watch->range.end - watch->range.start, &hole,
 			      update->done))
 		return false;
-	watch->context->watch.with_holes += watch_has_holes(watch) - had_holes;
-	region_cache_evict(&watch->context->region_cache, watch->key);
+	watch->set->with_holes += watch_has_holes(watch) - had_holes;
+	region_cache_evict(watch->set->cache, watch->key);
 	return true;
 }
 
 static bool update_watch(struct interval *range, void *arg)
 {
 	struct watch *watch = (struct watch *)range;
-	struct watch_set *set = &watch->context->watch;
+	struct watch_set *set = watch->set;
 	struct update *update = arg;
 	bool changed = update_holes(watch, update);
 
@@ -257,7 +238,7 @@ static bool update_watch(struct interval *range, void *arg)
 	}
 	if (changed && !set->changed) {
 		set->changed = true;
-		SLIST_INSERT_HEAD(&update->changed, watch->context, watch.changed_link);
+		SLIST_INSERT_HEAD(&update->changed, set, changed_link);
 	}
 	return false;
 }
@@ -285,7 +266,7 @@ static void apply(const struct watch_change *change, bool done)
 	const struct abi_hole *hole = &change->hole;
 	struct update update = {.change = change, .done = done};
 	const int saved_errno = errno;
-	struct client_context *context;
+	struct watch_set *set;
 	sigset_t signals;
 	int cancel_state;
 
@@ -295,9 +276,9 @@ static void apply(const struct watch_change *change, bool done)
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	lock(&registry->change_lock, &signals);
 	interval_search(registry->root, hole->start, hole->end, update_watch, &update);
-	SLIST_FOREACH(context, &update.changed, watch.changed_link) {
-		await_accesses(context);
-		context->watch.changed = false;
+	SLIST_FOREACH(set, &update.changed, changed_link) {
+		await_accesses(set);
+		set->changed = false;
 	}
 	unlock(&registry->change_lock, &signals);
 	pthread_setcancelstate(cancel_state, NULL);
@@ -320,13 +301,13 @@ static bool forbids_copy(struct interval *range, void *arg)
 	const struct copy *copy = arg;
 	const struct abi_cqe *completion = copy->completion;
 
-	return watch->context == copy->context && watch->key == completion->deliver_key &&
+	return watch->set == copy->set && watch->key == completion->deliver_key &&
 	       abi_holes_forbid(watch->holes->address, range->end - range->start,
 				completion->deliver_to, completion->byte_len, true);
 }
 
-bool watch_forbids_copy(struct client_context *context, const struct abi_cqe *completion)
+bool watch_forbids_copy(struct watch_set *set, const struct abi_cqe *completion)
 {
 	return search(completion->deliver_to, completion->deliver_to + completion->byte_len,
-		      forbids_copy, &(struct copy){context, completion});
+		      forbids_copy, &(struct copy){set, completion});
 }

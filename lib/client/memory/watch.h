@@ -5,16 +5,12 @@
  */
 #pragma once
 
-#include <pthread.h>
-#include <sys/queue.h>
-
-#include "abi/control.h"
 #include "abi/holes.h"
 #include "client/memory/interval_tree.h"
+#include "client/memory/region_cache.h"
+#include "client/memory/shm_pool.h"
 
 #define WATCH_COPIERS 32
-
-struct client_context;
 
 /* A thread that is copying small receives to their buffers. Each has its own cache line. */
 struct watch_copier {
@@ -24,7 +20,7 @@ struct watch_copier {
 
 struct watch {
 	struct interval range;
-	struct client_context *context;
+	struct watch_set *set;
 	struct shm_block *holes;
 	_Atomic uint32_t key;
 	bool shared; /* all of it is in shared mappings */
@@ -35,13 +31,15 @@ struct watch {
 
 /* A context's part. */
 struct watch_set {
+	struct shm_pool *pool;
+	struct region_cache *cache;
 	const struct abi_rounds *rounds[LIMIT_WORKERS];
 	bool is_host; /* the engine runs in this process */
 	LIST_HEAD(, watch) watches;
 	_Atomic uint32_t with_holes;
 	uint32_t generation; /* the last that a region was given */
 	bool changed;
-	SLIST_ENTRY(client_context) changed_link;
+	SLIST_ENTRY(watch_set) changed_link;
 	struct watch_copier copiers[WATCH_COPIERS];
 };
 
@@ -50,16 +48,18 @@ struct watch_change {
 	bool spares_shared; /* a shared mapping gets the same pages back */
 };
 
-/* Watches a region that is about to be registered, and fills in `holes`. Returns a negative errno.
- */
-int watch_create(struct client_context *context, struct abi_region *region, bool shared,
+/* Maps the workers' round counters, before the first region. Returns 0 or a negative errno. */
+int watch_open(struct watch_set *set, uint32_t worker_count);
+
+/* Watches a region that is about to be registered, and fills in its `holes`. Returns the same. */
+int watch_create(struct watch_set *set, struct abi_region *region, bool shared,
 		 struct watch **watch);
 
 /* The engine must be done with the region. `watch` may be NULL. */
 void watch_destroy(struct watch *watch);
 
 /* For a context that the engine has let go. */
-void watch_close(struct client_context *context);
+void watch_close(struct watch_set *set);
 
 bool watch_has_holes(const struct watch *watch);
 
@@ -91,4 +91,4 @@ static inline void watch_end_copy(struct watch_copier *copier)
 }
 
 /* Between those two: true if a hole is in the way of the small receive in this completion. */
-bool watch_forbids_copy(struct client_context *context, const struct abi_cqe *completion);
+bool watch_forbids_copy(struct watch_set *set, const struct abi_cqe *completion);
