@@ -1,3 +1,3 @@
 # SPDX-License-Identifier: BSD-3-Clause
-sources = files('error.c', 'slab.c', 'text.c', 'wheel.c')
-deps = [abi_dep, dpdk]
+sources = files('error.c', 'log.c', 'slab.c', 'text.c', 'wheel.c')
+deps = [abi_dep, dpdk, libevent]

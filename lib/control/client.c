@@ -15,8 +15,8 @@
 #include "control/capture.h"
 #include "control/cma/cma.h"
 #include "control/device.h"
-#include "control/postpone.h"
-#include "control/requests.h"
+#include "engine/postpone.h"
+#include "engine/server.h"
 
 void call_refuse(struct call *call, int error, const char *format, ...)
 {

@@ -4,10 +4,10 @@
 
 #include "abi/control.h"
 #include "abi/message.h"
-#include "control/account.h"
+#include "control/quota.h"
 #include "control/channel.h"
 #include "control/object.h"
-#include "control/state.h"
+#include "control/control.h"
 #include "datapath/worker.h"
 #include "mem/address_space.h"
 

@@ -4,7 +4,7 @@
 
 #include "abi/control.h"
 #include "control/object.h"
-#include "control/state.h"
+#include "control/control.h"
 #include "datapath/device.h"
 #include "mem/keys.h"
 #include "transport/core/counters.h"

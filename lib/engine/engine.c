@@ -3,12 +3,12 @@
 #include <event2/event.h>
 #include <stdlib.h>
 
-#include "control/account.h"
+#include "control/quota.h"
 #include "control/client.h"
 #include "control/cma/cma.h"
 #include "control/device.h"
-#include "control/listener.h"
-#include "control/state.h"
+#include "engine/listener.h"
+#include "control/control.h"
 #include "datapath/worker.h"
 #include "dpdk/eal.h"
 #include "observe/failures.h"

@@ -7,7 +7,7 @@
 
 #include "abi/limits.h"
 #include "net/port.h"
-#include "observe/log.h"
+#include "base/log.h"
 
 struct engine;
 struct worker;

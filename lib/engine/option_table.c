@@ -11,7 +11,7 @@
 #include <strings.h>
 
 #include "control/device.h"
-#include "control/listener.h"
+#include "engine/listener.h"
 #include "engine/options.h"
 #include "net/host_if.h"
 #include "observe/metrics.h"

@@ -6,7 +6,7 @@
 #include <inttypes.h>
 
 #include "control/device.h"
-#include "observe/readings.h"
+#include "observe/stats.h"
 
 struct exposition {
 	struct engine *engine;

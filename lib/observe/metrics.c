@@ -10,7 +10,7 @@
 #include <netinet/in.h>
 #include <stdlib.h>
 
-#include "control/state.h"
+#include "control/control.h"
 #include "observe/exposition.h"
 
 #define OPENMETRICS_TYPE "application/openmetrics-text"

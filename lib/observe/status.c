@@ -16,7 +16,7 @@
 #include "control/queues.h"
 #include "datapath/port_queue.h"
 #include "observe/failures.h"
-#include "observe/readings.h"
+#include "observe/stats.h"
 
 /* How many QPs a worker describes between two rounds. Each batch may wait for a processor. */
 #define QP_BATCH 512

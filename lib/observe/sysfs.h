@@ -2,7 +2,7 @@
 /* The files that a kernel's RDMA device would have, kept beside the socket for the path shim. */
 #pragma once
 
-#include "control/state.h"
+#include "control/control.h"
 
 /* Writes them for every device, in place of any that an earlier daemon left. Needs the socket's
  * lock. */

@@ -12,7 +12,7 @@
 
 #include "control/device.h"
 #include "dpdk/compat.h"
-#include "observe/readings.h"
+#include "observe/stats.h"
 
 struct published {
 	unsigned int device_count;

@@ -6,7 +6,7 @@
 #include <jansson.h>
 
 #include "control/client.h"
-#include "observe/readings.h"
+#include "observe/stats.h"
 
 /* Once the devices are open. Returns 0 or -ENOMEM; cm_service_stop() is due either way. */
 int cm_service_start(struct engine *engine, struct error *error);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "observe/readings.h"
+#include "observe/stats.h"
 
 #include <assert.h>
 

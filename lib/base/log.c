@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "observe/log.h"
+#include "base/log.h"
 
 #include <errno.h>
 #include <event2/event.h>
@@ -7,7 +7,7 @@
 #include <stdarg.h>
 #include <strings.h>
 
-#include "control/state.h"
+#include "control/control.h"
 
 #define LINES_A_SECOND 20
 #define LINE_BYTES 640

@@ -2,7 +2,7 @@
 /* The control socket. It appears only when the daemon is ready, so that others can wait for it. */
 #pragma once
 
-#include "control/state.h"
+#include "control/control.h"
 
 /* Looks at nothing but the text. Returns 0 or a negative errno. */
 int listener_check_path(const char *path, struct error *error);

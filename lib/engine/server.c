@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "control/requests.h"
+#include "engine/server.h"
 
 #include <errno.h>
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "control/postpone.h"
+#include "engine/postpone.h"
 
 #include <event2/event.h>
 #include <sys/socket.h>

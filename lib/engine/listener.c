@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "control/listener.h"
+#include "engine/listener.h"
 
 #include <errno.h>
 #include <event2/event.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "control/account.h"
+#include "control/quota.h"
 
 #include <errno.h>
 #include <inttypes.h>
