@@ -132,7 +132,7 @@ int main(int argc, char **argv)
 	if (options_parse(&options, argc ? argv + 1 : argv, DEFAULT_CONFIG, &error))
 		return fail(EXIT_USAGE, &error);
 	switch (options.action) {
-	case ACTION_SERVE:
+	case ACTION_RUN:
 		return serve(&options, &error);
 	case ACTION_CHECK:
 		return check(&options, &error);

@@ -9,94 +9,94 @@
 #define RESOLVE_TIMEOUT_MS 2000
 
 /* Each request carries its address, so the engine keeps an address handle only to count it. */
-struct hosted_ah {
+struct ah_object {
 	struct object object;
 	struct object *pd;
 };
 
-static bool check_address(struct call *call, const struct ibv_ah_attr *attr)
+static bool check_address(struct request *req, const struct ibv_ah_attr *attr)
 {
 	const uint8_t index = attr->grh.sgid_index;
-	const struct link_gid *gid = &call->client->device->link.gids[index % LIMIT_GIDS];
+	const struct link_gid *gid = &req->client->device->link.gids[index % LIMIT_GIDS];
 	const struct ip_addr dst = ip_from_gid(&attr->grh.dgid);
 	char from[IP_TEXT_MAX];
 	char to[IP_TEXT_MAX];
 
 	if (!attr->is_global)
-		call_refuse(call, EINVAL,
+		request_fail(req, EINVAL,
 			    "RoCE needs a GID: set is_global, as with -g 1 for the pingpongs");
 	else if (attr->port_num != 1)
-		call_refuse(call, EINVAL, "port_num must be 1");
+		request_fail(req, EINVAL, "port_num must be 1");
 	else if (index >= LIMIT_GIDS || !gid->valid)
-		call_refuse(call, index >= LIMIT_GIDS ? EINVAL : ENODATA,
+		request_fail(req, index >= LIMIT_GIDS ? EINVAL : ENODATA,
 			    "there is no GID %u: `uroce status` lists them", index);
 	else if (ip_is_unspecified(&dst))
-		call_refuse(call, EINVAL, "the destination GID is zero");
+		request_fail(req, EINVAL, "the destination GID is zero");
 	else if (ip_is_v4(&dst) != ip_is_v4(&gid->addr))
-		call_refuse(call, EINVAL,
+		request_fail(req, EINVAL,
 			    "GID %u (%s) can't reach %s: use GIDs of one IP version at both ends",
 			    index, ip_format(&gid->addr, from), ip_format(&dst, to));
-	return !call->reply.error;
+	return !req->reply.error;
 }
 
 static void next_hop_found(void *arg, int error, const uint8_t mac[MAC_LEN])
 {
-	struct call *call = arg;
-	const struct ip_addr dst = ip_from_gid(call->address.dgid);
+	struct request *req = arg;
+	const struct ip_addr dst = ip_from_gid(req->address.dgid);
 	char text[IP_TEXT_MAX];
 
-	call->lookup = NULL;
+	req->lookup = NULL;
 	if (error) {
-		call_refuse(call, -error, "can't reach %s from GID %u: %s", ip_format(&dst, text),
-			    call->address.sgid_index, strerror(-error));
+		request_fail(req, -error, "can't reach %s from GID %u: %s", ip_format(&dst, text),
+			    req->address.sgid_index, strerror(-error));
 	} else {
-		memcpy(call->address.dmac, mac, MAC_LEN);
-		call->resolved(call, &call->address);
+		memcpy(req->address.dmac, mac, MAC_LEN);
+		req->resolved(req, &req->address);
 	}
-	call_finish(call);
+	request_reply(req);
 }
 
-void address_resolve(struct call *call, const struct ibv_ah_attr *attr,
-		     void (*resolved)(struct call *call, const struct abi_address *address))
+void address_resolve(struct request *req, const struct ibv_ah_attr *attr,
+		     void (*resolved)(struct request *req, const struct abi_address *address))
 {
 	const struct ip_addr dst = ip_from_gid(&attr->grh.dgid);
 
-	if (!check_address(call, attr))
+	if (!check_address(req, attr))
 		return;
-	call->resolved = resolved;
-	call->address = (struct abi_address){
+	req->resolved = resolved;
+	req->address = (struct abi_address){
 		.sgid_index = attr->grh.sgid_index,
 		.hop_limit = attr->grh.hop_limit,
 		.traffic_class = attr->grh.traffic_class,
 		.sl = attr->sl,
 		.flow_label = attr->grh.flow_label,
 	};
-	memcpy(call->address.dgid, &dst, sizeof(dst));
-	call->lookup = port_resolve(call->client->device->port, attr->grh.sgid_index, &dst,
-				    RESOLVE_TIMEOUT_MS, next_hop_found, call);
-	if (!call->lookup)
-		call_refuse(call, ENOMEM, "the daemon is out of memory");
+	memcpy(req->address.dgid, &dst, sizeof(dst));
+	req->lookup = port_resolve(req->client->device->port, attr->grh.sgid_index, &dst,
+				    RESOLVE_TIMEOUT_MS, next_hop_found, req);
+	if (!req->lookup)
+		request_fail(req, ENOMEM, "the daemon is out of memory");
 }
 
-static void finish_ah(void *object)
+static void destroy_ah(void *object)
 {
-	object_release(((struct hosted_ah *)object)->pd);
+	object_release(((struct ah_object *)object)->pd);
 }
 
-static void create_ah(struct call *call, const struct abi_address *address)
+static void create_ah(struct request *req, const struct abi_address *address)
 {
-	static const struct object_class class = {OBJECT_AH, sizeof(struct hosted_ah),
-						  .finish = finish_ah};
-	struct object *pd = object_find(call, call->request.ah.pd, OBJECT_PD);
-	struct hosted_ah *ah = pd ? object_create(call, &class) : NULL;
+	static const struct object_class class = {OBJECT_AH, sizeof(struct ah_object),
+						  .destroy = destroy_ah};
+	struct object *pd = object_find(req, req->cmd.ah.pd, OBJECT_PD);
+	struct ah_object *ah = pd ? object_create(req, &class) : NULL;
 
 	if (ah) {
 		ah->pd = object_hold(pd);
-		call->reply.address = *address;
+		req->reply.address = *address;
 	}
 }
 
-void ah_serve_create(struct call *call)
+void ah_cmd_create(struct request *req)
 {
-	address_resolve(call, &call->request.ah.attr, create_ah);
+	address_resolve(req, &req->cmd.ah.attr, create_ah);
 }

@@ -4,8 +4,8 @@
 
 #include "control/client.h"
 
-/* Refuses the call now or later, or else calls `resolved` and then sends the reply. */
-void address_resolve(struct call *call, const struct ibv_ah_attr *attr,
-		     void (*resolved)(struct call *call, const struct abi_address *address));
+/* Fails the request now or later, or else calls `resolved` and then sends the reply. */
+void address_resolve(struct request *req, const struct ibv_ah_attr *attr,
+		     void (*resolved)(struct request *req, const struct abi_address *address));
 
-void ah_serve_create(struct call *call);
+void ah_cmd_create(struct request *req);

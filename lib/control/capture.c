@@ -38,17 +38,17 @@ static void set_taps(struct capture *capture, bool on)
 	device->is_captured = on;
 }
 
-static struct capture *create(struct call *call, struct device *device)
+static struct capture *create(struct request *req, struct device *device)
 {
 	const int fd = abi_memory_create("uroce-capture",
 					 device->dp.queue_count * sizeof(struct abi_capture_ring));
 	struct capture *capture;
 
-	if (!call_attach(call, fd))
+	if (!request_attach_fd(req, fd))
 		return NULL;
 	capture = aligned_alloc(alignof(struct capture), sizeof(*capture));
 	if (!capture || abi_memory_map(fd, &capture->rings, &capture->size)) {
-		call_refuse(call, ENOMEM, "the daemon is out of memory");
+		request_fail(req, ENOMEM, "the daemon is out of memory");
 		free(capture);
 		return NULL;
 	}
@@ -60,32 +60,32 @@ static struct capture *create(struct call *call, struct device *device)
 		capture->taps[i] = (struct tap){
 			.wrapper = {.ops = &tap_ops, .port = device->port, .queue = i},
 			.ring = (struct abi_capture_ring *)capture->rings + i,
-			.snap_len = RTE_MIN(call->request.capture.snap_len, ABI_CAPTURE_SNAP_MAX),
+			.snap_len = RTE_MIN(req->cmd.capture.snap_len, ABI_CAPTURE_SNAP_MAX),
 		};
 	return capture;
 }
 
-void capture_serve_start(struct call *call)
+void capture_cmd_start(struct request *req)
 {
-	struct client *client = call->client;
-	struct device *device = call_find_device(call, call->request.capture.device);
+	struct client *client = req->client;
+	struct device *device = request_find_device(req, req->cmd.capture.device);
 
 	if (!device)
 		return;
 	if (!client_is_owner(client))
-		call_refuse(call, EPERM,
+		request_fail(req, EPERM,
 			    "a capture shows every client's data, so only the daemon's own user or "
 			    "root may take one");
 	else if (client->capture || device->is_captured)
-		call_refuse(call, EBUSY, "another capture of that device is running");
+		request_fail(req, EBUSY, "another capture of that device is running");
 	else
-		client->capture = create(call, device);
-	if (call->reply.error)
+		client->capture = create(req, device);
+	if (req->reply.error)
 		return;
 
 	set_taps(client->capture, true);
-	call->reply.devices.count = 1;
-	device_describe(device, &call->reply.devices.list[0]);
+	req->reply.devices.count = 1;
+	device_describe(device, &req->reply.devices.list[0]);
 }
 
 void capture_stop(struct capture *capture)

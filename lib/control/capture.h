@@ -2,9 +2,9 @@
 /* Captures: each worker copies a device's frames into a ring that one client reads. */
 #pragma once
 
-struct call;
+struct request;
 struct capture;
 
 /* ABI_CAPTURE */
-void capture_serve_start(struct call *call);
+void capture_cmd_start(struct request *req);
 void capture_stop(struct capture *capture);

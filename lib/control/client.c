@@ -18,34 +18,34 @@
 #include "engine/postpone.h"
 #include "engine/server.h"
 
-void call_refuse(struct call *call, int error, const char *format, ...)
+void request_fail(struct request *req, int error, const char *format, ...)
 {
 	va_list arguments;
 
-	if (call->reply.error)
+	if (req->reply.error)
 		return;
-	call->reply.error = error;
+	req->reply.error = error;
 	va_start(arguments, format);
-	vsnprintf(call->reply.reason, sizeof(call->reply.reason), format, arguments);
+	vsnprintf(req->reply.reason, sizeof(req->reply.reason), format, arguments);
 	va_end(arguments);
 }
 
-bool call_attach(struct call *call, int fd)
+bool request_attach_fd(struct request *req, int fd)
 {
 	if (fd < 0)
-		call_refuse(call, -fd, "the daemon can't make a descriptor: %s", strerror(-fd));
+		request_fail(req, -fd, "the daemon can't make a descriptor: %s", strerror(-fd));
 	else
-		call->reply_fds.list[call->reply_fds.count++] = fd;
+		req->reply_fds.list[req->reply_fds.count++] = fd;
 	return fd >= 0;
 }
 
-struct device *call_find_device(struct call *call, const char name[ABI_NAME_MAX])
+struct device *request_find_device(struct request *req, const char name[ABI_NAME_MAX])
 {
-	const struct engine *engine = call->client->engine;
+	const struct engine *engine = req->client->engine;
 	struct device *device = name[0] ? device_find(engine, name) : engine->devices[0];
 
 	if (!device)
-		call_refuse(call, ENODEV, "it has no such device: see `uroce status`");
+		request_fail(req, ENODEV, "it has no such device: see `uroce status`");
 	return device;
 }
 
@@ -54,74 +54,74 @@ bool client_is_owner(const struct client *client)
 	return client->uid == 0 || client->uid == geteuid();
 }
 
-void call_finish(struct call *call)
+void request_reply(struct request *req)
 {
-	struct client *client = call->client;
+	struct client *client = req->client;
 	int result;
 
-	if (call->reply.error)
-		abi_fds_close(&call->reply_fds);
+	if (req->reply.error)
+		abi_fds_close(&req->reply_fds);
 	/* A program gets only the errno, and this is the refusal that people can't explain. */
-	if (call->reply.error && call->request.op == ABI_MODIFY_QP)
+	if (req->reply.error && req->cmd.op == ABI_MODIFY_QP)
 		engine_warn(client->engine, "%s (pid %d): can't modify a QP: %s", client->name,
-			    client->pid, call->reply.reason);
-	else if (call->reply.error && call->request.op != ABI_QUERY_GID)
+			    client->pid, req->reply.reason);
+	else if (req->reply.error && req->cmd.op != ABI_QUERY_GID)
 		engine_debug(client->engine, "%s (pid %d): refused: %s", client->name, client->pid,
-			     call->reply.reason);
+			     req->reply.reason);
 
-	call->reply.version = ABI_VERSION;
-	result = abi_message_send(client->socket, &call->reply, sizeof(call->reply),
-				  &call->reply_fds);
-	abi_fds_close(&call->reply_fds);
+	req->reply.version = ABI_VERSION;
+	result = abi_message_send(client->socket, &req->reply, sizeof(req->reply),
+				  &req->reply_fds);
+	abi_fds_close(&req->reply_fds);
 	if (result)
-		client_dismiss(client);
+		client_close(client);
 }
 
-static void serve(struct call *call, size_t len)
+static void serve(struct request *req, size_t len)
 {
-	if (len < sizeof(call->request.version) || call->request.version != ABI_VERSION)
-		call_refuse(
-			call, EPROTO,
+	if (len < sizeof(req->cmd.version) || req->cmd.version != ABI_VERSION)
+		request_fail(
+			req, EPROTO,
 			"uroced " UROCE_VERSION
 			" speaks version %d of the control protocol: use the libraries that came with it",
 			ABI_VERSION);
-	else if (len != sizeof(call->request))
-		call_refuse(call, EINVAL, "a request has %zu bytes, not %zu", sizeof(call->request),
+	else if (len != sizeof(req->cmd))
+		request_fail(req, EINVAL, "a request has %zu bytes, not %zu", sizeof(req->cmd),
 			    len);
 	else
-		requests_serve(call);
+		requests_serve(req);
 }
 
 static void read_request(evutil_socket_t fd __rte_unused, short what __rte_unused, void *arg)
 {
 	struct client *client = arg;
-	struct call *call = &client->call;
+	struct request *req = &client->req;
 	ssize_t len;
 
 	if (postpone_if_held_up(client))
 		return;
 	if (client->cm) {
-		if (!cm_session_read(client->cm))
-			client_dismiss(client);
+		if (!cma_session_read(client->cm))
+			client_close(client);
 		return;
 	}
 	/* While a reply is owed, only the end of the connection can be what woke us. */
-	if (call->lookup) {
-		client_dismiss(client);
+	if (req->lookup) {
+		client_close(client);
 		return;
 	}
-	memset(call, 0, sizeof(*call));
-	call->client = client;
-	len = abi_message_receive(client->socket, &call->request, sizeof(call->request),
-				  &call->request_fds);
+	memset(req, 0, sizeof(*req));
+	req->client = client;
+	len = abi_message_receive(client->socket, &req->cmd, sizeof(req->cmd),
+				  &req->cmd_fds);
 	if (len > 0)
-		serve(call, (size_t)len);
-	abi_fds_close(&call->request_fds);
+		serve(req, (size_t)len);
+	abi_fds_close(&req->cmd_fds);
 
-	if (len > 0 && !call->lookup)
-		call_finish(call);
+	if (len > 0 && !req->lookup)
+		request_reply(req);
 	else if (len <= 0 && len != -EAGAIN)
-		client_dismiss(client);
+		client_close(client);
 }
 
 /* The name goes into logs and JSON, so anything but printable ASCII becomes a question mark. */
@@ -136,7 +136,7 @@ static void identify(struct client *client)
 	getsockopt(client->socket, SOL_SOCKET, SO_PEERCRED, &peer, &len);
 	client->pid = peer.pid;
 	client->uid = peer.uid;
-	client->is_host = client->engine->config.home != HOME_DAEMON && peer.pid == getpid();
+	client->in_process = client->engine->config.mode != ENGINE_DAEMON && peer.pid == getpid();
 
 	snprintf(path, sizeof(path), "/proc/%d/comm", peer.pid);
 	fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -186,7 +186,7 @@ void client_accept(struct engine *engine, int socket)
 		event_new(engine->events, socket, EV_READ | EV_PERSIST, read_request, client);
 	if (has_too_many_connections(client) || !client->readable ||
 	    event_add(client->readable, NULL) < 0)
-		client_dismiss(client);
+		client_close(client);
 }
 
 static size_t doorbells_size(const struct client *client)
@@ -194,30 +194,30 @@ static size_t doorbells_size(const struct client *client)
 	return client->engine->worker_count * sizeof(struct abi_doorbell);
 }
 
-static bool share_doorbells(struct call *call)
+static bool share_doorbells(struct request *req)
 {
-	const int fd = abi_memory_create("uroce-doorbells", doorbells_size(call->client));
+	const int fd = abi_memory_create("uroce-doorbells", doorbells_size(req->client));
 	void *base;
 	size_t size;
 
-	if (!call_attach(call, fd))
+	if (!request_attach_fd(req, fd))
 		return false;
 	if (abi_memory_map(fd, &base, &size)) {
-		call_refuse(call, ENOMEM, "the daemon can't map more memory");
+		request_fail(req, ENOMEM, "the daemon can't map more memory");
 		return false;
 	}
-	call->client->shared_doorbells = base;
+	req->client->shared_doorbells = base;
 	return true;
 }
 
-static bool add_doorbell(struct call *call, struct device *device)
+static bool add_doorbell(struct request *req, struct device *device)
 {
-	struct client *client = call->client;
+	struct client *client = req->client;
 	const unsigned int index = client->doorbell_count;
 	struct doorbell *doorbell = &client->doorbells[index];
 	const int fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 
-	if (!call_attach(call, fd < 0 ? -errno : fd))
+	if (!request_attach_fd(req, fd < 0 ? -errno : fd))
 		return false;
 	*doorbell = (struct doorbell){
 		.shared = &client->shared_doorbells[index],
@@ -227,7 +227,7 @@ static bool add_doorbell(struct call *call, struct device *device)
 	};
 	if (worker_add_doorbell(client->engine->workers[index], doorbell)) {
 		close(doorbell->wake_fd);
-		return call_attach(call, -EMFILE);
+		return request_attach_fd(req, -EMFILE);
 	}
 	client->doorbell_count++;
 	return true;
@@ -250,36 +250,36 @@ static void close_device(struct client *client)
 	client->shared_doorbells = NULL;
 	channel_close(&client->events);
 	address_space_close(&client->space);
-	account_close(client->account);
-	client->account = NULL;
+	usage_put(client->usage);
+	client->usage = NULL;
 	client->device = NULL;
 }
 
-void client_serve_open(struct call *call)
+void client_cmd_open(struct request *req)
 {
-	struct client *client = call->client;
-	struct device *device = device_find(client->engine, call->request.open.device);
+	struct client *client = req->client;
+	struct device *device = device_find(client->engine, req->cmd.open.device);
 	const struct address_space_claim claim = {
-		.pid = client->is_host ? gettid() : client->pid, /* its first thread may end */
+		.pid = client->in_process ? gettid() : client->pid, /* its first thread may end */
 		.uid = client->uid,
-		.mem_file = call->request_fds.count ? call->request_fds.list[0] : -1,
-		.probe_address = call->request.open.probe_address,
-		.probe_value = call->request.open.probe_value,
+		.mem_file = req->cmd_fds.count ? req->cmd_fds.list[0] : -1,
+		.probe_address = req->cmd.open.probe_address,
+		.probe_value = req->cmd.open.probe_value,
 	};
 	bool shared;
 
 	if (client->device || !device) {
-		call_refuse(call, device ? EBUSY : ENODEV,
+		request_fail(req, device ? EBUSY : ENODEV,
 			    device ? "a device is already open" : "the daemon has no such device");
 		return;
 	}
-	client->account = account_open(device, client->pid, client->uid);
-	if (!client->account)
-		call_refuse(call, ENOMEM, "the daemon is out of memory");
-	shared = client->account && share_doorbells(call) &&
-		 call_attach(call, channel_open(&client->events, &device->events_lost));
+	client->usage = usage_get(device, client->pid, client->uid);
+	if (!client->usage)
+		request_fail(req, ENOMEM, "the daemon is out of memory");
+	shared = client->usage && share_doorbells(req) &&
+		 request_attach_fd(req, channel_open(&client->events, &device->events_lost));
 	while (shared && client->doorbell_count < client->engine->worker_count)
-		shared = add_doorbell(call, device);
+		shared = add_doorbell(req, device);
 	if (!shared) {
 		close_device(client);
 		return;
@@ -288,19 +288,19 @@ void client_serve_open(struct call *call)
 	client->device = device;
 	engine_debug(client->engine, "%s (pid %d): opened %s", client->name, client->pid,
 		     device->config->name);
-	call->reply.opened.workers = client->doorbell_count;
-	memcpy(call->reply.opened.quota, client->engine->config.quota,
-	       sizeof(call->reply.opened.quota));
+	req->reply.opened.workers = client->doorbell_count;
+	memcpy(req->reply.opened.quota, client->engine->config.quota,
+	       sizeof(req->reply.opened.quota));
 }
 
-void client_dismiss(struct client *client)
+void client_close(struct client *client)
 {
-	if (client->call.lookup)
-		port_resolve_cancel(client->call.lookup);
+	if (client->req.lookup)
+		port_resolve_cancel(client->req.lookup);
 	if (client->capture)
 		capture_stop(client->capture);
 	if (client->cm)
-		cm_session_close(client->cm);
+		cma_session_close(client->cm);
 	if (client->device)
 		engine_debug(client->engine, "%s (pid %d): closed %s", client->name, client->pid,
 			     client->device->config->name);

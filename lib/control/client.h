@@ -14,17 +14,17 @@
 #define CLIENTS_MAX 4096
 
 struct capture;
-struct cm_session;
+struct cma_session;
 
 /* The reply starts zeroed, and is sent when the handler returns unless it has begun a lookup. */
-struct call {
+struct request {
 	struct client *client;
-	struct abi_request request;
-	struct abi_fds request_fds; /* closed afterwards */
+	struct abi_request cmd;
+	struct abi_fds cmd_fds; /* closed afterwards */
 	struct abi_reply reply;
 	struct abi_fds reply_fds;   /* closed afterwards */
 	struct port_lookup *lookup; /* of a next hop, while the reply waits for it */
-	void (*resolved)(struct call *call, const struct abi_address *address);
+	void (*resolved)(struct request *req, const struct abi_address *address);
 	struct abi_address address;
 };
 
@@ -37,14 +37,14 @@ struct client {
 	pid_t pid;
 	uid_t uid;
 	char name[16];
-	bool is_host; /* the engine runs inside it */
-	struct call call;
-	struct cm_session *cm; /* after ABI_OPEN_CM, it takes all requests */
+	bool in_process;
+	struct request req;
+	struct cma_session *cm; /* after ABI_OPEN_CM, it takes all requests */
 	struct capture *capture;
 
 	/* Once it has opened a device */
 	struct device *device;
-	struct account *account;
+	struct usage *usage;
 	struct address_space space;
 	struct channel events;
 	struct abi_doorbell *shared_doorbells;
@@ -60,23 +60,23 @@ struct client {
 void client_accept(struct engine *engine, int socket);
 
 /* Frees all that the client held. */
-void client_dismiss(struct client *client);
+void client_close(struct client *client);
 
 /* True for the daemon's own user, and for root. */
 bool client_is_owner(const struct client *client);
 
 /* ABI_OPEN */
-void client_serve_open(struct call *call);
+void client_cmd_open(struct request *req);
 
 /* Sets the reply's errno and reason. The first refusal stands. */
-void call_refuse(struct call *call, int error, const char *format, ...)
+void request_fail(struct request *req, int error, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 
-/* The named device, or the first for an empty name. Refuses the call if there is none. */
-struct device *call_find_device(struct call *call, const char name[ABI_NAME_MAX]);
+/* The named device, or the first for an empty name. Fails the request if there is none. */
+struct device *request_find_device(struct request *req, const char name[ABI_NAME_MAX]);
 
 /* Hands a descriptor to the reply; or, if it is a negative errno, refuses and returns false. */
-bool call_attach(struct call *call, int fd);
+bool request_attach_fd(struct request *req, int fd);
 
 /* Sends the reply. This closes a client that can't take it. */
-void call_finish(struct call *call);
+void request_reply(struct request *req);

@@ -8,7 +8,7 @@
 #include "transport/core/pools.h"
 
 struct client;
-struct cm_service;
+struct cma;
 struct device;
 struct failures;
 struct listener;
@@ -25,7 +25,7 @@ struct engine {
 	struct worker *workers[LIMIT_WORKERS];
 	unsigned int device_count;
 	struct device *devices[LIMIT_DEVICES];
-	struct cm_service *cm;
+	struct cma *cm;
 	unsigned int client_count;
 	TAILQ_HEAD(, client) clients;
 	struct log log;

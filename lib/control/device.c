@@ -187,7 +187,7 @@ int device_open(struct engine *engine, unsigned int index, struct device **opene
 		return result;
 	}
 	device->link_awaited =
-		engine->config.home == HOME_PROGRAM && port_abilities(device->port)->links_late;
+		engine->config.mode == ENGINE_IN_PROCESS && port_abilities(device->port)->links_late;
 	update_link(device);
 	*opened = device;
 	return 0;

@@ -10,7 +10,7 @@
 #include "transport/core/counters.h"
 #include "transport/core/path.h"
 
-struct account;
+struct usage;
 struct group;
 struct impairment;
 
@@ -34,7 +34,7 @@ struct device {
 	uint32_t gsi_psn;
 	unsigned int group_count;
 	LIST_HEAD(, group) groups;
-	LIST_HEAD(, account) accounts;
+	LIST_HEAD(, usage) usages;
 };
 
 int device_check_name(const char *name, struct error *error);

@@ -68,22 +68,22 @@ void impair_read_counters(struct device *device, uint64_t counters[IMPAIR_COUNTE
 		impair_queue_add_counters(device->impair_queues[i], counters);
 }
 
-void impair_serve(struct call *call)
+void impair_cmd_set(struct request *req)
 {
-	const struct abi_impair *request = &call->request.impair;
-	struct device *device = call_find_device(call, request->device);
+	const struct abi_impair *request = &req->cmd.impair;
+	struct device *device = request_find_device(req, request->device);
 	struct error error;
 
 	if (!device)
 		return;
-	if (request->change && !client_is_owner(call->client)) {
-		call_refuse(call, EPERM, "only the daemon's own user or root may impair a device");
+	if (request->change && !client_is_owner(req->client)) {
+		request_fail(req, EPERM, "only the daemon's own user or root may impair a device");
 	} else if (request->change) {
 		const int result = impair_device(device, request->text, &error);
 
 		if (result)
-			call_refuse(call, -result, "%s", error.text);
+			request_fail(req, -result, "%s", error.text);
 	}
-	snprintf(call->reply.impairment, sizeof(call->reply.impairment), "%s",
+	snprintf(req->reply.impairment, sizeof(req->reply.impairment), "%s",
 		 device->impairment ? device->impairment->text : "off");
 }

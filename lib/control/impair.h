@@ -4,7 +4,7 @@
 
 #include "port/impair/impairer.h"
 
-struct call;
+struct request;
 struct device;
 
 /* Replaces the device's impairment. Returns 0 or a negative errno. */
@@ -17,4 +17,4 @@ void impair_close(struct device *device);
 void impair_read_counters(struct device *device, uint64_t counters[IMPAIR_COUNTERS]);
 
 /* ABI_IMPAIR */
-void impair_serve(struct call *call);
+void impair_cmd_set(struct request *req);

@@ -5,7 +5,7 @@
 #include "control/client.h"
 #include "mem/keys.h"
 
-struct hosted_pd {
+struct pd_object {
 	struct object object;
 	struct domain domain;
 };
@@ -16,14 +16,14 @@ struct shared_range {
 	void *at;
 };
 
-/* Finds the memory of a queue, or refuses the call. */
-bool segment_find_queue(struct call *call, const struct abi_place *place, uint64_t size,
+/* Finds the memory of a queue, or fails the request. */
+bool segment_find_queue(struct request *req, const struct abi_place *place, uint64_t size,
 			struct shared_range *range);
 
-void segment_serve_add(struct call *call);
-void pd_serve_alloc(struct call *call);
-void mr_serve_register(struct call *call);
-void mr_serve_reregister(struct call *call);
-void rounds_serve_map(struct call *call);
-void pager_serve_open(struct call *call);
-void mw_serve_alloc(struct call *call);
+void segment_cmd_add(struct request *req);
+void pd_cmd_alloc(struct request *req);
+void mr_cmd_register(struct request *req);
+void mr_cmd_reregister(struct request *req);
+void rounds_cmd_map(struct request *req);
+void pager_cmd_open(struct request *req);
+void mw_cmd_alloc(struct request *req);

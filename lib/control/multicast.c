@@ -28,15 +28,15 @@ static struct dp_membership *find_membership(const struct dp_qp *dqp, const stru
 	return NULL;
 }
 
-static struct group *create_group(struct call *call, const struct ip_addr *addr)
+static struct group *create_group(struct request *req, const struct ip_addr *addr)
 {
-	struct device *device = call->client->device;
+	struct device *device = req->client->device;
 	struct group *group =
 		device->group_count < LIMIT_MULTICAST_GROUPS ? calloc(1, sizeof(*group)) : NULL;
 	const int result = group ? port_join(device->port, addr) : -ENOMEM;
 
 	if (result) {
-		call_refuse(call, -result, "can't join another group (the limit is %d): %s",
+		request_fail(req, -result, "can't join another group (the limit is %d): %s",
 			    LIMIT_MULTICAST_GROUPS, strerror(-result));
 		free(group);
 		return NULL;
@@ -58,16 +58,16 @@ static struct group *find_group(const struct device *device, const struct ip_add
 	return group;
 }
 
-static bool enter_group(struct call *call, const struct ip_addr *addr)
+static bool enter_group(struct request *req, const struct ip_addr *addr)
 {
-	struct group *group = find_group(call->client->device, addr);
+	struct group *group = find_group(req->client->device, addr);
 
 	if (group && group->members == LIMIT_MULTICAST_QPS) {
-		call_refuse(call, ENOMEM, "a group has at most %d QPs", LIMIT_MULTICAST_QPS);
+		request_fail(req, ENOMEM, "a group has at most %d QPs", LIMIT_MULTICAST_QPS);
 		return false;
 	}
 	if (!group)
-		group = create_group(call, addr);
+		group = create_group(req, addr);
 	if (group)
 		group->members++;
 	return group != NULL;
@@ -97,23 +97,23 @@ static void unlink_membership(void *arg)
 	LIST_REMOVE((struct dp_membership *)arg, link);
 }
 
-void multicast_serve_attach(struct call *call)
+void multicast_cmd_attach(struct request *req)
 {
-	struct dp_qp *dqp = qp_find(call);
-	const struct ip_addr addr = ip_from_gid(&call->request.group);
+	struct dp_qp *dqp = qp_find(req);
+	const struct ip_addr addr = ip_from_gid(&req->cmd.group);
 	struct dp_membership *membership;
 
 	if (dqp && (dqp->qp.type != IBV_QPT_UD || !ip_is_multicast(&addr)))
-		call_refuse(call, EINVAL, "only a UD QP can attach, and only to a multicast GID");
-	if (!dqp || call->reply.error || find_membership(dqp, &addr))
+		request_fail(req, EINVAL, "only a UD QP can attach, and only to a multicast GID");
+	if (!dqp || req->reply.error || find_membership(dqp, &addr))
 		return;
 
 	membership = malloc(sizeof(*membership));
-	if (membership && enter_group(call, &addr)) {
+	if (membership && enter_group(req, &addr)) {
 		*membership = (struct dp_membership){.group = addr, .dqp = dqp};
 		worker_call(dqp->pq->worker, link_membership, membership);
 	} else {
-		call_refuse(call, ENOMEM, "the daemon is out of memory");
+		request_fail(req, ENOMEM, "the daemon is out of memory");
 		free(membership);
 	}
 }
@@ -127,16 +127,16 @@ static void detach(struct dp_membership *membership)
 	free(membership);
 }
 
-void multicast_serve_detach(struct call *call)
+void multicast_cmd_detach(struct request *req)
 {
-	const struct dp_qp *dqp = qp_find(call);
-	const struct ip_addr addr = ip_from_gid(&call->request.group);
+	const struct dp_qp *dqp = qp_find(req);
+	const struct ip_addr addr = ip_from_gid(&req->cmd.group);
 	struct dp_membership *membership = dqp ? find_membership(dqp, &addr) : NULL;
 
 	if (membership)
 		detach(membership);
 	else
-		call_refuse(call, EINVAL, "the QP is not attached to that group");
+		request_fail(req, EINVAL, "the QP is not attached to that group");
 }
 
 bool multicast_is_attached(const struct dp_qp *dqp)

@@ -5,7 +5,7 @@
 #include "control/client.h"
 #include "datapath/port_queue.h"
 
-void multicast_serve_attach(struct call *call);
-void multicast_serve_detach(struct call *call);
+void multicast_cmd_attach(struct request *req);
+void multicast_cmd_detach(struct request *req);
 bool multicast_is_attached(const struct dp_qp *dqp);
 void multicast_detach_all(struct dp_qp *dqp);

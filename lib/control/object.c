@@ -46,33 +46,33 @@ static enum abi_resource resource_of(enum object_kind kind)
 	return kind == OBJECT_MR ? ABI_RESOURCE_REGIONS : ABI_RESOURCES;
 }
 
-/* Past a limit it refuses the call and returns false. */
-static bool charge(struct call *call, enum object_kind kind)
+/* Past a limit it fails the request and returns false. */
+static bool charge(struct request *req, enum object_kind kind)
 {
-	struct client *client = call->client;
+	struct client *client = req->client;
 	const unsigned int limit = kinds[kind].limit;
 
 	if (client->device->object_counts[kind] >= limit)
-		call_refuse(call, ENOMEM, "no %s is left: the limit is %u", kinds[kind].name,
+		request_fail(req, ENOMEM, "no %s is left: the limit is %u", kinds[kind].name,
 			    limit);
 	else if (resource_of(kind) != ABI_RESOURCES)
-		account_charge(call, resource_of(kind), 1);
-	else if (client->account->object_counts[kind] >= PROCESS_SHARE(limit))
-		call_refuse(call, ENOMEM, "no %s is left for this process: its limit is %u",
+		request_charge(req, resource_of(kind), 1);
+	else if (client->usage->object_counts[kind] >= PROCESS_SHARE(limit))
+		request_fail(req, ENOMEM, "no %s is left for this process: its limit is %u",
 			    kinds[kind].name, PROCESS_SHARE(limit));
-	if (call->reply.error)
+	if (req->reply.error)
 		return false;
 	client->device->object_counts[kind]++;
-	client->account->object_counts[kind]++;
+	client->usage->object_counts[kind]++;
 	return true;
 }
 
 static void refund(struct client *client, enum object_kind kind)
 {
 	client->device->object_counts[kind]--;
-	client->account->object_counts[kind]--;
+	client->usage->object_counts[kind]--;
 	if (resource_of(kind) != ABI_RESOURCES)
-		account_refund(client->account, resource_of(kind), 1);
+		usage_refund(client->usage, resource_of(kind), 1);
 }
 
 static struct object *allocate(struct client *client, const struct object_class *class)
@@ -94,22 +94,22 @@ static struct object *allocate(struct client *client, const struct object_class 
 	return NULL;
 }
 
-void *object_create(struct call *call, const struct object_class *class)
+void *object_create(struct request *req, const struct object_class *class)
 {
-	struct client *client = call->client;
+	struct client *client = req->client;
 	const enum object_kind kind = class->kind;
 	struct object *object;
 
-	if (call->reply.error || !charge(call, kind))
+	if (req->reply.error || !charge(req, kind))
 		return NULL;
 	object = allocate(client, class);
 	if (!object) {
 		refund(client, kind);
-		call_refuse(call, ENOMEM, "the daemon is out of memory");
+		request_fail(req, ENOMEM, "the daemon is out of memory");
 		return NULL;
 	}
 	LIST_INSERT_HEAD(&client->objects[kind], object, link);
-	call->reply.handle = object->handle;
+	req->reply.handle = object->handle;
 	return object;
 }
 
@@ -123,8 +123,8 @@ void object_discard(struct object *object)
 
 static void finish(struct object *object)
 {
-	if (object->class->finish)
-		object->class->finish(object);
+	if (object->class->destroy)
+		object->class->destroy(object);
 }
 
 void object_destroy(struct object *object)
@@ -133,13 +133,13 @@ void object_destroy(struct object *object)
 	object_discard(object);
 }
 
-void *object_find(struct call *call, uint32_t handle, enum object_kind kind)
+void *object_find(struct request *req, uint32_t handle, enum object_kind kind)
 {
-	struct object *object = lookup(call->client, handle);
+	struct object *object = lookup(req->client, handle);
 
 	if (object && object->class->kind == kind)
 		return object;
-	call_refuse(call, EINVAL, "there is no such %s", kinds[kind].name);
+	request_fail(req, EINVAL, "there is no such %s", kinds[kind].name);
 	return NULL;
 }
 
@@ -173,14 +173,14 @@ static void destroy_and_count_events(struct object *object, struct abi_reply *re
 	object_discard(object);
 }
 
-void object_serve_destroy(struct call *call)
+void object_cmd_destroy(struct request *req)
 {
-	struct object *object = lookup(call->client, call->request.handle);
+	struct object *object = lookup(req->client, req->cmd.handle);
 
 	if (!object)
-		call_refuse(call, EINVAL, "there is no such object");
+		request_fail(req, EINVAL, "there is no such object");
 	else if (object->users || (object->class->is_busy && object->class->is_busy(object)))
-		call_refuse(call, EBUSY, "the %s is still in use", kinds[object->class->kind].name);
+		request_fail(req, EBUSY, "the %s is still in use", kinds[object->class->kind].name);
 	else
-		destroy_and_count_events(object, &call->reply);
+		destroy_and_count_events(object, &req->reply);
 }

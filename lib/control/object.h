@@ -10,7 +10,7 @@
 #include "abi/control.h"
 #include "control/channel.h"
 
-struct call;
+struct request;
 struct client;
 
 /* An object uses only those of later kinds, so this is the order in which a client's are freed. */
@@ -33,7 +33,7 @@ struct object_class {
 	/* Optional: true if something other than a user keeps the client from destroying it. */
 	bool (*is_busy)(const void *object);
 	/* Undoes all that its creation did, but for the memory. */
-	void (*finish)(void *object);
+	void (*destroy)(void *object);
 };
 
 struct object {
@@ -46,18 +46,18 @@ struct object {
 };
 
 /*
- * Makes a zeroed object and puts its handle in the reply. Past a limit it refuses the call and
+ * Makes a zeroed object and puts its handle in the reply. Past a limit it fails the request and
  * returns NULL. Check everything else first: only object_discard() undoes this.
  */
-void *object_create(struct call *call, const struct object_class *class);
+void *object_create(struct request *req, const struct object_class *class);
 
 /* For an object whose creation failed part-way. */
 void object_discard(struct object *object);
 
 void object_destroy(struct object *object);
 
-/* Refuses the call and returns NULL unless the client has such an object. */
-void *object_find(struct call *call, uint32_t handle, enum object_kind kind);
+/* Fails the request and returns NULL unless the client has such an object. */
+void *object_find(struct request *req, uint32_t handle, enum object_kind kind);
 
 /* Where the transport is to post the object's events of one kind. */
 struct event_target object_events(struct object *object, enum abi_event_pipe pipe,
@@ -68,4 +68,4 @@ struct object *object_hold(void *object);
 void object_release(struct object *object);
 
 /* ABI_DESTROY */
-void object_serve_destroy(struct call *call);
+void object_cmd_destroy(struct request *req);

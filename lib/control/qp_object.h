@@ -11,10 +11,10 @@ struct qp_object {
 	struct dp_qp dqp;
 };
 
-/* The QP that a request names. Refuses the call and returns NULL if the client has none such. */
-static inline struct dp_qp *qp_find(struct call *call)
+/* The QP that a request names. Fails the request and returns NULL if the client has none such. */
+static inline struct dp_qp *qp_find(struct request *req)
 {
-	struct qp_object *found = object_find(call, call->request.handle, OBJECT_QP);
+	struct qp_object *found = object_find(req, req->cmd.handle, OBJECT_QP);
 
 	return found ? &found->dqp : NULL;
 }

@@ -17,50 +17,50 @@ _Static_assert(sizeof(struct qp_object) < 1920,
 
 /* What a QP is made of. */
 struct parts {
-	struct hosted_pd *pd;
-	struct hosted_cq *send_cq;
-	struct hosted_cq *recv_cq;
-	struct hosted_srq *srq;
+	struct pd_object *pd;
+	struct cq_object *send_cq;
+	struct cq_object *recv_cq;
+	struct srq_object *srq;
 	struct shared_range send_memory;
 	struct shared_range recv_memory;
 };
 
-static bool check_shape(struct call *call, const struct abi_qp *wanted)
+static bool check_shape(struct request *req, const struct abi_qp *wanted)
 {
 	const struct ibv_qp_cap *cap = &wanted->cap;
 
 	if (wanted->type != IBV_QPT_RC && wanted->type != IBV_QPT_UC && wanted->type != IBV_QPT_UD)
-		call_refuse(call, EOPNOTSUPP, "a QP is RC, UC or UD");
+		request_fail(req, EOPNOTSUPP, "a QP is RC, UC or UD");
 	else if (wanted->create_flags)
-		call_refuse(call, EOPNOTSUPP, "create_flags %#x are not supported",
+		request_fail(req, EOPNOTSUPP, "create_flags %#x are not supported",
 			    wanted->create_flags);
 	else if (cap->max_send_wr > LIMIT_WR || cap->max_send_sge > LIMIT_SGE ||
 		 (!wanted->srq && (cap->max_recv_wr > LIMIT_WR || cap->max_recv_sge > LIMIT_SGE)))
-		call_refuse(call, EINVAL, "a queue holds at most %d requests of %d elements",
+		request_fail(req, EINVAL, "a queue holds at most %d requests of %d elements",
 			    LIMIT_WR, LIMIT_SGE);
 	else if (cap->max_inline_data > LIMIT_INLINE)
-		call_refuse(call, EINVAL, "at most %d bytes can be inline", LIMIT_INLINE);
-	return !call->reply.error;
+		request_fail(req, EINVAL, "at most %d bytes can be inline", LIMIT_INLINE);
+	return !req->reply.error;
 }
 
-static bool find_parts(struct call *call, const struct abi_qp *wanted, struct parts *parts)
+static bool find_parts(struct request *req, const struct abi_qp *wanted, struct parts *parts)
 {
 	const struct ibv_qp_cap *cap = &wanted->cap;
 	const uint32_t send_stride = abi_send_stride(cap->max_send_sge, cap->max_inline_data);
 
-	parts->pd = object_find(call, wanted->pd, OBJECT_PD);
-	parts->send_cq = object_find(call, wanted->send_cq, OBJECT_CQ);
-	parts->recv_cq = object_find(call, wanted->recv_cq, OBJECT_CQ);
-	segment_find_queue(call, &wanted->send_memory,
+	parts->pd = object_find(req, wanted->pd, OBJECT_PD);
+	parts->send_cq = object_find(req, wanted->send_cq, OBJECT_CQ);
+	parts->recv_cq = object_find(req, wanted->recv_cq, OBJECT_CQ);
+	segment_find_queue(req, &wanted->send_memory,
 			   abi_work_queue_size(cap->max_send_wr, send_stride), &parts->send_memory);
 	if (wanted->srq)
-		parts->srq = object_find(call, wanted->srq, OBJECT_SRQ);
+		parts->srq = object_find(req, wanted->srq, OBJECT_SRQ);
 	else
 		segment_find_queue(
-			call, &wanted->recv_memory,
+			req, &wanted->recv_memory,
 			abi_work_queue_size(cap->max_recv_wr, abi_recv_stride(cap->max_recv_sge)),
 			&parts->recv_memory);
-	return !call->reply.error;
+	return !req->reply.error;
 }
 
 static struct port_queue *least_loaded(const struct dp_device *device)
@@ -82,7 +82,7 @@ static void end_on_worker(void *arg)
 	qp_reset(&dqp->qp);
 }
 
-static void finish_qp(void *object)
+static void destroy_qp(void *object)
 {
 	struct qp_object *self = object;
 	struct dp_qp *dqp = &self->dqp;
@@ -132,31 +132,31 @@ static void assemble(struct qp_object *self, const struct abi_qp *wanted, const 
 	qp_init(&dqp->qp, &config);
 }
 
-void qp_serve_create(struct call *call)
+void qp_cmd_create(struct request *req)
 {
 	static const struct object_class class = {OBJECT_QP, sizeof(struct qp_object), qp_is_busy,
-						  finish_qp};
-	struct dp_device *device = &call->client->device->dp;
-	const struct abi_qp *wanted = &call->request.qp;
+						  destroy_qp};
+	struct dp_device *device = &req->client->device->dp;
+	const struct abi_qp *wanted = &req->cmd.qp;
 	struct parts parts = {0};
 	struct qp_object *self;
 	struct dp_qp *dqp;
 
-	if (!check_shape(call, wanted) || !find_parts(call, wanted, &parts))
+	if (!check_shape(req, wanted) || !find_parts(req, wanted, &parts))
 		return;
-	self = object_create(call, &class);
+	self = object_create(req, &class);
 	if (!self)
 		return;
 
 	dqp = &self->dqp;
-	dqp->client = call->client;
+	dqp->client = req->client;
 	dqp->pq = least_loaded(device);
 	dqp->pq->qp_count++;
 	dqp->qpn = id_table_pick(&device->qps);
 	assemble(self, wanted, &parts);
 	id_table_set(&device->qps, dqp->qpn, dqp);
-	call->reply.qp.qpn = dqp->qpn;
-	call->reply.qp.worker = dqp->pq->index;
+	req->reply.qp.qpn = dqp->qpn;
+	req->reply.qp.worker = dqp->pq->index;
 }
 
 struct change {
@@ -191,30 +191,30 @@ static void modify_on_worker(void *arg)
 	transport_notify(qp->transport);
 }
 
-static void modify(struct call *call, const struct abi_address *address)
+static void modify(struct request *req, const struct abi_address *address)
 {
 	struct change change = {
-		.dqp = qp_find(call),
-		.modify = &call->request.modify,
+		.dqp = qp_find(req),
+		.modify = &req->cmd.modify,
 		.address = address,
 	};
 
 	if (change.dqp)
 		worker_call(change.dqp->pq->worker, modify_on_worker, &change);
 	if (change.refusal)
-		call_refuse(call, EINVAL, "%s", change.refusal);
+		request_fail(req, EINVAL, "%s", change.refusal);
 }
 
-void qp_serve_modify(struct call *call)
+void qp_cmd_modify(struct request *req)
 {
-	const struct abi_modify *wanted = &call->request.modify;
+	const struct abi_modify *wanted = &req->cmd.modify;
 
 	if (wanted->mask & (IBV_QP_ALT_PATH | IBV_QP_RATE_LIMIT))
-		call_refuse(call, EOPNOTSUPP, "alternate paths and rate limits are not supported");
+		request_fail(req, EOPNOTSUPP, "alternate paths and rate limits are not supported");
 	else
-		modify(call, NULL);
-	if (!call->reply.error && (wanted->mask & IBV_QP_AV))
-		address_resolve(call, &wanted->attr.ah_attr, modify);
+		modify(req, NULL);
+	if (!req->reply.error && (wanted->mask & IBV_QP_AV))
+		address_resolve(req, &wanted->attr.ah_attr, modify);
 }
 
 struct query {
@@ -229,11 +229,11 @@ static void query_on_worker(void *arg)
 	qp_query(query->qp, query->attr);
 }
 
-void qp_serve_query(struct call *call)
+void qp_cmd_query(struct request *req)
 {
-	const struct dp_qp *dqp = qp_find(call);
+	const struct dp_qp *dqp = qp_find(req);
 
 	if (dqp)
 		worker_call(dqp->pq->worker, query_on_worker,
-			    &(struct query){&dqp->qp, &call->reply.qp_attr});
+			    &(struct query){&dqp->qp, &req->reply.qp_attr});
 }

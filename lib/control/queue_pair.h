@@ -4,6 +4,6 @@
 
 #include "control/client.h"
 
-void qp_serve_create(struct call *call);
-void qp_serve_modify(struct call *call);
-void qp_serve_query(struct call *call);
+void qp_cmd_create(struct request *req);
+void qp_cmd_modify(struct request *req);
+void qp_cmd_query(struct request *req);

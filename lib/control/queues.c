@@ -7,59 +7,59 @@
 #include "control/device.h"
 #include "control/memory.h"
 
-struct hosted_channel {
+struct channel_object {
 	struct object object;
 	struct channel channel;
 };
 
-static void finish_channel(void *object)
+static void destroy_channel(void *object)
 {
-	channel_close(&((struct hosted_channel *)object)->channel);
+	channel_close(&((struct channel_object *)object)->channel);
 }
 
-void channel_serve_create(struct call *call)
+void channel_cmd_create(struct request *req)
 {
-	static const struct object_class class = {OBJECT_CHANNEL, sizeof(struct hosted_channel),
-						  .finish = finish_channel};
-	struct hosted_channel *hosted = object_create(call, &class);
+	static const struct object_class class = {OBJECT_CHANNEL, sizeof(struct channel_object),
+						  .destroy = destroy_channel};
+	struct channel_object *hosted = object_create(req, &class);
 
 	if (hosted &&
-	    !call_attach(call, channel_open(&hosted->channel, &call->client->device->events_lost)))
+	    !request_attach_fd(req, channel_open(&hosted->channel, &req->client->device->events_lost)))
 		object_discard(&hosted->object);
 }
 
-static bool find_cq_memory(struct call *call, struct shared_range *memory)
+static bool find_cq_memory(struct request *req, struct shared_range *memory)
 {
-	const struct abi_cq *wanted = &call->request.cq;
+	const struct abi_cq *wanted = &req->cmd.cq;
 
 	if (wanted->depth >= 1 && wanted->depth <= LIMIT_CQE)
-		return segment_find_queue(call, &wanted->memory, abi_cq_ring_size(wanted->depth),
+		return segment_find_queue(req, &wanted->memory, abi_cq_ring_size(wanted->depth),
 					  memory);
-	call_refuse(call, EINVAL, "a CQ holds from 1 to %d completions", LIMIT_CQE);
+	request_fail(req, EINVAL, "a CQ holds from 1 to %d completions", LIMIT_CQE);
 	return false;
 }
 
-static void finish_cq(void *object)
+static void destroy_cq(void *object)
 {
-	const struct hosted_cq *hosted = object;
+	const struct cq_object *hosted = object;
 
 	object_release(hosted->channel);
 	object_release(hosted->segment);
 }
 
-void cq_serve_create(struct call *call)
+void cq_cmd_create(struct request *req)
 {
-	static const struct object_class class = {OBJECT_CQ, sizeof(struct hosted_cq),
-						  .finish = finish_cq};
-	const struct abi_cq *wanted = &call->request.cq;
-	struct hosted_channel *channel =
-		wanted->channel ? object_find(call, wanted->channel, OBJECT_CHANNEL) : NULL;
+	static const struct object_class class = {OBJECT_CQ, sizeof(struct cq_object),
+						  .destroy = destroy_cq};
+	const struct abi_cq *wanted = &req->cmd.cq;
+	struct channel_object *channel =
+		wanted->channel ? object_find(req, wanted->channel, OBJECT_CHANNEL) : NULL;
 	struct shared_range memory;
-	struct hosted_cq *hosted;
+	struct cq_object *hosted;
 
-	if (call->reply.error || !find_cq_memory(call, &memory))
+	if (req->reply.error || !find_cq_memory(req, &memory))
 		return;
-	hosted = object_create(call, &class);
+	hosted = object_create(req, &class);
 	if (!hosted)
 		return;
 
@@ -67,58 +67,58 @@ void cq_serve_create(struct call *call)
 	hosted->segment = object_hold(memory.segment);
 	cq_ring_init(&hosted->rings[0], memory.at, wanted->depth);
 	hosted->cq.ring = &hosted->rings[0];
-	hosted->cq.events = object_events(&hosted->object, ABI_ASYNC_EVENTS, &call->client->events);
+	hosted->cq.events = object_events(&hosted->object, ABI_ASYNC_EVENTS, &req->client->events);
 	if (channel)
 		hosted->cq.channel =
 			object_events(&hosted->object, ABI_COMPLETION_EVENTS, &channel->channel);
 }
 
-void cq_serve_resize(struct call *call)
+void cq_cmd_resize(struct request *req)
 {
-	struct hosted_cq *hosted = object_find(call, call->request.handle, OBJECT_CQ);
+	struct cq_object *hosted = object_find(req, req->cmd.handle, OBJECT_CQ);
 	struct shared_range memory;
 	struct cq_ring *before;
 	struct cq_ring *spare;
 
-	if (!hosted || !find_cq_memory(call, &memory))
+	if (!hosted || !find_cq_memory(req, &memory))
 		return;
 	before = hosted->cq.ring;
 	spare = &hosted->rings[before == &hosted->rings[0]];
-	cq_ring_init(spare, memory.at, call->request.cq.depth);
+	cq_ring_init(spare, memory.at, req->cmd.cq.depth);
 	hosted->cq.ring = spare;
-	engine_quiesce(call->client->engine);
+	engine_quiesce(req->client->engine);
 	cq_inherit_arming(&hosted->cq, before);
 	object_release(hosted->segment);
 	hosted->segment = object_hold(memory.segment);
 }
 
-static void finish_srq(void *object)
+static void destroy_srq(void *object)
 {
-	const struct hosted_srq *hosted = object;
+	const struct srq_object *hosted = object;
 
 	object_release(hosted->pd);
 	object_release(hosted->segment);
 }
 
-void srq_serve_create(struct call *call)
+void srq_cmd_create(struct request *req)
 {
-	static const struct object_class class = {OBJECT_SRQ, sizeof(struct hosted_srq),
-						  .finish = finish_srq};
-	const struct abi_srq *wanted = &call->request.srq;
-	struct hosted_pd *pd = object_find(call, wanted->pd, OBJECT_PD);
+	static const struct object_class class = {OBJECT_SRQ, sizeof(struct srq_object),
+						  .destroy = destroy_srq};
+	const struct abi_srq *wanted = &req->cmd.srq;
+	struct pd_object *pd = object_find(req, wanted->pd, OBJECT_PD);
 	struct shared_range memory;
-	struct hosted_srq *hosted;
+	struct srq_object *hosted;
 
 	if (wanted->depth < 1 || wanted->depth > LIMIT_WR || wanted->max_sge > LIMIT_SGE)
-		call_refuse(call, EINVAL,
+		request_fail(req, EINVAL,
 			    "an SRQ holds from 1 to %d requests of at most %d elements", LIMIT_WR,
 			    LIMIT_SGE);
-	if (call->reply.error ||
+	if (req->reply.error ||
 	    !segment_find_queue(
-		    call, &wanted->memory,
+		    req, &wanted->memory,
 		    abi_work_queue_size(wanted->depth, abi_recv_stride(wanted->max_sge)), &memory))
 		return;
-	hosted = object_create(call, &class);
+	hosted = object_create(req, &class);
 	if (!hosted)
 		return;
 
@@ -126,23 +126,23 @@ void srq_serve_create(struct call *call)
 	hosted->segment = object_hold(memory.segment);
 	recv_queue_init(&hosted->queue, memory.at, &pd->domain, wanted->depth, wanted->max_sge);
 	hosted->queue.events =
-		object_events(&hosted->object, ABI_ASYNC_EVENTS, &call->client->events);
+		object_events(&hosted->object, ABI_ASYNC_EVENTS, &req->client->events);
 }
 
-void srq_serve_arm(struct call *call)
+void srq_cmd_arm(struct request *req)
 {
-	struct hosted_srq *hosted = object_find(call, call->request.handle, OBJECT_SRQ);
+	struct srq_object *hosted = object_find(req, req->cmd.handle, OBJECT_SRQ);
 
-	if (hosted && call->request.srq_limit > hosted->queue.mask + 1)
-		call_refuse(call, EINVAL, "srq_limit is above the SRQ's size");
+	if (hosted && req->cmd.srq_limit > hosted->queue.mask + 1)
+		request_fail(req, EINVAL, "srq_limit is above the SRQ's size");
 	else if (hosted)
-		hosted->queue.limit = call->request.srq_limit;
+		hosted->queue.limit = req->cmd.srq_limit;
 }
 
-void srq_serve_query(struct call *call)
+void srq_cmd_query(struct request *req)
 {
-	const struct hosted_srq *hosted = object_find(call, call->request.handle, OBJECT_SRQ);
+	const struct srq_object *hosted = object_find(req, req->cmd.handle, OBJECT_SRQ);
 
 	if (hosted)
-		call->reply.srq_limit = hosted->queue.limit;
+		req->reply.srq_limit = hosted->queue.limit;
 }

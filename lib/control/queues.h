@@ -6,7 +6,7 @@
 #include "transport/queue/cq.h"
 #include "transport/queue/recv_queue.h"
 
-struct hosted_cq {
+struct cq_object {
 	struct object object;
 	struct object *channel;
 	struct object *segment;
@@ -14,16 +14,16 @@ struct hosted_cq {
 	struct cq_ring rings[2]; /* the one in use, and one to resize into */
 };
 
-struct hosted_srq {
+struct srq_object {
 	struct object object;
 	struct object *pd;
 	struct object *segment;
 	struct recv_queue queue;
 };
 
-void channel_serve_create(struct call *call);
-void cq_serve_create(struct call *call);
-void cq_serve_resize(struct call *call);
-void srq_serve_create(struct call *call);
-void srq_serve_arm(struct call *call);
-void srq_serve_query(struct call *call);
+void channel_cmd_create(struct request *req);
+void cq_cmd_create(struct request *req);
+void cq_cmd_resize(struct request *req);
+void srq_cmd_create(struct request *req);
+void srq_cmd_arm(struct request *req);
+void srq_cmd_query(struct request *req);

@@ -36,54 +36,54 @@ void quota_fill_defaults(uint64_t quota[ABI_RESOURCES])
 	}
 }
 
-static struct account *find(const struct device *device, pid_t pid, uid_t uid)
+static struct usage *find(const struct device *device, pid_t pid, uid_t uid)
 {
-	struct account *account;
+	struct usage *usage;
 
-	LIST_FOREACH(account, &device->accounts, link) {
-		if (account->pid == pid && account->uid == uid)
+	LIST_FOREACH(usage, &device->usages, link) {
+		if (usage->pid == pid && usage->uid == uid)
 			break;
 	}
-	return account;
+	return usage;
 }
 
-struct account *account_open(struct device *device, pid_t pid, uid_t uid)
+struct usage *usage_get(struct device *device, pid_t pid, uid_t uid)
 {
-	struct account *account = find(device, pid, uid);
+	struct usage *usage = find(device, pid, uid);
 
-	if (!account) {
-		account = malloc(sizeof(*account));
-		if (!account)
+	if (!usage) {
+		usage = malloc(sizeof(*usage));
+		if (!usage)
 			return NULL;
-		*account = (struct account){.pid = pid, .uid = uid};
-		LIST_INSERT_HEAD(&device->accounts, account, link);
+		*usage = (struct usage){.pid = pid, .uid = uid};
+		LIST_INSERT_HEAD(&device->usages, usage, link);
 	}
-	account->opens++;
-	return account;
+	usage->opens++;
+	return usage;
 }
 
-void account_close(struct account *account)
+void usage_put(struct usage *usage)
 {
-	if (!account || --account->opens)
+	if (!usage || --usage->opens)
 		return;
-	LIST_REMOVE(account, link);
-	free(account);
+	LIST_REMOVE(usage, link);
+	free(usage);
 }
 
-bool account_charge(struct call *call, enum abi_resource resource, uint64_t amount)
+bool request_charge(struct request *req, enum abi_resource resource, uint64_t amount)
 {
-	const struct client *client = call->client;
+	const struct client *client = req->client;
 	const uint64_t limit = client->engine->config.quota[resource];
-	uint64_t *held = &client->account->held[resource];
+	uint64_t *held = &client->usage->held[resource];
 
 	if (amount <= limit - *held) {
 		*held += amount;
 		return true;
 	}
-	call_refuse(call, ENOMEM, "a process may have %" PRIu64 " %s (%s)", limit,
+	request_fail(req, ENOMEM, "a process may have %" PRIu64 " %s (%s)", limit,
 		    resources[resource].what, resources[resource].flag);
 	/* The program gets only the errno. */
 	engine_warn(client->engine, "%s (pid %d): %s", client->name, client->pid,
-		    call->reply.reason);
+		    req->reply.reason);
 	return false;
 }

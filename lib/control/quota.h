@@ -7,8 +7,8 @@
 
 struct device;
 
-struct account {
-	LIST_ENTRY(account) link;
+struct usage {
+	LIST_ENTRY(usage) link;
 	pid_t pid; /* 0 for all of a user's processes that our PID namespace hides */
 	uid_t uid;
 	unsigned int opens;
@@ -20,16 +20,16 @@ struct account {
 void quota_fill_defaults(uint64_t quota[ABI_RESOURCES]);
 
 /* Returns NULL when out of memory. */
-struct account *account_open(struct device *device, pid_t pid, uid_t uid);
+struct usage *usage_get(struct device *device, pid_t pid, uid_t uid);
 
 /* Accepts NULL. */
-void account_close(struct account *account);
+void usage_put(struct usage *usage);
 
-/* Past the process's limit it refuses the call and returns false. */
-bool account_charge(struct call *call, enum abi_resource resource, uint64_t amount);
+/* Past the process's limit it fails the request and returns false. */
+bool request_charge(struct request *req, enum abi_resource resource, uint64_t amount);
 
-static inline void account_refund(struct account *account, enum abi_resource resource,
+static inline void usage_refund(struct usage *usage, enum abi_resource resource,
 				  uint64_t amount)
 {
-	account->held[resource] -= amount;
+	usage->held[resource] -= amount;
 }

@@ -57,7 +57,7 @@ static int configure(struct uroce_dpdk *self, const struct uroce_dpdk_options *o
 		return error_set(error, EINVAL, "the application chooses cores and EAL arguments");
 	if (options->workers > LIMIT_WORKERS)
 		return error_set(error, EINVAL, "there can be at most %d workers", LIMIT_WORKERS);
-	config->home = HOME_APPLICATION;
+	config->mode = ENGINE_IN_DPDK_APP;
 	config->cpu_count = options->workers;
 	config->log = options->log;
 	return 0;

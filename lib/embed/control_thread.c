@@ -10,7 +10,7 @@ int control_thread_parse(struct control_thread *self, char *const *words)
 {
 	const int result = options_parse(&self->options, words, NULL, &self->error);
 
-	if (!result && self->options.action != ACTION_SERVE)
+	if (!result && self->options.action != ACTION_RUN)
 		return error_set(&self->error, EINVAL,
 				 "only uroced takes --check, --help and --version");
 	return result;

@@ -52,7 +52,7 @@ static int read_options(void)
 		words[count++] = getenv(name);
 	}
 	result = control_thread_parse(&control, words);
-	control.options.engine.home = HOME_PROGRAM;
+	control.options.engine.mode = ENGINE_IN_PROCESS;
 	control.options.engine.log = report;
 	return result;
 }

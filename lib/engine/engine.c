@@ -78,7 +78,7 @@ static int start_dpdk(struct engine *engine, struct error *error)
 	struct port_config ports[LIMIT_DEVICES];
 	const struct eal_config eal = describe_eal(config, ports);
 
-	if (config->home != HOME_APPLICATION) {
+	if (config->mode != ENGINE_IN_DPDK_APP) {
 		const int result = eal_start(&eal, error);
 
 		if (result)
@@ -96,9 +96,9 @@ static int start_dpdk(struct engine *engine, struct error *error)
 /* A worker that was given a core, or told to poll, needs no help from the program. */
 static enum worker_mode choose_mode(const struct engine_config *config)
 {
-	if (config->home == HOME_APPLICATION)
+	if (config->mode == ENGINE_IN_DPDK_APP)
 		return WORKER_LCORE;
-	if (config->home == HOME_PROGRAM && !config->cpu_count && !config->busy_poll)
+	if (config->mode == ENGINE_IN_PROCESS && !config->cpu_count && !config->busy_poll)
 		return WORKER_ASSISTED;
 	return WORKER_THREAD;
 }
@@ -109,7 +109,7 @@ static int create_workers(struct engine *engine, struct error *error)
 
 	while (engine->worker_count < workers_wanted(config)) {
 		const unsigned int index = engine->worker_count;
-		const bool pinned = config->cpu_count && config->home != HOME_APPLICATION;
+		const bool pinned = config->cpu_count && config->mode != ENGINE_IN_DPDK_APP;
 		const int result = worker_create(index, pinned ? (int)config->cpus[index] : -1,
 						 config->busy_poll, &engine->workers[index]);
 
@@ -173,7 +173,7 @@ static int start(struct engine *engine, struct error *error)
 	if (!result)
 		result = start_workers(engine, error);
 	if (!result)
-		result = cm_service_start(engine, error);
+		result = cma_start(engine, error);
 	if (!result)
 		result = sysfs_create(engine, error);
 	if (!result)
@@ -227,8 +227,8 @@ void engine_stop(struct engine *engine)
 	metrics_close(engine);
 	telemetry_close(engine);
 	while (!TAILQ_EMPTY(&engine->clients))
-		client_dismiss(TAILQ_FIRST(&engine->clients));
-	cm_service_stop(engine);
+		client_close(TAILQ_FIRST(&engine->clients));
+	cma_stop(engine);
 	for (unsigned int i = 0; i < engine->worker_count; i++)
 		worker_stop(engine->workers[i]);
 	failures_close(engine);

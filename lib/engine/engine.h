@@ -12,10 +12,10 @@
 struct engine;
 struct worker;
 
-enum engine_home {
-	HOME_DAEMON,
-	HOME_PROGRAM,	  /* inside a program that is its client */
-	HOME_APPLICATION, /* the same, but the program has started DPDK and runs the workers */
+enum engine_mode {
+	ENGINE_DAEMON,
+	ENGINE_IN_PROCESS,	  /* inside a program that is its client */
+	ENGINE_IN_DPDK_APP, /* the same, but the program has started DPDK and runs the workers */
 };
 
 struct device_config {
@@ -26,7 +26,7 @@ struct device_config {
 
 /* Its strings must last as long as the engine. A number that is 0 stands for its default. */
 struct engine_config {
-	enum engine_home home;
+	enum engine_mode mode;
 	const char *socket_path;
 	unsigned int socket_mode;
 	bool has_socket_group;

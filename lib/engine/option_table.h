@@ -9,7 +9,7 @@ struct setting;
 
 /* Of several, the last in this list is done. */
 enum action {
-	ACTION_SERVE,
+	ACTION_RUN,
 	ACTION_CHECK,
 	ACTION_VERSION,
 	ACTION_HELP,

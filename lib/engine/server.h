@@ -4,4 +4,4 @@
 
 #include "control/client.h"
 
-void requests_serve(struct call *call);
+void requests_serve(struct request *req);

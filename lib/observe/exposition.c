@@ -48,7 +48,7 @@ static void write_workers(struct exposition *out)
 	struct worker_load loads[LIMIT_WORKERS];
 
 	for (unsigned int i = 0; i < count; i++)
-		loads[i] = readings_of_worker(out->engine->workers[i]);
+		loads[i] = stats_read_worker(out->engine->workers[i]);
 	/* Whole nanoseconds, since a program's locale may put a comma into a fraction. */
 	begin(out, COUNTER, "worker_busy_seconds", "Time in rounds that had work");
 	for (unsigned int i = 0; i < count; i++)
@@ -84,14 +84,14 @@ static void write_device_states(struct exposition *out)
 static void write_counters(struct exposition *out)
 {
 	const struct engine *engine = out->engine;
-	struct readings readings[LIMIT_DEVICES] = {0};
+	struct stats stats[LIMIT_DEVICES] = {0};
 
 	for (unsigned int i = 0; i < engine->device_count; i++)
-		readings_take(&readings[i], engine->devices[i]);
-	for (unsigned int k = 0; k < readings[0].count; k++) {
-		begin(out, COUNTER, readings[0].list[k].name, readings[0].list[k].meaning);
+		stats_read_device(&stats[i], engine->devices[i]);
+	for (unsigned int k = 0; k < stats[0].count; k++) {
+		begin(out, COUNTER, stats[0].list[k].name, stats[0].list[k].meaning);
 		for (unsigned int i = 0; i < engine->device_count; i++)
-			device_sample(out, i, readings[i].list[k].value);
+			device_sample(out, i, stats[i].list[k].value);
 	}
 }
 

@@ -4,20 +4,20 @@
 
 #include <stdint.h>
 
-#define READINGS_MAX 192
+#define STATS_MAX 192
 
 struct device;
 struct worker;
 
-struct reading {
+struct stats_entry {
 	const char *name;
 	const char *meaning;
 	uint64_t value;
 };
 
-struct readings {
+struct stats {
 	unsigned int count;
-	struct reading list[READINGS_MAX];
+	struct stats_entry list[STATS_MAX];
 };
 
 struct worker_load {
@@ -29,9 +29,9 @@ struct worker_load {
 };
 
 /* Every counter of the device, its port and its connection manager, always in the same order. */
-void readings_take(struct readings *readings, struct device *device);
+void stats_read_device(struct stats *stats, struct device *device);
 
 /* The strings must last for ever. */
-void readings_add(struct readings *readings, const char *name, const char *meaning, uint64_t value);
+void stats_add(struct stats *stats, const char *name, const char *meaning, uint64_t value);
 
-struct worker_load readings_of_worker(struct worker *worker);
+struct worker_load stats_read_worker(struct worker *worker);

@@ -151,7 +151,7 @@ static void list_srqs(json_t *list, const struct client *client)
 	const struct object *object;
 
 	LIST_FOREACH(object, &client->objects[OBJECT_SRQ], link) {
-		const struct hosted_srq *srq = (const void *)object;
+		const struct srq_object *srq = (const void *)object;
 
 		json_array_append_new(
 			list, json_pack("{s:o, s:i, s:o}", "handle", json_count(object->handle),
@@ -182,14 +182,14 @@ static json_t *describe_gids(const struct port_state *state)
 static json_t *describe_counters(struct device *device, json_t *meanings)
 {
 	json_t *object = json_object();
-	struct readings readings;
+	struct stats stats;
 
-	readings_take(&readings, device);
-	for (unsigned int i = 0; i < readings.count; i++) {
-		const struct reading *reading = &readings.list[i];
+	stats_read_device(&stats, device);
+	for (unsigned int i = 0; i < stats.count; i++) {
+		const struct stats_entry *entry = &stats.list[i];
 
-		json_object_set_new(object, reading->name, json_count(reading->value));
-		json_object_set_new(meanings, reading->name, json_string(reading->meaning));
+		json_object_set_new(object, entry->name, json_count(entry->value));
+		json_object_set_new(meanings, entry->name, json_string(entry->meaning));
 	}
 	return object;
 }
@@ -231,7 +231,7 @@ static json_t *describe_workers(const struct engine *engine)
 
 	for (unsigned int i = 0; i < engine->worker_count; i++) {
 		const int cpu = engine->workers[i]->cpu;
-		const struct worker_load load = readings_of_worker(engine->workers[i]);
+		const struct worker_load load = stats_read_worker(engine->workers[i]);
 
 		json_array_append_new(
 			list,
@@ -259,7 +259,7 @@ static json_t *describe_client(const struct client *client)
 	return json_pack("{s:i, s:s, s:o, s:s, s:s, s:o, s:o}", "pid", client->pid, "name",
 			 client->name, "uid", json_count(client->uid), "device",
 			 client->device->config->name, "memory_access",
-			 client->is_host ? "direct" : address_space_access_name(&client->space),
+			 client->in_process ? "direct" : address_space_access_name(&client->space),
 			 "qp_count", count_objects(client, OBJECT_QP), "region_count",
 			 count_objects(client, OBJECT_MR));
 }
@@ -311,17 +311,17 @@ static bool write_overview(const struct client *asker, FILE *file)
 	return written;
 }
 
-static void attach_file(struct call *call, bool (*fill)(const struct client *asker, FILE *file))
+static void attach_file(struct request *req, bool (*fill)(const struct client *asker, FILE *file))
 {
 	const int fd = memfd_create("uroce-status", MFD_CLOEXEC);
 	FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
 
-	if (file && fill(call->client, file) && fflush(file) == 0) {
+	if (file && fill(req->client, file) && fflush(file) == 0) {
 		const int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
 
-		call_attach(call, copy < 0 ? -errno : copy);
+		request_attach_fd(req, copy < 0 ? -errno : copy);
 	} else {
-		call_refuse(call, ENOMEM, "the daemon is out of memory or descriptors");
+		request_fail(req, ENOMEM, "the daemon is out of memory or descriptors");
 	}
 	if (file)
 		fclose(file);
@@ -329,8 +329,8 @@ static void attach_file(struct call *call, bool (*fill)(const struct client *ask
 		close(fd);
 }
 
-void status_serve(struct call *call)
+void status_cmd_get(struct request *req)
 {
-	attach_file(call, write_overview);
-	attach_file(call, write_qps);
+	attach_file(req, write_overview);
+	attach_file(req, write_qps);
 }

@@ -4,4 +4,4 @@
 
 #include "control/client.h"
 
-void status_serve(struct call *call);
+void status_cmd_get(struct request *req);

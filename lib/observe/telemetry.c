@@ -18,7 +18,7 @@ struct published {
 	unsigned int device_count;
 	struct {
 		char name[ABI_NAME_MAX];
-		struct readings counters;
+		struct stats counters;
 	} devices[LIMIT_DEVICES];
 	unsigned int worker_count;
 	struct worker_load workers[LIMIT_WORKERS];
@@ -36,11 +36,11 @@ static void publish(evutil_socket_t fd __rte_unused, short what __rte_unused, vo
 	for (unsigned int i = 0; i < engine->device_count; i++) {
 		snprintf(published.devices[i].name, ABI_NAME_MAX, "%s",
 			 engine->devices[i]->config->name);
-		readings_take(&published.devices[i].counters, engine->devices[i]);
+		stats_read_device(&published.devices[i].counters, engine->devices[i]);
 	}
 	published.worker_count = engine->worker_count;
 	for (unsigned int i = 0; i < engine->worker_count; i++)
-		published.workers[i] = readings_of_worker(engine->workers[i]);
+		published.workers[i] = stats_read_worker(engine->workers[i]);
 	pthread_mutex_unlock(&lock);
 }
 
@@ -55,7 +55,7 @@ static int list_devices(const char *parameter __rte_unused, struct rte_tel_data 
 static int list_counters(const char *device, struct rte_tel_data *reply)
 {
 	for (unsigned int i = 0; i < published.device_count; i++) {
-		const struct readings *counters = &published.devices[i].counters;
+		const struct stats *counters = &published.devices[i].counters;
 
 		if (device && strcmp(device, published.devices[i].name) != 0)
 			continue;

@@ -7,36 +7,36 @@
 
 #include "control/cma/state.h"
 
-void cm_channel_destroy(struct cm_channel *channel)
+void cma_channel_destroy(struct cma_channel *channel)
 {
-	struct cm_session *session = channel->session;
+	struct cma_session *session = channel->session;
 
 	while (!LIST_EMPTY(&channel->ids))
-		cm_id_destroy(LIST_FIRST(&channel->ids));
+		cma_id_destroy(LIST_FIRST(&channel->ids));
 	close(channel->socket);
 	close(channel->reader);
 	cm_index_remove(&session->handles, &channel->by_handle);
 	LIST_REMOVE(channel, link);
 	session->channel_count--;
 	free(channel);
-	cm_service_set_timers(session->service);
+	cma_set_timers(session->service);
 }
 
-int cm_serve_destroy_channel(struct cm_call *call)
+int cma_cmd_destroy_channel(struct cma_request *req)
 {
-	cm_channel_destroy(call->channel);
+	cma_channel_destroy(req->channel);
 	return 0;
 }
 
-int cm_serve_create_channel(struct cm_call *call)
+int cma_cmd_create_channel(struct cma_request *req)
 {
-	struct cm_session *session = call->session;
+	struct cma_session *session = req->session;
 	int ends[2];
 
 	if (session->channel_count == LIMIT_CM_CHANNELS)
 		return -EMFILE;
 
-	struct cm_channel *channel = calloc(1, sizeof(*channel));
+	struct cma_channel *channel = calloc(1, sizeof(*channel));
 
 	if (!channel || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0) {
 		const int error = -errno;
@@ -56,13 +56,13 @@ int cm_serve_create_channel(struct cm_call *call)
 	TAILQ_INIT(&channel->events);
 	LIST_INSERT_HEAD(&session->channels, channel, link);
 	session->channel_count++;
-	call->reply.handle =
-		cm_handle_add(session, CM_CHANNEL_HANDLE, &channel->by_handle, channel);
-	call->reply_fds = (struct abi_fds){1, {ends[1]}};
+	req->reply.handle =
+		cma_handle_add(session, CMA_CHANNEL_HANDLE, &channel->by_handle, channel);
+	req->reply_fds = (struct abi_fds){1, {ends[1]}};
 	return 0;
 }
 
-static void take_token(struct cm_channel *channel)
+static void take_token(struct cma_channel *channel)
 {
 	char token;
 
@@ -72,7 +72,7 @@ static void take_token(struct cm_channel *channel)
 }
 
 /* The new token is in before the old one is out, so the descriptor stays readable. */
-static void enqueue(struct cm_channel *channel, struct cm_queued *queued)
+static void enqueue(struct cma_channel *channel, struct cma_event *queued)
 {
 	TAILQ_INSERT_TAIL(&channel->events, queued, on_channel);
 	if (send(channel->socket, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL) == 1) {
@@ -81,16 +81,16 @@ static void enqueue(struct cm_channel *channel, struct cm_queued *queued)
 	}
 }
 
-static void dequeue(struct cm_channel *channel, struct cm_queued *queued)
+static void dequeue(struct cma_channel *channel, struct cma_event *queued)
 {
 	TAILQ_REMOVE(&channel->events, queued, on_channel);
 	if (TAILQ_EMPTY(&channel->events))
 		take_token(channel);
 }
 
-struct cm_queued *cm_event_post(struct cm_id *id, enum rdma_cm_event_type type, int status)
+struct cma_event *cma_event_post(struct cma_id *id, enum rdma_cm_event_type type, int status)
 {
-	struct cm_queued *queued = calloc(1, sizeof(*queued));
+	struct cma_event *queued = calloc(1, sizeof(*queued));
 
 	if (!queued) {
 		if (id->device)
@@ -107,42 +107,42 @@ struct cm_queued *cm_event_post(struct cm_id *id, enum rdma_cm_event_type type, 
 	return queued;
 }
 
-void cm_event_drop(struct cm_queued *queued)
+void cma_event_drop(struct cma_event *queued)
 {
-	struct cm_id *id = queued->id;
+	struct cma_id *id = queued->id;
 
 	dequeue(id->channel, queued);
 	TAILQ_REMOVE(&id->events, queued, on_id);
 	id->session->event_count--;
-	if (queued->newcomer)
-		cm_id_destroy(queued->newcomer);
+	if (queued->child)
+		cma_id_destroy(queued->child);
 	free(queued);
 }
 
-int cm_serve_get_event(struct cm_call *call)
+int cma_cmd_get_event(struct cma_request *req)
 {
-	struct cm_queued *queued = TAILQ_FIRST(&call->channel->events);
+	struct cma_event *queued = TAILQ_FIRST(&req->channel->events);
 
 	if (!queued)
 		return -EAGAIN;
-	call->id = queued->id;
-	if (queued->newcomer) {
-		call->id = queued->newcomer;
-		call->reply.handle = cm_id_publish(call->id, call->channel, call->request.cookie);
-		cm_claim(call->id->connection);
-		queued->newcomer = NULL;
+	req->id = queued->id;
+	if (queued->child) {
+		req->id = queued->child;
+		req->reply.handle = cma_id_publish(req->id, req->channel, req->cmd.cookie);
+		cm_claim(req->id->connection);
+		queued->child = NULL;
 	}
-	call->reply.event = queued->event;
-	cm_event_drop(queued);
+	req->reply.event = queued->event;
+	cma_event_drop(queued);
 	return 0;
 }
 
-int cm_serve_migrate(struct cm_call *call)
+int cma_cmd_migrate(struct cma_request *req)
 {
-	struct cm_channel *to =
-		cm_handle_find(call->session, CM_CHANNEL_HANDLE, call->request.channel);
-	struct cm_id *id = call->id;
-	struct cm_queued *queued;
+	struct cma_channel *to =
+		cma_handle_find(req->session, CMA_CHANNEL_HANDLE, req->cmd.channel);
+	struct cma_id *id = req->id;
+	struct cma_event *queued;
 
 	if (!to)
 		return -EINVAL;

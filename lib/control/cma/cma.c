@@ -28,7 +28,7 @@ static uint32_t draw(void *arg __rte_unused)
 	return unpredictable_number();
 }
 
-static void set_timer(struct cm_device *device)
+static void set_timer(struct cma_device *device)
 {
 	const uint64_t deadline = cm_deadline(device->cm);
 
@@ -44,7 +44,7 @@ static void set_timer(struct cm_device *device)
 		device->deadline = deadline;
 }
 
-void cm_service_set_timers(struct cm_service *service)
+void cma_set_timers(struct cma *service)
 {
 	for (unsigned int i = 0; i < service->engine->device_count; i++)
 		set_timer(&service->devices[i]);
@@ -52,7 +52,7 @@ void cm_service_set_timers(struct cm_service *service)
 
 static void on_timer(evutil_socket_t fd __rte_unused, short what __rte_unused, void *arg)
 {
-	struct cm_device *device = arg;
+	struct cma_device *device = arg;
 
 	device->deadline = CM_NEVER;
 	cm_expire(device->cm, cm_now());
@@ -61,7 +61,7 @@ static void on_timer(evutil_socket_t fd __rte_unused, short what __rte_unused, v
 
 static void send_mad(void *arg, const struct abi_address *to, const uint8_t mad[CM_MAD_LEN])
 {
-	struct cm_device *device = arg;
+	struct cma_device *device = arg;
 
 	if (device_send_mad(device->device, to, mad))
 		device->tx_dropped++;
@@ -70,11 +70,11 @@ static void send_mad(void *arg, const struct abi_address *to, const uint8_t mad[
 /* Answers go back to the MAC that the message came from, which may be a router's. */
 static void on_datagram(void *arg, const struct gsi_datagram *datagram)
 {
-	struct cm_device *device = arg;
+	struct cma_device *device = arg;
 	struct cm_path origin = {
-		.local = cm_gid(device, datagram->gid_index)->addr,
+		.local = cma_gid(device, datagram->gid_index)->addr,
 		.remote.sgid_index = datagram->gid_index,
-		.remote.hop_limit = CM_HOP_LIMIT,
+		.remote.hop_limit = CMA_HOP_LIMIT,
 		.remote.traffic_class = datagram->traffic_class & ~IPTOS_ECN_MASK,
 		.remote.sl = datagram->sl,
 		.mtu = device_mtu(device->device),
@@ -86,21 +86,21 @@ static void on_datagram(void *arg, const struct gsi_datagram *datagram)
 	set_timer(device);
 }
 
-static bool start_device(struct cm_service *service, struct device *from)
+static bool start_device(struct cma *service, struct device *from)
 {
-	struct cm_device *device = &service->devices[from->index];
+	struct cma_device *device = &service->devices[from->index];
 	const struct cm_hooks hooks = {
 		.arg = device,
 		.random = draw,
 		.send = send_mad,
-		.find_listener = cm_find_listener,
-		.requested = cm_id_requested,
-		.event = cm_id_event,
+		.find_listener = cma_find_listener,
+		.requested = cma_id_requested,
+		.event = cma_id_event,
 	};
 	struct abi_device description;
 
 	device_describe(from, &description);
-	*device = (struct cm_device){
+	*device = (struct cma_device){
 		.service = service,
 		.device = from,
 		.cm = cm_create(&hooks, description.guid),
@@ -111,9 +111,9 @@ static bool start_device(struct cm_service *service, struct device *from)
 	return device->cm && device->timer;
 }
 
-int cm_service_start(struct engine *engine, struct error *error)
+int cma_start(struct engine *engine, struct error *error)
 {
-	struct cm_service *service = calloc(1, sizeof(*service));
+	struct cma *service = calloc(1, sizeof(*service));
 	bool started = service && cm_index_init(&service->ports, unpredictable_number()) == 0;
 
 	engine->cm = service;
@@ -124,9 +124,9 @@ int cm_service_start(struct engine *engine, struct error *error)
 	return started ? 0 : error_set(error, ENOMEM, "out of memory");
 }
 
-void cm_service_stop(struct engine *engine)
+void cma_stop(struct engine *engine)
 {
-	struct cm_service *service = engine->cm;
+	struct cma *service = engine->cm;
 
 	if (!service)
 		return;

@@ -21,17 +21,17 @@ static int datagram_qp_attr(enum ibv_qp_state state, struct abi_modify *modify)
 	return 0;
 }
 
-int cm_serve_qp_attr(struct cm_call *call)
+int cma_cmd_qp_attr(struct cma_request *req)
 {
-	const struct cm_id *id = call->id;
-	struct abi_modify *modify = &call->reply.modify;
+	const struct cma_id *id = req->id;
+	struct abi_modify *modify = &req->reply.modify;
 
 	if (!id->device)
 		return -EINVAL;
 	if (id->qp_type == IBV_QPT_UD)
-		return datagram_qp_attr(call->request.qp_state, modify);
+		return datagram_qp_attr(req->cmd.qp_state, modify);
 
-	const int error = cm_qp_attr(id->connection, call->request.qp_state, modify);
+	const int error = cm_qp_attr(id->connection, req->cmd.qp_state, modify);
 
 	if (modify->mask & IBV_QP_MIN_RNR_TIMER)
 		modify->attr.min_rnr_timer = id->min_rnr_timer;
@@ -40,94 +40,94 @@ int cm_serve_qp_attr(struct cm_call *call)
 	return error;
 }
 
-int cm_serve_connect(struct cm_call *call)
+int cma_cmd_connect(struct cma_request *req)
 {
-	struct cm_id *id = call->id;
+	struct cma_id *id = req->id;
 	const struct cm_ip_header header = {id->src.addr, id->dst.addr, id->src.port};
 	const struct cm_target target = {id->path, cm_service_id(id->port_space, id->dst.port),
 					 id->qp_type};
 
-	if (id->state != CM_ID_HAS_ROUTE || !cm_ip_header_push(&call->request.terms, &header))
+	if (id->state != CMA_ID_HAS_ROUTE || !cm_ip_header_push(&req->cmd.terms, &header))
 		return -EINVAL;
 
-	const int error = cm_connect(id->device->cm, cm_now(), &target, &call->request.terms, id,
+	const int error = cm_connect(id->device->cm, cm_now(), &target, &req->cmd.terms, id,
 				     &id->connection);
 
 	if (!error)
-		id->state = CM_ID_CONNECTING;
+		id->state = CMA_ID_CONNECTING;
 	return error;
 }
 
-int cm_serve_accept(struct cm_call *call)
+int cma_cmd_accept(struct cma_request *req)
 {
-	struct cm_id *id = call->id;
+	struct cma_id *id = req->id;
 
-	call->request.terms.qkey = id->qp_type == IBV_QPT_UD ? RDMA_UDP_QKEY : 0;
+	req->cmd.terms.qkey = id->qp_type == IBV_QPT_UD ? RDMA_UDP_QKEY : 0;
 
-	const int error = cm_accept(id->connection, cm_now(), &call->request.terms);
+	const int error = cm_accept(id->connection, cm_now(), &req->cmd.terms);
 
 	if (!error)
-		id->state = CM_ID_CONNECTING;
+		id->state = CMA_ID_CONNECTING;
 	return error;
 }
 
-int cm_serve_reject(struct cm_call *call)
+int cma_cmd_reject(struct cma_request *req)
 {
-	const struct abi_cm_terms *terms = &call->request.terms;
+	const struct abi_cm_terms *terms = &req->cmd.terms;
 
 	if (terms->reason != ABI_CM_REFUSED && terms->reason != ABI_CM_REFUSED_ECE)
 		return -EINVAL;
-	return cm_reject(call->id->connection, cm_now(), terms);
+	return cm_reject(req->id->connection, cm_now(), terms);
 }
 
-int cm_serve_establish(struct cm_call *call)
+int cma_cmd_establish(struct cma_request *req)
 {
-	return cm_establish(call->id->connection);
+	return cm_establish(req->id->connection);
 }
 
-int cm_serve_notify(struct cm_call *call)
+int cma_cmd_notify(struct cma_request *req)
 {
-	return cm_notify(call->id->connection);
+	return cm_notify(req->id->connection);
 }
 
-int cm_serve_disconnect(struct cm_call *call)
+int cma_cmd_disconnect(struct cma_request *req)
 {
-	return cm_disconnect(call->id->connection, cm_now());
+	return cm_disconnect(req->id->connection, cm_now());
 }
 
-static struct cm_endpoint endpoint_of(const struct cm_id *id, struct ip_addr addr, uint16_t port)
+static struct cma_endpoint endpoint_of(const struct cma_id *id, struct ip_addr addr, uint16_t port)
 {
-	return (struct cm_endpoint){
+	return (struct cma_endpoint){
 		.family = ip_is_v4(&addr) ? AF_INET : AF_INET6,
 		.port = port,
 		.scope = is_link_local(&addr)
-				 ? cm_gid(id->device, id->path.remote.sgid_index)->ifindex
+				 ? cma_gid(id->device, id->path.remote.sgid_index)->ifindex
 				 : 0,
 		.addr = addr,
 	};
 }
 
-void *cm_id_requested(void *arg, struct cm_listener *listener, struct cm_connection *connection,
+void *cma_id_requested(void *arg, struct cm_listener *listener, struct cm_connection *connection,
 		      const struct abi_cm_terms *terms)
 {
-	struct cm_id *parent = listener->owner;
-	struct cm_id *id = cm_id_new(parent->session, parent->port_space, parent->qp_type);
+	struct cma_id *parent = listener->owner;
+	struct cma_id *id = cma_id_new(parent->session, parent->port_space, parent->qp_type);
 
 	if (!id)
 		return NULL;
 
-	struct cm_queued *queued = cm_event_post(parent, RDMA_CM_EVENT_CONNECT_REQUEST, 0);
+	struct cma_event *queued = cma_event_post(parent, RDMA_CM_EVENT_CONNECT_REQUEST, 0);
 	struct cm_ip_header header;
 
 	if (!queued) {
-		cm_id_destroy(id);
+		cma_id_destroy(id);
 		return NULL;
 	}
-	queued->newcomer = id;
+	queued->child = id;
 	queued->event.terms = *terms;
 	cm_ip_header_pull(&queued->event.terms, &header);
 
-	id->state = CM_ID_REQUESTED;
+	id->state = CMA_ID_REQUESTED;
 	id->device = arg;
 	id->connection = connection;
 	id->path = cm_target_of(connection)->path;
@@ -142,23 +142,23 @@ void *cm_id_requested(void *arg, struct cm_listener *listener, struct cm_connect
 	return id;
 }
 
-static void on_resolved(struct cm_id *id, const struct cm_event *event)
+static void on_resolved(struct cma_id *id, const struct cm_event *event)
 {
-	struct cm_queued *queued;
+	struct cma_event *queued;
 
 	if (event->status != CM_SIDR_OK)
-		queued = cm_event_post(id, RDMA_CM_EVENT_UNREACHABLE, event->status);
+		queued = cma_event_post(id, RDMA_CM_EVENT_UNREACHABLE, event->status);
 	else if (event->terms.qkey != RDMA_UDP_QKEY)
-		queued = cm_event_post(id, RDMA_CM_EVENT_ADDR_ERROR, -EINVAL);
+		queued = cma_event_post(id, RDMA_CM_EVENT_ADDR_ERROR, -EINVAL);
 	else
-		queued = cm_event_post(id, RDMA_CM_EVENT_ESTABLISHED, 0);
+		queued = cma_event_post(id, RDMA_CM_EVENT_ESTABLISHED, 0);
 	if (queued) {
 		queued->event.terms = event->terms;
 		queued->event.ah = cm_ah_attr(&id->path.remote);
 	}
 }
 
-void cm_id_event(void *owner, const struct cm_event *event)
+void cma_id_event(void *owner, const struct cm_event *event)
 {
 	static const enum rdma_cm_event_type types[] = {
 		[CM_EVENT_REPLY] = RDMA_CM_EVENT_CONNECT_RESPONSE,
@@ -168,18 +168,18 @@ void cm_id_event(void *owner, const struct cm_event *event)
 		[CM_EVENT_DISCONNECTED] = RDMA_CM_EVENT_DISCONNECTED,
 		[CM_EVENT_TIMEWAIT_EXIT] = RDMA_CM_EVENT_TIMEWAIT_EXIT,
 	};
-	struct cm_id *id = owner;
+	struct cma_id *id = owner;
 
 	/* Programs expect no event for an id that they have not accepted. Accepting it will fail.
 	 */
-	if (id->state == CM_ID_REQUESTED)
+	if (id->state == CMA_ID_REQUESTED)
 		return;
 	if (event->type == CM_EVENT_RESOLVED) {
 		on_resolved(id, event);
 		return;
 	}
 
-	struct cm_queued *queued = cm_event_post(id, types[event->type], event->status);
+	struct cma_event *queued = cma_event_post(id, types[event->type], event->status);
 
 	if (queued)
 		queued->event.terms = event->terms;

@@ -9,9 +9,9 @@
 
 #define IPV4_AT 12 /* in a GID */
 
-int cm_endpoint_read(struct cm_endpoint *endpoint, const union abi_cm_address *address)
+int cma_endpoint_read(struct cma_endpoint *endpoint, const union abi_cm_address *address)
 {
-	*endpoint = (struct cm_endpoint){
+	*endpoint = (struct cma_endpoint){
 		.family = address->any.sa_family,
 		.port = ntohs(address->v4.sin_port),
 	};
@@ -26,7 +26,7 @@ int cm_endpoint_read(struct cm_endpoint *endpoint, const union abi_cm_address *a
 	return endpoint->family == AF_INET6 ? 0 : -EAFNOSUPPORT;
 }
 
-union abi_cm_address cm_endpoint_write(const struct cm_endpoint *endpoint)
+union abi_cm_address cma_endpoint_write(const struct cma_endpoint *endpoint)
 {
 	union abi_cm_address address = {
 		.v6 = {.sin6_family = endpoint->family, .sin6_port = htons(endpoint->port)}};
@@ -42,39 +42,39 @@ union abi_cm_address cm_endpoint_write(const struct cm_endpoint *endpoint)
 	return address;
 }
 
-struct cm_endpoint cm_endpoint_any(sa_family_t family)
+struct cma_endpoint cma_endpoint_any(sa_family_t family)
 {
-	struct cm_endpoint any = {.family = family};
+	struct cma_endpoint any = {.family = family};
 
 	if (family == AF_INET)
 		any.addr = ip_from_v4(&(struct in_addr){INADDR_ANY});
 	return any;
 }
 
-bool cm_is_loopback(const struct ip_addr *addr)
+bool cma_is_loopback(const struct ip_addr *addr)
 {
 	return ip_is_v4(addr) ? addr->bytes[IPV4_AT] == IN_LOOPBACKNET
 			      : memcmp(addr, &in6addr_loopback, sizeof(*addr)) == 0;
 }
 
-void cm_id_use_gid(struct cm_id *id, struct cm_device *device, unsigned int index)
+void cma_id_use_gid(struct cma_id *id, struct cma_device *device, unsigned int index)
 {
 	id->device = device;
-	id->path.local = cm_gid(device, index)->addr;
+	id->path.local = cma_gid(device, index)->addr;
 	id->path.remote.sgid_index = (uint8_t)index;
 }
 
-bool cm_id_use_address(struct cm_id *id, const struct cm_endpoint *own)
+bool cma_id_use_address(struct cma_id *id, const struct cma_endpoint *own)
 {
-	struct cm_service *service = id->session->service;
+	struct cma *service = id->session->service;
 
 	for (unsigned int d = 0; d < service->engine->device_count; d++) {
 		for (unsigned int i = 0; i < PORT_GIDS; i++) {
-			const struct port_gid *gid = cm_gid(&service->devices[d], i);
+			const struct port_gid *gid = cma_gid(&service->devices[d], i);
 
 			if (gid->valid && ip_equal(&gid->addr, &own->addr) &&
 			    (!own->scope || !gid->ifindex || own->scope == gid->ifindex)) {
-				cm_id_use_gid(id, &service->devices[d], i);
+				cma_id_use_gid(id, &service->devices[d], i);
 				return true;
 			}
 		}
@@ -82,7 +82,7 @@ bool cm_id_use_address(struct cm_id *id, const struct cm_endpoint *own)
 	return false;
 }
 
-static bool ask_kernel(struct cm_endpoint endpoint, bool own)
+static bool ask_kernel(struct cma_endpoint endpoint, bool own)
 {
 	const int fd = socket(endpoint.family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 
@@ -90,7 +90,7 @@ static bool ask_kernel(struct cm_endpoint endpoint, bool own)
 		return false;
 	endpoint.port = 0;
 
-	const union abi_cm_address address = cm_endpoint_write(&endpoint);
+	const union abi_cm_address address = cma_endpoint_write(&endpoint);
 	const int result = own ? bind(fd, &address.any, sizeof(address))
 			       : connect(fd, &address.any, sizeof(address));
 
@@ -98,12 +98,12 @@ static bool ask_kernel(struct cm_endpoint endpoint, bool own)
 	return result == 0;
 }
 
-bool cm_host_has(const struct cm_endpoint *endpoint)
+bool cma_host_has(const struct cma_endpoint *endpoint)
 {
 	return ask_kernel(*endpoint, true);
 }
 
-bool cm_host_reaches(const struct cm_endpoint *endpoint)
+bool cma_host_reaches(const struct cma_endpoint *endpoint)
 {
 	return ask_kernel(*endpoint, false);
 }

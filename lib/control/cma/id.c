@@ -6,10 +6,10 @@
 
 #define ACK_TIMEOUT_MAX 31
 
-struct cm_id *cm_id_new(struct cm_session *session, enum rdma_port_space port_space,
+struct cma_id *cma_id_new(struct cma_session *session, enum rdma_port_space port_space,
 			enum ibv_qp_type qp_type)
 {
-	struct cm_id *id = session->id_count < LIMIT_CM_IDS ? calloc(1, sizeof(*id)) : NULL;
+	struct cma_id *id = session->id_count < LIMIT_CM_IDS ? calloc(1, sizeof(*id)) : NULL;
 
 	if (!id)
 		return NULL;
@@ -21,20 +21,20 @@ struct cm_id *cm_id_new(struct cm_session *session, enum rdma_port_space port_sp
 	return id;
 }
 
-uint32_t cm_id_publish(struct cm_id *id, struct cm_channel *channel, uint64_t cookie)
+uint32_t cma_id_publish(struct cma_id *id, struct cma_channel *channel, uint64_t cookie)
 {
 	id->channel = channel;
 	id->cookie = cookie;
 	LIST_INSERT_HEAD(&channel->ids, id, link);
-	return cm_handle_add(id->session, CM_ID_HANDLE, &id->by_handle, id);
+	return cma_handle_add(id->session, CMA_ID_HANDLE, &id->by_handle, id);
 }
 
-void cm_id_destroy(struct cm_id *id)
+void cma_id_destroy(struct cma_id *id)
 {
-	struct cm_session *session = id->session;
+	struct cma_session *session = id->session;
 
 	while (!TAILQ_EMPTY(&id->events))
-		cm_event_drop(TAILQ_FIRST(&id->events));
+		cma_event_drop(TAILQ_FIRST(&id->events));
 	if (id->lookup)
 		port_resolve_cancel(id->lookup);
 	if (id->connection)
@@ -47,10 +47,10 @@ void cm_id_destroy(struct cm_id *id)
 	free(id);
 }
 
-void cm_id_describe(const struct cm_id *id, struct abi_cm_route *route)
+void cma_id_describe(const struct cma_id *id, struct abi_cm_route *route)
 {
-	route->src = cm_endpoint_write(&id->src);
-	route->dst = cm_endpoint_write(&id->dst);
+	route->src = cma_endpoint_write(&id->src);
+	route->dst = cma_endpoint_write(&id->dst);
 	if (!id->device)
 		return;
 	snprintf(route->device, sizeof(route->device), "%s", id->device->device->config->name);
@@ -75,46 +75,46 @@ static bool address_space_holds(uint32_t port_space, uint32_t qp_type)
 	}
 }
 
-int cm_serve_create_id(struct cm_call *call)
+int cma_cmd_create_id(struct cma_request *req)
 {
-	const struct abi_cm_request *request = &call->request;
+	const struct abi_cm_request *request = &req->cmd;
 
 	if (!address_space_holds(request->create.port_space, request->create.qp_type))
 		return -EINVAL;
 
-	struct cm_id *id =
-		cm_id_new(call->session, request->create.port_space, request->create.qp_type);
+	struct cma_id *id =
+		cma_id_new(req->session, request->create.port_space, request->create.qp_type);
 
 	if (!id)
 		return -ENOMEM;
-	call->reply.handle = cm_id_publish(id, call->channel, request->cookie);
+	req->reply.handle = cma_id_publish(id, req->channel, request->cookie);
 	return 0;
 }
 
-int cm_serve_destroy_id(struct cm_call *call)
+int cma_cmd_destroy_id(struct cma_request *req)
 {
-	cm_id_destroy(call->id);
-	call->id = NULL;
+	cma_id_destroy(req->id);
+	req->id = NULL;
 	return 0;
 }
 
-int cm_serve_set_option(struct cm_call *call)
+int cma_cmd_set_option(struct cma_request *req)
 {
-	const uint32_t value = call->request.option.value;
-	struct cm_id *id = call->id;
+	const uint32_t value = req->cmd.option.value;
+	struct cma_id *id = req->id;
 	const bool reliable = id->qp_type == IBV_QPT_RC;
 
-	switch (call->request.option.name) {
+	switch (req->cmd.option.name) {
 	case ABI_CM_TOS:
 		id->tos = (uint8_t)value;
 		return 0;
 	case ABI_CM_REUSE_ADDRESS:
-		if (value ? id->state == CM_ID_LISTENING : id->state != CM_ID_NEW)
+		if (value ? id->state == CMA_ID_LISTENING : id->state != CMA_ID_NEW)
 			return -EINVAL;
 		id->reuse_address = value;
 		return 0;
 	case ABI_CM_FAMILY_ONLY:
-		if (id->state > CM_ID_BOUND)
+		if (id->state > CMA_ID_BOUND)
 			return -EINVAL;
 		id->family_only = value;
 		return 0;
@@ -125,7 +125,7 @@ int cm_serve_set_option(struct cm_call *call)
 		id->ack_timeout = (uint8_t)value;
 		return 0;
 	case ABI_CM_MIN_RNR_TIMER:
-		if (!reliable || value > ABI_CM_RNR_TIMER_MAX || id->state == CM_ID_CONNECTING)
+		if (!reliable || value > ABI_CM_RNR_TIMER_MAX || id->state == CMA_ID_CONNECTING)
 			return -EINVAL;
 		id->min_rnr_timer = (uint8_t)value;
 		return 0;

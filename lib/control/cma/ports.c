@@ -9,25 +9,25 @@
 #define EPHEMERAL_FIRST 32768
 #define EPHEMERAL_COUNT 28232
 
-static struct cm_id *first_on_port(const struct cm_service *service, uint32_t space, uint16_t port)
+static struct cma_id *first_on_port(const struct cma *service, uint32_t space, uint16_t port)
 {
 	return cm_index_find(&service->ports, (struct cm_key){.space = space, .number = port});
 }
 
 /* A loopback address that is no GID stands for any device. */
-static bool is_wildcard(const struct cm_endpoint *own)
+static bool is_wildcard(const struct cma_endpoint *own)
 {
-	return ip_is_unspecified(&own->addr) || cm_is_loopback(&own->addr);
+	return ip_is_unspecified(&own->addr) || cma_is_loopback(&own->addr);
 }
 
-static bool keeps_to_family(const struct cm_id *id, const struct cm_endpoint *own)
+static bool keeps_to_family(const struct cma_id *id, const struct cma_endpoint *own)
 {
 	return id->family_only || own->family == AF_INET;
 }
 
-static int check_port(const struct cm_id *id, const struct cm_endpoint *own, bool reuse)
+static int check_port(const struct cma_id *id, const struct cma_endpoint *own, bool reuse)
 {
-	for (const struct cm_id *other =
+	for (const struct cma_id *other =
 		     first_on_port(id->session->service, id->port_space, own->port);
 	     other; other = cm_index_next(&other->by_port)) {
 		if (other == id || (reuse && other->reuse_address))
@@ -43,7 +43,7 @@ static int check_port(const struct cm_id *id, const struct cm_endpoint *own, boo
 	return 0;
 }
 
-static int choose_port(const struct cm_id *id, struct cm_endpoint *own)
+static int choose_port(const struct cma_id *id, struct cma_endpoint *own)
 {
 	const uint32_t start = unpredictable_number() % EPHEMERAL_COUNT;
 
@@ -55,7 +55,7 @@ static int choose_port(const struct cm_id *id, struct cm_endpoint *own)
 	return -EADDRNOTAVAIL;
 }
 
-static int claim_port(const struct cm_id *id, struct cm_endpoint *own)
+static int claim_port(const struct cma_id *id, struct cma_endpoint *own)
 {
 	const uid_t uid = id->session->client->uid;
 
@@ -66,12 +66,12 @@ static int claim_port(const struct cm_id *id, struct cm_endpoint *own)
 	return check_port(id, own, id->reuse_address);
 }
 
-int cm_id_bind(struct cm_id *id, struct cm_endpoint own)
+int cma_id_bind(struct cma_id *id, struct cma_endpoint own)
 {
-	if (id->state != CM_ID_NEW)
+	if (id->state != CMA_ID_NEW)
 		return -EINVAL;
-	if (!cm_id_use_address(id, &own) && !is_wildcard(&own))
-		return cm_host_has(&own) ? -ENODEV : -EADDRNOTAVAIL;
+	if (!cma_id_use_address(id, &own) && !is_wildcard(&own))
+		return cma_host_has(&own) ? -ENODEV : -EADDRNOTAVAIL;
 
 	const int error = claim_port(id, &own);
 
@@ -80,27 +80,27 @@ int cm_id_bind(struct cm_id *id, struct cm_endpoint own)
 		return error;
 	}
 	id->src = own;
-	id->state = CM_ID_BOUND;
+	id->state = CMA_ID_BOUND;
 	cm_index_add(&id->session->service->ports, &id->by_port,
 		     (struct cm_key){.space = id->port_space, .number = own.port}, id);
 	return 0;
 }
 
-int cm_serve_bind(struct cm_call *call)
+int cma_cmd_bind(struct cma_request *req)
 {
-	struct cm_endpoint own;
-	const int error = cm_endpoint_read(&own, &call->request.address);
+	struct cma_endpoint own;
+	const int error = cma_endpoint_read(&own, &req->cmd.address);
 
-	return error ? error : cm_id_bind(call->id, own);
+	return error ? error : cma_id_bind(req->id, own);
 }
 
-int cm_serve_listen(struct cm_call *call)
+int cma_cmd_listen(struct cma_request *req)
 {
-	const int32_t backlog = call->request.backlog;
-	struct cm_id *id = call->id;
-	int error = id->state == CM_ID_NEW ? cm_id_bind(id, cm_endpoint_any(AF_INET)) : 0;
+	const int32_t backlog = req->cmd.backlog;
+	struct cma_id *id = req->id;
+	int error = id->state == CMA_ID_NEW ? cma_id_bind(id, cma_endpoint_any(AF_INET)) : 0;
 
-	if (!error && id->state != CM_ID_BOUND)
+	if (!error && id->state != CMA_ID_BOUND)
 		error = -EINVAL;
 	/* A listener shares its address with nobody. */
 	if (!error && id->reuse_address)
@@ -108,19 +108,19 @@ int cm_serve_listen(struct cm_call *call)
 	if (error)
 		return error;
 	id->reuse_address = false;
-	id->state = CM_ID_LISTENING;
+	id->state = CMA_ID_LISTENING;
 	id->listener.owner = id;
 	id->listener.backlog =
 		backlog > 0 && backlog < LIMIT_CM_BACKLOG ? backlog : LIMIT_CM_BACKLOG;
 	return 0;
 }
 
-static bool listens_for(const struct cm_id *id, const struct cm_device *device,
+static bool listens_for(const struct cma_id *id, const struct cma_device *device,
 			const struct cm_target *target, const struct ip_addr *dst)
 {
 	const bool same_family = ip_is_v4(dst) == (id->src.family == AF_INET);
 
-	if (id->state != CM_ID_LISTENING || id->qp_type != target->qp_type)
+	if (id->state != CMA_ID_LISTENING || id->qp_type != target->qp_type)
 		return false;
 	if (ip_is_unspecified(&id->src.addr))
 		return same_family || !keeps_to_family(id, &id->src);
@@ -133,13 +133,13 @@ static bool names_us(const struct cm_path *path, const struct ip_addr *dst)
 	const struct ip_addr peer = ip_from_gid(path->remote.dgid);
 
 	return ip_equal(dst, &path->local) ||
-	       (cm_is_loopback(dst) && ip_equal(&peer, &path->local));
+	       (cma_is_loopback(dst) && ip_equal(&peer, &path->local));
 }
 
-struct cm_listener *cm_find_listener(void *arg, const struct cm_target *target,
+struct cm_listener *cma_find_listener(void *arg, const struct cm_target *target,
 				     const struct abi_cm_terms *terms)
 {
-	const struct cm_device *device = arg;
+	const struct cma_device *device = arg;
 	const uint64_t space = target->service_id >> 16;
 	struct abi_cm_terms rest = *terms;
 	struct cm_ip_header header;
@@ -147,7 +147,7 @@ struct cm_listener *cm_find_listener(void *arg, const struct cm_target *target,
 	if (space > UINT16_MAX || !cm_ip_header_pull(&rest, &header) ||
 	    !names_us(&target->path, &header.dst))
 		return NULL;
-	for (struct cm_id *id = first_on_port(device->service, space, (uint16_t)target->service_id);
+	for (struct cma_id *id = first_on_port(device->service, space, (uint16_t)target->service_id);
 	     id; id = cm_index_next(&id->by_port)) {
 		if (listens_for(id, device, target, &header.dst))
 			return &id->listener;

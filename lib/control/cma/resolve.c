@@ -8,37 +8,37 @@
 #define TOS_PRECEDENCE_SHIFT 5
 
 /* Between loopback addresses that are no GIDs, a device talks to itself. */
-static bool suits(const struct port_gid *gid, const struct cm_endpoint *dst)
+static bool suits(const struct port_gid *gid, const struct cma_endpoint *dst)
 {
 	if (!gid->valid)
 		return false;
-	if (cm_is_loopback(&dst->addr))
+	if (cma_is_loopback(&dst->addr))
 		return ip_is_v4(&gid->addr) == ip_is_v4(&dst->addr);
 	return is_link_local(&gid->addr) && gid->ifindex == dst->scope;
 }
 
-static int source_on(struct cm_device *device, const struct cm_endpoint *dst)
+static int source_on(struct cma_device *device, const struct cma_endpoint *dst)
 {
-	if (!cm_is_loopback(&dst->addr) && !dst->scope)
+	if (!cma_is_loopback(&dst->addr) && !dst->scope)
 		return port_source_for(device->device->port, &dst->addr);
 	for (int i = 0; i < PORT_GIDS; i++) {
-		if (suits(cm_gid(device, i), dst))
+		if (suits(cma_gid(device, i), dst))
 			return i;
 	}
 	return -ENETUNREACH;
 }
 
-static bool choose_device(struct cm_id *id, const struct cm_endpoint *dst)
+static bool choose_device(struct cma_id *id, const struct cma_endpoint *dst)
 {
-	struct cm_service *service = id->session->service;
+	struct cma *service = id->session->service;
 
-	if (cm_id_use_address(id, dst))
+	if (cma_id_use_address(id, dst))
 		return true;
 	for (unsigned int i = 0; i < service->engine->device_count; i++) {
 		const int index = source_on(&service->devices[i], dst);
 
 		if (index >= 0) {
-			cm_id_use_gid(id, &service->devices[i], index);
+			cma_id_use_gid(id, &service->devices[i], index);
 			return true;
 		}
 	}
@@ -47,24 +47,24 @@ static bool choose_device(struct cm_id *id, const struct cm_endpoint *dst)
 
 static void on_next_hop(void *arg, int error, const uint8_t mac[MAC_LEN])
 {
-	struct cm_id *id = arg;
+	struct cma_id *id = arg;
 
 	id->lookup = NULL;
-	id->state = error ? CM_ID_BOUND : CM_ID_HAS_ADDRESS;
+	id->state = error ? CMA_ID_BOUND : CMA_ID_HAS_ADDRESS;
 	if (!error)
 		memcpy(id->path.remote.dmac, mac, MAC_LEN);
-	cm_event_post(id, error ? RDMA_CM_EVENT_ADDR_ERROR : RDMA_CM_EVENT_ADDR_RESOLVED, error);
+	cma_event_post(id, error ? RDMA_CM_EVENT_ADDR_ERROR : RDMA_CM_EVENT_ADDR_RESOLVED, error);
 }
 
 /* On the loopback interface, other loopback addresses are other daemons'. */
-static bool means_this_device(const struct cm_id *id)
+static bool means_this_device(const struct cma_id *id)
 {
-	return cm_is_loopback(&id->dst.addr) &&
-	       (!cm_is_loopback(&id->path.local) ||
+	return cma_is_loopback(&id->dst.addr) &&
+	       (!cma_is_loopback(&id->path.local) ||
 		port_source_for(id->device->device->port, &id->dst.addr) < 0);
 }
 
-static int find_next_hop(struct cm_id *id, bool to_self, int32_t timeout_ms)
+static int find_next_hop(struct cma_id *id, bool to_self, int32_t timeout_ms)
 {
 	const struct ip_addr *dgid = to_self ? &id->path.local : &id->dst.addr;
 
@@ -75,34 +75,34 @@ static int find_next_hop(struct cm_id *id, bool to_self, int32_t timeout_ms)
 	if (!id->lookup)
 		return -ENOMEM;
 	memcpy(id->path.remote.dgid, dgid, sizeof(*dgid));
-	if (ip_is_unspecified(&id->src.addr) || cm_is_loopback(&id->src.addr)) {
+	if (ip_is_unspecified(&id->src.addr) || cma_is_loopback(&id->src.addr)) {
 		id->src.addr = to_self ? id->dst.addr : id->path.local;
 		id->src.scope = id->dst.scope;
 	}
-	id->state = CM_ID_RESOLVING;
+	id->state = CMA_ID_RESOLVING;
 	return 0;
 }
 
-static int bind_source(struct cm_id *id, const union abi_cm_address *address, sa_family_t family)
+static int bind_source(struct cma_id *id, const union abi_cm_address *address, sa_family_t family)
 {
-	struct cm_endpoint own = cm_endpoint_any(family);
-	const int error = address->any.sa_family ? cm_endpoint_read(&own, address) : 0;
+	struct cma_endpoint own = cma_endpoint_any(family);
+	const int error = address->any.sa_family ? cma_endpoint_read(&own, address) : 0;
 
-	return error ? error : cm_id_bind(id, own);
+	return error ? error : cma_id_bind(id, own);
 }
 
-int cm_serve_resolve_address(struct cm_call *call)
+int cma_cmd_resolve_address(struct cma_request *req)
 {
-	struct cm_id *id = call->id;
-	struct cm_endpoint dst;
-	int error = cm_endpoint_read(&dst, &call->request.resolve.dst);
+	struct cma_id *id = req->id;
+	struct cma_endpoint dst;
+	int error = cma_endpoint_read(&dst, &req->cmd.resolve.dst);
 	bool is_unspecified;
 
-	if (!error && id->state == CM_ID_NEW)
-		error = bind_source(id, &call->request.resolve.src, dst.family);
+	if (!error && id->state == CMA_ID_NEW)
+		error = bind_source(id, &req->cmd.resolve.src, dst.family);
 	if (error)
 		return error;
-	if (id->state != CM_ID_BOUND || id->src.family != dst.family)
+	if (id->state != CMA_ID_BOUND || id->src.family != dst.family)
 		return -EINVAL;
 	/* As with sockets, no address means this host. */
 	is_unspecified = ip_is_unspecified(&dst.addr);
@@ -111,58 +111,58 @@ int cm_serve_resolve_address(struct cm_call *call)
 	id->dst = dst;
 	if (id->device || choose_device(id, &dst))
 		return find_next_hop(id, is_unspecified || means_this_device(id),
-				     call->request.resolve.timeout_ms);
+				     req->cmd.resolve.timeout_ms);
 
 	/* Linux fails at once with no route, but later with one that leaves by no RDMA device. */
-	if (!cm_host_reaches(&dst))
+	if (!cma_host_reaches(&dst))
 		return -ENETUNREACH;
-	return cm_event_post(id, RDMA_CM_EVENT_ADDR_ERROR, -ENODEV) ? 0 : -ENOMEM;
+	return cma_event_post(id, RDMA_CM_EVENT_ADDR_ERROR, -ENODEV) ? 0 : -ENOMEM;
 }
 
-static void mark(const struct cm_id *id, struct abi_address *address)
+static void mark(const struct cma_id *id, struct abi_address *address)
 {
-	address->hop_limit = CM_HOP_LIMIT;
+	address->hop_limit = CMA_HOP_LIMIT;
 	address->traffic_class = id->tos;
-	if (cm_gid(id->device, address->sgid_index)->vlan_id)
+	if (cma_gid(id->device, address->sgid_index)->vlan_id)
 		address->sl = id->tos >> TOS_PRECEDENCE_SHIFT;
 }
 
-int cm_serve_resolve_route(struct cm_call *call)
+int cma_cmd_resolve_route(struct cma_request *req)
 {
-	struct cm_id *id = call->id;
+	struct cma_id *id = req->id;
 
-	if (id->state != CM_ID_HAS_ADDRESS)
+	if (id->state != CMA_ID_HAS_ADDRESS)
 		return -EINVAL;
-	if (!cm_event_post(id, RDMA_CM_EVENT_ROUTE_RESOLVED, 0))
+	if (!cma_event_post(id, RDMA_CM_EVENT_ROUTE_RESOLVED, 0))
 		return -ENOMEM;
 	mark(id, &id->path.remote);
 	id->path.remote.flow_label =
 		id->src.flow_label ? id->src.flow_label : cm_flow_label(id->src.port, id->dst.port);
 	id->path.mtu = device_mtu(id->device->device);
-	id->path.ack_timeout = id->has_ack_timeout ? id->ack_timeout : CM_ACK_TIMEOUT;
-	id->state = CM_ID_HAS_ROUTE;
+	id->path.ack_timeout = id->has_ack_timeout ? id->ack_timeout : CMA_ACK_TIMEOUT;
+	id->state = CMA_ID_HAS_ROUTE;
 	return 0;
 }
 
-int cm_serve_join(struct cm_call *call)
+int cma_cmd_join(struct cma_request *req)
 {
-	struct cm_id *id = call->id;
+	struct cma_id *id = req->id;
 	struct abi_address address = {.sgid_index = id->path.remote.sgid_index};
-	struct cm_endpoint group;
+	struct cma_endpoint group;
 
-	if (cm_endpoint_read(&group, &call->request.address) || !ip_is_multicast(&group.addr) ||
+	if (cma_endpoint_read(&group, &req->cmd.address) || !ip_is_multicast(&group.addr) ||
 	    !id->device || id->qp_type != IBV_QPT_UD ||
-	    (id->state != CM_ID_BOUND && id->state != CM_ID_HAS_ADDRESS) ||
+	    (id->state != CMA_ID_BOUND && id->state != CMA_ID_HAS_ADDRESS) ||
 	    ip_is_v4(&group.addr) != ip_is_v4(&id->path.local))
 		return -EINVAL;
 
-	struct cm_queued *queued = cm_event_post(id, RDMA_CM_EVENT_MULTICAST_JOIN, 0);
+	struct cma_event *queued = cma_event_post(id, RDMA_CM_EVENT_MULTICAST_JOIN, 0);
 
 	if (!queued)
 		return -ENOMEM;
 	memcpy(address.dgid, &group.addr, sizeof(group.addr));
 	mark(id, &address);
-	queued->event.group = call->request.address;
+	queued->event.group = req->cmd.address;
 	queued->event.ah = cm_ah_attr(&address);
 	queued->event.terms.qpn = MULTICAST_QPN;
 	queued->event.terms.qkey = RDMA_UDP_QKEY;
@@ -170,15 +170,15 @@ int cm_serve_join(struct cm_call *call)
 }
 
 /* All that we hold of a membership is its event, until the program fetches it. */
-int cm_serve_leave(struct cm_call *call)
+int cma_cmd_leave(struct cma_request *req)
 {
-	struct cm_queued *queued;
+	struct cma_event *queued;
 
-	TAILQ_FOREACH(queued, &call->id->events, on_id) {
+	TAILQ_FOREACH(queued, &req->id->events, on_id) {
 		if (queued->event.type == RDMA_CM_EVENT_MULTICAST_JOIN &&
-		    memcmp(&queued->event.group.v6, &call->request.address.v6,
+		    memcmp(&queued->event.group.v6, &req->cmd.address.v6,
 			   sizeof(struct sockaddr_in6)) == 0) {
-			cm_event_drop(queued);
+			cma_event_drop(queued);
 			break;
 		}
 	}

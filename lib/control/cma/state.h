@@ -9,12 +9,12 @@
 #include "control/cma/cma.h"
 #include "control/device.h"
 
-#define CM_HOP_LIMIT 64
-#define CM_ACK_TIMEOUT 17 /* 537 ms, as Linux */
+#define CMA_HOP_LIMIT 64
+#define CMA_ACK_TIMEOUT 17 /* 537 ms, as Linux */
 
 /* One device's connection manager. */
-struct cm_device {
-	struct cm_service *service;
+struct cma_device {
+	struct cma *service;
 	struct device *device;
 	struct cm *cm;
 	struct event *timer;
@@ -23,48 +23,48 @@ struct cm_device {
 };
 
 /* Port spaces span the devices, as a wildcard listener does. */
-struct cm_service {
+struct cma {
 	struct engine *engine;
 	struct cm_index ports; /* of struct cm_id, by port space and port */
-	struct cm_device devices[LIMIT_DEVICES];
+	struct cma_device devices[LIMIT_DEVICES];
 };
 
-struct cm_session {
-	struct cm_service *service;
+struct cma_session {
+	struct cma *service;
 	struct client *client;
 	struct cm_index handles;
 	uint32_t last_handle;
-	LIST_HEAD(, cm_channel) channels;
+	LIST_HEAD(, cma_channel) channels;
 	unsigned int channel_count;
 	unsigned int id_count;
 	unsigned int event_count;
 };
 
-enum cm_handle_space {
-	CM_CHANNEL_HANDLE,
-	CM_ID_HANDLE,
+enum cma_handle_space {
+	CMA_CHANNEL_HANDLE,
+	CMA_ID_HANDLE,
 };
 
-struct cm_queued {
-	TAILQ_ENTRY(cm_queued) on_channel;
-	TAILQ_ENTRY(cm_queued) on_id;
-	struct cm_id *id;
-	struct cm_id *newcomer; /* that a connection request brings to its listener, `id` */
+struct cma_event {
+	TAILQ_ENTRY(cma_event) on_channel;
+	TAILQ_ENTRY(cma_event) on_id;
+	struct cma_id *id;
+	struct cma_id *child; /* that a connection request brings to its listener, `id` */
 	struct abi_cm_event event;
 };
 
-struct cm_channel {
-	struct cm_session *session;
-	LIST_ENTRY(cm_channel) link;
+struct cma_channel {
+	struct cma_session *session;
+	LIST_ENTRY(cma_channel) link;
 	struct cm_entry by_handle;
 	int socket;
 	int reader; /* a copy of the client's end */
 	bool has_token;
-	TAILQ_HEAD(, cm_queued) events;
-	LIST_HEAD(, cm_id) ids;
+	TAILQ_HEAD(, cma_event) events;
+	LIST_HEAD(, cma_id) ids;
 };
 
-struct cm_endpoint {
+struct cma_endpoint {
 	sa_family_t family; /* as the program wrote it; AF_UNSPEC for none */
 	uint16_t port;
 	uint32_t scope; /* the interface of a link-local address, or 0 */
@@ -72,32 +72,32 @@ struct cm_endpoint {
 	struct ip_addr addr;
 };
 
-enum cm_id_state {
-	CM_ID_NEW,
-	CM_ID_BOUND,
-	CM_ID_LISTENING,
-	CM_ID_RESOLVING,
-	CM_ID_HAS_ADDRESS,
-	CM_ID_HAS_ROUTE,
-	CM_ID_REQUESTED,  /* made by a request that the program has yet to accept */
-	CM_ID_CONNECTING, /* and all that follows, which its connection keeps track of */
+enum cma_id_state {
+	CMA_ID_NEW,
+	CMA_ID_BOUND,
+	CMA_ID_LISTENING,
+	CMA_ID_RESOLVING,
+	CMA_ID_HAS_ADDRESS,
+	CMA_ID_HAS_ROUTE,
+	CMA_ID_REQUESTED,  /* made by a request that the program has yet to accept */
+	CMA_ID_CONNECTING, /* and all that follows, which its connection keeps track of */
 };
 
-struct cm_id {
-	struct cm_session *session;
-	struct cm_channel *channel; /* NULL until the program has fetched its request */
-	LIST_ENTRY(cm_id) link;
+struct cma_id {
+	struct cma_session *session;
+	struct cma_channel *channel; /* NULL until the program has fetched its request */
+	LIST_ENTRY(cma_id) link;
 	struct cm_entry by_handle;
 	struct cm_entry by_port;
 	uint64_t cookie;
-	TAILQ_HEAD(, cm_queued) events;
+	TAILQ_HEAD(, cma_event) events;
 
-	enum cm_id_state state;
+	enum cma_id_state state;
 	enum rdma_port_space port_space;
 	enum ibv_qp_type qp_type;
-	struct cm_endpoint src;
-	struct cm_endpoint dst;
-	struct cm_device *device; /* NULL for a wildcard */
+	struct cma_endpoint src;
+	struct cma_endpoint dst;
+	struct cma_device *device; /* NULL for a wildcard */
 	struct cm_path path;
 	struct port_lookup *lookup;
 	struct cm_listener listener;
@@ -112,16 +112,16 @@ struct cm_id {
 };
 
 /* A request, with what its handle names. Its handler returns 0 or a negative errno. */
-struct cm_call {
-	struct cm_session *session;
-	struct cm_channel *channel;
-	struct cm_id *id; /* whose route goes into the reply */
-	struct abi_cm_request request;
+struct cma_request {
+	struct cma_session *session;
+	struct cma_channel *channel;
+	struct cma_id *id; /* whose route goes into the reply */
+	struct abi_cm_request cmd;
 	struct abi_cm_reply reply;
 	struct abi_fds reply_fds;
 };
 
-static inline const struct port_gid *cm_gid(const struct cm_device *device, unsigned int index)
+static inline const struct port_gid *cma_gid(const struct cma_device *device, unsigned int index)
 {
 	return &port_state(device->device->port)->gids[index];
 }
@@ -131,87 +131,87 @@ static inline const struct port_gid *cm_gid(const struct cm_device *device, unsi
 uint64_t cm_now(void);
 
 /* Due after anything that may have moved a deadline. */
-void cm_service_set_timers(struct cm_service *service);
+void cma_set_timers(struct cma *service);
 
 /* cm_session.c */
 
-uint32_t cm_handle_add(struct cm_session *session, enum cm_handle_space space,
+uint32_t cma_handle_add(struct cma_session *session, enum cma_handle_space space,
 		       struct cm_entry *entry, void *owner);
-void *cm_handle_find(const struct cm_session *session, enum cm_handle_space space, uint32_t handle);
+void *cma_handle_find(const struct cma_session *session, enum cma_handle_space space, uint32_t handle);
 
 /* cm_channel.c */
 
-int cm_serve_create_channel(struct cm_call *call);
-int cm_serve_destroy_channel(struct cm_call *call);
-int cm_serve_get_event(struct cm_call *call);
-int cm_serve_migrate(struct cm_call *call);
-void cm_channel_destroy(struct cm_channel *channel);
+int cma_cmd_create_channel(struct cma_request *req);
+int cma_cmd_destroy_channel(struct cma_request *req);
+int cma_cmd_get_event(struct cma_request *req);
+int cma_cmd_migrate(struct cma_request *req);
+void cma_channel_destroy(struct cma_channel *channel);
 
 /* Returns the queued event for the caller to add to, or NULL when out of memory. */
-struct cm_queued *cm_event_post(struct cm_id *id, enum rdma_cm_event_type type, int status);
-void cm_event_drop(struct cm_queued *queued);
+struct cma_event *cma_event_post(struct cma_id *id, enum rdma_cm_event_type type, int status);
+void cma_event_drop(struct cma_event *queued);
 
 /* cm_id.c */
 
 /* Returns NULL past the limit, or when out of memory. */
-struct cm_id *cm_id_new(struct cm_session *session, enum rdma_port_space port_space,
+struct cma_id *cma_id_new(struct cma_session *session, enum rdma_port_space port_space,
 			enum ibv_qp_type qp_type);
 
 /* Hands an id to the program. Returns its handle. */
-uint32_t cm_id_publish(struct cm_id *id, struct cm_channel *channel, uint64_t cookie);
-void cm_id_destroy(struct cm_id *id);
-void cm_id_describe(const struct cm_id *id, struct abi_cm_route *route);
+uint32_t cma_id_publish(struct cma_id *id, struct cma_channel *channel, uint64_t cookie);
+void cma_id_destroy(struct cma_id *id);
+void cma_id_describe(const struct cma_id *id, struct abi_cm_route *route);
 
-int cm_serve_create_id(struct cm_call *call);
-int cm_serve_destroy_id(struct cm_call *call);
-int cm_serve_set_option(struct cm_call *call);
+int cma_cmd_create_id(struct cma_request *req);
+int cma_cmd_destroy_id(struct cma_request *req);
+int cma_cmd_set_option(struct cma_request *req);
 
 /* cm_address.c */
 
 /* -EAFNOSUPPORT unless it is IPv4 or IPv6. */
-int cm_endpoint_read(struct cm_endpoint *endpoint, const union abi_cm_address *address);
-union abi_cm_address cm_endpoint_write(const struct cm_endpoint *endpoint);
-struct cm_endpoint cm_endpoint_any(sa_family_t family);
-bool cm_is_loopback(const struct ip_addr *addr);
+int cma_endpoint_read(struct cma_endpoint *endpoint, const union abi_cm_address *address);
+union abi_cm_address cma_endpoint_write(const struct cma_endpoint *endpoint);
+struct cma_endpoint cma_endpoint_any(sa_family_t family);
+bool cma_is_loopback(const struct ip_addr *addr);
 
 /* Ties the id to a device and to one of its GIDs. */
-void cm_id_use_gid(struct cm_id *id, struct cm_device *device, unsigned int index);
+void cma_id_use_gid(struct cma_id *id, struct cma_device *device, unsigned int index);
 
 /* The same, for the GID that is this address. Returns false if no device has it. */
-bool cm_id_use_address(struct cm_id *id, const struct cm_endpoint *own);
+bool cma_id_use_address(struct cma_id *id, const struct cma_endpoint *own);
 
 /* Whether the kernel has this address, and whether it has a route there. Nothing is sent. */
-bool cm_host_has(const struct cm_endpoint *endpoint);
-bool cm_host_reaches(const struct cm_endpoint *endpoint);
+bool cma_host_has(const struct cma_endpoint *endpoint);
+bool cma_host_reaches(const struct cma_endpoint *endpoint);
 
 /* cm_ports.c */
 
-int cm_id_bind(struct cm_id *id, struct cm_endpoint own);
-int cm_serve_bind(struct cm_call *call);
-int cm_serve_listen(struct cm_call *call);
+int cma_id_bind(struct cma_id *id, struct cma_endpoint own);
+int cma_cmd_bind(struct cma_request *req);
+int cma_cmd_listen(struct cma_request *req);
 
 /* A hook of lib/cm. `arg` is a struct cm_device. */
-struct cm_listener *cm_find_listener(void *arg, const struct cm_target *target,
+struct cm_listener *cma_find_listener(void *arg, const struct cm_target *target,
 				     const struct abi_cm_terms *terms);
 
 /* cm_resolve.c */
 
-int cm_serve_resolve_address(struct cm_call *call);
-int cm_serve_resolve_route(struct cm_call *call);
-int cm_serve_join(struct cm_call *call);
-int cm_serve_leave(struct cm_call *call);
+int cma_cmd_resolve_address(struct cma_request *req);
+int cma_cmd_resolve_route(struct cma_request *req);
+int cma_cmd_join(struct cma_request *req);
+int cma_cmd_leave(struct cma_request *req);
 
 /* cm_connect.c */
 
-int cm_serve_qp_attr(struct cm_call *call);
-int cm_serve_connect(struct cm_call *call);
-int cm_serve_accept(struct cm_call *call);
-int cm_serve_reject(struct cm_call *call);
-int cm_serve_establish(struct cm_call *call);
-int cm_serve_notify(struct cm_call *call);
-int cm_serve_disconnect(struct cm_call *call);
+int cma_cmd_qp_attr(struct cma_request *req);
+int cma_cmd_connect(struct cma_request *req);
+int cma_cmd_accept(struct cma_request *req);
+int cma_cmd_reject(struct cma_request *req);
+int cma_cmd_establish(struct cma_request *req);
+int cma_cmd_notify(struct cma_request *req);
+int cma_cmd_disconnect(struct cma_request *req);
 
 /* Hooks of lib/cm */
-void *cm_id_requested(void *arg, struct cm_listener *listener, struct cm_connection *connection,
+void *cma_id_requested(void *arg, struct cm_listener *listener, struct cm_connection *connection,
 		      const struct abi_cm_terms *terms);
-void cm_id_event(void *owner, const struct cm_event *event);
+void cma_id_event(void *owner, const struct cm_event *event);

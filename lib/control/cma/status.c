@@ -2,7 +2,7 @@
 /* The connection manager's part of the status. */
 #include "control/cma/state.h"
 
-static json_t *describe_listener(const struct cm_id *id)
+static json_t *describe_listener(const struct cma_id *id)
 {
 	char text[IP_TEXT_MAX];
 
@@ -15,14 +15,14 @@ static json_t *describe_listener(const struct cm_id *id)
 			 "waiting", (int)id->listener.waiting);
 }
 
-static void list_listeners(json_t *list, const struct cm_session *session)
+static void list_listeners(json_t *list, const struct cma_session *session)
 {
-	const struct cm_channel *channel;
-	const struct cm_id *id;
+	const struct cma_channel *channel;
+	const struct cma_id *id;
 
 	LIST_FOREACH(channel, &session->channels, link) {
 		LIST_FOREACH(id, &channel->ids, link) {
-			if (id->state == CM_ID_LISTENING)
+			if (id->state == CMA_ID_LISTENING)
 				json_array_append_new(list, describe_listener(id));
 		}
 	}
@@ -48,14 +48,14 @@ void cm_status_describe(const struct engine *engine, json_t *status)
 	json_object_set_new(status, "cm_connections", json_integer(connections));
 }
 
-void cm_status_add_counters(const struct device *device, struct readings *readings)
+void cm_status_add_counters(const struct device *device, struct stats *stats)
 {
-	const struct cm_device *own = &device->engine->cm->devices[device->index];
+	const struct cma_device *own = &device->engine->cm->devices[device->index];
 	const struct cm_counters *counts = cm_counters(own->cm);
 
-#define X(name, meaning) readings_add(readings, "cm_" #name, "CM: " meaning, counts->name);
+#define X(name, meaning) stats_add(stats, "cm_" #name, "CM: " meaning, counts->name);
 	CM_COUNTERS(X)
 #undef X
-	readings_add(readings, "cm_tx_dropped", "CM: MADs dropped before they reached the port",
+	stats_add(stats, "cm_tx_dropped", "CM: MADs dropped before they reached the port",
 		     own->tx_dropped);
 }
