@@ -4,10 +4,11 @@
 #include <errno.h>
 #include <event2/event.h>
 #include <inttypes.h>
+#include <rte_common.h>
 #include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
 #include <strings.h>
-
-#include "control/control.h"
 
 #define LINES_A_SECOND 20
 #define LINE_BYTES 640
@@ -30,52 +31,48 @@ bool log_level_parse(const char *name, enum log_level *level)
 	return false;
 }
 
-static bool is_wanted(const struct engine_config *config, enum log_level level)
-{
-	return config->log && level <= (config->log_level ? config->log_level : LOG_LEVEL_INFO);
-}
-
-static void start_second(struct log *log)
+/* Returns false if the level is not logged. */
+static bool start_interval(struct log *log, enum log_level level)
 {
 	static const struct timeval second = {.tv_sec = 1};
 
-	if (!evtimer_pending(log->second_ends, NULL))
-		evtimer_add(log->second_ends, &second);
+	if (!log->sink || level > log->level)
+		return false;
+	if (!evtimer_pending(log->interval, NULL))
+		evtimer_add(log->interval, &second);
+	return true;
 }
 
-static void end_second(evutil_socket_t fd __rte_unused, short what __rte_unused, void *arg)
+static void end_interval(evutil_socket_t fd __rte_unused, short what __rte_unused, void *arg)
 {
-	struct engine *engine = arg;
-	struct log *log = &engine->log;
+	struct log *log = arg;
 	char line[LINE_BYTES];
 
-	if (log->held_back) {
+	if (log->suppressed) {
 		snprintf(line, sizeof(line),
-			 "warning: lines held back in the last second: %" PRIu64, log->held_back);
-		engine->config.log(line);
+			 "warning: lines held back in the last second: %" PRIu64, log->suppressed);
+		log->sink(line);
 	}
-	*log = (struct log){.second_ends = log->second_ends};
+	log->suppressed = 0;
+	memset(log->lines, 0, sizeof(log->lines));
 }
 
-void log_hold_back(struct engine *engine, enum log_level level, uint64_t count)
+void log_suppress(struct log *log, enum log_level level, uint64_t count)
 {
-	if (count && is_wanted(&engine->config, level)) {
-		start_second(&engine->log);
-		engine->log.held_back += count;
-	}
+	if (count && start_interval(log, level))
+		log->suppressed += count;
 }
 
-void log_write(struct engine *engine, enum log_level level, const char *format, ...)
+void log_write(struct log *log, enum log_level level, const char *format, ...)
 {
 	char line[LINE_BYTES];
 	va_list arguments;
 	int used = 0;
 
-	if (!is_wanted(&engine->config, level))
+	if (!start_interval(log, level))
 		return;
-	start_second(&engine->log);
-	if (engine->log.lines[level]++ >= LINES_A_SECOND) {
-		engine->log.held_back++;
+	if (log->lines[level]++ >= LINES_A_SECOND) {
+		log->suppressed++;
 		return;
 	}
 	if (level != LOG_LEVEL_INFO)
@@ -83,19 +80,19 @@ void log_write(struct engine *engine, enum log_level level, const char *format, 
 	va_start(arguments, format);
 	vsnprintf(line + used, sizeof(line) - (size_t)used, format, arguments);
 	va_end(arguments);
-	engine->config.log(line);
+	log->sink(line);
 }
 
-int log_open(struct engine *engine)
+int log_open(struct log *log, struct event_base *events, log_sink *sink, enum log_level level)
 {
-	engine->log.second_ends = evtimer_new(engine->events, end_second, engine);
-	return engine->log.second_ends ? 0 : -ENOMEM;
+	*log = (struct log){.sink = sink, .level = level ? level : LOG_LEVEL_INFO};
+	log->interval = evtimer_new(events, end_interval, log);
+	return log->interval ? 0 : -ENOMEM;
 }
 
-void log_close(struct engine *engine)
+void log_close(struct log *log)
 {
-	if (!engine->log.second_ends)
-		return;
-	end_second(-1, 0, engine);
-	event_free(engine->log.second_ends);
+	end_interval(-1, 0, log);
+	if (log->interval)
+		event_free(log->interval);
 }

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The engine's log. Clients and peers can cause its lines, so only a few pass each second. */
+/* A log that passes only a few lines each second, because clients and peers can cause them. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
-struct engine;
 struct event;
+struct event_base;
 
 enum log_level {
 	LOG_LEVEL_ERROR = 1, /* the daemon can't do part of its job */
@@ -15,28 +15,32 @@ enum log_level {
 	LOG_LEVEL_DEBUG,     /* clients come and go */
 };
 
+/* A line starts with its level, as in "warning: ", unless that is info. */
+typedef void log_sink(const char *line);
+
+/* Only the thread that runs the event loop may use it. */
 struct log {
-	struct event *second_ends;
-	unsigned int lines[LOG_LEVEL_DEBUG + 1]; /* in this second; no level crowds out another */
-	uint64_t held_back;
+	log_sink *sink;
+	enum log_level level;
+	struct event *interval;
+	unsigned int lines[LOG_LEVEL_DEBUG + 1]; /* Each level has its own limit in an interval. */
+	uint64_t suppressed;
 };
 
 /* Takes "error", "warning", "info" or "debug", in any letter case. */
 bool log_level_parse(const char *name, enum log_level *level);
 
-/* The rest is for the control thread. */
+/* `sink` may be NULL, and a `level` of 0 means info. Returns 0 or -ENOMEM. */
+int log_open(struct log *log, struct event_base *events, log_sink *sink, enum log_level level);
+void log_close(struct log *log);
 
-/* Returns 0 or -ENOMEM; log_close() is due either way. */
-int log_open(struct engine *engine);
-void log_close(struct engine *engine);
-
-void log_write(struct engine *engine, enum log_level level, const char *format, ...)
+void log_write(struct log *log, enum log_level level, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 
-/* Counts lines that were lost before they got here. */
-void log_hold_back(struct engine *engine, enum log_level level, uint64_t count);
+/* Counts lines that were lost before they reached the log. */
+void log_suppress(struct log *log, enum log_level level, uint64_t count);
 
-#define engine_error(engine, ...) log_write(engine, LOG_LEVEL_ERROR, __VA_ARGS__)
-#define engine_warn(engine, ...) log_write(engine, LOG_LEVEL_WARNING, __VA_ARGS__)
-#define engine_log(engine, ...) log_write(engine, LOG_LEVEL_INFO, __VA_ARGS__)
-#define engine_debug(engine, ...) log_write(engine, LOG_LEVEL_DEBUG, __VA_ARGS__)
+#define log_error(log, ...) log_write(log, LOG_LEVEL_ERROR, __VA_ARGS__)
+#define log_warn(log, ...) log_write(log, LOG_LEVEL_WARNING, __VA_ARGS__)
+#define log_info(log, ...) log_write(log, LOG_LEVEL_INFO, __VA_ARGS__)
+#define log_debug(log, ...) log_write(log, LOG_LEVEL_DEBUG, __VA_ARGS__)

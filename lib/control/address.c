@@ -3,7 +3,7 @@
 
 #include <errno.h>
 
-#include "control/device.h"
+#include "control/object.h"
 
 /* Long enough for the kernel to ask a second time. */
 #define RESOLVE_TIMEOUT_MS 2000
@@ -24,18 +24,18 @@ static bool check_address(struct request *req, const struct ibv_ah_attr *attr)
 
 	if (!attr->is_global)
 		request_fail(req, EINVAL,
-			    "RoCE needs a GID: set is_global, as with -g 1 for the pingpongs");
+			     "RoCE needs a GID: set is_global, as with -g 1 for the pingpongs");
 	else if (attr->port_num != 1)
 		request_fail(req, EINVAL, "port_num must be 1");
 	else if (index >= LIMIT_GIDS || !gid->valid)
 		request_fail(req, index >= LIMIT_GIDS ? EINVAL : ENODATA,
-			    "there is no GID %u: `uroce status` lists them", index);
+			     "there is no GID %u: `uroce status` lists them", index);
 	else if (ip_is_unspecified(&dst))
 		request_fail(req, EINVAL, "the destination GID is zero");
 	else if (ip_is_v4(&dst) != ip_is_v4(&gid->addr))
 		request_fail(req, EINVAL,
-			    "GID %u (%s) can't reach %s: use GIDs of one IP version at both ends",
-			    index, ip_format(&gid->addr, from), ip_format(&dst, to));
+			     "GID %u (%s) can't reach %s: use GIDs of one IP version at both ends",
+			     index, ip_format(&gid->addr, from), ip_format(&dst, to));
 	return !req->reply.error;
 }
 
@@ -48,12 +48,12 @@ static void next_hop_found(void *arg, int error, const uint8_t mac[MAC_LEN])
 	req->lookup = NULL;
 	if (error) {
 		request_fail(req, -error, "can't reach %s from GID %u: %s", ip_format(&dst, text),
-			    req->address.sgid_index, strerror(-error));
+			     req->address.sgid_index, strerror(-error));
 	} else {
 		memcpy(req->address.dmac, mac, MAC_LEN);
 		req->resolved(req, &req->address);
 	}
-	request_reply(req);
+	req->complete(req);
 }
 
 void address_resolve(struct request *req, const struct ibv_ah_attr *attr,
@@ -73,7 +73,7 @@ void address_resolve(struct request *req, const struct ibv_ah_attr *attr,
 	};
 	memcpy(req->address.dgid, &dst, sizeof(dst));
 	req->lookup = port_resolve(req->client->device->port, attr->grh.sgid_index, &dst,
-				    RESOLVE_TIMEOUT_MS, next_hop_found, req);
+				   RESOLVE_TIMEOUT_MS, next_hop_found, req);
 	if (!req->lookup)
 		request_fail(req, ENOMEM, "the daemon is out of memory");
 }

@@ -7,8 +7,6 @@
 
 #include "abi/shared_memory.h"
 #include "control/client.h"
-#include "control/device.h"
-#include "datapath/worker.h"
 #include "port/capture/tap.h"
 
 struct capture {
@@ -73,9 +71,10 @@ void capture_cmd_start(struct request *req)
 	if (!device)
 		return;
 	if (!client_is_owner(client))
-		request_fail(req, EPERM,
-			    "a capture shows every client's data, so only the daemon's own user or "
-			    "root may take one");
+		request_fail(
+			req, EPERM,
+			"a capture shows every client's data, so only the daemon's own user or "
+			"root may take one");
 	else if (client->capture || device->is_captured)
 		request_fail(req, EBUSY, "another capture of that device is running");
 	else

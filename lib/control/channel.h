@@ -3,10 +3,12 @@
 #pragma once
 
 #include <stdatomic.h>
+#include <sys/queue.h>
 
 #include "transport/core/event.h"
 
 struct channel {
+	LIST_ENTRY(channel) link;
 	struct event_sink sink; /* for events of the port and the device */
 	int fd;
 	int reader; /* never read: with none left, a write would raise SIGPIPE in a host program */

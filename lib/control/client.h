@@ -1,20 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* One connection to the control socket, and the request that it is being served. */
+/* One connection to the control socket, and the request of it that is being handled. */
 #pragma once
 
-#include "abi/control.h"
 #include "abi/message.h"
-#include "control/quota.h"
-#include "control/channel.h"
-#include "control/object.h"
-#include "control/control.h"
-#include "datapath/worker.h"
+#include "control/device.h"
 #include "mem/address_space.h"
-
-#define CLIENTS_MAX 4096
-
-struct capture;
-struct cma_session;
 
 /* The reply starts zeroed, and is sent when the handler returns unless it has begun a lookup. */
 struct request {
@@ -26,23 +16,24 @@ struct request {
 	struct port_lookup *lookup; /* of a next hop, while the reply waits for it */
 	void (*resolved)(struct request *req, const struct abi_address *address);
 	struct abi_address address;
+	void (*complete)(struct request *req); /* sends the reply, and may free the client */
 };
 
 struct client {
 	TAILQ_ENTRY(client) link;
-	struct engine *engine;
+	struct control *control;
 	int socket;
 	struct event *readable;
-	uint64_t postponed_at; /* or 0 */
+	uint64_t postponed_at; /* 0 unless its request waits for a stuck worker */
 	pid_t pid;
 	uid_t uid;
 	char name[16];
-	bool in_process;
+	bool in_process; /* The engine runs inside this client. */
 	struct request req;
-	struct cma_session *cm; /* after ABI_OPEN_CM, it takes all requests */
+	struct cma_session *cma; /* After ABI_OPEN_CM, this handles all requests. */
 	struct capture *capture;
 
-	/* Once it has opened a device */
+	/* The verbs context, once the client has opened a device */
 	struct device *device;
 	struct usage *usage;
 	struct address_space space;
@@ -56,27 +47,27 @@ struct client {
 	LIST_HEAD(, object) objects[OBJECT_KINDS];
 };
 
-/* Takes the socket. */
-void client_accept(struct engine *engine, int socket);
+/* Takes the socket. Past a limit on connections it closes that and returns NULL. */
+struct client *client_create(struct control *control, int socket);
+void client_free(struct client *client);
 
-/* Frees all that the client held. */
-void client_close(struct client *client);
+#define client_log(client, level, format, ...)                                            \
+	log_write(&(client)->control->log, level, "%s (pid %d): " format, (client)->name, \
+		  (client)->pid, __VA_ARGS__)
 
 /* True for the daemon's own user, and for root. */
 bool client_is_owner(const struct client *client);
 
-/* ABI_OPEN */
-void client_cmd_open(struct request *req);
-
-/* Sets the reply's errno and reason. The first refusal stands. */
+/* Sets the reply's errno and reason. Only the first failure is kept. */
 void request_fail(struct request *req, int error, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 
 /* The named device, or the first for an empty name. Fails the request if there is none. */
 struct device *request_find_device(struct request *req, const char name[ABI_NAME_MAX]);
 
-/* Hands a descriptor to the reply; or, if it is a negative errno, refuses and returns false. */
+/* Hands a descriptor to the reply; or, if it is a negative errno, fails the request and returns
+ * false. */
 bool request_attach_fd(struct request *req, int fd);
 
-/* Sends the reply. This closes a client that can't take it. */
-void request_reply(struct request *req);
+/* Adds to the process's usage. Past its quota, fails the request and returns false. */
+bool request_charge(struct request *req, enum abi_resource resource, uint64_t amount);

@@ -1,38 +1,73 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The engine as its own files see it. All of it belongs to the control thread. */
+/* The configuration and the state of the control thread, which owns all of it. */
 #pragma once
 
 #include <sys/queue.h>
+#include <sys/types.h>
 
-#include "engine/engine.h"
+#include "abi/limits.h"
+#include "base/log.h"
+#include "net/port.h"
 #include "transport/core/pools.h"
 
-struct client;
-struct cma;
-struct device;
-struct failures;
-struct listener;
-struct worker;
+#define EAL_ARGUMENTS_MAX 128
 
-struct engine {
+struct device;
+struct qp;
+
+enum engine_mode {
+	ENGINE_DAEMON,
+	ENGINE_IN_PROCESS,  /* inside a program that is its client */
+	ENGINE_IN_DPDK_APP, /* the same, but the program has started DPDK and runs the workers */
+};
+
+struct device_config {
+	const char *name;
+	const char *impairment;	 /* or NULL */
+	struct port_config port; /* but for `queues`, which the engine sets */
+};
+
+/* Its strings must last as long as the engine. A number that is 0 stands for its default. */
+struct engine_config {
+	enum engine_mode mode;
+	const char *socket_path;
+	unsigned int socket_mode;
+	bool has_socket_group;
+	gid_t socket_group;
+	uint64_t quota[ABI_RESOURCES];
+	bool ignores_cnps;
+	unsigned int cnp_interval_us;
+	unsigned int device_count;
+	struct device_config devices[LIMIT_DEVICES];
+	unsigned int cpu_count; /* a worker for each; 0 for one worker that is not pinned */
+	unsigned int cpus[LIMIT_WORKERS];
+	bool busy_poll;
+	char *eal_arguments[EAL_ARGUMENTS_MAX];
+	unsigned int eal_argument_count;
+	log_sink *log;		     /* called on the control thread; may be NULL */
+	enum log_level log_level;    /* the least severe that is logged */
+	const char *metrics_address; /* or NULL; see metrics_check_address() */
+	bool telemetry;		     /* whether to register with DPDK's telemetry */
+};
+
+struct control {
 	struct engine_config config;
 	struct event_base *events;
-	struct listener *listener;
-	bool eal_started;
-	bool has_sysfs;
+	struct log log;
 	struct pools pools;
 	unsigned int worker_count;
 	struct worker *workers[LIMIT_WORKERS];
 	unsigned int device_count;
 	struct device *devices[LIMIT_DEVICES];
-	struct cma *cm;
 	unsigned int client_count;
 	TAILQ_HEAD(, client) clients;
-	struct log log;
+
+	/* The layers above set these. */
+	struct cma *cma;
 	struct failures *failures;
-	struct metrics *metrics;
-	struct event *telemetry; /* the timer that renews what it reports */
+	void (*on_qp_failure)(const struct qp *qp, const char *why); /* runs on a worker */
+	void (*on_port_change)(const struct device *device);	     /* may be NULL */
 };
 
 /* Returns once every worker has ended the round that it was in. */
-void engine_quiesce(struct engine *engine);
+void control_quiesce(struct control *control);

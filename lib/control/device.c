@@ -4,12 +4,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "control/client.h"
-#include "control/impair.h"
 #include "datapath/gsi.h"
 #include "datapath/port_queue.h"
-#include "observe/failures.h"
-#include "observe/sysfs.h"
 #include "transport/core/frame.h"
 #include "transport/modify_qp.h"
 
@@ -85,14 +81,12 @@ static void update_link(struct device *device)
 		worker_call(device->dp.queues[i]->worker, copy_link, device->dp.queues[i]);
 }
 
-static void tell_clients(const struct device *device, enum ibv_event_type type)
+static void post_async_event(const struct device *device, enum ibv_event_type type)
 {
-	struct client *client;
+	struct channel *channel;
 
-	TAILQ_FOREACH(client, &device->engine->clients, link) {
-		if (client->device == device)
-			event_post(&(struct event_target){&client->events.sink, 0}, type);
-	}
+	LIST_FOREACH(channel, &device->async_channels, link)
+		event_post(&(struct event_target){&channel->sink, 0}, type);
 }
 
 static bool same_gids(const struct link *a, const struct link *b)
@@ -113,26 +107,27 @@ static void port_changed(void *arg)
 	const bool was_up = device->link_up;
 
 	update_link(device);
-	sysfs_update(device);
+	if (device->control->on_port_change)
+		device->control->on_port_change(device);
 	if (!same_gids(&before, &device->link))
-		tell_clients(device, IBV_EVENT_GID_CHANGE);
+		post_async_event(device, IBV_EVENT_GID_CHANGE);
 	if (was_up != device->link_up) {
-		engine_log(device->engine, "%s: link %s", device->config->name,
-			   was_up ? "down" : "up");
-		tell_clients(device, was_up ? IBV_EVENT_PORT_ERR : IBV_EVENT_PORT_ACTIVE);
+		log_info(&device->control->log, "%s: link %s", device->config->name,
+			 was_up ? "down" : "up");
+		post_async_event(device, was_up ? IBV_EVENT_PORT_ERR : IBV_EVENT_PORT_ACTIVE);
 	}
 }
 
 static void quiesce(void *arg)
 {
-	engine_quiesce(((struct device *)arg)->engine);
+	control_quiesce(((struct device *)arg)->control);
 }
 
 static void port_warns(void *arg, const char *text)
 {
 	const struct device *device = arg;
 
-	engine_warn(device->engine, "%s: %s", device->config->name, text);
+	log_warn(&device->control->log, "%s: %s", device->config->name, text);
 }
 
 static void configure_congestion(struct congestion_settings *settings,
@@ -146,48 +141,47 @@ static void configure_congestion(struct congestion_settings *settings,
 
 static int add_port_queues(struct device *device)
 {
-	struct engine *engine = device->engine;
+	struct control *control = device->control;
 
-	while (device->dp.queue_count < engine->worker_count) {
-		struct port_queue *pq = worker_add_queue(engine->workers[device->dp.queue_count],
-							 &device->dp, &engine->pools);
+	while (device->dp.queue_count < control->worker_count) {
+		struct port_queue *pq = worker_add_queue(control->workers[device->dp.queue_count],
+							 &device->dp, &control->pools);
 
 		if (!pq)
 			return -ENOMEM;
-		configure_congestion(&pq->transport.congestion, &engine->config);
-		pq->transport.on_failure = failures_post;
+		configure_congestion(&pq->transport.congestion, &control->config);
+		pq->transport.on_failure = control->on_qp_failure;
 	}
 	return 0;
 }
 
-int device_open(struct engine *engine, unsigned int index, struct device **opened,
+int device_open(struct control *control, unsigned int index, struct device **opened,
 		struct error *error)
 {
 	struct device *device = calloc(1, sizeof(*device));
-	const struct port_hooks hooks = {engine->events, device, port_changed, quiesce, port_warns};
+	const struct port_hooks hooks = {control->events, device, port_changed, quiesce,
+					 port_warns};
 	int result;
 
 	if (!device)
 		return error_set(error, ENOMEM, "out of memory");
-	device->engine = engine;
+	device->control = control;
 	device->index = device->dp.index = index;
-	device->config = &engine->config.devices[index];
+	device->config = &control->config.devices[index];
 
 	result = port_open(&device->config->port, &hooks, &device->port, error);
 	device->dp.port = device->port;
 	if (!result &&
 	    (key_table_init(&device->keys) || id_table_init(&device->dp.qps, QP_SLOT_BITS) ||
-	     add_port_queues(device) || gsi_open(engine->events, index, &device->dp.gsi)))
+	     add_port_queues(device) || gsi_open(control->events, index, &device->dp.gsi)))
 		result = error_set(error, ENOMEM, "out of memory or descriptors for %s",
 				   device->config->name);
-	if (!result && device->config->impairment)
-		result = impair_device(device, device->config->impairment, error);
 	if (result) {
 		device_close(device);
 		return result;
 	}
-	device->link_awaited =
-		engine->config.mode == ENGINE_IN_PROCESS && port_abilities(device->port)->links_late;
+	device->link_awaited = control->config.mode == ENGINE_IN_PROCESS &&
+			       port_abilities(device->port)->links_late;
 	update_link(device);
 	*opened = device;
 	return 0;
@@ -196,7 +190,6 @@ int device_open(struct engine *engine, unsigned int index, struct device **opene
 void device_close(struct device *device)
 {
 	gsi_close(device->dp.gsi);
-	impair_close(device);
 	while (device->dp.queue_count)
 		port_queue_destroy(device->dp.queues[--device->dp.queue_count]);
 	id_table_fini(&device->dp.qps);
@@ -235,7 +228,7 @@ int device_send_mad(struct device *device, const struct abi_address *address, co
 
 	if (!path_init(&path, &device->link, address, GSI_QPN, GSI_QPN))
 		return -EADDRNOTAVAIL;
-	frame = frame_build(&device->engine->pools, &path, &headers, mad, GSI_MAD_LEN);
+	frame = frame_build(&device->control->pools, &path, &headers, mad, GSI_MAD_LEN);
 	return frame && port_queue_inject(device->dp.queues[0], frame, path.local) ? 0 : -ENOBUFS;
 }
 
@@ -249,11 +242,11 @@ void device_describe(const struct device *device, struct abi_device *description
 	memcpy(description->guid, guid, sizeof(guid));
 }
 
-struct device *device_find(const struct engine *engine, const char name[ABI_NAME_MAX])
+struct device *device_find(const struct control *control, const char name[ABI_NAME_MAX])
 {
-	for (unsigned int i = 0; i < engine->device_count; i++) {
-		if (strncmp(engine->devices[i]->config->name, name, ABI_NAME_MAX) == 0)
-			return engine->devices[i];
+	for (unsigned int i = 0; i < control->device_count; i++) {
+		if (strncmp(control->devices[i]->config->name, name, ABI_NAME_MAX) == 0)
+			return control->devices[i];
 	}
 	return NULL;
 }

@@ -3,14 +3,14 @@
 #pragma once
 
 #include "abi/control.h"
-#include "control/object.h"
+#include "control/channel.h"
 #include "control/control.h"
-#include "datapath/device.h"
+#include "control/quota.h"
+#include "datapath/worker.h"
 #include "mem/keys.h"
 #include "transport/core/counters.h"
 #include "transport/core/path.h"
 
-struct usage;
 struct group;
 struct impairment;
 
@@ -22,7 +22,7 @@ struct device {
 	/* Only the control thread uses the rest. */
 	unsigned int index;
 	struct port *port;
-	struct engine *engine;
+	struct control *control;
 	const struct device_config *config;
 	struct link link; /* each context has a copy */
 	bool link_up;
@@ -34,7 +34,8 @@ struct device {
 	uint32_t gsi_psn;
 	unsigned int group_count;
 	LIST_HEAD(, group) groups;
-	LIST_HEAD(, usage) usages;
+	struct usage_list usages;
+	LIST_HEAD(, channel) async_channels; /* of the clients that have it open */
 };
 
 int device_check_name(const char *name, struct error *error);
@@ -43,11 +44,11 @@ int device_check_name(const char *name, struct error *error);
 size_t device_memory(unsigned int workers);
 
 /* Only while the workers are not running. */
-int device_open(struct engine *engine, unsigned int index, struct device **device,
+int device_open(struct control *control, unsigned int index, struct device **device,
 		struct error *error);
 void device_close(struct device *device);
 
-struct device *device_find(const struct engine *engine, const char name[ABI_NAME_MAX]);
+struct device *device_find(const struct control *control, const char name[ABI_NAME_MAX]);
 
 /* Sums over the workers. */
 void device_read_counters(struct device *device, uint64_t counters[COUNTER_COUNT]);

@@ -5,8 +5,6 @@
 #include <stdlib.h>
 
 #include "control/client.h"
-#include "control/device.h"
-#include "datapath/worker.h"
 #include "port/impair/impair_queue.h"
 
 _Static_assert(ABI_IMPAIRMENT_MAX == IMPAIRMENT_TEXT_MAX, "a request holds any impairment");
@@ -16,7 +14,7 @@ static int create_queues(struct device *device, struct error *error)
 	for (unsigned int i = 0; i < device->dp.queue_count; i++) {
 		if (!device->impair_queues[i])
 			device->impair_queues[i] = impair_queue_create(
-				device->port, i, device->engine->pools.large_frames);
+				device->port, i, device->control->pools.large_frames);
 		if (!device->impair_queues[i])
 			return error_set(error, ENOMEM, "the daemon is out of memory");
 	}
@@ -50,7 +48,8 @@ int impair_device(struct device *device, const char *text, struct error *error)
 	for (unsigned int i = 0; i < device->dp.queue_count; i++)
 		worker_call(device->dp.queues[i]->worker, apply_impairment, device->dp.queues[i]);
 	free(old);
-	engine_log(device->engine, "%s: impairment: %s", device->config->name, impairment->text);
+	log_info(&device->control->log, "%s: impairment: %s", device->config->name,
+		 impairment->text);
 	return 0;
 }
 

@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
-#include "control/device.h"
 #include "mem/mapping.h"
 #include "mem/window.h"
 
@@ -42,8 +41,7 @@ static void destroy_segment(void *object)
 {
 	struct segment_object *segment = object;
 
-	usage_refund(segment->object.client->usage, ABI_RESOURCE_SHARED,
-		       segment->mapping->size);
+	segment->object.client->usage->held[ABI_RESOURCE_SHARED] -= segment->mapping->size;
 	mapping_release(segment->mapping);
 }
 
@@ -53,20 +51,19 @@ void segment_cmd_add(struct request *req)
 						  .destroy = destroy_segment};
 	struct segment_object *segment = NULL;
 	struct mapping *mapping;
-	const int result = req->cmd_fds.count
-				   ? mapping_open(req->cmd_fds.list[0], &mapping)
-				   : -EBADF;
+	const int result =
+		req->cmd_fds.count ? mapping_open(req->cmd_fds.list[0], &mapping) : -EBADF;
 
 	if (result) {
 		request_fail(req, -result,
-			    "can't map the segment, which must be a sealed memfd: %s",
-			    strerror(-result));
+			     "can't map the segment, which must be a sealed memfd: %s",
+			     strerror(-result));
 		return;
 	}
 	if (request_charge(req, ABI_RESOURCE_SHARED, mapping->size)) {
 		segment = object_create(req, &class);
 		if (!segment)
-			usage_refund(req->client->usage, ABI_RESOURCE_SHARED, mapping->size);
+			req->client->usage->held[ABI_RESOURCE_SHARED] -= mapping->size;
 	}
 	if (!segment) {
 		mapping_release(mapping);
@@ -110,11 +107,11 @@ void pd_cmd_alloc(struct request *req)
 
 void rounds_cmd_map(struct request *req)
 {
-	const struct engine *engine = req->client->engine;
+	const struct control *control = req->client->control;
 
 	req->reply.is_host = req->client->in_process;
-	for (unsigned int i = 0; i < engine->worker_count; i++) {
-		const int fd = fcntl(engine->workers[i]->rounds_fd, F_DUPFD_CLOEXEC, 0);
+	for (unsigned int i = 0; i < control->worker_count; i++) {
+		const int fd = fcntl(control->workers[i]->rounds_fd, F_DUPFD_CLOEXEC, 0);
 
 		request_attach_fd(req, fd < 0 ? -errno : fd);
 	}
@@ -163,11 +160,11 @@ static bool check_region(struct request *req, const struct abi_region *wanted)
 {
 	if (wanted->access & ~ACCESS_KNOWN)
 		request_fail(req, EINVAL, "unknown access flags %#x",
-			    wanted->access & ~ACCESS_KNOWN);
+			     wanted->access & ~ACCESS_KNOWN);
 	else if ((wanted->access & ACCESS_REMOTE_CHANGE) &&
 		 !(wanted->access & IBV_ACCESS_LOCAL_WRITE))
 		request_fail(req, EINVAL,
-			    "remote writes and atomics need IBV_ACCESS_LOCAL_WRITE too");
+			     "remote writes and atomics need IBV_ACCESS_LOCAL_WRITE too");
 	else if (wanted->length == 0 ||
 		 wanted->length - 1 > UINT64_MAX - RTE_MAX(wanted->address, wanted->iova))
 		request_fail(req, EINVAL, "the range is empty or wraps round");
@@ -176,7 +173,7 @@ static bool check_region(struct request *req, const struct abi_region *wanted)
 	else if (!wanted->mapped.segment && !is_borrowed(req, wanted) &&
 		 req->client->space.access == ADDRESS_SPACE_UNREACHABLE)
 		request_fail(req, EPERM,
-			    "the daemon can't reach this process's memory: mount /proc");
+			     "the daemon can't reach this process's memory: mount /proc");
 	return !req->reply.error;
 }
 
@@ -189,8 +186,7 @@ static struct registration *registration_create(struct request *req)
 	struct registration *registration;
 
 	if (!pd || !check_region(req, wanted) ||
-	    (wanted->mapped.segment &&
-	     !find_range(req, &wanted->mapped, wanted->length, &range)) ||
+	    (wanted->mapped.segment && !find_range(req, &wanted->mapped, wanted->length, &range)) ||
 	    (wanted->holes.segment &&
 	     !segment_find_queue(req, &wanted->holes, abi_holes_size(wanted->length), &holes)))
 		return NULL;
@@ -236,11 +232,11 @@ static void registration_free(struct registration *registration)
 }
 
 /* For one that is out of the key table: by the quiet point, every use of its memory has ended. */
-static void registration_retire(struct registration *registration, struct engine *engine)
+static void registration_retire(struct registration *registration, struct control *control)
 {
 	if (registration->borrowed)
 		mapping_revoke(registration->borrowed);
-	engine_quiesce(engine);
+	control_quiesce(control);
 	registration_free(registration);
 }
 
@@ -259,7 +255,7 @@ static bool mr_charge(struct request *req, struct mr_object *mr,
 
 	if (after > before)
 		return request_charge(req, ABI_RESOURCE_REGISTERED, after - before);
-	usage_refund(req->client->usage, ABI_RESOURCE_REGISTERED, before - after);
+	req->client->usage->held[ABI_RESOURCE_REGISTERED] -= before - after;
 	return true;
 }
 
@@ -273,9 +269,9 @@ static void destroy_mr(void *object)
 	struct mr_object *mr = object;
 	const struct client *client = mr->object.client;
 
-	usage_refund(client->usage, ABI_RESOURCE_REGISTERED, bytes_counted(mr->current));
+	client->usage->held[ABI_RESOURCE_REGISTERED] -= bytes_counted(mr->current);
 	key_table_remove(&client->device->keys, &mr->current->region.entry);
-	registration_retire(mr->current, client->engine);
+	registration_retire(mr->current, client->control);
 }
 
 void mr_cmd_register(struct request *req)
@@ -315,7 +311,7 @@ void mr_cmd_reregister(struct request *req)
 
 	registration->region.entry.key = mr->current->region.entry.key;
 	key_table_replace(&req->client->device->keys, &registration->region.entry);
-	registration_retire(mr->current, req->client->engine);
+	registration_retire(mr->current, req->client->control);
 	mr->current = registration;
 	req->reply.key = registration->region.entry.key;
 }
@@ -326,7 +322,7 @@ static void destroy_mw(void *object)
 	const struct client *client = mw->object.client;
 
 	key_table_remove(&client->device->keys, &mw->window.entry);
-	engine_quiesce(client->engine);
+	control_quiesce(client->control);
 	window_fini(&client->device->keys, &mw->window);
 	object_release(mw->pd);
 }

@@ -2,7 +2,7 @@
 /* A client's segments, protection domains, regions and windows. */
 #pragma once
 
-#include "control/client.h"
+#include "control/object.h"
 #include "mem/keys.h"
 
 struct pd_object {

@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "control/device.h"
 #include "control/qp_object.h"
 
 struct group {
@@ -37,7 +36,7 @@ static struct group *create_group(struct request *req, const struct ip_addr *add
 
 	if (result) {
 		request_fail(req, -result, "can't join another group (the limit is %d): %s",
-			    LIMIT_MULTICAST_GROUPS, strerror(-result));
+			     LIMIT_MULTICAST_GROUPS, strerror(-result));
 		free(group);
 		return NULL;
 	}

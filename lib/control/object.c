@@ -5,9 +5,6 @@
 #include <search.h>
 #include <stdlib.h>
 
-#include "control/client.h"
-#include "control/device.h"
-
 static const struct {
 	const char *name;
 	unsigned int limit; /* for a device */
@@ -54,12 +51,12 @@ static bool charge(struct request *req, enum object_kind kind)
 
 	if (client->device->object_counts[kind] >= limit)
 		request_fail(req, ENOMEM, "no %s is left: the limit is %u", kinds[kind].name,
-			    limit);
+			     limit);
 	else if (resource_of(kind) != ABI_RESOURCES)
 		request_charge(req, resource_of(kind), 1);
 	else if (client->usage->object_counts[kind] >= PROCESS_SHARE(limit))
 		request_fail(req, ENOMEM, "no %s is left for this process: its limit is %u",
-			    kinds[kind].name, PROCESS_SHARE(limit));
+			     kinds[kind].name, PROCESS_SHARE(limit));
 	if (req->reply.error)
 		return false;
 	client->device->object_counts[kind]++;
@@ -72,7 +69,7 @@ static void refund(struct client *client, enum object_kind kind)
 	client->device->object_counts[kind]--;
 	client->usage->object_counts[kind]--;
 	if (resource_of(kind) != ABI_RESOURCES)
-		usage_refund(client->usage, resource_of(kind), 1);
+		client->usage->held[resource_of(kind)] -= 1;
 }
 
 static struct object *allocate(struct client *client, const struct object_class *class)

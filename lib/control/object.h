@@ -2,30 +2,7 @@
 /* What a client creates: handles, limits, and which objects hold others in use. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-#include <sys/queue.h>
-
-#include "abi/control.h"
-#include "control/channel.h"
-
-struct request;
-struct client;
-
-/* An object uses only those of later kinds, so this is the order in which a client's are freed. */
-enum object_kind {
-	OBJECT_QP,
-	OBJECT_SRQ,
-	OBJECT_CQ,
-	OBJECT_CHANNEL,
-	OBJECT_AH,
-	OBJECT_MW,
-	OBJECT_MR,
-	OBJECT_PD,
-	OBJECT_SEGMENT,
-	OBJECT_KINDS,
-};
+#include "control/client.h"
 
 struct object_class {
 	enum object_kind kind;
@@ -67,5 +44,4 @@ struct event_target object_events(struct object *object, enum abi_event_pipe pip
 struct object *object_hold(void *object);
 void object_release(struct object *object);
 
-/* ABI_DESTROY */
 void object_cmd_destroy(struct request *req);

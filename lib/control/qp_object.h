@@ -2,7 +2,7 @@
 /* A QP as one of a client's objects. */
 #pragma once
 
-#include "control/client.h"
+#include "control/object.h"
 #include "datapath/qp.h"
 
 struct qp_object {

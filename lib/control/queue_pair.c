@@ -4,7 +4,6 @@
 #include <errno.h>
 
 #include "control/address.h"
-#include "control/device.h"
 #include "control/memory.h"
 #include "control/multicast.h"
 #include "control/qp_object.h"
@@ -33,11 +32,11 @@ static bool check_shape(struct request *req, const struct abi_qp *wanted)
 		request_fail(req, EOPNOTSUPP, "a QP is RC, UC or UD");
 	else if (wanted->create_flags)
 		request_fail(req, EOPNOTSUPP, "create_flags %#x are not supported",
-			    wanted->create_flags);
+			     wanted->create_flags);
 	else if (cap->max_send_wr > LIMIT_WR || cap->max_send_sge > LIMIT_SGE ||
 		 (!wanted->srq && (cap->max_recv_wr > LIMIT_WR || cap->max_recv_sge > LIMIT_SGE)))
 		request_fail(req, EINVAL, "a queue holds at most %d requests of %d elements",
-			    LIMIT_WR, LIMIT_SGE);
+			     LIMIT_WR, LIMIT_SGE);
 	else if (cap->max_inline_data > LIMIT_INLINE)
 		request_fail(req, EINVAL, "at most %d bytes can be inline", LIMIT_INLINE);
 	return !req->reply.error;
@@ -93,7 +92,7 @@ static void destroy_qp(void *object)
 	worker_call(pq->worker, end_on_worker, dqp);
 	/* Another worker may be looking at it, to learn where to hand a frame. */
 	if (pq->device->queue_count > 1)
-		engine_quiesce(dqp->client->engine);
+		control_quiesce(dqp->client->control);
 
 	pq->qp_count--;
 	for (size_t i = 0; i < RTE_DIM(self->uses); i++)

@@ -4,7 +4,6 @@
 
 #include <errno.h>
 
-#include "control/device.h"
 #include "control/memory.h"
 
 struct channel_object {
@@ -23,8 +22,8 @@ void channel_cmd_create(struct request *req)
 						  .destroy = destroy_channel};
 	struct channel_object *hosted = object_create(req, &class);
 
-	if (hosted &&
-	    !request_attach_fd(req, channel_open(&hosted->channel, &req->client->device->events_lost)))
+	if (hosted && !request_attach_fd(req, channel_open(&hosted->channel,
+							   &req->client->device->events_lost)))
 		object_discard(&hosted->object);
 }
 
@@ -86,7 +85,7 @@ void cq_cmd_resize(struct request *req)
 	spare = &hosted->rings[before == &hosted->rings[0]];
 	cq_ring_init(spare, memory.at, req->cmd.cq.depth);
 	hosted->cq.ring = spare;
-	engine_quiesce(req->client->engine);
+	control_quiesce(req->client->control);
 	cq_inherit_arming(&hosted->cq, before);
 	object_release(hosted->segment);
 	hosted->segment = object_hold(memory.segment);
@@ -111,8 +110,8 @@ void srq_cmd_create(struct request *req)
 
 	if (wanted->depth < 1 || wanted->depth > LIMIT_WR || wanted->max_sge > LIMIT_SGE)
 		request_fail(req, EINVAL,
-			    "an SRQ holds from 1 to %d requests of at most %d elements", LIMIT_WR,
-			    LIMIT_SGE);
+			     "an SRQ holds from 1 to %d requests of at most %d elements", LIMIT_WR,
+			     LIMIT_SGE);
 	if (req->reply.error ||
 	    !segment_find_queue(
 		    req, &wanted->memory,

@@ -2,7 +2,7 @@
 /* A client's completion channels, completion queues and shared receive queues. */
 #pragma once
 
-#include "control/client.h"
+#include "control/object.h"
 #include "transport/queue/cq.h"
 #include "transport/queue/recv_queue.h"
 

@@ -13,7 +13,7 @@
 #define DISCARD_BURST 32
 
 struct uroce_dpdk {
-	struct control_thread control;
+	struct control_thread thread;
 	int word_count;
 	char **words; /* the engine's configuration points into them */
 };
@@ -35,18 +35,18 @@ static int copy_words(struct uroce_dpdk *self, const char *const *arguments)
 		self->word_count++;
 	}
 	if (!self->words || (size_t)self->word_count < count)
-		return error_set(&self->control.error, ENOMEM, "out of memory");
+		return error_set(&self->thread.error, ENOMEM, "out of memory");
 	return 0;
 }
 
 static int configure(struct uroce_dpdk *self, const struct uroce_dpdk_options *options)
 {
-	struct engine_config *config = &self->control.options.engine;
-	struct error *error = &self->control.error;
+	struct engine_config *config = &self->thread.options.engine;
+	struct error *error = &self->thread.error;
 	int result = copy_words(self, options->arguments);
 
 	if (!result)
-		result = control_thread_parse(&self->control, self->words);
+		result = control_thread_parse(&self->thread, self->words);
 	if (result)
 		return result;
 	for (size_t i = 0; i < RTE_DIM(options->reserved); i++) {
@@ -76,9 +76,9 @@ static int start(struct uroce_dpdk *self)
 	int result;
 
 	if (atomic_exchange(&engine_exists, true))
-		return error_set(&self->control.error, EBUSY,
+		return error_set(&self->thread.error, EBUSY,
 				 "this process has an engine already: give that one all the ports");
-	result = control_thread_start(&self->control);
+	result = control_thread_start(&self->thread);
 	if (result)
 		engine_exists = false;
 	return result;
@@ -103,7 +103,7 @@ int uroce_dpdk_start(const struct uroce_dpdk_options *options, struct uroce_dpdk
 		return 0;
 	}
 	if (options->log)
-		options->log(self->control.error.text);
+		options->log(self->thread.error.text);
 	release(self);
 	return result;
 }
@@ -111,14 +111,15 @@ int uroce_dpdk_start(const struct uroce_dpdk_options *options, struct uroce_dpdk
 uint16_t uroce_dpdk_poll(struct uroce_dpdk *engine, uint32_t worker, struct rte_mbuf **others,
 			 uint16_t room)
 {
-	struct worker *polled = engine_worker(engine->control.engine, worker);
+	const struct control *control = &engine->thread.engine->control;
 	struct rte_mbuf *unwanted[DISCARD_BURST];
 
-	if (!polled)
+	if (worker >= control->worker_count)
 		return 0;
 	if (others)
-		return worker_poll(polled, others, room);
-	rte_pktmbuf_free_bulk(unwanted, worker_poll(polled, unwanted, DISCARD_BURST));
+		return worker_poll(control->workers[worker], others, room);
+	rte_pktmbuf_free_bulk(unwanted,
+			      worker_poll(control->workers[worker], unwanted, DISCARD_BURST));
 	return 0;
 }
 
@@ -126,7 +127,7 @@ void uroce_dpdk_stop(struct uroce_dpdk *engine)
 {
 	if (!engine)
 		return;
-	control_thread_stop(&engine->control, NULL);
+	control_thread_stop(&engine->thread, NULL);
 	release(engine);
 	engine_exists = false;
 }

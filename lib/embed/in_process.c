@@ -23,7 +23,7 @@
 /* exit() may come from a signal handler that has interrupted a round, which then never ends. */
 #define STOP_PATIENCE_S 2
 
-static struct control_thread control;
+static struct control_thread thread;
 static pthread_once_t start_once = PTHREAD_ONCE_INIT;
 static _Atomic pid_t host; /* the process that has tried to start it */
 static int start_result;
@@ -47,13 +47,13 @@ static int read_options(void)
 		char name[32];
 
 		if (count > WORDS_MAX)
-			return error_set(&control.error, E2BIG, "there are too many options");
+			return error_set(&thread.error, E2BIG, "there are too many options");
 		snprintf(name, sizeof(name), ABI_EMBED_WORD_VARIABLE, i);
 		words[count++] = getenv(name);
 	}
-	result = control_thread_parse(&control, words);
-	control.options.engine.mode = ENGINE_IN_PROCESS;
-	control.options.engine.log = report;
+	result = control_thread_parse(&thread, words);
+	thread.options.engine.mode = ENGINE_IN_PROCESS;
+	thread.options.engine.log = report;
 	return result;
 }
 
@@ -61,10 +61,10 @@ static int check(void)
 {
 	int status = read_options() ? STATUS_USAGE : EXIT_SUCCESS;
 
-	if (!status && options_check(&control.options, &control.error))
+	if (!status && options_check(&thread.options, &thread.error))
 		status = EXIT_FAILURE;
 	if (status)
-		report(control.error.text);
+		report(thread.error.text);
 	return status;
 }
 
@@ -79,7 +79,7 @@ static int hide_folder(struct engine_config *config)
 	abi_socket_address(&address, config->socket_path);
 	result = abi_hide_folder(&address, O_CLOEXEC);
 	if (result)
-		return error_set(&control.error, -result, "can't open the folder of %s: %s",
+		return error_set(&thread.error, -result, "can't open the folder of %s: %s",
 				 config->socket_path, strerror(-result));
 	config->socket_path = address.sun_path;
 	return 0;
@@ -94,13 +94,13 @@ static void start_engine(void)
 	host = getpid();
 	start_result = read_options();
 	if (!start_result)
-		start_result = hide_folder(&control.options.engine);
+		start_result = hide_folder(&thread.options.engine);
 	if (!start_result)
-		start_result = control_thread_start(&control);
+		start_result = control_thread_start(&thread);
 	if (start_result) {
-		report(control.error.text);
+		report(thread.error.text);
 	} else {
-		first_worker = engine_worker(control.engine, 0);
+		first_worker = thread.engine->control.workers[0];
 		last_thread_watch();
 	}
 	pthread_setcancelstate(cancel_state, NULL);
@@ -167,8 +167,8 @@ static void stop(int status __rte_unused, void *arg __rte_unused)
 
 	clock_gettime(CLOCK_REALTIME, &deadline);
 	deadline.tv_sec += STOP_PATIENCE_S;
-	control.stops_unnoticed = true;
-	control_thread_stop(&control, &deadline);
+	thread.stops_unnoticed = true;
+	control_thread_stop(&thread, &deadline);
 }
 
 /* Other destructors may still use the device. A handler that is added now runs after them all. */

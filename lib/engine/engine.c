@@ -1,30 +1,19 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+#include "engine/engine.h"
+
 #include <errno.h>
 #include <event2/event.h>
 #include <stdlib.h>
 
-#include "control/quota.h"
-#include "control/client.h"
 #include "control/cma/cma.h"
-#include "control/device.h"
-#include "engine/listener.h"
-#include "control/control.h"
-#include "datapath/worker.h"
+#include "control/impair.h"
 #include "dpdk/eal.h"
+#include "engine/listener.h"
+#include "engine/server.h"
 #include "observe/failures.h"
 #include "observe/metrics.h"
 #include "observe/sysfs.h"
 #include "observe/telemetry.h"
-
-static void do_nothing(void *arg __rte_unused)
-{
-}
-
-void engine_quiesce(struct engine *engine)
-{
-	for (unsigned int i = 0; i < engine->worker_count; i++)
-		worker_call(engine->workers[i], do_nothing, NULL);
-}
 
 static unsigned int workers_wanted(const struct engine_config *config)
 {
@@ -74,7 +63,8 @@ int engine_check_memory(const struct engine_config *config, struct error *error)
 
 static int start_dpdk(struct engine *engine, struct error *error)
 {
-	const struct engine_config *config = &engine->config;
+	struct control *control = &engine->control;
+	const struct engine_config *config = &control->config;
 	struct port_config ports[LIMIT_DEVICES];
 	const struct eal_config eal = describe_eal(config, ports);
 
@@ -85,7 +75,7 @@ static int start_dpdk(struct engine *engine, struct error *error)
 			return result;
 		engine->eal_started = true;
 	}
-	if (pools_create(&engine->pools, workers_wanted(config)))
+	if (pools_create(&control->pools, workers_wanted(config)))
 		return error_set(
 			error, ENOMEM,
 			"DPDK has too little memory for the packet buffers: it needs %zu MiB beside the ports' own",
@@ -103,48 +93,50 @@ static enum worker_mode choose_mode(const struct engine_config *config)
 	return WORKER_THREAD;
 }
 
-static int create_workers(struct engine *engine, struct error *error)
+static int create_workers(struct control *control, struct error *error)
 {
-	const struct engine_config *config = &engine->config;
+	const struct engine_config *config = &control->config;
 
-	while (engine->worker_count < workers_wanted(config)) {
-		const unsigned int index = engine->worker_count;
+	while (control->worker_count < workers_wanted(config)) {
+		const unsigned int index = control->worker_count;
 		const bool pinned = config->cpu_count && config->mode != ENGINE_IN_DPDK_APP;
 		const int result = worker_create(index, pinned ? (int)config->cpus[index] : -1,
-						 config->busy_poll, &engine->workers[index]);
+						 config->busy_poll, &control->workers[index]);
 
 		if (result)
 			return error_set(error, -result, "can't make a worker: %s",
 					 strerror(-result));
-		engine->workers[index]->mode = choose_mode(config);
-		engine->worker_count++;
+		control->workers[index]->mode = choose_mode(config);
+		control->worker_count++;
 	}
 	return 0;
 }
 
-static int open_devices(struct engine *engine, struct error *error)
+static int open_devices(struct control *control, struct error *error)
 {
-	while (engine->device_count < engine->config.device_count) {
-		const unsigned int index = engine->device_count;
-		const int result = device_open(engine, index, &engine->devices[index], error);
+	int result = 0;
 
-		if (result)
-			return result;
-		engine->device_count++;
+	for (unsigned int i = 0; !result && i < control->config.device_count; i++) {
+		const char *impairment = control->config.devices[i].impairment;
+
+		result = device_open(control, i, &control->devices[i], error);
+		control->device_count += !result;
+		if (!result && impairment)
+			result = impair_device(control->devices[i], impairment, error);
 	}
-	return 0;
+	return result;
 }
 
-static int start_workers(struct engine *engine, struct error *error)
+static int start_workers(struct control *control, struct error *error)
 {
-	for (unsigned int i = 0; i < engine->worker_count; i++) {
-		const int result = worker_start(engine->workers[i]);
+	for (unsigned int i = 0; i < control->worker_count; i++) {
+		const int result = worker_start(control->workers[i]);
 
 		if (result == -EINVAL)
 			return error_set(
 				error, EINVAL,
 				"CPU %u is not available: give --cores only CPUs that this process may run on",
-				engine->config.cpus[i]);
+				control->config.cpus[i]);
 		if (result)
 			return error_set(error, -result, "can't start a worker: %s",
 					 strerror(-result));
@@ -154,30 +146,38 @@ static int start_workers(struct engine *engine, struct error *error)
 
 static int start(struct engine *engine, struct error *error)
 {
+	struct control *control = &engine->control;
+	struct engine_config *config = &control->config;
 	int result = 0;
 
-	for (unsigned int i = 0; !result && i < engine->config.device_count; i++)
-		result = engine_check_device(&engine->config, i, error);
+	quota_fill_defaults(config->quota);
+	TAILQ_INIT(&control->clients);
+	control->events = event_base_new();
+	if (!control->events ||
+	    log_open(&control->log, control->events, config->log, config->log_level))
+		return error_set(error, ENOMEM, "out of memory");
+	for (unsigned int i = 0; !result && i < config->device_count; i++)
+		result = engine_check_device(config, i, error);
 	if (!result)
-		result = listener_claim(engine, &engine->listener, error);
+		result = listener_claim(control, &engine->listener, error);
 	if (!result)
-		result = failures_open(engine, error);
+		result = failures_open(control, error);
 	if (!result)
-		result = metrics_open(engine, error);
+		result = metrics_open(control, &engine->metrics, error);
 	if (!result)
 		result = start_dpdk(engine, error);
 	if (!result)
-		result = create_workers(engine, error);
+		result = create_workers(control, error);
 	if (!result)
-		result = open_devices(engine, error);
+		result = open_devices(control, error);
 	if (!result)
-		result = start_workers(engine, error);
+		result = start_workers(control, error);
 	if (!result)
-		result = cma_start(engine, error);
+		result = cma_start(control, error);
 	if (!result)
-		result = sysfs_create(engine, error);
+		result = sysfs_create(control, error);
 	if (!result)
-		result = telemetry_open(engine, error);
+		result = telemetry_open(control, error);
 	if (!result)
 		result = listener_open(engine->listener, error);
 	return result;
@@ -190,14 +190,8 @@ int engine_start(const struct engine_config *config, struct engine **started, st
 
 	if (!engine)
 		return error_set(error, ENOMEM, "out of memory");
-	engine->config = *config;
-	quota_fill_defaults(engine->config.quota);
-	TAILQ_INIT(&engine->clients);
-	engine->events = event_base_new();
-	if (engine->events && log_open(engine) == 0)
-		result = start(engine, error);
-	else
-		result = error_set(error, ENOMEM, "out of memory");
+	engine->control.config = *config;
+	result = start(engine, error);
 	if (result)
 		engine_stop(engine);
 	else
@@ -212,38 +206,39 @@ static void break_loop(evutil_socket_t fd __rte_unused, short what __rte_unused,
 
 int engine_run(struct engine *engine, int stop_fd)
 {
-	if (event_base_once(engine->events, stop_fd, EV_READ, break_loop, engine->events, NULL) < 0)
-		return -ENOMEM;
-	return event_base_dispatch(engine->events) < 0 ? -EIO : 0;
-}
+	struct event_base *events = engine->control.events;
 
-struct worker *engine_worker(const struct engine *engine, unsigned int index)
-{
-	return index < engine->worker_count ? engine->workers[index] : NULL;
+	if (event_base_once(events, stop_fd, EV_READ, break_loop, events, NULL) < 0)
+		return -ENOMEM;
+	return event_base_dispatch(events) < 0 ? -EIO : 0;
 }
 
 void engine_stop(struct engine *engine)
 {
-	metrics_close(engine);
-	telemetry_close(engine);
-	while (!TAILQ_EMPTY(&engine->clients))
-		client_close(TAILQ_FIRST(&engine->clients));
-	cma_stop(engine);
-	for (unsigned int i = 0; i < engine->worker_count; i++)
-		worker_stop(engine->workers[i]);
-	failures_close(engine);
-	while (engine->device_count)
-		device_close(engine->devices[--engine->device_count]);
-	while (engine->worker_count)
-		worker_destroy(engine->workers[--engine->worker_count]);
+	struct control *control = &engine->control;
+
+	metrics_close(engine->metrics);
+	telemetry_close();
+	while (!TAILQ_EMPTY(&control->clients))
+		server_disconnect(TAILQ_FIRST(&control->clients));
+	cma_stop(control);
+	for (unsigned int i = 0; i < control->worker_count; i++)
+		worker_stop(control->workers[i]);
+	failures_close(control);
+	while (control->device_count) {
+		impair_close(control->devices[--control->device_count]);
+		device_close(control->devices[control->device_count]);
+	}
+	while (control->worker_count)
+		worker_destroy(control->workers[--control->worker_count]);
 	/* DPDK zeroes what is freed, which is wasted when all its memory is about to go. */
 	if (!engine->eal_started)
-		pools_destroy(&engine->pools);
-	sysfs_remove(engine);
+		pools_destroy(&control->pools);
+	sysfs_remove(control);
 	if (engine->listener)
 		listener_close(engine->listener);
-	log_close(engine);
-	if (engine->events)
-		event_base_free(engine->events);
+	log_close(&control->log);
+	if (control->events)
+		event_base_free(control->events);
 	free(engine);
 }

@@ -13,13 +13,13 @@
 #include <unistd.h>
 
 #include "abi/message.h"
-#include "control/client.h"
+#include "engine/server.h"
 
 #define SOCKET_MODE 0660
 #define STAGING_SUFFIX "~"
 
 struct listener {
-	struct engine *engine;
+	struct control *control;
 	const char *path;
 	struct sockaddr_un staging; /* bound here, and renamed once it listens */
 	char lock_path[PATH_MAX];
@@ -156,15 +156,15 @@ static int claim(struct listener *listener, struct error *error)
 	return result ? result : remove_stale(staging, error);
 }
 
-int listener_claim(struct engine *engine, struct listener **claimed, struct error *error)
+int listener_claim(struct control *control, struct listener **claimed, struct error *error)
 {
 	struct listener *listener = calloc(1, sizeof(*listener));
 	int result;
 
 	if (!listener)
 		return error_set(error, ENOMEM, "out of memory");
-	listener->engine = engine;
-	listener->path = engine->config.socket_path;
+	listener->control = control;
+	listener->path = control->config.socket_path;
 	listener->lock = -1;
 	listener->socket = -1;
 	result = claim(listener, error);
@@ -189,10 +189,10 @@ static void accept_client(evutil_socket_t fd, short what __rte_unused, void *arg
 	const int socket = accept4(fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 
 	if (socket >= 0) {
-		client_accept(listener->engine, socket);
+		server_accept(listener->control, socket);
 	} else if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
 		/* The connection stays in the backlog, and would wake us without end. */
-		engine_error(listener->engine, "can't accept a client: %s", strerror(errno));
+		log_error(&listener->control->log, "can't accept a client: %s", strerror(errno));
 		event_del(listener->readable);
 		event_add(listener->resume, &pause);
 	}
@@ -207,7 +207,7 @@ static int cannot_listen(const struct listener *listener, struct error *error)
 /* Nobody can connect before listen(), and by then the socket has its group and its mode. */
 static int start_listening(struct listener *listener, struct error *error)
 {
-	const struct engine_config *config = &listener->engine->config;
+	const struct engine_config *config = &listener->control->config;
 	const char *staging = listener->staging.sun_path;
 	const int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
@@ -228,7 +228,7 @@ static int start_listening(struct listener *listener, struct error *error)
 
 int listener_open(struct listener *listener, struct error *error)
 {
-	struct event_base *events = listener->engine->events;
+	struct event_base *events = listener->control->events;
 	const int result = start_listening(listener, error);
 
 	if (result)

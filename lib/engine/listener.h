@@ -4,11 +4,13 @@
 
 #include "control/control.h"
 
+struct listener;
+
 /* Looks at nothing but the text. Returns 0 or a negative errno. */
 int listener_check_path(const char *path, struct error *error);
 
 /* Makes sure that no other daemon has the path, and removes a socket that a dead one left. */
-int listener_claim(struct engine *engine, struct listener **listener, struct error *error);
+int listener_claim(struct control *control, struct listener **listener, struct error *error);
 
 int listener_open(struct listener *listener, struct error *error);
 void listener_close(struct listener *listener);

@@ -12,13 +12,13 @@
 
 #include "control/device.h"
 #include "engine/listener.h"
-#include "engine/options.h"
 #include "net/host_if.h"
 #include "observe/metrics.h"
 #include "port/impair/impairment.h"
 
 #define CNP_INTERVAL_MAX_US 1000000U
 #define QUOTA_BYTES_MIN (4ULL << 20)
+#define FIELD(name) .offset = offsetof(struct engine_config, name)
 
 /* `format` describes what the option takes. */
 __attribute__((format(printf, 3, 4))) static int
@@ -98,18 +98,25 @@ static int take_number(const struct setting *setting, unsigned int min, unsigned
 	return refuse(setting, error, "a number from %u to %u", min, max);
 }
 
-static int take_count(const struct setting *setting, unsigned int max, uint64_t *count,
-		      struct error *error)
+static void *field_of(struct engine_config *config, const struct setting *setting)
+{
+	return (char *)config + setting->option->offset;
+}
+
+static int set_count(struct engine_config *config, const struct setting *setting,
+		     struct error *error)
 {
 	unsigned int number = 0;
-	const int result = take_number(setting, 1, max, &number, error);
+	const int result = take_number(setting, 1, setting->option->max, &number, error);
 
-	*count = number;
+	*(uint64_t *)field_of(config, setting) = number;
 	return result;
 }
 
-static int take_size(const struct setting *setting, uint64_t *bytes, struct error *error)
+static int set_size(struct engine_config *config, const struct setting *setting,
+		    struct error *error)
 {
+	uint64_t *bytes = field_of(config, setting);
 	const char *unit = setting->value;
 	unsigned int count;
 
@@ -122,9 +129,11 @@ static int take_size(const struct setting *setting, uint64_t *bytes, struct erro
 	return refuse(setting, error, "a size from 4M up, as in 64M or 2G");
 }
 
-static int take_switch(const struct setting *setting, bool *on, struct error *error)
+static int set_switch(struct engine_config *config, const struct setting *setting,
+		      struct error *error)
 {
 	static const char *const words[] = {"no", "yes", "off", "on", "false", "true", "0", "1"};
+	bool *on = field_of(config, setting);
 
 	for (size_t i = 0; i < RTE_DIM(words); i++) {
 		*on = i % 2;
@@ -134,16 +143,15 @@ static int take_switch(const struct setting *setting, bool *on, struct error *er
 	return refuse(setting, error, "yes or no");
 }
 
-static struct device_config *last_device(struct options *options)
+static struct device_config *last_device(struct engine_config *config)
 {
-	return &options->engine.devices[options->engine.device_count - 1];
+	return &config->devices[config->device_count - 1];
 }
 
-static int add_port(struct options *options, const struct setting *setting, struct error *error)
+static int add_port(struct engine_config *config, const struct setting *setting,
+		    struct error *error)
 {
-	struct engine_config *config = &options->engine;
-
-	if (last_device(options)->port.spec) {
+	if (last_device(config)->port.spec) {
 		if (config->device_count == LIMIT_DEVICES)
 			return error_set(
 				error, EINVAL,
@@ -151,14 +159,14 @@ static int add_port(struct options *options, const struct setting *setting, stru
 				LIMIT_DEVICES);
 		config->device_count++;
 	}
-	last_device(options)->port.spec = setting->value;
-	options->port_lines[config->device_count - 1] = setting->line;
+	last_device(config)->port.spec = setting->value;
 	return 0;
 }
 
-static int add_address(struct options *options, const struct setting *setting, struct error *error)
+static int add_address(struct engine_config *config, const struct setting *setting,
+		       struct error *error)
 {
-	struct port_config *port = &last_device(options)->port;
+	struct port_config *port = &last_device(config)->port;
 	struct port_prefix prefix;
 
 	if (!read_prefix(setting->value, &prefix))
@@ -177,34 +185,37 @@ static int add_address(struct options *options, const struct setting *setting, s
 	return 0;
 }
 
-static int set_mtu(struct options *options, const struct setting *setting, struct error *error)
+static int set_mtu(struct engine_config *config, const struct setting *setting, struct error *error)
 {
-	return take_number(setting, PORT_MTU_MIN, PORT_MTU_MAX, &last_device(options)->port.mtu,
+	return take_number(setting, PORT_MTU_MIN, PORT_MTU_MAX, &last_device(config)->port.mtu,
 			   error);
 }
 
-static int set_host_if(struct options *options, const struct setting *setting, struct error *error)
+static int set_host_if(struct engine_config *config, const struct setting *setting,
+		       struct error *error)
 {
-	last_device(options)->port.host_if = setting->value;
+	last_device(config)->port.host_if = setting->value;
 	/* Whether this machine allows it is asked later. */
 	return host_if_check(setting->value, error) == -EINVAL ? -EINVAL : 0;
 }
 
-static int set_device(struct options *options, const struct setting *setting, struct error *error)
+static int set_device(struct engine_config *config, const struct setting *setting,
+		      struct error *error)
 {
-	last_device(options)->name = setting->value;
+	last_device(config)->name = setting->value;
 	return device_check_name(setting->value, error);
 }
 
-static int set_impair(struct options *options, const struct setting *setting, struct error *error)
+static int set_impair(struct engine_config *config, const struct setting *setting,
+		      struct error *error)
 {
-	last_device(options)->impairment = setting->value;
+	last_device(config)->impairment = setting->value;
 	return impairment_parse(&(struct impairment){0}, setting->value, error);
 }
 
-static int set_cores(struct options *options, const struct setting *setting, struct error *error)
+static int set_cores(struct engine_config *config, const struct setting *setting,
+		     struct error *error)
 {
-	struct engine_config *config = &options->engine;
 	cpu_set_t cpus;
 
 	if (!read_cpu_list(setting->value, &cpus) || CPU_COUNT(&cpus) > LIMIT_WORKERS)
@@ -218,62 +229,52 @@ static int set_cores(struct options *options, const struct setting *setting, str
 	return 0;
 }
 
-static int set_busy_poll(struct options *options, const struct setting *setting,
-			 struct error *error)
-{
-	return take_switch(setting, &options->engine.busy_poll, error);
-}
-
-static int set_congestion(struct options *options, const struct setting *setting,
+static int set_congestion(struct engine_config *config, const struct setting *setting,
 			  struct error *error)
 {
-	options->engine.ignores_cnps = strcasecmp(setting->value, "none") == 0;
-	if (options->engine.ignores_cnps || strcasecmp(setting->value, "dcqcn") == 0)
+	config->ignores_cnps = strcasecmp(setting->value, "none") == 0;
+	if (config->ignores_cnps || strcasecmp(setting->value, "dcqcn") == 0)
 		return 0;
 	return refuse(setting, error, "dcqcn or none");
 }
 
-static int set_cnp_interval(struct options *options, const struct setting *setting,
+static int set_cnp_interval(struct engine_config *config, const struct setting *setting,
 			    struct error *error)
 {
-	return take_number(setting, 1, CNP_INTERVAL_MAX_US, &options->engine.cnp_interval_us,
-			   error);
+	return take_number(setting, 1, CNP_INTERVAL_MAX_US, &config->cnp_interval_us, error);
 }
 
-static int add_eal(struct options *options, const struct setting *setting, struct error *error)
+static int add_eal(struct engine_config *config, const struct setting *setting, struct error *error)
 {
-	struct engine_config *config = &options->engine;
-
-	if (config->eal_argument_count == OPTIONS_EAL_WORDS)
+	if (config->eal_argument_count == EAL_ARGUMENTS_MAX)
 		return error_set(error, EINVAL, "there are more than %d arguments for DPDK",
-				 OPTIONS_EAL_WORDS);
-	options->eal_words[config->eal_argument_count++] = (char *)setting->value;
-	config->eal_arguments = options->eal_words;
+				 EAL_ARGUMENTS_MAX);
+	config->eal_arguments[config->eal_argument_count++] = (char *)setting->value;
 	return 0;
 }
 
-static int set_socket(struct options *options, const struct setting *setting, struct error *error)
+static int set_socket(struct engine_config *config, const struct setting *setting,
+		      struct error *error)
 {
-	options->engine.socket_path = setting->value;
+	config->socket_path = setting->value;
 	return listener_check_path(setting->value, error);
 }
 
-static int set_socket_mode(struct options *options, const struct setting *setting,
+static int set_socket_mode(struct engine_config *config, const struct setting *setting,
 			   struct error *error)
 {
 	char *end;
 	const unsigned long mode = strtoul(setting->value, &end, 8);
 
-	options->engine.socket_mode = (unsigned int)mode;
+	config->socket_mode = (unsigned int)mode;
 	if (isdigit((unsigned char)*setting->value) && !*end && mode > 0 && mode <= 0777)
 		return 0;
 	return refuse(setting, error, "an octal mode, as in 660");
 }
 
-static int set_socket_group(struct options *options, const struct setting *setting,
+static int set_socket_group(struct engine_config *config, const struct setting *setting,
 			    struct error *error)
 {
-	struct engine_config *config = &options->engine;
 	const struct group *group = getgrnam(setting->value);
 	const char *rest = setting->value;
 
@@ -285,54 +286,21 @@ static int set_socket_group(struct options *options, const struct setting *setti
 	return 0;
 }
 
-static int set_qps(struct options *options, const struct setting *setting, struct error *error)
-{
-	return take_count(setting, LIMIT_QP, &options->engine.quota[ABI_RESOURCE_QPS], error);
-}
-
-static int set_regions(struct options *options, const struct setting *setting, struct error *error)
-{
-	return take_count(setting, LIMIT_MR, &options->engine.quota[ABI_RESOURCE_REGIONS], error);
-}
-
-static int set_registered(struct options *options, const struct setting *setting,
-			  struct error *error)
-{
-	return take_size(setting, &options->engine.quota[ABI_RESOURCE_REGISTERED], error);
-}
-
-static int set_memory(struct options *options, const struct setting *setting, struct error *error)
-{
-	return take_size(setting, &options->engine.quota[ABI_RESOURCE_SHARED], error);
-}
-
-static int set_log_level(struct options *options, const struct setting *setting,
+static int set_log_level(struct engine_config *config, const struct setting *setting,
 			 struct error *error)
 {
-	if (log_level_parse(setting->value, &options->engine.log_level))
+	if (log_level_parse(setting->value, &config->log_level))
 		return 0;
 	return refuse(setting, error, "error, warning, info or debug");
 }
 
-static int set_metrics(struct options *options, const struct setting *setting, struct error *error)
+static int set_metrics(struct engine_config *config, const struct setting *setting,
+		       struct error *error)
 {
 	const bool off = strcasecmp(setting->value, "off") == 0;
 
-	options->engine.metrics_address = off ? NULL : setting->value;
+	config->metrics_address = off ? NULL : setting->value;
 	return off ? 0 : metrics_check_address(setting->value, error);
-}
-
-static int set_telemetry(struct options *options, const struct setting *setting,
-			 struct error *error)
-{
-	return take_switch(setting, &options->engine.telemetry, error);
-}
-
-static int set_config(struct options *options, const struct setting *setting,
-		      struct error *error __rte_unused)
-{
-	options->file = setting->value;
-	return 0;
 }
 
 const struct option_row option_table[] = {
@@ -354,7 +322,8 @@ const struct option_row option_table[] = {
 
 	{"cores", "LIST", set_cores, .heading = "The engine",
 	 .help = "a worker pinned to each of these CPUs, as in 2,4-6"},
-	{"busy-poll", NULL, set_busy_poll, .help = "never sleep; --busy-poll=no undoes it"},
+	{"busy-poll", NULL, set_switch, FIELD(busy_poll),
+	 .help = "never sleep; --busy-poll=no undoes it"},
 	{"congestion", "dcqcn|none", set_congestion,
 	 .help = "how to answer congestion notifications (dcqcn)"},
 	{"cnp-interval", "MICROSECONDS", set_cnp_interval,
@@ -366,19 +335,23 @@ const struct option_row option_table[] = {
 	 .help = "where they connect (UROCE_SOCKET, or a default for\nthis user)"},
 	{"socket-mode", "OCTAL", set_socket_mode, .help = "the socket's permissions (660)"},
 	{"socket-group", "GROUP", set_socket_group, .help = "the socket's group (the daemon's)"},
-	{"client-qps", "N", set_qps, .help = "the most QPs that one process holds of a device"},
-	{"client-regions", "N", set_regions, .help = "the most memory regions"},
-	{"client-registered", "SIZE", set_registered,
+	{"client-qps", "N", set_count, FIELD(quota[ABI_RESOURCE_QPS]), .max = LIMIT_QP,
+	 .help = "the most QPs that one process holds of a device"},
+	{"client-regions", "N", set_count, FIELD(quota[ABI_RESOURCE_REGIONS]), .max = LIMIT_MR,
+	 .help = "the most memory regions"},
+	{"client-registered", "SIZE", set_size, FIELD(quota[ABI_RESOURCE_REGISTERED]),
 	 .help = "the most bytes in those regions, as in 64M or 2G"},
-	{"client-memory", "SIZE", set_memory, .help = "the most bytes shared with the daemon"},
+	{"client-memory", "SIZE", set_size, FIELD(quota[ABI_RESOURCE_SHARED]),
+	 .help = "the most bytes shared with the daemon"},
 
 	{"log-level", "LEVEL", set_log_level, .heading = "Monitoring",
 	 .help = "error, warning, info (the default) or debug"},
 	{"metrics", "ADDRESS:PORT", set_metrics,
 	 .help = "serve OpenMetrics there, as in 127.0.0.1:9479 (off)"},
-	{"telemetry", NULL, set_telemetry, .help = "answer on DPDK's telemetry socket"},
+	{"telemetry", NULL, set_switch, FIELD(telemetry),
+	 .help = "answer on DPDK's telemetry socket"},
 
-	{"config", "FILE", set_config, OPTION_FLAG_ONLY, .heading = "On the command line only",
+	{"config", "FILE", .traits = OPTION_FLAG_ONLY, .heading = "On the command line only",
 	 .help = "read this configuration file; /dev/null for none"},
 	{"check", .traits = OPTION_FLAG_ONLY, .action = ACTION_CHECK,
 	 .help = "check the settings and print them; start nothing"},

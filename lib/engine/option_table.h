@@ -2,12 +2,9 @@
 /* Every option, once. A row gives a flag, a key of the configuration file, and lines of --help. */
 #pragma once
 
-#include "base/error.h"
+#include "control/control.h"
 
-struct options;
-struct setting;
-
-/* Of several, the last in this list is done. */
+/* If flags ask for several, the one that is latest in this list wins. */
 enum action {
 	ACTION_RUN,
 	ACTION_CHECK,
@@ -22,12 +19,22 @@ enum option_trait {
 	OPTION_FLAG_ONLY = 1 << 3,
 };
 
+/* An option with a value, from a flag or from a line of the configuration file. */
+struct setting {
+	const struct option_row *option;
+	const char *value;
+	unsigned int line; /* 0 for a flag */
+};
+
 struct option_row {
 	const char *name;
 	const char *argument; /* as --help names it; NULL where the bare name means "yes" */
-	/* Returns 0 or a negative errno. NULL for a flag that only chooses an `action`. */
-	int (*apply)(struct options *options, const struct setting *setting, struct error *error);
+	/* Returns 0 or a negative errno. NULL if the option is OPTION_FLAG_ONLY. */
+	int (*apply)(struct engine_config *config, const struct setting *setting,
+		     struct error *error);
 	unsigned int traits;
+	size_t offset;	  /* in struct engine_config, for an `apply` that several rows share */
+	unsigned int max; /* of a count */
 	enum action action;
 	const char *heading; /* in --help, for the rows from this one on */
 	const char *help;

@@ -26,8 +26,8 @@ static int take_flag(struct options *options, const struct setting *flag, struct
 				 option->name);
 	if (!(option->traits & OPTION_FLAG_ONLY))
 		return settings_add(flags, flag, error);
-	if (option->apply)
-		return option->apply(options, flag, error);
+	if (option->argument) /* --config */
+		options->file = flag->value;
 	if (option->action > options->action)
 		options->action = option->action;
 	return 0;
@@ -50,7 +50,7 @@ static int read_flag(struct options *options, char *const **next, struct setting
 		return error_set(error, EINVAL,
 				 "unknown option '%.64s': the nearest is --%s; see uroced --help",
 				 word, option_nearest(word + dashes, len - dashes, 0)->name);
-	if (word[len] && !flag.option->apply)
+	if (word[len] && !flag.option->apply && !flag.option->argument)
 		return error_set(error, EINVAL, "--%s takes no value", flag.option->name);
 
 	if (word[len])
@@ -118,7 +118,7 @@ static int apply(struct options *options, struct error *error)
 {
 	for (unsigned int i = 0; i < options->settings.count; i++) {
 		const struct setting *setting = &options->settings.list[i];
-		const int result = setting->option->apply(options, setting, error);
+		const int result = setting->option->apply(&options->engine, setting, error);
 
 		if (result) {
 			config_file_locate(error, options->file, setting->line);
@@ -175,9 +175,14 @@ int options_parse(struct options *options, char *const *words, const char *defau
 int options_check_device(struct options *options, unsigned int index, struct error *error)
 {
 	const int result = engine_check_device(&options->engine, index, error);
+	unsigned int port = 0;
 
-	if (result)
-		config_file_locate(error, options->file, options->port_lines[index]);
+	for (unsigned int i = 0; result && i < options->settings.count; i++) {
+		const struct setting *setting = &options->settings.list[i];
+
+		if ((setting->option->traits & OPTION_STARTS_DEVICE) && port++ == index)
+			config_file_locate(error, options->file, setting->line);
+	}
 	return result;
 }
 

@@ -8,18 +8,14 @@
 #include "engine/config_file.h"
 #include "engine/engine.h"
 
-#define OPTIONS_EAL_WORDS 128
-
 struct options {
 	enum action action;
 	struct engine_config engine;
-	const char *file;			/* the one that was read, or NULL */
-	struct settings settings;		/* those in force: the file's, then the flags' */
-	unsigned int port_lines[LIMIT_DEVICES]; /* 0 for a port that is not from the file */
+	const char *file;	  /* the one that was read, or NULL */
+	struct settings settings; /* those in force: the file's, then the flags' */
 
 	/* What `engine` points to. */
 	char text[CONFIG_FILE_MAX + 1];
-	char *eal_words[OPTIONS_EAL_WORDS];
 	struct sockaddr_un default_socket;
 	char default_names[LIMIT_DEVICES][ABI_NAME_MAX];
 };

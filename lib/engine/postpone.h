@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Keeps the control thread from waiting for a worker that is stuck in a round, as behind a client
- * that has hidden a mapped file from the library. What needs the worker stays in its socket.
+ * Keeps the control thread from waiting for a worker that is stuck in a round, as in a page fault
+ * on a client's mapped file. A request that needs the worker stays unread in its socket.
  */
 #pragma once
 
 #include "control/client.h"
 
-/* For a client whose socket is readable. True if it will be looked at again in a moment instead. */
-bool postpone_if_held_up(struct client *client);
+/* For a client whose socket is readable. If true, its callback runs again in a moment. */
+bool postpone_if_stuck(struct client *client);

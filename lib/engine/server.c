@@ -2,102 +2,148 @@
 #include "engine/server.h"
 
 #include <errno.h>
+#include <event2/event.h>
 
 #include "control/address.h"
 #include "control/capture.h"
-#include "control/cma/cma.h"
-#include "control/device.h"
+#include "control/cma/requests.h"
+#include "control/context.h"
 #include "control/impair.h"
 #include "control/memory.h"
 #include "control/multicast.h"
 #include "control/queue_pair.h"
 #include "control/queues.h"
+#include "engine/postpone.h"
 #include "observe/status.h"
 
-static void list_devices(struct request *req)
-{
-	const struct engine *engine = req->client->engine;
-
-	req->reply.devices.count = engine->device_count;
-	for (unsigned int i = 0; i < engine->device_count; i++)
-		device_describe(engine->devices[i], &req->reply.devices.list[i]);
-}
-
-static void query_port(struct request *req)
-{
-	struct device *device = req->client->device;
-	struct abi_port *port = &req->reply.port;
-	uint64_t counters[COUNTER_COUNT];
-
-	device_read_counters(device, counters);
-	port->state = device->link_up ? IBV_PORT_ACTIVE : IBV_PORT_DOWN;
-	port->active_mtu = device_mtu(device);
-	port->speed_mbps = port_state(device->port)->speed_mbps;
-	port->bad_pkeys = (uint32_t)counters[COUNTER_rx_bad_pkey];
-	port->bad_qkeys = (uint32_t)counters[COUNTER_rx_bad_qkey];
-	memcpy(port->mac, device->link.mac, MAC_LEN);
-}
-
-static void query_gid(struct request *req)
-{
-	const uint32_t index = req->cmd.gid_index;
-	const struct port_gid *gid =
-		&port_state(req->client->device->port)->gids[index % PORT_GIDS];
-	struct abi_gid *reply = &req->reply.gid;
-
-	if (index >= PORT_GIDS || !gid->valid) {
-		request_fail(req, index >= PORT_GIDS ? EINVAL : ENODATA, "there is no GID %u",
-			    index);
-		return;
-	}
-	memcpy(&reply->gid, &gid->addr, sizeof(reply->gid));
-	reply->ifindex = gid->ifindex;
-	reply->vlan_id = gid->vlan_id;
-	memcpy(reply->ifname, gid->ifname, sizeof(reply->ifname));
-}
-
-static const struct {
-	void (*serve)(struct request *req);
-	bool needs_no_device;
-} handlers[] = {
-	[ABI_LIST_DEVICES] = {list_devices, .needs_no_device = true},
-	[ABI_STATUS] = {status_cmd_get, .needs_no_device = true},
-	[ABI_OPEN] = {client_cmd_open, .needs_no_device = true},
-	[ABI_CAPTURE] = {capture_cmd_start, .needs_no_device = true},
-	[ABI_IMPAIR] = {impair_cmd_set, .needs_no_device = true},
-	[ABI_OPEN_CM] = {cma_cmd_open, .needs_no_device = true},
-	[ABI_QUERY_PORT] = {.serve = query_port},
-	[ABI_QUERY_GID] = {.serve = query_gid},
-	[ABI_ADD_SEGMENT] = {.serve = segment_cmd_add},
-	[ABI_ALLOC_PD] = {.serve = pd_cmd_alloc},
-	[ABI_REG_MR] = {.serve = mr_cmd_register},
-	[ABI_REREG_MR] = {.serve = mr_cmd_reregister},
-	[ABI_MAP_ROUNDS] = {.serve = rounds_cmd_map},
-	[ABI_OPEN_PAGER] = {.serve = pager_cmd_open},
-	[ABI_ALLOC_MW] = {.serve = mw_cmd_alloc},
-	[ABI_CREATE_CHANNEL] = {.serve = channel_cmd_create},
-	[ABI_CREATE_CQ] = {.serve = cq_cmd_create},
-	[ABI_RESIZE_CQ] = {.serve = cq_cmd_resize},
-	[ABI_CREATE_SRQ] = {.serve = srq_cmd_create},
-	[ABI_ARM_SRQ] = {.serve = srq_cmd_arm},
-	[ABI_QUERY_SRQ] = {.serve = srq_cmd_query},
-	[ABI_CREATE_QP] = {.serve = qp_cmd_create},
-	[ABI_MODIFY_QP] = {.serve = qp_cmd_modify},
-	[ABI_QUERY_QP] = {.serve = qp_cmd_query},
-	[ABI_CREATE_AH] = {.serve = ah_cmd_create},
-	[ABI_ATTACH_MCAST] = {.serve = multicast_cmd_attach},
-	[ABI_DETACH_MCAST] = {.serve = multicast_cmd_detach},
-	[ABI_DESTROY] = {.serve = object_cmd_destroy},
+static void (*const handlers[])(struct request *req) = {
+	[ABI_LIST_DEVICES] = context_cmd_list_devices,
+	[ABI_STATUS] = status_cmd_get,
+	[ABI_OPEN] = context_cmd_open,
+	[ABI_CAPTURE] = capture_cmd_start,
+	[ABI_IMPAIR] = impair_cmd_set,
+	[ABI_OPEN_CM] = cma_cmd_open,
+	[ABI_QUERY_PORT] = context_cmd_query_port,
+	[ABI_QUERY_GID] = context_cmd_query_gid,
+	[ABI_ADD_SEGMENT] = segment_cmd_add,
+	[ABI_ALLOC_PD] = pd_cmd_alloc,
+	[ABI_REG_MR] = mr_cmd_register,
+	[ABI_REREG_MR] = mr_cmd_reregister,
+	[ABI_MAP_ROUNDS] = rounds_cmd_map,
+	[ABI_OPEN_PAGER] = pager_cmd_open,
+	[ABI_ALLOC_MW] = mw_cmd_alloc,
+	[ABI_CREATE_CHANNEL] = channel_cmd_create,
+	[ABI_CREATE_CQ] = cq_cmd_create,
+	[ABI_RESIZE_CQ] = cq_cmd_resize,
+	[ABI_CREATE_SRQ] = srq_cmd_create,
+	[ABI_ARM_SRQ] = srq_cmd_arm,
+	[ABI_QUERY_SRQ] = srq_cmd_query,
+	[ABI_CREATE_QP] = qp_cmd_create,
+	[ABI_MODIFY_QP] = qp_cmd_modify,
+	[ABI_QUERY_QP] = qp_cmd_query,
+	[ABI_CREATE_AH] = ah_cmd_create,
+	[ABI_ATTACH_MCAST] = multicast_cmd_attach,
+	[ABI_DETACH_MCAST] = multicast_cmd_detach,
+	[ABI_DESTROY] = object_cmd_destroy,
 };
 
-void requests_serve(struct request *req)
+static bool needs_device(uint32_t op)
+{
+	return op != ABI_LIST_DEVICES && op != ABI_STATUS && op != ABI_OPEN && op != ABI_OPEN_CM &&
+	       op != ABI_CAPTURE && op != ABI_IMPAIR;
+}
+
+static void dispatch(struct request *req, size_t len)
 {
 	const uint32_t op = req->cmd.op;
 
-	if (op >= RTE_DIM(handlers) || !handlers[op].serve)
+	if (len < sizeof(req->cmd.version) || req->cmd.version != ABI_VERSION)
+		request_fail(
+			req, EPROTO,
+			"uroced " UROCE_VERSION
+			" speaks version %d of the control protocol: use the libraries that came with it",
+			ABI_VERSION);
+	else if (len != sizeof(req->cmd))
+		request_fail(req, EINVAL, "a request has %zu bytes, not %zu", sizeof(req->cmd),
+			     len);
+	else if (op >= RTE_DIM(handlers) || !handlers[op])
 		request_fail(req, EOPNOTSUPP, "there is no request %u", op);
-	else if (!handlers[op].needs_no_device && !req->client->device)
+	else if (needs_device(op) && !req->client->device)
 		request_fail(req, ENODEV, "no device is open");
 	else
-		handlers[op].serve(req);
+		handlers[op](req);
+}
+
+static void send_reply(struct request *req)
+{
+	struct client *client = req->client;
+	int result;
+
+	if (req->reply.error)
+		abi_fds_close(&req->reply_fds);
+	/* A program gets only the errno, which seldom explains why ibv_modify_qp() failed. */
+	if (req->reply.error && req->cmd.op == ABI_MODIFY_QP)
+		client_log(client, LOG_LEVEL_WARNING, "can't modify a QP: %s", req->reply.reason);
+	else if (req->reply.error && req->cmd.op != ABI_QUERY_GID)
+		client_log(client, LOG_LEVEL_DEBUG, "refused: %s", req->reply.reason);
+
+	req->reply.version = ABI_VERSION;
+	result = abi_message_send(client->socket, &req->reply, sizeof(req->reply), &req->reply_fds);
+	abi_fds_close(&req->reply_fds);
+	if (result)
+		server_disconnect(client);
+}
+
+static void read_request(evutil_socket_t fd __rte_unused, short what __rte_unused, void *arg)
+{
+	struct client *client = arg;
+	struct request *req = &client->req;
+	ssize_t len;
+
+	if (postpone_if_stuck(client))
+		return;
+	/* A client that awaits a reply sends nothing, so its socket is readable only at the end. */
+	if (client->cma || req->lookup) {
+		if (req->lookup || !cma_session_read(client->cma))
+			server_disconnect(client);
+		return;
+	}
+	memset(req, 0, sizeof(*req));
+	req->client = client;
+	req->complete = send_reply;
+	len = abi_message_receive(client->socket, &req->cmd, sizeof(req->cmd), &req->cmd_fds);
+	if (len > 0)
+		dispatch(req, (size_t)len);
+	abi_fds_close(&req->cmd_fds);
+
+	if (len > 0 && !req->lookup)
+		send_reply(req);
+	else if (len <= 0 && len != -EAGAIN)
+		server_disconnect(client);
+}
+
+void server_accept(struct control *control, int socket)
+{
+	struct client *client = client_create(control, socket);
+
+	if (!client)
+		return;
+	client->readable =
+		event_new(control->events, socket, EV_READ | EV_PERSIST, read_request, client);
+	if (!client->readable || event_add(client->readable, NULL) < 0)
+		server_disconnect(client);
+}
+
+void server_disconnect(struct client *client)
+{
+	if (client->req.lookup)
+		port_resolve_cancel(client->req.lookup);
+	if (client->capture)
+		capture_stop(client->capture);
+	if (client->cma)
+		cma_session_close(client->cma);
+	context_close(client);
+	if (client->readable)
+		event_free(client->readable);
+	client_free(client);
 }

@@ -1,18 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* An option with a value, from a flag or from a line of the configuration file. */
+/* Lists of settings, and finding an option by the name that a user typed. */
 #pragma once
-
-#include <stddef.h>
 
 #include "engine/option_table.h"
 
 #define SETTINGS_MAX 512
-
-struct setting {
-	const struct option_row *option;
-	const char *value;
-	unsigned int line; /* 0 for a flag */
-};
 
 struct settings {
 	unsigned int count;

@@ -9,7 +9,7 @@
 #include "observe/stats.h"
 
 struct exposition {
-	struct engine *engine;
+	struct control *control;
 	struct evbuffer *text;
 	bool openmetrics;
 	const char *name; /* of the family that is being written */
@@ -39,16 +39,16 @@ static void begin(struct exposition *out, enum family_type type, const char *nam
 
 static void device_sample(struct exposition *out, unsigned int index, uint64_t value)
 {
-	SAMPLE(out, "{device=\"%s\"} %" PRIu64, out->engine->devices[index]->config->name, value);
+	SAMPLE(out, "{device=\"%s\"} %" PRIu64, out->control->devices[index]->config->name, value);
 }
 
 static void write_workers(struct exposition *out)
 {
-	const unsigned int count = out->engine->worker_count;
+	const unsigned int count = out->control->worker_count;
 	struct worker_load loads[LIMIT_WORKERS];
 
 	for (unsigned int i = 0; i < count; i++)
-		loads[i] = stats_read_worker(out->engine->workers[i]);
+		loads[i] = stats_read_worker(out->control->workers[i]);
 	/* Whole nanoseconds, since a program's locale may put a comma into a fraction. */
 	begin(out, COUNTER, "worker_busy_seconds", "Time in rounds that had work");
 	for (unsigned int i = 0; i < count; i++)
@@ -69,42 +69,42 @@ static void write_device_states(struct exposition *out)
 		{OBJECT_CQ, "completion_queues", "Completion queues"},
 		{OBJECT_MR, "memory_regions", "Memory regions"},
 	};
-	const struct engine *engine = out->engine;
+	const struct control *control = out->control;
 
 	begin(out, GAUGE, "link_up", "1 if the port's link is up");
-	for (unsigned int i = 0; i < engine->device_count; i++)
-		device_sample(out, i, port_state(engine->devices[i]->port)->link_up);
+	for (unsigned int i = 0; i < control->device_count; i++)
+		device_sample(out, i, port_state(control->devices[i]->port)->link_up);
 	for (size_t k = 0; k < RTE_DIM(objects); k++) {
 		begin(out, GAUGE, objects[k].name, objects[k].help);
-		for (unsigned int i = 0; i < engine->device_count; i++)
-			device_sample(out, i, engine->devices[i]->object_counts[objects[k].kind]);
+		for (unsigned int i = 0; i < control->device_count; i++)
+			device_sample(out, i, control->devices[i]->object_counts[objects[k].kind]);
 	}
 }
 
 static void write_counters(struct exposition *out)
 {
-	const struct engine *engine = out->engine;
+	const struct control *control = out->control;
 	struct stats stats[LIMIT_DEVICES] = {0};
 
-	for (unsigned int i = 0; i < engine->device_count; i++)
-		stats_read_device(&stats[i], engine->devices[i]);
+	for (unsigned int i = 0; i < control->device_count; i++)
+		stats_read_device(&stats[i], control->devices[i]);
 	for (unsigned int k = 0; k < stats[0].count; k++) {
 		begin(out, COUNTER, stats[0].list[k].name, stats[0].list[k].meaning);
-		for (unsigned int i = 0; i < engine->device_count; i++)
+		for (unsigned int i = 0; i < control->device_count; i++)
 			device_sample(out, i, stats[i].list[k].value);
 	}
 }
 
-void exposition_write(struct engine *engine, bool openmetrics, struct evbuffer *text)
+void exposition_write(struct control *control, bool openmetrics, struct evbuffer *text)
 {
-	struct exposition out = {.engine = engine, .text = text, .openmetrics = openmetrics};
+	struct exposition out = {.control = control, .text = text, .openmetrics = openmetrics};
 
 	begin(&out, GAUGE, "version", "Always 1; the label has the daemon's version");
 	SAMPLE(&out, "{version=\"%s\"} 1", UROCE_VERSION);
 	begin(&out, GAUGE, "clients", "Connections to the control socket");
-	SAMPLE(&out, " %u", engine->client_count);
+	SAMPLE(&out, " %u", control->client_count);
 	begin(&out, GAUGE, "buffers_in_use", "Packet buffers in use");
-	SAMPLE(&out, " %u", pools_in_use(&engine->pools));
+	SAMPLE(&out, " %u", pools_in_use(&control->pools));
 	write_workers(&out);
 	write_device_states(&out);
 	write_counters(&out);

@@ -4,8 +4,8 @@
 
 #include <stdbool.h>
 
-struct engine;
+struct control;
 struct evbuffer;
 
 /* In the format of OpenMetrics 1.0, or else in Prometheus's older one. */
-void exposition_write(struct engine *engine, bool openmetrics, struct evbuffer *text);
+void exposition_write(struct control *control, bool openmetrics, struct evbuffer *text);

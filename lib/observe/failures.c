@@ -9,8 +9,6 @@
 #include <unistd.h>
 
 #include "control/client.h"
-#include "control/device.h"
-#include "datapath/port_queue.h"
 
 #define READ_BURST 128
 
@@ -25,10 +23,10 @@ struct failures {
 	struct failure recent[FAILURES_KEPT];
 };
 
-void failures_post(const struct qp *qp, const char *why)
+static void post(const struct qp *qp, const char *why)
 {
 	const struct client *client = container_of(qp, const struct dp_qp, qp)->client;
-	struct failures *failures = client->engine->failures;
+	struct failures *failures = client->control->failures;
 	struct failure failure = {
 		.device = client->device,
 		.time = time(NULL),
@@ -46,7 +44,7 @@ void failures_post(const struct qp *qp, const char *why)
 		failures->lost++;
 }
 
-static void log_failure(struct engine *engine, const struct failure *failure)
+static void log_failure(struct control *control, const struct failure *failure)
 {
 	char address[IP_TEXT_MAX];
 	char peer[IP_TEXT_MAX + 32] = "";
@@ -54,33 +52,33 @@ static void log_failure(struct engine *engine, const struct failure *failure)
 	if (failure->has_peer)
 		snprintf(peer, sizeof(peer), " to QP %u at %s", failure->peer_qpn,
 			 ip_format(&failure->peer, address));
-	engine_warn(engine, "%s (pid %d): %s QP %u%s failed: %s", failure->name, failure->pid,
-		    failure->device->config->name, failure->qpn, peer, failure->why);
+	log_warn(&control->log, "%s (pid %d): %s QP %u%s failed: %s", failure->name, failure->pid,
+		 failure->device->config->name, failure->qpn, peer, failure->why);
 }
 
 static void collect(evutil_socket_t fd, short what __rte_unused, void *arg)
 {
-	struct engine *engine = arg;
-	struct failures *failures = engine->failures;
+	struct control *control = arg;
+	struct failures *failures = control->failures;
 	struct failure failure;
 
 	for (unsigned int i = 0; i < READ_BURST && read(fd, &failure, sizeof(failure)) > 0; i++) {
 		failures->recent[failures->count++ % FAILURES_KEPT] = failure;
-		log_failure(engine, &failure);
+		log_failure(control, &failure);
 	}
-	log_hold_back(engine, LOG_LEVEL_WARNING, atomic_exchange(&failures->lost, 0));
+	log_suppress(&control->log, LOG_LEVEL_WARNING, atomic_exchange(&failures->lost, 0));
 }
 
-const struct failure *failures_recent(const struct engine *engine, unsigned int age)
+const struct failure *failures_recent(const struct control *control, unsigned int age)
 {
-	const struct failures *failures = engine->failures;
+	const struct failures *failures = control->failures;
 
 	if (age >= FAILURES_KEPT || age >= failures->count)
 		return NULL;
 	return &failures->recent[(failures->count - 1 - age) % FAILURES_KEPT];
 }
 
-int failures_open(struct engine *engine, struct error *error)
+int failures_open(struct control *control, struct error *error)
 {
 	struct failures *failures = calloc(1, sizeof(*failures));
 	int ends[2];
@@ -89,23 +87,24 @@ int failures_open(struct engine *engine, struct error *error)
 		free(failures);
 		return error_set(error, errno, "can't make a pipe: %s", strerror(errno));
 	}
-	engine->failures = failures;
+	control->failures = failures;
+	control->on_qp_failure = post;
 	failures->read_end = ends[0];
 	failures->write_end = ends[1];
 	failures->readable =
-		event_new(engine->events, ends[0], EV_READ | EV_PERSIST, collect, engine);
+		event_new(control->events, ends[0], EV_READ | EV_PERSIST, collect, control);
 	if (!failures->readable || event_add(failures->readable, NULL) < 0)
 		return error_set(error, ENOMEM, "out of memory");
 	return 0;
 }
 
-void failures_close(struct engine *engine)
+void failures_close(struct control *control)
 {
-	struct failures *failures = engine->failures;
+	struct failures *failures = control->failures;
 
 	if (!failures)
 		return;
-	collect(failures->read_end, EV_READ, engine);
+	collect(failures->read_end, EV_READ, control);
 	if (failures->readable)
 		event_free(failures->readable);
 	close(failures->read_end);

@@ -15,7 +15,7 @@
 #define FAILURES_KEPT 8
 
 struct device;
-struct engine;
+struct control;
 
 struct failure {
 	const struct device *device;
@@ -31,11 +31,8 @@ struct failure {
 };
 
 /* Returns 0 or a negative errno; failures_close() is due either way, before the devices close. */
-int failures_open(struct engine *engine, struct error *error);
-void failures_close(struct engine *engine);
-
-/* Every context's `on_failure`. */
-void failures_post(const struct qp *qp, const char *why);
+int failures_open(struct control *control, struct error *error);
+void failures_close(struct control *control);
 
 /* With an age of 0, the latest. NULL if none so old is kept. */
-const struct failure *failures_recent(const struct engine *engine, unsigned int age);
+const struct failure *failures_recent(const struct control *control, unsigned int age);

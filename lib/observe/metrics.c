@@ -63,13 +63,13 @@ int metrics_check_address(const char *address, struct error *error)
 	return parse_address(address, &parsed, error);
 }
 
-static void serve(struct evhttp_request *request, void *engine)
+static void handle_scrape(struct evhttp_request *request, void *control)
 {
 	const char *accept =
 		evhttp_find_header(evhttp_request_get_input_headers(request), "Accept");
 	const bool openmetrics = accept && strstr(accept, OPENMETRICS_TYPE);
 
-	exposition_write(engine, openmetrics, evhttp_request_get_output_buffer(request));
+	exposition_write(control, openmetrics, evhttp_request_get_output_buffer(request));
 	evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Type",
 			  openmetrics ? OPENMETRICS_TYPE "; version=1.0.0; charset=utf-8"
 				      : "text/plain; version=0.0.4; charset=utf-8");
@@ -125,29 +125,28 @@ static struct bufferevent *accepted(struct event_base *events, void *arg)
 }
 
 /* metrics_close() frees what this has made, whatever the result. */
-static bool create_server(struct engine *engine)
+static bool create_server(struct control *control, struct metrics *metrics)
 {
-	struct metrics *metrics = engine->metrics = calloc(1, sizeof(*metrics));
-
-	for (unsigned int i = 0; metrics && i < CONNECTIONS_MAX; i++) {
+	for (unsigned int i = 0; i < CONNECTIONS_MAX; i++) {
 		struct connection *connection = &metrics->connections[i];
 
-		connection->deadline = evtimer_new(engine->events, end_connection, connection);
+		connection->deadline = evtimer_new(control->events, end_connection, connection);
 		if (!connection->deadline)
 			return false;
 	}
-	if (!metrics || !(metrics->http = evhttp_new(engine->events)))
+	metrics->http = evhttp_new(control->events);
+	if (!metrics->http)
 		return false;
 	evhttp_set_bevcb(metrics->http, accepted, metrics);
 	evhttp_set_allowed_methods(metrics->http, EVHTTP_REQ_GET);
 	evhttp_set_max_headers_size(metrics->http, HEADER_BYTES_MAX);
 	evhttp_set_max_body_size(metrics->http, 0);
-	return evhttp_set_cb(metrics->http, "/metrics", serve, engine) == 0;
+	return evhttp_set_cb(metrics->http, "/metrics", handle_scrape, control) == 0;
 }
 
-int metrics_open(struct engine *engine, struct error *error)
+int metrics_open(struct control *control, struct metrics **metrics, struct error *error)
 {
-	const char *text = engine->config.metrics_address;
+	const char *text = control->config.metrics_address;
 	struct socket_address address;
 	struct evconnlistener *listener;
 
@@ -155,7 +154,7 @@ int metrics_open(struct engine *engine, struct error *error)
 		return 0;
 	if (parse_address(text, &address, error))
 		return -EINVAL;
-	listener = evconnlistener_new_bind(engine->events, NULL, NULL,
+	listener = evconnlistener_new_bind(control->events, NULL, NULL,
 					   LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC |
 						   LEV_OPT_REUSEABLE,
 					   -1, &address.any, address.len);
@@ -163,19 +162,19 @@ int metrics_open(struct engine *engine, struct error *error)
 		return error_set(error, errno, "can't listen on %s (%s): choose another --metrics",
 				 text, strerror(errno));
 
-	if (!create_server(engine) || !evhttp_bind_listener(engine->metrics->http, listener)) {
+	*metrics = calloc(1, sizeof(**metrics));
+	if (!*metrics || !create_server(control, *metrics) ||
+	    !evhttp_bind_listener((*metrics)->http, listener)) {
 		evconnlistener_free(listener);
 		return error_set(error, ENOMEM, "out of memory");
 	}
-	engine->metrics->listener = listener;
+	(*metrics)->listener = listener;
 	evconnlistener_set_error_cb(listener, pause_listening);
 	return 0;
 }
 
-void metrics_close(struct engine *engine)
+void metrics_close(struct metrics *metrics)
 {
-	struct metrics *metrics = engine->metrics;
-
 	if (!metrics)
 		return;
 	for (unsigned int i = 0; i < CONNECTIONS_MAX && metrics->connections[i].deadline; i++) {

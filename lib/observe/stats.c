@@ -3,14 +3,24 @@
 
 #include <assert.h>
 
-#include "control/cma/cma.h"
-#include "control/device.h"
+#include "control/cma/session.h"
 #include "control/impair.h"
 
-void stats_add(struct stats *stats, const char *name, const char *meaning, uint64_t value)
+static void stats_add(struct stats *stats, const char *name, const char *meaning, uint64_t value)
 {
 	assert(stats->count < STATS_MAX);
 	stats->list[stats->count++] = (struct stats_entry){name, meaning, value};
+}
+
+static void add_cm(struct stats *stats, const struct cma_device *device)
+{
+	const struct cm_counters *counts = cm_counters(device->cm);
+
+#define X(name, meaning) stats_add(stats, "cm_" #name, "CM: " meaning, counts->name);
+	CM_COUNTERS(X)
+#undef X
+	stats_add(stats, "cm_tx_dropped", "CM: MADs dropped before they reached the port",
+		  device->tx_dropped);
 }
 
 static void add_impairment(struct stats *stats, struct device *device)
@@ -37,31 +47,30 @@ static void add_port(struct stats *stats, struct port *port)
 
 	port_read_drops(port, &drops);
 	stats_add(stats, "port_rx_missed",
-		     "Dropped: the port's receive ring or socket buffer was full", drops.rx_missed);
-	stats_add(stats, "port_rx_firewall",
-		     "Dropped: the host's firewall did not let them in", drops.rx_firewall);
+		  "Dropped: the port's receive ring or socket buffer was full", drops.rx_missed);
+	stats_add(stats, "port_rx_firewall", "Dropped: the host's firewall did not let them in",
+		  drops.rx_firewall);
 	stats_add(stats, "port_rx_no_mbuf", "Dropped: the port had no buffer to receive into",
-		     drops.rx_no_mbuf);
+		  drops.rx_no_mbuf);
 	stats_add(stats, "port_rx_too_long", "Dropped: too long for a receive buffer",
-		     drops.rx_too_long);
-	stats_add(stats, "port_tx_link_down", "Dropped: the link was down",
-		     drops.tx_link_down);
+		  drops.rx_too_long);
+	stats_add(stats, "port_tx_link_down", "Dropped: the link was down", drops.tx_link_down);
 	stats_add(stats, "port_rx_nat",
-		     "Wrong ICRCs from a peer that has never sent a right one, as through NAT",
-		     drops.rx_nat);
+		  "Wrong ICRCs from a peer that has never sent a right one, as through NAT",
+		  drops.rx_nat);
 	stats_add(stats, "port_tx_queue_full", "Dropped: the host's transmit queue was full",
-		     drops.tx_queue_full);
+		  drops.tx_queue_full);
 	stats_add(stats, "port_tx_firewall",
-		     "Dropped: by this host's firewall, or one that said so", drops.tx_firewall);
+		  "Dropped: by this host's firewall, or one that said so", drops.tx_firewall);
 	stats_add(stats, "port_tx_unreachable",
-		     "Dropped: no route, no such host, or its port 4791 is closed",
-		     drops.tx_unreachable);
+		  "Dropped: no route, no such host, or its port 4791 is closed",
+		  drops.tx_unreachable);
 	stats_add(stats, "port_tx_too_big", "Dropped: larger than the path's MTU",
-		     drops.tx_too_big);
+		  drops.tx_too_big);
 	stats_add(stats, "port_tx_errors", "Dropped: the port failed to send them",
-		     drops.tx_errors);
+		  drops.tx_errors);
 	stats_add(stats, "port_host_if_drops",
-		     "Dropped: on the way to or from the host's interface", drops.host_if);
+		  "Dropped: on the way to or from the host's interface", drops.host_if);
 }
 
 void stats_read_device(struct stats *stats, struct device *device)
@@ -73,8 +82,8 @@ void stats_read_device(struct stats *stats, struct device *device)
 	for (enum counter i = 0; i < COUNTER_COUNT; i++)
 		stats_add(stats, counter_name(i), counter_meaning(i), counters[i]);
 	stats_add(stats, "events_lost", "Events lost because a program did not read them",
-		     device->events_lost);
-	cm_status_add_counters(device, stats);
+		  device->events_lost);
+	add_cm(stats, &device->control->cma->devices[device->index]);
 	add_impairment(stats, device);
 	add_port(stats, device->port);
 }

@@ -31,7 +31,4 @@ struct worker_load {
 /* Every counter of the device, its port and its connection manager, always in the same order. */
 void stats_read_device(struct stats *stats, struct device *device);
 
-/* The strings must last for ever. */
-void stats_add(struct stats *stats, const char *name, const char *meaning, uint64_t value);
-
 struct worker_load stats_read_worker(struct worker *worker);

@@ -9,8 +9,7 @@
 #include <unistd.h>
 
 #include "abi/status.h"
-#include "control/cma/cma.h"
-#include "control/device.h"
+#include "control/cma/id.h"
 #include "control/impair.h"
 #include "control/qp_object.h"
 #include "control/queues.h"
@@ -130,13 +129,13 @@ static void add_qps(struct qp_batch *batch, const struct client *client)
 
 static bool write_qps(const struct client *asker, FILE *file)
 {
-	const struct engine *engine = asker->engine;
+	const struct control *control = asker->control;
 	struct qp_batch batch = {.file = file};
 	const struct client *client;
 
-	for (unsigned int i = 0; i < engine->worker_count; i++) {
-		batch.worker = engine->workers[i];
-		TAILQ_FOREACH(client, &engine->clients, link) {
+	for (unsigned int i = 0; i < control->worker_count; i++) {
+		batch.worker = control->workers[i];
+		TAILQ_FOREACH(client, &control->clients, link) {
 			if (may_see(asker, client->uid))
 				add_qps(&batch, client);
 		}
@@ -202,7 +201,7 @@ static json_t *describe_device(struct device *device, json_t *meanings)
 	json_t *srqs = json_array();
 	const struct client *client;
 
-	TAILQ_FOREACH(client, &device->engine->clients, link) {
+	TAILQ_FOREACH(client, &device->control->clients, link) {
 		if (client->device == device)
 			list_srqs(srqs, client);
 	}
@@ -225,13 +224,13 @@ static json_t *describe_device(struct device *device, json_t *meanings)
 	return object;
 }
 
-static json_t *describe_workers(const struct engine *engine)
+static json_t *describe_workers(const struct control *control)
 {
 	json_t *list = json_array();
 
-	for (unsigned int i = 0; i < engine->worker_count; i++) {
-		const int cpu = engine->workers[i]->cpu;
-		const struct worker_load load = stats_read_worker(engine->workers[i]);
+	for (unsigned int i = 0; i < control->worker_count; i++) {
+		const int cpu = control->workers[i]->cpu;
+		const struct worker_load load = stats_read_worker(control->workers[i]);
 
 		json_array_append_new(
 			list,
@@ -269,7 +268,7 @@ static json_t *describe_failures(const struct client *asker)
 	json_t *list = json_array();
 	const struct failure *failure;
 
-	for (unsigned int age = 0; (failure = failures_recent(asker->engine, age)); age++) {
+	for (unsigned int age = 0; (failure = failures_recent(asker->control, age)); age++) {
 		if (may_see(asker, failure->uid))
 			json_array_append_new(
 				list,
@@ -284,9 +283,55 @@ static json_t *describe_failures(const struct client *asker)
 	return list;
 }
 
+static json_t *describe_listener(const struct cma_id *id)
+{
+	char text[IP_TEXT_MAX];
+
+	return json_pack("{s:s, s:i, s:s, s:i, s:i, s:i}", "address",
+			 ip_format(&id->src.addr, text), "port", id->src.port, "type",
+			 id->qp_type == IBV_QPT_UD   ? "UD"
+			 : id->qp_type == IBV_QPT_UC ? "UC"
+						     : "RC",
+			 "pid", id->session->client->pid, "backlog", (int)id->listener.backlog,
+			 "waiting", (int)id->listener.waiting);
+}
+
+static void list_listeners(json_t *list, const struct cma_session *session)
+{
+	const struct cma_channel *channel;
+	const struct cma_id *id;
+
+	LIST_FOREACH(channel, &session->channels, link) {
+		LIST_FOREACH(id, &channel->ids, link) {
+			if (id->state == CMA_ID_LISTENING)
+				json_array_append_new(list, describe_listener(id));
+		}
+	}
+}
+
+static void describe_cma(const struct control *control, json_t *status)
+{
+	json_t *listeners = json_array();
+	const struct client *client;
+	json_int_t ids = 0;
+	json_int_t connections = 0;
+
+	TAILQ_FOREACH(client, &control->clients, link) {
+		if (client->cma) {
+			list_listeners(listeners, client->cma);
+			ids += client->cma->id_count;
+		}
+	}
+	for (unsigned int i = 0; i < control->device_count; i++)
+		connections += (json_int_t)cm_connection_count(control->cma->devices[i].cm);
+	json_object_set_new(status, "listeners", listeners);
+	json_object_set_new(status, "cm_ids", json_integer(ids));
+	json_object_set_new(status, "cm_connections", json_integer(connections));
+}
+
 static bool write_overview(const struct client *asker, FILE *file)
 {
-	struct engine *engine = asker->engine;
+	struct control *control = asker->control;
 	json_t *clients = json_array();
 	json_t *devices = json_array();
 	json_t *meanings = json_object();
@@ -294,17 +339,17 @@ static bool write_overview(const struct client *asker, FILE *file)
 	json_t *status;
 	bool written;
 
-	TAILQ_FOREACH(client, &engine->clients, link) {
+	TAILQ_FOREACH(client, &control->clients, link) {
 		if (client->device)
 			json_array_append_new(clients, describe_client(client));
 	}
-	for (unsigned int i = 0; i < engine->device_count; i++)
-		json_array_append_new(devices, describe_device(engine->devices[i], meanings));
+	for (unsigned int i = 0; i < control->device_count; i++)
+		json_array_append_new(devices, describe_device(control->devices[i], meanings));
 	status = json_pack("{s:s, s:i, s:o, s:o, s:o, s:o}", "version", UROCE_VERSION, "pid",
-			   getpid(), "workers", describe_workers(engine), "clients", clients,
+			   getpid(), "workers", describe_workers(control), "clients", clients,
 			   "devices", devices, "failures", describe_failures(asker));
-	json_object_set_new(status, "buffers_in_use", json_count(pools_in_use(&engine->pools)));
-	cm_status_describe(engine, status);
+	json_object_set_new(status, "buffers_in_use", json_count(pools_in_use(&control->pools)));
+	describe_cma(control, status);
 	json_object_set_new(status, "counter_meanings", meanings);
 	written = json_dumpf(status, file, JSON_COMPACT) == 0;
 	json_decref(status);

@@ -28,11 +28,11 @@ struct cursor {
 	int error; /* the first, as a negative errno */
 };
 
-static void cursor_init(struct cursor *at, const struct engine *engine)
+static void cursor_init(struct cursor *at, const struct control *control)
 {
 	*at = (struct cursor){0};
 	at->root_len = (size_t)snprintf(at->path, sizeof(at->path), "%s" ABI_SYSFS_SUFFIX,
-					engine->config.socket_path);
+					control->config.socket_path);
 	at->dir_len = at->root_len;
 }
 
@@ -187,21 +187,34 @@ static void write_node(struct cursor *at, const struct device *device)
 	note_failure(at, symlink("/dev/null", path_of(at, node)) < 0);
 }
 
-int sysfs_create(struct engine *engine, struct error *error)
+/* A reader sees all of the old files or all of the new. */
+static void update(const struct device *device)
+{
+	struct cursor at;
+
+	cursor_init(&at, device->control);
+	write_device(&at, device);
+	if (at.error)
+		log_error(&device->control->log, "can't update %.*s: %s", (int)at.root_len, at.path,
+			  strerror(-at.error));
+}
+
+int sysfs_create(struct control *control, struct error *error)
 {
 	struct stat status;
 	struct cursor at;
 
-	cursor_init(&at, engine);
+	cursor_init(&at, control);
 	/* In a folder that another user made, that user could steer what we remove and write. */
 	if (lstat(at.path, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid())
 		remove_tree(at.path);
-	engine->has_sysfs = mkdir(at.path, 0755) == 0;
-	note_failure(&at, !engine->has_sysfs);
+	note_failure(&at, mkdir(at.path, 0755) < 0);
+	if (!at.error)
+		control->on_port_change = update;
 
-	for (unsigned int i = 0; i < engine->device_count && !at.error; i++) {
-		write_device(&at, engine->devices[i]);
-		write_node(&at, engine->devices[i]);
+	for (unsigned int i = 0; i < control->device_count && !at.error; i++) {
+		write_device(&at, control->devices[i]);
+		write_node(&at, control->devices[i]);
 	}
 	if (at.error)
 		return error_set(error, -at.error, "can't write %.*s (%s): choose another --socket",
@@ -209,25 +222,11 @@ int sysfs_create(struct engine *engine, struct error *error)
 	return 0;
 }
 
-void sysfs_update(const struct device *device)
+void sysfs_remove(struct control *control)
 {
 	struct cursor at;
 
-	if (!device->engine->has_sysfs)
-		return;
-	cursor_init(&at, device->engine);
-	write_device(&at, device);
-	if (at.error)
-		engine_error(device->engine, "can't update %.*s: %s", (int)at.root_len, at.path,
-			     strerror(-at.error));
-}
-
-void sysfs_remove(struct engine *engine)
-{
-	struct cursor at;
-
-	cursor_init(&at, engine);
-	if (engine->has_sysfs)
+	cursor_init(&at, control);
+	if (control->on_port_change)
 		remove_tree(at.path);
-	engine->has_sysfs = false;
 }

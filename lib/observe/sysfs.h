@@ -4,11 +4,6 @@
 
 #include "control/control.h"
 
-/* Writes them for every device, in place of any that an earlier daemon left. Needs the socket's
- * lock. */
-int sysfs_create(struct engine *engine, struct error *error);
-
-/* After a change of the port. A reader sees all of the old files or all of the new. */
-void sysfs_update(const struct device *device);
-
-void sysfs_remove(struct engine *engine);
+/* Writes them, and keeps them up to date. The caller must hold the socket's lock. */
+int sysfs_create(struct control *control, struct error *error);
+void sysfs_remove(struct control *control);

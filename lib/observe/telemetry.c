@@ -25,22 +25,23 @@ struct published {
 };
 
 static struct published published;
+static struct event *timer;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void publish(evutil_socket_t fd __rte_unused, short what __rte_unused, void *arg)
 {
-	const struct engine *engine = arg;
+	const struct control *control = arg;
 
 	pthread_mutex_lock(&lock);
-	published.device_count = engine->device_count;
-	for (unsigned int i = 0; i < engine->device_count; i++) {
+	published.device_count = control->device_count;
+	for (unsigned int i = 0; i < control->device_count; i++) {
 		snprintf(published.devices[i].name, ABI_NAME_MAX, "%s",
-			 engine->devices[i]->config->name);
-		stats_read_device(&published.devices[i].counters, engine->devices[i]);
+			 control->devices[i]->config->name);
+		stats_read_device(&published.devices[i].counters, control->devices[i]);
 	}
-	published.worker_count = engine->worker_count;
-	for (unsigned int i = 0; i < engine->worker_count; i++)
-		published.workers[i] = stats_read_worker(engine->workers[i]);
+	published.worker_count = control->worker_count;
+	for (unsigned int i = 0; i < control->worker_count; i++)
+		published.workers[i] = stats_read_worker(control->workers[i]);
 	pthread_mutex_unlock(&lock);
 }
 
@@ -84,7 +85,7 @@ static int list_workers(const char *parameter __rte_unused, struct rte_tel_data 
 
 static const struct {
 	const char *name;
-	int (*answer)(const char *parameter, struct rte_tel_data *reply);
+	int (*handle)(const char *parameter, struct rte_tel_data *reply);
 	const char *help;
 } commands[] = {
 	{"/uroce/counters", list_counters, "Returns counters. Parameters: device name (optional)"},
@@ -92,42 +93,42 @@ static const struct {
 	{"/uroce/workers", list_workers, "Returns the workers' busy and idle time. No parameters"},
 };
 
-static int answer(const char *command, const char *parameter, struct rte_tel_data *reply)
+static int handle(const char *command, const char *parameter, struct rte_tel_data *reply)
 {
 	int result = -EINVAL;
 
 	pthread_mutex_lock(&lock);
 	for (size_t i = 0; i < RTE_DIM(commands); i++) {
 		if (strcmp(command, commands[i].name) == 0)
-			result = commands[i].answer(parameter, reply);
+			result = commands[i].handle(parameter, reply);
 	}
 	pthread_mutex_unlock(&lock);
 	return result;
 }
 
-int telemetry_open(struct engine *engine, struct error *error)
+int telemetry_open(struct control *control, struct error *error)
 {
 	static const struct timeval period = {.tv_sec = 1};
 	static size_t registered; /* an application may start one engine after another */
 
-	if (!engine->config.telemetry)
+	if (!control->config.telemetry)
 		return 0;
-	publish(-1, 0, engine);
+	publish(-1, 0, control);
 	while (registered < RTE_DIM(commands) &&
-	       rte_telemetry_register_cmd(commands[registered].name, answer,
+	       rte_telemetry_register_cmd(commands[registered].name, handle,
 					  commands[registered].help) == 0)
 		registered++;
-	engine->telemetry = event_new(engine->events, -1, EV_PERSIST, publish, engine);
-	if (registered < RTE_DIM(commands) || !engine->telemetry ||
-	    event_add(engine->telemetry, &period) < 0)
+	timer = event_new(control->events, -1, EV_PERSIST, publish, control);
+	if (registered < RTE_DIM(commands) || !timer || event_add(timer, &period) < 0)
 		return error_set(error, ENOMEM, "out of memory for DPDK's telemetry");
 	return 0;
 }
 
-void telemetry_close(struct engine *engine)
+void telemetry_close(void)
 {
-	if (engine->telemetry)
-		event_free(engine->telemetry);
+	if (timer)
+		event_free(timer);
+	timer = NULL;
 	pthread_mutex_lock(&lock);
 	published.device_count = 0;
 	published.worker_count = 0;

@@ -4,8 +4,8 @@
 
 #include "base/error.h"
 
-struct engine;
+struct control;
 
 /* Does nothing unless configured. Returns 0 or -ENOMEM; telemetry_close() is due either way. */
-int telemetry_open(struct engine *engine, struct error *error);
-void telemetry_close(struct engine *engine);
+int telemetry_open(struct control *control, struct error *error);
+void telemetry_close(void);

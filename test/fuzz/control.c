@@ -10,9 +10,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "control/client.h"
-#include "control/device.h"
 #include "control/impair.h"
+#include "engine/engine.h"
+#include "engine/server.h"
 
 #define MESSAGE_MAX 1024
 
@@ -65,7 +65,7 @@ int control_connect(void)
 	int ends[2];
 
 	assert_int_equal(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0, ends), 0);
-	client_accept(engine, ends[0]);
+	server_accept(&engine->control, ends[0]);
 	return ends[1];
 }
 
@@ -80,7 +80,7 @@ void control_exchange(int socket, struct input *input, struct exchange *exchange
 	memcpy(message, exchange->request, exchange->request_len);
 	assert_int_equal(abi_message_send(socket, message, len, &exchange->request_fds), 0);
 	do {
-		event_base_loop(engine->events, EVLOOP_ONCE);
+		event_base_loop(engine->control.events, EVLOOP_ONCE);
 		got = abi_message_receive(socket, exchange->reply, exchange->reply_len,
 					  &exchange->reply_fds);
 	} while (got == -EAGAIN);
@@ -89,8 +89,8 @@ void control_exchange(int socket, struct input *input, struct exchange *exchange
 
 void control_settle(void)
 {
-	engine_quiesce(engine);
-	event_base_loop(engine->events, EVLOOP_NONBLOCK);
+	control_quiesce(&engine->control);
+	event_base_loop(engine->control.events, EVLOOP_NONBLOCK);
 }
 
 bool fuzz_one(struct input *input)
@@ -102,13 +102,14 @@ bool fuzz_one(struct input *input)
 
 	connected = take_flag(input) ? control_run_cm(input) : control_run_verbs(input);
 
-	while (engine->client_count)
-		event_base_loop(engine->events, EVLOOP_ONCE);
+	while (engine->control.client_count)
+		event_base_loop(engine->control.events, EVLOOP_ONCE);
 	for (enum object_kind kind = 0; kind < OBJECT_KINDS; kind++)
-		assert_int_equal(engine->devices[0]->object_counts[kind], 0);
-	assert_int_equal(engine->devices[0]->group_count, 0);
+		assert_int_equal(engine->control.devices[0]->object_counts[kind], 0);
+	assert_int_equal(engine->control.devices[0]->group_count, 0);
 	assert_int_equal(count_descriptors(), idle_descriptors);
-	if (engine->devices[0]->impairment && engine->devices[0]->impairment->rule_count)
-		assert_int_equal(impair_device(engine->devices[0], "off", &error), 0);
+	if (engine->control.devices[0]->impairment &&
+	    engine->control.devices[0]->impairment->rule_count)
+		assert_int_equal(impair_device(engine->control.devices[0], "off", &error), 0);
 	return connected;
 }

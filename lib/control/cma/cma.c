@@ -1,29 +1,20 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Gives each device's connection manager its MADs, its clock and its random numbers. */
+#include "control/cma/cma.h"
+
 #include <event2/event.h>
 #include <netinet/ip.h>
 #include <stdlib.h>
-#include <time.h>
-#include <unistd.h>
 
-#include "control/cma/state.h"
+#include "control/cma/connect.h"
+#include "control/cma/ports.h"
 #include "datapath/gsi.h"
 #include "mem/id_table.h"
 
-#define NS_A_SECOND 1000000000ULL
 #define US_A_SECOND 1000000ULL
 
 _Static_assert(GSI_MAD_LEN == CM_MAD_LEN, "QP 1 carries whole MADs");
 
-uint64_t cm_now(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * NS_A_SECOND + (uint64_t)now.tv_nsec;
-}
-
-static uint32_t draw(void *arg __rte_unused)
+static uint32_t random_number(void *arg __rte_unused)
 {
 	return unpredictable_number();
 }
@@ -36,7 +27,7 @@ static void set_timer(struct cma_device *device)
 	if (deadline >= device->deadline)
 		return;
 
-	const uint64_t now = cm_now();
+	const uint64_t now = monotonic_ns();
 	const uint64_t us = deadline > now ? (deadline - now) / 1000 + 1 : 0;
 	const struct timeval wait = {(time_t)(us / US_A_SECOND), (suseconds_t)(us % US_A_SECOND)};
 
@@ -44,10 +35,10 @@ static void set_timer(struct cma_device *device)
 		device->deadline = deadline;
 }
 
-void cma_set_timers(struct cma *service)
+void cma_set_timers(struct cma *cma)
 {
-	for (unsigned int i = 0; i < service->engine->device_count; i++)
-		set_timer(&service->devices[i]);
+	for (unsigned int i = 0; i < cma->control->device_count; i++)
+		set_timer(&cma->devices[i]);
 }
 
 static void on_timer(evutil_socket_t fd __rte_unused, short what __rte_unused, void *arg)
@@ -55,7 +46,7 @@ static void on_timer(evutil_socket_t fd __rte_unused, short what __rte_unused, v
 	struct cma_device *device = arg;
 
 	device->deadline = CM_NEVER;
-	cm_expire(device->cm, cm_now());
+	cm_expire(device->cm, monotonic_ns());
 	set_timer(device);
 }
 
@@ -67,7 +58,7 @@ static void send_mad(void *arg, const struct abi_address *to, const uint8_t mad[
 		device->tx_dropped++;
 }
 
-/* Answers go back to the MAC that the message came from, which may be a router's. */
+/* Replies go back to the MAC that the message came from, which may be a router's. */
 static void on_datagram(void *arg, const struct gsi_datagram *datagram)
 {
 	struct cma_device *device = arg;
@@ -82,16 +73,16 @@ static void on_datagram(void *arg, const struct gsi_datagram *datagram)
 
 	memcpy(origin.remote.dgid, &datagram->src, sizeof(datagram->src));
 	memcpy(origin.remote.dmac, datagram->src_mac, MAC_LEN);
-	cm_receive(device->cm, cm_now(), &origin, datagram->mad, sizeof(datagram->mad));
+	cm_receive(device->cm, monotonic_ns(), &origin, datagram->mad, sizeof(datagram->mad));
 	set_timer(device);
 }
 
-static bool start_device(struct cma *service, struct device *from)
+static bool start_device(struct cma *cma, struct device *from)
 {
-	struct cma_device *device = &service->devices[from->index];
+	struct cma_device *device = &cma->devices[from->index];
 	const struct cm_hooks hooks = {
 		.arg = device,
-		.random = draw,
+		.random = random_number,
 		.send = send_mad,
 		.find_listener = cma_find_listener,
 		.requested = cma_id_requested,
@@ -101,47 +92,47 @@ static bool start_device(struct cma *service, struct device *from)
 
 	device_describe(from, &description);
 	*device = (struct cma_device){
-		.service = service,
+		.cma = cma,
 		.device = from,
 		.cm = cm_create(&hooks, description.guid),
-		.timer = evtimer_new(service->engine->events, on_timer, device),
+		.timer = evtimer_new(cma->control->events, on_timer, device),
 		.deadline = CM_NEVER,
 	};
 	gsi_set_handler(from->dp.gsi, on_datagram, device);
 	return device->cm && device->timer;
 }
 
-int cma_start(struct engine *engine, struct error *error)
+int cma_start(struct control *control, struct error *error)
 {
-	struct cma *service = calloc(1, sizeof(*service));
-	bool started = service && cm_index_init(&service->ports, unpredictable_number()) == 0;
+	struct cma *cma = calloc(1, sizeof(*cma));
+	bool started = cma && cm_index_init(&cma->ports, unpredictable_number()) == 0;
 
-	engine->cm = service;
-	if (service)
-		service->engine = engine;
-	for (unsigned int i = 0; started && i < engine->device_count; i++)
-		started = start_device(service, engine->devices[i]);
+	control->cma = cma;
+	if (cma)
+		cma->control = control;
+	for (unsigned int i = 0; started && i < control->device_count; i++)
+		started = start_device(cma, control->devices[i]);
 	return started ? 0 : error_set(error, ENOMEM, "out of memory");
 }
 
-void cma_stop(struct engine *engine)
+void cma_stop(struct control *control)
 {
-	struct cma *service = engine->cm;
+	struct cma *cma = control->cma;
 
-	if (!service)
+	if (!cma)
 		return;
-	for (unsigned int i = 0; i < engine->device_count; i++) {
-		gsi_set_handler(engine->devices[i]->dp.gsi, NULL, NULL);
-		if (service->devices[i].timer)
-			event_free(service->devices[i].timer);
-		if (service->devices[i].cm)
-			cm_destroy(service->devices[i].cm);
+	for (unsigned int i = 0; i < control->device_count; i++) {
+		gsi_set_handler(control->devices[i]->dp.gsi, NULL, NULL);
+		if (cma->devices[i].timer)
+			event_free(cma->devices[i].timer);
+		if (cma->devices[i].cm)
+			cm_destroy(cma->devices[i].cm);
 	}
-	cm_index_free(&service->ports);
-	free(service);
-	engine->cm = NULL;
+	cm_index_free(&cma->ports);
+	free(cma);
+	control->cma = NULL;
 
-	/* A whole round sends the goodbyes of the clients that were just closed. */
-	engine_quiesce(engine);
-	engine_quiesce(engine);
+	/* Wait for one whole round, which sends the DREQs and REJs of the closed clients. */
+	control_quiesce(control);
+	control_quiesce(control);
 }

@@ -1,29 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The daemon's side of rdma_cm: ids, port spaces and events, over each device's connection manager.
- */
+/* Runs a connection manager on each device: gives it its MADs, its clock and its timer. */
 #pragma once
 
-#include <jansson.h>
+#include "control/cma/session.h"
 
-#include "control/client.h"
-#include "observe/stats.h"
-
-/* Once the devices are open. Returns 0 or -ENOMEM; cm_service_stop() is due either way. */
-int cma_start(struct engine *engine, struct error *error);
+/* Once the devices are open. Returns 0 or -ENOMEM; cma_stop() is due either way. */
+int cma_start(struct control *control, struct error *error);
 
 /* After the clients have closed, and before the workers stop. */
-void cma_stop(struct engine *engine);
+void cma_stop(struct control *control);
 
-/* ABI_OPEN_CM */
-void cma_cmd_open(struct request *req);
-
-/* Serves one request from the client's socket. Returns false if the client must be closed. */
-bool cma_session_read(struct cma_session *session);
-
-/* Ends its ids, and tells their peers. */
-void cma_session_close(struct cma_session *session);
-
-/* For the status: adds the listeners, and the numbers of ids and connections, to the daemon's
- * object. */
-void cm_status_describe(const struct engine *engine, json_t *status);
-void cm_status_add_counters(const struct device *device, struct stats *stats);
+/* Due after anything that may have moved a deadline. */
+void cma_set_timers(struct cma *cma);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Between ids and their connections: a program's calls go down, and events come up. */
+#include "control/cma/connect.h"
+
 #include "cm/ip_service.h"
-#include "control/cma/state.h"
 #include "net/gids.h"
 
 static int datagram_qp_attr(enum ibv_qp_state state, struct abi_modify *modify)
@@ -50,7 +50,7 @@ int cma_cmd_connect(struct cma_request *req)
 	if (id->state != CMA_ID_HAS_ROUTE || !cm_ip_header_push(&req->cmd.terms, &header))
 		return -EINVAL;
 
-	const int error = cm_connect(id->device->cm, cm_now(), &target, &req->cmd.terms, id,
+	const int error = cm_connect(id->device->cm, monotonic_ns(), &target, &req->cmd.terms, id,
 				     &id->connection);
 
 	if (!error)
@@ -64,7 +64,7 @@ int cma_cmd_accept(struct cma_request *req)
 
 	req->cmd.terms.qkey = id->qp_type == IBV_QPT_UD ? RDMA_UDP_QKEY : 0;
 
-	const int error = cm_accept(id->connection, cm_now(), &req->cmd.terms);
+	const int error = cm_accept(id->connection, monotonic_ns(), &req->cmd.terms);
 
 	if (!error)
 		id->state = CMA_ID_CONNECTING;
@@ -77,7 +77,7 @@ int cma_cmd_reject(struct cma_request *req)
 
 	if (terms->reason != ABI_CM_REFUSED && terms->reason != ABI_CM_REFUSED_ECE)
 		return -EINVAL;
-	return cm_reject(req->id->connection, cm_now(), terms);
+	return cm_reject(req->id->connection, monotonic_ns(), terms);
 }
 
 int cma_cmd_establish(struct cma_request *req)
@@ -92,7 +92,7 @@ int cma_cmd_notify(struct cma_request *req)
 
 int cma_cmd_disconnect(struct cma_request *req)
 {
-	return cm_disconnect(req->id->connection, cm_now());
+	return cm_disconnect(req->id->connection, monotonic_ns());
 }
 
 static struct cma_endpoint endpoint_of(const struct cma_id *id, struct ip_addr addr, uint16_t port)
@@ -108,7 +108,7 @@ static struct cma_endpoint endpoint_of(const struct cma_id *id, struct ip_addr a
 }
 
 void *cma_id_requested(void *arg, struct cm_listener *listener, struct cm_connection *connection,
-		      const struct abi_cm_terms *terms)
+		       const struct abi_cm_terms *terms)
 {
 	struct cma_id *parent = listener->owner;
 	struct cma_id *id = cma_id_new(parent->session, parent->port_space, parent->qp_type);

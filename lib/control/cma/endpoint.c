@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Socket addresses, and the GIDs that they stand for. */
+#include "control/cma/endpoint.h"
+
+#include <errno.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "control/cma/state.h"
 #include "net/gids.h"
 #include "wire/layout.h"
 
@@ -57,32 +58,7 @@ bool cma_is_loopback(const struct ip_addr *addr)
 			      : memcmp(addr, &in6addr_loopback, sizeof(*addr)) == 0;
 }
 
-void cma_id_use_gid(struct cma_id *id, struct cma_device *device, unsigned int index)
-{
-	id->device = device;
-	id->path.local = cma_gid(device, index)->addr;
-	id->path.remote.sgid_index = (uint8_t)index;
-}
-
-bool cma_id_use_address(struct cma_id *id, const struct cma_endpoint *own)
-{
-	struct cma *service = id->session->service;
-
-	for (unsigned int d = 0; d < service->engine->device_count; d++) {
-		for (unsigned int i = 0; i < PORT_GIDS; i++) {
-			const struct port_gid *gid = cma_gid(&service->devices[d], i);
-
-			if (gid->valid && ip_equal(&gid->addr, &own->addr) &&
-			    (!own->scope || !gid->ifindex || own->scope == gid->ifindex)) {
-				cma_id_use_gid(id, &service->devices[d], i);
-				return true;
-			}
-		}
-	}
-	return false;
-}
-
-static bool ask_kernel(struct cma_endpoint endpoint, bool own)
+bool cma_endpoint_probe(struct cma_endpoint endpoint, bool local)
 {
 	const int fd = socket(endpoint.family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 
@@ -91,19 +67,9 @@ static bool ask_kernel(struct cma_endpoint endpoint, bool own)
 	endpoint.port = 0;
 
 	const union abi_cm_address address = cma_endpoint_write(&endpoint);
-	const int result = own ? bind(fd, &address.any, sizeof(address))
-			       : connect(fd, &address.any, sizeof(address));
+	const int result = local ? bind(fd, &address.any, sizeof(address))
+				 : connect(fd, &address.any, sizeof(address));
 
 	close(fd);
 	return result == 0;
-}
-
-bool cma_host_has(const struct cma_endpoint *endpoint)
-{
-	return ask_kernel(*endpoint, true);
-}
-
-bool cma_host_reaches(const struct cma_endpoint *endpoint)
-{
-	return ask_kernel(*endpoint, false);
 }

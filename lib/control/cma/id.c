@@ -1,13 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The life of an id, and its options. */
-#include <stdlib.h>
+#include "control/cma/id.h"
 
-#include "control/cma/state.h"
+#include <stdlib.h>
 
 #define ACK_TIMEOUT_MAX 31
 
 struct cma_id *cma_id_new(struct cma_session *session, enum rdma_port_space port_space,
-			enum ibv_qp_type qp_type)
+			  enum ibv_qp_type qp_type)
 {
 	struct cma_id *id = session->id_count < LIMIT_CM_IDS ? calloc(1, sizeof(*id)) : NULL;
 
@@ -21,7 +20,8 @@ struct cma_id *cma_id_new(struct cma_session *session, enum rdma_port_space port
 	return id;
 }
 
-uint32_t cma_id_publish(struct cma_id *id, struct cma_channel *channel, uint64_t cookie)
+/* Makes the id known to the program, and returns its handle. */
+static uint32_t publish(struct cma_id *id, struct cma_channel *channel, uint64_t cookie)
 {
 	id->channel = channel;
 	id->cookie = cookie;
@@ -38,10 +38,10 @@ void cma_id_destroy(struct cma_id *id)
 	if (id->lookup)
 		port_resolve_cancel(id->lookup);
 	if (id->connection)
-		cm_close(id->connection, cm_now());
+		cm_close(id->connection, monotonic_ns());
 	if (id->channel)
 		LIST_REMOVE(id, link);
-	cm_index_remove(&session->service->ports, &id->by_port);
+	cm_index_remove(&session->cma->ports, &id->by_port);
 	cm_index_remove(&session->handles, &id->by_handle);
 	session->id_count--;
 	free(id);
@@ -60,7 +60,32 @@ void cma_id_describe(const struct cma_id *id, struct abi_cm_route *route)
 	route->ack_timeout = id->path.ack_timeout;
 }
 
-static bool address_space_holds(uint32_t port_space, uint32_t qp_type)
+void cma_id_use_gid(struct cma_id *id, struct cma_device *device, unsigned int index)
+{
+	id->device = device;
+	id->path.local = cma_gid(device, index)->addr;
+	id->path.remote.sgid_index = (uint8_t)index;
+}
+
+bool cma_id_use_address(struct cma_id *id, const struct cma_endpoint *own)
+{
+	struct cma *cma = id->session->cma;
+
+	for (unsigned int d = 0; d < cma->control->device_count; d++) {
+		for (unsigned int i = 0; i < PORT_GIDS; i++) {
+			const struct port_gid *gid = cma_gid(&cma->devices[d], i);
+
+			if (gid->valid && ip_equal(&gid->addr, &own->addr) &&
+			    (!own->scope || !gid->ifindex || own->scope == gid->ifindex)) {
+				cma_id_use_gid(id, &cma->devices[d], i);
+				return true;
+			}
+		}
+	}
+	return false;
+}
+
+static bool port_space_allows(uint32_t port_space, uint32_t qp_type)
 {
 	switch (port_space) {
 	case RDMA_PS_TCP:
@@ -79,7 +104,7 @@ int cma_cmd_create_id(struct cma_request *req)
 {
 	const struct abi_cm_request *request = &req->cmd;
 
-	if (!address_space_holds(request->create.port_space, request->create.qp_type))
+	if (!port_space_allows(request->create.port_space, request->create.qp_type))
 		return -EINVAL;
 
 	struct cma_id *id =
@@ -87,7 +112,7 @@ int cma_cmd_create_id(struct cma_request *req)
 
 	if (!id)
 		return -ENOMEM;
-	req->reply.handle = cma_id_publish(id, req->channel, request->cookie);
+	req->reply.handle = publish(id, req->channel, request->cookie);
 	return 0;
 }
 
@@ -132,4 +157,72 @@ int cma_cmd_set_option(struct cma_request *req)
 	default:
 		return -ENOSYS;
 	}
+}
+
+struct cma_event *cma_event_post(struct cma_id *id, enum rdma_cm_event_type type, int status)
+{
+	struct cma_event *queued = calloc(1, sizeof(*queued));
+
+	if (!queued) {
+		if (id->device)
+			id->device->device->events_lost++;
+		return NULL;
+	}
+	queued->id = id;
+	queued->event.cookie = id->cookie;
+	queued->event.type = type;
+	queued->event.status = status;
+	TAILQ_INSERT_TAIL(&id->events, queued, on_id);
+	id->session->event_count++;
+	cma_channel_enqueue(id->channel, queued);
+	return queued;
+}
+
+void cma_event_drop(struct cma_event *queued)
+{
+	struct cma_id *id = queued->id;
+
+	cma_channel_dequeue(id->channel, queued);
+	TAILQ_REMOVE(&id->events, queued, on_id);
+	id->session->event_count--;
+	if (queued->child)
+		cma_id_destroy(queued->child);
+	free(queued);
+}
+
+int cma_cmd_get_event(struct cma_request *req)
+{
+	struct cma_event *queued = TAILQ_FIRST(&req->channel->events);
+
+	if (!queued)
+		return -EAGAIN;
+	req->id = queued->id;
+	if (queued->child) {
+		req->id = queued->child;
+		req->reply.handle = publish(req->id, req->channel, req->cmd.cookie);
+		cm_claim(req->id->connection);
+		queued->child = NULL;
+	}
+	req->reply.event = queued->event;
+	cma_event_drop(queued);
+	return 0;
+}
+
+int cma_cmd_migrate(struct cma_request *req)
+{
+	struct cma_channel *to =
+		cma_handle_find(req->session, CMA_CHANNEL_HANDLE, req->cmd.channel);
+	struct cma_id *id = req->id;
+	struct cma_event *queued;
+
+	if (!to)
+		return -EINVAL;
+	TAILQ_FOREACH(queued, &id->events, on_id) {
+		cma_channel_dequeue(id->channel, queued);
+		cma_channel_enqueue(to, queued);
+	}
+	LIST_REMOVE(id, link);
+	LIST_INSERT_HEAD(&to->ids, id, link);
+	id->channel = to;
+	return 0;
 }

@@ -1,4 +1,4 @@
 # SPDX-License-Identifier: BSD-3-Clause
-sources = files('channel.c', 'cma.c', 'connect.c', 'endpoint.c', 'id.c', 'ports.c', 'resolve.c',
-                'session.c', 'status.c')
-deps = [datapath_dep, cm_dep]
+sources = files('channel.c', 'cma.c', 'connect.c', 'endpoint.c', 'id.c', 'ports.c', 'requests.c',
+                'resolve.c', 'session.c')
+deps = [control_dep, cm_dep, libevent]

@@ -1,17 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Port spaces: who may bind what, and who listens for a request. The errors are Linux's. */
-#include <unistd.h>
+#include "control/cma/ports.h"
 
 #include "cm/ip_service.h"
-#include "control/cma/state.h"
 #include "mem/id_table.h"
 
 #define EPHEMERAL_FIRST 32768
 #define EPHEMERAL_COUNT 28232
 
-static struct cma_id *first_on_port(const struct cma *service, uint32_t space, uint16_t port)
+static struct cma_id *first_on_port(const struct cma *cma, uint32_t space, uint16_t port)
 {
-	return cm_index_find(&service->ports, (struct cm_key){.space = space, .number = port});
+	return cm_index_find(&cma->ports, (struct cm_key){.space = space, .number = port});
 }
 
 /* A loopback address that is no GID stands for any device. */
@@ -28,7 +26,7 @@ static bool keeps_to_family(const struct cma_id *id, const struct cma_endpoint *
 static int check_port(const struct cma_id *id, const struct cma_endpoint *own, bool reuse)
 {
 	for (const struct cma_id *other =
-		     first_on_port(id->session->service, id->port_space, own->port);
+		     first_on_port(id->session->cma, id->port_space, own->port);
 	     other; other = cm_index_next(&other->by_port)) {
 		if (other == id || (reuse && other->reuse_address))
 			continue;
@@ -57,11 +55,9 @@ static int choose_port(const struct cma_id *id, struct cma_endpoint *own)
 
 static int claim_port(const struct cma_id *id, struct cma_endpoint *own)
 {
-	const uid_t uid = id->session->client->uid;
-
 	if (!own->port)
 		return choose_port(id, own);
-	if (own->port < IPPORT_RESERVED && uid != 0 && uid != geteuid())
+	if (own->port < IPPORT_RESERVED && !client_is_owner(id->session->client))
 		return -EACCES;
 	return check_port(id, own, id->reuse_address);
 }
@@ -71,7 +67,7 @@ int cma_id_bind(struct cma_id *id, struct cma_endpoint own)
 	if (id->state != CMA_ID_NEW)
 		return -EINVAL;
 	if (!cma_id_use_address(id, &own) && !is_wildcard(&own))
-		return cma_host_has(&own) ? -ENODEV : -EADDRNOTAVAIL;
+		return cma_endpoint_probe(own, true) ? -ENODEV : -EADDRNOTAVAIL;
 
 	const int error = claim_port(id, &own);
 
@@ -81,7 +77,7 @@ int cma_id_bind(struct cma_id *id, struct cma_endpoint own)
 	}
 	id->src = own;
 	id->state = CMA_ID_BOUND;
-	cm_index_add(&id->session->service->ports, &id->by_port,
+	cm_index_add(&id->session->cma->ports, &id->by_port,
 		     (struct cm_key){.space = id->port_space, .number = own.port}, id);
 	return 0;
 }
@@ -137,7 +133,7 @@ static bool names_us(const struct cm_path *path, const struct ip_addr *dst)
 }
 
 struct cm_listener *cma_find_listener(void *arg, const struct cm_target *target,
-				     const struct abi_cm_terms *terms)
+				      const struct abi_cm_terms *terms)
 {
 	const struct cma_device *device = arg;
 	const uint64_t space = target->service_id >> 16;
@@ -147,7 +143,7 @@ struct cm_listener *cma_find_listener(void *arg, const struct cm_target *target,
 	if (space > UINT16_MAX || !cm_ip_header_pull(&rest, &header) ||
 	    !names_us(&target->path, &header.dst))
 		return NULL;
-	for (struct cma_id *id = first_on_port(device->service, space, (uint16_t)target->service_id);
+	for (struct cma_id *id = first_on_port(device->cma, space, (uint16_t)target->service_id);
 	     id; id = cm_index_next(&id->by_port)) {
 		if (listens_for(id, device, target, &header.dst))
 			return &id->listener;

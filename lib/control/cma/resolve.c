@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* From a destination to a device, a next hop and a path; and the paths to multicast groups. */
+#include "control/cma/resolve.h"
+
 #include "cm/ip_service.h"
-#include "control/cma/state.h"
+#include "control/cma/ports.h"
 #include "net/gids.h"
 #include "wire/layout.h"
 
+#define CMA_ACK_TIMEOUT 17 /* 537 ms, as in Linux */
 #define TOS_PRECEDENCE_SHIFT 5
 
 /* Between loopback addresses that are no GIDs, a device talks to itself. */
@@ -30,15 +32,15 @@ static int source_on(struct cma_device *device, const struct cma_endpoint *dst)
 
 static bool choose_device(struct cma_id *id, const struct cma_endpoint *dst)
 {
-	struct cma *service = id->session->service;
+	struct cma *cma = id->session->cma;
 
 	if (cma_id_use_address(id, dst))
 		return true;
-	for (unsigned int i = 0; i < service->engine->device_count; i++) {
-		const int index = source_on(&service->devices[i], dst);
+	for (unsigned int i = 0; i < cma->control->device_count; i++) {
+		const int index = source_on(&cma->devices[i], dst);
 
 		if (index >= 0) {
-			cma_id_use_gid(id, &service->devices[i], index);
+			cma_id_use_gid(id, &cma->devices[i], index);
 			return true;
 		}
 	}
@@ -114,7 +116,7 @@ int cma_cmd_resolve_address(struct cma_request *req)
 				     req->cmd.resolve.timeout_ms);
 
 	/* Linux fails at once with no route, but later with one that leaves by no RDMA device. */
-	if (!cma_host_reaches(&dst))
+	if (!cma_endpoint_probe(dst, false))
 		return -ENETUNREACH;
 	return cma_event_post(id, RDMA_CM_EVENT_ADDR_ERROR, -ENODEV) ? 0 : -ENOMEM;
 }

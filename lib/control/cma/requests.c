@@ -1,0 +1,145 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "control/cma/requests.h"
+
+#include <stdlib.h>
+
+#include "control/cma/cma.h"
+#include "control/cma/connect.h"
+#include "control/cma/ports.h"
+#include "control/cma/resolve.h"
+
+static void destroy_channel(struct cma_channel *channel)
+{
+	while (!LIST_EMPTY(&channel->ids))
+		cma_id_destroy(LIST_FIRST(&channel->ids));
+	cma_channel_free(channel);
+}
+
+static int cma_cmd_destroy_channel(struct cma_request *req)
+{
+	destroy_channel(req->channel);
+	return 0;
+}
+
+/* What a request's handle must name. */
+enum subject {
+	NOTHING,
+	CHANNEL,
+	ID,
+	CONNECTION, /* an id that has one */
+};
+
+static const struct {
+	int (*handle)(struct cma_request *req);
+	enum subject subject;
+	bool queues_event; /* A program can repeat it, and each time an event is queued. */
+} handlers[ABI_CM_OPS] = {
+	[ABI_CM_CREATE_CHANNEL] = {cma_cmd_create_channel, NOTHING, false},
+	[ABI_CM_GET_EVENT] = {cma_cmd_get_event, CHANNEL, false},
+	[ABI_CM_CREATE_ID] = {cma_cmd_create_id, CHANNEL, false},
+	[ABI_CM_DESTROY_ID] = {cma_cmd_destroy_id, ID, false},
+	[ABI_CM_MIGRATE] = {cma_cmd_migrate, ID, false},
+	[ABI_CM_SET_OPTION] = {cma_cmd_set_option, ID, false},
+	[ABI_CM_BIND] = {cma_cmd_bind, ID, false},
+	[ABI_CM_LISTEN] = {cma_cmd_listen, ID, false},
+	[ABI_CM_RESOLVE_ADDR] = {cma_cmd_resolve_address, ID, true},
+	[ABI_CM_RESOLVE_ROUTE] = {cma_cmd_resolve_route, ID, false},
+	[ABI_CM_QP_ATTR] = {cma_cmd_qp_attr, ID, false},
+	[ABI_CM_CONNECT] = {cma_cmd_connect, ID, false},
+	[ABI_CM_ACCEPT] = {cma_cmd_accept, CONNECTION, false},
+	[ABI_CM_REJECT] = {cma_cmd_reject, CONNECTION, false},
+	[ABI_CM_ESTABLISH] = {cma_cmd_establish, CONNECTION, false},
+	[ABI_CM_NOTIFY] = {cma_cmd_notify, CONNECTION, false},
+	[ABI_CM_DISCONNECT] = {cma_cmd_disconnect, CONNECTION, false},
+	[ABI_CM_JOIN] = {cma_cmd_join, ID, true},
+	[ABI_CM_LEAVE] = {cma_cmd_leave, ID, false},
+	[ABI_CM_DESTROY_CHANNEL] = {cma_cmd_destroy_channel, CHANNEL, false},
+};
+
+static bool find_subject(struct cma_request *req, enum subject subject)
+{
+	if (subject == NOTHING)
+		return true;
+	if (subject == CHANNEL) {
+		req->channel = cma_handle_find(req->session, CMA_CHANNEL_HANDLE, req->cmd.handle);
+		return req->channel != NULL;
+	}
+	req->id = cma_handle_find(req->session, CMA_ID_HANDLE, req->cmd.handle);
+	if (!req->id)
+		return false;
+	req->channel = req->id->channel;
+	return subject == ID || req->id->connection;
+}
+
+static int dispatch(struct cma_request *req, size_t len)
+{
+	const uint32_t op = req->cmd.op;
+
+	if (len != sizeof(req->cmd))
+		return -EINVAL;
+	if (op >= ABI_CM_OPS)
+		return -EOPNOTSUPP;
+	if (!find_subject(req, handlers[op].subject))
+		return -EINVAL;
+	if (handlers[op].queues_event && req->session->event_count >= LIMIT_CM_IDS)
+		return -ENOBUFS;
+
+	const int error = handlers[op].handle(req);
+
+	if (req->id)
+		cma_id_describe(req->id, &req->reply.route);
+	cma_set_timers(req->session->cma);
+	return error;
+}
+
+bool cma_session_read(struct cma_session *session)
+{
+	const int socket = session->client->socket;
+	struct abi_fds unwanted;
+	struct cma_request req;
+
+	memset(&req, 0, sizeof(req));
+	req.session = session;
+
+	const ssize_t len = abi_message_receive(socket, &req.cmd, sizeof(req.cmd), &unwanted);
+
+	abi_fds_close(&unwanted);
+	if (len <= 0)
+		return len == -EAGAIN;
+	req.reply.error = -dispatch(&req, (size_t)len);
+
+	const int error = abi_message_send(socket, &req.reply, sizeof(req.reply), &req.reply_fds);
+
+	abi_fds_close(&req.reply_fds);
+	return !error;
+}
+
+void cma_cmd_open(struct request *req)
+{
+	struct client *client = req->client;
+
+	if (client->device) {
+		request_fail(req, EBUSY, "a device is open on this connection");
+		return;
+	}
+
+	struct cma_session *session = calloc(1, sizeof(*session));
+
+	if (!session || cm_index_init(&session->handles, 0)) {
+		free(session);
+		request_fail(req, ENOMEM, "the daemon is out of memory");
+		return;
+	}
+	session->cma = client->control->cma;
+	session->client = client;
+	client->cma = session;
+}
+
+void cma_session_close(struct cma_session *session)
+{
+	while (!LIST_EMPTY(&session->channels))
+		destroy_channel(LIST_FIRST(&session->channels));
+	cma_set_timers(session->cma);
+	cm_index_free(&session->handles);
+	free(session);
+}
