@@ -40,8 +40,7 @@ static void raise_descriptor_limit(void)
 	}
 }
 
-/* The socket's mode decides who may connect. Those who may must be able to read what is beside it.
- */
+/* Whoever may connect to the socket must also be able to read the sysfs files beside it. */
 static void let_others_read(void)
 {
 	umask(umask(0) & (S_IWGRP | S_IWOTH));
@@ -76,18 +75,18 @@ static int fail(int status, const struct error *error)
 	return status;
 }
 
-/* In the settings themselves, as opposed to something that this machine or user lacks. */
-static bool is_mistake(int result)
+/* True if the settings are wrong, rather than the machine or the user lacking something. */
+static bool is_usage_error(int result)
 {
 	return result == -EINVAL || result == -ENAMETOOLONG;
 }
 
-static int serve(struct options *options, struct error *error)
+static int run(struct options *options, struct error *error)
 {
 	const int result = options_check(options, error);
 
 	if (result)
-		return fail(is_mistake(result) ? EXIT_USAGE : EXIT_FAILURE, error);
+		return fail(is_usage_error(result) ? EXIT_USAGE : EXIT_FAILURE, error);
 	return run_engine(options, error) ? fail(EXIT_FAILURE, error) : EXIT_SUCCESS;
 }
 
@@ -111,7 +110,7 @@ static int check(struct options *options, struct error *error)
 	for (unsigned int i = 0; i < options->engine.device_count; i++) {
 		const int result = options_check_device(options, i, error);
 
-		if (is_mistake(result))
+		if (is_usage_error(result))
 			return fail(EXIT_USAGE, error);
 		if (result && result != -EPERM && result != -EACCES)
 			options_report("uroced: warning: ", error->text);
@@ -133,7 +132,7 @@ int main(int argc, char **argv)
 		return fail(EXIT_USAGE, &error);
 	switch (options.action) {
 	case ACTION_RUN:
-		return serve(&options, &error);
+		return run(&options, &error);
 	case ACTION_CHECK:
 		return check(&options, &error);
 	case ACTION_VERSION:

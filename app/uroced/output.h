@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Lines on standard error: "uroced: LEVEL: TEXT" for people, and "<PRIORITY>TEXT" for the journal.
- */
+/* Lines on stderr: "uroced: LEVEL: TEXT" for people, and "<PRIORITY>TEXT" for the journal. */
 #pragma once
 
 /* A line of the engine's log, which starts with its level unless that is info. */

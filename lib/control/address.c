@@ -5,14 +5,8 @@
 
 #include "control/object.h"
 
-/* Long enough for the kernel to ask a second time. */
+/* Long enough for the kernel to repeat its ARP request or neighbour solicitation once. */
 #define RESOLVE_TIMEOUT_MS 2000
-
-/* Each request carries its address, so the engine keeps an address handle only to count it. */
-struct ah_object {
-	struct object object;
-	struct object *pd;
-};
 
 static bool check_address(struct request *req, const struct ibv_ah_attr *attr)
 {
@@ -78,20 +72,15 @@ void address_resolve(struct request *req, const struct ibv_ah_attr *attr,
 		request_fail(req, ENOMEM, "the daemon is out of memory");
 }
 
-static void destroy_ah(void *object)
-{
-	object_release(((struct ah_object *)object)->pd);
-}
-
+/* Each WQE carries its own address, so the engine keeps an address handle only to count it. */
 static void create_ah(struct request *req, const struct abi_address *address)
 {
-	static const struct object_class class = {OBJECT_AH, sizeof(struct ah_object),
-						  .destroy = destroy_ah};
+	static const struct object_class class = {.kind = OBJECT_AH, .size = sizeof(struct object)};
 	struct object *pd = object_find(req, req->cmd.ah.pd, OBJECT_PD);
-	struct ah_object *ah = pd ? object_create(req, &class) : NULL;
+	struct object *ah = object_create(req, &class);
 
 	if (ah) {
-		ah->pd = object_hold(pd);
+		object_set_uses(ah, (struct object_uses){{pd}});
 		req->reply.address = *address;
 	}
 }

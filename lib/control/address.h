@@ -4,7 +4,7 @@
 
 #include "control/client.h"
 
-/* Fails the request now or later, or else calls `resolved` and then sends the reply. */
+/* Looks up the next hop's MAC, calls `resolved` if it is found, and then completes the request. */
 void address_resolve(struct request *req, const struct ibv_ah_attr *attr,
 		     void (*resolved)(struct request *req, const struct abi_address *address));
 

@@ -8,7 +8,7 @@
 
 #include "abi/control.h"
 
-/* An event for every CQ or QP that a process can have. Pipes this large count against a quota. */
+/* Room for an event from every CQ or QP. Linux limits large pipes, so only a full one grows. */
 #define GROWN_BYTES (1 << 20)
 
 static bool put(const struct channel *channel, const struct abi_event *event)

@@ -11,11 +11,11 @@ struct channel {
 	LIST_ENTRY(channel) link;
 	struct event_sink sink; /* for events of the port and the device */
 	int fd;
-	int reader; /* never read: with none left, a write would raise SIGPIPE in a host program */
+	int reader; /* A copy of the client's end, so that a write never raises SIGPIPE. */
 	_Atomic uint64_t *lost;
 };
 
-/* One object's way into a channel. Its client must know how many events to take back. */
+/* Posts one object's events, and counts them: its client must drain that many to destroy it. */
 struct channel_source {
 	struct event_sink sink;
 	const struct channel *channel;

@@ -3,23 +3,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #define CLIENTS_MAX 4096
-
-static const struct {
-	const char *what;
-	const char *flag;
-} resources[ABI_RESOURCES] = {
-	[ABI_RESOURCE_QPS] = {"QPs", "--client-qps"},
-	[ABI_RESOURCE_REGIONS] = {"regions", "--client-regions"},
-	[ABI_RESOURCE_REGISTERED] = {"registered bytes", "--client-registered"},
-	[ABI_RESOURCE_SHARED] = {"shared bytes", "--client-memory"},
-};
 
 void request_fail(struct request *req, int error, const char *format, ...)
 {
@@ -50,23 +39,6 @@ struct device *request_find_device(struct request *req, const char name[ABI_NAME
 	if (!device)
 		request_fail(req, ENODEV, "it has no such device: see `uroce status`");
 	return device;
-}
-
-bool request_charge(struct request *req, enum abi_resource resource, uint64_t amount)
-{
-	const struct client *client = req->client;
-	const uint64_t limit = client->control->config.quota[resource];
-	uint64_t *held = &client->usage->held[resource];
-
-	if (amount <= limit - *held) {
-		*held += amount;
-		return true;
-	}
-	request_fail(req, ENOMEM, "a process may have %" PRIu64 " %s (%s)", limit,
-		     resources[resource].what, resources[resource].flag);
-	/* The program gets only the errno. */
-	client_log(client, LOG_LEVEL_WARNING, "%s", req->reply.reason);
-	return false;
 }
 
 bool client_is_owner(const struct client *client)

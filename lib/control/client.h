@@ -68,6 +68,3 @@ struct device *request_find_device(struct request *req, const char name[ABI_NAME
 /* Hands a descriptor to the reply; or, if it is a negative errno, fails the request and returns
  * false. */
 bool request_attach_fd(struct request *req, int fd);
-
-/* Adds to the process's usage. Past its quota, fails the request and returns false. */
-bool request_charge(struct request *req, enum abi_resource resource, uint64_t amount);

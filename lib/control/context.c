@@ -62,7 +62,7 @@ void context_close(struct client *client)
 	}
 	for (enum object_kind kind = 0; kind < OBJECT_KINDS; kind++) {
 		while (!LIST_EMPTY(&client->objects[kind]))
-			object_destroy(LIST_FIRST(&client->objects[kind]));
+			object_destroy(LIST_FIRST(&client->objects[kind]), NULL);
 	}
 	while (client->doorbell_count) {
 		struct doorbell *doorbell = &client->doorbells[--client->doorbell_count];

@@ -17,12 +17,10 @@ struct segment_object {
 	struct mapping *mapping;
 };
 
-/* Workers read a region with no lock, so registering again makes a new one. */
+/* Workers read a region with no lock, so ibv_rereg_mr() replaces it with a new one. */
 struct registration {
 	struct region region;
-	struct object *pd;
-	struct object *segment;
-	struct object *holes_segment;
+	struct object_uses uses;
 	struct mapping *borrowed;
 };
 
@@ -33,23 +31,19 @@ struct mr_object {
 
 struct mw_object {
 	struct object object;
-	struct object *pd;
 	struct window window;
 };
 
 static void destroy_segment(void *object)
 {
-	struct segment_object *segment = object;
-
-	segment->object.client->usage->held[ABI_RESOURCE_SHARED] -= segment->mapping->size;
-	mapping_release(segment->mapping);
+	mapping_release(((struct segment_object *)object)->mapping);
 }
 
 void segment_cmd_add(struct request *req)
 {
 	static const struct object_class class = {OBJECT_SEGMENT, sizeof(struct segment_object),
 						  .destroy = destroy_segment};
-	struct segment_object *segment = NULL;
+	struct segment_object *segment;
 	struct mapping *mapping;
 	const int result =
 		req->cmd_fds.count ? mapping_open(req->cmd_fds.list[0], &mapping) : -EBADF;
@@ -60,16 +54,14 @@ void segment_cmd_add(struct request *req)
 			     strerror(-result));
 		return;
 	}
-	if (request_charge(req, ABI_RESOURCE_SHARED, mapping->size)) {
-		segment = object_create(req, &class);
-		if (!segment)
-			req->client->usage->held[ABI_RESOURCE_SHARED] -= mapping->size;
-	}
+	segment = object_create(req, &class);
 	if (!segment) {
 		mapping_release(mapping);
 		return;
 	}
 	segment->mapping = mapping;
+	if (!object_set_bytes(req, &segment->object, mapping->size))
+		object_destroy(&segment->object, NULL);
 }
 
 static bool find_range(struct request *req, const struct abi_place *place, uint64_t size,
@@ -132,7 +124,7 @@ void pager_cmd_open(struct request *req)
 {
 	struct address_space *space = &req->client->space;
 
-	/* A client that could not start its thread asks again, and has no region that needs it. */
+	/* A client asks again if its pager thread failed to start, before any region needs it. */
 	if (has_pageable_region(req->client)) {
 		request_fail(req, EBUSY, "a pager is in use");
 		return;
@@ -148,8 +140,8 @@ static bool is_pageable(const struct abi_region *wanted)
 }
 
 /*
- * Segments too: through a second mapping, the same bytes would miss in the TLB and the first cache.
- * Pageable memory may be absent, which only the kernel can find out without a crash.
+ * An engine inside the client uses the client's own addresses, even for a segment, whose second
+ * mapping would cost TLB and L1 misses. Pageable memory is left out, as touching it could crash.
  */
 static bool is_borrowed(const struct request *req, const struct abi_region *wanted)
 {
@@ -215,23 +207,18 @@ static struct registration *registration_create(struct request *req)
 	};
 	if (registration->borrowed)
 		registration->borrowed->holes = holes.at;
-	registration->holes_segment = object_hold(holes.segment);
-	registration->pd = object_hold(pd);
-	registration->segment = object_hold(range.segment);
+	registration->uses = (struct object_uses){{pd, range.segment, holes.segment}};
 	return registration;
 }
 
 static void registration_free(struct registration *registration)
 {
-	object_release(registration->pd);
-	object_release(registration->segment);
-	object_release(registration->holes_segment);
 	if (registration->borrowed)
 		mapping_release(registration->borrowed);
 	free(registration);
 }
 
-/* For one that is out of the key table: by the quiet point, every use of its memory has ended. */
+/* Frees a registration that has left the key table, once no worker can still be using it. */
 static void registration_retire(struct registration *registration, struct control *control)
 {
 	if (registration->borrowed)
@@ -240,23 +227,11 @@ static void registration_retire(struct registration *registration, struct contro
 	registration_free(registration);
 }
 
-/* As with Linux's limit on locked memory, what is paged on demand is free. */
-static uint64_t bytes_counted(const struct registration *registration)
+/* As with RLIMIT_MEMLOCK, a region that is paged on demand does not count against the quota. */
+static bool mr_charge(struct request *req, struct mr_object *mr, const struct region *region)
 {
-	return registration->region.access & IBV_ACCESS_ON_DEMAND ? 0 : registration->region.length;
-}
-
-/* Brings what a region is charged to what `registration` counts for; or fails the request. */
-static bool mr_charge(struct request *req, struct mr_object *mr,
-		      const struct registration *registration)
-{
-	const uint64_t before = mr->current ? bytes_counted(mr->current) : 0;
-	const uint64_t after = bytes_counted(registration);
-
-	if (after > before)
-		return request_charge(req, ABI_RESOURCE_REGISTERED, after - before);
-	req->client->usage->held[ABI_RESOURCE_REGISTERED] -= before - after;
-	return true;
+	return object_set_bytes(req, &mr->object,
+				region->access & IBV_ACCESS_ON_DEMAND ? 0 : region->length);
 }
 
 static bool mr_is_busy(const void *object)
@@ -269,7 +244,6 @@ static void destroy_mr(void *object)
 	struct mr_object *mr = object;
 	const struct client *client = mr->object.client;
 
-	client->usage->held[ABI_RESOURCE_REGISTERED] -= bytes_counted(mr->current);
 	key_table_remove(&client->device->keys, &mr->current->region.entry);
 	registration_retire(mr->current, client->control);
 }
@@ -281,12 +255,13 @@ void mr_cmd_register(struct request *req)
 	struct registration *registration = registration_create(req);
 	struct mr_object *mr = registration ? object_create(req, &class) : NULL;
 
-	if (mr && !mr_charge(req, mr, registration)) {
+	if (mr && !mr_charge(req, mr, &registration->region)) {
 		object_discard(&mr->object);
 		mr = NULL;
 	}
 	if (mr) {
 		mr->current = registration;
+		object_set_uses(&mr->object, registration->uses);
 		key_table_add(&req->client->device->keys, &registration->region.entry);
 		req->reply.key = registration->region.entry.key;
 	} else if (registration) {
@@ -304,7 +279,7 @@ void mr_cmd_reregister(struct request *req)
 	registration = mr && !req->reply.error ? registration_create(req) : NULL;
 	if (!registration)
 		return;
-	if (!mr_charge(req, mr, registration)) {
+	if (!mr_charge(req, mr, &registration->region)) {
 		registration_free(registration);
 		return;
 	}
@@ -313,6 +288,7 @@ void mr_cmd_reregister(struct request *req)
 	key_table_replace(&req->client->device->keys, &registration->region.entry);
 	registration_retire(mr->current, req->client->control);
 	mr->current = registration;
+	object_set_uses(&mr->object, registration->uses);
 	req->reply.key = registration->region.entry.key;
 }
 
@@ -324,7 +300,6 @@ static void destroy_mw(void *object)
 	key_table_remove(&client->device->keys, &mw->window.entry);
 	control_quiesce(client->control);
 	window_fini(&client->device->keys, &mw->window);
-	object_release(mw->pd);
 }
 
 void mw_cmd_alloc(struct request *req)
@@ -337,11 +312,11 @@ void mw_cmd_alloc(struct request *req)
 
 	if (type != IBV_MW_TYPE_1 && type != IBV_MW_TYPE_2)
 		request_fail(req, EINVAL, "a window is of type 1 or 2");
-	mw = req->reply.error ? NULL : object_create(req, &class);
+	mw = object_create(req, &class);
 	if (!mw)
 		return;
 
-	mw->pd = object_hold(pd);
+	object_set_uses(&mw->object, (struct object_uses){{pd}});
 	mw->window.entry = (struct key_entry){.domain = &pd->domain, .is_window = true};
 	mw->window.type = type;
 	key_table_add(&req->client->device->keys, &mw->window.entry);

@@ -10,7 +10,7 @@ struct pd_object {
 	struct domain domain;
 };
 
-/* Part of a segment. Whoever keeps `at` must hold `segment`. */
+/* Part of a segment. An object that keeps `at` must have `segment` among its uses. */
 struct shared_range {
 	struct object *segment;
 	void *at;

@@ -2,6 +2,7 @@
 #include "control/object.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <search.h>
 #include <stdlib.h>
 
@@ -20,6 +21,16 @@ static const struct {
 	[OBJECT_SEGMENT] = {"shared segment", LIMIT_SEGMENTS},
 };
 
+static const struct {
+	const char *what;
+	const char *flag;
+} resources[ABI_RESOURCES] = {
+	[ABI_RESOURCE_QPS] = {"QPs", "--client-qps"},
+	[ABI_RESOURCE_REGIONS] = {"regions", "--client-regions"},
+	[ABI_RESOURCE_REGISTERED] = {"registered bytes", "--client-registered"},
+	[ABI_RESOURCE_SHARED] = {"shared bytes", "--client-memory"},
+};
+
 static int compare_handles(const void *a, const void *b)
 {
 	const uint32_t left = *(const uint32_t *)a;
@@ -35,41 +46,62 @@ static struct object *lookup(const struct client *client, uint32_t handle)
 	return node ? *node : NULL;
 }
 
-/* ABI_RESOURCES for a kind of which a process gets a fixed share. */
-static enum abi_resource resource_of(enum object_kind kind)
+static bool check_quota(struct request *req, enum abi_resource resource, uint64_t held,
+			uint64_t more)
 {
-	if (kind == OBJECT_QP)
-		return ABI_RESOURCE_QPS;
-	return kind == OBJECT_MR ? ABI_RESOURCE_REGIONS : ABI_RESOURCES;
+	const uint64_t limit = req->client->control->config.quota[resource];
+
+	if (more <= limit - held)
+		return true;
+	request_fail(req, ENOMEM, "a process may have %" PRIu64 " %s (%s)", limit,
+		     resources[resource].what, resources[resource].flag);
+	/* The program gets only the errno. */
+	client_log(req->client, LOG_LEVEL_WARNING, "%s", req->reply.reason);
+	return false;
 }
 
-/* Past a limit it fails the request and returns false. */
-static bool charge(struct request *req, enum object_kind kind)
+static bool check_count(struct request *req, enum object_kind kind)
 {
-	struct client *client = req->client;
+	const unsigned int held = req->client->usage->object_counts[kind];
 	const unsigned int limit = kinds[kind].limit;
 
-	if (client->device->object_counts[kind] >= limit)
+	if (req->client->device->object_counts[kind] >= limit)
 		request_fail(req, ENOMEM, "no %s is left: the limit is %u", kinds[kind].name,
 			     limit);
-	else if (resource_of(kind) != ABI_RESOURCES)
-		request_charge(req, resource_of(kind), 1);
-	else if (client->usage->object_counts[kind] >= PROCESS_SHARE(limit))
+	else if (kind == OBJECT_QP || kind == OBJECT_MR)
+		check_quota(req, kind == OBJECT_QP ? ABI_RESOURCE_QPS : ABI_RESOURCE_REGIONS, held,
+			    1);
+	else if (held >= PROCESS_SHARE(limit))
 		request_fail(req, ENOMEM, "no %s is left for this process: its limit is %u",
 			     kinds[kind].name, PROCESS_SHARE(limit));
-	if (req->reply.error)
+	return !req->reply.error;
+}
+
+bool object_set_bytes(struct request *req, struct object *object, uint64_t bytes)
+{
+	const enum object_kind kind = object->class->kind;
+	uint64_t *held = &object->client->usage->object_bytes[kind];
+
+	if (!check_quota(req, kind == OBJECT_MR ? ABI_RESOURCE_REGISTERED : ABI_RESOURCE_SHARED,
+			 *held - object->bytes, bytes))
 		return false;
-	client->device->object_counts[kind]++;
-	client->usage->object_counts[kind]++;
+	*held += bytes - object->bytes;
+	object->bytes = bytes;
 	return true;
 }
 
-static void refund(struct client *client, enum object_kind kind)
+void object_set_uses(struct object *object, struct object_uses uses)
 {
-	client->device->object_counts[kind]--;
-	client->usage->object_counts[kind]--;
-	if (resource_of(kind) != ABI_RESOURCES)
-		client->usage->held[resource_of(kind)] -= 1;
+	for (size_t i = 0; i < RTE_DIM(uses.list); i++) {
+		struct object *before = object->uses.list[i];
+		struct object *after = uses.list[i];
+
+		if (before)
+			before->users--;
+		if (after)
+			after->users++;
+	}
+	object->uses = uses;
 }
 
 static struct object *allocate(struct client *client, const struct object_class *class)
@@ -94,39 +126,42 @@ static struct object *allocate(struct client *client, const struct object_class 
 void *object_create(struct request *req, const struct object_class *class)
 {
 	struct client *client = req->client;
-	const enum object_kind kind = class->kind;
 	struct object *object;
 
-	if (req->reply.error || !charge(req, kind))
+	if (req->reply.error || !check_count(req, class->kind))
 		return NULL;
 	object = allocate(client, class);
 	if (!object) {
-		refund(client, kind);
 		request_fail(req, ENOMEM, "the daemon is out of memory");
 		return NULL;
 	}
-	LIST_INSERT_HEAD(&client->objects[kind], object, link);
+	client->device->object_counts[class->kind]++;
+	client->usage->object_counts[class->kind]++;
+	LIST_INSERT_HEAD(&client->objects[class->kind], object, link);
 	req->reply.handle = object->handle;
 	return object;
 }
 
 void object_discard(struct object *object)
 {
-	refund(object->client, object->class->kind);
+	const enum object_kind kind = object->class->kind;
+	struct client *client = object->client;
+
+	client->device->object_counts[kind]--;
+	client->usage->object_counts[kind]--;
+	client->usage->object_bytes[kind] -= object->bytes;
+	object_set_uses(object, (struct object_uses){0});
 	LIST_REMOVE(object, link);
-	tdelete(object, &object->client->object_tree, compare_handles);
+	tdelete(object, &client->object_tree, compare_handles);
 	free(object);
 }
 
-static void finish(struct object *object)
+void object_destroy(struct object *object, struct abi_reply *reply)
 {
 	if (object->class->destroy)
 		object->class->destroy(object);
-}
-
-void object_destroy(struct object *object)
-{
-	finish(object);
+	for (enum abi_event_pipe pipe = 0; reply && pipe < ABI_EVENT_PIPES; pipe++)
+		reply->events_posted[pipe] = object->events[pipe].posted;
 	object_discard(object);
 }
 
@@ -147,29 +182,6 @@ struct event_target object_events(struct object *object, enum abi_event_pipe pip
 	return (struct event_target){&object->events[pipe].sink, object->handle};
 }
 
-struct object *object_hold(void *held)
-{
-	struct object *object = held;
-
-	if (object)
-		object->users++;
-	return object;
-}
-
-void object_release(struct object *object)
-{
-	if (object)
-		object->users--;
-}
-
-static void destroy_and_count_events(struct object *object, struct abi_reply *reply)
-{
-	finish(object);
-	for (enum abi_event_pipe pipe = 0; pipe < ABI_EVENT_PIPES; pipe++)
-		reply->events_posted[pipe] = object->events[pipe].posted;
-	object_discard(object);
-}
-
 void object_cmd_destroy(struct request *req)
 {
 	struct object *object = lookup(req->client, req->cmd.handle);
@@ -179,5 +191,5 @@ void object_cmd_destroy(struct request *req)
 	else if (object->users || (object->class->is_busy && object->class->is_busy(object)))
 		request_fail(req, EBUSY, "the %s is still in use", kinds[object->class->kind].name);
 	else
-		destroy_and_count_events(object, &req->reply);
+		object_destroy(object, &req->reply);
 }

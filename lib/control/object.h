@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What a client creates: handles, limits, and which objects hold others in use. */
+/* What all of a client's verbs objects have: a handle, a quota, and references to others. */
 #pragma once
 
 #include "control/client.h"
@@ -7,15 +7,22 @@
 struct object_class {
 	enum object_kind kind;
 	size_t size; /* of the structure that starts with the struct object */
-	/* Optional: true if something other than a user keeps the client from destroying it. */
+	/* Optional: true if the client must not destroy it, though no other object uses it. */
 	bool (*is_busy)(const void *object);
-	/* Undoes all that its creation did, but for the memory. */
+	/* Optional: releases what the object holds beyond its struct object. */
 	void (*destroy)(void *object);
+};
+
+/* The objects that one object refers to, as a QP does to its CQs. Entries may be NULL. */
+struct object_uses {
+	void *list[5];
 };
 
 struct object {
 	uint32_t handle; /* first, as the key of the client's tree */
 	uint32_t users;
+	struct object_uses uses;
+	uint64_t bytes; /* that count against its process's quota */
 	const struct object_class *class;
 	struct client *client;
 	LIST_ENTRY(object) link;
@@ -24,14 +31,15 @@ struct object {
 
 /*
  * Makes a zeroed object and puts its handle in the reply. Past a limit it fails the request and
- * returns NULL. Check everything else first: only object_discard() undoes this.
+ * returns NULL. It also returns NULL if the request has failed already.
  */
 void *object_create(struct request *req, const struct object_class *class);
 
-/* For an object whose creation failed part-way. */
+/* Frees an object whose creation failed part-way, without calling its class's `destroy`. */
 void object_discard(struct object *object);
 
-void object_destroy(struct object *object);
+/* Unless `reply` is NULL, puts in it how many events the object has posted. */
+void object_destroy(struct object *object, struct abi_reply *reply);
 
 /* Fails the request and returns NULL unless the client has such an object. */
 void *object_find(struct request *req, uint32_t handle, enum object_kind kind);
@@ -40,8 +48,10 @@ void *object_find(struct request *req, uint32_t handle, enum object_kind kind);
 struct event_target object_events(struct object *object, enum abi_event_pipe pipe,
 				  const struct channel *channel);
 
-/* Both accept NULL. */
-struct object *object_hold(void *object);
-void object_release(struct object *object);
+/* Replaces the object's references. The client can't destroy an object that another uses. */
+void object_set_uses(struct object *object, struct object_uses uses);
+
+/* Sets the size of a segment or MR. Past the quota, fails the request and returns false. */
+bool object_set_bytes(struct request *req, struct object *object, uint64_t bytes);
 
 void object_cmd_destroy(struct request *req);

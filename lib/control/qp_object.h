@@ -7,7 +7,6 @@
 
 struct qp_object {
 	struct object object;
-	struct object *uses[5]; /* its domain, its CQs, and the segment or SRQ of each queue */
 	struct dp_qp dqp;
 };
 

@@ -95,8 +95,6 @@ static void destroy_qp(void *object)
 		control_quiesce(dqp->client->control);
 
 	pq->qp_count--;
-	for (size_t i = 0; i < RTE_DIM(self->uses); i++)
-		object_release(self->uses[i]);
 }
 
 static bool qp_is_busy(const void *object)
@@ -108,8 +106,9 @@ static void assemble(struct qp_object *self, const struct abi_qp *wanted, const 
 {
 	struct client *client = self->object.client;
 	struct dp_qp *dqp = &self->dqp;
-	void *const uses[] = {parts->pd, parts->send_cq, parts->recv_cq, parts->send_memory.segment,
-			      parts->srq ? (void *)parts->srq : parts->recv_memory.segment};
+	const struct object_uses uses = {
+		{parts->pd, parts->send_cq, parts->recv_cq, parts->send_memory.segment,
+		 parts->srq ? (void *)parts->srq : parts->recv_memory.segment}};
 	const struct qp_config config = {
 		.transport = &dqp->pq->transport,
 		.type = wanted->type,
@@ -125,9 +124,7 @@ static void assemble(struct qp_object *self, const struct abi_qp *wanted, const 
 		.events = object_events(&self->object, ABI_ASYNC_EVENTS, &client->events),
 	};
 
-	_Static_assert(sizeof(uses) == sizeof(self->uses), "every part is held");
-	for (size_t i = 0; i < RTE_DIM(uses); i++)
-		self->uses[i] = object_hold(uses[i]);
+	object_set_uses(&self->object, uses);
 	qp_init(&dqp->qp, &config);
 }
 

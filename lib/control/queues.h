@@ -8,16 +8,12 @@
 
 struct cq_object {
 	struct object object;
-	struct object *channel;
-	struct object *segment;
 	struct cq cq;
 	struct cq_ring rings[2]; /* the one in use, and one to resize into */
 };
 
 struct srq_object {
 	struct object object;
-	struct object *pd;
-	struct object *segment;
 	struct recv_queue queue;
 };
 

@@ -27,7 +27,7 @@ struct usage {
 	pid_t pid; /* 0 for all of a user's processes that our PID namespace hides */
 	uid_t uid;
 	unsigned int references;
-	uint64_t held[ABI_RESOURCES];
+	uint64_t object_bytes[OBJECT_KINDS];
 	unsigned int object_counts[OBJECT_KINDS];
 };
 

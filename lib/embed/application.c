@@ -14,14 +14,13 @@
 
 struct uroce_dpdk {
 	struct control_thread thread;
-	int word_count;
 	char **words; /* the engine's configuration points into them */
 };
 
-/* The engine's rings have fixed names. */
+/* A process can have only one engine at a time, because its DPDK rings have fixed names. */
 static atomic_bool engine_exists;
 
-static int copy_words(struct uroce_dpdk *self, const char *const *arguments)
+static bool copy_words(struct uroce_dpdk *self, const char *const *arguments)
 {
 	size_t count = 0;
 
@@ -31,22 +30,19 @@ static int copy_words(struct uroce_dpdk *self, const char *const *arguments)
 	for (size_t i = 0; self->words && i < count; i++) {
 		self->words[i] = strdup(arguments[i]);
 		if (!self->words[i])
-			break;
-		self->word_count++;
+			return false;
 	}
-	if (!self->words || (size_t)self->word_count < count)
-		return error_set(&self->thread.error, ENOMEM, "out of memory");
-	return 0;
+	return self->words;
 }
 
 static int configure(struct uroce_dpdk *self, const struct uroce_dpdk_options *options)
 {
 	struct engine_config *config = &self->thread.options.engine;
 	struct error *error = &self->thread.error;
-	int result = copy_words(self, options->arguments);
+	const int result = copy_words(self, options->arguments)
+				   ? control_thread_parse(&self->thread, self->words)
+				   : error_set(error, ENOMEM, "out of memory");
 
-	if (!result)
-		result = control_thread_parse(&self->thread, self->words);
 	if (result)
 		return result;
 	for (size_t i = 0; i < RTE_DIM(options->reserved); i++) {
@@ -65,8 +61,8 @@ static int configure(struct uroce_dpdk *self, const struct uroce_dpdk_options *o
 
 static void release(struct uroce_dpdk *self)
 {
-	while (self->word_count)
-		free(self->words[--self->word_count]);
+	for (char **word = self->words; word && *word; word++)
+		free(*word);
 	free(self->words);
 	free(self);
 }

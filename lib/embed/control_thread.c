@@ -27,8 +27,11 @@ static void *run(void *arg)
 	if (result)
 		return NULL;
 	engine_run(self->engine, self->stop_fd);
-	/* With a table of descriptors to ourselves, what we close stays open for the others. */
-	if (self->stops_unnoticed)
+	/*
+	 * A thread of the program that saw the engine's sockets close would report an error, and
+	 * change the exit status. With a private descriptor table, they stay open for it.
+	 */
+	if (self->process_exiting)
 		close_range(~0U, ~0U, CLOSE_RANGE_UNSHARE);
 	engine_stop(self->engine);
 	return NULL;

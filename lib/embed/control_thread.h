@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* An engine in someone else's program: on a thread of its own, which takes none of the signals. */
+/* Runs an engine inside another program, on a thread that blocks all signals. */
 #pragma once
 
 #include <pthread.h>
@@ -13,9 +13,7 @@ struct control_thread {
 	struct error error;
 	int result;
 	int stop_fd;
-	/* For exit: a thread that learnt of the engine's end would report it, and change the
-	 * status. */
-	_Atomic bool stops_unnoticed;
+	_Atomic bool process_exiting;
 	sem_t started;
 	pthread_t thread;
 };

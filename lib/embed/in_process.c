@@ -21,14 +21,14 @@
 #define WORDS_MAX 1024
 #define STATUS_USAGE 2
 /* exit() may come from a signal handler that has interrupted a round, which then never ends. */
-#define STOP_PATIENCE_S 2
+#define STOP_TIMEOUT_S 2
 
 static struct control_thread thread;
 static pthread_once_t start_once = PTHREAD_ONCE_INIT;
-static _Atomic pid_t host; /* the process that has tried to start it */
+static _Atomic pid_t owner_pid; /* the process that has tried to start it */
 static int start_result;
 static struct worker *_Atomic first_worker; /* once it runs */
-/* In a forked child that has outlived this engine: the one that takes its place. */
+/* A forked child can't use its parent's engine, and loads this one in its place. */
 static const struct abi_embed *_Atomic successor;
 
 static void report(const char *line)
@@ -68,7 +68,7 @@ static int check(void)
 	return status;
 }
 
-/* When the socket is open to all, its folder's name may be what keeps others out. */
+/* If anyone may write to the socket, only the secret name of its folder keeps others out. */
 static int hide_folder(struct engine_config *config)
 {
 	static struct sockaddr_un address;
@@ -91,7 +91,7 @@ static void start_engine(void)
 	int cancel_state;
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-	host = getpid();
+	owner_pid = getpid();
 	start_result = read_options();
 	if (!start_result)
 		start_result = hide_folder(&thread.options.engine);
@@ -106,7 +106,7 @@ static void start_engine(void)
 	pthread_setcancelstate(cancel_state, NULL);
 }
 
-/* DPDK starts only once, and dlopen() loads a file only once. A copy has variables of its own. */
+/* DPDK starts once for each loaded object, so a forked child loads a copy of this file. */
 static void load_successor(void)
 {
 	const char *original = getenv(ABI_EMBED_PATH_VARIABLE);
@@ -119,7 +119,7 @@ static void load_successor(void)
 	do
 		copied = sendfile(copy, from, NULL, INT_MAX);
 	while (copied > 0);
-	/* The name must be new too, so /proc/self would not do for a grandchild. */
+	/* dlopen() reuses an object of the same name, so /proc/self would fail a grandchild. */
 	snprintf(path, sizeof(path), "/proc/%d/fd/%d", gettid(), copy);
 	if (copied == 0)
 		object = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
@@ -134,7 +134,7 @@ static void load_successor(void)
 /* A forked child has none of our threads, yet shares DPDK's heap with its parent. */
 static bool is_inherited(void)
 {
-	return host && host != getpid();
+	return owner_pid && owner_pid != getpid();
 }
 
 static int start(void)
@@ -166,15 +166,15 @@ static void stop(int status __rte_unused, void *arg __rte_unused)
 	struct timespec deadline;
 
 	clock_gettime(CLOCK_REALTIME, &deadline);
-	deadline.tv_sec += STOP_PATIENCE_S;
-	thread.stops_unnoticed = true;
+	deadline.tv_sec += STOP_TIMEOUT_S;
+	thread.process_exiting = true;
 	control_thread_stop(&thread, &deadline);
 }
 
 /* Other destructors may still use the device. A handler that is added now runs after them all. */
 __attribute__((destructor)) static void stop_last(void)
 {
-	if (first_worker && host == getpid())
+	if (first_worker && owner_pid == getpid())
 		on_exit(stop, NULL);
 }
 

@@ -17,7 +17,7 @@ struct start {
 	void *arg;
 };
 
-/* Each counts itself from within, so the difference is never more than there are. */
+/* Each thread counts itself as it runs, so the difference never exceeds the engine's threads. */
 static atomic_int threads_started, threads_ended;
 
 static void count_end(void *unused)

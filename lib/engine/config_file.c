@@ -55,7 +55,7 @@ static bool is_end(const char *text)
 	return *text == '\0' || *text == '#';
 }
 
-/* Ends the value where it stands. Nothing that might be part of it is dropped without a word. */
+/* Terminates the value in place. Anything after it but a comment is an error. */
 static int cut_value(char *text, const char **value, struct error *error)
 {
 	const bool quoted = *text == '"' || *text == '\'';
@@ -147,7 +147,7 @@ static int parse_line(char *text, unsigned int line, struct settings *settings, 
 	if (strlen(text) > CONFIG_LINE_MAX)
 		return error_set(error, EINVAL, "the line is longer than %d bytes",
 				 CONFIG_LINE_MAX);
-	/* On any line, since files get joined. */
+	/* A BOM may start any line, since people concatenate files. */
 	if (starts_with(text, BYTE_ORDER_MARK))
 		text += strlen(BYTE_ORDER_MARK);
 	text = skip_blanks(text);

@@ -8,7 +8,6 @@
 #include "control/cma/cma.h"
 #include "control/impair.h"
 #include "dpdk/eal.h"
-#include "engine/listener.h"
 #include "engine/server.h"
 #include "observe/failures.h"
 #include "observe/metrics.h"
@@ -159,7 +158,7 @@ static int start(struct engine *engine, struct error *error)
 	for (unsigned int i = 0; !result && i < config->device_count; i++)
 		result = engine_check_device(config, i, error);
 	if (!result)
-		result = listener_claim(control, &engine->listener, error);
+		result = listener_claim(&engine->listener, control, error);
 	if (!result)
 		result = failures_open(control, error);
 	if (!result)
@@ -179,7 +178,7 @@ static int start(struct engine *engine, struct error *error)
 	if (!result)
 		result = telemetry_open(control, error);
 	if (!result)
-		result = listener_open(engine->listener, error);
+		result = listener_open(&engine->listener, error);
 	return result;
 }
 
@@ -235,8 +234,7 @@ void engine_stop(struct engine *engine)
 	if (!engine->eal_started)
 		pools_destroy(&control->pools);
 	sysfs_remove(control);
-	if (engine->listener)
-		listener_close(engine->listener);
+	listener_close(&engine->listener);
 	log_close(&control->log);
 	if (control->events)
 		event_base_free(control->events);

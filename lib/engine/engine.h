@@ -2,19 +2,19 @@
 /* The whole engine: its devices, its workers, and the control thread that handles requests. */
 #pragma once
 
-#include "control/control.h"
+#include "engine/listener.h"
 
 struct engine {
 	struct control control;
-	struct listener *listener;
+	struct listener listener;
 	struct metrics *metrics;
 	bool eal_started;
 };
 
-/* Finds what can be found wrong without starting anything. Returns 0 or a negative errno. */
+/* Checks a device's settings without starting anything. Returns 0 or a negative errno. */
 int engine_check_device(struct engine_config *config, unsigned int index, struct error *error);
 
-/* The same for huge pages, once every device has been checked. */
+/* Checks that there are enough huge pages. Every device must have been checked first. */
 int engine_check_memory(const struct engine_config *config, struct error *error);
 
 /*

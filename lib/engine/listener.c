@@ -5,8 +5,6 @@
 #include <event2/event.h>
 #include <fcntl.h>
 #include <libgen.h>
-#include <limits.h>
-#include <stdlib.h>
 #include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -18,18 +16,7 @@
 #define SOCKET_MODE 0660
 #define STAGING_SUFFIX "~"
 
-struct listener {
-	struct control *control;
-	const char *path;
-	struct sockaddr_un staging; /* bound here, and renamed once it listens */
-	char lock_path[PATH_MAX];
-	int lock;
-	int socket;
-	struct event *readable;
-	struct event *resume;
-};
-
-/* In a folder that someone else made for us, that someone could swap the socket for their own. */
+/* Another user who owns the socket's folder could replace the socket with their own. */
 static int prepare_folder(const char *path, struct error *error)
 {
 	char copy[PATH_MAX];
@@ -97,7 +84,7 @@ static int remove_stale(const char *path, struct error *error)
 	return 0;
 }
 
-/* The lock is no proof: its file may have been cleaned away, or the socket be another program's. */
+/* The lock is not enough: its file may have been removed, or another program may use the path. */
 static int check_unused(const char *path, struct error *error)
 {
 	const int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -136,43 +123,26 @@ int listener_check_path(const char *path, struct error *error)
 			 max);
 }
 
-static int claim(struct listener *listener, struct error *error)
+int listener_claim(struct listener *listener, struct control *control, struct error *error)
 {
+	const char *path = control->config.socket_path;
 	char staging[PATH_MAX];
-	int result = listener_check_path(listener->path, error);
+	int result = listener_check_path(path, error);
 
-	snprintf(staging, sizeof(staging), "%s" STAGING_SUFFIX, listener->path);
+	*listener = (struct listener){.control = control, .path = path, .lock = -1, .socket = -1};
+	snprintf(staging, sizeof(staging), "%s" STAGING_SUFFIX, path);
 	abi_socket_address(&listener->staging, staging);
-	snprintf(listener->lock_path, sizeof(listener->lock_path), "%s.lock", listener->path);
+	snprintf(listener->lock_path, sizeof(listener->lock_path), "%s.lock", path);
 
 	if (!result)
-		result = prepare_folder(listener->path, error);
+		result = prepare_folder(path, error);
 	if (!result)
-		result = check_unused(listener->path, error);
+		result = check_unused(path, error);
 	if (!result)
 		result = take_lock(listener, error);
 	if (!result)
-		result = remove_stale(listener->path, error);
+		result = remove_stale(path, error);
 	return result ? result : remove_stale(staging, error);
-}
-
-int listener_claim(struct control *control, struct listener **claimed, struct error *error)
-{
-	struct listener *listener = calloc(1, sizeof(*listener));
-	int result;
-
-	if (!listener)
-		return error_set(error, ENOMEM, "out of memory");
-	listener->control = control;
-	listener->path = control->config.socket_path;
-	listener->lock = -1;
-	listener->socket = -1;
-	result = claim(listener, error);
-	if (result)
-		listener_close(listener);
-	else
-		*claimed = listener;
-	return result;
 }
 
 static void resume(evutil_socket_t fd __rte_unused, short what __rte_unused, void *arg)
@@ -243,6 +213,8 @@ int listener_open(struct listener *listener, struct error *error)
 
 void listener_close(struct listener *listener)
 {
+	if (!listener->control)
+		return;
 	if (listener->readable)
 		event_free(listener->readable);
 	if (listener->resume)
@@ -256,5 +228,4 @@ void listener_close(struct listener *listener)
 		unlink(listener->lock_path);
 		close(listener->lock);
 	}
-	free(listener);
 }

@@ -1,4 +1,4 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources = files('config_file.c', 'engine.c', 'listener.c', 'option_table.c', 'options.c',
-                'postpone.c', 'server.c', 'setting.c')
+                'server.c', 'setting.c')
 deps = [observe_dep, libevent]

@@ -22,7 +22,7 @@
 
 /* `format` describes what the option takes. */
 __attribute__((format(printf, 3, 4))) static int
-refuse(const struct setting *setting, struct error *error, const char *format, ...)
+bad_value(const struct setting *setting, struct error *error, const char *format, ...)
 {
 	char takes[128];
 	va_list arguments;
@@ -95,7 +95,7 @@ static int take_number(const struct setting *setting, unsigned int min, unsigned
 
 	if (read_number(&rest, max, number) && !*rest && *number >= min)
 		return 0;
-	return refuse(setting, error, "a number from %u to %u", min, max);
+	return bad_value(setting, error, "a number from %u to %u", min, max);
 }
 
 static void *field_of(struct engine_config *config, const struct setting *setting)
@@ -126,7 +126,7 @@ static int set_size(struct engine_config *config, const struct setting *setting,
 		if (*bytes >= QUOTA_BYTES_MIN)
 			return 0;
 	}
-	return refuse(setting, error, "a size from 4M up, as in 64M or 2G");
+	return bad_value(setting, error, "a size from 4M up, as in 64M or 2G");
 }
 
 static int set_switch(struct engine_config *config, const struct setting *setting,
@@ -140,7 +140,7 @@ static int set_switch(struct engine_config *config, const struct setting *settin
 		if (strcasecmp(setting->value, words[i]) == 0)
 			return 0;
 	}
-	return refuse(setting, error, "yes or no");
+	return bad_value(setting, error, "yes or no");
 }
 
 static struct device_config *last_device(struct engine_config *config)
@@ -170,7 +170,7 @@ static int add_address(struct engine_config *config, const struct setting *setti
 	struct port_prefix prefix;
 
 	if (!read_prefix(setting->value, &prefix))
-		return refuse(
+		return bad_value(
 			setting, error,
 			"a unicast address and a prefix length, as in 192.0.2.1/24 or 2001:db8::1/64");
 	for (unsigned int i = 0; i < port->address_count; i++) {
@@ -195,7 +195,7 @@ static int set_host_if(struct engine_config *config, const struct setting *setti
 		       struct error *error)
 {
 	last_device(config)->port.host_if = setting->value;
-	/* Whether this machine allows it is asked later. */
+	/* Only the name is checked here. The port finds out whether it can be created. */
 	return host_if_check(setting->value, error) == -EINVAL ? -EINVAL : 0;
 }
 
@@ -219,8 +219,8 @@ static int set_cores(struct engine_config *config, const struct setting *setting
 	cpu_set_t cpus;
 
 	if (!read_cpu_list(setting->value, &cpus) || CPU_COUNT(&cpus) > LIMIT_WORKERS)
-		return refuse(setting, error, "a list of at most %d CPUs, as in 2,4-6",
-			      LIMIT_WORKERS);
+		return bad_value(setting, error, "a list of at most %d CPUs, as in 2,4-6",
+				 LIMIT_WORKERS);
 	config->cpu_count = 0;
 	for (unsigned int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
 		if (CPU_ISSET(cpu, &cpus))
@@ -235,7 +235,7 @@ static int set_congestion(struct engine_config *config, const struct setting *se
 	config->ignores_cnps = strcasecmp(setting->value, "none") == 0;
 	if (config->ignores_cnps || strcasecmp(setting->value, "dcqcn") == 0)
 		return 0;
-	return refuse(setting, error, "dcqcn or none");
+	return bad_value(setting, error, "dcqcn or none");
 }
 
 static int set_cnp_interval(struct engine_config *config, const struct setting *setting,
@@ -269,7 +269,7 @@ static int set_socket_mode(struct engine_config *config, const struct setting *s
 	config->socket_mode = (unsigned int)mode;
 	if (isdigit((unsigned char)*setting->value) && !*end && mode > 0 && mode <= 0777)
 		return 0;
-	return refuse(setting, error, "an octal mode, as in 660");
+	return bad_value(setting, error, "an octal mode, as in 660");
 }
 
 static int set_socket_group(struct engine_config *config, const struct setting *setting,
@@ -282,7 +282,7 @@ static int set_socket_group(struct engine_config *config, const struct setting *
 	if (group)
 		config->socket_group = group->gr_gid;
 	else if (!read_number(&rest, UINT32_MAX - 1, &config->socket_group) || *rest)
-		return refuse(setting, error, "a group of this machine, or a number");
+		return bad_value(setting, error, "a group of this machine, or a number");
 	return 0;
 }
 
@@ -291,7 +291,7 @@ static int set_log_level(struct engine_config *config, const struct setting *set
 {
 	if (log_level_parse(setting->value, &config->log_level))
 		return 0;
-	return refuse(setting, error, "error, warning, info or debug");
+	return bad_value(setting, error, "error, warning, info or debug");
 }
 
 static int set_metrics(struct engine_config *config, const struct setting *setting,

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The flags and the file each give a list of settings. What the flags override is struck from the
+ * The flags and the file each give a list of settings. What the flags override is removed from the
  * file's list, and then the two are applied as one.
  *
  * getopt() is of no use here: its state belongs to the program that embeds the engine.

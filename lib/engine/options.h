@@ -31,5 +31,5 @@ int options_parse(struct options *options, char *const *words, const char *defau
 int options_check_device(struct options *options, unsigned int index, struct error *error);
 int options_check(struct options *options, struct error *error);
 
-/* Prints both to stderr as one line, whatever text of the user's it quotes. */
+/* Prints one line to stderr, with any control characters replaced. */
 void options_report(const char *prefix, const char *line);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* No label needs escaping: device_check_name() admits few characters, and clients name none. */
+/* Labels need no escaping: device_check_name() limits device names, and clients supply none. */
 #include "observe/exposition.h"
 
 #include <event2/buffer.h>
@@ -21,7 +21,7 @@ enum family_type {
 	COUNTER,
 };
 
-/* OpenMetrics names a family without its samples' suffix, and Prometheus with it. */
+/* A counter's HELP and TYPE lines have the _total suffix for Prometheus, but not OpenMetrics. */
 static void begin(struct exposition *out, enum family_type type, const char *name, const char *help)
 {
 	const char *suffix;

@@ -12,13 +12,13 @@
 
 #define READ_BURST 128
 
-_Static_assert(sizeof(struct failure) <= PIPE_BUF, "workers' writes do not mingle");
+_Static_assert(sizeof(struct failure) <= PIPE_BUF, "each write is atomic");
 
 struct failures {
 	int read_end;
 	int write_end;
 	struct event *readable;
-	_Atomic uint64_t lost; /* to a full pipe */
+	_Atomic uint64_t lost; /* because the pipe was full */
 	uint64_t count;
 	struct failure recent[FAILURES_KEPT];
 };

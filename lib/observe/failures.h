@@ -30,9 +30,9 @@ struct failure {
 	char why[FAILURE_TEXT_MAX];
 };
 
-/* Returns 0 or a negative errno; failures_close() is due either way, before the devices close. */
+/* Returns 0 or a negative errno; call failures_close() either way, before the devices close. */
 int failures_open(struct control *control, struct error *error);
 void failures_close(struct control *control);
 
-/* With an age of 0, the latest. NULL if none so old is kept. */
+/* An age of 0 gives the latest failure. Returns NULL past the oldest that is kept. */
 const struct failure *failures_recent(const struct control *control, unsigned int age);

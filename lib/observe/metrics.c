@@ -18,7 +18,7 @@
 #define CONNECTIONS_MAX 32
 #define LIFETIME_S 5
 
-/* evhttp limits only how long a connection is idle, so we hold a reference with which to end it. */
+/* evhttp has only an idle timeout, so we keep each socket to limit its whole lifetime. */
 struct connection {
 	struct bufferevent *socket; /* or NULL */
 	struct event *deadline;
@@ -83,7 +83,7 @@ static void resume(evutil_socket_t fd __rte_unused, short what __rte_unused, voi
 	evconnlistener_enable(listener);
 }
 
-/* After every connection and every error, so that scrapers can't take the whole control thread. */
+/* Runs after each connection or error, so that scrapers can't occupy the control thread. */
 static void pause_listening(struct evconnlistener *listener, void *arg __rte_unused)
 {
 	static const struct timeval pause = {.tv_usec = 20000};
@@ -93,7 +93,7 @@ static void pause_listening(struct evconnlistener *listener, void *arg __rte_unu
 		evconnlistener_disable(listener);
 }
 
-/* If evhttp has finished with it already, nobody hears of the timeout. */
+/* Makes evhttp close the connection. The event does nothing if evhttp has done so already. */
 static void end_connection(evutil_socket_t fd __rte_unused, short what __rte_unused, void *arg)
 {
 	struct connection *connection = arg;
@@ -105,7 +105,7 @@ static void end_connection(evutil_socket_t fd __rte_unused, short what __rte_unu
 	connection->socket = NULL;
 }
 
-/* The oldest connection makes way, so that idle ones can't shut a scraper out. */
+/* Closes the oldest connection if need be, so that idle ones can't lock a scraper out. */
 static struct bufferevent *accepted(struct event_base *events, void *arg)
 {
 	static const struct timeval lifetime = {.tv_sec = LIFETIME_S};

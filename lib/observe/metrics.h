@@ -10,6 +10,6 @@ struct metrics;
 /* IPV4:PORT or [IPV6]:PORT. This and the next return 0 or a negative errno. */
 int metrics_check_address(const char *address, struct error *error);
 
-/* Does nothing without a `metrics_address`. metrics_close() is due either way. */
+/* Does nothing without a `metrics_address`. Call metrics_close() either way. */
 int metrics_open(struct control *control, struct metrics **metrics, struct error *error);
 void metrics_close(struct metrics *metrics);

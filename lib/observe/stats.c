@@ -99,7 +99,7 @@ static void read_load(void *arg)
 	const struct worker *worker = query->worker;
 	const uint64_t now = monotonic_ns();
 	const uint64_t age = now - worker->created_at;
-	/* With the round under way, or the idle time would fall once that is counted. */
+	/* Include the current round, so that the idle time never goes backwards. */
 	const uint64_t busy = worker->busy_ns + (worker->busy_since ? now - worker->busy_since : 0);
 
 	query->load = (struct worker_load){worker->rounds, worker->sleeps, worker->waiter.loans,

@@ -23,9 +23,9 @@ struct stats {
 struct worker_load {
 	uint64_t rounds;
 	uint64_t sleeps;
-	uint64_t loans;	  /* of a program's core */
+	uint64_t loans;	  /* times that a waiting program lent the worker its CPU */
 	uint64_t busy_ns; /* in rounds that had work */
-	uint64_t idle_ns; /* asleep, or polling in vain */
+	uint64_t idle_ns; /* asleep, or polling without work */
 };
 
 /* Every counter of the device, its port and its connection manager, always in the same order. */

@@ -17,7 +17,7 @@
 #include "observe/failures.h"
 #include "observe/stats.h"
 
-/* How many QPs a worker describes between two rounds. Each batch may wait for a processor. */
+/* QPs that a worker describes between two rounds. Each batch costs a round trip to the worker. */
 #define QP_BATCH 512
 
 struct qp_batch {
@@ -28,10 +28,10 @@ struct qp_batch {
 	struct abi_qp_status described[QP_BATCH];
 };
 
-/* QP numbers, PSNs and keys are what keeps one user from another's connections. */
-static bool may_see(const struct client *asker, uid_t owner)
+/* A user who knew another's QP numbers and PSNs could inject packets into those connections. */
+static bool may_see(const struct client *reader, uid_t owner)
 {
-	return client_is_owner(asker) || asker->uid == owner;
+	return client_is_owner(reader) || reader->uid == owner;
 }
 
 static json_t *json_count(uint64_t count)
@@ -127,16 +127,16 @@ static void add_qps(struct qp_batch *batch, const struct client *client)
 	}
 }
 
-static bool write_qps(const struct client *asker, FILE *file)
+static bool write_qps(const struct client *reader, FILE *file)
 {
-	const struct control *control = asker->control;
+	const struct control *control = reader->control;
 	struct qp_batch batch = {.file = file};
 	const struct client *client;
 
 	for (unsigned int i = 0; i < control->worker_count; i++) {
 		batch.worker = control->workers[i];
 		TAILQ_FOREACH(client, &control->clients, link) {
-			if (may_see(asker, client->uid))
+			if (may_see(reader, client->uid))
 				add_qps(&batch, client);
 		}
 		if (batch.count)
@@ -197,7 +197,7 @@ static json_t *describe_device(struct device *device, json_t *meanings)
 {
 	const struct port_state *state = port_state(device->port);
 	const uint8_t *mac = state->mac;
-	json_t *object = json_object();
+	const bool impaired = device->impairment && device->impairment->rule_count;
 	json_t *srqs = json_array();
 	const struct client *client;
 
@@ -205,23 +205,16 @@ static json_t *describe_device(struct device *device, json_t *meanings)
 		if (client->device == device)
 			list_srqs(srqs, client);
 	}
-	json_object_set_new(object, "name", json_string(device->config->name));
-	json_object_set_new(object, "port", json_text(device->config->port.spec));
-	json_object_set_new(object, "link_up", json_boolean(state->link_up));
-	json_object_set_new(object, "mac",
-			    json_sprintf("%02x:%02x:%02x:%02x:%02x:%02x", mac[0], mac[1], mac[2],
-					 mac[3], mac[4], mac[5]));
-	json_object_set_new(object, "mtu", json_count(state->mtu));
-	json_object_set_new(object, "roce_mtu", json_count(device->link.roce_mtu));
-	json_object_set_new(object, "impairment",
-			    device->impairment && device->impairment->rule_count
-				    ? json_text(device->impairment->text)
-				    : json_null());
-	json_object_set_new(object, "gids", describe_gids(state));
-	json_object_set_new(object, "counters", describe_counters(device, meanings));
-	json_object_set_new(object, "srqs", srqs);
-	json_object_set_new(object, "qp_count", json_count(device->object_counts[OBJECT_QP]));
-	return object;
+	return json_pack("{s:s, s:o, s:b, s:o, s:i, s:i, s:o, s:o, s:o, s:o, s:i}", "name",
+			 device->config->name, "port", json_text(device->config->port.spec),
+			 "link_up", state->link_up, "mac",
+			 json_sprintf("%02x:%02x:%02x:%02x:%02x:%02x", mac[0], mac[1], mac[2],
+				      mac[3], mac[4], mac[5]),
+			 "mtu", (int)state->mtu, "roce_mtu", (int)device->link.roce_mtu,
+			 "impairment", impaired ? json_text(device->impairment->text) : json_null(),
+			 "gids", describe_gids(state), "counters",
+			 describe_counters(device, meanings), "srqs", srqs, "qp_count",
+			 (int)device->object_counts[OBJECT_QP]);
 }
 
 static json_t *describe_workers(const struct control *control)
@@ -263,13 +256,13 @@ static json_t *describe_client(const struct client *client)
 			 count_objects(client, OBJECT_MR));
 }
 
-static json_t *describe_failures(const struct client *asker)
+static json_t *describe_failures(const struct client *reader)
 {
 	json_t *list = json_array();
 	const struct failure *failure;
 
-	for (unsigned int age = 0; (failure = failures_recent(asker->control, age)); age++) {
-		if (may_see(asker, failure->uid))
+	for (unsigned int age = 0; (failure = failures_recent(reader->control, age)); age++) {
+		if (may_see(reader, failure->uid))
 			json_array_append_new(
 				list,
 				json_pack("{s:I, s:s, s:i, s:i, s:s, s:o, s:s}", "time",
@@ -329,9 +322,9 @@ static void describe_cma(const struct control *control, json_t *status)
 	json_object_set_new(status, "cm_connections", json_integer(connections));
 }
 
-static bool write_overview(const struct client *asker, FILE *file)
+static bool write_overview(const struct client *reader, FILE *file)
 {
-	struct control *control = asker->control;
+	struct control *control = reader->control;
 	json_t *clients = json_array();
 	json_t *devices = json_array();
 	json_t *meanings = json_object();
@@ -347,7 +340,7 @@ static bool write_overview(const struct client *asker, FILE *file)
 		json_array_append_new(devices, describe_device(control->devices[i], meanings));
 	status = json_pack("{s:s, s:i, s:o, s:o, s:o, s:o}", "version", UROCE_VERSION, "pid",
 			   getpid(), "workers", describe_workers(control), "clients", clients,
-			   "devices", devices, "failures", describe_failures(asker));
+			   "devices", devices, "failures", describe_failures(reader));
 	json_object_set_new(status, "buffers_in_use", json_count(pools_in_use(&control->pools)));
 	describe_cma(control, status);
 	json_object_set_new(status, "counter_meanings", meanings);
@@ -356,7 +349,7 @@ static bool write_overview(const struct client *asker, FILE *file)
 	return written;
 }
 
-static void attach_file(struct request *req, bool (*fill)(const struct client *asker, FILE *file))
+static void attach_file(struct request *req, bool (*fill)(const struct client *reader, FILE *file))
 {
 	const int fd = memfd_create("uroce-status", MFD_CLOEXEC);
 	FILE *file = fd < 0 ? NULL : fdopen(fd, "w");

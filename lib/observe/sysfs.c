@@ -89,7 +89,7 @@ static void remove_tree(const char *path)
 	nftw(path, remove_entry, WALK_FDS, FTW_DEPTH | FTW_PHYS);
 }
 
-/* GUIDs and GIDs are groups of four digits, none left out. */
+/* sysfs writes GUIDs and GIDs in groups of four hex digits, with no zeros left out. */
 static const char *in_groups(const uint8_t *bytes, size_t len, char text[GROUPS_TEXT_MAX])
 {
 	size_t used = 0;
@@ -167,7 +167,7 @@ static void write_device(struct cursor *at, const struct device *device)
 
 	enter(at, ABI_SYSFS_DEVICES);
 	target = path_of(at, description.name);
-	/* There is nothing to exchange at first, and some file systems never can. */
+	/* The exchange fails the first time, and on file systems that lack it. */
 	if (!at->error && renameat2(AT_FDCWD, staging, AT_FDCWD, target, RENAME_EXCHANGE) < 0) {
 		remove_tree(target);
 		note_failure(at, rename(staging, target) < 0);
@@ -205,7 +205,7 @@ int sysfs_create(struct control *control, struct error *error)
 	struct cursor at;
 
 	cursor_init(&at, control);
-	/* In a folder that another user made, that user could steer what we remove and write. */
+	/* Reuse only our own folder: the owner of any other could redirect our writes. */
 	if (lstat(at.path, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid())
 		remove_tree(at.path);
 	note_failure(&at, mkdir(at.path, 0755) < 0);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * DPDK runs the commands on threads of its own, gives them no argument of ours and can't take them
- * back. So they read a copy that outlasts the engine, which the control thread renews each second.
+ * DPDK runs telemetry commands on its own threads, passes them no context and can't unregister
+ * them. So they read a static snapshot, which the control thread renews each second.
  */
 #include "observe/telemetry.h"
 
@@ -14,7 +14,7 @@
 #include "dpdk/compat.h"
 #include "observe/stats.h"
 
-struct published {
+static struct {
 	unsigned int device_count;
 	struct {
 		char name[ABI_NAME_MAX];
@@ -22,43 +22,42 @@ struct published {
 	} devices[LIMIT_DEVICES];
 	unsigned int worker_count;
 	struct worker_load workers[LIMIT_WORKERS];
-};
+} snapshot;
 
-static struct published published;
 static struct event *timer;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-static void publish(evutil_socket_t fd __rte_unused, short what __rte_unused, void *arg)
+static void take_snapshot(evutil_socket_t fd __rte_unused, short what __rte_unused, void *arg)
 {
 	const struct control *control = arg;
 
 	pthread_mutex_lock(&lock);
-	published.device_count = control->device_count;
+	snapshot.device_count = control->device_count;
 	for (unsigned int i = 0; i < control->device_count; i++) {
-		snprintf(published.devices[i].name, ABI_NAME_MAX, "%s",
+		snprintf(snapshot.devices[i].name, ABI_NAME_MAX, "%s",
 			 control->devices[i]->config->name);
-		stats_read_device(&published.devices[i].counters, control->devices[i]);
+		stats_read_device(&snapshot.devices[i].counters, control->devices[i]);
 	}
-	published.worker_count = control->worker_count;
+	snapshot.worker_count = control->worker_count;
 	for (unsigned int i = 0; i < control->worker_count; i++)
-		published.workers[i] = stats_read_worker(control->workers[i]);
+		snapshot.workers[i] = stats_read_worker(control->workers[i]);
 	pthread_mutex_unlock(&lock);
 }
 
 static int list_devices(const char *parameter __rte_unused, struct rte_tel_data *reply)
 {
 	rte_tel_data_start_array(reply, RTE_TEL_STRING_VAL);
-	for (unsigned int i = 0; i < published.device_count; i++)
-		rte_tel_data_add_array_string(reply, published.devices[i].name);
+	for (unsigned int i = 0; i < snapshot.device_count; i++)
+		rte_tel_data_add_array_string(reply, snapshot.devices[i].name);
 	return 0;
 }
 
 static int list_counters(const char *device, struct rte_tel_data *reply)
 {
-	for (unsigned int i = 0; i < published.device_count; i++) {
-		const struct stats *counters = &published.devices[i].counters;
+	for (unsigned int i = 0; i < snapshot.device_count; i++) {
+		const struct stats *counters = &snapshot.devices[i].counters;
 
-		if (device && strcmp(device, published.devices[i].name) != 0)
+		if (device && strcmp(device, snapshot.devices[i].name) != 0)
 			continue;
 		rte_tel_data_start_dict(reply);
 		for (unsigned int k = 0; k < counters->count; k++)
@@ -74,11 +73,11 @@ static int list_workers(const char *parameter __rte_unused, struct rte_tel_data 
 	char name[32];
 
 	rte_tel_data_start_dict(reply);
-	for (unsigned int i = 0; i < published.worker_count; i++) {
+	for (unsigned int i = 0; i < snapshot.worker_count; i++) {
 		snprintf(name, sizeof(name), "worker%u_busy_ns", i);
-		rte_tel_data_add_dict_uint(reply, name, published.workers[i].busy_ns);
+		rte_tel_data_add_dict_uint(reply, name, snapshot.workers[i].busy_ns);
 		snprintf(name, sizeof(name), "worker%u_idle_ns", i);
-		rte_tel_data_add_dict_uint(reply, name, published.workers[i].idle_ns);
+		rte_tel_data_add_dict_uint(reply, name, snapshot.workers[i].idle_ns);
 	}
 	return 0;
 }
@@ -113,12 +112,12 @@ int telemetry_open(struct control *control, struct error *error)
 
 	if (!control->config.telemetry)
 		return 0;
-	publish(-1, 0, control);
+	take_snapshot(-1, 0, control);
 	while (registered < RTE_DIM(commands) &&
 	       rte_telemetry_register_cmd(commands[registered].name, handle,
 					  commands[registered].help) == 0)
 		registered++;
-	timer = event_new(control->events, -1, EV_PERSIST, publish, control);
+	timer = event_new(control->events, -1, EV_PERSIST, take_snapshot, control);
 	if (registered < RTE_DIM(commands) || !timer || event_add(timer, &period) < 0)
 		return error_set(error, ENOMEM, "out of memory for DPDK's telemetry");
 	return 0;
@@ -130,7 +129,7 @@ void telemetry_close(void)
 		event_free(timer);
 	timer = NULL;
 	pthread_mutex_lock(&lock);
-	published.device_count = 0;
-	published.worker_count = 0;
+	snapshot.device_count = 0;
+	snapshot.worker_count = 0;
 	pthread_mutex_unlock(&lock);
 }

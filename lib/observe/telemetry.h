@@ -6,6 +6,6 @@
 
 struct control;
 
-/* Does nothing unless configured. Returns 0 or -ENOMEM; telemetry_close() is due either way. */
+/* Does nothing unless configured. Returns 0 or -ENOMEM; call telemetry_close() either way. */
 int telemetry_open(struct control *control, struct error *error);
 void telemetry_close(void);

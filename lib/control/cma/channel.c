@@ -52,22 +52,22 @@ int cma_cmd_create_channel(struct cma_request *req)
 	return 0;
 }
 
-static void take_token(struct cma_channel *channel)
+static void drain(struct cma_channel *channel)
 {
-	char token;
+	char byte;
 
-	if (channel->has_token)
-		recv(channel->reader, &token, sizeof(token), MSG_DONTWAIT);
-	channel->has_token = false;
+	if (channel->is_readable)
+		recv(channel->reader, &byte, sizeof(byte), MSG_DONTWAIT);
+	channel->is_readable = false;
 }
 
-/* The new token is in before the old one is out, so the descriptor stays readable. */
+/* Each event sends a byte, for edge-triggered pollers, before the previous byte is drained. */
 void cma_channel_enqueue(struct cma_channel *channel, struct cma_event *queued)
 {
 	TAILQ_INSERT_TAIL(&channel->events, queued, on_channel);
 	if (send(channel->socket, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL) == 1) {
-		take_token(channel);
-		channel->has_token = true;
+		drain(channel);
+		channel->is_readable = true;
 	}
 }
 
@@ -75,5 +75,5 @@ void cma_channel_dequeue(struct cma_channel *channel, struct cma_event *queued)
 {
 	TAILQ_REMOVE(&channel->events, queued, on_channel);
 	if (TAILQ_EMPTY(&channel->events))
-		take_token(channel);
+		drain(channel);
 }

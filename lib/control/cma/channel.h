@@ -17,8 +17,8 @@ struct cma_channel {
 	LIST_ENTRY(cma_channel) link;
 	struct cm_entry by_handle;
 	int socket;
-	int reader;	/* a copy of the client's end */
-	bool has_token; /* The socket holds one byte. */
+	int reader;	  /* a copy of the client's end */
+	bool is_readable; /* The socket holds one byte. */
 	TAILQ_HEAD(, cma_event) events;
 	LIST_HEAD(, cma_id) ids;
 };

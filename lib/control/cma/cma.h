@@ -4,11 +4,11 @@
 
 #include "control/cma/session.h"
 
-/* Once the devices are open. Returns 0 or -ENOMEM; cma_stop() is due either way. */
+/* Once the devices are open. Returns 0 or -ENOMEM; call cma_stop() either way. */
 int cma_start(struct control *control, struct error *error);
 
 /* After the clients have closed, and before the workers stop. */
 void cma_stop(struct control *control);
 
-/* Due after anything that may have moved a deadline. */
+/* Call this after anything that may have moved a deadline. */
 void cma_set_timers(struct cma *cma);

@@ -132,7 +132,7 @@ void *cma_id_requested(void *arg, struct cm_listener *listener, struct cm_connec
 	id->connection = connection;
 	id->path = cm_target_of(connection)->path;
 	id->src = endpoint_of(id, header.dst, parent->src.port);
-	/* Programs decide by this address, so it is the packet's and not what the peer claims. */
+	/* Programs trust the peer's address, so take it from the packet, not the private data. */
 	id->dst = endpoint_of(id,
 			      ip_equal(&header.dst, &id->path.local)
 				      ? ip_from_gid(id->path.remote.dgid)
@@ -170,8 +170,7 @@ void cma_id_event(void *owner, const struct cm_event *event)
 	};
 	struct cma_id *id = owner;
 
-	/* Programs expect no event for an id that they have not accepted. Accepting it will fail.
-	 */
+	/* Programs expect no event before they accept. Their rdma_accept() will fail instead. */
 	if (id->state == CMA_ID_REQUESTED)
 		return;
 	if (event->type == CM_EVENT_RESOLVED) {

@@ -18,7 +18,7 @@ static bool is_wildcard(const struct cma_endpoint *own)
 	return ip_is_unspecified(&own->addr) || cma_is_loopback(&own->addr);
 }
 
-static bool keeps_to_family(const struct cma_id *id, const struct cma_endpoint *own)
+static bool is_family_only(const struct cma_id *id, const struct cma_endpoint *own)
 {
 	return id->family_only || own->family == AF_INET;
 }
@@ -30,8 +30,8 @@ static int check_port(const struct cma_id *id, const struct cma_endpoint *own, b
 	     other; other = cm_index_next(&other->by_port)) {
 		if (other == id || (reuse && other->reuse_address))
 			continue;
-		if (own->family != other->src.family && keeps_to_family(id, own) &&
-		    keeps_to_family(other, &other->src))
+		if (own->family != other->src.family && is_family_only(id, own) &&
+		    is_family_only(other, &other->src))
 			continue;
 		if (is_wildcard(own) || is_wildcard(&other->src))
 			return -EADDRNOTAVAIL;
@@ -98,7 +98,7 @@ int cma_cmd_listen(struct cma_request *req)
 
 	if (!error && id->state != CMA_ID_BOUND)
 		error = -EINVAL;
-	/* A listener shares its address with nobody. */
+	/* A listener may not share its address, even with RDMA_OPTION_ID_REUSEADDR. */
 	if (!error && id->reuse_address)
 		error = check_port(id, &id->src, false);
 	if (error)
@@ -119,12 +119,12 @@ static bool listens_for(const struct cma_id *id, const struct cma_device *device
 	if (id->state != CMA_ID_LISTENING || id->qp_type != target->qp_type)
 		return false;
 	if (ip_is_unspecified(&id->src.addr))
-		return same_family || !keeps_to_family(id, &id->src);
+		return same_family || !is_family_only(id, &id->src);
 	return ip_equal(&id->src.addr, dst) && (!id->device || id->device == device);
 }
 
-/* A request must name the address that it came to. Only we ourselves may say "loopback". */
-static bool names_us(const struct cm_path *path, const struct ip_addr *dst)
+/* A REQ must name the address that it was sent to, or loopback if this device sent it. */
+static bool is_addressed_to_us(const struct cm_path *path, const struct ip_addr *dst)
 {
 	const struct ip_addr peer = ip_from_gid(path->remote.dgid);
 
@@ -141,7 +141,7 @@ struct cm_listener *cma_find_listener(void *arg, const struct cm_target *target,
 	struct cm_ip_header header;
 
 	if (space > UINT16_MAX || !cm_ip_header_pull(&rest, &header) ||
-	    !names_us(&target->path, &header.dst))
+	    !is_addressed_to_us(&target->path, &header.dst))
 		return NULL;
 	for (struct cma_id *id = first_on_port(device->cma, space, (uint16_t)target->service_id);
 	     id; id = cm_index_next(&id->by_port)) {

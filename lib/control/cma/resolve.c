@@ -9,8 +9,8 @@
 #define CMA_ACK_TIMEOUT 17 /* 537 ms, as in Linux */
 #define TOS_PRECEDENCE_SHIFT 5
 
-/* Between loopback addresses that are no GIDs, a device talks to itself. */
-static bool suits(const struct port_gid *gid, const struct cma_endpoint *dst)
+/* For a loopback destination that is no GID, any GID of the same IP version will do. */
+static bool can_be_source(const struct port_gid *gid, const struct cma_endpoint *dst)
 {
 	if (!gid->valid)
 		return false;
@@ -24,7 +24,7 @@ static int source_on(struct cma_device *device, const struct cma_endpoint *dst)
 	if (!cma_is_loopback(&dst->addr) && !dst->scope)
 		return port_source_for(device->device->port, &dst->addr);
 	for (int i = 0; i < PORT_GIDS; i++) {
-		if (suits(cma_gid(device, i), dst))
+		if (can_be_source(cma_gid(device, i), dst))
 			return i;
 	}
 	return -ENETUNREACH;
@@ -58,7 +58,7 @@ static void on_next_hop(void *arg, int error, const uint8_t mac[MAC_LEN])
 	cma_event_post(id, error ? RDMA_CM_EVENT_ADDR_ERROR : RDMA_CM_EVENT_ADDR_RESOLVED, error);
 }
 
-/* On the loopback interface, other loopback addresses are other daemons'. */
+/* A loopback address means this device, unless its port reaches other daemons by such addresses. */
 static bool means_this_device(const struct cma_id *id)
 {
 	return cma_is_loopback(&id->dst.addr) &&
@@ -115,13 +115,13 @@ int cma_cmd_resolve_address(struct cma_request *req)
 		return find_next_hop(id, is_unspecified || means_this_device(id),
 				     req->cmd.resolve.timeout_ms);
 
-	/* Linux fails at once with no route, but later with one that leaves by no RDMA device. */
+	/* As in Linux: no route is an error, and a route by no RDMA device is an event. */
 	if (!cma_endpoint_probe(dst, false))
 		return -ENETUNREACH;
 	return cma_event_post(id, RDMA_CM_EVENT_ADDR_ERROR, -ENODEV) ? 0 : -ENOMEM;
 }
 
-static void mark(const struct cma_id *id, struct abi_address *address)
+static void set_qos(const struct cma_id *id, struct abi_address *address)
 {
 	address->hop_limit = CMA_HOP_LIMIT;
 	address->traffic_class = id->tos;
@@ -137,7 +137,7 @@ int cma_cmd_resolve_route(struct cma_request *req)
 		return -EINVAL;
 	if (!cma_event_post(id, RDMA_CM_EVENT_ROUTE_RESOLVED, 0))
 		return -ENOMEM;
-	mark(id, &id->path.remote);
+	set_qos(id, &id->path.remote);
 	id->path.remote.flow_label =
 		id->src.flow_label ? id->src.flow_label : cm_flow_label(id->src.port, id->dst.port);
 	id->path.mtu = device_mtu(id->device->device);
@@ -163,7 +163,7 @@ int cma_cmd_join(struct cma_request *req)
 	if (!queued)
 		return -ENOMEM;
 	memcpy(address.dgid, &group.addr, sizeof(group.addr));
-	mark(id, &address);
+	set_qos(id, &address);
 	queued->event.group = req->cmd.address;
 	queued->event.ah = cm_ah_attr(&address);
 	queued->event.terms.qpn = MULTICAST_QPN;
@@ -171,7 +171,7 @@ int cma_cmd_join(struct cma_request *req)
 	return 0;
 }
 
-/* All that we hold of a membership is its event, until the program fetches it. */
+/* The daemon keeps no membership, so leaving only drops a join event that is still queued. */
 int cma_cmd_leave(struct cma_request *req)
 {
 	struct cma_event *queued;
