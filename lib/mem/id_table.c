@@ -2,7 +2,7 @@
 #include "mem/id_table.h"
 
 #include <errno.h>
-#include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/random.h>
 
 #define NUMBER_MASK 0xffffffU
@@ -16,24 +16,30 @@ uint32_t unpredictable_number(void)
 	return number;
 }
 
+static size_t table_size(const struct id_table *table)
+{
+	return ((size_t)table->mask + 1) * (sizeof(*table->objects) + sizeof(*table->uses));
+}
+
+/* Slots are picked at random, so memory that came on demand would grow for a long time. */
 int id_table_init(struct id_table *table, unsigned int slot_bits)
 {
-	const size_t slots = (size_t)1 << slot_bits;
+	void *base;
 
-	table->mask = (uint32_t)slots - 1;
-	table->objects = calloc(slots, sizeof(*table->objects));
-	table->uses = calloc(slots, sizeof(*table->uses));
-	if (!table->objects || !table->uses) {
-		id_table_fini(table);
+	*table = (struct id_table){.mask = (1U << slot_bits) - 1};
+	base = mmap(NULL, table_size(table), PROT_READ | PROT_WRITE,
+		    MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+	if (base == MAP_FAILED)
 		return -ENOMEM;
-	}
+	table->objects = base;
+	table->uses = (uint8_t *)&table->objects[table->mask + 1];
 	return 0;
 }
 
 void id_table_fini(struct id_table *table)
 {
-	free((void *)table->objects);
-	free(table->uses);
+	if (table->objects)
+		munmap((void *)table->objects, table_size(table));
 	*table = (struct id_table){0};
 }
 
