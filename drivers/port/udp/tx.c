@@ -218,11 +218,20 @@ static void form_train(struct udp_tx *tx, struct train *train, struct rte_mbuf *
 	train->count = count;
 }
 
+/* Within a train, an ID's delta is the sum of those of its bits, which earlier IDs have had. */
+static uint32_t id_delta(uint32_t known[TRAIN_FRAMES], uint16_t id, uint32_t after, bool full_size)
+{
+	const uint16_t high_bits = id & (id - 1);
+
+	return known[id] = high_bits && full_size ? known[high_bits] ^ known[id ^ high_bits]
+						  : icrc_field_delta(id, after);
+}
+
 /* Doing this twice undoes it. */
 static void correct_icrcs(const struct train *train)
 {
 	const bool ipv4 = ip_is_v4(&train->route.dst);
-	uint32_t known_after = 0, port_delta = 0;
+	uint32_t known_after = 0, port_delta = 0, id_deltas[TRAIN_FRAMES];
 	uint16_t known_port = 0;
 
 	for (uint16_t id = 0; id < train->count; id++) {
@@ -241,8 +250,10 @@ static void correct_icrcs(const struct train *train)
 			known_after = after;
 		}
 		memcpy(&value, icrc, ICRC_LEN);
-		value ^= htole32(port_delta ^
-				 icrc_field_delta(ipv4 ? id : 0, after + IPV4_LEN - IPV4_ID_AT));
+		value ^= htole32(port_delta);
+		if (ipv4)
+			value ^= htole32(id_delta(id_deltas, id, after + IPV4_LEN - IPV4_ID_AT,
+						  frame->pkt_len == train->frames[0]->pkt_len));
 		memcpy(icrc, &value, ICRC_LEN);
 	}
 }
