@@ -2,6 +2,7 @@
 #include "mem/id_table.h"
 
 #include <errno.h>
+#include <stddef.h>
 #include <sys/mman.h>
 #include <sys/random.h>
 
