@@ -83,7 +83,7 @@ static bool has_too_many_connections(const struct client *client)
 	return count > PROCESS_SHARE(CLIENTS_MAX);
 }
 
-struct client *client_create(struct control *control, int socket)
+struct client *client_add(struct control *control, int socket)
 {
 	struct client *client =
 		control->client_count < CLIENTS_MAX ? calloc(1, sizeof(*client)) : NULL;
@@ -104,11 +104,11 @@ struct client *client_create(struct control *control, int socket)
 		return client;
 	client_log(client, LOG_LEVEL_WARNING, "a process may have %d connections",
 		   PROCESS_SHARE(CLIENTS_MAX));
-	client_free(client);
+	client_remove(client);
 	return NULL;
 }
 
-void client_free(struct client *client)
+void client_remove(struct client *client)
 {
 	close(client->socket);
 	TAILQ_REMOVE(&client->control->clients, client, link);

@@ -48,8 +48,8 @@ struct client {
 };
 
 /* Takes the socket. Past a limit on connections it closes that and returns NULL. */
-struct client *client_create(struct control *control, int socket);
-void client_free(struct client *client);
+struct client *client_add(struct control *control, int socket);
+void client_remove(struct client *client);
 
 #define client_log(client, level, format, ...)                                            \
 	log_write(&(client)->control->log, level, "%s (pid %d): " format, (client)->name, \

@@ -180,7 +180,7 @@ static void read_request(evutil_socket_t fd __rte_unused, short what __rte_unuse
 
 void server_accept(struct control *control, int socket)
 {
-	struct client *client = client_create(control, socket);
+	struct client *client = client_add(control, socket);
 
 	if (!client)
 		return;
@@ -201,5 +201,5 @@ void server_disconnect(struct client *client)
 	context_close(client);
 	if (client->readable)
 		event_free(client->readable);
-	client_free(client);
+	client_remove(client);
 }
