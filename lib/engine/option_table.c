@@ -11,10 +11,10 @@
 #include <strings.h>
 
 #include "control/device.h"
+#include "control/impair.h"
 #include "engine/listener.h"
 #include "net/host_if.h"
 #include "observe/metrics.h"
-#include "port/impair/impairment.h"
 
 #define CNP_INTERVAL_MAX_US 1000000U
 #define QUOTA_BYTES_MIN (4ULL << 20)
