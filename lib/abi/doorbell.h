@@ -4,12 +4,14 @@
  * for each pair of client and worker.
  *
  * The client stores a QP number in the next slot, once that slot is zero. The worker takes slots in
- * order and zeroes them. Before it sleeps it sets `asleep` and looks once more; a client that finds
- * `asleep` set after ringing clears it and writes to the eventfd.
+ * order and zeroes them. Before it sleeps, or stops polling an idle doorbell, it sets `asleep`
+ * and looks once more. A client that finds `asleep` set after ringing clears it and writes to the
+ * eventfd.
  *
- * A worker that shares the client's core would so be woken for each request of a long series. So a
- * client that keeps ringing without a poll sets `more_coming`, and the worker's next sleep is a nap
- * that ends by itself. Such rings don't cut it short, but a poll that finds nothing does.
+ * Where no CPU is idle, waking a worker on another CPU costs more than the rest of a message. So a
+ * client may lend its own: it waits on the futex `loan` while the worker polls the port there,
+ * until a frame arrives. sched_yield() can't do this, as it passes the CPU only within a scheduling
+ * group.
  */
 #pragma once
 
@@ -17,18 +19,18 @@
 
 #define ABI_DOORBELL_SLOTS 4096
 
-enum abi_sleep {
-	ABI_AWAKE,
-	ABI_ASLEEP,
-	ABI_NAPPING,
+enum abi_loan {
+	ABI_LOAN_UNWANTED,
+	ABI_LOAN_REPAID, /* A frame ended the last loan, or there has been none. */
+	ABI_LOAN_WASTED, /* The last loan ran out. */
+	ABI_LOAN_OPEN,
 };
 
 struct abi_doorbell {
-	alignas(CACHE_LINE) _Atomic uint32_t asleep; /* enum abi_sleep */
-	_Atomic uint32_t more_coming;
+	alignas(CACHE_LINE) _Atomic uint32_t asleep;
 	_Atomic uint32_t loan; /* enum abi_loan */
 	_Atomic int32_t lent_cpu;
-	_Atomic int32_t worker_cpu; /* where it last answered, if it wants loans */
+	_Atomic int32_t worker_cpu; /* Where the worker last took a ring, if it wants loans. */
 	alignas(CACHE_LINE) _Atomic uint32_t qpns[ABI_DOORBELL_SLOTS];
 };
 
@@ -42,27 +44,16 @@ static inline bool abi_doorbell_ring(struct abi_doorbell *doorbell, uint32_t ind
 }
 
 /* After ringing: true if the caller must write to the eventfd. */
-static inline bool abi_doorbell_must_wake(struct abi_doorbell *doorbell, bool more_coming)
+static inline bool abi_doorbell_must_wake(struct abi_doorbell *doorbell)
 {
-	const uint32_t asleep = atomic_load(&doorbell->asleep);
-
-	if (more_coming)
-		atomic_store_explicit(&doorbell->more_coming, true, memory_order_relaxed);
-	return asleep != ABI_AWAKE && !(more_coming && asleep == ABI_NAPPING) &&
-	       atomic_exchange(&doorbell->asleep, ABI_AWAKE) != ABI_AWAKE;
+	return atomic_load(&doorbell->asleep) && atomic_exchange(&doorbell->asleep, false);
 }
 
-/* Returns false if the sleep must be a nap. */
-static inline bool abi_doorbell_announce_sleep(struct abi_doorbell *doorbell)
+/* The worker's last look must follow a full barrier. */
+static inline void abi_doorbell_announce_sleep(struct abi_doorbell *doorbell)
 {
-	const bool naps = atomic_load_explicit(&doorbell->more_coming, memory_order_relaxed);
-	const uint32_t sleep = naps ? ABI_NAPPING : ABI_ASLEEP;
-
-	if (naps)
-		atomic_store_explicit(&doorbell->more_coming, false, memory_order_relaxed);
-	if (atomic_load_explicit(&doorbell->asleep, memory_order_relaxed) != sleep)
-		atomic_store_explicit(&doorbell->asleep, sleep, memory_order_relaxed);
-	return !naps;
+	if (!atomic_load_explicit(&doorbell->asleep, memory_order_relaxed))
+		atomic_store_explicit(&doorbell->asleep, true, memory_order_relaxed);
 }
 
 /* Returns 0 if nothing has rung. */

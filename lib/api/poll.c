@@ -6,14 +6,12 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "abi/wait.h"
 #include "api/native.h"
 #include "client/poll.h"
 
 #define DESCRIPTORS 4
 #define NS_PER_MS 1000000
-
-/* A sleep and its wake-up cost about as much as polling for this long. */
-#define SPIN_NS 50000
 
 static int64_t now(clockid_t clock)
 {
@@ -241,7 +239,8 @@ static int await(struct uroce *uroce, struct uroce_event *events, int count, int
 
 		if (timeout_ms > 0 && left_ms <= 0)
 			break;
-		result = waited < SPIN_NS ? client_cq_idle(uroce->cq) : sleep_for(uroce, left_ms);
+		result = waited < (int64_t)WAIT_REPLY_NS ? client_cq_idle(uroce->cq)
+							 : sleep_for(uroce, left_ms);
 		if (!result)
 			result = collect(uroce, events, count);
 	}

@@ -5,18 +5,10 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "abi/wait.h"
 #include "client/flush.h"
 #include "client/poll.h"
 #include "client/queue/doorbell.h"
-
-/*
- * A yield gives the core only to threads of the program's own scheduling group, which a daemon
- * seldom is in. So with this much still to send, an empty poll sleeps for a small part of the time
- * that it will take.
- */
-#define BACKLOG_MIN (1U << 20)
-#define BACKLOG_BYTES_PER_NS 32
-#define NAP_MAX_NS 200000
 
 static void translate(const struct abi_cqe *completion, struct ibv_wc *wc)
 {
@@ -41,7 +33,7 @@ static void note_backlog(const struct client_qp *qp, const struct abi_cqe *compl
 	struct client_cq *cq = client_cq_of(qp->verbs.send_cq);
 	uint64_t left = 0;
 
-	if (completion->byte_len >= BACKLOG_MIN / 1024)
+	if (completion->byte_len >= WAIT_BACKLOG_BYTES / 1024)
 		left = atomic_load_explicit(&qp->send.shared->produced, memory_order_relaxed) -
 		       completion->send_index;
 	atomic_store_explicit(&cq->backlog, left * completion->byte_len, memory_order_relaxed);
@@ -135,7 +127,6 @@ int client_cq_take(struct client_cq *cq, int count, struct ibv_wc *wc,
 
 	if (client_is_gone(context))
 		return take_without_engine(cq, count, wc, extra);
-	client_note_poll(context);
 	taken = take(cq, count, wc, extra);
 	if (taken || !context->assist)
 		return taken;
@@ -144,23 +135,24 @@ int client_cq_take(struct client_cq *cq, int count, struct ibv_wc *wc,
 	return take(cq, count, wc, extra);
 }
 
-/* Each nap uses up some backlog, so a queue that has stalled is soon polled at full speed. */
+/*
+ * A yield passes the CPU only within the program's scheduling group, which a daemon seldom is in,
+ * so a backlog calls for a nap. Each uses some of it up, so that a stalled queue is soon polled
+ * again.
+ */
 static void give_way(struct client_cq *cq)
 {
 	struct client_context *context = client_context_of(cq->verbs.context);
 	const uint64_t backlog = atomic_load_explicit(&cq->backlog, memory_order_relaxed);
-	const uint64_t nap = backlog / BACKLOG_BYTES_PER_NS;
 
-	if (client_urge_worker(context, backlog < BACKLOG_MIN))
-		return;
-	if (backlog < BACKLOG_MIN || context->assist) {
-		sched_yield();
+	if (backlog < WAIT_BACKLOG_BYTES || context->assist) {
+		if (!client_lend_cpu(context))
+			sched_yield();
 		return;
 	}
 	atomic_store_explicit(&cq->backlog, backlog - backlog / 8, memory_order_relaxed);
-	/* Not nanosleep(), at which a thread could be cancelled. */
-	syscall(SYS_nanosleep,
-		&(struct timespec){.tv_nsec = nap < NAP_MAX_NS ? (long)nap : NAP_MAX_NS}, NULL);
+	/* Reckoned at two bytes a nanosecond. nanosleep() would be a cancellation point. */
+	syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = (long)wait_nap_ns(backlog / 2)}, NULL);
 }
 
 /* Looking for the engine takes a system call, so it is done once in each tick of the clock. */

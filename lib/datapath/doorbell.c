@@ -1,14 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "datapath/doorbell.h"
 
-#include "abi/loan.h"
-#include "datapath/port_queue.h"
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #define DOORBELL_BURST 64
-/* With fewer, the peer can't answer while we poll. With more, the worker finds an idle one. */
-#define LOAN_CPUS 2
-/* A move is dear, so no client may ask for one all the time. */
-#define MOVE_INTERVAL_NS 1000000
 
 static bool take_rings(struct doorbell *doorbell)
 {
@@ -24,63 +21,128 @@ static bool take_rings(struct doorbell *doorbell)
 	return taken > 0;
 }
 
-/* On any other core, polling would keep the peer from answering. */
-static void move_to_lent_core(struct doorbell *doorbell, uint64_t now)
+/* Returns true if the loan is new. */
+static bool serve_loan(struct doorbell *doorbell, uint64_t now)
 {
 	struct abi_doorbell *shared = doorbell->shared;
+	struct waiter *waiter = doorbell->pq->waiter;
 	const int cpu = atomic_load_explicit(&shared->lent_cpu, memory_order_relaxed);
-	cpu_set_t allowed, lent;
-
-	if (cpu == sched_getcpu() || now < doorbell->moved_at + MOVE_INTERVAL_NS ||
-	    sched_getaffinity(0, sizeof(allowed), &allowed) != 0 ||
-	    !CPU_ISSET((size_t)cpu, &allowed))
-		return;
-	doorbell->moved_at = now;
-	CPU_ZERO(&lent);
-	CPU_SET(cpu, &lent);
-	sched_setaffinity(0, sizeof(lent), &lent);
-	sched_setaffinity(0, sizeof(allowed), &allowed);
-	atomic_store_explicit(&shared->worker_cpu, cpu, memory_order_relaxed);
-}
-
-static bool mind_loan(struct doorbell *doorbell, uint64_t now)
-{
-	const bool answered = doorbell->pq->bursts != doorbell->bursts_when_rung;
+	const bool replied = doorbell->pq->bursts != doorbell->bursts_when_rung;
 	const bool is_new = !doorbell->loan_ends;
 
 	if (is_new) {
-		if (!answered)
-			move_to_lent_core(doorbell, now);
-		doorbell->loan_ends = monotonic_ns() + LOAN_NS;
-		doorbell->pq->waiter->loans++;
+		/* On any other CPU, polling might keep the peer from replying. */
+		if (!replied && waiter_move_to(waiter, cpu, now))
+			atomic_store_explicit(&shared->worker_cpu, cpu, memory_order_relaxed);
+		doorbell->loan_ends = monotonic_ns() + WAIT_REPLY_NS;
+		waiter->loans++;
 	}
-	if (answered || now >= doorbell->loan_ends) {
+	if (replied || now >= doorbell->loan_ends) {
 		doorbell->loan_ends = 0;
-		abi_loan_end(&doorbell->shared->loan, answered ? ABI_LOAN_REPAID : ABI_LOAN_WASTED);
+		atomic_store(&shared->loan, replied ? ABI_LOAN_REPAID : ABI_LOAN_WASTED);
+		syscall(SYS_futex, &shared->loan, FUTEX_WAKE, INT32_MAX);
 	} else {
-		waiter_poll_until(doorbell->pq->waiter, now + 1);
+		waiter->polls_until = RTE_MAX(waiter->polls_until, now + 1);
 	}
 	return is_new;
 }
 
-bool doorbell_poll(struct doorbell *doorbell, uint64_t now)
+static bool poll_one(const struct doorbell_set *set, struct doorbell *doorbell, uint64_t now)
 {
 	/* Read first, so that the ring that came before the loan is seen too. */
 	const uint32_t loan = atomic_load_explicit(&doorbell->shared->loan, memory_order_acquire);
 	const bool rung = take_rings(doorbell);
 
 	if (rung) {
+		doorbell->rung_at = now;
 		doorbell->bursts_when_rung = doorbell->pq->bursts;
-		if (doorbell->borrows)
+		waiter_note_post(doorbell->pq->waiter);
+		if (set->wants_loans)
 			atomic_store_explicit(&doorbell->shared->worker_cpu, sched_getcpu(),
 					      memory_order_relaxed);
 	}
-	return (loan == ABI_LOAN_OPEN && doorbell->borrows && mind_loan(doorbell, now)) || rung;
+	return (loan == ABI_LOAN_OPEN && set->wants_loans && serve_loan(doorbell, now)) || rung;
 }
 
-void doorbell_invite_loans(struct doorbell *doorbell)
+/* Either the last look sees a ring, or its client sees `asleep`. Returns true in the first case.
+ */
+static bool try_to_park(struct doorbell_set *set, struct doorbell *doorbell, uint64_t now)
 {
-	doorbell->borrows = doorbell->pq->waiter->cpu_count == LOAN_CPUS;
-	if (doorbell->borrows)
+	abi_doorbell_announce_sleep(doorbell->shared);
+	atomic_thread_fence(memory_order_seq_cst);
+	if (poll_one(set, doorbell, now))
+		return true;
+	doorbell_remove(set, doorbell);
+	doorbell->parked = true;
+	set->parked_count++;
+	return false;
+}
+
+void doorbells_unpark(struct doorbell_set *set, const struct epoll_event *events, int count)
+{
+	for (int i = 0; set->parked_count && i < count; i++) {
+		struct doorbell *doorbell = events[i].data.ptr;
+
+		if (doorbell && doorbell->parked) {
+			doorbell_remove(set, doorbell);
+			doorbell_add(set, doorbell);
+		}
+	}
+}
+
+/* Any event counts as work: it may be a port's, which now can't end the next sleep. */
+static bool poll_parked(struct doorbell_set *set, uint64_t now)
+{
+	struct epoll_event events[WAITER_EVENTS];
+	const int count = epoll_wait(set->waiter->epoll_fd, events, WAITER_EVENTS, 0);
+
+	/* A system call in every round would slow the busy clients down. */
+	set->next_epoll_at = now + WAIT_WAKEUP_NS;
+	doorbells_unpark(set, events, count);
+	return count > 0;
+}
+
+bool doorbells_poll(struct doorbell_set *set, uint64_t now)
+{
+	bool worked = set->parked_count && now >= set->next_epoll_at && poll_parked(set, now);
+
+	for (struct doorbell *doorbell = LIST_FIRST(&set->polled), *next; doorbell;
+	     doorbell = next) {
+		next = LIST_NEXT(doorbell, link);
+		if (set->polled_count > DOORBELLS_ALWAYS_POLLED && set->may_park &&
+		    !doorbell->loan_ends && now > doorbell->rung_at + WAIT_IDLE_NS)
+			worked |= try_to_park(set, doorbell, now);
+		else
+			worked |= poll_one(set, doorbell, now);
+	}
+	return worked;
+}
+
+/* The flags stay set after waking: clearing them all costs more than one needless write each. */
+void doorbells_announce_sleep(struct doorbell_set *set)
+{
+	struct doorbell *doorbell;
+
+	LIST_FOREACH(doorbell, &set->polled, link)
+		abi_doorbell_announce_sleep(doorbell->shared);
+}
+
+void doorbell_add(struct doorbell_set *set, struct doorbell *doorbell)
+{
+	if (set->wants_loans && !doorbell->parked)
 		atomic_store(&doorbell->shared->loan, ABI_LOAN_REPAID);
+	doorbell->parked = false;
+	doorbell->rung_at = monotonic_ns();
+	LIST_INSERT_HEAD(&set->polled, doorbell, link);
+	set->polled_count++;
+}
+
+void doorbell_remove(struct doorbell_set *set, struct doorbell *doorbell)
+{
+	if (doorbell->parked) {
+		set->parked_count--;
+	} else {
+		LIST_REMOVE(doorbell, link);
+		set->polled_count--;
+	}
 }

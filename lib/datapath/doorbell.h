@@ -1,29 +1,49 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* One client's doorbell, as one worker watches it. */
+/*
+ * A worker's side of abi/doorbell.h. Rounds poll only the doorbells that have rung lately. The
+ * others are parked, and epoll says which of them have rung, so that no client can touch another's
+ * state.
+ */
 #pragma once
 
-#include <sys/queue.h>
-
 #include "abi/doorbell.h"
+#include "datapath/port_queue.h"
 
-struct client;
-struct port_queue;
+/* Polling so few costs less than asking epoll, so they are not parked however idle they are. */
+#define DOORBELLS_ALWAYS_POLLED 4
 
 struct doorbell {
-	LIST_ENTRY(doorbell) link;
 	struct abi_doorbell *shared;
-	uint32_t index;
 	int wake_fd;
-	bool borrows; /* the client's core */
 	const struct client *client;
 	struct port_queue *pq;
-	uint64_t bursts_when_rung; /* the port queue's */
-	uint64_t moved_at;	   /* when the worker last went to the client's core */
-	uint64_t loan_ends;	   /* 0 while the client has not lent its core */
+
+	LIST_ENTRY(doorbell) link; /* unless it is parked */
+	bool parked;
+	uint32_t index;
+	uint64_t rung_at;
+	uint64_t bursts_when_rung; /* How many the port queue had received by then. */
+	uint64_t loan_ends;	   /* 0 while the client has not lent its CPU */
 };
 
-/* Schedules the QPs that have rung, and minds a loan. Returns true if there was anything new. */
-bool doorbell_poll(struct doorbell *doorbell, uint64_t now);
+struct doorbell_set {
+	struct waiter *waiter; /* The data of its events is a doorbell, or NULL. */
+	LIST_HEAD(, doorbell) polled;
+	unsigned int polled_count;
+	unsigned int parked_count;
+	uint64_t next_epoll_at;
+	bool may_park;
+	bool wants_loans;
+};
 
-/* Asks the client to lend its core, if the worker may need it. */
-void doorbell_invite_loans(struct doorbell *doorbell);
+void doorbell_add(struct doorbell_set *set, struct doorbell *doorbell);
+void doorbell_remove(struct doorbell_set *set, struct doorbell *doorbell);
+
+/* Schedules the QPs that have rung, and serves loans. Returns true if there was anything new. */
+bool doorbells_poll(struct doorbell_set *set, uint64_t now);
+
+/* Polls again the doorbells that a sleep's events name. */
+void doorbells_unpark(struct doorbell_set *set, const struct epoll_event *events, int count);
+
+/* Asks the clients to signal when they ring. */
+void doorbells_announce_sleep(struct doorbell_set *set);

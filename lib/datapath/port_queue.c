@@ -81,7 +81,7 @@ struct port_queue *port_queue_create(struct dp_device *device, struct waiter *wa
 	wake_fd = port_queue_is_direct(pq) ? port_wake_fd(device->port, index) : -1;
 	if (!pq->rx_redirect || !pq->tx_redirect || !pq->loopback ||
 	    transport_init(&pq->transport, pools) ||
-	    (wake_fd >= 0 && waiter_watch(waiter, wake_fd))) {
+	    (wake_fd >= 0 && waiter_watch(waiter, wake_fd, NULL))) {
 		port_queue_destroy(pq);
 		return NULL;
 	}

@@ -29,9 +29,7 @@ struct port_queue {
 	LIST_HEAD(, dp_membership) memberships;
 	uint64_t refused_since; /* when the port stopped taking frames, or 0 */
 	uint64_t bursts;	/* received */
-	uint64_t streamed;	/* frames from the port since the last pause or post */
-	uint64_t streamed_at;
-	uint32_t last_found; /* a QP number */
+	uint32_t last_found;	/* a QP number */
 	struct transport transport;
 };
 

@@ -8,11 +8,6 @@
 #include "net/port.h"
 
 #define RECEIVE_BURST 64
-/* So many frames with no pause and no post are a stream, whose sender should not have to wake us.
- */
-#define STREAM_FRAMES 512
-#define STREAM_PAUSE_NS 500000
-#define STREAM_POLL_NS 150000
 
 /* Among thousands, a QP is not in the cache, and its lines had better be missed all at once. */
 static void prefetch_qp(const struct dp_qp *dqp)
@@ -146,18 +141,6 @@ static bool take_burst(struct port_queue *pq, struct rte_mbuf **frames, uint32_t
 	return true;
 }
 
-static void follow_stream(struct port_queue *pq, uint32_t frames)
-{
-	const uint64_t now = pq->transport.now;
-
-	if (now - pq->streamed_at > STREAM_PAUSE_NS)
-		pq->streamed = 0;
-	pq->streamed += frames;
-	pq->streamed_at = now;
-	if (pq->streamed >= STREAM_FRAMES && pq->waiter->cpu_count > 1)
-		waiter_poll_until(pq->waiter, monotonic_ns() + STREAM_POLL_NS);
-}
-
 static bool receive_loopback(struct port_queue *pq)
 {
 	struct frame_queue *queue = &pq->transport.to_self;
@@ -180,7 +163,7 @@ static bool receive_from_port(struct port_queue *pq)
 	const bool worked = take_burst(pq, frames, arrived, false);
 
 	if (arrived)
-		follow_stream(pq, arrived);
+		waiter_note_frames(pq->waiter, arrived, pq->transport.now);
 	return worked;
 }
 
@@ -208,7 +191,6 @@ void port_queue_doorbell(struct port_queue *pq, const struct client *client, uin
 {
 	struct dp_qp *dqp = find_qp(pq, qpn);
 
-	pq->streamed = 0;
 	/* The QP may have been destroyed since it rang. */
 	if (dqp && dqp->client == client && dqp->pq == pq) {
 		qp_doorbell(&dqp->qp);

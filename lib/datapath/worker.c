@@ -1,46 +1,19 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "datapath/worker.h"
 
-#include <errno.h>
 #include <rte_lcore.h>
 #include <stdlib.h>
-#include <sys/epoll.h>
-#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/timerfd.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "abi/shared_memory.h"
-#include "datapath/port_queue.h"
 #include "dpdk/eal.h"
 #include "port/ethdev/external.h"
 
-#define NS_PER_SECOND 1000000000ULL
-/* How long a worker with a core of its own goes on polling after its last work. */
-#define POLL_NS 100000
-/* Sleep for something that can't signal: room in the port, a free mbuf, a port's next frame. */
-#define NAP_MIN_NS 20000ULL
-#define NAP_MAX_NS 1000000ULL
-
-/* How long after the program's last round the thread takes over. */
-#define TAKEOVER_NS 50000ULL
-/* Each look costs the program a context switch, so they grow rarer the longer it has gone on. */
-#define STANDBY_SHARE 16
-#define STANDBY_MAX_NS 1000000ULL
-/* How long the thread stays in charge after the program has left work waiting. */
-#define WARY_NS 1000000ULL
-/* How long after the last work a program that polls may keep its core. */
-#define SPIN_NS 20000ULL
 /* A round that takes this long is not just waiting for a CPU. */
 #define STUCK_NS (2 * NS_PER_SECOND)
 #define STUCK_POLL_NS 10000000ULL
-
-static struct timespec as_timespec(uint64_t ns)
-{
-	return (struct timespec){(time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND)};
-}
 
 static bool serve_call(struct worker *worker)
 {
@@ -76,7 +49,6 @@ static bool run_round(struct worker *worker, uint64_t now)
 {
 	bool worked = false;
 	struct timer *timer;
-	struct doorbell *doorbell;
 
 	/* A round that had work is followed by another at once, which saves reading the clock. */
 	if (worker->busy_since && now > worker->busy_since)
@@ -86,8 +58,7 @@ static bool run_round(struct worker *worker, uint64_t now)
 		worked |= port_queue_receive(worker->queues[i], now);
 	while ((timer = wheel_pop(&worker->wheel, now)))
 		port_queue_expire(timer);
-	LIST_FOREACH(doorbell, &worker->doorbells, link)
-		worked |= doorbell_poll(doorbell, now);
+	worked |= doorbells_poll(&worker->doorbells, now);
 	for (unsigned int i = 0; i < worker->queue_count; i++)
 		worked |= port_queue_transmit(worker->queues[i]);
 	end_round(worker);
@@ -95,42 +66,7 @@ static bool run_round(struct worker *worker, uint64_t now)
 	return serve_call(worker) || worked;
 }
 
-/* Returns false if a port or a client won't signal. Whoever brings work after this sees that we
- * sleep. */
-static bool announce_sleep(struct worker *worker)
-{
-	bool signalled = true;
-	struct doorbell *doorbell;
-
-	atomic_store_explicit(&worker->waiter.asleep, true, memory_order_relaxed);
-	LIST_FOREACH(doorbell, &worker->doorbells, link)
-		signalled &= abi_doorbell_announce_sleep(doorbell->shared);
-	for (unsigned int i = 0; i < worker->queue_count; i++)
-		signalled &= port_queue_prepare_sleep(worker->queues[i]);
-	atomic_thread_fence(memory_order_seq_cst);
-	return signalled;
-}
-
-/* The clients' flags stay set: clearing them all costs more than one needless write each. */
-static void announce_awake(struct worker *worker)
-{
-	atomic_store_explicit(&worker->waiter.asleep, false, memory_order_relaxed);
-	for (unsigned int i = 0; i < worker->queue_count; i++)
-		port_queue_resume(worker->queues[i]);
-}
-
-/* Setting a timer is dear, above all in a VM, so one that is early enough is left to fire. */
-static void set_alarm(struct worker *worker, uint64_t now, uint64_t deadline)
-{
-	const struct itimerspec when = {.it_value = as_timespec(deadline)};
-
-	if (!deadline || (worker->timer_set_for > now && worker->timer_set_for <= deadline))
-		return;
-	timerfd_settime(worker->timer_fd, TFD_TIMER_ABSTIME, &when, NULL);
-	worker->timer_set_for = deadline;
-}
-
-static bool is_held_up(const struct worker *worker)
+static bool is_blocked(const struct worker *worker)
 {
 	for (unsigned int i = 0; i < worker->queue_count; i++) {
 		if (port_queue_is_blocked(worker->queues[i]))
@@ -139,7 +75,6 @@ static bool is_held_up(const struct worker *worker)
 	return false;
 }
 
-/* Returns 0 if nothing is due. */
 static uint64_t next_deadline(struct worker *worker)
 {
 	const uint64_t timers = wheel_deadline(&worker->wheel);
@@ -147,135 +82,84 @@ static uint64_t next_deadline(struct worker *worker)
 
 	for (unsigned int i = 0; i < worker->queue_count; i++)
 		deadline = RTE_MIN(deadline, port_queue_deadline(worker->queues[i]));
-	return deadline == UINT64_MAX ? 0 : deadline;
+	return deadline;
 }
 
-/* When the thread is due to take over, or 0 if it is in charge already. */
-static uint64_t takeover_time(const struct worker *worker, uint64_t now)
+/* Whoever brings work after the barrier sees that we sleep, and the last round sees the rest. */
+static void try_to_sleep(struct worker *worker, uint64_t now)
 {
-	const uint64_t due =
-		atomic_load_explicit(&worker->assisted_at, memory_order_relaxed) + TAKEOVER_NS;
+	struct waiter *waiter = &worker->waiter;
+	bool will_signal = true;
 
-	return due > now && now >= worker->wary_until ? due : 0;
-}
+	doorbells_announce_sleep(&worker->doorbells);
+	atomic_store_explicit(&waiter->asleep, true, memory_order_relaxed);
+	for (unsigned int i = 0; i < worker->queue_count; i++)
+		will_signal &= port_queue_prepare_sleep(worker->queues[i]);
+	atomic_thread_fence(memory_order_seq_cst);
 
-/* Takes the lock, once the program has stopped running rounds. Nothing signals us meanwhile. */
-static void stand_by(struct worker *worker)
-{
-	const uint64_t since = worker->mode == WORKER_ASSISTED ? monotonic_ns() : 0;
+	if (run_round(worker, now)) {
+		waiter->worked_at = now;
+	} else {
+		struct epoll_event events[WAITER_EVENTS];
+		const int count = waiter_sleep(waiter, &worker->lock, now, next_deadline(worker),
+					       !will_signal || is_blocked(worker), events);
 
-	atomic_store(&worker->waiter.asleep, false);
-	if (!since || since < worker->wary_until) {
-		pthread_mutex_lock(&worker->lock);
-		return;
+		doorbells_unpark(&worker->doorbells, events, count);
 	}
-	for (uint64_t now = since;; now = monotonic_ns()) {
-		const uint64_t due = takeover_time(worker, now);
-		const uint64_t nap = RTE_MIN((now - since) / STANDBY_SHARE, STANDBY_MAX_NS);
-		struct timespec until;
 
-		/* A program that holds the lock has not stopped, however long its round takes. */
-		if (!due && pthread_mutex_trylock(&worker->lock) == 0)
-			return;
-		until = as_timespec(RTE_MAX(due ? due : now + TAKEOVER_NS, now + nap));
-		clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
-		worker->took_over = true;
-	}
-}
-
-/* The descriptors are edge-triggered, so none has to be read. */
-static void wait_for_work(struct worker *worker, uint64_t now, uint64_t nap)
-{
-	const uint64_t timers = next_deadline(worker);
-	struct epoll_event signals[16];
-
-	set_alarm(worker, now, nap && (!timers || now + nap < timers) ? now + nap : timers);
-	worker->sleeps++;
-	pthread_mutex_unlock(&worker->lock);
-	epoll_wait(worker->waiter.epoll_fd, signals, RTE_DIM(signals), -1);
-	stand_by(worker);
-}
-
-/* Returns true if the last look found work after all. */
-static bool try_to_sleep(struct worker *worker, uint64_t now, uint64_t idle_ns)
-{
-	const bool signalled = announce_sleep(worker);
-	const bool worked = run_round(worker, now);
-	const uint64_t nap = NAP_MIN_NS + RTE_MIN(idle_ns / 4, NAP_MAX_NS - NAP_MIN_NS);
-
-	if (!worked)
-		wait_for_work(worker, now, !signalled || is_held_up(worker) ? nap : 0);
-	announce_awake(worker);
-	return worked;
-}
-
-static void take_step(struct worker *worker, uint64_t now)
-{
-	const uint64_t patience = worker->cpu < 0 ? 0 : POLL_NS;
-	const uint64_t idle_ns = now - worker->worked_at;
-	const bool worked = run_round(worker, now);
-
-	/* Such a program waits on its memory or on an event, and is better served by signals. */
-	if (unlikely(worker->took_over) && worked)
-		worker->wary_until = now + WARY_NS;
-	worker->took_over = false;
-
-	if (worked || (!worker->busy_poll && idle_ns >= patience &&
-		       now >= worker->waiter.polls_until && try_to_sleep(worker, now, idle_ns)))
-		worker->worked_at = now;
+	atomic_store_explicit(&waiter->asleep, false, memory_order_relaxed);
+	for (unsigned int i = 0; i < worker->queue_count; i++)
+		port_queue_resume(worker->queues[i]);
 }
 
 /* The thread holds the lock whenever it is awake. */
 static void *run(void *arg)
 {
 	struct worker *worker = arg;
+	struct waiter *waiter = &worker->waiter;
 
 	prctl(PR_SET_TIMERSLACK, 1UL);
 	/* This gives the thread its mempool caches. It works without them, only slower. */
 	rte_thread_register();
 	pthread_mutex_lock(&worker->lock);
-	worker->worked_at = monotonic_ns();
 	while (!worker->stopping) {
 		const uint64_t now = monotonic_ns();
 
-		if (takeover_time(worker, now)) {
+		if (waiter_should_stand_by(waiter, now)) {
 			pthread_mutex_unlock(&worker->lock);
-			stand_by(worker);
-		} else {
-			take_step(worker, now);
+			waiter_stand_by(waiter, &worker->lock);
+		} else if (waiter_should_sleep(waiter, now, run_round(worker, now))) {
+			try_to_sleep(worker, now);
 		}
 	}
-	run_round(worker, monotonic_ns()); /* sends the last farewells */
+	run_round(worker, monotonic_ns()); /* This sends the last disconnect requests. */
 	pthread_mutex_unlock(&worker->lock);
 	rte_thread_unregister();
 	return NULL;
 }
 
-/* A sleeping thread knows nothing of the work and the timers that another's round leaves. */
-static void hand_back(struct worker *worker, uint64_t now)
-{
-	if (run_round(worker, now) || is_held_up(worker))
-		waiter_wake(&worker->waiter);
-	else
-		set_alarm(worker, now, next_deadline(worker));
-}
-
 static enum abi_assistance assist(struct worker *worker, uint64_t now)
 {
+	struct waiter *waiter = &worker->waiter;
 	int cancel_state;
+	bool worked;
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	eal_take_turn(&worker->assistant_lcore);
-	if (run_round(worker, now)) {
-		now = worker->worked_at = monotonic_ns();
-		atomic_store_explicit(&worker->assisted_at, now, memory_order_relaxed);
-		if (atomic_load(&worker->waiter.asleep))
-			hand_back(worker, now);
-	} else if (atomic_load(&worker->waiter.asleep)) {
-		set_alarm(worker, now, next_deadline(worker));
+	worked = run_round(worker, now);
+	if (worked) {
+		now = waiter->worked_at = monotonic_ns();
+		atomic_store_explicit(&waiter->assisted_at, now, memory_order_relaxed);
+	}
+	/* A sleeping thread knows nothing of the work and the timers that this round leaves. */
+	if (atomic_load(&waiter->asleep)) {
+		if (worked && (run_round(worker, now) || is_blocked(worker)))
+			waiter_wake(waiter);
+		else
+			waiter_set_alarm(waiter, now, next_deadline(worker));
 	}
 	pthread_setcancelstate(cancel_state, NULL);
-	return now < worker->worked_at + SPIN_NS ? ABI_ASSIST_BUSY : ABI_ASSIST_IDLE;
+	return now < waiter->worked_at + WAIT_WAKEUP_NS ? ABI_ASSIST_BUSY : ABI_ASSIST_IDLE;
 }
 
 enum abi_assistance worker_assist(struct worker *worker)
@@ -285,7 +169,7 @@ enum abi_assistance worker_assist(struct worker *worker)
 
 	if (worker->stopping)
 		return result;
-	atomic_store_explicit(&worker->assisted_at, now, memory_order_relaxed);
+	atomic_store_explicit(&worker->waiter.assisted_at, now, memory_order_relaxed);
 	if (pthread_mutex_trylock(&worker->lock) != 0)
 		return result;
 	if (!worker->stopping)
@@ -330,7 +214,7 @@ static bool await_call(struct worker *worker, bool may_give_up)
 
 	while (has_thread_only ? may_give_up : !serve_own_call(worker)) {
 		const struct timespec until = as_timespec(
-			monotonic_ns() + (has_thread_only ? STUCK_POLL_NS : NAP_MIN_NS));
+			monotonic_ns() + (has_thread_only ? STUCK_POLL_NS : WAIT_WAKEUP_NS));
 
 		if (may_give_up && worker_round_age(worker) > STUCK_NS &&
 		    atomic_exchange(&worker->call, NULL))
@@ -371,26 +255,26 @@ uint64_t worker_round_age(const struct worker *worker)
 	return began_at ? monotonic_ns() - began_at : 0;
 }
 
-static void link_doorbell(void *arg)
+static void add_doorbell(void *arg)
 {
 	struct doorbell *doorbell = arg;
 
-	LIST_INSERT_HEAD(&doorbell->pq->worker->doorbells, doorbell, link);
+	doorbell_add(&doorbell->pq->worker->doorbells, doorbell);
 }
 
-static void unlink_doorbell(void *arg)
+static void remove_doorbell(void *arg)
 {
-	LIST_REMOVE((struct doorbell *)arg, link);
+	struct doorbell *doorbell = arg;
+
+	doorbell_remove(&doorbell->pq->worker->doorbells, doorbell);
 }
 
 int worker_add_doorbell(struct worker *worker, struct doorbell *doorbell)
 {
-	const int result = waiter_watch(&worker->waiter, doorbell->wake_fd);
+	const int result = waiter_watch(&worker->waiter, doorbell->wake_fd, doorbell);
 
-	if (worker->mode == WORKER_THREAD && worker->cpu < 0 && !worker->busy_poll)
-		doorbell_invite_loans(doorbell);
 	if (!result)
-		worker_call(worker, link_doorbell, doorbell);
+		worker_call(worker, add_doorbell, doorbell);
 	return result;
 }
 
@@ -398,7 +282,7 @@ void worker_remove_doorbell(struct worker *worker, struct doorbell *doorbell)
 {
 	/* Closing our descriptor would not do this, while the client holds another. */
 	epoll_ctl(worker->waiter.epoll_fd, EPOLL_CTL_DEL, doorbell->wake_fd, NULL);
-	worker_call(worker, unlink_doorbell, doorbell);
+	worker_call(worker, remove_doorbell, doorbell);
 }
 
 struct port_queue *worker_add_queue(struct worker *worker, struct dp_device *device,
@@ -410,17 +294,9 @@ struct port_queue *worker_add_queue(struct worker *worker, struct dp_device *dev
 		return NULL;
 	pq->worker = worker;
 	/* An engine inside a program may end with it at any moment, and must owe no ACK then. */
-	pq->transport.delays_acks = worker->mode == WORKER_THREAD && !worker->busy_poll;
+	pq->transport.delays_acks = worker->mode == WORKER_THREAD && !worker->waiter.busy_poll;
 	worker->queues[worker->queue_count++] = pq;
 	return pq;
-}
-
-static int count_cpus(void)
-{
-	cpu_set_t cpus;
-
-	/* That fails only where there are more than the set holds. */
-	return sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? CPU_COUNT(&cpus) : CPU_SETSIZE;
 }
 
 int worker_create(unsigned int index, int cpu, bool busy_poll, struct worker **created)
@@ -433,22 +309,17 @@ int worker_create(unsigned int index, int cpu, bool busy_poll, struct worker **c
 	*worker = (struct worker){
 		.index = index,
 		.cpu = cpu,
-		.waiter.cpu_count = count_cpus(),
-		.busy_poll = busy_poll,
 		.assistant_lcore = LCORE_ID_ANY,
 		.created_at = monotonic_ns(),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
-		.waiter.epoll_fd = epoll_create1(EPOLL_CLOEXEC),
-		.timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK),
-		.waiter.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+		.doorbells.waiter = &worker->waiter,
 	};
 	wheel_init(&worker->wheel);
 	sem_init(&worker->call_done, 0, 0);
 	worker->rounds_fd =
 		abi_memory_publish("uroce-rounds", sizeof(struct abi_rounds), &progress);
 	worker->progress = progress;
-	if (worker->rounds_fd < 0 || waiter_watch(&worker->waiter, worker->timer_fd) ||
-	    waiter_watch(&worker->waiter, worker->waiter.wake_fd)) {
+	if (waiter_init(&worker->waiter, cpu >= 0, busy_poll) || worker->rounds_fd < 0) {
 		worker_destroy(worker);
 		return -EMFILE;
 	}
@@ -462,10 +333,16 @@ int worker_start(struct worker *worker)
 	char name[16];
 	int result;
 
+	/* A program's thread that asked epoll would take events from our sleeping thread. */
+	worker->doorbells.may_park = worker->mode != WORKER_ASSISTED;
 	if (worker->mode == WORKER_LCORE) {
 		worker->running = true;
 		return 0;
 	}
+	/* On a single CPU, the peer could not reply during a loan. */
+	worker->doorbells.wants_loans = worker->mode == WORKER_THREAD && worker->cpu < 0 &&
+					!worker->waiter.busy_poll &&
+					worker->waiter.has_several_cpus;
 	pthread_attr_init(&attributes);
 	if (worker->cpu >= 0) {
 		cpu_set_t cpus;
@@ -504,9 +381,7 @@ void worker_stop(struct worker *worker)
 
 void worker_destroy(struct worker *worker)
 {
-	close(worker->waiter.epoll_fd);
-	close(worker->timer_fd);
-	close(worker->waiter.wake_fd);
+	waiter_fini(&worker->waiter);
 	if (worker->rounds_fd >= 0) {
 		munmap(worker->progress, sizeof(struct abi_rounds));
 		close(worker->rounds_fd);

@@ -5,15 +5,11 @@
  */
 #pragma once
 
-#include <pthread.h>
 #include <semaphore.h>
 
 #include "abi/embed.h"
 #include "abi/holes.h"
-#include "abi/limits.h"
-#include "base/wheel.h"
 #include "datapath/doorbell.h"
-#include "datapath/port_queue.h"
 
 struct worker_call {
 	void (*function)(void *arg);
@@ -31,27 +27,19 @@ struct worker {
 	unsigned int index;
 	enum worker_mode mode; /* set before worker_start() */
 	int cpu;	       /* -1 if it is not pinned */
-	bool busy_poll;
 	_Atomic bool stopping;
 	pthread_mutex_t lock;
 	unsigned int assistant_lcore; /* of the program's thread that last ran a round */
-	uint64_t worked_at;
-	_Atomic uint64_t assisted_at;
-	bool took_over;	     /* the thread's next round is its first after standing by */
-	uint64_t wary_until; /* the thread won't stand by before then */
 	unsigned int queue_count;
 	struct port_queue *queues[LIMIT_DEVICES];
-	LIST_HEAD(, doorbell) doorbells;
+	struct doorbell_set doorbells;
 	uint64_t rounds;
 	struct abi_rounds *progress; /* that clients wait on before they unmap registered memory */
 	int rounds_fd;
 	_Atomic uint64_t round_began_at;
-	uint64_t sleeps;
 	uint64_t created_at;
 	uint64_t busy_ns;
 	uint64_t busy_since; /* the start of the last round if it had work, else 0 */
-	int timer_fd;
-	uint64_t timer_set_for;
 	struct wheel wheel;
 	struct waiter waiter;
 

@@ -102,8 +102,8 @@ static void read_load(void *arg)
 	/* Include the current round, so that the idle time never goes backwards. */
 	const uint64_t busy = worker->busy_ns + (worker->busy_since ? now - worker->busy_since : 0);
 
-	query->load = (struct worker_load){worker->rounds, worker->sleeps, worker->waiter.loans,
-					   busy, age - RTE_MIN(busy, age)};
+	query->load = (struct worker_load){worker->rounds, worker->waiter.sleeps,
+					   worker->waiter.loans, busy, age - RTE_MIN(busy, age)};
 }
 
 struct worker_load stats_read_worker(struct worker *worker)

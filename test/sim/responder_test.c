@@ -404,14 +404,14 @@ static uint32_t start_dialogue(void)
 {
 	talk.node->transport.delays_acks = true;
 	drain();
-	for (uint32_t psn = 0; psn < ACK_DELAY_AFTER; psn++) {
+	for (uint32_t psn = 0; psn < WAIT_DIALOGUE_REPLIES; psn++) {
 		write_word(psn, true);
 		expect_ack(psn, ACK);
 		post(psn, IBV_WR_RDMA_WRITE, 8);
 		drain();
 		inject_ack(psn, ACK);
 	}
-	return ACK_DELAY_AFTER;
+	return WAIT_DIALOGUE_REPLIES;
 }
 
 static void in_a_dialogue_the_ack_leaves_with_the_reply_or_soon(void **state __rte_unused)
@@ -428,7 +428,7 @@ static void in_a_dialogue_the_ack_leaves_with_the_reply_or_soon(void **state __r
 
 	write_word(++psn, true);
 	expect_silence();
-	pass_time(ACK_DELAY_NS);
+	pass_time(WAIT_PAUSE_NS);
 	expect_ack(psn, ACK);
 	write_word(++psn, true);
 	expect_ack(psn, ACK);

@@ -12,6 +12,7 @@ unit_tests = {
     'cm_stray': [cm_world_dep],
     'cm_teardown': [cm_world_dep],
     'crc32': [wire_dep, threads, dependency('zlib')],
+    'doorbell': [datapath_dep, threads],
     'holes': [client_dep],
     'impair': [port_dep],
     'ip_id': [wire_dep, dependency('zlib')],

@@ -23,8 +23,8 @@
 
 struct client_worker {
 	struct abi_doorbell *doorbell;
-	_Atomic uint32_t rung;	/* the next slot */
-	_Atomic uint32_t doubt; /* that lending it the core pays */
+	_Atomic uint32_t rung;	       /* the next slot */
+	_Atomic uint32_t loan_backoff; /* The logarithm of the posts between two tries. */
 	int wake_fd;
 };
 
@@ -40,7 +40,6 @@ struct client_context {
 	uint64_t quota[ABI_RESOURCES];
 	struct client_worker workers[LIMIT_WORKERS];
 	struct client_worker *_Atomic last_rung; /* until a poll has found nothing */
-	_Atomic uint32_t rings_since_poll;
 	struct shm_pool pool;
 	struct watch_set watch;
 

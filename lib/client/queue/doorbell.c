@@ -1,21 +1,21 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "client/queue/doorbell.h"
 
+#include <linux/futex.h>
 #include <sched.h>
 #include <sys/eventfd.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "abi/doorbell.h"
-#include "abi/loan.h"
+#include "abi/wait.h"
 
-/* Wasted loans make the next ones rarer, down to one chance in 2 to this power. */
-#define DOUBT_MAX 10
-#define CALL_INTERVAL 256
-/* More rings than this with no poll between them are taken for a series. */
-#define SERIES_RINGS 2
+/* The lender's own limit, for a worker that has died. A timer within a tick would cost more. */
+#define LOAN_TIMEOUT_NS 10000000
 
-static void wake(struct client_worker *worker, bool more_coming)
+static void wake(struct client_worker *worker)
 {
-	if (abi_doorbell_must_wake(worker->doorbell, more_coming))
+	if (abi_doorbell_must_wake(worker->doorbell))
 		eventfd_write(worker->wake_fd, 1);
 }
 
@@ -23,8 +23,6 @@ void client_ring(struct client_context *context, uint32_t worker_index, uint32_t
 {
 	struct client_worker *worker = &context->workers[worker_index];
 	const uint32_t slot = atomic_fetch_add_explicit(&worker->rung, 1, memory_order_relaxed);
-	const uint32_t rings =
-		atomic_load_explicit(&context->rings_since_poll, memory_order_relaxed);
 
 	/* Whoever filled the doorbell has woken the worker, which will empty it. */
 	while (!abi_doorbell_ring(worker->doorbell, slot, qpn)) {
@@ -34,52 +32,44 @@ void client_ring(struct client_context *context, uint32_t worker_index, uint32_t
 	}
 	if (client_assist(context) != ABI_ASSIST_REFUSED)
 		return;
-	atomic_store_explicit(&context->rings_since_poll, rings + 1, memory_order_relaxed);
 	atomic_store_explicit(&context->last_rung, worker, memory_order_relaxed);
-	wake(worker, rings >= SERIES_RINGS);
-}
-
-static void learn(struct client_worker *worker, uint32_t outcome)
-{
-	const uint32_t doubt = atomic_load_explicit(&worker->doubt, memory_order_relaxed);
-
-	atomic_store_explicit(&worker->doubt,
-			      outcome == ABI_LOAN_REPAID ? doubt / 2 : doubt + (doubt < DOUBT_MAX),
-			      memory_order_relaxed);
+	wake(worker);
 }
 
 /*
- * A worker that runs elsewhere may have an idle core there, or may be in the way of the peer's
- * program. A rare loan calls it over, and it stays only in the second case. One wasted loan in a
- * while says nothing: the peer may have lost its core for a moment.
+ * Loans that don't pay make the next ones rarer. Several are tried in a row, since the peer may
+ * have lost its CPU for a moment.
+ *
+ * A worker on another CPU may have found an idle one, or may be in the peer's way. A single loan
+ * calls it over. It pays only if the worker stays, which it does only if no CPU is idle.
  */
-static bool is_worth_trying(const struct client_worker *worker, int cpu)
+static bool lend_cpu(struct client_worker *worker)
 {
-	const uint32_t doubt = atomic_load_explicit(&worker->doubt, memory_order_relaxed);
-	const uint32_t rung = atomic_load_explicit(&worker->rung, memory_order_relaxed);
-
-	if (cpu != atomic_load_explicit(&worker->doorbell->worker_cpu, memory_order_relaxed))
-		return rung % CALL_INTERVAL == 0;
-	return doubt < 3 || rung % (1U << doubt) < 8;
-}
-
-static bool lend_core(struct client_worker *worker)
-{
-	_Atomic uint32_t *loan = &worker->doorbell->loan;
+	struct abi_doorbell *doorbell = worker->doorbell;
 	const int cpu = sched_getcpu();
+	const bool is_here =
+		cpu == atomic_load_explicit(&doorbell->worker_cpu, memory_order_relaxed);
+	const uint32_t rung = atomic_load_explicit(&worker->rung, memory_order_relaxed);
+	uint32_t backoff = atomic_load_explicit(&worker->loan_backoff, memory_order_relaxed);
 
-	if (atomic_load_explicit(loan, memory_order_relaxed) == ABI_LOAN_UNWANTED ||
-	    !is_worth_trying(worker, cpu))
+	if (atomic_load_explicit(&doorbell->loan, memory_order_relaxed) == ABI_LOAN_UNWANTED ||
+	    rung % (1U << backoff) >= (is_here ? 8 : 1))
 		return false;
-	atomic_store_explicit(&worker->doorbell->lent_cpu, cpu, memory_order_relaxed);
-	atomic_store(loan, ABI_LOAN_OPEN);
-	wake(worker, false);
-	abi_loan_await(loan);
-	learn(worker, atomic_load(loan));
+	atomic_store_explicit(&doorbell->lent_cpu, cpu, memory_order_relaxed);
+	atomic_store(&doorbell->loan, ABI_LOAN_OPEN);
+	wake(worker);
+	syscall(SYS_futex, &doorbell->loan, FUTEX_WAIT, ABI_LOAN_OPEN,
+		&(struct timespec){.tv_nsec = LOAN_TIMEOUT_NS});
+
+	if (is_here && atomic_load(&doorbell->loan) == ABI_LOAN_REPAID)
+		backoff /= 2;
+	else if (1U << backoff < WAIT_BACKOFF_MAX)
+		backoff++;
+	atomic_store_explicit(&worker->loan_backoff, backoff, memory_order_relaxed);
 	return true;
 }
 
-bool client_urge_worker(struct client_context *context, bool may_lend)
+bool client_lend_cpu(struct client_context *context)
 {
 	struct client_worker *worker =
 		atomic_load_explicit(&context->last_rung, memory_order_relaxed);
@@ -87,9 +77,5 @@ bool client_urge_worker(struct client_context *context, bool may_lend)
 	if (!worker)
 		return false;
 	atomic_store_explicit(&context->last_rung, NULL, memory_order_relaxed);
-	if (may_lend && lend_core(worker))
-		return true;
-	if (atomic_load(&worker->doorbell->asleep) == ABI_NAPPING)
-		wake(worker, false);
-	return false;
+	return lend_cpu(worker);
 }

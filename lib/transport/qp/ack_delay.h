@@ -11,10 +11,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define ACK_DELAY_NS 500000
-#define ACK_DELAY_REPLY_NS 100000
-#define ACK_DELAY_AFTER 16
-#define ACK_DELAY_PENALTY 1000
+#include "abi/wait.h"
 
 struct ack_delay {
 	uint64_t asked_at; /* when the ACK that awaits a reply became due, or 0 */
@@ -27,14 +24,14 @@ static inline bool ack_delay_holds(struct ack_delay *delay, uint64_t now)
 {
 	if (delay->until) {
 		if (now >= delay->until)
-			*delay = (struct ack_delay){.replies = -ACK_DELAY_PENALTY};
+			*delay = (struct ack_delay){.replies = -WAIT_BACKOFF_MAX};
 	} else if (delay->asked_at) {
 		/* Two ACKs with no request between them. */
 		delay->replies = delay->replies < 0 ? delay->replies : 0;
 		delay->asked_at = now;
 	} else {
 		delay->asked_at = now;
-		delay->until = delay->replies >= ACK_DELAY_AFTER ? now + ACK_DELAY_NS : 0;
+		delay->until = delay->replies >= WAIT_DIALOGUE_REPLIES ? now + WAIT_PAUSE_NS : 0;
 	}
 	return delay->until != 0;
 }
@@ -48,8 +45,8 @@ static inline void ack_delay_cancel(struct ack_delay *delay)
 /* The program has posted. */
 static inline void ack_delay_replied(struct ack_delay *delay, uint64_t now)
 {
-	if (delay->asked_at && (delay->until || now - delay->asked_at <= ACK_DELAY_REPLY_NS))
-		delay->replies += delay->replies < ACK_DELAY_AFTER;
+	if (delay->asked_at && (delay->until || now - delay->asked_at <= WAIT_POLL_NS))
+		delay->replies += delay->replies < WAIT_DIALOGUE_REPLIES;
 	else if (delay->asked_at && delay->replies > 0)
 		delay->replies = 0;
 	delay->asked_at = 0;
