@@ -12,9 +12,9 @@
 
 #include "doctor.h"
 #include "net/gids.h"
-#include "net/kind.h"
+#include "net/driver.h"
 #include "net/netlink.h"
-#include "net/udp_owner.h"
+#include "net/socket.h"
 #include "port/ethdev/pci.h"
 #include "port/udp/udp.h"
 #include "wire/layout.h"

@@ -11,7 +11,7 @@
 #include "client/connection/connection.h"
 #include "doctor.h"
 #include "engine/options.h"
-#include "net/kind.h"
+#include "net/driver.h"
 #include "net/netlink.h"
 
 #define WATCH_S 1

@@ -10,7 +10,7 @@
 #include <linux/xattr.h>
 
 #include "doctor.h"
-#include "net/kind.h"
+#include "net/driver.h"
 #include "port/ethdev/pci.h"
 
 static bool file_grants(const char *program, uint32_t needed)

@@ -6,7 +6,7 @@ sources = files(
     'firewall/firewall.c', 'firewall/sockets.c',
     'impair/impair_queue.c', 'impair/impairer.c', 'impair/impairment.c',
     'loop/loop.c',
-    'memif/link.c', 'memif/meet.c', 'memif/memif.c',
-    'udp/bind.c', 'udp/rx.c', 'udp/trouble.c', 'udp/tx.c', 'udp/udp.c',
+    'memif/link.c', 'memif/rendezvous.c', 'memif/memif.c',
+    'udp/bind.c', 'udp/rx.c', 'udp/warning.c', 'udp/tx.c', 'udp/udp.c',
 )
 deps = [net_dep, dpdk_dep]

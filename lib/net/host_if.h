@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "net/kind.h"
+#include "net/driver.h"
 
 /* The queue that transmits the host's frames. */
 #define HOST_IF_QUEUE 0

@@ -13,7 +13,7 @@
 #include <linux/ethtool.h>
 #include <linux/sockios.h>
 
-#include "net/derived.h"
+#include "net/static_addr.h"
 #include "net/gids.h"
 #include "net/netlink.h"
 #include "wire/layout.h"

@@ -2,7 +2,7 @@
 /* Following a port's kernel interface: its link, MAC and MTU, and its and its VLANs' addresses. */
 #pragma once
 
-#include "net/kind.h"
+#include "net/driver.h"
 
 /*
  * Starts to follow `port->ifindex`. If that is shared with the host, it must hold the configured

@@ -2,7 +2,7 @@
 /* The rest of what port.h says about groups. */
 #pragma once
 
-#include "net/kind.h"
+#include "net/driver.h"
 
 void multicast_leave_all(struct port *port);
 

@@ -5,7 +5,7 @@
 #include <strings.h>
 
 #include "dpdk/eal_log.h"
-#include "net/derived.h"
+#include "net/static_addr.h"
 #include "net/host_if.h"
 #include "net/interface.h"
 #include "net/multicast.h"

@@ -7,7 +7,7 @@
 
 #include <event2/event.h>
 
-#include "net/derived.h"
+#include "net/static_addr.h"
 #include "net/gids.h"
 #include "net/route.h"
 #include "port/firewall/firewall.h"

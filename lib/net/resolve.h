@@ -2,6 +2,6 @@
 /* The rest of what port.h says about lookups. */
 #pragma once
 
-#include "net/kind.h"
+#include "net/driver.h"
 
 void resolve_cancel_all(struct port *port);

@@ -2,7 +2,7 @@
 /* The kernel's routes and neighbours. */
 #pragma once
 
-#include "net/kind.h"
+#include "net/driver.h"
 
 struct route {
 	uint8_t type;

@@ -2,7 +2,7 @@
 /* One queue of an af_packet port: a packet socket and its two rings. */
 #pragma once
 
-#include "net/kind.h"
+#include "net/driver.h"
 #include "port/af_packet/train.h"
 
 struct packet_socket {

@@ -4,7 +4,7 @@
 
 #include <rte_ethdev.h>
 
-#include "net/kind.h"
+#include "net/driver.h"
 
 #define JUMBO_MTU 9216U
 /* AF_XDP wants a whole mbuf, and the kernel's headroom, within one page. */

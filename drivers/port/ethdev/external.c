@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "net/derived.h"
+#include "net/static_addr.h"
 #include "port/ethdev/ethdev.h"
 #include "port/firewall/firewall.h"
 

@@ -5,7 +5,7 @@
  */
 #include <errno.h>
 
-#include "net/derived.h"
+#include "net/static_addr.h"
 #include "net/netlink.h"
 #include "port/ethdev/ethdev.h"
 #include "port/firewall/firewall.h"

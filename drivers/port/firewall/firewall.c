@@ -18,7 +18,7 @@
 #include <rte_mbuf.h>
 
 #include "net/gids.h"
-#include "net/udp_owner.h"
+#include "net/socket.h"
 #include "port/firewall/sockets.h"
 #include "wire/bytes.h"
 #include "wire/packet.h"

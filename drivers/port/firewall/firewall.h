@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "net/kind.h"
+#include "net/driver.h"
 
 int firewall_open(struct port *port, struct error *error);
 void firewall_close(struct port *port);

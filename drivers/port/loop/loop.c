@@ -4,7 +4,7 @@
 
 #include <rte_mbuf.h>
 
-#include "net/derived.h"
+#include "net/static_addr.h"
 
 static int loop_open(struct port *port, const char *argument, struct error *error)
 {

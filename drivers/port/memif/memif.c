@@ -13,7 +13,7 @@
 #include <sys/mman.h>
 
 #include "abi/shared_memory.h"
-#include "net/derived.h"
+#include "net/static_addr.h"
 #include "port/ethdev/ethdev.h"
 #include "wire/layout.h"
 

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "abi/message.h"
-#include "port/memif/meet.h"
+#include "port/memif/rendezvous.h"
 
 /* Changes with the layout of the shared memory. */
 #define MEMIF_HELLO 0x75720201U

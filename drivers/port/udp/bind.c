@@ -11,7 +11,7 @@
 #include "net/gids.h"
 #include "net/multicast.h"
 #include "net/netlink.h"
-#include "net/udp_owner.h"
+#include "net/socket.h"
 #include "port/udp/udp.h"
 
 /* The kernel cuts this down to net.core.rmem_max. */

@@ -11,7 +11,7 @@
 #include <netinet/in.h>
 
 #include "base/socket_options.h"
-#include "net/kind.h"
+#include "net/driver.h"
 
 union socket_address {
 	struct sockaddr any;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "net/derived.h"
+#include "net/static_addr.h"
 
 #include <errno.h>
 #include <ifaddrs.h>

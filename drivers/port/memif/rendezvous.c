@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "port/memif/meet.h"
+#include "port/memif/rendezvous.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "net/udp_owner.h"
+#include "net/socket.h"
 
 #include <ctype.h>
 #include <glob.h>

@@ -7,7 +7,7 @@
 
 #include <sys/un.h>
 
-#include "net/kind.h"
+#include "net/driver.h"
 
 struct meeting {
 	struct sockaddr_un address;

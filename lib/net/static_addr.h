@@ -2,7 +2,7 @@
 /* Addressing with no kernel interface: every peer is on the link, and its MAC is computed. */
 #pragma once
 
-#include "net/kind.h"
+#include "net/driver.h"
 
 void derived_mac(const struct ip_addr *addr, uint8_t mac[MAC_LEN]);
 
