@@ -11,8 +11,8 @@
 #include <unistd.h>
 
 #include "doctor.h"
-#include "net/gids.h"
 #include "net/driver.h"
+#include "net/gids.h"
 #include "net/netlink.h"
 #include "net/socket.h"
 #include "port/ethdev/pci.h"

@@ -26,9 +26,9 @@ void *slab_alloc(struct slab *slab)
 {
 	void *block = slab->free_list;
 
-	if (slab->borrowed == slab->block_count)
+	if (slab->in_use == slab->block_count)
 		return NULL;
-	slab->borrowed++;
+	slab->in_use++;
 	if (!block)
 		return slab->base + slab->touched++ * slab->block_size;
 	memcpy(&slab->free_list, block, sizeof(slab->free_list));
@@ -40,5 +40,5 @@ void slab_free(struct slab *slab, void *block)
 {
 	memcpy(block, &slab->free_list, sizeof(slab->free_list));
 	slab->free_list = block;
-	slab->borrowed--;
+	slab->in_use--;
 }

@@ -13,7 +13,7 @@ struct slab {
 	size_t block_size;
 	size_t block_count;
 	size_t touched;
-	size_t borrowed;
+	size_t in_use;
 	void *free_list;
 };
 

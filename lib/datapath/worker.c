@@ -145,7 +145,7 @@ static enum abi_assistance assist(struct worker *worker, uint64_t now)
 	bool worked;
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-	eal_take_turn(&worker->assistant_lcore);
+	eal_attach_thread(&worker->assistant_lcore);
 	worked = run_round(worker, now);
 	if (worked) {
 		now = waiter->worked_at = monotonic_ns();

@@ -209,7 +209,7 @@ static void flush_cache(struct rte_mempool *pool, void *lcore)
 		rte_mempool_cache_flush(cache, pool);
 }
 
-void eal_take_turn(unsigned int *last_lcore)
+void eal_attach_thread(unsigned int *last_lcore)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 

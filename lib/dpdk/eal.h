@@ -38,4 +38,4 @@ int eal_check_memory(const struct eal_config *config, struct error *error);
  * caches and empties those of the thread before, so that many threads can't drain the pools.
  * `last_lcore` starts as LCORE_ID_ANY.
  */
-void eal_take_turn(unsigned int *last_lcore);
+void eal_attach_thread(unsigned int *last_lcore);

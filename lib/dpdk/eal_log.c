@@ -52,7 +52,7 @@ int eal_log_capture(bool verbose)
 	return rte_openlog_stream(stream);
 }
 
-void eal_log_forget(void)
+void eal_log_clear(void)
 {
 	pthread_mutex_lock(&capture.lock);
 	capture.cause[0] = '\0';

@@ -8,7 +8,7 @@
 int eal_log_capture(bool verbose);
 
 /* Before something that may fail. */
-void eal_log_forget(void);
+void eal_log_clear(void);
 
-/* The first error since eal_log_forget(), or else the text of the errno `code`. */
+/* The first error since eal_log_clear(), or else the text of the errno `code`. */
 const char *eal_log_cause(int code);

@@ -111,7 +111,7 @@ static uint16_t receive(struct port *port, unsigned int queue, struct rte_mbuf *
 {
 	uint16_t arrived, count;
 
-	if (!port->sifts && !port->firewall)
+	if (!port->receives_all && !port->firewall)
 		return port->kind->receive(port, queue, frames, room);
 	if (port->host_if && queue == HOST_IF_QUEUE)
 		host_if_transmit(port);
@@ -119,11 +119,11 @@ static uint16_t receive(struct port *port, unsigned int queue, struct rte_mbuf *
 	 */
 	do {
 		count = arrived = port->kind->receive(port, queue, frames, room);
-		if (port->sifts)
+		if (port->receives_all)
 			count = sift(port, queue, frames, count);
 		if (port->firewall)
 			count = firewall_admit(port->firewall, queue, frames, count, room);
-	} while (count == 0 && arrived == room && room > 0 && !port->naps);
+	} while (count == 0 && arrived == room && room > 0 && !port->lacks_rx_interrupt);
 	return count;
 }
 
@@ -251,7 +251,8 @@ bool port_prepare_sleep(struct port *port, unsigned int queue)
 {
 	if (port->kind->set_asleep)
 		port->kind->set_asleep(port, queue, true);
-	return !port->naps && !(port->firewall && firewall_holds_frames(port->firewall, queue));
+	return !port->lacks_rx_interrupt &&
+	       !(port->firewall && firewall_holds_frames(port->firewall, queue));
 }
 
 void port_resume(struct port *port, unsigned int queue)

@@ -46,7 +46,7 @@ struct port_kind {
 	void (*set_asleep)(struct port *port, unsigned int queue, bool asleep);
 	void (*read_drops)(struct port *port, struct port_drops *drops);
 	/* The GIDs have been set or have changed. */
-	int (*follow_gids)(struct port *port, struct error *error);
+	int (*update_gids)(struct port *port, struct error *error);
 	/* For a kind that receives a group in a way of its own. */
 	int (*join)(struct port *port, const struct ip_addr *group);
 	void (*leave)(struct port *port, const struct ip_addr *group);
@@ -68,13 +68,13 @@ struct port_queue_state {
 struct port {
 	/* Read by workers */
 	const struct port_kind *kind;
-	void *own; /* the kind's */
+	void *priv;
 	struct host_if *host_if;
 	struct firewall *firewall;
 	_Atomic uint64_t mac;
 	_Atomic bool link_up;
-	bool sifts; /* the device also delivers frames that are not for the engine */
-	bool naps;  /* the device can't signal frames */
+	bool receives_all;	 /* the device also delivers frames that are not for the engine */
+	bool lacks_rx_interrupt; /* the device can't signal frames */
 	uint16_t ethdev;
 	unsigned int ifindex;
 	struct port_abilities abilities;
@@ -84,7 +84,7 @@ struct port {
 	struct port_hooks hooks;
 	struct port_state state;
 	bool opened;
-	bool carried; /* it has been open, so its device may hold our frames */
+	bool tx_may_hold_mbufs; /* it has been open, so its device may hold our frames */
 	bool wire_up;
 	uint32_t mtu_max; /* caps the kernel interface's */
 

@@ -27,10 +27,10 @@
 
 struct host_if {
 	int tap;
-	int bell;     /* workers signal it when they have filled `to_host` */
-	int own_wake; /* for a port that has no descriptor to wake its worker */
+	int to_host_fd; /* workers signal it when they have filled `to_host` */
+	int own_wake;	/* for a port that has no descriptor to wake its worker */
 	struct rte_ring *to_host, *to_wire;
-	struct event *tap_readable, *bell_rung;
+	struct event *tap_readable, *to_host_ready;
 	_Atomic uint64_t drops;
 };
 
@@ -48,7 +48,7 @@ void host_if_deliver(struct host_if *host_if, struct rte_mbuf *frame)
 
 void host_if_flush(struct host_if *host_if)
 {
-	eventfd_write(host_if->bell, 1);
+	eventfd_write(host_if->to_host_fd, 1);
 }
 
 void host_if_transmit(struct port *port)
@@ -67,14 +67,14 @@ void host_if_transmit(struct port *port)
 	}
 }
 
-static void write_to_host(evutil_socket_t bell, short what, void *arg)
+static void write_to_host(evutil_socket_t to_host_fd, short what, void *arg)
 {
 	struct host_if *host_if = arg;
 	struct rte_mbuf *frame;
 	eventfd_t rings;
 
 	(void)what;
-	eventfd_read(bell, &rings);
+	eventfd_read(to_host_fd, &rings);
 	for (unsigned int left = rte_ring_count(host_if->to_host);
 	     left > 0 && rte_ring_dequeue(host_if->to_host, (void **)&frame) == 0; left--) {
 		if (write(host_if->tap, rte_pktmbuf_mtod(frame, void *), frame->data_len) < 0)
@@ -163,7 +163,7 @@ static int set_link(const struct port *port, bool up)
 		mnl_attr_put(&request.header, IFLA_ADDRESS, MAC_LEN, port->state.mac);
 		mnl_attr_put_u32(&request.header, IFLA_MTU, port->mtu_max);
 	}
-	return netlink_ask(&request, NULL, NULL);
+	return netlink_talk(&request, NULL, NULL);
 }
 
 /* Without duplicate detection, so that it can be used at once. */
@@ -178,7 +178,7 @@ static int add_address(const struct port *port, const struct port_prefix *prefix
 	info->ifa_flags = IFA_F_NODAD;
 	info->ifa_index = port->ifindex;
 	netlink_put_address(&request, IFA_LOCAL, &prefix->addr);
-	return netlink_ask(&request, NULL, NULL);
+	return netlink_talk(&request, NULL, NULL);
 }
 
 static int configure_tap(struct port *port, struct error *error)
@@ -223,16 +223,16 @@ static bool connect_workers(struct port *port)
 
 	if (*wake_fd < 0)
 		*wake_fd = host_if->own_wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	host_if->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	host_if->to_host_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	host_if->to_host = make_ring(port, "to_host", RING_F_SC_DEQ);
 	host_if->to_wire = make_ring(port, "to_wire", RING_F_SP_ENQ | RING_F_SC_DEQ);
 	host_if->tap_readable =
 		event_new(events, host_if->tap, EV_READ | EV_PERSIST, read_from_host, port);
-	host_if->bell_rung =
-		event_new(events, host_if->bell, EV_READ | EV_PERSIST, write_to_host, host_if);
-	return *wake_fd >= 0 && host_if->bell >= 0 && host_if->to_host && host_if->to_wire &&
+	host_if->to_host_ready = event_new(events, host_if->to_host_fd, EV_READ | EV_PERSIST,
+					   write_to_host, host_if);
+	return *wake_fd >= 0 && host_if->to_host_fd >= 0 && host_if->to_host && host_if->to_wire &&
 	       host_if->tap_readable && event_add(host_if->tap_readable, NULL) == 0 &&
-	       host_if->bell_rung && event_add(host_if->bell_rung, NULL) == 0;
+	       host_if->to_host_ready && event_add(host_if->to_host_ready, NULL) == 0;
 }
 
 int host_if_open(struct port *port, struct error *error)
@@ -242,7 +242,7 @@ int host_if_open(struct port *port, struct error *error)
 	port->host_if = malloc(sizeof(*port->host_if));
 	if (!port->host_if)
 		return error_set(error, ENOMEM, "out of memory");
-	*port->host_if = (struct host_if){.tap = -1, .bell = -1, .own_wake = -1};
+	*port->host_if = (struct host_if){.tap = -1, .to_host_fd = -1, .own_wake = -1};
 	result = create_tap(port, error);
 	if (result)
 		return result;
@@ -266,12 +266,12 @@ void host_if_close(struct port *port)
 		return;
 	if (host_if->tap_readable)
 		event_free(host_if->tap_readable);
-	if (host_if->bell_rung)
-		event_free(host_if->bell_rung);
+	if (host_if->to_host_ready)
+		event_free(host_if->to_host_ready);
 	rte_ring_free(host_if->to_host);
 	rte_ring_free(host_if->to_wire);
 	close_if_open(host_if->tap);
-	close_if_open(host_if->bell);
+	close_if_open(host_if->to_host_fd);
 	close_if_open(host_if->own_wake);
 	free(host_if);
 	port->host_if = NULL;

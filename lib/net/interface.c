@@ -13,13 +13,13 @@
 #include <linux/ethtool.h>
 #include <linux/sockios.h>
 
-#include "net/static_addr.h"
 #include "net/gids.h"
 #include "net/netlink.h"
+#include "net/static_addr.h"
 #include "wire/layout.h"
 
 #define LINKS_MAX 256
-#define SURVEY_TRIES 16
+#define DUMP_TRIES 16
 
 struct interface {
 	struct mnl_socket *changes;
@@ -28,7 +28,7 @@ struct interface {
 };
 
 /* One look at the kernel's tables. */
-struct survey {
+struct snapshot {
 	const struct port *port;
 	struct link links[LINKS_MAX]; /* the port's own, then the VLANs on it */
 	unsigned int link_count;
@@ -37,15 +37,15 @@ struct survey {
 
 static int take_link(const struct nlmsghdr *message, void *arg)
 {
-	struct survey *survey = arg;
+	struct snapshot *snapshot = arg;
 	struct link link;
 
 	netlink_parse_link(message, &link);
-	if (link.ifindex == survey->port->ifindex)
-		survey->links[0] = link;
-	else if (link.vlan_id && link.parent == survey->port->ifindex &&
-		 survey->link_count < LINKS_MAX)
-		survey->links[survey->link_count++] = link;
+	if (link.ifindex == snapshot->port->ifindex)
+		snapshot->links[0] = link;
+	else if (link.vlan_id && link.parent == snapshot->port->ifindex &&
+		 snapshot->link_count < LINKS_MAX)
+		snapshot->links[snapshot->link_count++] = link;
 	return MNL_CB_OK;
 }
 
@@ -74,45 +74,45 @@ static bool is_wanted(const struct port *port, const struct ip_addr *addr)
 static int take_address(const struct nlmsghdr *message, void *arg)
 {
 	const struct ifaddrmsg *info = mnl_nlmsg_get_payload(message);
-	struct survey *survey = arg;
+	struct snapshot *snapshot = arg;
 	struct ip_addr addr;
 
 	/* Where both are given, IFA_ADDRESS is the far end of a point-to-point link. */
 	if (!netlink_get_address(netlink_attribute(message, sizeof(*info), IFA_LOCAL), &addr) &&
 	    !netlink_get_address(netlink_attribute(message, sizeof(*info), IFA_ADDRESS), &addr))
 		return MNL_CB_OK;
-	if ((info->ifa_flags & IFA_F_DADFAILED) || !is_wanted(survey->port, &addr))
+	if ((info->ifa_flags & IFA_F_DADFAILED) || !is_wanted(snapshot->port, &addr))
 		return MNL_CB_OK;
 
-	for (unsigned int i = 0; i < survey->link_count; i++) {
-		const struct link *link = &survey->links[i];
+	for (unsigned int i = 0; i < snapshot->link_count; i++) {
+		const struct link *link = &snapshot->links[i];
 
 		/* Our own frames have one MAC, so a VLAN with another is out of their reach. */
 		if (link->ifindex == info->ifa_index &&
-		    (survey->port->kind->uses_sockets ||
-		     memcmp(link->mac, survey->links[0].mac, MAC_LEN) == 0)) {
+		    (snapshot->port->kind->uses_sockets ||
+		     memcmp(link->mac, snapshot->links[0].mac, MAC_LEN) == 0)) {
 			const struct port_gid gid = gid_on(link, &addr, i > 0);
 
-			gid_list_add(&survey->found, &gid);
+			gid_list_add(&snapshot->found, &gid);
 		}
 	}
 	return MNL_CB_OK;
 }
 
-static int take_survey(const struct port *port, struct survey *survey)
+static int take_snapshot(const struct port *port, struct snapshot *snapshot)
 {
 	struct netlink_request request;
 	int result = -EINTR;
 
 	/* A dump is interrupted when the table changes under it. */
-	for (int i = 0; i < SURVEY_TRIES && result == -EINTR; i++) {
-		*survey = (struct survey){.port = port, .link_count = 1};
+	for (int i = 0; i < DUMP_TRIES && result == -EINTR; i++) {
+		*snapshot = (struct snapshot){.port = port, .link_count = 1};
 		netlink_begin(&request, RTM_GETLINK, NLM_F_DUMP, sizeof(struct ifinfomsg));
-		result = netlink_ask(&request, take_link, survey);
+		result = netlink_talk(&request, take_link, snapshot);
 		if (result)
 			continue;
 		netlink_begin(&request, RTM_GETADDR, NLM_F_DUMP, sizeof(struct ifaddrmsg));
-		result = netlink_ask(&request, take_address, survey);
+		result = netlink_talk(&request, take_address, snapshot);
 	}
 	return result;
 }
@@ -127,14 +127,14 @@ static void add_in_order(struct gid_list *list, const struct gid_list *found, bo
 }
 
 /* The loopback interface answers to all of 127/8, though it lists only one such address. */
-static void add_loopback_addresses(const struct port *port, struct survey *survey)
+static void add_loopback_addresses(const struct port *port, struct snapshot *snapshot)
 {
 	for (unsigned int i = 0; i < port->config.address_count; i++) {
 		const struct port_gid gid =
-			gid_on(&survey->links[0], &port->config.addresses[i].addr, false);
+			gid_on(&snapshot->links[0], &port->config.addresses[i].addr, false);
 
 		if (ip_is_v4(&gid.addr) && gid.addr.bytes[12] == IN_LOOPBACKNET)
-			gid_list_add(&survey->found, &gid);
+			gid_list_add(&snapshot->found, &gid);
 	}
 }
 
@@ -142,41 +142,43 @@ static void add_loopback_addresses(const struct port *port, struct survey *surve
  * GID 0 is the link-local address that the MAC gives. A socket can't send from that unless the
  * kernel has it, so there it is the kernel's own link-local address, or else GID 1 again.
  */
-static void list_gids(const struct port *port, const struct survey *survey, struct gid_list *list)
+static void list_gids(const struct port *port, const struct snapshot *snapshot,
+		      struct gid_list *list)
 {
 	const struct ip_addr from_mac = link_local_from_mac(port->state.mac);
 
 	*list = (struct gid_list){.count = 1,
-				  .gids = {gid_on(&survey->links[0], &from_mac, false)}};
+				  .gids = {gid_on(&snapshot->links[0], &from_mac, false)}};
 	list->gids[0].valid = !port->kind->uses_sockets;
-	for (unsigned int i = 0; i < survey->found.count && !list->gids[0].valid; i++)
-		if (is_link_local(&survey->found.gids[i].addr) && !survey->found.gids[i].vlan_id)
-			list->gids[0] = survey->found.gids[i];
-	add_in_order(list, &survey->found, false);
-	add_in_order(list, &survey->found, true);
+	for (unsigned int i = 0; i < snapshot->found.count && !list->gids[0].valid; i++)
+		if (is_link_local(&snapshot->found.gids[i].addr) &&
+		    !snapshot->found.gids[i].vlan_id)
+			list->gids[0] = snapshot->found.gids[i];
+	add_in_order(list, &snapshot->found, false);
+	add_in_order(list, &snapshot->found, true);
 	if (!list->gids[0].valid && list->count > 1)
 		list->gids[0] = list->gids[1];
 }
 
 bool interface_update(struct port *port)
 {
-	struct survey survey;
-	const struct link *link = &survey.links[0];
+	struct snapshot snapshot;
+	const struct link *link = &snapshot.links[0];
 	struct gid_list list;
 
-	if (take_survey(port, &survey) < 0)
+	if (take_snapshot(port, &snapshot) < 0)
 		return false;
 	port->interface->up = link->up;
 	if (link->loopback)
-		add_loopback_addresses(port, &survey);
+		add_loopback_addresses(port, &snapshot);
 	/* Unless the interface has been deleted. */
 	if (link->ifindex)
 		port->state.mtu = RTE_MIN(RTE_MIN(link->mtu, PORT_MTU_MAX), port->mtu_max);
 	if (link->ethernet)
 		memcpy(port->state.mac, link->mac, MAC_LEN);
-	else if (!port->opened && survey.found.count) /* only to give the device a GUID */
-		derived_mac(&survey.found.gids[0].addr, port->state.mac);
-	list_gids(port, &survey, &list);
+	else if (!port->opened && snapshot.found.count) /* only to give the device a GUID */
+		static_addr_mac(&snapshot.found.gids[0].addr, port->state.mac);
+	list_gids(port, &snapshot, &list);
 	return gids_update(port->state.gids, &list);
 }
 
@@ -261,7 +263,7 @@ static int share_with_host(struct port *port, struct error *error)
 	return check_addresses(port, error);
 }
 
-int interface_follow(struct port *port, struct error *error)
+int interface_monitor(struct port *port, struct error *error)
 {
 	int result;
 

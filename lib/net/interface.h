@@ -8,7 +8,7 @@
  * Starts to follow `port->ifindex`. If that is shared with the host, it must hold the configured
  * addresses, or else some address.
  */
-int interface_follow(struct port *port, struct error *error);
+int interface_monitor(struct port *port, struct error *error);
 
 void interface_release(struct port *port);
 

@@ -11,7 +11,7 @@
 
 /* Each has a socket of its own, because one socket may join only twenty groups. */
 struct membership {
-	LIST_ENTRY(membership) others;
+	LIST_ENTRY(membership) next;
 	struct ip_addr group;
 	int fd;
 };
@@ -30,7 +30,7 @@ int multicast_join(int fd, unsigned int ifindex, const struct ip_addr *group)
 
 static void release(struct membership *membership)
 {
-	LIST_REMOVE(membership, others);
+	LIST_REMOVE(membership, next);
 	if (membership->fd >= 0)
 		close(membership->fd);
 	free(membership);
@@ -59,7 +59,7 @@ int port_join(struct port *port, const struct ip_addr *group)
 	membership = malloc(sizeof(*membership));
 	if (!membership)
 		return -ENOMEM;
-	LIST_INSERT_HEAD(&port->memberships, membership, others);
+	LIST_INSERT_HEAD(&port->memberships, membership, next);
 	membership->group = *group;
 	membership->fd = socket(address_family(group), SOCK_DGRAM | SOCK_CLOEXEC, 0);
 	if (membership->fd >= 0 && multicast_join(membership->fd, port->ifindex, group) == 0) {
@@ -75,7 +75,7 @@ int port_join(struct port *port, const struct ip_addr *group)
 static void leave(struct port *port, const struct ip_addr *group)
 {
 	for (struct membership *each = LIST_FIRST(&port->memberships), *next; each; each = next) {
-		next = LIST_NEXT(each, others);
+		next = LIST_NEXT(each, next);
 		if (!group || ip_equal(&each->group, group))
 			release(each);
 	}

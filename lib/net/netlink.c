@@ -10,7 +10,7 @@
 #include <linux/if_ether.h>
 #include <rte_string_fns.h>
 
-#define ANSWER_MAX 32768
+#define REPLY_MAX 32768
 
 void *netlink_begin(struct netlink_request *request, uint16_t type, uint16_t flags, size_t size)
 {
@@ -29,21 +29,21 @@ void netlink_put_address(struct netlink_request *request, uint16_t type, const s
 	mnl_attr_put(&request->header, type, len, &addr->bytes[sizeof(addr->bytes) - len]);
 }
 
-static int take_answers(struct mnl_socket *socket, mnl_cb_t take, void *arg)
+static int read_replies(struct mnl_socket *socket, mnl_cb_t take, void *arg)
 {
-	alignas(struct nlmsghdr) char answer[ANSWER_MAX];
+	alignas(struct nlmsghdr) char reply[REPLY_MAX];
 	int status = MNL_CB_OK;
 
 	while (status == MNL_CB_OK) {
-		const ssize_t len = mnl_socket_recvfrom(socket, answer, sizeof(answer));
+		const ssize_t len = mnl_socket_recvfrom(socket, reply, sizeof(reply));
 
-		status = len < 0 ? MNL_CB_ERROR : mnl_cb_run(answer, (size_t)len, 0, 0, take, arg);
+		status = len < 0 ? MNL_CB_ERROR : mnl_cb_run(reply, (size_t)len, 0, 0, take, arg);
 	}
 	return status == MNL_CB_ERROR ? -errno : 0;
 }
 
-/* With a socket for each request, no answer to one that failed half way can reach the next. */
-int netlink_ask(struct netlink_request *request, mnl_cb_t take, void *arg)
+/* With a socket for each request, no reply to one that failed half way can reach the next. */
+int netlink_talk(struct netlink_request *request, mnl_cb_t take, void *arg)
 {
 	struct mnl_socket *socket = mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC);
 	int result;
@@ -53,7 +53,7 @@ int netlink_ask(struct netlink_request *request, mnl_cb_t take, void *arg)
 	if (mnl_socket_sendto(socket, request, request->header.nlmsg_len) < 0)
 		result = -errno;
 	else
-		result = take_answers(socket, take, arg);
+		result = read_replies(socket, take, arg);
 	mnl_socket_close(socket);
 	return result;
 }
@@ -152,5 +152,5 @@ int netlink_get_link(unsigned int ifindex, struct link *link)
 
 	*link = (struct link){0};
 	info->ifi_index = (int)ifindex;
-	return netlink_ask(&request, take_link, link);
+	return netlink_talk(&request, take_link, link);
 }

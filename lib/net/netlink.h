@@ -31,8 +31,8 @@ void *netlink_begin(struct netlink_request *request, uint16_t type, uint16_t fla
 void netlink_put_address(struct netlink_request *request, uint16_t type,
 			 const struct ip_addr *addr);
 
-/* Sends the request and gives each answer to `take`, which may be NULL. */
-int netlink_ask(struct netlink_request *request, mnl_cb_t take, void *arg);
+/* Sends the request and gives each reply to `take`, which may be NULL. */
+int netlink_talk(struct netlink_request *request, mnl_cb_t take, void *arg);
 
 /* The attribute of a message with a fixed part of `size` bytes, or NULL. */
 const struct nlattr *netlink_attribute(const struct nlmsghdr *message, size_t size, uint16_t type);

@@ -5,11 +5,11 @@
 #include <strings.h>
 
 #include "dpdk/eal_log.h"
-#include "net/static_addr.h"
 #include "net/host_if.h"
 #include "net/interface.h"
 #include "net/multicast.h"
 #include "net/resolve.h"
+#include "net/static_addr.h"
 #include "port/ethdev/ethdev.h"
 #include "port/firewall/firewall.h"
 
@@ -96,7 +96,7 @@ void port_refresh(struct port *port)
 
 	if (port->interface) {
 		changed = interface_update(port);
-		if (changed && port->kind->follow_gids && port->kind->follow_gids(port, &error) < 0)
+		if (changed && port->kind->update_gids && port->kind->update_gids(port, &error) < 0)
 			port->hooks.warn(port->hooks.arg, error.text);
 		up = up && interface_is_up(port) && state->mtu >= PORT_MTU_MIN;
 		state->mtu = RTE_MAX(state->mtu, PORT_MTU_MIN);
@@ -130,10 +130,10 @@ static int set_up(struct port *port, struct error *error)
 	if (result)
 		return result;
 	if (port->ifindex)
-		result = interface_follow(port, error);
+		result = interface_monitor(port, error);
 	else
-		derived_set_gids(port);
-	return result == 0 && port->kind->follow_gids ? port->kind->follow_gids(port, error)
+		static_addr_set_gids(port);
+	return result == 0 && port->kind->update_gids ? port->kind->update_gids(port, error)
 						      : result;
 }
 
@@ -170,14 +170,14 @@ int port_open(const struct port_config *config, const struct port_hooks *hooks, 
 	if (!made)
 		return error_set(error, ENOMEM, "out of memory");
 
-	eal_log_forget();
+	eal_log_clear();
 	result = set_up(made, error);
 	if (result) {
 		port_close(made);
 		return result;
 	}
 	port_refresh(made);
-	made->opened = made->carried = true;
+	made->opened = made->tx_may_hold_mbufs = true;
 	*port = made;
 	return 0;
 }

@@ -7,16 +7,16 @@
 
 #include <event2/event.h>
 
-#include "net/static_addr.h"
 #include "net/gids.h"
 #include "net/route.h"
+#include "net/static_addr.h"
 #include "port/firewall/firewall.h"
 
 #define FIRST_PAUSE_US 250U
 #define LONGEST_PAUSE_US 50000U
 
 struct port_lookup {
-	LIST_ENTRY(port_lookup) others;
+	LIST_ENTRY(port_lookup) next;
 	struct port *port;
 	struct port_gid gid;
 	struct ip_addr dst;
@@ -46,7 +46,7 @@ static int find_mac(const struct port_lookup *lookup, uint8_t mac[MAC_LEN])
 	else if (port->ifindex)
 		return route_next_hop_mac(&lookup->gid, dst, mac);
 	else
-		derived_mac(dst, mac);
+		static_addr_mac(dst, mac);
 	return 0;
 }
 
@@ -100,14 +100,14 @@ struct port_lookup *port_resolve(struct port *port, unsigned int gid_index,
 	}
 	if (gid_index < PORT_GIDS)
 		lookup->gid = port->state.gids[gid_index];
-	LIST_INSERT_HEAD(&port->lookups, lookup, others);
+	LIST_INSERT_HEAD(&port->lookups, lookup, next);
 	event_active(lookup->timer, EV_TIMEOUT, 0);
 	return lookup;
 }
 
 void port_resolve_cancel(struct port_lookup *lookup)
 {
-	LIST_REMOVE(lookup, others);
+	LIST_REMOVE(lookup, next);
 	event_free(lookup->timer);
 	free(lookup);
 }
@@ -116,7 +116,7 @@ void resolve_cancel_all(struct port *port)
 {
 	for (struct port_lookup *lookup = LIST_FIRST(&port->lookups), *next; lookup;
 	     lookup = next) {
-		next = LIST_NEXT(lookup, others);
+		next = LIST_NEXT(lookup, next);
 		port_resolve_cancel(lookup);
 	}
 }
@@ -143,5 +143,5 @@ int port_source_for(struct port *port, const struct ip_addr *dst)
 		return -ENETUNREACH;
 	if (is_link_local(dst))
 		return is_link_local(&port->state.gids[0].addr) ? 0 : -ENETUNREACH;
-	return port->ifindex ? route_source_for(port, dst) : derived_source_for(port, dst);
+	return port->ifindex ? route_source_for(port, dst) : static_addr_source_for(port, dst);
 }

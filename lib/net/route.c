@@ -56,7 +56,7 @@ static int get_route(const struct port_gid *from, const struct ip_addr *dst, uns
 		mnl_attr_put_u32(&request.header, RTA_OIF, from->ifindex);
 	}
 	*route = (struct route){.next_hop = *dst};
-	return netlink_ask(&request, take_route, route);
+	return netlink_talk(&request, take_route, route);
 }
 
 int route_find(const struct ip_addr *dst, struct route *route)
@@ -142,7 +142,7 @@ static int get_neighbour(const struct route *route, struct neighbour *neighbour)
 
 	*neighbour = (struct neighbour){0};
 	begin_neighbour(&request, RTM_GETNEIGH, 0, route);
-	return netlink_ask(&request, take_neighbour, neighbour);
+	return netlink_talk(&request, take_neighbour, neighbour);
 }
 
 bool route_knows_neighbour(const struct route *route)
@@ -164,7 +164,7 @@ static int neighbour_mac(const struct route *route, uint8_t mac[MAC_LEN])
 	/* The kernel never sees our packets, so tell it that the entry is needed. */
 	if (!(neighbour.state & (NUD_FIXED | NUD_REACHABLE))) {
 		begin_neighbour(&request, RTM_NEWNEIGH, NLM_F_CREATE, route)->ndm_flags = NTF_USE;
-		result = netlink_ask(&request, NULL, NULL);
+		result = netlink_talk(&request, NULL, NULL);
 	}
 	if (!(neighbour.state & NUD_USABLE))
 		return result < 0 ? result : -EAGAIN;

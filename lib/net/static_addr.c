@@ -13,7 +13,7 @@
 #define IPV4_MAPPED_BITS 96U
 
 /* 02:00 and an IPv4 address, or 02:06 and a hash (FNV-1a) of an IPv6 one. */
-void derived_mac(const struct ip_addr *addr, uint8_t mac[MAC_LEN])
+void static_addr_mac(const struct ip_addr *addr, uint8_t mac[MAC_LEN])
 {
 	uint32_t hash = 2166136261U;
 
@@ -59,7 +59,7 @@ static void name_interface(struct port_gid *gid)
 	freeifaddrs(all);
 }
 
-void derived_set_gids(struct port *port)
+void static_addr_set_gids(struct port *port)
 {
 	struct gid_list list = {
 		.count = 1,
@@ -91,7 +91,7 @@ static unsigned int bits_in_common(const struct ip_addr *a, const struct ip_addr
 	return bits;
 }
 
-int derived_source_for(const struct port *port, const struct ip_addr *dst)
+int static_addr_source_for(const struct port *port, const struct ip_addr *dst)
 {
 	const struct ip_addr *best = NULL;
 

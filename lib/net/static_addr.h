@@ -4,10 +4,10 @@
 
 #include "net/driver.h"
 
-void derived_mac(const struct ip_addr *addr, uint8_t mac[MAC_LEN]);
+void static_addr_mac(const struct ip_addr *addr, uint8_t mac[MAC_LEN]);
 
 /* From the port's MAC and configured addresses. */
-void derived_set_gids(struct port *port);
+void static_addr_set_gids(struct port *port);
 
 /* As port_source_for(), for a destination that is not ours. */
-int derived_source_for(const struct port *port, const struct ip_addr *dst);
+int static_addr_source_for(const struct port *port, const struct ip_addr *dst);

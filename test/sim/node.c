@@ -94,11 +94,10 @@ void node_destroy(struct node *node)
 	while (node->endpoint_count)
 		endpoint_destroy(node->endpoints[--node->endpoint_count]);
 	for (unsigned int i = 0; i < REPLAY_SIZES; i++)
-		assert_int_equal(node->transport.replay_slabs[i].borrowed, 0);
-	assert_int_equal(node->transport.reorder_slab.borrowed +
-				 node->transport.reorder_index_slab.borrowed,
-			 0);
-	assert_int_equal(node->transport.peer_slab.borrowed, 0);
+		assert_int_equal(node->transport.replay_slabs[i].in_use, 0);
+	assert_int_equal(
+		node->transport.reorder_slab.in_use + node->transport.reorder_index_slab.in_use, 0);
+	assert_int_equal(node->transport.peer_slab.in_use, 0);
 	transport_fini(&node->transport);
 	free(node);
 }

@@ -350,7 +350,7 @@ static void kept_packets_meet_every_check_and_a_nak_discards_them(void **state _
 	drain();
 	probe_with_word(0);
 	expect_ack(1, DEFAULT_RNR);
-	assert_int_equal(talk.node->transport.reorder_slab.borrowed, 0);
+	assert_int_equal(talk.node->transport.reorder_slab.in_use, 0);
 	assert_true(memory_is_untouched(8, 64));
 }
 
@@ -358,10 +358,10 @@ static void kept_packets_are_capped_and_expire(void **state __rte_unused)
 {
 	for (uint32_t psn = 1; psn < 2 * REORDER_MAX; psn++)
 		write_word(psn, false);
-	assert_int_equal(talk.node->transport.reorder_slab.borrowed, REORDER_MAX - 1);
+	assert_int_equal(talk.node->transport.reorder_slab.in_use, REORDER_MAX - 1);
 	pass_time(SECONDS);
 	drain();
-	assert_int_equal(talk.node->transport.reorder_slab.borrowed, 0);
+	assert_int_equal(talk.node->transport.reorder_slab.in_use, 0);
 }
 
 static void ce_marks_bring_at_most_one_cnp_each_interval(void **state __rte_unused)

@@ -42,7 +42,7 @@ static int af_packet_check(const struct port_config *config, const char *name, s
 /* Two engines would both answer each packet. Abstract names belong to the network namespace. */
 static int claim_interface(struct port *port, const char *name, struct error *error)
 {
-	struct af_packet *self = port->own;
+	struct af_packet *self = port->priv;
 	struct sockaddr_un address = {.sun_family = AF_UNIX};
 
 	(void)snprintf(&address.sun_path[1], sizeof(address.sun_path) - 1, AF_PACKET_CLAIM,
@@ -77,7 +77,7 @@ static int fan_out(const struct af_packet *self)
 
 static int open_sockets(struct port *port, const char *name, struct error *error)
 {
-	struct af_packet *self = port->own;
+	struct af_packet *self = port->priv;
 	int result = 0;
 
 	for (unsigned int i = 0; result == 0 && i < port->abilities.queues; i++) {
@@ -103,7 +103,7 @@ static int af_packet_open(struct port *port, const char *name, struct error *err
 	if (!self)
 		return error_set(error, ENOMEM, "out of memory");
 	*self = (struct af_packet){.claim = -1};
-	port->own = self;
+	port->priv = self;
 	port->ifindex = if_nametoindex(name);
 	port->abilities.chains = true;
 	port->abilities.reaches_mapped = true;
@@ -122,7 +122,7 @@ static int af_packet_open(struct port *port, const char *name, struct error *err
 
 static void af_packet_close(struct port *port)
 {
-	struct af_packet *self = port->own;
+	struct af_packet *self = port->priv;
 
 	if (!self)
 		return;
@@ -136,7 +136,7 @@ static void af_packet_close(struct port *port)
 static uint16_t af_packet_receive(struct port *port, unsigned int queue, struct rte_mbuf **frames,
 				  uint16_t room)
 {
-	struct af_packet *self = port->own;
+	struct af_packet *self = port->priv;
 
 	return packet_socket_receive(&self->sockets[queue], port->pool, frames, room);
 }
@@ -144,14 +144,14 @@ static uint16_t af_packet_receive(struct port *port, unsigned int queue, struct 
 static uint16_t af_packet_transmit(struct port *port, unsigned int queue, struct rte_mbuf **frames,
 				   uint16_t count)
 {
-	struct af_packet *self = port->own;
+	struct af_packet *self = port->priv;
 
 	return packet_socket_transmit(&self->sockets[queue], frames, count);
 }
 
 static void af_packet_read_drops(struct port *port, struct port_drops *drops)
 {
-	struct af_packet *self = port->own;
+	struct af_packet *self = port->priv;
 
 	for (unsigned int i = 0; i < self->socket_count; i++)
 		packet_socket_add_drops(&self->sockets[i], drops);
@@ -163,7 +163,7 @@ const struct port_kind af_packet_kind = {
 	.check = af_packet_check,
 	.open = af_packet_open,
 	.close = af_packet_close,
-	.follow_gids = firewall_follow_gids,
+	.update_gids = firewall_update_gids,
 	.receive = af_packet_receive,
 	.transmit = af_packet_transmit,
 	.read_drops = af_packet_read_drops,

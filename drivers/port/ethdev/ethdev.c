@@ -251,8 +251,8 @@ int ethdev_follow_polled(struct port *port, uint64_t tx_offloads, struct error *
 	memcpy(port->state.mac, mac.addr_bytes, MAC_LEN);
 	port->abilities.chains = tx_offloads & RTE_ETH_TX_OFFLOAD_MULTI_SEGS;
 	port->abilities.fills_checksum = tx_offloads & RTE_ETH_TX_OFFLOAD_IPV4_CKSUM;
-	port->sifts = true;
-	port->naps = true;
+	port->receives_all = true;
+	port->lacks_rx_interrupt = true;
 	/* For neighbour discovery and RoCE groups. A device without the switch filters nothing. */
 	(void)rte_eth_allmulticast_enable(port->ethdev);
 

@@ -20,7 +20,7 @@ struct aside {
 
 static struct aside *aside_of(const struct port *port, unsigned int queue)
 {
-	return &((struct aside *)port->own)[queue];
+	return &((struct aside *)port->priv)[queue];
 }
 
 void external_set_aside(struct port *port, unsigned int queue, struct rte_mbuf *frame)
@@ -95,7 +95,7 @@ static int choose_addressing(struct port *port, const struct rte_eth_dev_info *i
 		return ethdev_make_pool(port, false, error);
 	if (port->config.address_count == 0)
 		return ethdev_share_interface(port, info, error);
-	derived_mac(&port->config.addresses[0].addr, port->state.mac);
+	static_addr_mac(&port->config.addresses[0].addr, port->state.mac);
 	(void)rte_eth_promiscuous_enable(port->ethdev);
 	return 0;
 }
@@ -115,10 +115,10 @@ static int external_open(struct port *port, const char *argument, struct error *
 		return error_set(error, EINVAL,
 				 "port '%s' has an MTU of %u; configure it with %u, or lower --mtu",
 				 port->config.spec, mtu, port->config.mtu);
-	port->own = aligned_alloc(alignof(struct aside), size);
-	if (!port->own)
+	port->priv = aligned_alloc(alignof(struct aside), size);
+	if (!port->priv)
 		return error_set(error, ENOMEM, "out of memory");
-	memset(port->own, 0, size);
+	memset(port->priv, 0, size);
 
 	port->state.mtu = port->mtu_max = port->config.mtu ? port->config.mtu : mtu;
 	port->abilities.queues =
@@ -131,11 +131,11 @@ static int external_open(struct port *port, const char *argument, struct error *
 static void external_close(struct port *port)
 {
 	ethdev_close(port);
-	if (port->carried)
+	if (port->tx_may_hold_mbufs)
 		(void)rte_eth_dev_stop(port->ethdev);
-	for (unsigned int i = 0; port->own && i < port->abilities.queues; i++)
+	for (unsigned int i = 0; port->priv && i < port->abilities.queues; i++)
 		rte_pktmbuf_free_bulk(aside_of(port, i)->frames, aside_of(port, i)->count);
-	free(port->own);
+	free(port->priv);
 }
 
 const struct port_kind external_kind = {
@@ -145,7 +145,7 @@ const struct port_kind external_kind = {
 	.check = external_check,
 	.open = external_open,
 	.close = external_close,
-	.follow_gids = firewall_follow_gids,
+	.update_gids = firewall_update_gids,
 	.receive = external_receive,
 	.transmit = ethdev_transmit,
 };

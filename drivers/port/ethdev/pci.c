@@ -16,7 +16,7 @@
 #define SYSFS_DEVICES "/sys/bus/pci/devices/"
 
 /* Kernel drivers that lend a device to DPDK, or share it. */
-static const char *const lending_drivers[] = {
+static const char *const dpdk_capable_drivers[] = {
 	"vfio-pci", "uio_pci_generic", "igb_uio", "mlx5_core", "mlx4_core", "mana",
 };
 
@@ -64,8 +64,8 @@ static int check_driver(const char *name, struct error *error)
 
 	if (!driver)
 		driver = "no driver";
-	for (size_t i = 0; i < RTE_DIM(lending_drivers); i++)
-		if (strcmp(driver, lending_drivers[i]) == 0)
+	for (size_t i = 0; i < RTE_DIM(dpdk_capable_drivers); i++)
+		if (strcmp(driver, dpdk_capable_drivers[i]) == 0)
 			return 0;
 	return error_set(error, EBUSY,
 			 "%s is bound to %.32s; give it to DPDK with `dpdk-devbind.py --bind "

@@ -5,8 +5,8 @@
  */
 #include <errno.h>
 
-#include "net/static_addr.h"
 #include "net/netlink.h"
+#include "net/static_addr.h"
 #include "port/ethdev/ethdev.h"
 #include "port/firewall/firewall.h"
 
@@ -67,7 +67,7 @@ static int vdev_open(struct port *port, const char *devargs, struct error *error
 	options.promiscuous = derived;
 	result = ethdev_start_polled(port, &options, error);
 	if (derived)
-		derived_mac(&port->config.addresses[0].addr, port->state.mac);
+		static_addr_mac(&port->config.addresses[0].addr, port->state.mac);
 	return result;
 }
 
@@ -77,7 +77,7 @@ const struct port_kind vdev_kind = {
 	.takes_host_if = true,
 	.open = vdev_open,
 	.close = ethdev_close,
-	.follow_gids = firewall_follow_gids,
+	.update_gids = firewall_update_gids,
 	.receive = ethdev_receive,
 	.transmit = ethdev_transmit,
 };

@@ -166,11 +166,11 @@ static void update_sockets(struct port *port)
 
 	pthread_mutex_lock(&firewall->lock);
 	firewall_sockets_read(&firewall->sockets, on_datagram, firewall);
-	firewall_sockets_follow(&firewall->sockets, port->state.gids);
+	firewall_sockets_update(&firewall->sockets, port->state.gids);
 	pthread_mutex_unlock(&firewall->lock);
 }
 
-int firewall_follow_gids(struct port *port, struct error *error)
+int firewall_update_gids(struct port *port, struct error *error)
 {
 	if (!port->firewall)
 		return 0;
@@ -180,7 +180,7 @@ int firewall_follow_gids(struct port *port, struct error *error)
 		const struct ip_addr *addr = &port->state.gids[i].addr;
 		char text[IP_TEXT_MAX], owner[UDP_OWNER_MAX];
 
-		if (!firewall_sockets_have_rival(&port->firewall->sockets, i))
+		if (!firewall_sockets_have_conflict(&port->firewall->sockets, i))
 			continue;
 		udp_owner(addr, ROCE_UDP_PORT, owner);
 		return error_set(

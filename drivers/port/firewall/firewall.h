@@ -11,7 +11,7 @@ int firewall_open(struct port *port, struct error *error);
 void firewall_close(struct port *port);
 
 /* For struct port_kind. Does nothing on a port that has not called firewall_open(). */
-int firewall_follow_gids(struct port *port, struct error *error);
+int firewall_update_gids(struct port *port, struct error *error);
 
 /* We are about to send from one of our addresses to `dst`, which may be another of this host's. */
 void firewall_announce(struct firewall *firewall, const struct ip_addr *src,

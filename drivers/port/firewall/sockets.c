@@ -118,7 +118,7 @@ static int open_udp(const struct port_gid *gid)
 }
 
 /* Whoever holds the port on all addresses also holds it on one that no interface can have. */
-bool firewall_sockets_have_rival(const struct firewall_sockets *sockets, unsigned int index)
+bool firewall_sockets_have_conflict(const struct firewall_sockets *sockets, unsigned int index)
 {
 	struct port_gid reserved = sockets->gids[index];
 	int fd;
@@ -158,7 +158,7 @@ static void close_gid(struct firewall_sockets *sockets, unsigned int index)
 	close_socket(&sockets->udp[index]);
 }
 
-void firewall_sockets_follow(struct firewall_sockets *sockets,
+void firewall_sockets_update(struct firewall_sockets *sockets,
 			     const struct port_gid gids[PORT_GIDS])
 {
 	for (unsigned int i = 0; i < PORT_GIDS; i++) {

@@ -36,11 +36,11 @@ int firewall_sockets_open(struct firewall_sockets *sockets);
 void firewall_sockets_close(struct firewall_sockets *sockets);
 
 /* Opens and closes sockets to suit these GIDs. What fails is tried again at the next call. */
-void firewall_sockets_follow(struct firewall_sockets *sockets,
+void firewall_sockets_update(struct firewall_sockets *sockets,
 			     const struct port_gid gids[PORT_GIDS]);
 
 /* Whether another socket holds the port on this GID's address in particular, as a udp port does. */
-bool firewall_sockets_have_rival(const struct firewall_sockets *sockets, unsigned int index);
+bool firewall_sockets_have_conflict(const struct firewall_sockets *sockets, unsigned int index);
 
 /* Reports datagrams that have come since the last call, up to a limit. */
 void firewall_sockets_read(struct firewall_sockets *sockets, flow_seen_fn *seen, void *arg);

@@ -22,8 +22,8 @@ const char *const impair_counter_names[IMPAIR_COUNTERS] = {
 };
 
 /* What the rules together have in store for a frame. */
-struct fate {
-	bool suffers[EFFECT_COUNT];
+struct verdict {
+	bool effects[EFFECT_COUNT];
 	uint64_t delay_ns;
 	uint32_t ip_at;
 	uint32_t bth_at;
@@ -60,18 +60,18 @@ static bool rule_applies(struct impairment_rule *rule, const struct headers *hea
 }
 
 /* What is not RoCE is left alone. */
-static struct fate decide(struct impairer *impairer, const struct rte_mbuf *frame)
+static struct verdict decide(struct impairer *impairer, const struct rte_mbuf *frame)
 {
 	const uint8_t *start = rte_pktmbuf_mtod(frame, const uint8_t *);
-	struct fate fate = {0};
+	struct verdict verdict = {0};
 	struct packet packet;
 
 	/* Parsing reads only the headers, and a chain has those in its first mbuf. */
 	if (packet_parse(&packet, start, frame->pkt_len, true) != PARSE_OK)
-		return fate;
-	fate.ip_at = (uint32_t)(packet.ip - start);
-	fate.bth_at = (uint32_t)(packet.bth - start);
-	fate.end = fate.ip_at + packet.ip_len;
+		return verdict;
+	verdict.ip_at = (uint32_t)(packet.ip - start);
+	verdict.bth_at = (uint32_t)(packet.bth - start);
+	verdict.end = verdict.ip_at + packet.ip_len;
 
 	for (unsigned int i = 0; i < impairer->impairment->rule_count; i++) {
 		struct impairment_rule *rule = &impairer->impairment->rules[i];
@@ -79,14 +79,14 @@ static struct fate decide(struct impairer *impairer, const struct rte_mbuf *fram
 		if (!(rule->direction & impairer->direction) ||
 		    !rule_applies(rule, &packet.headers))
 			continue;
-		fate.delay_ns += rule->delay_ns;
+		verdict.delay_ns += rule->delay_ns;
 		for (enum effect effect = 0; effect < EFFECT_COUNT; effect++) {
 			if (rule->chances[effect] > 0)
-				fate.suffers[effect] |=
+				verdict.effects[effect] |=
 					erand48(impairer->random) < rule->chances[effect];
 		}
 	}
-	return fate;
+	return verdict;
 }
 
 static bool is_self_contained(const struct rte_mbuf *frame)
@@ -189,15 +189,16 @@ static void enqueue(struct impairer *impairer, struct rte_mbuf *frame, uint64_t 
 	}
 }
 
-static void alter(struct impairer *impairer, struct rte_mbuf *frame, const struct fate *fate)
+static void alter(struct impairer *impairer, struct rte_mbuf *frame, const struct verdict *verdict)
 {
 	uint8_t *bytes = rte_pktmbuf_mtod(frame, uint8_t *);
 
-	if (fate->suffers[EFFECT_MARK] && ecn_mark_congested(bytes + fate->ip_at))
+	if (verdict->effects[EFFECT_MARK] && ecn_mark_congested(bytes + verdict->ip_at))
 		impairer->counters[IMPAIR_MARKED]++;
-	if (fate->suffers[EFFECT_CORRUPT]) {
-		const uint32_t from = fate->bth_at + BTH_CORRUPTIBLE_AT;
-		const uint32_t bit = (uint32_t)nrand48(impairer->random) % ((fate->end - from) * 8);
+	if (verdict->effects[EFFECT_CORRUPT]) {
+		const uint32_t from = verdict->bth_at + BTH_CORRUPTIBLE_AT;
+		const uint32_t bit =
+			(uint32_t)nrand48(impairer->random) % ((verdict->end - from) * 8);
 
 		bytes[from + bit / 8] ^= (uint8_t)(1U << bit % 8);
 		frame->ol_flags = 0; /* what the port checked no longer holds */
@@ -205,39 +206,39 @@ static void alter(struct impairer *impairer, struct rte_mbuf *frame, const struc
 	}
 }
 
-static bool is_spared(const struct fate *fate)
+static bool is_untouched(const struct verdict *verdict)
 {
 	for (enum effect effect = 0; effect < EFFECT_COUNT; effect++) {
-		if (fate->suffers[effect])
+		if (verdict->effects[effect])
 			return false;
 	}
-	return !fate->delay_ns;
+	return !verdict->delay_ns;
 }
 
 static void admit(struct impairer *impairer, struct rte_mbuf *frame, uint32_t room, uint64_t now)
 {
-	const struct fate fate = decide(impairer, frame);
-	struct rte_mbuf *twin;
+	const struct verdict verdict = decide(impairer, frame);
+	struct rte_mbuf *duplicate;
 
-	if (fate.suffers[EFFECT_LOSS]) {
+	if (verdict.effects[EFFECT_LOSS]) {
 		rte_pktmbuf_free(frame);
 		impairer->counters[IMPAIR_LOST]++;
 		return;
 	}
 	/* A program's memory is not ours to change, and may change or go while a frame waits. */
-	if (!is_spared(&fate) || impairer->count >= room)
+	if (!is_untouched(&verdict) || impairer->count >= room)
 		frame = impairer_detach(impairer, frame);
 	if (!frame)
 		return;
-	alter(impairer, frame, &fate);
-	if (fate.delay_ns)
+	alter(impairer, frame, &verdict);
+	if (verdict.delay_ns)
 		impairer->counters[IMPAIR_DELAYED]++;
-	twin = fate.suffers[EFFECT_DUPLICATE] ? copy_frame(impairer, frame) : NULL;
-	if (twin) {
-		hold(impairer, twin, now + fate.delay_ns);
+	duplicate = verdict.effects[EFFECT_DUPLICATE] ? copy_frame(impairer, frame) : NULL;
+	if (duplicate) {
+		hold(impairer, duplicate, now + verdict.delay_ns);
 		impairer->counters[IMPAIR_DUPLICATED]++;
 	}
-	enqueue(impairer, frame, now + fate.delay_ns, fate.suffers[EFFECT_REORDER]);
+	enqueue(impairer, frame, now + verdict.delay_ns, verdict.effects[EFFECT_REORDER]);
 }
 
 static uint64_t overtaken_deadline(const struct impairer *impairer)

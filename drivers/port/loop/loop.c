@@ -19,7 +19,7 @@ static int loop_open(struct port *port, const char *argument, struct error *erro
 		config->addresses[1] = (struct port_prefix){ip_from_gid(&in6addr_loopback), 128};
 		config->address_count = 2;
 	}
-	derived_mac(&config->addresses[0].addr, port->state.mac);
+	static_addr_mac(&config->addresses[0].addr, port->state.mac);
 	port->state.mtu = config->mtu ? config->mtu : VIRTUAL_MTU;
 	port->abilities.chains = true;
 	port->abilities.reaches_mapped = true;

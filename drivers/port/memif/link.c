@@ -19,7 +19,7 @@
 #define RETRY_MS 10
 #define START_WAIT_MS 500
 
-static void forget_peer(struct memif *self)
+static void release_peer(struct memif *self)
 {
 	if (self->peer_rings)
 		munmap(self->peer_rings, self->peer_size);
@@ -32,13 +32,13 @@ static void forget_peer(struct memif *self)
 
 static void hang_up(struct port *port)
 {
-	struct memif *self = port->own;
+	struct memif *self = port->priv;
 
 	atomic_store(&self->peer_queues, 0);
 	port_set_link(port, false);
 	if (port->opened)
 		port->hooks.quiesce(port->hooks.arg);
-	forget_peer(self);
+	release_peer(self);
 	/* The next peer must not get what was meant for this one. */
 	for (unsigned int i = 0; i < port->abilities.queues; i++)
 		self->rings[i].tail = self->queues[i].known_tail = self->queues[i].head;
@@ -46,7 +46,7 @@ static void hang_up(struct port *port)
 
 static int take_hello(struct port *port, uint32_t hello)
 {
-	struct memif *self = port->own;
+	struct memif *self = port->priv;
 	const unsigned int queues = self->peer_fds.count - 1;
 	void *rings;
 
@@ -65,9 +65,9 @@ static int take_hello(struct port *port, uint32_t hello)
 }
 
 /* Returns false if the peer has gone, or says anything but one hello. */
-static bool hear_peer(struct port *port)
+static bool read_peer(struct port *port)
 {
-	struct memif *self = port->own;
+	struct memif *self = port->priv;
 	struct abi_fds fds = {0};
 	uint32_t hello;
 	const ssize_t len = abi_message_receive(self->socket, &hello, sizeof(hello), &fds);
@@ -84,22 +84,22 @@ static bool hear_peer(struct port *port)
 static int find_peer(struct memif *self, struct error *error)
 {
 	const uint32_t hello = MEMIF_HELLO;
-	const int result = meet_peer(&self->meeting, &self->socket, error);
+	const int result = rendezvous_connect(&self->rendezvous, &self->socket, error);
 
 	if (self->socket >= 0 &&
 	    abi_message_send(self->socket, &hello, sizeof(hello), &self->fds) < 0)
-		forget_peer(self);
+		release_peer(self);
 	return result;
 }
 
 /* Does whatever can be done now. Fails only if this end can't take up its role. */
 static int advance(struct port *port, struct error *error)
 {
-	struct memif *self = port->own;
+	struct memif *self = port->priv;
 
 	if (self->socket < 0)
 		return find_peer(self, error);
-	if (!hear_peer(port))
+	if (!read_peer(port))
 		hang_up(port);
 	return 0;
 }
@@ -109,8 +109,8 @@ static void on_event(evutil_socket_t fd, short what, void *port);
 static void wait_for_next(struct port *port)
 {
 	static const struct timeval pause = {.tv_usec = 1000L * RETRY_MS};
-	struct memif *self = port->own;
-	const int fd = self->socket >= 0 ? self->socket : self->meeting.listener;
+	struct memif *self = port->priv;
+	const int fd = self->socket >= 0 ? self->socket : self->rendezvous.listener;
 
 	event_assign(self->waiting, port->hooks.events, fd, fd < 0 ? 0 : EV_READ, on_event, port);
 	event_add(self->waiting, fd < 0 ? &pause : NULL);
@@ -128,7 +128,7 @@ static void on_event(evutil_socket_t fd, short what, void *port)
 
 int memif_link_start(struct port *port, struct error *error)
 {
-	struct memif *self = port->own;
+	struct memif *self = port->priv;
 
 	self->waiting = evtimer_new(port->hooks.events, on_event, port);
 	if (!self->waiting)
@@ -138,7 +138,7 @@ int memif_link_start(struct port *port, struct error *error)
 
 		if (result)
 			return result;
-		if (self->meeting.listener >= 0 || port->wire_up)
+		if (self->rendezvous.listener >= 0 || port->wire_up)
 			break;
 		poll(&(struct pollfd){.fd = self->socket, .events = POLLIN}, 1, RETRY_MS);
 	}
@@ -148,11 +148,11 @@ int memif_link_start(struct port *port, struct error *error)
 
 void memif_link_stop(struct port *port)
 {
-	struct memif *self = port->own;
+	struct memif *self = port->priv;
 
 	if (self->waiting)
 		event_free(self->waiting);
 	/* In this order the peer finds the listener's role free when it hears of our going. */
-	meet_leave(&self->meeting);
-	forget_peer(self);
+	rendezvous_leave(&self->rendezvous);
+	release_peer(self);
 }

@@ -50,7 +50,7 @@ static uint16_t receive_from(struct port *port, struct memif_queue *queue, struc
 static uint16_t memif_receive(struct port *port, unsigned int index, struct rte_mbuf **frames,
 			      uint16_t room)
 {
-	struct memif *self = port->own;
+	struct memif *self = port->priv;
 	struct memif_queue *queue = &self->queues[index];
 	const unsigned int rings = atomic_load_explicit(&self->peer_queues, memory_order_acquire);
 	const unsigned int stride = port->abilities.queues;
@@ -94,7 +94,7 @@ static void wake_peer(const struct memif *self, unsigned int ring)
 static uint16_t memif_transmit(struct port *port, unsigned int index, struct rte_mbuf **frames,
 			       uint16_t count)
 {
-	struct memif *self = port->own;
+	struct memif *self = port->priv;
 	struct memif_queue *queue = &self->queues[index];
 	struct memif_ring *ring = &self->rings[index];
 	uint16_t sent = 0;
@@ -118,7 +118,7 @@ static uint16_t memif_transmit(struct port *port, unsigned int index, struct rte
 
 static void memif_set_asleep(struct port *port, unsigned int queue, bool asleep)
 {
-	const struct memif *self = port->own;
+	const struct memif *self = port->priv;
 
 	atomic_store_explicit(&self->rings[queue].asleep, asleep, memory_order_relaxed);
 	if (asleep)
@@ -127,7 +127,7 @@ static void memif_set_asleep(struct port *port, unsigned int queue, bool asleep)
 
 static void memif_read_drops(struct port *port, struct port_drops *drops)
 {
-	const struct memif *self = port->own;
+	const struct memif *self = port->priv;
 
 	for (unsigned int i = 0; i < port->abilities.queues; i++) {
 		drops->rx_no_mbuf += self->queues[i].rx_no_mbuf;
@@ -137,7 +137,7 @@ static void memif_read_drops(struct port *port, struct port_drops *drops)
 
 static int make_rings(struct port *port)
 {
-	struct memif *self = port->own;
+	struct memif *self = port->priv;
 	const int fd = abi_memory_create("uroce-memif",
 					 port->abilities.queues * sizeof(struct memif_ring));
 	void *rings;
@@ -161,26 +161,26 @@ static int make_rings(struct port *port)
 
 static void describe(struct port *port)
 {
-	const struct memif *self = port->own;
+	const struct memif *self = port->priv;
 	const struct port_config *config = &port->config;
 
 	if (config->address_count > 0)
-		derived_mac(&config->addresses[0].addr, port->state.mac);
+		static_addr_mac(&config->addresses[0].addr, port->state.mac);
 	else
-		memcpy(port->state.mac, (uint8_t[]){0x02, 0, 0, 0, 0, 1 + self->meeting.seat},
+		memcpy(port->state.mac, (uint8_t[]){0x02, 0, 0, 0, 0, 1 + self->rendezvous.end},
 		       MAC_LEN);
 	port->state.mtu = config->mtu ? config->mtu : VIRTUAL_MTU;
 	port->mtu_max = RTE_MIN(port->state.mtu, MEMIF_FRAME_MAX - ETHERNET_LEN - VLAN_TAG_LEN);
 	port->abilities.chains = true;
 	port->abilities.reaches_mapped = true;
 	port->abilities.links_late = true;
-	port->sifts = config->host_if != NULL;
+	port->receives_all = config->host_if != NULL;
 }
 
 static int memif_check(const struct port_config *config, const char *path, struct error *error)
 {
 	(void)config;
-	return meet_check(path, error);
+	return rendezvous_check(path, error);
 }
 
 static int memif_open(struct port *port, const char *path, struct error *error)
@@ -191,8 +191,8 @@ static int memif_open(struct port *port, const char *path, struct error *error)
 	if (!self)
 		return error_set(error, ENOMEM, "out of memory");
 	*self = (struct memif){.socket = -1};
-	port->own = self;
-	result = meet_join(&self->meeting, path, error);
+	port->priv = self;
+	result = rendezvous_join(&self->rendezvous, path, error);
 	if (result)
 		return result;
 	result = make_rings(port);
@@ -206,7 +206,7 @@ static int memif_open(struct port *port, const char *path, struct error *error)
 
 static void memif_close(struct port *port)
 {
-	struct memif *self = port->own;
+	struct memif *self = port->priv;
 
 	if (!self)
 		return;

@@ -44,7 +44,7 @@ struct memif {
 	struct abi_fds fds, peer_fds; /* an end's memory, then an eventfd for each of its queues */
 	struct memif_queue queues[PORT_QUEUES_MAX];
 
-	struct meeting meeting;
+	struct rendezvous rendezvous;
 	int socket;	       /* to the peer, or -1 */
 	struct event *waiting; /* for the listener, the socket, or the next try */
 };

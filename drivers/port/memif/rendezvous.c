@@ -11,8 +11,8 @@
 
 #include "abi/message.h"
 
-#define SEATS 2
-#define LISTENER_BYTE SEATS
+#define ENDS 2
+#define LISTENER_BYTE ENDS
 #define SOCKET_FLAGS (SOCK_CLOEXEC | SOCK_NONBLOCK)
 
 /* In a user namespace the machine's root has another number: that of the root directory's owner. */
@@ -25,7 +25,7 @@ static bool is_safe(const char *directory)
 	       (file.st_mode & (S_IWOTH | S_ISVTX)) != S_IWOTH;
 }
 
-int meet_check(const char *path, struct error *error)
+int rendezvous_check(const char *path, struct error *error)
 {
 	struct sockaddr_un address;
 	const char *directory;
@@ -61,35 +61,35 @@ static bool lock_bytes(int fd, off_t start, off_t len)
 }
 
 /* -ESTALE if the last end to leave was removing the file. */
-static int take_seat(struct meeting *meeting, int lock)
+static int claim_end(struct rendezvous *rendezvous, int lock)
 {
 	struct stat file;
 
 	if (fstat(lock, &file) < 0 || !abi_trusts_user(file.st_uid))
 		return -EPERM;
-	meeting->seat = 0;
-	while (meeting->seat < SEATS && !lock_bytes(lock, meeting->seat, 1))
-		meeting->seat++;
-	if (meeting->seat == SEATS)
+	rendezvous->end = 0;
+	while (rendezvous->end < ENDS && !lock_bytes(lock, rendezvous->end, 1))
+		rendezvous->end++;
+	if (rendezvous->end == ENDS)
 		return -EBUSY;
 	if (fstat(lock, &file) < 0 || file.st_nlink == 0)
 		return -ESTALE;
-	meeting->lock = lock;
+	rendezvous->lock = lock;
 	return 0;
 }
 
-int meet_join(struct meeting *meeting, const char *path, struct error *error)
+int rendezvous_join(struct rendezvous *rendezvous, const char *path, struct error *error)
 {
 	int result;
 
-	*meeting = (struct meeting){.lock = -1, .listener = -1};
-	abi_socket_address(&meeting->address, path);
-	(void)snprintf(meeting->lock_path, sizeof(meeting->lock_path), "%s.lock", path);
+	*rendezvous = (struct rendezvous){.lock = -1, .listener = -1};
+	abi_socket_address(&rendezvous->address, path);
+	(void)snprintf(rendezvous->lock_path, sizeof(rendezvous->lock_path), "%s.lock", path);
 	do {
-		const int lock =
-			open(meeting->lock_path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0660);
+		const int lock = open(rendezvous->lock_path,
+				      O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0660);
 
-		result = lock < 0 ? -errno : take_seat(meeting, lock);
+		result = lock < 0 ? -errno : claim_end(rendezvous, lock);
 		if (result && lock >= 0)
 			close(lock);
 	} while (result == -ESTALE);
@@ -109,71 +109,71 @@ int meet_join(struct meeting *meeting, const char *path, struct error *error)
 	return 0;
 }
 
-static void unlink_socket(const struct meeting *meeting)
+static void unlink_socket(const struct rendezvous *rendezvous)
 {
 	struct stat file;
 
-	if (lstat(meeting->address.sun_path, &file) == 0 && S_ISSOCK(file.st_mode))
-		unlink(meeting->address.sun_path);
+	if (lstat(rendezvous->address.sun_path, &file) == 0 && S_ISSOCK(file.st_mode))
+		unlink(rendezvous->address.sun_path);
 }
 
-void meet_leave(struct meeting *meeting)
+void rendezvous_leave(struct rendezvous *rendezvous)
 {
-	if (meeting->listener >= 0) {
-		unlink_socket(meeting);
-		close(meeting->listener);
+	if (rendezvous->listener >= 0) {
+		unlink_socket(rendezvous);
+		close(rendezvous->listener);
 	}
-	if (meeting->lock < 0)
+	if (rendezvous->lock < 0)
 		return;
-	if (lock_bytes(meeting->lock, 0, SEATS))
-		unlink(meeting->lock_path);
-	close(meeting->lock);
+	if (lock_bytes(rendezvous->lock, 0, ENDS))
+		unlink(rendezvous->lock_path);
+	close(rendezvous->lock);
 }
 
 /* Returns the socket, or -1 with errno set. */
-static int open_socket(const struct meeting *meeting, bool listening)
+static int open_socket(const struct rendezvous *rendezvous, bool listening)
 {
-	const struct sockaddr *name = (const struct sockaddr *)&meeting->address;
+	const struct sockaddr *name = (const struct sockaddr *)&rendezvous->address;
 	const int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCKET_FLAGS, 0);
 
-	if (fd < 0 ||
-	    (listening ? bind(fd, name, sizeof(meeting->address)) == 0 && listen(fd, SOMAXCONN) == 0
-		       : connect(fd, name, sizeof(meeting->address)) == 0))
+	if (fd < 0 || (listening ? bind(fd, name, sizeof(rendezvous->address)) == 0 &&
+					   listen(fd, SOMAXCONN) == 0
+				 : connect(fd, name, sizeof(rendezvous->address)) == 0))
 		return fd;
 	close(fd);
 	return -1;
 }
 
-static int explain(const struct meeting *meeting, int code, struct error *error)
+static int explain(const struct rendezvous *rendezvous, int code, struct error *error)
 {
 	return error_set(error, code,
 			 "can't use %s (%s); choose a path that both ends may write to",
-			 meeting->address.sun_path, strerror(code));
+			 rendezvous->address.sun_path, strerror(code));
 }
 
-int meet_peer(struct meeting *meeting, int *peer, struct error *error)
+int rendezvous_connect(struct rendezvous *rendezvous, int *peer, struct error *error)
 {
 	*peer = -1;
-	if (meeting->listener < 0 && lock_bytes(meeting->lock, LISTENER_BYTE, 1)) {
-		unlink_socket(meeting);
-		meeting->listener = open_socket(meeting, true);
-		if (meeting->listener < 0)
-			return explain(meeting, errno, error);
+	if (rendezvous->listener < 0 && lock_bytes(rendezvous->lock, LISTENER_BYTE, 1)) {
+		unlink_socket(rendezvous);
+		rendezvous->listener = open_socket(rendezvous, true);
+		if (rendezvous->listener < 0)
+			return explain(rendezvous, errno, error);
 	}
-	*peer = meeting->listener >= 0 ? accept4(meeting->listener, NULL, NULL, SOCKET_FLAGS)
-				       : open_socket(meeting, false);
+	*peer = rendezvous->listener >= 0 ? accept4(rendezvous->listener, NULL, NULL, SOCKET_FLAGS)
+					  : open_socket(rendezvous, false);
 	if (*peer < 0)
-		return errno == EACCES ? explain(meeting, EACCES, error) : 0;
+		return errno == EACCES ? explain(rendezvous, EACCES, error) : 0;
 	/* The two ends of a link share memory. */
 	if (abi_trusts_peer(*peer))
 		return 0;
 	close(*peer);
 	*peer = -1;
-	if (meeting->listener >= 0)
+	if (rendezvous->listener >= 0)
 		return 0;
 	return error_set(
 		error, EPERM,
 		"another user holds %s; choose another path, or set " ABI_TRUSTED_UID_VARIABLE
 		" to that user's number",
-		meeting->address.sun_path);
+		rendezvous->address.sun_path);
 }

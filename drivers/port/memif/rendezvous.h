@@ -9,19 +9,19 @@
 
 #include "net/driver.h"
 
-struct meeting {
+struct rendezvous {
 	struct sockaddr_un address;
 	char lock_path[sizeof(struct sockaddr_un) + sizeof(".lock")];
 	int lock;
-	int listener; /* -1 unless we listen */
-	unsigned int seat;
+	int listener;	  /* -1 unless we listen */
+	unsigned int end; /* 0 or 1 */
 };
 
-int meet_check(const char *path, struct error *error);
+int rendezvous_check(const char *path, struct error *error);
 
-/* Takes a seat. Call meet_leave() whatever the result. */
-int meet_join(struct meeting *meeting, const char *path, struct error *error);
-void meet_leave(struct meeting *meeting);
+/* Takes a seat. Call rendezvous_leave() whatever the result. */
+int rendezvous_join(struct rendezvous *rendezvous, const char *path, struct error *error);
+void rendezvous_leave(struct rendezvous *rendezvous);
 
 /* Sets `peer` to a socket that does not block, or to -1 while no peer that we trust is there. */
-int meet_peer(struct meeting *meeting, int *peer, struct error *error);
+int rendezvous_connect(struct rendezvous *rendezvous, int *peer, struct error *error);

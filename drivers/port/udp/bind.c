@@ -19,7 +19,7 @@
 
 /* An address or a group, with a listener for each queue that receives from it. */
 struct udp_binding {
-	LIST_ENTRY(udp_binding) others;
+	LIST_ENTRY(udp_binding) next;
 	struct port_gid gid;
 	unsigned int count;
 	struct udp_listener listeners[PORT_QUEUES_MAX];
@@ -101,7 +101,7 @@ static uint64_t missed_by(const struct udp_binding *binding)
 
 static void unbind(struct port *port, struct udp_binding *binding)
 {
-	struct udp_port *self = port->own;
+	struct udp_port *self = port->priv;
 
 	for (unsigned int i = 0; i < binding->count; i++)
 		epoll_ctl(self->queues[i].epoll_fd, EPOLL_CTL_DEL, binding->listeners[i].fd, NULL);
@@ -110,7 +110,7 @@ static void unbind(struct port *port, struct udp_binding *binding)
 	self->missed_before += missed_by(binding);
 	for (unsigned int i = 0; i < binding->count; i++)
 		close(binding->listeners[i].fd);
-	LIST_REMOVE(binding, others);
+	LIST_REMOVE(binding, next);
 	free(binding);
 }
 
@@ -119,13 +119,13 @@ static int bind_to(struct port *port, const struct port_gid *gid)
 	/* Each socket in a group would get a copy. The engine hands one to every worker. */
 	const unsigned int count = ip_is_multicast(&gid->addr) ? 1 : port->abilities.queues;
 	struct udp_binding *binding = calloc(1, sizeof(*binding));
-	struct udp_port *self = port->own;
+	struct udp_port *self = port->priv;
 	int result = 0;
 
 	if (!binding)
 		return -ENOMEM;
 	binding->gid = *gid;
-	LIST_INSERT_HEAD(&self->bindings, binding, others);
+	LIST_INSERT_HEAD(&self->bindings, binding, next);
 	while (result == 0 && binding->count < count)
 		result = add_listener(self, binding, count > 1);
 	if (result)
@@ -144,7 +144,7 @@ static struct udp_binding *find_binding(const struct udp_port *self, const struc
 {
 	struct udp_binding *binding;
 
-	LIST_FOREACH(binding, &self->bindings, others)
+	LIST_FOREACH(binding, &self->bindings, next)
 		if (needs_same_socket(&binding->gid, gid))
 			break;
 	return binding;
@@ -176,9 +176,9 @@ static int explain(int result, const struct ip_addr *addr, struct error *error)
 			 ROCE_UDP_PORT, text, owner);
 }
 
-int udp_follow_gids(struct port *port, struct error *error)
+int udp_update_gids(struct port *port, struct error *error)
 {
-	struct udp_port *self = port->own;
+	struct udp_port *self = port->priv;
 	struct port_gid *spare = self->tables[self->gids == self->tables[0]];
 	int failure = 0;
 
@@ -186,7 +186,7 @@ int udp_follow_gids(struct port *port, struct error *error)
 		port->hooks.quiesce(port->hooks.arg);
 	self->gids = memcpy(spare, port->state.gids, sizeof(port->state.gids));
 	for (struct udp_binding *each = LIST_FIRST(&self->bindings), *next; each; each = next) {
-		next = LIST_NEXT(each, others);
+		next = LIST_NEXT(each, next);
 		if (!is_current(port, &each->gid))
 			unbind(port, each);
 	}
@@ -209,7 +209,7 @@ int udp_join(struct port *port, const struct ip_addr *group)
 void udp_leave(struct port *port, const struct ip_addr *group)
 {
 	const struct port_gid gid = {.valid = true, .addr = *group};
-	struct udp_binding *binding = find_binding(port->own, &gid);
+	struct udp_binding *binding = find_binding(port->priv, &gid);
 
 	if (binding)
 		unbind(port, binding);
@@ -217,21 +217,21 @@ void udp_leave(struct port *port, const struct ip_addr *group)
 
 void udp_unbind_all(struct port *port)
 {
-	struct udp_port *self = port->own;
+	struct udp_port *self = port->priv;
 
 	for (struct udp_binding *each = LIST_FIRST(&self->bindings), *next; each; each = next) {
-		next = LIST_NEXT(each, others);
+		next = LIST_NEXT(each, next);
 		unbind(port, each);
 	}
 }
 
 uint64_t udp_missed(const struct port *port)
 {
-	const struct udp_port *self = port->own;
+	const struct udp_port *self = port->priv;
 	const struct udp_binding *binding;
 	uint64_t missed = self->missed_before;
 
-	LIST_FOREACH(binding, &self->bindings, others)
+	LIST_FOREACH(binding, &self->bindings, next)
 		missed += missed_by(binding);
 	return missed;
 }

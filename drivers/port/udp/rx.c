@@ -135,7 +135,7 @@ static void read_control(struct msghdr *message, struct route *route, uint32_t *
 static void start_train(const struct port *port, struct udp_queue *queue)
 {
 	const uint64_t mac = atomic_load_explicit(&port->mac, memory_order_relaxed);
-	const struct udp_port *self = port->own;
+	const struct udp_port *self = port->priv;
 	struct udp_rx *rx = queue->rx;
 	const unsigned int i = rx->next++;
 	struct train *train = &rx->train;
@@ -171,7 +171,7 @@ static void note_bad_icrc(struct udp_queue *queue, struct peer *peer)
 	peer->failures += peer->failures < NAT_AFTER;
 	if (peer->failures == NAT_AFTER) {
 		queue->drops.rx_nat++;
-		udp_report(queue, &(struct udp_trouble){UDP_TROUBLE_NAT, peer->addr, 0});
+		udp_warn(queue, &(struct udp_warning){UDP_WARNING_NAT, peer->addr, 0});
 	}
 }
 
@@ -228,7 +228,7 @@ static uint16_t cut_train(const struct port *port, struct udp_queue *queue,
 /* The kernel is asked only when there is nothing to return, so a lone packet waits for no other. */
 uint16_t udp_receive(struct port *port, unsigned int index, struct rte_mbuf **frames, uint16_t room)
 {
-	struct udp_queue *queue = &((struct udp_port *)port->own)->queues[index];
+	struct udp_queue *queue = &((struct udp_port *)port->priv)->queues[index];
 	const struct udp_rx *rx = queue->rx;
 	uint16_t count = 0;
 

@@ -26,7 +26,7 @@
 #define TRAIN_FRAMES 64 /* what every kernel with UDP_SEGMENT takes */
 #define TRAIN_BYTES (UINT16_MAX - ETHERNET_LEN - VLAN_TAG_LEN - IPV6_LEN - UDP_LEN)
 #define TRAINS 32
-#define PIECES 512
+#define IOVECS 512
 #define CHAIN_MAX 3
 
 /* Peers are spread over a few sockets, so that a dead one fills the buffer of few others. */
@@ -61,7 +61,7 @@ struct udp_tx {
 	bool segments;			   /* the kernel takes trains */
 	struct train trains[TRAINS];
 	struct mmsghdr messages[TRAINS];
-	struct iovec pieces[PIECES];
+	struct iovec iovecs[IOVECS];
 };
 
 /* RoCE asks for a source port from the dynamic range, of which Linux's own choice covers half. */
@@ -258,7 +258,7 @@ static void correct_icrcs(const struct train *train)
 	}
 }
 
-static size_t list_pieces(const struct train *train, struct iovec *pieces)
+static size_t list_iovecs(const struct train *train, struct iovec *iovecs)
 {
 	size_t count = 0;
 
@@ -266,7 +266,7 @@ static size_t list_pieces(const struct train *train, struct iovec *pieces)
 		uint16_t skip = train->header_len;
 
 		for (struct rte_mbuf *each = train->frames[i]; each; each = each->next, skip = 0)
-			pieces[count++] = (struct iovec){
+			iovecs[count++] = (struct iovec){
 				rte_pktmbuf_mtod_offset(each, void *, skip), each->data_len - skip};
 	}
 	return count;
@@ -277,9 +277,9 @@ static unsigned int prepare(const struct udp_port *self, struct udp_tx *tx,
 			    struct rte_mbuf **frames, uint32_t left, bool singly)
 {
 	unsigned int count = 0;
-	size_t pieces = 0;
+	size_t iovecs = 0;
 
-	for (; left && count < TRAINS && pieces + TRAIN_FRAMES * CHAIN_MAX <= PIECES; count++) {
+	for (; left && count < TRAINS && iovecs + TRAIN_FRAMES * CHAIN_MAX <= IOVECS; count++) {
 		struct msghdr *message = &tx->messages[count].msg_hdr;
 		struct train *train = &tx->trains[count];
 
@@ -288,9 +288,9 @@ static unsigned int prepare(const struct udp_port *self, struct udp_tx *tx,
 			break;
 		address_train(self, train, message);
 		correct_icrcs(train);
-		message->msg_iov = &tx->pieces[pieces];
-		message->msg_iovlen = list_pieces(train, message->msg_iov);
-		pieces += message->msg_iovlen;
+		message->msg_iov = &tx->iovecs[iovecs];
+		message->msg_iovlen = list_iovecs(train, message->msg_iov);
+		iovecs += message->msg_iovlen;
 		frames += train->count;
 		left -= train->count;
 	}
@@ -299,22 +299,22 @@ static unsigned int prepare(const struct udp_port *self, struct udp_tx *tx,
 
 /* Returns false for an error that has no cause on the path. */
 static bool count_failure(struct udp_queue *queue, int error, uint32_t frames,
-			  struct udp_trouble trouble)
+			  struct udp_warning warning)
 {
 	if (error == EPERM || error == EACCES) {
 		queue->drops.tx_firewall += frames;
-		trouble.kind = UDP_TROUBLE_FIREWALL;
+		warning.cause = UDP_WARNING_FIREWALL;
 	} else if (error == EMSGSIZE) {
 		queue->drops.tx_too_big += frames;
-		trouble.kind = UDP_TROUBLE_PATH_MTU;
+		warning.cause = UDP_WARNING_PATH_MTU;
 	} else if (error == ECONNREFUSED || error == EHOSTUNREACH || error == ENETUNREACH) {
 		queue->drops.tx_unreachable += frames;
-		trouble.kind =
-			error == ECONNREFUSED ? UDP_TROUBLE_PORT_CLOSED : UDP_TROUBLE_UNREACHABLE;
+		warning.cause =
+			error == ECONNREFUSED ? UDP_WARNING_PORT_CLOSED : UDP_WARNING_UNREACHABLE;
 	} else {
 		return false;
 	}
-	udp_report(queue, &trouble);
+	udp_warn(queue, &warning);
 	return true;
 }
 
@@ -339,7 +339,7 @@ static bool read_icmp_errors(struct udp_queue *queue, int fd)
 		union socket_address name;
 		struct msghdr message = {&name, sizeof(name), .msg_control = control,
 					 .msg_controllen = sizeof(control)};
-		struct udp_trouble trouble = {0};
+		struct udp_warning warning = {0};
 		struct sock_extended_err report;
 
 		if (recvmsg(fd, &message, MSG_ERRQUEUE) < 0 || !CMSG_FIRSTHDR(&message))
@@ -347,9 +347,9 @@ static bool read_icmp_errors(struct udp_queue *queue, int fd)
 		memcpy(&report, CMSG_DATA(CMSG_FIRSTHDR(&message)), sizeof(report));
 		if (report.ee_origin == SO_EE_ORIGIN_LOCAL)
 			continue;
-		ip_from_socket(&name.any, &trouble.peer);
-		trouble.mtu = report.ee_info;
-		count_failure(queue, icmp_error(&report), 1, trouble);
+		ip_from_socket(&name.any, &warning.peer);
+		warning.mtu = report.ee_info;
+		count_failure(queue, icmp_error(&report), 1, warning);
 		any = true;
 	}
 }
@@ -389,7 +389,7 @@ static enum remedy handle_failure(struct udp_queue *queue, const struct train *t
 		return REMEDY_SEND_SINGLY;
 	}
 	if (!count_failure(queue, error, train->count,
-			   (struct udp_trouble){.peer = train->route.dst}))
+			   (struct udp_warning){.peer = train->route.dst}))
 		queue->drops.tx_errors += train->count;
 	return REMEDY_DROP;
 }
@@ -397,7 +397,7 @@ static enum remedy handle_failure(struct udp_queue *queue, const struct train *t
 uint16_t udp_transmit(struct port *port, unsigned int index, struct rte_mbuf **frames,
 		      uint16_t count)
 {
-	struct udp_port *self = port->own;
+	struct udp_port *self = port->priv;
 	struct udp_queue *queue = &self->queues[index];
 	struct udp_tx *tx = queue->tx;
 	enum remedy remedy = REMEDY_RETRY;

@@ -55,10 +55,10 @@ static int udp_check(const struct port_config *config, const char *argument, str
 
 static int open_queue(struct port *port, unsigned int index)
 {
-	struct udp_port *self = port->own;
+	struct udp_port *self = port->priv;
 	struct udp_queue *queue = &self->queues[index];
 
-	queue->trouble_fd = self->trouble_pipe[1];
+	queue->warning_fd = self->warning_pipe[1];
 	queue->epoll_fd = port->queues[index].wake_fd = epoll_create1(EPOLL_CLOEXEC);
 	if (queue->epoll_fd < 0 || !(queue->rx = udp_rx_create()) ||
 	    !(queue->tx = udp_tx_create(self->checksums)))
@@ -70,12 +70,12 @@ static int udp_open(struct port *port, const char *argument, struct error *error
 {
 	static const struct rte_mbuf_dynflag icrc_good = {.name = "uroce_rx_icrc_good"};
 	const int flag = rte_mbuf_dynflag_register(&icrc_good);
-	struct udp_port *self = port->own = calloc(1, sizeof(*self));
+	struct udp_port *self = port->priv = calloc(1, sizeof(*self));
 	int result;
 
 	if (!self || flag < 0)
 		return error_set(error, ENOMEM, "out of memory");
-	result = udp_trouble_open(port);
+	result = udp_warning_open(port);
 	if (result == 0 && parse(argument, &port->ifindex, &self->checksums, error) < 0)
 		return -ENODEV;
 	for (unsigned int i = 0; result == 0 && i < port->abilities.queues; i++)
@@ -92,7 +92,7 @@ static int udp_open(struct port *port, const char *argument, struct error *error
 
 static void udp_close(struct port *port)
 {
-	struct udp_port *self = port->own;
+	struct udp_port *self = port->priv;
 
 	if (!self)
 		return;
@@ -103,13 +103,13 @@ static void udp_close(struct port *port)
 		free(self->queues[i].rx);
 		udp_tx_destroy(self->queues[i].tx);
 	}
-	udp_trouble_close(port);
+	udp_warning_close(port);
 	free(self);
 }
 
 static void udp_read_drops(struct port *port, struct port_drops *drops)
 {
-	const struct udp_port *self = port->own;
+	const struct udp_port *self = port->priv;
 
 	drops->rx_missed = udp_missed(port);
 	for (unsigned int i = 0; i < port->abilities.queues; i++) {
@@ -137,7 +137,7 @@ const struct port_kind udp_kind = {
 	.receive = udp_receive,
 	.transmit = udp_transmit,
 	.read_drops = udp_read_drops,
-	.follow_gids = udp_follow_gids,
+	.update_gids = udp_update_gids,
 	.join = udp_join,
 	.leave = udp_leave,
 };

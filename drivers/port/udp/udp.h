@@ -26,18 +26,18 @@ struct udp_listener {
 	uint16_t vlan_id;
 };
 
-enum udp_trouble_kind {
-	UDP_TROUBLE_FIREWALL,
-	UDP_TROUBLE_PORT_CLOSED,
-	UDP_TROUBLE_UNREACHABLE,
-	UDP_TROUBLE_PATH_MTU,
-	UDP_TROUBLE_NAT,
-	UDP_TROUBLE_KINDS,
+enum udp_warning_cause {
+	UDP_WARNING_FIREWALL,
+	UDP_WARNING_PORT_CLOSED,
+	UDP_WARNING_UNREACHABLE,
+	UDP_WARNING_PATH_MTU,
+	UDP_WARNING_NAT,
+	UDP_WARNING_CAUSES,
 };
 
 /* What a worker has the control thread log. */
-struct udp_trouble {
-	enum udp_trouble_kind kind;
+struct udp_warning {
+	enum udp_warning_cause cause;
 	struct ip_addr peer;
 	uint32_t mtu; /* of the path, or 0 if unknown */
 };
@@ -46,8 +46,8 @@ struct udp_queue {
 	struct udp_rx *rx;
 	struct udp_tx *tx;
 	int epoll_fd; /* of its listeners */
-	int trouble_fd;
-	time_t reported_at[UDP_TROUBLE_KINDS];
+	int warning_fd;
+	time_t warned_at[UDP_WARNING_CAUSES];
 	struct {
 		_Atomic uint64_t rx_no_mbuf, rx_too_long, rx_nat;
 		_Atomic uint64_t tx_errors, tx_queue_full, tx_firewall, tx_unreachable, tx_too_big;
@@ -63,8 +63,8 @@ struct udp_port {
 	struct port_gid tables[2][PORT_GIDS];
 	LIST_HEAD(, udp_binding) bindings;
 	uint64_t missed_before; /* by sockets that have been closed */
-	int trouble_pipe[2];
-	struct event *trouble_event;
+	int warning_pipe[2];
+	struct event *warning_event;
 };
 
 /* The index of the interface that follows `udp:`, or 0 if there is none. */
@@ -73,7 +73,7 @@ unsigned int udp_interface(const char *argument);
 /* udp_bind.c: the listeners. Functions return 0 or a negative errno. */
 
 /* Listens on just the port's GIDs. A failure leaves the other addresses working. */
-int udp_follow_gids(struct port *port, struct error *error);
+int udp_update_gids(struct port *port, struct error *error);
 int udp_join(struct port *port, const struct ip_addr *group);
 void udp_leave(struct port *port, const struct ip_addr *group);
 void udp_unbind_all(struct port *port);
@@ -95,10 +95,10 @@ void udp_tx_destroy(struct udp_tx *tx);
 uint16_t udp_transmit(struct port *port, unsigned int queue, struct rte_mbuf **frames,
 		      uint16_t count);
 
-/* udp_trouble.c */
+/* udp_warning.c */
 
-int udp_trouble_open(struct port *port);
-void udp_trouble_close(struct port *port);
+int udp_warning_open(struct port *port);
+void udp_warning_close(struct port *port);
 
-/* For a worker. Each kind of trouble is logged at most once in ten seconds. */
-void udp_report(struct udp_queue *queue, const struct udp_trouble *trouble);
+/* For a worker. Each kind of warning is logged at most once in ten seconds. */
+void udp_warn(struct udp_queue *queue, const struct udp_warning *warning);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Workers tell of trouble through a pipe, and the control thread puts it into words. */
+/* Workers tell of warning through a pipe, and the control thread puts it into words. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -10,15 +10,15 @@
 
 #include "port/udp/udp.h"
 
-#define REPORT_INTERVAL_S 10
+#define WARNING_INTERVAL_S 10
 
-void udp_report(struct udp_queue *queue, const struct udp_trouble *trouble)
+void udp_warn(struct udp_queue *queue, const struct udp_warning *warning)
 {
 	const time_t now = time(NULL);
-	time_t *last = &queue->reported_at[trouble->kind];
+	time_t *last = &queue->warned_at[warning->cause];
 
-	if ((now < *last || now >= *last + REPORT_INTERVAL_S) &&
-	    write(queue->trouble_fd, trouble, sizeof(*trouble)) > 0)
+	if ((now < *last || now >= *last + WARNING_INTERVAL_S) &&
+	    write(queue->warning_fd, warning, sizeof(*warning)) > 0)
 		*last = now;
 }
 
@@ -40,31 +40,31 @@ static uint32_t path_mtu(const struct port *port, const struct ip_addr *peer)
 	return mtu;
 }
 
-static void describe(const struct port *port, const struct udp_trouble *trouble, struct error *text)
+static void describe(const struct port *port, const struct udp_warning *warning, struct error *text)
 {
 	char peer[IP_TEXT_MAX];
 	uint32_t mtu;
 
-	ip_format(&trouble->peer, peer);
-	switch (trouble->kind) {
-	case UDP_TROUBLE_FIREWALL:
+	ip_format(&warning->peer, peer);
+	switch (warning->cause) {
+	case UDP_WARNING_FIREWALL:
 		error_set(text, 0, "a firewall drops our packets to %s; let UDP port %u through",
 			  peer, ROCE_UDP_PORT);
 		break;
-	case UDP_TROUBLE_PORT_CLOSED:
+	case UDP_WARNING_PORT_CLOSED:
 		error_set(
 			text, 0,
 			"%s refuses UDP port %u: no RoCE device runs there, or a firewall rejects it",
 			peer, ROCE_UDP_PORT);
 		break;
-	case UDP_TROUBLE_PATH_MTU:
-		mtu = trouble->mtu ? trouble->mtu : path_mtu(port, &trouble->peer);
+	case UDP_WARNING_PATH_MTU:
+		mtu = warning->mtu ? warning->mtu : path_mtu(port, &warning->peer);
 		error_set(text, 0,
 			  "the path to %s has an MTU of %u, too small for our packets; give both "
 			  "ends --mtu %u",
 			  peer, mtu, mtu);
 		break;
-	case UDP_TROUBLE_NAT:
+	case UDP_WARNING_NAT:
 		error_set(text, 0,
 			  "every packet from %s fails its ICRC; NAT is probably in the way, and "
 			  "RoCE can't cross it",
@@ -75,40 +75,40 @@ static void describe(const struct port *port, const struct udp_trouble *trouble,
 	}
 }
 
-static void on_trouble(evutil_socket_t fd, short what, void *arg)
+static void on_warning(evutil_socket_t fd, short what, void *arg)
 {
 	const struct port *port = arg;
-	struct udp_trouble trouble;
+	struct udp_warning warning;
 	struct error text;
 
 	(void)what;
-	while (read(fd, &trouble, sizeof(trouble)) == sizeof(trouble)) {
-		describe(port, &trouble, &text);
+	while (read(fd, &warning, sizeof(warning)) == sizeof(warning)) {
+		describe(port, &warning, &text);
 		port->hooks.warn(port->hooks.arg, text.text);
 	}
 }
 
-int udp_trouble_open(struct port *port)
+int udp_warning_open(struct port *port)
 {
-	struct udp_port *self = port->own;
+	struct udp_port *self = port->priv;
 
-	if (pipe2(self->trouble_pipe, O_CLOEXEC | O_NONBLOCK) < 0) {
-		self->trouble_pipe[0] = -1;
+	if (pipe2(self->warning_pipe, O_CLOEXEC | O_NONBLOCK) < 0) {
+		self->warning_pipe[0] = -1;
 		return -errno;
 	}
-	self->trouble_event = event_new(port->hooks.events, self->trouble_pipe[0],
-					EV_READ | EV_PERSIST, on_trouble, port);
-	return self->trouble_event && event_add(self->trouble_event, NULL) == 0 ? 0 : -ENOMEM;
+	self->warning_event = event_new(port->hooks.events, self->warning_pipe[0],
+					EV_READ | EV_PERSIST, on_warning, port);
+	return self->warning_event && event_add(self->warning_event, NULL) == 0 ? 0 : -ENOMEM;
 }
 
-void udp_trouble_close(struct port *port)
+void udp_warning_close(struct port *port)
 {
-	struct udp_port *self = port->own;
+	struct udp_port *self = port->priv;
 
-	if (self->trouble_event)
-		event_free(self->trouble_event);
-	if (self->trouble_pipe[0] >= 0) {
-		close(self->trouble_pipe[0]);
-		close(self->trouble_pipe[1]);
+	if (self->warning_event)
+		event_free(self->warning_event);
+	if (self->warning_pipe[0] >= 0) {
+		close(self->warning_pipe[0]);
+		close(self->warning_pipe[1]);
 	}
 }
