@@ -11,12 +11,12 @@
 #include <unistd.h>
 
 #include "doctor.h"
-#include "net/driver.h"
+#include "dpdk/pci.h"
 #include "net/gids.h"
+#include "net/interface.h"
 #include "net/netlink.h"
+#include "net/route.h"
 #include "net/socket.h"
-#include "port/ethdev/pci.h"
-#include "port/udp/udp.h"
 #include "wire/layout.h"
 
 #define RDMA_DEVICES "/sys/class/infiniband/"
@@ -67,7 +67,7 @@ static void examine_clash(const struct patient *patient, const struct link *link
 	char device[NAME_MAX + 1], parent[PATH_MAX], claim[64];
 
 	/* The kernel shows the zero bytes before and after an abstract name as @. */
-	snprintf(claim, sizeof(claim), "@" AF_PACKET_CLAIM "@", link->ifindex);
+	snprintf(claim, sizeof(claim), "@" INTERFACE_CLAIM "@", link->ifindex);
 	if (patient->planned && has_line("/proc/net/unix", claim, false)) {
 		report(VERDICT_FAIL, "UDP 4791",
 		       "another uroce device is using %s; stop its daemon, or name it with --socket",
@@ -134,14 +134,14 @@ static bool examine_bindings(const struct patient *patient, const struct link *l
 	struct ip_addr list[ADDRESSES_MAX];
 	unsigned int count;
 
-	if (!planned || !port_argument(patient->spec, &udp_kind))
+	if (!planned || !patient->driver->uses_sockets)
 		return true;
 	count = planned->address_count ? planned->address_count : list_addresses(link, list);
 	for (unsigned int i = 0; i < count; i++) {
 		const struct ip_addr *addr =
 			planned->address_count ? &planned->addresses[i].addr : &list[i];
 
-		if (!udp_owner(addr, ROCE_UDP_PORT, owner))
+		if (!udp_owner(addr, owner))
 			continue;
 		report(VERDICT_FAIL, "UDP 4791",
 		       "is taken on %s by %s; stop that or, if `uroce run` started it, examine it with "
@@ -187,19 +187,13 @@ static void examine_mtu(const struct patient *patient, const struct link *link)
 		       port_roce_mtu(mtu), FULL_MTU);
 }
 
-bool shares_an_interface(const struct patient *patient)
-{
-	return port_argument(patient->spec, &udp_kind) ||
-	       port_argument(patient->spec, &af_packet_kind);
-}
-
 static void examine_link(const struct patient *patient, const struct link *link)
 {
-	const bool is_shared = link && shares_an_interface(patient);
+	const bool is_shared = link && patient->driver->shares_interface;
 
 	if (is_shared ? link->up : patient->link_up)
 		report(VERDICT_OK, "link", "up");
-	else if (port_argument(patient->spec, &memif_kind))
+	else if (patient->driver->is_point_to_point)
 		report(VERDICT_FAIL, "link", "down; start the other end, with --port %s",
 		       patient->spec);
 	else if (link)
@@ -213,13 +207,11 @@ static void examine_link(const struct patient *patient, const struct link *link)
 
 static void examine_plan(struct patient *patient, const char *uroced)
 {
-	const char *pci_argument = port_argument(patient->spec, &pci_kind);
-	const char *interface = port_argument(patient->spec, &af_packet_kind);
-	const char *udp_argument = port_argument(patient->spec, &udp_kind);
+	const char *argument = port_argument(patient->spec);
 
-	if (pci_argument && patient->refusal == -EBUSY) {
+	if (patient->driver->drives_pci && patient->refusal == -EBUSY) {
 		report(VERDICT_FAIL, "driver", "%s", patient->why.text);
-		if (pci_iommu_group(pci_argument) < 0)
+		if (pci_iommu_group(argument) < 0)
 			report(VERDICT_FAIL, "IOMMU",
 			       "vfio-pci needs one, and the device is behind none; turn it on in the "
 			       "firmware and, on Intel, boot with intel_iommu=on");
@@ -229,15 +221,13 @@ static void examine_plan(struct patient *patient, const char *uroced)
 		report(VERDICT_FAIL, "port", "%s", patient->why.text);
 		return;
 	}
-	if (pci_argument)
+	if (patient->driver->drives_pci)
 		report(VERDICT_OK, "driver", "lends the device to DPDK");
-	if (port_argument(patient->spec, &vdev_kind))
+	if (patient->driver->takes_devargs)
 		report(VERDICT_NOTE, "driver", "what it needs shows only when uroced starts");
 	examine_rights(patient, uroced);
-	if (interface)
-		patient->ifindex = if_nametoindex(interface);
-	else if (udp_argument)
-		patient->ifindex = udp_interface(udp_argument);
+	if (patient->driver->shares_interface)
+		patient->ifindex = route_named_interface(argument);
 	patient->mtu = patient->planned->mtu;
 }
 

@@ -6,11 +6,13 @@
 #include <stdbool.h>
 
 #include "net/port.h"
+#include "port/drivers.h"
 
 /* A device that a daemon runs, or that one would run with the options given. */
 struct patient {
 	const char *name;
 	const char *spec;
+	const struct port_driver *driver;
 	const struct port_config *planned; /* NULL if it runs */
 	unsigned int ifindex;		   /* of its kernel interface; 0 for none */
 	uint32_t mtu;			   /* of Ethernet; 0 if it is not known */
@@ -38,9 +40,6 @@ __attribute__((format(printf, 1, 2))) void report_heading(const char *format, ..
 
 /* Prints the last line, and returns the exit status. */
 int report_end(void);
-
-/* Whether its port is on an interface that the kernel keeps using. */
-bool shares_an_interface(const struct patient *patient);
 
 /* Fills in `ifindex` and `mtu` of a planned device. */
 void examine_device(struct patient *patient, const char *uroced);

@@ -5,13 +5,13 @@
 #include <netinet/ether.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "cli/cli.h"
 #include "client/connection/connection.h"
 #include "doctor.h"
 #include "engine/options.h"
-#include "net/driver.h"
 #include "net/netlink.h"
 
 #define WATCH_S 1
@@ -141,7 +141,7 @@ static unsigned int own_interface(const json_t *device)
 
 	if (!name || !mac || netlink_get_link(if_nametoindex(name), &link) < 0)
 		return 0;
-	if (port_argument(text_of(device, "port"), &udp_kind))
+	if (port_driver_find(text_of(device, "port"))->uses_sockets)
 		return link.ifindex;
 	return memcmp(link.mac, mac, MAC_LEN) == 0 ? link.ifindex : 0;
 }
@@ -151,6 +151,7 @@ static struct patient running_patient(const json_t *device)
 	return (struct patient){
 		.name = text_of(device, "name"),
 		.spec = text_of(device, "port"),
+		.driver = port_driver_find(text_of(device, "port")),
 		.ifindex = own_interface(device),
 		.mtu = (uint32_t)json_integer_value(json_object_get(device, "mtu")),
 		.link_up = json_is_true(json_object_get(device, "link_up")),
@@ -166,6 +167,7 @@ static struct patient named_patient(struct options *options, unsigned int number
 	struct patient patient = {
 		.name = config->name,
 		.spec = config->port.spec,
+		.driver = port_driver_find(config->port.spec),
 		.planned = &config->port,
 		.is_for_service = !is_named(options, "port"),
 	};
@@ -185,7 +187,7 @@ static void choose_patients(struct visit *visit)
 	const bool as_named = is_named(&visit->options, "port") || !devices;
 
 	visit->count = as_named ? visit->options.engine.device_count : json_array_size(devices);
-	visit->count = RTE_MIN(visit->count, (unsigned int)LIMIT_DEVICES);
+	visit->count = MIN(visit->count, (unsigned int)LIMIT_DEVICES);
 	for (unsigned int i = 0; i < visit->count; i++)
 		visit->patients[i] = as_named ? named_patient(&visit->options, i, devices)
 					      : running_patient(json_array_get(devices, i));
@@ -197,8 +199,7 @@ static void examine_huge_pages(struct visit *visit)
 	struct error error;
 
 	for (unsigned int i = 0; i < visit->count; i++)
-		are_needed |= visit->patients[i].planned &&
-			      port_argument(visit->patients[i].spec, &pci_kind);
+		are_needed |= visit->patients[i].planned && visit->patients[i].driver->drives_pci;
 	if (!are_needed)
 		report(VERDICT_OK, "huge pages", "none need be reserved");
 	else if (engine_check_memory(&visit->options.engine, &error))

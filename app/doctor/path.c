@@ -170,13 +170,13 @@ static int call_peer(const struct peer *peer, const struct patient *patient, con
 /* Says why no call was answered, as far as empty packets to port 4791 show. */
 static void examine_silence(const struct peer *peer, const struct patient *patient)
 {
-	const bool is_udp = port_argument(patient->spec, &udp_kind);
-	const int result = peer->answers_probes || is_udp
+	const bool uses_sockets = patient->driver->uses_sockets;
+	const int result = peer->answers_probes || uses_sockets
 				   ? probe(peer, ROCE_UDP_PORT, 0, PROBE_TRIES)
 				   : -ETIME;
 
-	/* Other kinds of port send round this host's firewall. */
-	if (result == -EPERM && is_udp)
+	/* Other drivers bypass this host's firewall. */
+	if (result == -EPERM && uses_sockets)
 		report(VERDICT_FAIL, "RoCE",
 		       "this host's firewall drops packets to UDP port 4791; let them out, and in");
 	else if (result == -EHOSTUNREACH || result == -EACCES)
@@ -215,13 +215,13 @@ static void examine_roce(const struct peer *peer, const struct patient *patient,
 /* The kernel knows nothing of the peers of such a device. */
 static bool finds_its_own_way(const struct patient *patient)
 {
-	return !patient->ifindex && !port_argument(patient->spec, &loop_kind) &&
-	       !shares_an_interface(patient);
+	return !patient->ifindex && !patient->driver->is_loopback &&
+	       !patient->driver->shares_interface;
 }
 
 static void report_no_way(const struct peer *peer, const struct patient *first, const char *exit)
 {
-	if (port_argument(first->spec, &loop_kind))
+	if (first->driver->is_loopback)
 		report(VERDICT_FAIL, "route",
 		       "the loop port reaches no other host; use --port udp:%s",
 		       exit[0] ? exit : "IFACE");
@@ -265,7 +265,7 @@ void examine_path(const char *name, const struct patient *patients, unsigned int
 	}
 	for (const struct patient *patient = patients; patient < end; patient++) {
 		if (finds_its_own_way(patient) ||
-		    (route.type == RTN_LOCAL && port_argument(patient->spec, &udp_kind))) {
+		    (route.type == RTN_LOCAL && patient->driver->uses_sockets)) {
 			examine_roce(&peer, patient, socket);
 			return;
 		}

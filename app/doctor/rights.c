@@ -10,8 +10,7 @@
 #include <linux/xattr.h>
 
 #include "doctor.h"
-#include "net/driver.h"
-#include "port/ethdev/pci.h"
+#include "dpdk/pci.h"
 
 static bool file_grants(const char *program, uint32_t needed)
 {
@@ -35,8 +34,7 @@ static void examine_vfio(const char *pci_argument)
 
 void examine_rights(const struct patient *patient, const char *uroced)
 {
-	const char *pci_argument = port_argument(patient->spec, &pci_kind);
-	const bool is_raw = port_argument(patient->spec, &af_packet_kind);
+	const bool is_raw = patient->driver->shares_interface && !patient->driver->uses_sockets;
 	const uint32_t needed =
 		CAP_TO_MASK(CAP_NET_ADMIN) | (is_raw ? CAP_TO_MASK(CAP_NET_RAW) : 0);
 
@@ -50,6 +48,6 @@ void examine_rights(const struct patient *patient, const char *uroced)
 	else
 		report(VERDICT_FAIL, "rights", "%s, where PROGRAM is %s", patient->why.text,
 		       uroced);
-	if (pci_argument && !patient->is_for_service)
-		examine_vfio(pci_argument);
+	if (patient->driver->drives_pci && !patient->is_for_service)
+		examine_vfio(port_argument(patient->spec));
 }

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources = files(
+    'drivers.c', 'probe.c',
     'af_packet/af_packet.c', 'af_packet/socket.c', 'af_packet/train.c',
     'capture/tap.c',
     'ethdev/ethdev.c', 'ethdev/external.c', 'ethdev/pci.c', 'ethdev/vdev.c',
@@ -9,4 +10,4 @@ sources = files(
     'memif/link.c', 'memif/rendezvous.c', 'memif/memif.c',
     'udp/bind.c', 'udp/rx.c', 'udp/warning.c', 'udp/tx.c', 'udp/udp.c',
 )
-deps = [net_dep, dpdk_dep]
+deps = [abi_dep, net_dep]

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Why something could not be set up: one line for the user, with the cause and the cure. */
+/* Why something could not be set up: one line for the user, with the cause and what to do. */
 #pragma once
 
 struct error {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Blocks that a QP borrows only while it needs one, so that an idle QP stays small. There is
- * address space for all of them, but only as many as were ever out at once take memory.
+ * A pool of equal blocks. Address space is reserved for all of them, but only as many as were ever
+ * in use at once take memory.
  */
 #pragma once
 
@@ -22,7 +22,7 @@ int slab_init(struct slab *slab, size_t block_size, size_t block_count);
 void slab_fini(struct slab *slab);
 
 /*
- * Returns NULL if all are out. A new block is zero. Any other holds what its last user left, but
+ * Returns NULL if all are in use. A new block is zero. Any other holds what its last user left, but
  * for its first pointer's worth.
  */
 void *slab_alloc(struct slab *slab);

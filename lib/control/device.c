@@ -6,6 +6,7 @@
 
 #include "datapath/gsi.h"
 #include "datapath/port_queue.h"
+#include "port/drivers.h"
 #include "transport/core/frame.h"
 #include "transport/modify_qp.h"
 
@@ -169,7 +170,7 @@ int device_open(struct control *control, unsigned int index, struct device **ope
 	device->index = device->dp.index = index;
 	device->config = &control->config.devices[index];
 
-	result = port_open(&device->config->port, &hooks, &device->port, error);
+	result = port_probe(&device->config->port, &hooks, &device->port, error);
 	device->dp.port = device->port;
 	if (!result &&
 	    (key_table_init(&device->keys) || id_table_init(&device->dp.qps, QP_SLOT_BITS) ||

@@ -9,7 +9,7 @@
 
 #include "abi/shared_memory.h"
 #include "dpdk/eal.h"
-#include "port/ethdev/external.h"
+#include "net/port.h"
 
 /* A round that takes this long is not just waiting for a CPU. */
 #define STUCK_NS (2 * NS_PER_SECOND)

@@ -7,18 +7,20 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <rte_eal.h>
 #include <rte_errno.h>
+#include <rte_lcore.h>
+#include <rte_mempool.h>
 
 #include "dpdk/eal_log.h"
-#include "port/ethdev/ethdev.h"
 
 #define MIB ((size_t)1 << 20)
 #define EAL_OWN_MEMORY (16 * MIB)
-#define OWN_ARGUMENTS_MAX 16
+#define OWN_ARGUMENTS_MAX (16 + 2 * LIMIT_DEVICES)
 
 struct command_line {
 	char **words;
@@ -43,11 +45,7 @@ static bool user_gave(const struct eal_config *config, const char *option)
 
 static size_t memory_needed(const struct eal_config *config)
 {
-	size_t bytes = EAL_OWN_MEMORY + config->memory;
-
-	for (unsigned int i = 0; i < config->port_count; i++)
-		bytes += ethdev_memory(&config->ports[i]);
-	return RTE_ALIGN_CEIL(bytes, 2 * MIB);
+	return RTE_ALIGN_CEIL(EAL_OWN_MEMORY + config->memory, 2 * MIB);
 }
 
 /* Only taking the pages shows that they are free and that our cgroup may have them. */
@@ -63,49 +61,50 @@ static bool huge_pages_usable(size_t bytes)
 	return usable;
 }
 
-/* Returns whether any port is a PCI device. No other device may be touched. */
-static bool add_devices(struct command_line *line, const struct eal_config *config)
+static bool user_chose_pages(const struct eal_config *config)
 {
-	const int before = line->count;
-
-	for (unsigned int i = 0; i < config->port_count; i++) {
-		const char *device = port_argument(config->ports[i].spec, &pci_kind);
-
-		if (device) {
-			add(line, "-a");
-			add(line, device);
-		}
-	}
-	if (line->count > before)
-		return true;
-	add(line, "--no-pci");
-	add(line, "--iova-mode=va");
-	return false;
+	return user_gave(config, "--socket-mem") || user_gave(config, "--huge-dir");
 }
 
-static int add_memory(struct command_line *line, const struct eal_config *config, bool for_pci,
-		      struct error *error)
+int eal_check_memory(const struct eal_config *config, struct error *error)
 {
 	const size_t bytes = memory_needed(config);
-	const bool user_chose =
-		user_gave(config, "--socket-mem") || user_gave(config, "--huge-dir");
 
-	if (!user_gave(config, "--no-huge") && (user_chose || huge_pages_usable(bytes))) {
-		add(line, user_chose ? "--no-shconf" : "--in-memory");
-	} else if (for_pci && !user_gave(config, "--no-huge")) {
-		return error_set(error, ENOMEM,
-				 "a pci port needs %zu MiB of free huge pages; reserve them with "
-				 "`dpdk-hugepages.py --setup %zuM`",
-				 bytes / MIB, bytes / MIB);
-	} else {
+	if (!config->pci_device_count || user_gave(config, "--no-huge") ||
+	    user_chose_pages(config) || huge_pages_usable(bytes))
+		return 0;
+	return error_set(error, ENOMEM,
+			 "a pci port needs %zu MiB of free huge pages; reserve them with "
+			 "`dpdk-hugepages.py --setup %zuM`",
+			 bytes / MIB, bytes / MIB);
+}
+
+static void add_devices(struct command_line *line, const struct eal_config *config)
+{
+	for (unsigned int i = 0; i < config->pci_device_count; i++) {
+		add(line, "-a");
+		add(line, config->pci_devices[i]);
+	}
+	if (!config->pci_device_count) {
+		add(line, "--no-pci");
+		add(line, "--iova-mode=va");
+	}
+}
+
+/* With a PCI device, eal_check_memory() has already found the huge pages. */
+static void add_memory(struct command_line *line, const struct eal_config *config)
+{
+	const size_t bytes = memory_needed(config);
+	const bool huge =
+		!user_gave(config, "--no-huge") &&
+		(user_chose_pages(config) || config->pci_device_count || huge_pages_usable(bytes));
+
+	if (!huge)
 		add(line, "--no-huge");
-		add(line, "--no-shconf");
-	}
-	if (!user_gave(config, "--socket-mem")) {
-		(void)snprintf(line->megabytes, sizeof(line->megabytes), "-m%zu", bytes / MIB);
+	add(line, huge && !user_chose_pages(config) ? "--in-memory" : "--no-shconf");
+	(void)snprintf(line->megabytes, sizeof(line->megabytes), "-m%zu", bytes / MIB);
+	if (!user_gave(config, "--socket-mem"))
 		add(line, line->megabytes);
-	}
-	return 0;
 }
 
 /* One lcore, the caller. By default EAL would start a thread for every CPU. */
@@ -135,58 +134,36 @@ static int initialise(struct command_line *line)
 	return code;
 }
 
-static int start_with(struct command_line *line, const struct eal_config *config,
-		      struct error *error)
+int eal_start(const struct eal_config *config, struct error *error)
 {
-	int code;
+	struct command_line line = {0};
+	int code = eal_check_memory(config, error);
 
-	add(line, "dpdk");
-	if (!config->telemetry)
-		add(line, "--no-telemetry");
-	else if (!user_gave(config, "--file-prefix"))
-		add(line, "--file-prefix=uroce");
-	add_lcore(line, config);
-	code = add_memory(line, config, add_devices(line, config), error);
 	if (code)
 		return code;
-	for (unsigned int i = 0; i < config->argument_count; i++)
-		add(line, config->arguments[i]);
+	if (eal_log_capture(user_gave(config, "--log-level")) == 0)
+		line.words = calloc(OWN_ARGUMENTS_MAX + config->argument_count, sizeof(char *));
+	if (!line.words)
+		return error_set(error, ENOMEM, "out of memory");
 
-	code = initialise(line);
+	add(&line, "dpdk");
+	if (!config->telemetry)
+		add(&line, "--no-telemetry");
+	else if (!user_gave(config, "--file-prefix"))
+		add(&line, "--file-prefix=uroce");
+	add_lcore(&line, config);
+	add_devices(&line, config);
+	add_memory(&line, config);
+	for (unsigned int i = 0; i < config->argument_count; i++)
+		add(&line, config->arguments[i]);
+
+	code = initialise(&line);
+	free(line.words);
 	if (code)
 		return error_set(error, code, "DPDK did not start (%s); %s", eal_log_cause(code),
 				 config->argument_count ? "check the EAL arguments after `--`"
 							: SEE_DPDK_LOG);
 	return 0;
-}
-
-static char **allocate_words(const struct eal_config *config)
-{
-	return calloc(OWN_ARGUMENTS_MAX + 2 * (size_t)config->port_count + config->argument_count,
-		      sizeof(char *));
-}
-
-int eal_check_memory(const struct eal_config *config, struct error *error)
-{
-	struct command_line line = {.words = allocate_words(config)};
-	const int result = line.words ? add_memory(&line, config, add_devices(&line, config), error)
-				      : error_set(error, ENOMEM, "out of memory");
-
-	free(line.words);
-	return result;
-}
-
-int eal_start(const struct eal_config *config, struct error *error)
-{
-	struct command_line line = {.words = allocate_words(config)};
-	int result;
-
-	if (line.words && eal_log_capture(user_gave(config, "--log-level")) == 0)
-		result = start_with(&line, config, error);
-	else
-		result = error_set(error, ENOMEM, "out of memory");
-	free(line.words);
-	return result;
 }
 
 static pthread_key_t registration;

@@ -1,19 +1,19 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Starting DPDK's environment quietly, with no privileges and no huge pages where none are needed.
- */
+/* Starting DPDK's EAL quietly, with no privileges or huge pages unless a PCI device needs them. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
+#include "abi/limits.h"
 #include "base/error.h"
-#include "net/port.h"
 
 struct eal_config {
-	const struct port_config *ports; /* all that will be opened; may be none */
-	unsigned int port_count;
+	const char *pci_devices[LIMIT_DEVICES]; /* EAL touches no others. */
+	unsigned int pci_device_count;
 	/*
-	 * Bytes that the caller will allocate, beside what the ports need. Without huge pages a
-	 * pool takes whole pages for each object that is larger than one: 8 KiB for a full frame.
+	 * Bytes that will be allocated. Without huge pages a pool takes whole pages for each object
+	 * that is larger than one: 8 KiB for a full frame.
 	 */
 	size_t memory;
 	char *const *arguments; /* the user's own EAL arguments */
@@ -34,8 +34,8 @@ int eal_start(const struct eal_config *config, struct error *error);
 int eal_check_memory(const struct eal_config *config, struct error *error);
 
 /*
- * For threads that are not ours, and use the pools in turn under one lock. Gives the caller mempool
- * caches and empties those of the thread before, so that many threads can't drain the pools.
+ * For a program's threads, which use the pools one at a time under a lock. Gives the caller mempool
+ * caches, and flushes those of the previous thread so that many threads can't drain the pools.
  * `last_lcore` starts as LCORE_ID_ANY.
  */
 void eal_attach_thread(unsigned int *last_lcore);

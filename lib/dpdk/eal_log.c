@@ -63,3 +63,11 @@ const char *eal_log_cause(int code)
 {
 	return capture.cause[0] ? capture.cause : strerror(code);
 }
+
+int eal_error(struct error *error, int result, const char *action)
+{
+	const int code = result < 0 ? -result : EINVAL;
+
+	return error_set(error, code, "DPDK could not %s (%s); " SEE_DPDK_LOG, action,
+			 eal_log_cause(code));
+}

@@ -13,6 +13,7 @@
 #include "observe/metrics.h"
 #include "observe/sysfs.h"
 #include "observe/telemetry.h"
+#include "port/drivers.h"
 
 static unsigned int workers_wanted(const struct engine_config *config)
 {
@@ -34,28 +35,31 @@ int engine_check_device(struct engine_config *config, unsigned int index, struct
 	return result ? result : port_check(&device->port, error);
 }
 
-static struct eal_config describe_eal(const struct engine_config *config,
-				      struct port_config ports[LIMIT_DEVICES])
+/* DPDK's memory, but for what the ports take. */
+static size_t memory_needed(const struct engine_config *config)
 {
 	const unsigned int workers = workers_wanted(config);
-	const struct eal_config eal = {
-		.ports = ports,
-		.port_count = config->device_count,
-		.memory = pools_memory(workers) + config->device_count * device_memory(workers),
+
+	return pools_memory(workers) + config->device_count * device_memory(workers);
+}
+
+static struct eal_config describe_eal(const struct engine_config *config)
+{
+	struct eal_config eal = {
+		.memory = memory_needed(config),
 		.arguments = config->eal_arguments,
 		.argument_count = config->eal_argument_count,
 		.telemetry = config->telemetry,
 	};
 
 	for (unsigned int i = 0; i < config->device_count; i++)
-		ports[i] = config->devices[i].port;
+		port_add_needs(&config->devices[i].port, &eal);
 	return eal;
 }
 
 int engine_check_memory(const struct engine_config *config, struct error *error)
 {
-	struct port_config ports[LIMIT_DEVICES];
-	const struct eal_config eal = describe_eal(config, ports);
+	const struct eal_config eal = describe_eal(config);
 
 	return eal_check_memory(&eal, error);
 }
@@ -64,8 +68,7 @@ static int start_dpdk(struct engine *engine, struct error *error)
 {
 	struct control *control = &engine->control;
 	const struct engine_config *config = &control->config;
-	struct port_config ports[LIMIT_DEVICES];
-	const struct eal_config eal = describe_eal(config, ports);
+	const struct eal_config eal = describe_eal(config);
 
 	if (config->mode != ENGINE_IN_DPDK_APP) {
 		const int result = eal_start(&eal, error);
@@ -78,7 +81,7 @@ static int start_dpdk(struct engine *engine, struct error *error)
 		return error_set(
 			error, ENOMEM,
 			"DPDK has too little memory for the packet buffers: it needs %zu MiB beside the ports' own",
-			eal.memory >> 20);
+			memory_needed(config) >> 20);
 	return 0;
 }
 

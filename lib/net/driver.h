@@ -1,117 +1,127 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The inside of a port, and what each kind of port supplies.
+ * The inside of a port, and what its driver supplies.
  *
  * A port's addresses come from a kernel interface if it has one (`ifindex`): either one that it
- * shares with the host, or its own TAP. Otherwise they are derived from the configuration.
+ * shares with the host, or its own TAP. Otherwise they are static: see static_addr.h.
  */
 #pragma once
 
+#include <net/ethernet.h>
 #include <stdalign.h>
 #include <stdatomic.h>
-#include <sys/queue.h>
 
-#include <rte_common.h>
+#include <rte_mbuf.h>
 
-#include "net/port.h"
+#include "net/types.h"
 #include "net/wrapper.h"
+#include "wire/bytes.h"
 
 #define PORT_QUEUES_MAX 16U
+#define PORT_EVENTS_MAX 8
+#define JUMBO_MTU 9216U
 /* For ports with no wire: enough for the largest RoCE MTU, and a speed to report. */
 #define VIRTUAL_MTU 4200U
 #define VIRTUAL_SPEED_MBPS 100000U
 #define UNKNOWN_SPEED_MBPS 10000U
-#define NEEDS_ADDRESS \
-	"port '%s' has no address; give it --ip ADDR/LEN, and --host-if NAME unless its peers are uroce too"
-#define SEE_DPDK_LOG "add `-- --log-level=debug` for DPDK's own account"
 
-struct port_kind {
-	const char *name;
-	const char *argument; /* what follows the colon, as the usage names it; or NULL */
-	bool argument_is_optional;
-	bool uses_sockets; /* the kernel routes its packets and writes their outer headers */
-	bool takes_host_if;
-	const char *default_host_if;
+typedef uint16_t port_burst_fn(struct port *port, unsigned int queue, struct rte_mbuf **frames,
+			       uint16_t count);
 
+/* Only `open`, `receive` and `transmit` are required. */
+struct port_ops {
+	size_t priv_size; /* of `port->priv`, which starts zeroed */
+
+	/* Finds what is wrong before DPDK has started. */
 	int (*check)(const struct port_config *config, const char *argument, struct error *error);
 	/* Sets the abilities, the link, and either `ifindex` or the MTU. */
 	int (*open)(struct port *port, const char *argument, struct error *error);
-	/* Also after `open` has failed. Optional, as are `check` and all after `transmit`. */
+	/* It is also called after `open` has failed. */
 	void (*close)(struct port *port);
-
-	uint16_t (*receive)(struct port *port, unsigned int queue, struct rte_mbuf **frames,
-			    uint16_t room);
-	uint16_t (*transmit)(struct port *port, unsigned int queue, struct rte_mbuf **frames,
-			     uint16_t count);
-	void (*set_asleep)(struct port *port, unsigned int queue, bool asleep);
-	void (*read_drops)(struct port *port, struct port_drops *drops);
-	/* The GIDs have been set or have changed. */
+	/* Adds the drops that the device or the kernel has counted. */
+	void (*read_drops)(struct port *port, uint64_t drops[PORT_DROPS]);
+	/* The GIDs, or the MAC of the host interface, have been set or have changed. */
 	int (*update_gids)(struct port *port, struct error *error);
-	/* For a kind that receives a group in a way of its own. */
+	void (*update_mac)(struct port *port);
+	/* We are about to send from `src` to `dst`. */
+	void (*resolved)(struct port *port, const struct ip_addr *src, const struct ip_addr *dst);
+	/* Without these, the kernel interface joins the group. */
 	int (*join)(struct port *port, const struct ip_addr *group);
 	void (*leave)(struct port *port, const struct ip_addr *group);
+
+	/* Workers call the rest. */
+	port_burst_fn *receive;
+	port_burst_fn *transmit;
+	void (*set_asleep)(struct port *port, unsigned int queue, bool asleep);
+	/* For a device with another user: keep a received frame for that user, and hand them over.
+	 */
+	void (*keep_other)(struct port *port, unsigned int queue, struct rte_mbuf *frame);
+	port_burst_fn *take_others;
 };
-
-extern const struct port_kind af_packet_kind, external_kind, loop_kind, memif_kind, pci_kind,
-	udp_kind, vdev_kind;
-
-/* The abstract socket that an af_packet port holds, by the index of its interface. */
-#define AF_PACKET_CLAIM "uroce/af_packet/%u"
 
 struct port_queue_state {
 	alignas(RTE_CACHE_LINE_SIZE) int wake_fd;
+	bool burst_withheld;		     /* The wrappers passed on nothing of the last burst. */
 	SLIST_HEAD(, port_wrapper) wrappers; /* in the order of their stages */
-	_Atomic uint64_t tx_link_down;
-	_Atomic uint64_t rx_too_long;
+	_Atomic uint64_t drops[PORT_DROPS];
+};
+
+struct port_event {
+	struct event *event;
+	void (*callback)(void *arg);
+	void *arg;
 };
 
 struct port {
-	/* Read by workers */
-	const struct port_kind *kind;
-	void *priv;
+	/* Workers read these. */
+	const struct port_ops *ops;
+	struct rte_mempool *pool; /* for received frames */
 	struct host_if *host_if;
-	struct firewall *firewall;
 	_Atomic uint64_t mac;
 	_Atomic bool link_up;
-	bool receives_all;	 /* the device also delivers frames that are not for the engine */
-	bool lacks_rx_interrupt; /* the device can't signal frames */
-	uint16_t ethdev;
+	bool lacks_rx_interrupt;
 	unsigned int ifindex;
 	struct port_abilities abilities;
 	struct port_queue_state queues[PORT_QUEUES_MAX];
 
-	struct port_config config; /* its strings last only as long as port_open() */
+	const struct port_driver *driver;
+	struct port_config config; /* Its strings last only as long as port_open(). */
 	struct port_hooks hooks;
 	struct port_state state;
 	bool opened;
-	bool tx_may_hold_mbufs; /* it has been open, so its device may hold our frames */
+	bool tx_may_hold_mbufs;
+	bool receives_all; /* The device also delivers frames that are not for the engine. */
 	bool wire_up;
+	bool interface_up;
 	uint32_t mtu_max; /* caps the kernel interface's */
 
-	struct rte_mempool *pool;
-	struct rte_device *device;
-	bool made_promiscuous;
-	struct event *link_timer;
-	struct interface *interface;
+	struct mnl_socket *interface_monitor;
+	struct port_wrapper demux[PORT_QUEUES_MAX];
+	struct port_event events[PORT_EVENTS_MAX];
+	unsigned int event_count;
 	LIST_HEAD(, port_lookup) lookups;
 	LIST_HEAD(, membership) memberships;
+	void *priv;
 };
 
-/* What follows "KIND:" in `spec`, or NULL if it names another kind. */
-const char *port_argument(const char *spec, const struct port_kind *kind);
+/*
+ * Until the port closes, the control thread runs `callback` whenever `fd` is readable or, if that
+ * is -1, every `period_us`. Returns NULL when out of memory.
+ */
+struct event *port_add_event(struct port *port, int fd, long period_us, void (*callback)(void *arg),
+			     void *arg);
 
-/* For a kind: the wire has come or gone. */
-void port_set_link(struct port *port, bool up);
-
-/* Brings the state up to date, and tells the engine if it changed. */
-void port_refresh(struct port *port);
-
-/* As port_transmit(), but past the wrappers. */
-uint16_t port_driver_transmit(struct port *port, unsigned int queue, struct rte_mbuf **frames,
-			      uint16_t count);
+/* Returns once no worker can still be using what the caller has just withdrawn. */
+void port_quiesce(const struct port *port);
 
 /* Signals a queue's descriptor, which must be an eventfd. */
 void port_wake(struct port *port, unsigned int queue);
+
+/* Makes `port->pool`. With `page_sized`, it is an array of pages that each hold one mbuf. */
+int port_make_pool(struct port *port, bool page_sized, struct error *error);
+
+/* The bytes of DPDK's memory that such a pool takes. */
+size_t port_pool_memory(unsigned int queues, uint32_t mtu);
 
 static inline uint64_t mac_as_number(const uint8_t mac[MAC_LEN])
 {
@@ -119,4 +129,15 @@ static inline uint64_t mac_as_number(const uint8_t mac[MAC_LEN])
 
 	memcpy(&number, mac, MAC_LEN);
 	return number;
+}
+
+/* Returns the length of a frame's Ethernet header, with any VLAN tag. */
+static inline unsigned int frame_l2_len(const struct rte_mbuf *frame, uint16_t *ether_type)
+{
+	const uint8_t *bytes = rte_pktmbuf_mtod(frame, const uint8_t *);
+	const bool tagged = get_be16(&bytes[ETHERNET_LEN - 2]) == ETHERTYPE_VLAN;
+	const unsigned int len = ETHERNET_LEN + (tagged ? VLAN_TAG_LEN : 0);
+
+	*ether_type = get_be16(&bytes[len - 2]);
+	return len;
 }

@@ -28,7 +28,7 @@ bool gids_update(struct port_gid table[PORT_GIDS], const struct gid_list *list)
 	struct port_gid next[PORT_GIDS] = {list->gids[0]};
 	bool changed = false;
 
-	/* GID 0 may repeat another, so it takes no part in this. */
+	/* GID 0 may repeat another GID, so only the others are matched. */
 	for (unsigned int i = 1; i < list->count; i++) {
 		const int index = index_of(&table[1], PORT_GIDS - 1, &list->gids[i]);
 

@@ -2,7 +2,7 @@
 /* A port's table of GIDs. */
 #pragma once
 
-#include "net/port.h"
+#include "net/types.h"
 
 /* The GIDs that a port should have, in the order in which new ones get their indices. */
 struct gid_list {

@@ -11,14 +11,13 @@
 
 #include <event2/event.h>
 #include <linux/if_tun.h>
-#include <rte_mbuf.h>
 #include <rte_ring.h>
 #include <rte_string_fns.h>
 
+#include "net/driver.h"
 #include "net/gids.h"
 #include "net/interface.h"
 #include "net/netlink.h"
-#include "wire/layout.h"
 
 #define TUN_PATH "/dev/net/tun"
 #define RING_SLOTS 512U
@@ -27,28 +26,27 @@
 
 struct host_if {
 	int tap;
-	int to_host_fd; /* workers signal it when they have filled `to_host` */
-	int own_wake;	/* for a port that has no descriptor to wake its worker */
+	int to_host_fd; /* Workers signal it when they have filled `to_host`. */
+	int wake_fd;	/* Only if the driver has no descriptor to wake its worker. */
 	struct rte_ring *to_host, *to_wire;
-	struct event *tap_readable, *to_host_ready;
-	_Atomic uint64_t drops;
+	struct event *tap_readable;
 };
 
-static void drop(struct host_if *host_if, struct rte_mbuf **frames, unsigned int count)
+static void drop(struct port *port, struct rte_mbuf **frames, unsigned int count)
 {
 	rte_pktmbuf_free_bulk(frames, count);
-	host_if->drops += count;
+	port->queues[HOST_IF_QUEUE].drops[PORT_HOST_IF_DROPS] += count;
 }
 
-void host_if_deliver(struct host_if *host_if, struct rte_mbuf *frame)
+void host_if_deliver(struct port *port, struct rte_mbuf *frame)
 {
-	if (rte_ring_enqueue(host_if->to_host, frame) < 0)
-		drop(host_if, &frame, 1);
+	if (rte_ring_enqueue(port->host_if->to_host, frame) < 0)
+		drop(port, &frame, 1);
 }
 
-void host_if_flush(struct host_if *host_if)
+void host_if_flush(struct port *port)
 {
-	eventfd_write(host_if->to_host_fd, 1);
+	eventfd_write(port->host_if->to_host_fd, 1);
 }
 
 void host_if_transmit(struct port *port)
@@ -60,26 +58,26 @@ void host_if_transmit(struct port *port)
 		const unsigned int count = rte_ring_dequeue_burst(host_if->to_wire, (void **)frames,
 								  RTE_MIN(left, BURST), NULL);
 		const uint16_t sent =
-			port_driver_transmit(port, HOST_IF_QUEUE, frames, (uint16_t)count);
+			port_transmit_unwrapped(port, HOST_IF_QUEUE, frames, (uint16_t)count);
 
-		drop(host_if, &frames[sent], count - sent);
+		drop(port, &frames[sent], count - sent);
 		left -= count;
 	}
 }
 
-static void write_to_host(evutil_socket_t to_host_fd, short what, void *arg)
+static void write_to_host(void *arg)
 {
-	struct host_if *host_if = arg;
+	struct port *port = arg;
+	struct host_if *host_if = port->host_if;
 	struct rte_mbuf *frame;
-	eventfd_t rings;
 
-	(void)what;
-	eventfd_read(to_host_fd, &rings);
+	eventfd_read(host_if->to_host_fd, &(eventfd_t){0});
 	for (unsigned int left = rte_ring_count(host_if->to_host);
 	     left > 0 && rte_ring_dequeue(host_if->to_host, (void **)&frame) == 0; left--) {
 		if (write(host_if->tap, rte_pktmbuf_mtod(frame, void *), frame->data_len) < 0)
-			host_if->drops++;
-		rte_pktmbuf_free(frame);
+			drop(port, &frame, 1);
+		else
+			rte_pktmbuf_free(frame);
 	}
 }
 
@@ -101,17 +99,15 @@ static int read_frame(struct port *port)
 	    rte_ring_enqueue(host_if->to_wire, frame) == 0)
 		return 0;
 	rte_pktmbuf_free(frame);
-	host_if->drops += result == 0;
+	port->queues[HOST_IF_QUEUE].drops[PORT_HOST_IF_DROPS] += result == 0;
 	return result;
 }
 
-static void read_from_host(evutil_socket_t tap, short what, void *arg)
+static void read_from_host(void *arg)
 {
 	struct port *port = arg;
 	int result = 0;
 
-	(void)tap;
-	(void)what;
 	for (unsigned int i = 0; i < BURST && result == 0; i++)
 		result = read_frame(port);
 	port_wake(port, HOST_IF_QUEUE);
@@ -147,7 +143,7 @@ static int create_tap(struct port *port, struct error *error)
 				 " (%s); load the tun module and allow that device",
 				 strerror(errno));
 	port->ifindex = if_nametoindex(request.ifr_name);
-	host_if_set_carrier(host_if, port->wire_up);
+	host_if_update_carrier(port);
 	return 0;
 }
 
@@ -218,21 +214,17 @@ static struct rte_ring *make_ring(const struct port *port, const char *role, uns
 static bool connect_workers(struct port *port)
 {
 	struct host_if *host_if = port->host_if;
-	struct event_base *events = port->hooks.events;
 	int *wake_fd = &port->queues[HOST_IF_QUEUE].wake_fd;
 
 	if (*wake_fd < 0)
-		*wake_fd = host_if->own_wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+		*wake_fd = host_if->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	host_if->to_host_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	host_if->to_host = make_ring(port, "to_host", RING_F_SC_DEQ);
 	host_if->to_wire = make_ring(port, "to_wire", RING_F_SP_ENQ | RING_F_SC_DEQ);
-	host_if->tap_readable =
-		event_new(events, host_if->tap, EV_READ | EV_PERSIST, read_from_host, port);
-	host_if->to_host_ready = event_new(events, host_if->to_host_fd, EV_READ | EV_PERSIST,
-					   write_to_host, host_if);
+	host_if->tap_readable = port_add_event(port, host_if->tap, 0, read_from_host, port);
 	return *wake_fd >= 0 && host_if->to_host_fd >= 0 && host_if->to_host && host_if->to_wire &&
-	       host_if->tap_readable && event_add(host_if->tap_readable, NULL) == 0 &&
-	       host_if->to_host_ready && event_add(host_if->to_host_ready, NULL) == 0;
+	       host_if->tap_readable &&
+	       port_add_event(port, host_if->to_host_fd, 0, write_to_host, port);
 }
 
 int host_if_open(struct port *port, struct error *error)
@@ -242,7 +234,7 @@ int host_if_open(struct port *port, struct error *error)
 	port->host_if = malloc(sizeof(*port->host_if));
 	if (!port->host_if)
 		return error_set(error, ENOMEM, "out of memory");
-	*port->host_if = (struct host_if){.tap = -1, .to_host_fd = -1, .own_wake = -1};
+	*port->host_if = (struct host_if){.tap = -1, .to_host_fd = -1, .wake_fd = -1};
 	result = create_tap(port, error);
 	if (result)
 		return result;
@@ -251,40 +243,23 @@ int host_if_open(struct port *port, struct error *error)
 	return configure_tap(port, error);
 }
 
-/* The frames in a ring go when the port's pool does. */
-static void close_if_open(int fd)
-{
-	if (fd >= 0)
-		close(fd);
-}
-
+/* Frames that are still in the rings are freed with the port's pool. */
 void host_if_close(struct port *port)
 {
 	struct host_if *host_if = port->host_if;
 
 	if (!host_if)
 		return;
-	if (host_if->tap_readable)
-		event_free(host_if->tap_readable);
-	if (host_if->to_host_ready)
-		event_free(host_if->to_host_ready);
 	rte_ring_free(host_if->to_host);
 	rte_ring_free(host_if->to_wire);
-	close_if_open(host_if->tap);
-	close_if_open(host_if->to_host_fd);
-	close_if_open(host_if->own_wake);
+	close_fd(&host_if->tap);
+	close_fd(&host_if->to_host_fd);
+	close_fd(&host_if->wake_fd);
 	free(host_if);
 	port->host_if = NULL;
 }
 
-void host_if_set_carrier(struct host_if *host_if, bool up)
+void host_if_update_carrier(const struct port *port)
 {
-	int carrier = up;
-
-	(void)ioctl(host_if->tap, TUNSETCARRIER, &carrier);
-}
-
-uint64_t host_if_drops(const struct host_if *host_if)
-{
-	return host_if->drops;
+	(void)ioctl(port->host_if->tap, TUNSETCARRIER, &(int){port->wire_up});
 }

@@ -3,31 +3,22 @@
 
 #include <errno.h>
 #include <netinet/in.h>
-#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <event2/event.h>
 #include <linux/capability.h>
 #include <linux/ethtool.h>
 #include <linux/sockios.h>
 
+#include "net/driver.h"
 #include "net/gids.h"
 #include "net/netlink.h"
 #include "net/static_addr.h"
-#include "wire/layout.h"
 
 #define LINKS_MAX 256
 #define DUMP_TRIES 16
 
-struct interface {
-	struct mnl_socket *changes;
-	struct event *changed;
-	bool up;
-};
-
-/* One look at the kernel's tables. */
 struct snapshot {
 	const struct port *port;
 	struct link links[LINKS_MAX]; /* the port's own, then the VLANs on it */
@@ -87,9 +78,9 @@ static int take_address(const struct nlmsghdr *message, void *arg)
 	for (unsigned int i = 0; i < snapshot->link_count; i++) {
 		const struct link *link = &snapshot->links[i];
 
-		/* Our own frames have one MAC, so a VLAN with another is out of their reach. */
+		/* We write one MAC in all frames, so we can't use a VLAN that has another. */
 		if (link->ifindex == info->ifa_index &&
-		    (snapshot->port->kind->uses_sockets ||
+		    (snapshot->port->driver->uses_sockets ||
 		     memcmp(link->mac, snapshot->links[0].mac, MAC_LEN) == 0)) {
 			const struct port_gid gid = gid_on(link, &addr, i > 0);
 
@@ -149,7 +140,7 @@ static void list_gids(const struct port *port, const struct snapshot *snapshot,
 
 	*list = (struct gid_list){.count = 1,
 				  .gids = {gid_on(&snapshot->links[0], &from_mac, false)}};
-	list->gids[0].valid = !port->kind->uses_sockets;
+	list->gids[0].valid = !port->driver->uses_sockets;
 	for (unsigned int i = 0; i < snapshot->found.count && !list->gids[0].valid; i++)
 		if (is_link_local(&snapshot->found.gids[i].addr) &&
 		    !snapshot->found.gids[i].vlan_id)
@@ -168,10 +159,10 @@ bool interface_update(struct port *port)
 
 	if (take_snapshot(port, &snapshot) < 0)
 		return false;
-	port->interface->up = link->up;
+	port->interface_up = link->up;
 	if (link->loopback)
 		add_loopback_addresses(port, &snapshot);
-	/* Unless the interface has been deleted. */
+	/* A deleted interface has no index. */
 	if (link->ifindex)
 		port->state.mtu = RTE_MIN(RTE_MIN(link->mtu, PORT_MTU_MAX), port->mtu_max);
 	if (link->ethernet)
@@ -182,35 +173,25 @@ bool interface_update(struct port *port)
 	return gids_update(port->state.gids, &list);
 }
 
-bool interface_is_up(const struct port *port)
+/* A notification only prompts a new snapshot, so nothing is missed if they overflow. */
+void interface_drain(struct port *port)
 {
-	return port->interface->up;
-}
+	char byte;
 
-/* The notices only say that it is time to look again, so none is missed if they overflow. */
-static void on_change(evutil_socket_t fd, short what, void *port)
-{
-	char notice;
-
-	(void)what;
-	while (recv(fd, &notice, sizeof(notice), 0) >= 0 || errno == ENOBUFS)
+	while (recv(mnl_socket_get_fd(port->interface_monitor), &byte, 1, 0) >= 0 ||
+	       errno == ENOBUFS)
 		continue;
-	port_refresh(port);
 }
 
-static int subscribe(struct port *port)
+static int subscribe(struct port *port, void (*changed)(void *port))
 {
-	struct interface *interface = port->interface;
+	const unsigned int groups = RTMGRP_LINK | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR;
+	struct mnl_socket *monitor = mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC | SOCK_NONBLOCK);
 
-	interface->changes = mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC | SOCK_NONBLOCK);
-	if (!interface->changes ||
-	    mnl_socket_bind(interface->changes,
-			    RTMGRP_LINK | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR,
-			    MNL_SOCKET_AUTOPID) < 0)
+	port->interface_monitor = monitor;
+	if (!monitor || mnl_socket_bind(monitor, groups, MNL_SOCKET_AUTOPID) < 0)
 		return -errno;
-	interface->changed = event_new(port->hooks.events, mnl_socket_get_fd(interface->changes),
-				       EV_READ | EV_PERSIST, on_change, port);
-	return interface->changed && event_add(interface->changed, NULL) == 0 ? 0 : -ENOMEM;
+	return port_add_event(port, mnl_socket_get_fd(monitor), 0, changed, port) ? 0 : -ENOMEM;
 }
 
 static uint32_t read_speed(int any_socket, const char name[IF_NAMESIZE])
@@ -254,7 +235,7 @@ static int share_with_host(struct port *port, struct error *error)
 {
 	const char *name = port->state.gids[0].ifname;
 
-	port->state.speed_mbps = read_speed(mnl_socket_get_fd(port->interface->changes), name);
+	port->state.speed_mbps = read_speed(mnl_socket_get_fd(port->interface_monitor), name);
 	if (port->config.mtu > port->state.mtu)
 		return error_set(error, EINVAL,
 				 "%s has an MTU of %u; raise it with `ip link set %s mtu %u`, or "
@@ -263,14 +244,10 @@ static int share_with_host(struct port *port, struct error *error)
 	return check_addresses(port, error);
 }
 
-int interface_monitor(struct port *port, struct error *error)
+int interface_monitor(struct port *port, void (*changed)(void *port), struct error *error)
 {
-	int result;
+	int result = subscribe(port, changed);
 
-	port->interface = calloc(1, sizeof(*port->interface));
-	if (!port->interface)
-		return error_set(error, ENOMEM, "out of memory");
-	result = subscribe(port);
 	if (result == 0 && !interface_update(port) && !port->state.mtu)
 		result = -EIO;
 	if (result)
@@ -283,16 +260,8 @@ int interface_monitor(struct port *port, struct error *error)
 
 void interface_release(struct port *port)
 {
-	struct interface *interface = port->interface;
-
-	if (!interface)
-		return;
-	if (interface->changed)
-		event_free(interface->changed);
-	if (interface->changes)
-		mnl_socket_close(interface->changes);
-	free(interface);
-	port->interface = NULL;
+	if (port->interface_monitor)
+		mnl_socket_close(port->interface_monitor);
 }
 
 int interface_check_rights(const char *what, bool raw, struct error *error)

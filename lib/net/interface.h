@@ -1,22 +1,25 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Following a port's kernel interface: its link, MAC and MTU, and its and its VLANs' addresses. */
+/* Monitoring a port's kernel interface: its link, MAC, MTU and addresses, and those of its VLANs.
+ */
 #pragma once
 
-#include "net/driver.h"
+#include "net/types.h"
+
+/* The abstract socket that a port holds while it copies an interface's frames, by its index. */
+#define INTERFACE_CLAIM "uroce/af_packet/%u"
 
 /*
- * Starts to follow `port->ifindex`. If that is shared with the host, it must hold the configured
- * addresses, or else some address.
+ * Reads `port->ifindex`, and from then on calls `changed` whenever it may have changed. If it is
+ * shared with the host, it must hold the configured addresses, or else some address.
  */
-int interface_monitor(struct port *port, struct error *error);
-
+int interface_monitor(struct port *port, void (*changed)(void *port), struct error *error);
 void interface_release(struct port *port);
 
-/* Reads the MAC, MTU and GIDs into the port's state. Returns whether the GIDs changed. */
-bool interface_update(struct port *port);
+/* Discards the kernel's notifications. `changed` must do this. */
+void interface_drain(struct port *port);
 
-/* As of the last update. */
-bool interface_is_up(const struct port *port);
+/* Reads the link, MAC, MTU and GIDs into the port. Returns whether the GIDs changed. */
+bool interface_update(struct port *port);
 
 /* Checks that we may have the kernel resolve neighbours; `what` names the thing that needs it. */
 int interface_check_rights(const char *what, bool raw, struct error *error);

@@ -3,11 +3,10 @@
 #include "net/multicast.h"
 
 #include <errno.h>
-#include <netinet/in.h>
 #include <stdlib.h>
-#include <unistd.h>
 
-#include "net/netlink.h"
+#include "net/driver.h"
+#include "net/socket.h"
 
 /* Each has a socket of its own, because one socket may join only twenty groups. */
 struct membership {
@@ -16,23 +15,10 @@ struct membership {
 	int fd;
 };
 
-int multicast_join(int fd, unsigned int ifindex, const struct ip_addr *group)
-{
-	struct ip_mreqn v4 = {.imr_ifindex = (int)ifindex};
-	struct ipv6_mreq v6 = {.ipv6mr_interface = ifindex};
-
-	memcpy(&v4.imr_multiaddr, &group->bytes[12], sizeof(v4.imr_multiaddr));
-	memcpy(&v6.ipv6mr_multiaddr, group->bytes, sizeof(v6.ipv6mr_multiaddr));
-	if (ip_is_v4(group))
-		return setsockopt(fd, IPPROTO_IP, IP_ADD_MEMBERSHIP, &v4, sizeof(v4));
-	return setsockopt(fd, IPPROTO_IPV6, IPV6_ADD_MEMBERSHIP, &v6, sizeof(v6));
-}
-
 static void release(struct membership *membership)
 {
 	LIST_REMOVE(membership, next);
-	if (membership->fd >= 0)
-		close(membership->fd);
+	close_fd(&membership->fd);
 	free(membership);
 }
 
@@ -42,7 +28,7 @@ static void join_on_vlans(const struct port *port, const struct membership *memb
 	for (const struct port_gid *gid = port->state.gids; gid < &port->state.gids[PORT_GIDS];
 	     gid++)
 		if (gid->valid && gid->vlan_id)
-			(void)multicast_join(membership->fd, gid->ifindex, &membership->group);
+			(void)socket_join(membership->fd, gid->ifindex, &membership->group);
 }
 
 int port_join(struct port *port, const struct ip_addr *group)
@@ -52,8 +38,8 @@ int port_join(struct port *port, const struct ip_addr *group)
 
 	if (!ip_is_multicast(group))
 		return -EINVAL;
-	if (port->kind->join)
-		return port->kind->join(port, group);
+	if (port->ops->join)
+		return port->ops->join(port, group);
 	if (!port->ifindex)
 		return 0;
 	membership = malloc(sizeof(*membership));
@@ -62,7 +48,7 @@ int port_join(struct port *port, const struct ip_addr *group)
 	LIST_INSERT_HEAD(&port->memberships, membership, next);
 	membership->group = *group;
 	membership->fd = socket(address_family(group), SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	if (membership->fd >= 0 && multicast_join(membership->fd, port->ifindex, group) == 0) {
+	if (membership->fd >= 0 && socket_join(membership->fd, port->ifindex, group) == 0) {
 		join_on_vlans(port, membership);
 		return 0;
 	}
@@ -83,13 +69,13 @@ static void leave(struct port *port, const struct ip_addr *group)
 
 void port_leave(struct port *port, const struct ip_addr *group)
 {
-	if (port->kind->leave)
-		port->kind->leave(port, group);
+	if (port->ops->leave)
+		port->ops->leave(port, group);
 	else
 		leave(port, group);
 }
 
-void multicast_leave_all(struct port *port)
+void port_leave_all(struct port *port)
 {
 	leave(port, NULL);
 }

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The rest of what port.h says about groups. */
+/* Receiving the frames of multicast groups. */
 #pragma once
 
-#include "net/driver.h"
+#include "net/types.h"
 
-void multicast_leave_all(struct port *port);
-
-/* Joins a socket to a group. Returns 0, or -1 with errno set. */
-int multicast_join(int fd, unsigned int ifindex, const struct ip_addr *group);
+/* The caller joins each group once. Returns 0 or a negative errno. */
+int port_join(struct port *port, const struct ip_addr *group);
+void port_leave(struct port *port, const struct ip_addr *group);
+void port_leave_all(struct port *port);

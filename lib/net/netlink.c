@@ -42,7 +42,7 @@ static int read_replies(struct mnl_socket *socket, mnl_cb_t take, void *arg)
 	return status == MNL_CB_ERROR ? -errno : 0;
 }
 
-/* With a socket for each request, no reply to one that failed half way can reach the next. */
+/* Each request has its own socket, so that it cannot read the replies to an earlier one. */
 int netlink_talk(struct netlink_request *request, mnl_cb_t take, void *arg)
 {
 	struct mnl_socket *socket = mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC);

@@ -5,7 +5,8 @@
 #include <libmnl/libmnl.h>
 #include <linux/rtnetlink.h>
 
-#include "net/port.h"
+#include "net/socket.h"
+#include "net/types.h"
 
 struct netlink_request {
 	struct nlmsghdr header;
@@ -48,9 +49,4 @@ int netlink_get_link(unsigned int ifindex, struct link *link);
 static inline bool link_is_on(const struct link *link, unsigned int ifindex)
 {
 	return link->ifindex == ifindex || (link->vlan_id && link->parent == ifindex);
-}
-
-static inline uint8_t address_family(const struct ip_addr *addr)
-{
-	return ip_is_v4(addr) ? AF_INET : AF_INET6;
 }

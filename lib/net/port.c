@@ -1,40 +1,17 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Opening and closing a port of any kind, and keeping its state. */
+#include "net/port.h"
+
 #include <errno.h>
 #include <stdlib.h>
-#include <strings.h>
+
+#include <event2/event.h>
 
 #include "dpdk/eal_log.h"
+#include "net/demux.h"
+#include "net/driver.h"
 #include "net/host_if.h"
 #include "net/interface.h"
-#include "net/multicast.h"
-#include "net/resolve.h"
 #include "net/static_addr.h"
-#include "port/ethdev/ethdev.h"
-#include "port/firewall/firewall.h"
-
-static const struct port_kind *const kinds[] = {
-	&loop_kind, &udp_kind, &memif_kind, &af_packet_kind, &pci_kind, &vdev_kind, &external_kind,
-};
-
-const char *port_argument(const char *spec, const struct port_kind *kind)
-{
-	const size_t len = strlen(kind->name);
-
-	if (strncasecmp(spec, kind->name, len) != 0)
-		return NULL;
-	if (spec[len] == ':')
-		return &spec[len + 1];
-	return spec[len] == '\0' ? &spec[len] : NULL;
-}
-
-static const struct port_kind *find_kind(const char *spec)
-{
-	for (size_t i = 0; i < RTE_DIM(kinds); i++)
-		if (port_argument(spec, kinds[i]))
-			return kinds[i];
-	return NULL;
-}
 
 static int check_addresses(const struct port_config *config, struct error *error)
 {
@@ -50,42 +27,36 @@ static int check_addresses(const struct port_config *config, struct error *error
 	return 0;
 }
 
-int port_check(const struct port_config *config, struct error *error)
+int port_validate(const struct port_driver *driver, const struct port_ops *ops,
+		  const struct port_config *config, struct error *error)
 {
-	const struct port_kind *kind = find_kind(config->spec);
-	const char *argument;
+	const char *argument = port_argument(config->spec);
 	int result;
 
-	if (!kind)
-		return error_set(
-			error, EINVAL,
-			"unknown port '%s'; use loop, udp:IFACE, memif:PATH, af_packet:IFACE, "
-			"pci:ADDRESS or vdev:DEVARGS",
-			config->spec);
-	argument = port_argument(config->spec, kind);
-	if (kind->argument && !kind->argument_is_optional && !argument[0])
+	if (driver->argument && !driver->argument_is_optional && !argument[0])
 		return error_set(error, EINVAL, "port '%s' is incomplete; use %s:%s", config->spec,
-				 kind->name, kind->argument);
-	if (!kind->argument && argument[0])
+				 driver->name, driver->argument);
+	if (!driver->argument && argument[0])
 		return error_set(error, EINVAL, "port '%s' takes no argument; use %s", config->spec,
-				 kind->name);
+				 driver->name);
 	if (config->mtu && (config->mtu < PORT_MTU_MIN || config->mtu > PORT_MTU_MAX))
 		return error_set(error, EINVAL, "an MTU of %u won't do; give --mtu from %u to %u",
 				 config->mtu, PORT_MTU_MIN, PORT_MTU_MAX);
-	if (config->host_if && !kind->takes_host_if)
+	if (config->host_if && !driver->takes_host_if)
 		return error_set(error, EINVAL,
 				 "port '%s' takes no traffic from the host; leave out --host-if",
 				 config->spec);
 
 	result = check_addresses(config, error);
-	if (result == 0 && kind->check)
-		result = kind->check(config, argument, error);
-	if (result == 0 && (config->host_if || kind->default_host_if))
+	if (result == 0 && ops->check)
+		result = ops->check(config, argument, error);
+	if (result == 0 && (config->host_if || driver->default_host_if))
 		result = host_if_check(config->host_if, error);
 	return result;
 }
 
-void port_refresh(struct port *port)
+/* Brings the state up to date, and tells the engine if it has changed. */
+static void refresh(struct port *port)
 {
 	struct port_state *state = &port->state;
 	const uint64_t old_mac = mac_as_number(state->mac);
@@ -94,15 +65,15 @@ void port_refresh(struct port *port)
 	bool changed = false;
 	struct error error;
 
-	if (port->interface) {
+	if (port->interface_monitor) {
 		changed = interface_update(port);
-		if (changed && port->kind->update_gids && port->kind->update_gids(port, &error) < 0)
+		if (changed && port->ops->update_gids && port->ops->update_gids(port, &error) < 0)
 			port->hooks.warn(port->hooks.arg, error.text);
-		up = up && interface_is_up(port) && state->mtu >= PORT_MTU_MIN;
+		up = up && port->interface_up && state->mtu >= PORT_MTU_MIN;
 		state->mtu = RTE_MAX(state->mtu, PORT_MTU_MIN);
 	}
-	if (port->host_if && mac_as_number(state->mac) != old_mac)
-		ethdev_follow_mac(port);
+	if (port->host_if && mac_as_number(state->mac) != old_mac && port->ops->update_mac)
+		port->ops->update_mac(port);
 	changed |= up != state->link_up || state->mtu != old_mtu;
 	state->link_up = up;
 	atomic_store(&port->mac, mac_as_number(state->mac));
@@ -117,34 +88,50 @@ void port_set_link(struct port *port, bool up)
 		return;
 	port->wire_up = up;
 	if (port->host_if)
-		host_if_set_carrier(port->host_if, up);
-	port_refresh(port);
+		host_if_update_carrier(port);
+	refresh(port);
+}
+
+static void on_interface_change(void *port)
+{
+	interface_drain(port);
+	refresh(port);
 }
 
 static int set_up(struct port *port, struct error *error)
 {
-	int result = port->kind->open(port, port_argument(port->config.spec, port->kind), error);
+	int result = port->ops->open(port, port_argument(port->config.spec), error);
 
 	if (result == 0 && port->config.host_if)
 		result = host_if_open(port, error);
 	if (result)
 		return result;
+	for (unsigned int i = 0;
+	     (port->receives_all || port->host_if) && i < port->abilities.queues; i++) {
+		port->demux[i] = (struct port_wrapper){.ops = &demux_ops, .port = port, .queue = i};
+		port_wrap(&port->demux[i]);
+	}
 	if (port->ifindex)
-		result = interface_monitor(port, error);
+		result = interface_monitor(port, on_interface_change, error);
 	else
 		static_addr_set_gids(port);
-	return result == 0 && port->kind->update_gids ? port->kind->update_gids(port, error)
-						      : result;
+	return result == 0 && port->ops->update_gids ? port->ops->update_gids(port, error) : result;
 }
 
-static struct port *allocate(const struct port_config *config, const struct port_hooks *hooks)
+int port_open(const struct port_driver *driver, const struct port_ops *ops,
+	      const struct port_config *config, const struct port_hooks *hooks, struct port **port,
+	      struct error *error)
 {
-	struct port *port = aligned_alloc(alignof(struct port), sizeof(*port));
+	const size_t priv_size = RTE_CACHE_LINE_ROUNDUP(ops->priv_size);
+	struct port *made = aligned_alloc(alignof(struct port), sizeof(*made) + priv_size);
+	int result;
 
-	if (!port)
-		return NULL;
-	*port = (struct port){
-		.kind = find_kind(config->spec),
+	if (!made)
+		return error_set(error, ENOMEM, "out of memory");
+	*made = (struct port){
+		.ops = ops,
+		.driver = driver,
+		.priv = memset(made + 1, 0, priv_size),
 		.abilities.queues = RTE_MAX(1U, RTE_MIN(config->queues, PORT_QUEUES_MAX)),
 		.config = *config,
 		.hooks = *hooks,
@@ -152,23 +139,9 @@ static struct port *allocate(const struct port_config *config, const struct port
 		.mtu_max = config->mtu ? config->mtu : UINT32_MAX,
 	};
 	if (!config->host_if)
-		port->config.host_if = port->kind->default_host_if;
+		made->config.host_if = driver->default_host_if;
 	for (unsigned int i = 0; i < PORT_QUEUES_MAX; i++)
-		port->queues[i].wake_fd = -1;
-	return port;
-}
-
-int port_open(const struct port_config *config, const struct port_hooks *hooks, struct port **port,
-	      struct error *error)
-{
-	int result = port_check(config, error);
-	struct port *made;
-
-	if (result)
-		return result;
-	made = allocate(config, hooks);
-	if (!made)
-		return error_set(error, ENOMEM, "out of memory");
+		made->queues[i].wake_fd = -1;
 
 	eal_log_clear();
 	result = set_up(made, error);
@@ -176,7 +149,7 @@ int port_open(const struct port_config *config, const struct port_hooks *hooks, 
 		port_close(made);
 		return result;
 	}
-	port_refresh(made);
+	refresh(made);
 	made->opened = made->tx_may_hold_mbufs = true;
 	*port = made;
 	return 0;
@@ -185,13 +158,14 @@ int port_open(const struct port_config *config, const struct port_hooks *hooks, 
 void port_close(struct port *port)
 {
 	port->opened = false;
-	resolve_cancel_all(port);
-	multicast_leave_all(port);
+	for (unsigned int i = 0; i < port->event_count; i++)
+		event_free(port->events[i].event);
+	port_resolve_cancel_all(port);
+	port_leave_all(port);
 	interface_release(port);
-	firewall_close(port);
 	host_if_close(port);
-	if (port->kind->close)
-		port->kind->close(port);
+	if (port->ops->close)
+		port->ops->close(port);
 	rte_mempool_free(port->pool);
 	free(port);
 }
@@ -215,16 +189,12 @@ const struct port_state *port_state(const struct port *port)
 	return &port->state;
 }
 
-void port_read_drops(struct port *port, struct port_drops *drops)
+void port_read_drops(struct port *port, uint64_t drops[PORT_DROPS])
 {
-	*drops = (struct port_drops){.host_if = port->host_if ? host_if_drops(port->host_if) : 0};
-	for (unsigned int i = 0; i < port->abilities.queues; i++) {
-		drops->tx_link_down += port->queues[i].tx_link_down;
-		drops->rx_too_long += port->queues[i].rx_too_long;
-	}
-	if (port->firewall)
-		drops->rx_firewall = firewall_refused(port->firewall);
-	ethdev_add_drops(port, drops);
-	if (port->kind->read_drops)
-		port->kind->read_drops(port, drops);
+	memset(drops, 0, PORT_DROPS * sizeof(drops[0]));
+	for (unsigned int i = 0; i < port->abilities.queues; i++)
+		for (enum port_drop drop = 0; drop < PORT_DROPS; drop++)
+			drops[drop] += port->queues[i].drops[drop];
+	if (port->ops->read_drops)
+		port->ops->read_drops(port, drops);
 }

@@ -1,5 +1,4 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* From a destination to the GID and the MAC to use. */
 #include "net/resolve.h"
 
 #include <errno.h>
@@ -7,10 +6,10 @@
 
 #include <event2/event.h>
 
+#include "net/driver.h"
 #include "net/gids.h"
 #include "net/route.h"
 #include "net/static_addr.h"
-#include "port/firewall/firewall.h"
 
 #define FIRST_PAUSE_US 250U
 #define LONGEST_PAUSE_US 50000U
@@ -39,9 +38,9 @@ static int find_mac(const struct port_lookup *lookup, uint8_t mac[MAC_LEN])
 	else if (gids_find(port->state.gids, dst) >= 0)
 		memcpy(mac, port->state.mac, MAC_LEN);
 	else if (ip_is_v4(dst) != ip_is_v4(&lookup->gid.addr) || ip_is_unspecified(dst) ||
-		 port->kind == &loop_kind)
+		 port->driver->is_loopback)
 		return -ENETUNREACH;
-	else if (port->kind->uses_sockets)
+	else if (port->driver->uses_sockets)
 		return route_check(&lookup->gid, dst);
 	else if (port->ifindex)
 		return route_next_hop_mac(&lookup->gid, dst, mac);
@@ -50,7 +49,7 @@ static int find_mac(const struct port_lookup *lookup, uint8_t mac[MAC_LEN])
 	return 0;
 }
 
-static int look_again_later(struct port_lookup *lookup)
+static int retry_later(struct port_lookup *lookup)
 {
 	const uint32_t pause_us = (uint32_t)RTE_MIN((uint64_t)lookup->pause_us, lookup->left_us);
 
@@ -59,7 +58,7 @@ static int look_again_later(struct port_lookup *lookup)
 	return evtimer_add(lookup->timer, &(struct timeval){.tv_usec = pause_us});
 }
 
-static void look(evutil_socket_t fd, short what, void *arg)
+static void try_lookup(evutil_socket_t fd __rte_unused, short what __rte_unused, void *arg)
 {
 	struct port_lookup *lookup = arg;
 	port_resolved_fn *done = lookup->done;
@@ -67,12 +66,10 @@ static void look(evutil_socket_t fd, short what, void *arg)
 	uint8_t mac[MAC_LEN] = {0};
 	const int result = find_mac(lookup, mac);
 
-	(void)fd;
-	(void)what;
-	if (result == -EAGAIN && lookup->left_us > 0 && look_again_later(lookup) == 0)
+	if (result == -EAGAIN && lookup->left_us > 0 && retry_later(lookup) == 0)
 		return;
-	if (result == 0 && lookup->port->firewall)
-		firewall_announce(lookup->port->firewall, &lookup->gid.addr, &lookup->dst);
+	if (result == 0 && lookup->port->ops->resolved)
+		lookup->port->ops->resolved(lookup->port, &lookup->gid.addr, &lookup->dst);
 	port_resolve_cancel(lookup);
 	done(done_arg, result == -EAGAIN ? -ETIMEDOUT : result, mac);
 }
@@ -88,7 +85,7 @@ struct port_lookup *port_resolve(struct port *port, unsigned int gid_index,
 	*lookup = (struct port_lookup){
 		.port = port,
 		.dst = *dst,
-		.timer = evtimer_new(port->hooks.events, look, lookup),
+		.timer = evtimer_new(port->hooks.events, try_lookup, lookup),
 		.left_us = (uint64_t)timeout_ms * 1000,
 		.pause_us = FIRST_PAUSE_US,
 		.done = done,
@@ -112,7 +109,7 @@ void port_resolve_cancel(struct port_lookup *lookup)
 	free(lookup);
 }
 
-void resolve_cancel_all(struct port *port)
+void port_resolve_cancel_all(struct port *port)
 {
 	for (struct port_lookup *lookup = LIST_FIRST(&port->lookups), *next; lookup;
 	     lookup = next) {
@@ -133,15 +130,16 @@ static int source_for_group(const struct port *port, const struct ip_addr *group
 
 int port_source_for(struct port *port, const struct ip_addr *dst)
 {
-	const int own = gids_find(port->state.gids, dst);
+	const int local = gids_find(port->state.gids, dst);
 
-	if (own >= 0)
-		return own;
+	if (local >= 0)
+		return local;
 	if (ip_is_multicast(dst))
 		return source_for_group(port, dst);
-	if (port->kind == &loop_kind)
+	if (port->driver->is_loopback)
 		return -ENETUNREACH;
 	if (is_link_local(dst))
 		return is_link_local(&port->state.gids[0].addr) ? 0 : -ENETUNREACH;
-	return port->ifindex ? route_source_for(port, dst) : static_addr_source_for(port, dst);
+	return port->ifindex ? route_source_for(port->state.gids, dst, port->driver->uses_sockets)
+			     : static_addr_source_for(port, dst);
 }

@@ -2,8 +2,10 @@
 #include "net/route.h"
 
 #include <errno.h>
+#include <stdio.h>
 
 #include <linux/neighbour.h>
+#include <rte_common.h>
 
 #include "net/gids.h"
 #include "net/netlink.h"
@@ -77,7 +79,17 @@ unsigned int route_default_interface(void)
 	return 0;
 }
 
-int route_source_for(const struct port *port, const struct ip_addr *dst)
+unsigned int route_named_interface(const char *argument)
+{
+	const int name_len = (int)strcspn(argument, ",");
+	char name[IF_NAMESIZE + 1];
+
+	(void)snprintf(name, sizeof(name), "%.*s", name_len, argument);
+	return name_len ? if_nametoindex(name) : route_default_interface();
+}
+
+int route_source_for(const struct port_gid gids[PORT_GIDS], const struct ip_addr *dst,
+		     bool by_socket)
 {
 	int found = -ENETUNREACH;
 	struct route route;
@@ -85,11 +97,10 @@ int route_source_for(const struct port *port, const struct ip_addr *dst)
 	if (route_find(dst, &route) < 0)
 		return -ENETUNREACH;
 	for (int i = 0; i < PORT_GIDS; i++) {
-		const struct port_gid *gid = &port->state.gids[i];
+		const struct port_gid *gid = &gids[i];
 
-		/* A socket reaches another address of this host from any of ours. */
-		if (!gid->valid || (gid->ifindex != route.ifindex &&
-				    !(route.type == RTN_LOCAL && port->kind->uses_sockets)))
+		if (!gid->valid ||
+		    (gid->ifindex != route.ifindex && !(route.type == RTN_LOCAL && by_socket)))
 			continue;
 		if (ip_equal(&gid->addr, &route.source))
 			return i;
@@ -193,8 +204,7 @@ int route_next_hop_mac(const struct port_gid *gid, const struct ip_addr *dst, ui
 		return 0;
 	if (is_link_local(dst))
 		return neighbour_mac(&route, mac);
-	/* Given an interface, IPv4 takes what it has no route to as on the link; hence two queries.
-	 */
+	/* The first query rules out IPv4 addresses with no route, which count as on the link. */
 	if (get_route(gid, dst, RTM_F_FIB_MATCH, &route) < 0 ||
 	    get_route(gid, dst, 0, &route) < 0 || route.type != RTN_UNICAST ||
 	    route.ifindex != gid->ifindex)

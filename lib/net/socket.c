@@ -2,15 +2,50 @@
 #include "net/socket.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "wire/layout.h"
+
 struct holder {
 	unsigned long uid;
 	unsigned long inode;
 };
+
+void close_fd(int *fd)
+{
+	if (*fd >= 0)
+		close(*fd);
+	*fd = -1;
+}
+
+socklen_t udp_socket_address(union socket_address *name, const struct ip_addr *addr,
+			     uint16_t udp_port, unsigned int ifindex)
+{
+	if (ip_is_v4(addr)) {
+		name->v4 = (struct sockaddr_in){.sin_family = AF_INET, .sin_port = htons(udp_port)};
+		memcpy(&name->v4.sin_addr, &addr->bytes[12], sizeof(name->v4.sin_addr));
+		return sizeof(name->v4);
+	}
+	name->v6 = (struct sockaddr_in6){AF_INET6, htons(udp_port), .sin6_scope_id = ifindex};
+	memcpy(&name->v6.sin6_addr, addr->bytes, sizeof(name->v6.sin6_addr));
+	return sizeof(name->v6);
+}
+
+int socket_join(int fd, unsigned int ifindex, const struct ip_addr *group)
+{
+	struct ip_mreqn v4 = {.imr_ifindex = (int)ifindex};
+	struct ipv6_mreq v6 = {.ipv6mr_interface = ifindex};
+
+	memcpy(&v4.imr_multiaddr, &group->bytes[12], sizeof(v4.imr_multiaddr));
+	memcpy(&v6.ipv6mr_multiaddr, group->bytes, sizeof(v6.ipv6mr_multiaddr));
+	if (ip_is_v4(group))
+		return setsockopt(fd, IPPROTO_IP, IP_ADD_MEMBERSHIP, &v4, sizeof(v4));
+	return setsockopt(fd, IPPROTO_IPV6, IPV6_ADD_MEMBERSHIP, &v6, sizeof(v6));
+}
 
 /* /proc/net/udp prints an address as 32-bit words in the host's byte order. */
 static bool covers(const char *hex, const struct ip_addr *addr)
@@ -29,8 +64,7 @@ static bool covers(const char *hex, const struct ip_addr *addr)
 	       (ip_is_unspecified(&bound) && (count > 1 || ip_is_v4(addr)));
 }
 
-static bool find_socket(const char *table, const struct ip_addr *addr, uint16_t udp_port,
-			struct holder *holder)
+static bool find_socket(const char *table, const struct ip_addr *addr, struct holder *holder)
 {
 	FILE *file = fopen(table, "re");
 	char line[256], hex[33], port[5], uid[16], inode[24];
@@ -39,7 +73,7 @@ static bool find_socket(const char *table, const struct ip_addr *addr, uint16_t 
 	while (file && !found && fgets(line, sizeof(line), file))
 		found = sscanf(line, "%*s %32[0-9A-F]:%4s %*s %*s %*s %*s %*s %15s %*s %23s", hex,
 			       port, uid, inode) == 4 &&
-			strtoul(port, NULL, 16) == udp_port && covers(hex, addr);
+			strtoul(port, NULL, 16) == ROCE_UDP_PORT && covers(hex, addr);
 	if (found)
 		*holder = (struct holder){strtoul(uid, NULL, 10), strtoul(inode, NULL, 10)};
 	if (file)
@@ -80,11 +114,11 @@ static void name_process(long pid, char owner[UDP_OWNER_MAX])
 	(void)snprintf(owner, UDP_OWNER_MAX, "%s (process %ld)", name, pid);
 }
 
-bool udp_owner(const struct ip_addr *addr, uint16_t udp_port, char owner[UDP_OWNER_MAX])
+bool udp_owner(const struct ip_addr *addr, char owner[UDP_OWNER_MAX])
 {
 	struct holder holder;
-	const bool found = find_socket("/proc/net/udp", addr, udp_port, &holder) ||
-			   find_socket("/proc/net/udp6", addr, udp_port, &holder);
+	const bool found = find_socket("/proc/net/udp", addr, &holder) ||
+			   find_socket("/proc/net/udp6", addr, &holder);
 	const long pid = found ? find_process(holder.inode) : 0;
 
 	if (pid)
@@ -97,4 +131,15 @@ bool udp_owner(const struct ip_addr *addr, uint16_t udp_port, char owner[UDP_OWN
 		(void)snprintf(owner, UDP_OWNER_MAX,
 			       "a program of root's, or by Soft-RoCE (see `rdma link`)");
 	return found;
+}
+
+int udp_error_in_use(const struct ip_addr *addr, struct error *error)
+{
+	char text[IP_TEXT_MAX], owner[UDP_OWNER_MAX];
+
+	udp_owner(addr, owner);
+	return error_set(
+		error, EADDRINUSE,
+		"UDP port %u of %s is taken by %s; stop that, or give --ip another address",
+		ROCE_UDP_PORT, ip_format(addr, text), owner);
 }

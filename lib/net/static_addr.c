@@ -7,6 +7,7 @@
 
 #include <rte_string_fns.h>
 
+#include "net/driver.h"
 #include "net/gids.h"
 
 #define ADDRESS_BITS 128U

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Addressing with no kernel interface: every peer is on the link, and its MAC is computed. */
+/* Addressing with no kernel interface: every peer is on the link, and its IP gives its MAC. */
 #pragma once
 
-#include "net/driver.h"
+#include "net/types.h"
 
 void static_addr_mac(const struct ip_addr *addr, uint8_t mac[MAC_LEN]);
 

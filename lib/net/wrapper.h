@@ -54,3 +54,7 @@ void port_unwrap(struct port_wrapper *wrapper);
 /* Gives frames to the next wrapper, or else to the driver. Returns how many were taken. */
 uint16_t port_wrapper_transmit(struct port_wrapper *wrapper, struct rte_mbuf **frames,
 			       uint16_t count);
+
+/* Gives frames straight to the driver. */
+uint16_t port_transmit_unwrapped(struct port *port, unsigned int queue, struct rte_mbuf **frames,
+				 uint16_t count);

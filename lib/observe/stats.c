@@ -43,34 +43,12 @@ static void add_impairment(struct stats *stats, struct device *device)
 
 static void add_port(struct stats *stats, struct port *port)
 {
-	struct port_drops drops;
+	uint64_t drops[PORT_DROPS];
 
-	port_read_drops(port, &drops);
-	stats_add(stats, "port_rx_missed",
-		  "Dropped: the port's receive ring or socket buffer was full", drops.rx_missed);
-	stats_add(stats, "port_rx_firewall", "Dropped: the host's firewall did not let them in",
-		  drops.rx_firewall);
-	stats_add(stats, "port_rx_no_mbuf", "Dropped: the port had no buffer to receive into",
-		  drops.rx_no_mbuf);
-	stats_add(stats, "port_rx_too_long", "Dropped: too long for a receive buffer",
-		  drops.rx_too_long);
-	stats_add(stats, "port_tx_link_down", "Dropped: the link was down", drops.tx_link_down);
-	stats_add(stats, "port_rx_nat",
-		  "Wrong ICRCs from a peer that has never sent a right one, as through NAT",
-		  drops.rx_nat);
-	stats_add(stats, "port_tx_queue_full", "Dropped: the host's transmit queue was full",
-		  drops.tx_queue_full);
-	stats_add(stats, "port_tx_firewall",
-		  "Dropped: by this host's firewall, or one that said so", drops.tx_firewall);
-	stats_add(stats, "port_tx_unreachable",
-		  "Dropped: no route, no such host, or its port 4791 is closed",
-		  drops.tx_unreachable);
-	stats_add(stats, "port_tx_too_big", "Dropped: larger than the path's MTU",
-		  drops.tx_too_big);
-	stats_add(stats, "port_tx_errors", "Dropped: the port failed to send them",
-		  drops.tx_errors);
-	stats_add(stats, "port_host_if_drops",
-		  "Dropped: on the way to or from the host's interface", drops.host_if);
+	port_read_drops(port, drops);
+#define X(drop, name, meaning) stats_add(stats, "port_" name, meaning, drops[drop]);
+	PORT_DROP_LIST(X)
+#undef X
 }
 
 void stats_read_device(struct stats *stats, struct device *device)

@@ -57,13 +57,15 @@ MAY_USE = {
     "app/playback": TRANSPORT | {"lib/dpdk", "lib/cm", "app/trace"},
     "app/replay": {"app/cli", "app/trace", "app/playback"},
     "app/doctor": ENGINE | API | {"app/cli"},
-    "app/uroce": API | WIRE | {"lib/base", "lib/net", "app/cli", "app/trace"},
+    "app/uroce": API | WIRE | {"lib/base", "lib/net", PORT_DRIVERS, "app/cli", "app/trace"},
     "app/uroced": ENGINE,
     "app/examples": {"lib/api", "lib/am", "lib/embed", "DPDK"},
 }
 
 # The one header through which code above the port drivers reaches them.
 PORT_LIST = "drivers/port/drivers.h"
+# These drive no port: they wrap any, at a request to the control thread.
+PORT_WRAPPERS = ("drivers/port/capture/", "drivers/port/impair/")
 
 PUBLIC_HEADERS = ("lib/api", "lib/am", "lib/embed")
 LIBRARIES = {PurePath(row).name: row for row in MAY_USE if row.startswith("lib/")} | {
@@ -110,7 +112,8 @@ def forbidden_uses(tree):
 def port_drivers_in_generic_code(tree):
     return [(path, header) for path in sources(tree) if row_of(path) != PORT_DRIVERS
             for header in includes(tree, path)
-            if row_of(header) == PORT_DRIVERS and header != PORT_LIST]
+            if row_of(header) == PORT_DRIVERS and header != PORT_LIST
+            and not header.startswith(PORT_WRAPPERS)]
 
 
 def cycle(tree, node_of):

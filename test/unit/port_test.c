@@ -11,6 +11,8 @@
 
 #include "dpdk/eal.h"
 #include "net/gids.h"
+#include "net/port.h"
+#include "port/drivers.h"
 #include "support/unit.h"
 #include "wire/layout.h"
 
@@ -52,7 +54,7 @@ static int try_open(const struct port_config *config, struct port **port, struct
 {
 	const struct port_hooks hooks = {events, NULL, count_change, count_quiesce, NULL};
 
-	return port_open(config, &hooks, port, error);
+	return port_probe(config, &hooks, port, error);
 }
 
 static struct port *open_port(const struct port_config *config)
@@ -241,7 +243,7 @@ static void memif_outlives_its_peers(void **state)
 {
 	struct port *first = open_memif("192.0.2.2", "2001:db8::2", 2);
 	struct port *port = open_memif("192.0.2.1", "2001:db8::1", 3);
-	struct port_drops drops;
+	uint64_t drops[PORT_DROPS];
 	struct port *third;
 	struct error error;
 
@@ -264,8 +266,8 @@ static void memif_outlives_its_peers(void **state)
 		await_link(port, false);
 		assert_int_equal(quiesces, life);
 		send_frame(port, 0, 60);
-		port_read_drops(port, &drops);
-		assert_int_equal(drops.tx_link_down, life);
+		port_read_drops(port, drops);
+		assert_int_equal(drops[PORT_TX_LINK_DOWN], life);
 	}
 	port_close(port);
 	assert_int_equal(rte_mempool_in_use_count(pool), 0);
@@ -273,15 +275,15 @@ static void memif_outlives_its_peers(void **state)
 
 static int start(void **state)
 {
-	const struct port_config ports[] = {{.spec = memif_spec, .queues = 3},
-					    {.spec = memif_spec, .queues = 2}};
+	struct eal_config eal = {.memory = 1 << 20};
 	struct error error;
 
 	(void)state;
 	assert_non_null(mkdtemp(directory));
 	(void)snprintf(memif_spec, sizeof(memif_spec), "memif:%s/wire", directory);
-	if (eal_start(&(struct eal_config){.ports = ports, .port_count = 2, .memory = 1 << 20},
-		      &error))
+	port_add_needs(&(struct port_config){.spec = memif_spec, .queues = 3}, &eal);
+	port_add_needs(&(struct port_config){.spec = memif_spec, .queues = 2}, &eal);
+	if (eal_start(&eal, &error))
 		fail_msg("%s", error.text);
 	events = event_base_new();
 	pool = rte_pktmbuf_pool_create("test", 63, 0, 0, RTE_PKTMBUF_HEADROOM + FRAME_MAX,

@@ -10,9 +10,9 @@
 
 #include "cli/cli.h"
 #include "net/route.h"
+#include "port/drivers.h"
 #include "shared_supervisor.h"
 
-#define UDP "udp"
 #define MEET_PATIENCE_S 30
 #define TRY_AGAIN (-1)
 
@@ -37,13 +37,12 @@ static const char *value_of(char *const *word, const char *flag)
 	return (*word)[len] ? NULL : word[1];
 }
 
-static char **find_udp_port(char **word)
+static char **find_socket_port(char **word)
 {
 	for (; *word; word++) {
 		const char *spec = value_of(word, "--port");
 
-		if (spec && strcspn(spec, ":") == strlen(UDP) &&
-		    strncasecmp(spec, UDP, strlen(UDP)) == 0)
+		if (spec && port_driver_find(spec)->uses_sockets)
 			return word;
 	}
 	return NULL;
@@ -51,20 +50,20 @@ static char **find_udp_port(char **word)
 
 bool shared_daemon_is_wanted(char **options)
 {
-	return find_udp_port(options);
+	return find_socket_port(options);
 }
 
 /* Names the default route's interface, for the sake of programs that give it by name. */
 static void fill_in_interface(struct meeting *meeting)
 {
-	char **word = find_udp_port(meeting->words);
-	const char *argument = value_of(word, "--port") + strlen(UDP);
+	char **word = find_socket_port(meeting->words);
+	const char *spec = value_of(word, "--port"), *argument = port_argument(spec);
 	char interface[IF_NAMESIZE];
 
-	argument += *argument == ':';
 	if (strcspn(argument, ",") || !if_indextoname(route_default_interface(), interface))
 		return;
-	snprintf(meeting->port, sizeof(meeting->port), "--port=" UDP ":%s%s", interface, argument);
+	snprintf(meeting->port, sizeof(meeting->port), "--port=%s:%s%s",
+		 port_driver_find(spec)->name, interface, argument);
 	if (strchr(*word, '='))
 		word[0] = meeting->port;
 	else
@@ -74,7 +73,7 @@ static void fill_in_interface(struct meeting *meeting)
 /* Daemons that differ in their names but overlap in their addresses are refused by the kernel. */
 static void choose_name(struct meeting *meeting)
 {
-	char **word = find_udp_port(meeting->words);
+	char **word = find_socket_port(meeting->words);
 	const char *spec = value_of(word, "--port");
 	char *name = meeting->name.sun_path + 1;
 	const char *ip = NULL;

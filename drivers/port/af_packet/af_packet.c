@@ -2,17 +2,14 @@
 /* A kernel interface, shared with the host: we take UDP port 4791 and leave all else as it is. */
 #include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/un.h>
-#include <unistd.h>
 
 #include <linux/if_packet.h>
 
-#include "base/socket_options.h"
 #include "net/interface.h"
 #include "net/netlink.h"
+#include "net/port.h"
 #include "port/af_packet/socket.h"
-#include "port/ethdev/ethdev.h"
 #include "port/firewall/firewall.h"
 
 #define FANOUT_MODE_SHIFT 16
@@ -21,14 +18,16 @@ struct af_packet {
 	struct packet_socket sockets[PORT_QUEUES_MAX];
 	unsigned int socket_count;
 	int claim;
+	uint64_t missed; /* by the kernel */
+	struct firewall *firewall;
 };
 
-static int af_packet_check(const struct port_config *config, const char *name, struct error *error)
+static int af_packet_check(const struct port_config *config __rte_unused, const char *name,
+			   struct error *error)
 {
 	const unsigned int ifindex = if_nametoindex(name);
 	struct link link;
 
-	(void)config;
 	if (!ifindex || netlink_get_link(ifindex, &link) < 0)
 		return error_set(error, ENODEV,
 				 "there is no interface named '%s'; `ip link` lists them", name);
@@ -45,7 +44,7 @@ static int claim_interface(struct port *port, const char *name, struct error *er
 	struct af_packet *self = port->priv;
 	struct sockaddr_un address = {.sun_family = AF_UNIX};
 
-	(void)snprintf(&address.sun_path[1], sizeof(address.sun_path) - 1, AF_PACKET_CLAIM,
+	(void)snprintf(&address.sun_path[1], sizeof(address.sun_path) - 1, INTERFACE_CLAIM,
 		       port->ifindex);
 	self->claim = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 	if (self->claim >= 0 &&
@@ -81,7 +80,8 @@ static int open_sockets(struct port *port, const char *name, struct error *error
 	int result = 0;
 
 	for (unsigned int i = 0; result == 0 && i < port->abilities.queues; i++) {
-		result = packet_socket_open(&self->sockets[self->socket_count++], port->ifindex);
+		result = packet_socket_open(&self->sockets[self->socket_count++], port->ifindex,
+					    port->queues[i].drops);
 		port->queues[i].wake_fd = self->sockets[i].fd;
 	}
 	if (result)
@@ -97,22 +97,18 @@ static int open_sockets(struct port *port, const char *name, struct error *error
 
 static int af_packet_open(struct port *port, const char *name, struct error *error)
 {
-	struct af_packet *self = aligned_alloc(alignof(struct af_packet), sizeof(*self));
+	struct af_packet *self = port->priv;
 	int result;
 
-	if (!self)
-		return error_set(error, ENOMEM, "out of memory");
-	*self = (struct af_packet){.claim = -1};
-	port->priv = self;
 	port->ifindex = if_nametoindex(name);
 	port->abilities.chains = true;
 	port->abilities.reaches_mapped = true;
 
 	result = claim_interface(port, name, error);
 	if (result == 0)
-		result = ethdev_make_pool(port, false, error);
+		result = port_make_pool(port, false, error);
 	if (result == 0)
-		result = firewall_open(port, error);
+		result = firewall_open(port, &self->firewall, error);
 	if (result == 0)
 		result = open_sockets(port, name, error);
 	if (result == 0)
@@ -124,13 +120,10 @@ static void af_packet_close(struct port *port)
 {
 	struct af_packet *self = port->priv;
 
-	if (!self)
-		return;
+	firewall_close(self->firewall);
 	for (unsigned int i = 0; i < self->socket_count; i++)
 		packet_socket_close(&self->sockets[i]);
-	if (self->claim >= 0)
-		close(self->claim);
-	free(self);
+	close_fd(&self->claim);
 }
 
 static uint16_t af_packet_receive(struct port *port, unsigned int queue, struct rte_mbuf **frames,
@@ -149,22 +142,34 @@ static uint16_t af_packet_transmit(struct port *port, unsigned int queue, struct
 	return packet_socket_transmit(&self->sockets[queue], frames, count);
 }
 
-static void af_packet_read_drops(struct port *port, struct port_drops *drops)
+static void af_packet_read_drops(struct port *port, uint64_t drops[PORT_DROPS])
 {
 	struct af_packet *self = port->priv;
 
 	for (unsigned int i = 0; i < self->socket_count; i++)
-		packet_socket_add_drops(&self->sockets[i], drops);
+		self->missed += packet_socket_take_missed(&self->sockets[i]);
+	drops[PORT_RX_MISSED] += self->missed;
 }
 
-const struct port_kind af_packet_kind = {
-	.name = "af_packet",
-	.argument = "IFACE",
+static int af_packet_update_gids(struct port *port, struct error *error)
+{
+	return firewall_update_gids(((struct af_packet *)port->priv)->firewall, error);
+}
+
+static void af_packet_resolved(struct port *port, const struct ip_addr *src,
+			       const struct ip_addr *dst)
+{
+	firewall_announce(((struct af_packet *)port->priv)->firewall, src, dst);
+}
+
+const struct port_ops af_packet_ops = {
+	.priv_size = sizeof(struct af_packet),
 	.check = af_packet_check,
 	.open = af_packet_open,
 	.close = af_packet_close,
-	.update_gids = firewall_update_gids,
+	.read_drops = af_packet_read_drops,
+	.update_gids = af_packet_update_gids,
+	.resolved = af_packet_resolved,
 	.receive = af_packet_receive,
 	.transmit = af_packet_transmit,
-	.read_drops = af_packet_read_drops,
 };

@@ -19,7 +19,7 @@
 #include <linux/virtio_net.h>
 #include <rte_mbuf.h>
 
-#include "base/socket_options.h"
+#include "net/socket.h"
 #include "wire/bytes.h"
 
 /* A slot holds the largest RoCE frame whatever the MTU, which may grow. */
@@ -80,7 +80,7 @@ static int attach_filter(int fd)
 	return setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof(program));
 }
 
-int packet_socket_open(struct packet_socket *self, unsigned int ifindex)
+int packet_socket_open(struct packet_socket *self, unsigned int ifindex, _Atomic uint64_t *drops)
 {
 	static const struct tpacket_req rx = {BLOCK_BYTES, RX_BLOCKS, SLOT_BYTES, RX_SLOTS};
 	static const struct tpacket_req tx = {BLOCK_BYTES, TX_BLOCKS, SLOT_BYTES, TX_SLOTS};
@@ -90,7 +90,7 @@ int packet_socket_open(struct packet_socket *self, unsigned int ifindex)
 	const int fd = socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	void *ring;
 
-	*self = (struct packet_socket){.fd = fd};
+	*self = (struct packet_socket){.fd = fd, .drops = drops};
 	if (fd < 0 || attach_filter(fd) < 0 ||
 	    set_option(fd, SOL_PACKET, PACKET_VERSION, TPACKET_V2) < 0 ||
 	    set_option(fd, SOL_PACKET, PACKET_VNET_HDR, true) < 0 ||
@@ -118,8 +118,7 @@ void packet_socket_close(struct packet_socket *self)
 	free(self->long_frame);
 	if (self->ring)
 		munmap(self->ring, RING_BYTES);
-	if (self->fd >= 0)
-		close(self->fd);
+	close_fd(&self->fd);
 }
 
 /* The transmit ring's slots follow the receive ring's. */
@@ -167,7 +166,7 @@ static uint32_t copy_frame(struct packet_socket *self, const struct tpacket2_hdr
 	if (slot->tp_snaplen < slot->tp_len)
 		frame = read_long_frame(self, slot);
 	if (unlikely(!frame)) {
-		self->rx_missed++;
+		self->drops[PORT_RX_MISSED]++;
 		return 0;
 	}
 	if (offloads->gso_type == VIRTIO_NET_HDR_GSO_UDP_L4 &&
@@ -175,7 +174,7 @@ static uint32_t copy_frame(struct packet_socket *self, const struct tpacket2_hdr
 	    train_start(&self->train, frame, slot->tp_len, offloads->gso_size))
 		return train_next(&self->train, to);
 	if (unlikely(slot->tp_len > room)) {
-		self->rx_too_long++;
+		self->drops[PORT_RX_TOO_LONG]++;
 		return 0;
 	}
 	memcpy(to, frame, slot->tp_len);
@@ -207,7 +206,7 @@ uint16_t packet_socket_receive(struct packet_socket *self, struct rte_mempool *p
 			break;
 		frame = rte_pktmbuf_alloc(pool);
 		if (unlikely(!frame)) {
-			self->rx_no_mbuf++;
+			self->drops[PORT_RX_NO_MBUF]++;
 			break;
 		}
 		frame->pkt_len = frame->data_len =
@@ -274,22 +273,18 @@ uint16_t packet_socket_transmit(struct packet_socket *self, struct rte_mbuf **fr
 		set_status(tx_slot(self, i), TP_STATUS_AVAILABLE);
 	self->tx_head = (self->tx_head + taken) % TX_SLOTS;
 	if (taken < offered && !may_pass_later(self, code)) {
-		self->tx_errors++;
+		self->drops[PORT_TX_ERRORS]++;
 		taken++;
 	}
 	rte_pktmbuf_free_bulk(frames, taken);
 	return taken;
 }
 
-void packet_socket_add_drops(struct packet_socket *self, struct port_drops *drops)
+unsigned int packet_socket_take_missed(const struct packet_socket *self)
 {
-	struct tpacket_stats since_last;
-	socklen_t len = sizeof(since_last);
+	struct tpacket_stats stats = {0};
 
-	if (getsockopt(self->fd, SOL_PACKET, PACKET_STATISTICS, &since_last, &len) == 0)
-		self->rx_missed += since_last.tp_drops;
-	drops->rx_missed += self->rx_missed;
-	drops->rx_no_mbuf += self->rx_no_mbuf;
-	drops->rx_too_long += self->rx_too_long;
-	drops->tx_errors += self->tx_errors;
+	(void)getsockopt(self->fd, SOL_PACKET, PACKET_STATISTICS, &stats,
+			 &(socklen_t){sizeof(stats)});
+	return stats.tp_drops;
 }

@@ -11,11 +11,11 @@ struct packet_socket {
 	unsigned int rx_head, tx_head;
 	struct train train; /* what is left of the frame at `rx_head` */
 	uint8_t *long_frame;
-	_Atomic uint64_t rx_missed, rx_no_mbuf, rx_too_long, tx_errors;
+	_Atomic uint64_t *drops; /* the queue's, by enum port_drop */
 };
 
 /* Returns 0 or a negative errno. Close it whatever the result. */
-int packet_socket_open(struct packet_socket *self, unsigned int ifindex);
+int packet_socket_open(struct packet_socket *self, unsigned int ifindex, _Atomic uint64_t *drops);
 void packet_socket_close(struct packet_socket *self);
 
 uint16_t packet_socket_receive(struct packet_socket *self, struct rte_mempool *pool,
@@ -23,4 +23,5 @@ uint16_t packet_socket_receive(struct packet_socket *self, struct rte_mempool *p
 uint16_t packet_socket_transmit(struct packet_socket *self, struct rte_mbuf **frames,
 				uint16_t count);
 
-void packet_socket_add_drops(struct packet_socket *self, struct port_drops *drops);
+/* The frames that the kernel has dropped since the last call. */
+unsigned int packet_socket_take_missed(const struct packet_socket *self);

@@ -2,108 +2,31 @@
 #include "port/ethdev/ethdev.h"
 
 #include <errno.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <unistd.h>
 
-#include <event2/event.h>
-#include <rte_dev.h>
+#include <rte_ip.h>
 
 #include "dpdk/eal_log.h"
 #include "net/interface.h"
 #include "net/netlink.h"
+#include "net/port.h"
 #include "port/firewall/firewall.h"
-#include "wire/layout.h"
 
 #define DESCRIPTORS 1024
-/* A queue's descriptors (twice as many for af_xdp), its worker's cache, and what the engine holds.
- */
-#define MBUFS_PER_QUEUE 3072U
-#define MBUFS_SHARED 2048U
-#define MBUF_CACHE 128
-#define MBUF_OVERHEAD 512U
-/* NICs count a buffer in whole KiB, and scatter a frame that might not fit with two tags and CRC.
- */
-#define ROOM_UNIT 1024U
-#define FRAMING (ETHERNET_LEN + 2 * VLAN_TAG_LEN + RTE_ETHER_CRC_LEN)
-/* AF_XDP takes the pool as an array of pages, each an mbuf behind the pool's own header. */
-#define AF_XDP_MBUF (4096U - RTE_CACHE_LINE_SIZE)
 #define RSS_FIELDS (RTE_ETH_RSS_IP | RTE_ETH_RSS_UDP)
-
-static unsigned int names_taken;
-
-static unsigned int pool_size(unsigned int queues)
-{
-	return MBUFS_SHARED + MBUFS_PER_QUEUE * RTE_MAX(1U, RTE_MIN(queues, PORT_QUEUES_MAX));
-}
-
-static uint32_t room_for(uint32_t mtu)
-{
-	return RTE_ALIGN_CEIL(RTE_MAX(mtu + FRAMING, (uint32_t)FRAME_MAX), ROOM_UNIT);
-}
-
-size_t ethdev_memory(const struct port_config *config)
-{
-	/* A virtual device may bring the MTU of a kernel interface with it. */
-	const uint32_t mtu = port_argument(config->spec, &vdev_kind)
-				     ? RTE_MAX(config->mtu, JUMBO_MTU)
-				     : config->mtu;
-
-	if (port_argument(config->spec, &loop_kind))
-		return 0;
-	/* Without huge pages, a pool reserves whole pages for each object that is larger than one.
-	 */
-	return pool_size(config->queues) *
-	       RTE_ALIGN_CEIL((size_t)room_for(mtu) + MBUF_OVERHEAD, (size_t)getpagesize());
-}
-
-static int fail(struct error *error, int result, const char *action)
-{
-	const int code = result < 0 ? -result : EINVAL;
-
-	return error_set(error, code, "DPDK could not %s (%s); " SEE_DPDK_LOG, action,
-			 eal_log_cause(code));
-}
+#define LINK_POLL_US 200000
 
 int ethdev_adopt(struct port *port, const char *name, struct rte_eth_dev_info *info,
 		 struct error *error)
 {
-	int result = rte_eth_dev_get_port_by_name(name, &port->ethdev);
+	struct ethdev *self = port->priv;
+	int result = rte_eth_dev_get_port_by_name(name, &self->id);
 
 	if (result == 0)
-		result = rte_eth_dev_info_get(port->ethdev, info);
+		result = rte_eth_dev_info_get(self->id, info);
 	if (result)
-		return fail(error, result, "drive the device as an Ethernet port");
-	port->device = info->device;
+		return eal_error(error, result, "drive the device as an Ethernet port");
+	self->device = info->device;
 	return 0;
-}
-
-int ethdev_create(struct port *port, const char *devargs, struct rte_eth_dev_info *info,
-		  struct error *error)
-{
-	const int driver_len = (int)strcspn(devargs, ",");
-	char name[RTE_ETH_NAME_MAX_LEN];
-	char *named;
-	int result;
-
-	(void)snprintf(name, sizeof(name), "%.*s_%u", driver_len, devargs, names_taken++);
-	if (asprintf(&named, "%s%s", name, &devargs[driver_len]) < 0)
-		return error_set(error, ENOMEM, "out of memory");
-	result = rte_dev_probe(named);
-	free(named);
-	if (result)
-		return error_set(error, EINVAL,
-				 "DPDK could not make the device %.*s (%s); check its arguments, "
-				 "and that its driver is installed",
-				 driver_len, devargs, eal_log_cause(EINVAL));
-	return ethdev_adopt(port, name, info, error);
-}
-
-unsigned int ethdev_queues(const struct port *port, const struct rte_eth_dev_info *info)
-{
-	const unsigned int available = RTE_MIN(info->max_rx_queues, info->max_tx_queues);
-
-	return RTE_MIN(port->abilities.queues, available);
 }
 
 bool ethdev_is_af_xdp(const struct rte_eth_dev_info *info)
@@ -117,43 +40,18 @@ int ethdev_share_interface(struct port *port, const struct rte_eth_dev_info *inf
 	/* Other drivers take their frames away from the kernel, whose firewall then has no say. */
 	const bool copies = strcmp(info->driver_name, "net_pcap") == 0 ||
 			    strcmp(info->driver_name, "net_af_packet") == 0;
+	struct ethdev *self = port->priv;
 	const int result = interface_check_rights("sharing a kernel interface", copies, error);
 
 	port->ifindex = info->if_index;
-	return result == 0 && copies ? firewall_open(port, error) : result;
+	return result == 0 && copies ? firewall_open(port, &self->firewall, error) : result;
 }
 
-int ethdev_make_pool(struct port *port, bool for_af_xdp, struct error *error)
+static int configure(uint16_t id, const struct rte_eth_dev_info *info, uint16_t queues,
+		     uint32_t mtu)
 {
-	/* Only the host's frames, and a NIC's own rule, call for more than RoCE does. */
-	const uint32_t mtu = port->config.host_if ? port->mtu_max : port->config.mtu;
-	const uint32_t size =
-		for_af_xdp ? AF_XDP_MBUF
-			   : sizeof(struct rte_mbuf) + RTE_PKTMBUF_HEADROOM + room_for(mtu);
-	char name[RTE_MEMPOOL_NAMESIZE];
-	int result;
-
-	(void)snprintf(name, sizeof(name), "uroce_receive_%u", names_taken++);
-	port->pool =
-		rte_mempool_create_empty(name, pool_size(port->abilities.queues), size, MBUF_CACHE,
-					 sizeof(struct rte_pktmbuf_pool_private), SOCKET_ID_ANY,
-					 for_af_xdp ? RTE_MEMPOOL_F_NO_SPREAD : 0);
-	if (!port->pool)
-		return fail(error, -rte_errno, "make the receive pool");
-	rte_pktmbuf_pool_init(port->pool, NULL);
-	result = rte_mempool_populate_default(port->pool);
-	if (result < 0)
-		return fail(error, result, "make the receive buffers");
-	rte_mempool_obj_iter(port->pool, rte_pktmbuf_init, NULL);
-	return 0;
-}
-
-static int configure(struct port *port, const struct ethdev_options *options,
-		     const struct rte_eth_dev_info *info)
-{
-	const uint16_t queues = (uint16_t)options->queues;
 	struct rte_eth_conf conf = {
-		.rxmode.mtu = options->mtu,
+		.rxmode.mtu = mtu,
 		.rxmode.offloads = info->rx_offload_capa & RTE_ETH_RX_OFFLOAD_IPV4_CKSUM,
 		.txmode.offloads = info->tx_offload_capa &
 				   (RTE_ETH_TX_OFFLOAD_MULTI_SEGS | RTE_ETH_TX_OFFLOAD_IPV4_CKSUM),
@@ -163,61 +61,64 @@ static int configure(struct port *port, const struct ethdev_options *options,
 		conf.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
 		conf.rx_adv_conf.rss_conf.rss_hf = info->flow_type_rss_offloads & RSS_FIELDS;
 	}
-	return rte_eth_dev_configure(port->ethdev, queues, queues, &conf);
+	return rte_eth_dev_configure(id, queues, queues, &conf);
 }
 
-static int set_up_queues(struct port *port, unsigned int queues)
+static int set_up_queues(uint16_t id, uint16_t queues, struct rte_mempool *pool)
 {
 	const unsigned int node = (unsigned int)SOCKET_ID_ANY;
 	uint16_t rx = DESCRIPTORS, tx = DESCRIPTORS;
-	int result = rte_eth_dev_adjust_nb_rx_tx_desc(port->ethdev, &rx, &tx);
+	int result = rte_eth_dev_adjust_nb_rx_tx_desc(id, &rx, &tx);
 
-	for (unsigned int i = 0; result == 0 && i < queues; i++) {
-		result = rte_eth_rx_queue_setup(port->ethdev, i, rx, node, NULL, port->pool);
+	for (uint16_t i = 0; result == 0 && i < queues; i++) {
+		result = rte_eth_rx_queue_setup(id, i, rx, node, NULL, pool);
 		if (result == 0)
-			result = rte_eth_tx_queue_setup(port->ethdev, i, tx, node, NULL);
+			result = rte_eth_tx_queue_setup(id, i, tx, node, NULL);
 	}
 	return result;
 }
 
-/* Starting a device forces its own idea of promiscuous mode on the kernel interface beneath. */
-static void set_promiscuous(struct port *port, unsigned int ifindex, bool wanted)
+/* Starting a device overwrites the promiscuous mode of the kernel interface beneath it. */
+static void set_promiscuous(struct ethdev *self, unsigned int ifindex, bool wanted)
 {
 	struct link link;
 	const bool was = ifindex && netlink_get_link(ifindex, &link) == 0 && link.promiscuous;
 
 	if (wanted || was)
-		port->made_promiscuous = rte_eth_promiscuous_enable(port->ethdev) == 0 && !was;
+		self->made_promiscuous = rte_eth_promiscuous_enable(self->id) == 0 && !was;
 }
 
-int ethdev_start(struct port *port, const struct ethdev_options *options, struct error *error)
+int ethdev_start(struct port *port, const struct rte_eth_dev_info *info, uint32_t mtu,
+		 bool promiscuous, struct error *error)
 {
-	struct rte_eth_dev_info info;
-	int result = rte_eth_dev_info_get(port->ethdev, &info);
+	const uint16_t available = RTE_MIN(info->max_rx_queues, info->max_tx_queues);
+	const uint16_t queues = RTE_MIN((uint16_t)port->abilities.queues, available);
+	struct ethdev *self = port->priv;
+	int result;
 
-	if (result)
-		return fail(error, result, "describe the port");
-	if (!port->pool && ethdev_make_pool(port, ethdev_is_af_xdp(&info), error) < 0)
+	port->abilities.queues = queues;
+	if (port_make_pool(port, ethdev_is_af_xdp(info), error) < 0)
 		return -ENOMEM;
-	result = configure(port, options, &info);
+	result = configure(self->id, info, queues, mtu);
 	if (result)
-		return fail(error, result, "configure the port");
-	result = set_up_queues(port, options->queues);
+		return eal_error(error, result, "configure the port");
+	result = set_up_queues(self->id, queues, port->pool);
 	if (result)
-		return fail(error, result, "set up the port's queues");
-	set_promiscuous(port, info.if_index, options->promiscuous);
-	result = rte_eth_dev_start(port->ethdev);
-	return result ? fail(error, result, "start the port") : 0;
+		return eal_error(error, result, "set up the port's queues");
+	set_promiscuous(self, info->if_index, promiscuous);
+	result = rte_eth_dev_start(self->id);
+	if (result)
+		return eal_error(error, result, "start the port");
+	return ethdev_attach(port, info->tx_offload_capa, error);
 }
 
-static void poll_link(evutil_socket_t fd, short what, void *arg)
+static void poll_link(void *arg)
 {
 	struct port *port = arg;
+	const struct ethdev *self = port->priv;
 	struct rte_eth_link link;
 
-	(void)fd;
-	(void)what;
-	if (rte_eth_link_get_nowait(port->ethdev, &link) < 0)
+	if (rte_eth_link_get_nowait(self->id, &link) < 0)
 		return;
 	if (link.link_status && !port->wire_up)
 		port->state.speed_mbps =
@@ -227,85 +128,103 @@ static void poll_link(evutil_socket_t fd, short what, void *arg)
 	port_set_link(port, link.link_status);
 }
 
-int ethdev_start_polled(struct port *port, const struct ethdev_options *options,
-			struct error *error)
+int ethdev_attach(struct port *port, uint64_t tx_offloads, struct error *error)
 {
-	const int result = ethdev_start(port, options, error);
-	struct rte_eth_dev_info info;
-
-	if (result)
-		return result;
-	if (rte_eth_dev_info_get(port->ethdev, &info))
-		return fail(error, -EIO, "describe the port");
-	port->abilities.queues = options->queues;
-	return ethdev_follow_polled(port, info.tx_offload_capa, error);
-}
-
-int ethdev_follow_polled(struct port *port, uint64_t tx_offloads, struct error *error)
-{
-	static const struct timeval link_interval = {.tv_usec = 200000};
+	const struct ethdev *self = port->priv;
 	struct rte_ether_addr mac;
 
-	if (rte_eth_macaddr_get(port->ethdev, &mac))
-		return fail(error, -EIO, "describe the port");
+	if (rte_eth_macaddr_get(self->id, &mac))
+		return eal_error(error, -EIO, "describe the port");
 	memcpy(port->state.mac, mac.addr_bytes, MAC_LEN);
 	port->abilities.chains = tx_offloads & RTE_ETH_TX_OFFLOAD_MULTI_SEGS;
 	port->abilities.fills_checksum = tx_offloads & RTE_ETH_TX_OFFLOAD_IPV4_CKSUM;
 	port->receives_all = true;
 	port->lacks_rx_interrupt = true;
-	/* For neighbour discovery and RoCE groups. A device without the switch filters nothing. */
-	(void)rte_eth_allmulticast_enable(port->ethdev);
+	/* For neighbour discovery and RoCE groups. A device that refuses has no multicast filter.
+	 */
+	(void)rte_eth_allmulticast_enable(self->id);
 
-	port->link_timer = event_new(port->hooks.events, -1, EV_PERSIST, poll_link, port);
-	if (!port->link_timer || event_add(port->link_timer, &link_interval) < 0)
+	if (!port_add_event(port, -1, LINK_POLL_US, poll_link, port))
 		return error_set(error, ENOMEM, "out of memory");
-	poll_link(-1, 0, port);
+	poll_link(port);
 	return 0;
 }
 
 void ethdev_close(struct port *port)
 {
-	if (port->link_timer)
-		event_free(port->link_timer);
-	port->link_timer = NULL;
-	if (!port->device)
+	struct ethdev *self = port->priv;
+
+	firewall_close(self->firewall);
+	if (!self->device)
 		return;
-	if (port->made_promiscuous)
-		(void)rte_eth_promiscuous_disable(port->ethdev);
-	(void)rte_eth_dev_stop(port->ethdev);
-	(void)rte_eth_dev_close(port->ethdev);
-	(void)rte_dev_remove(port->device);
-	port->device = NULL;
+	if (self->made_promiscuous)
+		(void)rte_eth_promiscuous_disable(self->id);
+	(void)rte_eth_dev_stop(self->id);
+	(void)rte_eth_dev_close(self->id);
+	(void)rte_dev_remove(self->device);
 }
 
-void ethdev_follow_mac(struct port *port)
+void ethdev_read_drops(struct port *port, uint64_t drops[PORT_DROPS])
 {
+	const struct ethdev *self = port->priv;
+	struct rte_eth_stats stats;
+
+	if (!self->device || rte_eth_stats_get(self->id, &stats) != 0)
+		return;
+	drops[PORT_RX_MISSED] += stats.imissed;
+	drops[PORT_RX_NO_MBUF] += stats.rx_nombuf;
+	drops[PORT_TX_ERRORS] += stats.oerrors;
+}
+
+int ethdev_update_gids(struct port *port, struct error *error)
+{
+	const struct ethdev *self = port->priv;
+
+	return self->firewall ? firewall_update_gids(self->firewall, error) : 0;
+}
+
+void ethdev_update_mac(struct port *port)
+{
+	struct ethdev *self = port->priv;
 	struct rte_ether_addr mac;
 
 	memcpy(mac.addr_bytes, port->state.mac, MAC_LEN);
-	if (port->device && rte_eth_dev_default_mac_addr_set(port->ethdev, &mac) != 0)
-		port->made_promiscuous |= rte_eth_promiscuous_enable(port->ethdev) == 0;
+	if (self->device && rte_eth_dev_default_mac_addr_set(self->id, &mac) != 0)
+		self->made_promiscuous |= rte_eth_promiscuous_enable(self->id) == 0;
 }
 
-void ethdev_add_drops(struct port *port, struct port_drops *drops)
+void ethdev_resolved(struct port *port, const struct ip_addr *src, const struct ip_addr *dst)
 {
-	struct rte_eth_stats stats;
+	const struct ethdev *self = port->priv;
 
-	if (!port->device || rte_eth_stats_get(port->ethdev, &stats) != 0)
-		return;
-	drops->rx_missed += stats.imissed;
-	drops->rx_no_mbuf += stats.rx_nombuf;
-	drops->tx_errors += stats.oerrors;
+	if (self->firewall)
+		firewall_announce(self->firewall, src, dst);
 }
 
 uint16_t ethdev_receive(struct port *port, unsigned int queue, struct rte_mbuf **frames,
 			uint16_t room)
 {
-	return rte_eth_rx_burst(port->ethdev, (uint16_t)queue, frames, room);
+	return rte_eth_rx_burst(((struct ethdev *)port->priv)->id, (uint16_t)queue, frames, room);
+}
+
+static void offload_checksum(struct rte_mbuf *frame)
+{
+	uint16_t type;
+	const unsigned int len = frame_l2_len(frame, &type);
+	struct rte_ipv4_hdr *ip = rte_pktmbuf_mtod_offset(frame, struct rte_ipv4_hdr *, len);
+
+	if (type != RTE_ETHER_TYPE_IPV4)
+		return;
+	ip->hdr_checksum = 0;
+	frame->l2_len = len;
+	frame->l3_len = rte_ipv4_hdr_len(ip);
+	frame->ol_flags |= RTE_MBUF_F_TX_IPV4 | RTE_MBUF_F_TX_IP_CKSUM;
 }
 
 uint16_t ethdev_transmit(struct port *port, unsigned int queue, struct rte_mbuf **frames,
 			 uint16_t count)
 {
-	return rte_eth_tx_burst(port->ethdev, (uint16_t)queue, frames, count);
+	for (uint16_t i = 0; port->abilities.fills_checksum && i < count; i++)
+		offload_checksum(frames[i]);
+	return rte_eth_tx_burst(((struct ethdev *)port->priv)->id, (uint16_t)queue, frames, count);
 }

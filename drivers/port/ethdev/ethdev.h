@@ -1,34 +1,25 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The set-up that all kinds with a DPDK device share. Failures are a negative errno and a text. */
+/* What the drivers with a DPDK ethdev share. Functions return 0 or a negative errno. */
 #pragma once
 
 #include <rte_ethdev.h>
 
 #include "net/driver.h"
 
-#define JUMBO_MTU 9216U
-/* AF_XDP wants a whole mbuf, and the kernel's headroom, within one page. */
-#define AF_XDP_MTU 3498U
+#define NEEDS_ADDRESS \
+	"port '%s' has no address; give it --ip ADDR/LEN, and --host-if NAME unless its peers are uroce too"
 
-struct ethdev_options {
-	unsigned int queues;
-	uint32_t mtu; /* to set on the device, or 0 to leave it alone */
-	bool promiscuous;
+/* Such a driver's `priv` is this, or begins with it. */
+struct ethdev {
+	uint16_t id;
+	struct rte_device *device; /* NULL unless it is ours to configure and close */
+	bool made_promiscuous;
+	struct firewall *firewall; /* or NULL */
 };
-
-/* The bytes of DPDK's memory that such a port will take. */
-size_t ethdev_memory(const struct port_config *config);
-
-/* Makes a virtual device from "DRIVER[,KEY=VALUE]...", under a name that no other has. */
-int ethdev_create(struct port *port, const char *devargs, struct rte_eth_dev_info *info,
-		  struct error *error);
 
 /* Takes a device that EAL has probed. */
 int ethdev_adopt(struct port *port, const char *name, struct rte_eth_dev_info *info,
 		 struct error *error);
-
-/* How many of the wanted queues the device has. */
-unsigned int ethdev_queues(const struct port *port, const struct rte_eth_dev_info *info);
 
 bool ethdev_is_af_xdp(const struct rte_eth_dev_info *info);
 
@@ -36,31 +27,21 @@ bool ethdev_is_af_xdp(const struct rte_eth_dev_info *info);
 int ethdev_share_interface(struct port *port, const struct rte_eth_dev_info *info,
 			   struct error *error);
 
-int ethdev_make_pool(struct port *port, bool for_af_xdp, struct error *error);
+/* Configures, starts and attaches an adopted device. An `mtu` of 0 leaves the device's alone. */
+int ethdev_start(struct port *port, const struct rte_eth_dev_info *info, uint32_t mtu,
+		 bool promiscuous, struct error *error);
 
-/* Configures and starts the device, and makes the port's receive pool if there is none yet. */
-int ethdev_start(struct port *port, const struct ethdev_options *options, struct error *error);
+/* Takes the abilities, MAC, speed and link from a device that runs with these offloads. */
+int ethdev_attach(struct port *port, uint64_t tx_offloads, struct error *error);
 
-/*
- * Starts a device that is ours alone, and takes the abilities, MAC, speed and link from it. It
- * can't wake a worker.
- */
-int ethdev_start_polled(struct port *port, const struct ethdev_options *options,
-			struct error *error);
-
-/* The same for a device that has been started with these transmit offloads. */
-int ethdev_follow_polled(struct port *port, uint64_t tx_offloads, struct error *error);
-
-/* Stops and removes the device, if there is one. */
 void ethdev_close(struct port *port);
+void ethdev_read_drops(struct port *port, uint64_t drops[PORT_DROPS]);
+int ethdev_update_gids(struct port *port, struct error *error);
+void ethdev_update_mac(struct port *port);
+void ethdev_resolved(struct port *port, const struct ip_addr *src, const struct ip_addr *dst);
+port_burst_fn ethdev_receive, ethdev_transmit;
 
-/* Tells the device of a new MAC in the port's state. */
-void ethdev_follow_mac(struct port *port);
-
-void ethdev_add_drops(struct port *port, struct port_drops *drops);
-
-/* For struct port_kind. */
-uint16_t ethdev_receive(struct port *port, unsigned int queue, struct rte_mbuf **frames,
-			uint16_t room);
-uint16_t ethdev_transmit(struct port *port, unsigned int queue, struct rte_mbuf **frames,
-			 uint16_t count);
+/* The members of struct port_ops that are the same for all. */
+#define ETHDEV_OPS                                                          \
+	.read_drops = ethdev_read_drops, .update_gids = ethdev_update_gids, \
+	.update_mac = ethdev_update_mac, .resolved = ethdev_resolved, .transmit = ethdev_transmit

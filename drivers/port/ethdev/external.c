@@ -1,56 +1,53 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* An ethdev that a DPDK application has started, and that gets back all frames but RoCE's. */
 #define ALLOW_EXPERIMENTAL_API /* rte_eth_dev_conf_get() */
-
-#include "port/ethdev/external.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
 #include "net/static_addr.h"
 #include "port/ethdev/ethdev.h"
-#include "port/firewall/firewall.h"
 
-#define ASIDE_MAX 64U
+#define OTHERS_MAX 64U
 
-/* Frames that wait for the application. A port has one for each queue. */
-struct aside {
-	alignas(RTE_CACHE_LINE_SIZE) unsigned int count;
-	struct rte_mbuf *frames[ASIDE_MAX];
+struct external {
+	struct ethdev ethdev;
+	/* For each queue, the frames that wait for the application. */
+	struct others {
+		alignas(RTE_CACHE_LINE_SIZE) unsigned int count;
+		struct rte_mbuf *frames[OTHERS_MAX];
+	} others[PORT_QUEUES_MAX];
 };
 
-static struct aside *aside_of(const struct port *port, unsigned int queue)
+static struct others *others_of(const struct port *port, unsigned int queue)
 {
-	return &((struct aside *)port->priv)[queue];
+	return &((struct external *)port->priv)->others[queue];
 }
 
-void external_set_aside(struct port *port, unsigned int queue, struct rte_mbuf *frame)
+static void external_keep_other(struct port *port, unsigned int queue, struct rte_mbuf *frame)
 {
-	struct aside *aside = aside_of(port, queue);
+	struct others *others = others_of(port, queue);
 
-	aside->frames[aside->count++] = frame;
+	others->frames[others->count++] = frame;
 }
 
-uint16_t port_take_others(struct port *port, unsigned int queue, struct rte_mbuf **frames,
-			  uint16_t room)
+static uint16_t external_take_others(struct port *port, unsigned int queue,
+				     struct rte_mbuf **frames, uint16_t room)
 {
-	struct aside *aside;
-	unsigned int count;
+	struct others *others = others_of(port, queue);
+	const unsigned int count = RTE_MIN(others->count, (unsigned int)room);
 
-	if (port->kind != &external_kind || queue >= port->abilities.queues)
-		return 0;
-	aside = aside_of(port, queue);
-	count = RTE_MIN(aside->count, (unsigned int)room);
-	aside->count -= count;
-	memcpy(frames, aside->frames, count * sizeof(struct rte_mbuf *));
-	memmove(aside->frames, aside->frames + count, aside->count * sizeof(struct rte_mbuf *));
+	others->count -= count;
+	memcpy(frames, others->frames, count * sizeof(struct rte_mbuf *));
+	memmove(others->frames, others->frames + count, others->count * sizeof(struct rte_mbuf *));
 	return (uint16_t)count;
 }
 
-/* Some drivers give nothing unless they are asked for a whole burst. */
+/* It waits for room for a whole burst, because some drivers give nothing if asked for less. */
 static uint16_t external_receive(struct port *port, unsigned int queue, struct rte_mbuf **frames,
 				 uint16_t room)
 {
-	if (aside_of(port, queue)->count + room > ASIDE_MAX)
+	if (others_of(port, queue)->count + room > OTHERS_MAX)
 		return 0;
 	return ethdev_receive(port, queue, frames, room);
 }
@@ -87,65 +84,62 @@ static int external_check(const struct port_config *config, const char *argument
 	return 0;
 }
 
-/* As for a vdev: the host interface's, else derived from --ip, else the kernel interface's. */
+/* The addresses are chosen as for a vdev. */
 static int choose_addressing(struct port *port, const struct rte_eth_dev_info *info,
 			     struct error *error)
 {
 	if (port->config.host_if)
-		return ethdev_make_pool(port, false, error);
+		return port_make_pool(port, false, error);
 	if (port->config.address_count == 0)
 		return ethdev_share_interface(port, info, error);
 	static_addr_mac(&port->config.addresses[0].addr, port->state.mac);
-	(void)rte_eth_promiscuous_enable(port->ethdev);
+	(void)rte_eth_promiscuous_enable(((struct ethdev *)port->priv)->id);
 	return 0;
 }
 
 static int external_open(struct port *port, const char *argument, struct error *error)
 {
-	const size_t size = PORT_QUEUES_MAX * sizeof(struct aside);
+	struct ethdev *self = port->priv;
 	struct rte_eth_dev_info info;
 	struct rte_eth_conf conf;
 	uint16_t mtu;
 	int result;
 
-	if (!read_id(argument, &port->ethdev) || rte_eth_dev_info_get(port->ethdev, &info) ||
-	    rte_eth_dev_conf_get(port->ethdev, &conf) || rte_eth_dev_get_mtu(port->ethdev, &mtu))
+	if (!read_id(argument, &self->id) || rte_eth_dev_info_get(self->id, &info) ||
+	    rte_eth_dev_conf_get(self->id, &conf) || rte_eth_dev_get_mtu(self->id, &mtu))
 		return error_set(error, EIO, "DPDK could not describe port %s", argument);
 	if (port->config.mtu > mtu)
 		return error_set(error, EINVAL,
 				 "port '%s' has an MTU of %u; configure it with %u, or lower --mtu",
 				 port->config.spec, mtu, port->config.mtu);
-	port->priv = aligned_alloc(alignof(struct aside), size);
-	if (!port->priv)
-		return error_set(error, ENOMEM, "out of memory");
-	memset(port->priv, 0, size);
 
 	port->state.mtu = port->mtu_max = port->config.mtu ? port->config.mtu : mtu;
 	port->abilities.queues =
 		RTE_MIN(port->abilities.queues,
 			(unsigned int)RTE_MIN(info.nb_rx_queues, info.nb_tx_queues));
-	result = ethdev_follow_polled(port, conf.txmode.offloads, error);
+	result = ethdev_attach(port, conf.txmode.offloads, error);
 	return result ? result : choose_addressing(port, &info, error);
 }
 
+/* Stopping the device makes it free the mbufs of ours that it has yet to send. */
 static void external_close(struct port *port)
 {
+	struct external *self = port->priv;
+
 	ethdev_close(port);
 	if (port->tx_may_hold_mbufs)
-		(void)rte_eth_dev_stop(port->ethdev);
-	for (unsigned int i = 0; port->priv && i < port->abilities.queues; i++)
-		rte_pktmbuf_free_bulk(aside_of(port, i)->frames, aside_of(port, i)->count);
-	free(port->priv);
+		(void)rte_eth_dev_stop(self->ethdev.id);
+	for (unsigned int i = 0; i < port->abilities.queues; i++)
+		rte_pktmbuf_free_bulk(self->others[i].frames, self->others[i].count);
 }
 
-const struct port_kind external_kind = {
-	.name = "ethdev",
-	.argument = "ID",
-	.takes_host_if = true,
+const struct port_ops external_ops = {
+	.priv_size = sizeof(struct external),
 	.check = external_check,
 	.open = external_open,
+	ETHDEV_OPS,
 	.close = external_close,
-	.update_gids = firewall_update_gids,
 	.receive = external_receive,
-	.transmit = ethdev_transmit,
+	.keep_other = external_keep_other,
+	.take_others = external_take_others,
 };

@@ -1,26 +1,22 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * The control thread reads what the kernel lets in, and forgets flows that have stopped. A worker
- * that meets an unknown flow reads too, since its datagram has usually arrived by then. If not, the
+ * that sees an unknown flow reads too, since its datagram has usually arrived by then. If not, the
  * frame waits: the port sees it slightly before the firewall does.
  */
 #include "port/firewall/firewall.h"
 
 #include <errno.h>
-#include <net/ethernet.h>
 #include <netinet/ip.h>
 #include <netinet/ip6.h>
 #include <pthread.h>
 #include <search.h>
 #include <stdlib.h>
 
-#include <event2/event.h>
-#include <rte_mbuf.h>
-
+#include "net/driver.h"
 #include "net/gids.h"
 #include "net/socket.h"
 #include "port/firewall/sockets.h"
-#include "wire/bytes.h"
 #include "wire/packet.h"
 
 /* Ages are in ticks, and so stand still while the process is stopped. */
@@ -43,10 +39,11 @@ struct admission {
 	bool sampled;
 };
 
-/* A worker's own. */
 struct firewall_queue {
+	alignas(RTE_CACHE_LINE_SIZE) struct port_wrapper wrapper;
+	struct firewall *firewall;
 	/* The flow that was last admitted, which needs no lock until the next tick. */
-	alignas(RTE_CACHE_LINE_SIZE) struct flow last;
+	struct flow last;
 	uint32_t last_at;
 	/* No held frame is of a flow that had been admitted by this generation. */
 	uint32_t generation;
@@ -67,10 +64,9 @@ struct firewall {
 	void *tree;
 	TAILQ_HEAD(, admission) by_age; /* oldest first */
 	unsigned int admission_count;
-	_Atomic uint64_t refused;
 
-	/* The control thread's own */
-	struct event *readable, *timer;
+	/* Only the control thread uses these. */
+	struct port *port;
 	struct flow local_flows[LOCAL_FLOWS_MAX];
 	size_t local_count;
 };
@@ -136,12 +132,10 @@ static void on_datagram(void *arg, const struct flow *flow)
 		set_sampled(firewall, admission, true);
 }
 
-static void on_readable(evutil_socket_t fd, short what, void *arg)
+static void on_readable(void *arg)
 {
 	struct firewall *firewall = arg;
 
-	(void)fd;
-	(void)what;
 	pthread_mutex_lock(&firewall->lock);
 	firewall_sockets_read(&firewall->sockets, on_datagram, firewall);
 	pthread_mutex_unlock(&firewall->lock);
@@ -160,45 +154,29 @@ static void age_admissions(struct firewall *firewall)
 	}
 }
 
-static void update_sockets(struct port *port)
+static void update_sockets(struct firewall *firewall)
 {
-	struct firewall *firewall = port->firewall;
-
 	pthread_mutex_lock(&firewall->lock);
 	firewall_sockets_read(&firewall->sockets, on_datagram, firewall);
-	firewall_sockets_update(&firewall->sockets, port->state.gids);
+	firewall_sockets_update(&firewall->sockets, firewall->port->state.gids);
 	pthread_mutex_unlock(&firewall->lock);
 }
 
-int firewall_update_gids(struct port *port, struct error *error)
+int firewall_update_gids(struct firewall *firewall, struct error *error)
 {
-	if (!port->firewall)
-		return 0;
-	update_sockets(port);
-	/* Both would answer each packet. GID 0 may be no address of the host's. */
-	for (unsigned int i = 1; i < PORT_GIDS; i++) {
-		const struct ip_addr *addr = &port->state.gids[i].addr;
-		char text[IP_TEXT_MAX], owner[UDP_OWNER_MAX];
-
-		if (!firewall_sockets_have_conflict(&port->firewall->sockets, i))
-			continue;
-		udp_owner(addr, ROCE_UDP_PORT, owner);
-		return error_set(
-			error, EADDRINUSE,
-			"UDP port %u of %s is taken by %s; stop that, or give --ip another address",
-			ROCE_UDP_PORT, ip_format(addr, text), owner);
-	}
+	update_sockets(firewall);
+	/* Two engines would both answer each packet. GID 0 may be no address of the host's. */
+	for (unsigned int i = 1; i < PORT_GIDS; i++)
+		if (firewall_sockets_have_conflict(&firewall->sockets, i))
+			return udp_error_in_use(&firewall->port->state.gids[i].addr, error);
 	return 0;
 }
 
-static void on_tick(evutil_socket_t fd, short what, void *arg)
+static void on_tick(void *arg)
 {
-	struct port *port = arg;
-	struct firewall *firewall = port->firewall;
+	struct firewall *firewall = arg;
 
-	(void)fd;
-	(void)what;
-	update_sockets(port);
+	update_sockets(firewall);
 	pthread_mutex_lock(&firewall->lock);
 	age_admissions(firewall);
 	pthread_mutex_unlock(&firewall->lock);
@@ -221,64 +199,16 @@ void firewall_announce(struct firewall *firewall, const struct ip_addr *src,
 			compare_flows);
 }
 
-int firewall_open(struct port *port, struct error *error)
-{
-	static const struct timeval tick = {.tv_usec = TICK_US};
-	struct firewall *firewall = aligned_alloc(alignof(struct firewall), sizeof(*firewall));
-	int result;
-
-	if (!firewall)
-		return error_set(error, ENOMEM, "out of memory");
-	*firewall = (struct firewall){.now = 1, .lock = PTHREAD_MUTEX_INITIALIZER};
-	TAILQ_INIT(&firewall->by_age);
-	port->firewall = firewall;
-	result = firewall_sockets_open(&firewall->sockets);
-	if (result)
-		return error_set(error, -result, "can't watch the firewall: %s", strerror(-result));
-	firewall->readable = event_new(port->hooks.events, firewall->sockets.epoll,
-				       EV_READ | EV_PERSIST, on_readable, firewall);
-	firewall->timer = event_new(port->hooks.events, -1, EV_PERSIST, on_tick, port);
-	if (!firewall->readable || !firewall->timer || event_add(firewall->readable, NULL) < 0 ||
-	    event_add(firewall->timer, &tick) < 0)
-		return error_set(error, ENOMEM, "out of memory");
-	return 0;
-}
-
-void firewall_close(struct port *port)
-{
-	struct firewall *firewall = port->firewall;
-
-	if (!firewall)
-		return;
-	if (firewall->readable)
-		event_free(firewall->readable);
-	if (firewall->timer)
-		event_free(firewall->timer);
-	for (unsigned int i = 0; i < PORT_QUEUES_MAX; i++)
-		for (unsigned int j = 0; j < firewall->queues[i].held_count; j++)
-			rte_pktmbuf_free(firewall->queues[i].held[j].frame);
-	tdestroy(firewall->tree, free);
-	firewall_sockets_close(&firewall->sockets);
-	free(firewall);
-	port->firewall = NULL;
-}
-
-uint64_t firewall_refused(const struct firewall *firewall)
-{
-	return firewall->refused;
-}
-
-/* May read past a short frame, but not past its buffer. */
+/* This may read past a short frame, but not past its buffer. */
 static struct flow flow_of(const struct rte_mbuf *frame)
 {
-	const uint8_t *ip = rte_pktmbuf_mtod_offset(frame, const uint8_t *, ETHERNET_LEN);
-	struct flow flow = {.vlan_id = 0};
+	uint16_t type;
+	const unsigned int l2_len = frame_l2_len(frame, &type);
+	const uint8_t *ip = rte_pktmbuf_mtod_offset(frame, const uint8_t *, l2_len);
+	struct flow flow = {
+		.vlan_id = l2_len > ETHERNET_LEN ? get_be16(ip - VLAN_TAG_LEN) & VLAN_ID_MASK : 0};
 
-	if (get_be16(ip - 2) == ETHERTYPE_VLAN) {
-		flow.vlan_id = get_be16(ip) & VLAN_ID_MASK;
-		ip += VLAN_TAG_LEN;
-	}
-	if (get_be16(ip - 2) == ETHERTYPE_IP) {
+	if (type == ETHERTYPE_IP) {
 		flow.src = ip_from_v4(&ip[offsetof(struct iphdr, saddr)]);
 		flow.dst = ip_from_v4(&ip[offsetof(struct iphdr, daddr)]);
 	} else {
@@ -332,21 +262,20 @@ static bool is_admitted(const struct firewall *firewall, struct firewall_queue *
 	return true;
 }
 
-static void refuse_oldest(struct firewall *firewall, struct firewall_queue *queue,
-			  unsigned int count)
+static void refuse_oldest(struct firewall_queue *queue, unsigned int count)
 {
 	for (unsigned int i = 0; i < count; i++)
 		rte_pktmbuf_free(queue->held[i].frame);
 	queue->held_count -= count;
 	memmove(queue->held, &queue->held[count], queue->held_count * sizeof(queue->held[0]));
-	firewall->refused += count;
+	queue->wrapper.port->queues[queue->wrapper.queue].drops[PORT_RX_FIREWALL] += count;
 }
 
 /* Under a flood the oldest frames make room, as they have had the best chance. */
 static void hold(struct firewall *firewall, struct firewall_queue *queue, struct rte_mbuf *frame)
 {
 	if (queue->held_count == HELD_MAX)
-		refuse_oldest(firewall, queue, HELD_MAX / 8);
+		refuse_oldest(queue, HELD_MAX / 8);
 	queue->held[queue->held_count++] = (struct held_frame){frame, firewall->now};
 }
 
@@ -394,10 +323,12 @@ static uint16_t admit_locked(struct firewall *firewall, struct firewall_queue *q
 	return release_held(firewall, queue, frames, admitted, room);
 }
 
-uint16_t firewall_admit(struct firewall *firewall, unsigned int index, struct rte_mbuf **frames,
-			uint16_t count, uint16_t room)
+/* The frames of a peer that the kernel has yet to let in wait for a later call, in their order. */
+static uint16_t firewall_receive(struct port_wrapper *wrapper, struct rte_mbuf **frames,
+				 uint16_t count, uint16_t room)
 {
-	struct firewall_queue *queue = &firewall->queues[index];
+	struct firewall_queue *queue = container_of(wrapper, struct firewall_queue, wrapper);
+	struct firewall *firewall = queue->firewall;
 	const uint32_t now = firewall->now;
 
 	if (unlikely(queue->held_count) && queue->generation == firewall->generation) {
@@ -407,7 +338,7 @@ uint16_t firewall_admit(struct firewall *firewall, unsigned int index, struct rt
 		       now - queue->held[expired].since >= HELD_TICKS)
 			expired++;
 		if (expired)
-			refuse_oldest(firewall, queue, expired);
+			refuse_oldest(queue, expired);
 	}
 	if ((queue->held_count == 0 || queue->generation == firewall->generation) &&
 	    (count == 0 || (queue->last_at == now && all_of_last_flow(queue, frames, count))))
@@ -418,7 +349,50 @@ uint16_t firewall_admit(struct firewall *firewall, unsigned int index, struct rt
 	return count;
 }
 
-bool firewall_holds_frames(const struct firewall *firewall, unsigned int queue)
+static bool firewall_is_blocked(const struct port_wrapper *wrapper)
 {
-	return firewall->queues[queue].held_count > 0;
+	return container_of(wrapper, struct firewall_queue, wrapper)->held_count > 0;
+}
+
+static const struct port_wrapper_ops firewall_ops = {
+	.stage = PORT_STAGE_FILTER,
+	.receive = firewall_receive,
+	.is_blocked = firewall_is_blocked,
+};
+
+int firewall_open(struct port *port, struct firewall **opened, struct error *error)
+{
+	struct firewall *firewall = aligned_alloc(alignof(struct firewall), sizeof(*firewall));
+	int result;
+
+	if (!firewall)
+		return error_set(error, ENOMEM, "out of memory");
+	*firewall = (struct firewall){.now = 1, .lock = PTHREAD_MUTEX_INITIALIZER, .port = port};
+	TAILQ_INIT(&firewall->by_age);
+	*opened = firewall;
+	for (unsigned int i = 0; i < port->abilities.queues; i++) {
+		firewall->queues[i].wrapper =
+			(struct port_wrapper){.ops = &firewall_ops, .port = port, .queue = i};
+		firewall->queues[i].firewall = firewall;
+		port_wrap(&firewall->queues[i].wrapper);
+	}
+	result = firewall_sockets_open(&firewall->sockets);
+	if (result)
+		return error_set(error, -result, "can't watch the firewall: %s", strerror(-result));
+	if (!port_add_event(port, firewall->sockets.epoll, 0, on_readable, firewall) ||
+	    !port_add_event(port, -1, TICK_US, on_tick, firewall))
+		return error_set(error, ENOMEM, "out of memory");
+	return 0;
+}
+
+void firewall_close(struct firewall *firewall)
+{
+	if (!firewall)
+		return;
+	for (unsigned int i = 0; i < PORT_QUEUES_MAX; i++)
+		for (unsigned int j = 0; j < firewall->queues[i].held_count; j++)
+			rte_pktmbuf_free(firewall->queues[i].held[j].frame);
+	tdestroy(firewall->tree, free);
+	firewall_sockets_close(&firewall->sockets);
+	free(firewall);
 }

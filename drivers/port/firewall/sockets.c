@@ -7,14 +7,12 @@
 #include <netinet/udp.h>
 #include <stdalign.h>
 #include <sys/epoll.h>
-#include <unistd.h>
 
 #include <linux/filter.h>
 #include <rte_common.h>
 
 #include "net/netlink.h"
 #include "net/route.h"
-#include "port/udp/udp.h"
 #include "wire/bytes.h"
 
 #define SAMPLE_MASK 1023
@@ -22,13 +20,6 @@
 /* Room for the first datagrams of busy flows, so that they crowd out no other flow's. */
 #define RAW_BUFFER_BYTES (8 << 20)
 #define ADDRESS_WORDS_MAX 8
-
-static void close_socket(int *fd)
-{
-	if (*fd >= 0)
-		close(*fd);
-	*fd = -1;
-}
 
 static int attach(int fd, struct sock_filter *code, size_t len)
 {
@@ -97,7 +88,7 @@ static int open_socket(const struct port_gid *gid, int type)
 
 	if (fd >= 0 && (attach(fd, &DROP, 1) < 0 ||
 			set_option(fd, SOL_SOCKET, SO_BINDTOIFINDEX, (int)gid->ifindex) < 0))
-		close_socket(&fd);
+		close_fd(&fd);
 	while (fd >= 0 && recv(fd, NULL, 0, 0) >= 0)
 		continue;
 	return fd;
@@ -113,7 +104,7 @@ static int open_udp(const struct port_gid *gid)
 	if (fd >= 0 && (set_option(fd, IPPROTO_IP, IP_FREEBIND, true) < 0 ||
 			set_option(fd, IPPROTO_UDP, UDP_NO_CHECK6_RX, true) < 0 ||
 			bind(fd, &name.any, len) < 0))
-		close_socket(&fd);
+		close_fd(&fd);
 	return fd;
 }
 
@@ -146,7 +137,7 @@ static void open_raw(struct firewall_sockets *sockets, unsigned int index)
 	if ((!ip_is_v4(&gid->addr) && set_option(*fd, IPPROTO_IPV6, IPV6_RECVPKTINFO, true) < 0) ||
 	    attach_raw_filter(sockets, index) < 0 ||
 	    epoll_ctl(sockets->epoll, EPOLL_CTL_ADD, *fd, &event) < 0)
-		close_socket(fd);
+		close_fd(fd);
 }
 
 static void close_gid(struct firewall_sockets *sockets, unsigned int index)
@@ -154,8 +145,8 @@ static void close_gid(struct firewall_sockets *sockets, unsigned int index)
 	/* Closing would not do this, while a forked child has the descriptor. */
 	if (sockets->raw[index] >= 0)
 		epoll_ctl(sockets->epoll, EPOLL_CTL_DEL, sockets->raw[index], NULL);
-	close_socket(&sockets->raw[index]);
-	close_socket(&sockets->udp[index]);
+	close_fd(&sockets->raw[index]);
+	close_fd(&sockets->udp[index]);
 }
 
 void firewall_sockets_update(struct firewall_sockets *sockets,
@@ -188,7 +179,7 @@ void firewall_sockets_close(struct firewall_sockets *sockets)
 {
 	for (unsigned int i = 0; i < PORT_GIDS; i++)
 		close_gid(sockets, i);
-	close_socket(&sockets->epoll);
+	close_fd(&sockets->epoll);
 }
 
 static bool read_addresses(int fd, struct flow *flow)
@@ -261,6 +252,6 @@ bool firewall_sockets_probe(const struct flow *flow)
 	if (fd >= 0 && bind(fd, &from.any, udp_socket_address(&from, &flow->src, 0, 0)) == 0)
 		(void)sendto(fd, "", 0, 0, &to.any,
 			     udp_socket_address(&to, &flow->dst, ROCE_UDP_PORT, 0));
-	close_socket(&fd);
+	close_fd(&fd);
 	return true;
 }

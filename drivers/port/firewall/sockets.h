@@ -9,12 +9,12 @@
  */
 #pragma once
 
-#include "net/port.h"
+#include "net/types.h"
 
 /* As many as a socket filter has room for under the smallest usual net.core.optmem_max. */
 #define SAMPLED_FLOWS_MAX 8U
 
-/* What is admitted as one. It has no padding. */
+/* The unit of admission. It has no padding, so memcmp() can compare two. */
 struct flow {
 	struct ip_addr src, dst;
 	uint32_t vlan_id;

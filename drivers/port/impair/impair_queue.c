@@ -20,7 +20,6 @@ enum stream {
 struct impair_queue {
 	struct port_wrapper wrapper;
 	bool is_on_port;
-	bool rx_may_have_more;
 	uint16_t backlog_count;
 	struct rte_mbuf *backlog[BACKLOG_MAX]; /* Impaired frames that the port has yet to take. */
 	struct impairer streams[STREAMS];
@@ -71,7 +70,6 @@ static uint16_t impair_receive(struct port_wrapper *wrapper, struct rte_mbuf **f
 
 	/* The worker transmits only when it has new frames, and delayed ones may be due. */
 	impair_transmit(wrapper, frames, 0);
-	self->rx_may_have_more = count > 0;
 	return impairer_pass(&self->streams[STREAM_RX], frames, count, room, monotonic_ns());
 }
 
@@ -83,8 +81,7 @@ static bool impair_is_blocked(const struct port_wrapper *wrapper)
 static uint64_t impair_deadline(const struct port_wrapper *wrapper)
 {
 	const struct impair_queue *self = from_wrapper(wrapper);
-	/* A worker that got nothing of a burst must not sleep on the frames behind it. */
-	uint64_t deadline = self->rx_may_have_more ? monotonic_ns() : UINT64_MAX;
+	uint64_t deadline = UINT64_MAX;
 
 	for (enum stream i = 0; i < STREAMS; i++)
 		if (i != STREAM_TX || !impair_is_blocked(wrapper))

@@ -8,7 +8,7 @@
 #include "wire/ecn.h"
 #include "wire/packet.h"
 
-/* From here on in the BTH, a wrong bit shows in the ICRC and in nothing that is checked earlier. */
+/* A bit flipped at or after this byte of the BTH fails the ICRC, and no earlier check. */
 #define BTH_CORRUPTIBLE_AT 5
 
 const char *const impair_counter_names[IMPAIR_COUNTERS] = {
@@ -21,7 +21,7 @@ const char *const impair_counter_names[IMPAIR_COUNTERS] = {
 	[IMPAIR_OVERFLOWED] = "impair_overflowed",
 };
 
-/* What the rules together have in store for a frame. */
+/* What all the matching rules together do to a frame. */
 struct verdict {
 	bool effects[EFFECT_COUNT];
 	uint64_t delay_ns;

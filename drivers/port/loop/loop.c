@@ -1,17 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A port with no wire: the engine itself turns round what a device sends to its own addresses. */
+/* A port with no wire: the engine itself loops back what a device sends to its own addresses. */
 #include <netinet/in.h>
 
-#include <rte_mbuf.h>
-
+#include "net/driver.h"
+#include "net/port.h"
 #include "net/static_addr.h"
 
-static int loop_open(struct port *port, const char *argument, struct error *error)
+static int loop_open(struct port *port, const char *argument __rte_unused,
+		     struct error *error __rte_unused)
 {
 	struct port_config *config = &port->config;
 
-	(void)argument;
-	(void)error;
 	if (config->address_count == 0) {
 		const uint32_t localhost = htonl(INADDR_LOOPBACK);
 
@@ -27,13 +26,9 @@ static int loop_open(struct port *port, const char *argument, struct error *erro
 	return 0;
 }
 
-static uint16_t loop_receive(struct port *port, unsigned int queue, struct rte_mbuf **frames,
-			     uint16_t room)
+static uint16_t loop_receive(struct port *port __rte_unused, unsigned int queue __rte_unused,
+			     struct rte_mbuf **frames __rte_unused, uint16_t room __rte_unused)
 {
-	(void)port;
-	(void)queue;
-	(void)frames;
-	(void)room;
 	return 0;
 }
 
@@ -41,12 +36,11 @@ static uint16_t loop_transmit(struct port *port, unsigned int queue, struct rte_
 			      uint16_t count)
 {
 	rte_pktmbuf_free_bulk(frames, count);
-	port->queues[queue].tx_link_down += count;
+	port->queues[queue].drops[PORT_TX_LINK_DOWN] += count;
 	return count;
 }
 
-const struct port_kind loop_kind = {
-	.name = "loop",
+const struct port_ops loop_ops = {
 	.open = loop_open,
 	.receive = loop_receive,
 	.transmit = loop_transmit,

@@ -9,11 +9,12 @@
 #include <errno.h>
 #include <poll.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <event2/event.h>
 
 #include "abi/shared_memory.h"
+#include "net/port.h"
+#include "net/socket.h"
 #include "port/memif/memif.h"
 
 #define RETRY_MS 10
@@ -25,9 +26,7 @@ static void release_peer(struct memif *self)
 		munmap(self->peer_rings, self->peer_size);
 	self->peer_rings = NULL;
 	abi_fds_close(&self->peer_fds);
-	if (self->socket >= 0)
-		close(self->socket);
-	self->socket = -1;
+	close_fd(&self->socket);
 }
 
 static void hang_up(struct port *port)
@@ -36,8 +35,7 @@ static void hang_up(struct port *port)
 
 	atomic_store(&self->peer_queues, 0);
 	port_set_link(port, false);
-	if (port->opened)
-		port->hooks.quiesce(port->hooks.arg);
+	port_quiesce(port);
 	release_peer(self);
 	/* The next peer must not get what was meant for this one. */
 	for (unsigned int i = 0; i < port->abilities.queues; i++)
@@ -80,7 +78,7 @@ static bool read_peer(struct port *port)
 	return take_hello(port, hello) == 0;
 }
 
-/* Takes the role that is free, and greets the peer if it is there. */
+/* Listens or connects, and sends our hello if the peer is there. */
 static int find_peer(struct memif *self, struct error *error)
 {
 	const uint32_t hello = MEMIF_HELLO;
@@ -92,7 +90,7 @@ static int find_peer(struct memif *self, struct error *error)
 	return result;
 }
 
-/* Does whatever can be done now. Fails only if this end can't take up its role. */
+/* Takes the next step towards a link. Fails only if this end can neither listen nor connect. */
 static int advance(struct port *port, struct error *error)
 {
 	struct memif *self = port->priv;
@@ -116,12 +114,10 @@ static void wait_for_next(struct port *port)
 	event_add(self->waiting, fd < 0 ? &pause : NULL);
 }
 
-static void on_event(evutil_socket_t fd, short what, void *port)
+static void on_event(evutil_socket_t fd __rte_unused, short what __rte_unused, void *port)
 {
 	struct error unreported;
 
-	(void)fd;
-	(void)what;
 	advance(port, &unreported);
 	wait_for_next(port);
 }
@@ -152,7 +148,7 @@ void memif_link_stop(struct port *port)
 
 	if (self->waiting)
 		event_free(self->waiting);
-	/* In this order the peer finds the listener's role free when it hears of our going. */
+	/* We stop listening first, so that the peer can start to as soon as it sees us hang up. */
 	rendezvous_leave(&self->rendezvous);
 	release_peer(self);
 }

@@ -8,19 +8,18 @@
 #include "port/memif/memif.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 
+#include <rte_memcpy.h>
+
 #include "abi/shared_memory.h"
 #include "net/static_addr.h"
-#include "port/ethdev/ethdev.h"
-#include "wire/layout.h"
 
 static_assert(MEMIF_FRAME_MAX >= FRAME_MAX, "a frame must fit one slot");
 static_assert(ABI_FDS_MAX >= 1 + PORT_QUEUES_MAX, "a hello must fit one message");
 
-static uint16_t receive_from(struct port *port, struct memif_queue *queue, struct memif_ring *ring,
+static uint16_t receive_from(struct port *port, unsigned int index, struct memif_ring *ring,
 			     struct rte_mbuf **frames, uint16_t room)
 {
 	const uint32_t tail = atomic_load_explicit(&ring->tail, memory_order_relaxed);
@@ -33,7 +32,7 @@ static uint16_t receive_from(struct port *port, struct memif_queue *queue, struc
 	if (count == 0)
 		return 0;
 	if (unlikely(rte_pktmbuf_alloc_bulk(port->pool, frames, count) < 0)) {
-		queue->rx_no_mbuf++;
+		port->queues[index].drops[PORT_RX_NO_MBUF]++;
 		return 0;
 	}
 	for (uint16_t i = 0; i < count; i++) {
@@ -62,7 +61,7 @@ static uint16_t memif_receive(struct port *port, unsigned int index, struct rte_
 	/* Rings take turns to go first, so that a busy one starves no other. */
 	ring = queue->first_ring = ring + stride < rings && ring >= index ? ring + stride : index;
 	do {
-		count += receive_from(port, queue, &self->peer_rings[ring], &frames[count],
+		count += receive_from(port, index, &self->peer_rings[ring], &frames[count],
 				      room - count);
 		ring = ring + stride < rings ? ring + stride : index;
 	} while (ring != queue->first_ring && count < room);
@@ -104,7 +103,7 @@ static uint16_t memif_transmit(struct port *port, unsigned int index, struct rte
 	for (; sent < count && queue->head - queue->known_tail < MEMIF_SLOTS; sent++) {
 		/* Only the host's frames can be longer, and only if its MTU has been raised. */
 		if (unlikely(frames[sent]->pkt_len > MEMIF_FRAME_MAX)) {
-			queue->tx_errors++;
+			port->queues[index].drops[PORT_TX_ERRORS]++;
 			continue;
 		}
 		fill_slot(&ring->slots[queue->head % MEMIF_SLOTS], frames[sent], queue->head + 1);
@@ -123,16 +122,6 @@ static void memif_set_asleep(struct port *port, unsigned int queue, bool asleep)
 	atomic_store_explicit(&self->rings[queue].asleep, asleep, memory_order_relaxed);
 	if (asleep)
 		atomic_thread_fence(memory_order_seq_cst);
-}
-
-static void memif_read_drops(struct port *port, struct port_drops *drops)
-{
-	const struct memif *self = port->priv;
-
-	for (unsigned int i = 0; i < port->abilities.queues; i++) {
-		drops->rx_no_mbuf += self->queues[i].rx_no_mbuf;
-		drops->tx_errors += self->queues[i].tx_errors;
-	}
 }
 
 static int make_rings(struct port *port)
@@ -174,24 +163,20 @@ static void describe(struct port *port)
 	port->abilities.chains = true;
 	port->abilities.reaches_mapped = true;
 	port->abilities.links_late = true;
-	port->receives_all = config->host_if != NULL;
 }
 
-static int memif_check(const struct port_config *config, const char *path, struct error *error)
+static int memif_check(const struct port_config *config __rte_unused, const char *path,
+		       struct error *error)
 {
-	(void)config;
 	return rendezvous_check(path, error);
 }
 
 static int memif_open(struct port *port, const char *path, struct error *error)
 {
-	struct memif *self = aligned_alloc(alignof(struct memif), sizeof(*self));
+	struct memif *self = port->priv;
 	int result;
 
-	if (!self)
-		return error_set(error, ENOMEM, "out of memory");
-	*self = (struct memif){.socket = -1};
-	port->priv = self;
+	self->socket = -1;
 	result = rendezvous_join(&self->rendezvous, path, error);
 	if (result)
 		return result;
@@ -200,7 +185,7 @@ static int memif_open(struct port *port, const char *path, struct error *error)
 		return error_set(error, -result, "can't make the memif port's rings: %s",
 				 strerror(-result));
 	describe(port);
-	result = ethdev_make_pool(port, false, error);
+	result = port_make_pool(port, false, error);
 	return result ? result : memif_link_start(port, error);
 }
 
@@ -208,24 +193,18 @@ static void memif_close(struct port *port)
 {
 	struct memif *self = port->priv;
 
-	if (!self)
-		return;
 	memif_link_stop(port);
 	if (self->rings)
 		munmap(self->rings, self->size);
 	abi_fds_close(&self->fds);
-	free(self);
 }
 
-const struct port_kind memif_kind = {
-	.name = "memif",
-	.argument = "PATH",
-	.takes_host_if = true,
+const struct port_ops memif_ops = {
+	.priv_size = sizeof(struct memif),
 	.check = memif_check,
 	.open = memif_open,
 	.close = memif_close,
 	.receive = memif_receive,
 	.transmit = memif_transmit,
 	.set_asleep = memif_set_asleep,
-	.read_drops = memif_read_drops,
 };

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What the two halves of the memif port share: memif.c moves frames, memif_link.c keeps the link.
- */
+/* The memif driver. memif.c moves frames, and link.c keeps the link. */
 #pragma once
 
 #include "abi/message.h"
+#include "net/driver.h"
 #include "port/memif/rendezvous.h"
 
 /* Changes with the layout of the shared memory. */
@@ -13,7 +13,7 @@
 
 /* A receiver polls the slot itself, so a short frame costs it no cache line but the frame's own. */
 struct memif_slot {
-	/* The number of frames that the ring has carried, this one included. Stored last. */
+	/* The number of frames sent on the ring, this one included. It is stored last. */
 	alignas(RTE_CACHE_LINE_SIZE) _Atomic uint32_t sequence;
 	_Atomic uint32_t len;
 	uint8_t frame[MEMIF_FRAME_MAX];
@@ -21,8 +21,7 @@ struct memif_slot {
 
 /* Each end makes one for each of its queues, in memory that the other end maps. */
 struct memif_ring {
-	/* The queue's worker sleeps. A sender that finds this set clears it and signals the
-	 * eventfd. */
+	/* A sender that finds this set clears it, and signals the queue's eventfd. */
 	alignas(RTE_CACHE_LINE_SIZE) _Atomic uint32_t asleep;
 	/* The number of frames that the peer has taken. */
 	alignas(RTE_CACHE_LINE_SIZE) _Atomic uint32_t tail;
@@ -33,7 +32,6 @@ struct memif_queue {
 	alignas(RTE_CACHE_LINE_SIZE) uint32_t head; /* the number of frames sent */
 	uint32_t known_tail;
 	unsigned int first_ring; /* of the peer's, in the last receive */
-	_Atomic uint64_t rx_no_mbuf, tx_errors;
 };
 
 struct memif {
@@ -49,6 +47,6 @@ struct memif {
 	struct event *waiting; /* for the listener, the socket, or the next try */
 };
 
-/* Takes a role and, if the peer is there, waits a moment for the link. */
+/* Listens or connects and, if the peer is there, waits briefly for the link. */
 int memif_link_start(struct port *port, struct error *error);
 void memif_link_stop(struct port *port);

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * How the two ends of a memif path find each other. PATH.lock has a lock for each of two seats, and
+ * How the two ends of a memif path find each other. PATH.lock has a lock for each of the two, and
  * one for the end that listens on PATH. Functions return 0 or a negative errno.
  */
 #pragma once
 
 #include <sys/un.h>
 
-#include "net/driver.h"
+#include "base/error.h"
 
 struct rendezvous {
 	struct sockaddr_un address;
@@ -19,7 +19,7 @@ struct rendezvous {
 
 int rendezvous_check(const char *path, struct error *error);
 
-/* Takes a seat. Call rendezvous_leave() whatever the result. */
+/* Claims one of the two ends. Call rendezvous_leave() whatever the result. */
 int rendezvous_join(struct rendezvous *rendezvous, const char *path, struct error *error);
 void rendezvous_leave(struct rendezvous *rendezvous);
 

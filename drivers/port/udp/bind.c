@@ -9,9 +9,6 @@
 #include <linux/sock_diag.h>
 
 #include "net/gids.h"
-#include "net/multicast.h"
-#include "net/netlink.h"
-#include "net/socket.h"
 #include "port/udp/udp.h"
 
 /* The kernel cuts this down to net.core.rmem_max. */
@@ -24,19 +21,6 @@ struct udp_binding {
 	unsigned int count;
 	struct udp_listener listeners[PORT_QUEUES_MAX];
 };
-
-socklen_t udp_socket_address(union socket_address *name, const struct ip_addr *addr,
-			     uint16_t udp_port, unsigned int ifindex)
-{
-	if (ip_is_v4(addr)) {
-		name->v4 = (struct sockaddr_in){.sin_family = AF_INET, .sin_port = htons(udp_port)};
-		memcpy(&name->v4.sin_addr, &addr->bytes[12], sizeof(name->v4.sin_addr));
-		return sizeof(name->v4);
-	}
-	name->v6 = (struct sockaddr_in6){AF_INET6, htons(udp_port), .sin6_scope_id = ifindex};
-	memcpy(&name->v6.sin6_addr, addr->bytes, sizeof(name->v6.sin6_addr));
-	return sizeof(name->v6);
-}
 
 /* None of these is vital: a kernel that lacks one is slower, or does not show ECN marks. */
 static void set_options(int fd, const struct ip_addr *addr)
@@ -79,7 +63,7 @@ static int add_listener(struct udp_port *self, struct udp_binding *binding, bool
 	if ((queue > 0 && set_option(fd, SOL_SOCKET, SO_REUSEPORT, 1) < 0) ||
 	    bind(fd, &name.any, len) < 0 ||
 	    (shared && set_option(fd, SOL_SOCKET, SO_REUSEPORT, 1) < 0) ||
-	    (ip_is_multicast(&gid->addr) && multicast_join(fd, gid->ifindex, &gid->addr) < 0) ||
+	    (ip_is_multicast(&gid->addr) && socket_join(fd, gid->ifindex, &gid->addr) < 0) ||
 	    epoll_ctl(self->queues[queue].epoll_fd, EPOLL_CTL_ADD, fd, &event) < 0)
 		return -errno;
 	return 0;
@@ -105,9 +89,8 @@ static void unbind(struct port *port, struct udp_binding *binding)
 
 	for (unsigned int i = 0; i < binding->count; i++)
 		epoll_ctl(self->queues[i].epoll_fd, EPOLL_CTL_DEL, binding->listeners[i].fd, NULL);
-	if (port->opened)
-		port->hooks.quiesce(port->hooks.arg);
-	self->missed_before += missed_by(binding);
+	port_quiesce(port);
+	port->queues[0].drops[PORT_RX_MISSED] += missed_by(binding);
 	for (unsigned int i = 0; i < binding->count; i++)
 		close(binding->listeners[i].fd);
 	LIST_REMOVE(binding, next);
@@ -163,17 +146,12 @@ static bool is_current(const struct port *port, const struct port_gid *bound)
 
 static int explain(int result, const struct ip_addr *addr, struct error *error)
 {
-	char text[IP_TEXT_MAX], owner[UDP_OWNER_MAX];
+	char text[IP_TEXT_MAX];
 
-	ip_format(addr, text);
-	if (result != -EADDRINUSE)
-		return error_set(error, -result, "can't listen on %s, UDP port %u: %s", text,
-				 ROCE_UDP_PORT, strerror(-result));
-	udp_owner(addr, ROCE_UDP_PORT, owner);
-	return error_set(error, EADDRINUSE,
-			 "UDP port %u of %s is taken by %s; stop that, or give --ip another "
-			 "address",
-			 ROCE_UDP_PORT, text, owner);
+	if (result == -EADDRINUSE)
+		return udp_error_in_use(addr, error);
+	return error_set(error, -result, "can't listen on %s, UDP port %u: %s",
+			 ip_format(addr, text), ROCE_UDP_PORT, strerror(-result));
 }
 
 int udp_update_gids(struct port *port, struct error *error)
@@ -182,8 +160,7 @@ int udp_update_gids(struct port *port, struct error *error)
 	struct port_gid *spare = self->tables[self->gids == self->tables[0]];
 	int failure = 0;
 
-	if (port->opened)
-		port->hooks.quiesce(port->hooks.arg);
+	port_quiesce(port);
 	self->gids = memcpy(spare, port->state.gids, sizeof(port->state.gids));
 	for (struct udp_binding *each = LIST_FIRST(&self->bindings), *next; each; each = next) {
 		next = LIST_NEXT(each, next);
@@ -225,13 +202,11 @@ void udp_unbind_all(struct port *port)
 	}
 }
 
-uint64_t udp_missed(const struct port *port)
+void udp_read_drops(struct port *port, uint64_t drops[PORT_DROPS])
 {
 	const struct udp_port *self = port->priv;
 	const struct udp_binding *binding;
-	uint64_t missed = self->missed_before;
 
 	LIST_FOREACH(binding, &self->bindings, next)
-		missed += missed_by(binding);
-	return missed;
+		drops[PORT_RX_MISSED] += missed_by(binding);
 }

@@ -105,7 +105,7 @@ static bool read_messages(struct udp_queue *queue)
 	return count > 0;
 }
 
-/* A peer that loses its place to another is merely new again. */
+/* A peer whose slot is taken by another only loses its history. */
 static struct peer *find_peer(struct udp_rx *rx, const struct ip_addr *addr)
 {
 	struct peer *peer = &rx->peers[ip_hash(addr) % PEERS];
@@ -159,7 +159,7 @@ static void start_train(const struct port *port, struct udp_queue *queue)
 	if (ip_is_multicast(&route.dst) && gids_find(self->gids, &route.src) >= 0) {
 		train->left = 0;
 	} else if (train->segment_len > DATAGRAM_MAX) {
-		queue->drops.rx_too_long++;
+		queue->drops[PORT_RX_TOO_LONG]++;
 		train->left = 0;
 	}
 }
@@ -170,7 +170,7 @@ static void note_bad_icrc(struct udp_queue *queue, struct peer *peer)
 		return;
 	peer->failures += peer->failures < NAT_AFTER;
 	if (peer->failures == NAT_AFTER) {
-		queue->drops.rx_nat++;
+		queue->drops[PORT_RX_NAT]++;
 		udp_warn(queue, &(struct udp_warning){UDP_WARNING_NAT, peer->addr, 0});
 	}
 }
@@ -209,7 +209,7 @@ static uint16_t cut_train(const struct port *port, struct udp_queue *queue,
 	const uint16_t count = (uint16_t)RTE_MIN(segments, (uint32_t)room);
 
 	if (unlikely(rte_pktmbuf_alloc_bulk(port->pool, frames, count) != 0)) {
-		queue->drops.rx_no_mbuf += segments;
+		queue->drops[PORT_RX_NO_MBUF] += segments;
 		train->left = 0;
 		return 0;
 	}

@@ -9,14 +9,13 @@
 #include <netinet/ip_icmp.h>
 #include <netinet/udp.h>
 #include <stdlib.h>
-#include <time.h>
-#include <unistd.h>
 
 #include <linux/errqueue.h>
 #include <linux/filter.h>
 #include <rte_mbuf.h>
 #include <rte_random.h>
 
+#include "base/clock.h"
 #include "net/gids.h"
 #include "port/udp/udp.h"
 #include "wire/bytes.h"
@@ -33,7 +32,7 @@
 #define SENDERS 4
 #define SEND_BUFFER (1 << 20)
 /* After this long, a full socket's frames are dropped so that other sockets' can pass. */
-#define BLOCKED_MAX_MS 20
+#define BLOCKED_MAX_NS 20000000
 
 #define SOURCE_PORT_MIN 0xc000
 #define BIND_TRIES 64
@@ -41,7 +40,7 @@
 struct sender {
 	int fd; /* -1 if the kernel lacks the family */
 	uint16_t udp_port;
-	uint64_t blocked_since; /* in milliseconds, or 0 */
+	uint64_t blocked_since; /* or 0 */
 };
 
 struct train {
@@ -134,8 +133,7 @@ struct udp_tx *udp_tx_create(bool checksums)
 void udp_tx_destroy(struct udp_tx *tx)
 {
 	for (unsigned int i = 0; tx && i < 2 * SENDERS; i++)
-		if (tx->senders[i / SENDERS][i % SENDERS].fd >= 0)
-			close(tx->senders[i / SENDERS][i % SENDERS].fd);
+		close_fd(&tx->senders[i / SENDERS][i % SENDERS].fd);
 	free(tx);
 }
 
@@ -302,13 +300,13 @@ static bool count_failure(struct udp_queue *queue, int error, uint32_t frames,
 			  struct udp_warning warning)
 {
 	if (error == EPERM || error == EACCES) {
-		queue->drops.tx_firewall += frames;
+		queue->drops[PORT_TX_FIREWALL] += frames;
 		warning.cause = UDP_WARNING_FIREWALL;
 	} else if (error == EMSGSIZE) {
-		queue->drops.tx_too_big += frames;
+		queue->drops[PORT_TX_TOO_BIG] += frames;
 		warning.cause = UDP_WARNING_PATH_MTU;
 	} else if (error == ECONNREFUSED || error == EHOSTUNREACH || error == ENETUNREACH) {
-		queue->drops.tx_unreachable += frames;
+		queue->drops[PORT_TX_UNREACHABLE] += frames;
 		warning.cause =
 			error == ECONNREFUSED ? UDP_WARNING_PORT_CLOSED : UDP_WARNING_UNREACHABLE;
 	} else {
@@ -356,14 +354,11 @@ static bool read_icmp_errors(struct udp_queue *queue, int fd)
 
 static bool is_stuck(struct sender *sender)
 {
-	struct timespec time;
-	uint64_t now;
+	const uint64_t now = monotonic_ns();
 
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	now = (uint64_t)time.tv_sec * 1000 + (uint64_t)time.tv_nsec / 1000000;
 	if (!sender->blocked_since)
 		sender->blocked_since = now;
-	return now - sender->blocked_since > BLOCKED_MAX_MS;
+	return now - sender->blocked_since > BLOCKED_MAX_NS;
 }
 
 enum remedy {
@@ -378,7 +373,7 @@ static enum remedy handle_failure(struct udp_queue *queue, const struct train *t
 	if (error == EAGAIN && !is_stuck(train->sender))
 		return REMEDY_WAIT;
 	if (error == EAGAIN || error == ENOBUFS) {
-		queue->drops.tx_queue_full += train->count;
+		queue->drops[PORT_TX_QUEUE_FULL] += train->count;
 		return REMEDY_DROP;
 	}
 	if (read_icmp_errors(queue, train->sender->fd) || error == EINTR)
@@ -390,7 +385,7 @@ static enum remedy handle_failure(struct udp_queue *queue, const struct train *t
 	}
 	if (!count_failure(queue, error, train->count,
 			   (struct udp_warning){.peer = train->route.dst}))
-		queue->drops.tx_errors += train->count;
+		queue->drops[PORT_TX_ERRORS] += train->count;
 	return REMEDY_DROP;
 }
 

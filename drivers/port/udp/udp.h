@@ -1,23 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * The udp port: RoCEv2 over ordinary sockets. The engine sees Ethernet frames as on any port.
- * udp_tx.c strips their outer headers, and udp_rx.c puts such headers back on what arrives.
+ * tx.c strips their outer headers, and rx.c puts such headers back on what arrives.
  *
  * A train is a run of datagrams of one size that passes through the kernel as one buffer, with
  * UDP_SEGMENT on the way out and UDP_GRO on the way in.
  */
 #pragma once
 
-#include <netinet/in.h>
-
-#include "base/socket_options.h"
 #include "net/driver.h"
-
-union socket_address {
-	struct sockaddr any;
-	struct sockaddr_in v4;
-	struct sockaddr_in6 v6;
-};
+#include "net/socket.h"
 
 /* A socket on port 4791 of one address or multicast group. */
 struct udp_listener {
@@ -35,7 +27,7 @@ enum udp_warning_cause {
 	UDP_WARNING_CAUSES,
 };
 
-/* What a worker has the control thread log. */
+/* A worker sends this to the control thread, which logs it. */
 struct udp_warning {
 	enum udp_warning_cause cause;
 	struct ip_addr peer;
@@ -48,29 +40,20 @@ struct udp_queue {
 	int epoll_fd; /* of its listeners */
 	int warning_fd;
 	time_t warned_at[UDP_WARNING_CAUSES];
-	struct {
-		_Atomic uint64_t rx_no_mbuf, rx_too_long, rx_nat;
-		_Atomic uint64_t tx_errors, tx_queue_full, tx_firewall, tx_unreachable, tx_too_big;
-	} drops;
+	_Atomic uint64_t *drops; /* by enum port_drop */
 };
 
 struct udp_port {
 	struct udp_queue queues[PORT_QUEUES_MAX];
-	bool checksums; /* and so trains */
-	/* The workers' copy of the port's GIDs is one of the two tables, while the other changes.
-	 */
+	bool checksums; /* UDP_SEGMENT needs them */
+	/* Workers read the GIDs from one of the two tables, while the other is rewritten. */
 	const struct port_gid *_Atomic gids;
 	struct port_gid tables[2][PORT_GIDS];
 	LIST_HEAD(, udp_binding) bindings;
-	uint64_t missed_before; /* by sockets that have been closed */
 	int warning_pipe[2];
-	struct event *warning_event;
 };
 
-/* The index of the interface that follows `udp:`, or 0 if there is none. */
-unsigned int udp_interface(const char *argument);
-
-/* udp_bind.c: the listeners. Functions return 0 or a negative errno. */
+/* bind.c: the listeners. Functions return 0 or a negative errno. */
 
 /* Listens on just the port's GIDs. A failure leaves the other addresses working. */
 int udp_update_gids(struct port *port, struct error *error);
@@ -78,13 +61,10 @@ int udp_join(struct port *port, const struct ip_addr *group);
 void udp_leave(struct port *port, const struct ip_addr *group);
 void udp_unbind_all(struct port *port);
 
-/* Datagrams and trains that found a receive buffer full. */
-uint64_t udp_missed(const struct port *port);
+/* Adds the datagrams and trains that found a receive buffer full. */
+void udp_read_drops(struct port *port, uint64_t drops[PORT_DROPS]);
 
-socklen_t udp_socket_address(union socket_address *name, const struct ip_addr *addr,
-			     uint16_t udp_port, unsigned int ifindex);
-
-/* udp_rx.c and udp_tx.c. Creating returns NULL with errno set. */
+/* rx.c and tx.c. Creating returns NULL with errno set. */
 
 struct udp_rx *udp_rx_create(void);
 uint16_t udp_receive(struct port *port, unsigned int queue, struct rte_mbuf **frames,
@@ -95,10 +75,9 @@ void udp_tx_destroy(struct udp_tx *tx);
 uint16_t udp_transmit(struct port *port, unsigned int queue, struct rte_mbuf **frames,
 		      uint16_t count);
 
-/* udp_warning.c */
+/* warning.c */
 
 int udp_warning_open(struct port *port);
-void udp_warning_close(struct port *port);
 
-/* For a worker. Each kind of warning is logged at most once in ten seconds. */
+/* For a worker. Each cause is logged at most once in ten seconds. */
 void udp_warn(struct udp_queue *queue, const struct udp_warning *warning);

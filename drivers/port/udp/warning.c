@@ -1,12 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Workers tell of warning through a pipe, and the control thread puts it into words. */
+/* Workers send warnings through a pipe, and the control thread words and logs them. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <time.h>
 #include <unistd.h>
-
-#include <event2/event.h>
 
 #include "port/udp/udp.h"
 
@@ -75,14 +73,14 @@ static void describe(const struct port *port, const struct udp_warning *warning,
 	}
 }
 
-static void on_warning(evutil_socket_t fd, short what, void *arg)
+static void on_warning(void *arg)
 {
 	const struct port *port = arg;
+	const struct udp_port *self = port->priv;
 	struct udp_warning warning;
 	struct error text;
 
-	(void)what;
-	while (read(fd, &warning, sizeof(warning)) == sizeof(warning)) {
+	while (read(self->warning_pipe[0], &warning, sizeof(warning)) == sizeof(warning)) {
 		describe(port, &warning, &text);
 		port->hooks.warn(port->hooks.arg, text.text);
 	}
@@ -92,23 +90,8 @@ int udp_warning_open(struct port *port)
 {
 	struct udp_port *self = port->priv;
 
-	if (pipe2(self->warning_pipe, O_CLOEXEC | O_NONBLOCK) < 0) {
-		self->warning_pipe[0] = -1;
+	self->warning_pipe[0] = self->warning_pipe[1] = -1;
+	if (pipe2(self->warning_pipe, O_CLOEXEC | O_NONBLOCK) < 0)
 		return -errno;
-	}
-	self->warning_event = event_new(port->hooks.events, self->warning_pipe[0],
-					EV_READ | EV_PERSIST, on_warning, port);
-	return self->warning_event && event_add(self->warning_event, NULL) == 0 ? 0 : -ENOMEM;
-}
-
-void udp_warning_close(struct port *port)
-{
-	struct udp_port *self = port->priv;
-
-	if (self->warning_event)
-		event_free(self->warning_event);
-	if (self->warning_pipe[0] >= 0) {
-		close(self->warning_pipe[0]);
-		close(self->warning_pipe[1]);
-	}
+	return port_add_event(port, self->warning_pipe[0], 0, on_warning, port) ? 0 : -ENOMEM;
 }

@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "net/driver.h"
+
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include <event2/event.h>
+#include <rte_errno.h>
+
+#include "dpdk/eal_log.h"
+
+/* Enough for a queue's descriptors (af_xdp has twice as many), its worker's cache and the engine.
+ */
+#define MBUFS_PER_QUEUE 3072U
+#define MBUFS_SHARED 2048U
+#define MBUF_CACHE 128
+#define MBUF_OVERHEAD 512U
+/* NICs count a buffer in whole KiB, and scatter a frame unless it fits with two tags and a CRC. */
+#define ROOM_UNIT 1024U
+#define FRAMING (ETHERNET_LEN + 2 * VLAN_TAG_LEN + ETHER_CRC_LEN)
+/* The pool puts a header of one cache line before each mbuf. */
+#define PAGE_SIZED_MBUF (4096U - RTE_CACHE_LINE_SIZE)
+
+static void run_callback(evutil_socket_t fd __rte_unused, short what __rte_unused, void *arg)
+{
+	const struct port_event *entry = arg;
+
+	entry->callback(entry->arg);
+}
+
+struct event *port_add_event(struct port *port, int fd, long period_us, void (*callback)(void *arg),
+			     void *arg)
+{
+	const struct timeval period = {.tv_usec = period_us};
+	struct port_event *entry = &port->events[port->event_count];
+	struct event *event;
+
+	if (port->event_count == PORT_EVENTS_MAX)
+		return NULL;
+	event = event_new(port->hooks.events, fd, EV_PERSIST | (fd < 0 ? 0 : EV_READ), run_callback,
+			  entry);
+	if (!event)
+		return NULL;
+	*entry = (struct port_event){event, callback, arg};
+	port->event_count++;
+	return event_add(event, fd < 0 ? &period : NULL) == 0 ? event : NULL;
+}
+
+void port_quiesce(const struct port *port)
+{
+	if (port->opened)
+		port->hooks.quiesce(port->hooks.arg);
+}
+
+void port_wake(struct port *port, unsigned int queue)
+{
+	eventfd_write(port->queues[queue].wake_fd, 1);
+}
+
+static unsigned int pool_size(unsigned int queues)
+{
+	return MBUFS_SHARED + MBUFS_PER_QUEUE * RTE_MAX(1U, RTE_MIN(queues, PORT_QUEUES_MAX));
+}
+
+static uint32_t room_for(uint32_t mtu)
+{
+	return RTE_ALIGN_CEIL(RTE_MAX(mtu + FRAMING, (uint32_t)FRAME_MAX), ROOM_UNIT);
+}
+
+/* Without huge pages, a pool reserves whole pages for each object that is larger than one. */
+size_t port_pool_memory(unsigned int queues, uint32_t mtu)
+{
+	return pool_size(queues) *
+	       RTE_ALIGN_CEIL((size_t)room_for(mtu) + MBUF_OVERHEAD, (size_t)getpagesize());
+}
+
+int port_make_pool(struct port *port, bool page_sized, struct error *error)
+{
+	static unsigned int pools_made;
+	/* The host's frames may be longer than any of RoCE's. */
+	const uint32_t mtu = port->config.host_if ? port->mtu_max : port->config.mtu;
+	const uint32_t size =
+		page_sized ? PAGE_SIZED_MBUF
+			   : sizeof(struct rte_mbuf) + RTE_PKTMBUF_HEADROOM + room_for(mtu);
+	char name[RTE_MEMPOOL_NAMESIZE];
+	int result;
+
+	(void)snprintf(name, sizeof(name), "uroce_receive_%u", pools_made++);
+	port->pool =
+		rte_mempool_create_empty(name, pool_size(port->abilities.queues), size, MBUF_CACHE,
+					 sizeof(struct rte_pktmbuf_pool_private), SOCKET_ID_ANY,
+					 page_sized ? RTE_MEMPOOL_F_NO_SPREAD : 0);
+	if (!port->pool)
+		return eal_error(error, -rte_errno, "make the receive pool");
+	rte_pktmbuf_pool_init(port->pool, NULL);
+	result = rte_mempool_populate_default(port->pool);
+	if (result < 0)
+		return eal_error(error, result, "make the receive buffers");
+	rte_mempool_obj_iter(port->pool, rte_pktmbuf_init, NULL);
+	return 0;
+}
