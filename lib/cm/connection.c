@@ -13,13 +13,6 @@ static uint32_t draw(const struct cm *cm)
 	return cm->hooks.random(cm->hooks.arg);
 }
 
-static uint64_t draw_64(const struct cm *cm)
-{
-	const uint64_t high = draw(cm);
-
-	return high << 32 | draw(cm);
-}
-
 struct cm *cm_create(const struct cm_hooks *hooks, const uint8_t guid[CM_GUID_LEN])
 {
 	struct cm *cm = calloc(1, sizeof(*cm));
@@ -30,10 +23,6 @@ struct cm *cm_create(const struct cm_hooks *hooks, const uint8_t guid[CM_GUID_LE
 	memcpy(cm->guid, guid, CM_GUID_LEN);
 	for (unsigned int i = 0; i < CM_TIMEOUTS; i++)
 		TAILQ_INIT(&cm->timers[i]);
-	if (cm_index_init(&cm->index, draw_64(cm))) {
-		free(cm);
-		return NULL;
-	}
 	return cm;
 }
 
@@ -48,7 +37,6 @@ void cm_destroy(struct cm *cm)
 			cm_connection_free(it);
 		}
 	}
-	cm_index_free(&cm->index);
 	free(cm);
 }
 
@@ -77,7 +65,8 @@ void cm_choose_local_id(struct cm_connection *connection)
 	cm_index_remove(&cm->index, &connection->by_local_id);
 	cm_index_add(&cm->index, &connection->by_local_id, key, connection);
 	connection->local_id = key.number;
-	connection->transaction = draw_64(cm);
+	connection->transaction = (uint64_t)draw(cm) << 32;
+	connection->transaction |= draw(cm);
 }
 
 struct cm_connection *cm_connection_new(struct cm *cm, const struct cm_target *target)

@@ -2,6 +2,8 @@
 /* What the files of lib/cm share: a connection, its timer, and how it sends and reports. */
 #pragma once
 
+#include <sys/queue.h>
+
 #include "cm/cm.h"
 #include "cm/index.h"
 

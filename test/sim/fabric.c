@@ -14,6 +14,7 @@
 #define DELIVERY_BURST 32
 
 struct transit {
+	RB_ENTRY(transit) link;
 	uint64_t arrives_at;
 	uint64_t serial;
 	unsigned int port; /* that it leaves the switch by */
@@ -22,48 +23,30 @@ struct transit {
 	uint8_t frame[];
 };
 
-static bool is_earlier(const struct transit *a, const struct transit *b)
+static int compare(const struct transit *a, const struct transit *b)
 {
-	return a->arrives_at != b->arrives_at ? a->arrives_at < b->arrives_at
-					      : a->serial < b->serial;
+	if (a->arrives_at != b->arrives_at)
+		return a->arrives_at < b->arrives_at ? -1 : 1;
+	return (a->serial > b->serial) - (a->serial < b->serial);
 }
+
+RB_GENERATE_INTERNAL(transits, transit, link, compare, static inline)
 
 static void push(struct fabric *fabric, struct transit *transit, uint64_t arrives_at)
 {
-	size_t at = fabric->transit_count++;
-
-	if (at == fabric->transit_room) {
-		struct transit **grown =
-			reallocarray(fabric->in_transit, 2 * at + 64, sizeof(struct transit *));
-
-		assert_non_null(grown);
-		fabric->in_transit = grown;
-		fabric->transit_room = 2 * at + 64;
-	}
 	transit->arrives_at = arrives_at;
 	transit->serial = fabric->serial++;
-	for (; at && is_earlier(transit, fabric->in_transit[(at - 1) / 2]); at = (at - 1) / 2)
-		fabric->in_transit[at] = fabric->in_transit[(at - 1) / 2];
-	fabric->in_transit[at] = transit;
+	RB_INSERT(transits, &fabric->in_transit, transit);
 }
 
-static struct transit *pop(struct fabric *fabric)
+/* Takes the first frame that has arrived by `time`, or returns NULL. */
+static struct transit *pop(struct fabric *fabric, uint64_t time)
 {
-	struct transit **heap = fabric->in_transit;
-	struct transit *first = heap[0];
-	struct transit *last = heap[--fabric->transit_count];
-	size_t at = 0;
+	struct transit *first = RB_MIN(transits, &fabric->in_transit);
 
-	for (size_t child = 1; child < fabric->transit_count; child = 2 * at + 1) {
-		child += child + 1 < fabric->transit_count &&
-			 is_earlier(heap[child + 1], heap[child]);
-		if (!is_earlier(heap[child], last))
-			break;
-		heap[at] = heap[child];
-		at = child;
-	}
-	heap[at] = last;
-	return first;
+	if (!first || first->arrives_at > time)
+		return NULL;
+	return RB_REMOVE(transits, &fabric->in_transit, first);
 }
 
 void fabric_init(struct fabric *fabric, const struct fabric_config *config, uint64_t seed)
@@ -73,9 +56,8 @@ void fabric_init(struct fabric *fabric, const struct fabric_config *config, uint
 
 void fabric_fini(struct fabric *fabric)
 {
-	while (fabric->transit_count)
-		free(fabric->in_transit[--fabric->transit_count]);
-	free(fabric->in_transit);
+	while (!RB_EMPTY(&fabric->in_transit))
+		free(pop(fabric, UINT64_MAX));
 	while (fabric->node_count)
 		node_destroy(fabric->ports[--fabric->node_count].node);
 }
@@ -179,13 +161,10 @@ static void switch_frame(struct fabric *fabric, struct transit *transit)
 /* Frames that are due together make one burst, as a worker would take them. */
 static void deliver_due(struct fabric *fabric)
 {
-	struct transit *burst[DELIVERY_BURST];
+	struct transit *burst[DELIVERY_BURST], *transit;
 	unsigned int count = 0;
 
-	while (count < DELIVERY_BURST && fabric->transit_count &&
-	       fabric->in_transit[0]->arrives_at <= fabric->now) {
-		struct transit *transit = pop(fabric);
-
+	while (count < DELIVERY_BURST && (transit = pop(fabric, fabric->now))) {
 		if (transit->past_switch) {
 			node_receive(fabric->ports[transit->port].node, transit->frame,
 				     transit->len);
@@ -214,7 +193,8 @@ static void transmit(struct fabric *fabric, struct fabric_port *port)
 
 uint64_t fabric_next(const struct fabric *fabric)
 {
-	uint64_t next = fabric->transit_count ? fabric->in_transit[0]->arrives_at : UINT64_MAX;
+	const struct transit *first = RB_MIN(transits, (struct transits *)&fabric->in_transit);
+	uint64_t next = first ? first->arrives_at : UINT64_MAX;
 
 	for (unsigned int i = 0; i < fabric->node_count; i++) {
 		const struct fabric_port *port = &fabric->ports[i];

@@ -2,6 +2,8 @@
 /* Nodes round one switch, on a virtual clock. Every link has the same delay. */
 #pragma once
 
+#include <bsd/sys/tree.h>
+
 #include "sim/node.h"
 
 #define FABRIC_NODES 40
@@ -42,9 +44,7 @@ struct fabric {
 	uint64_t marks;
 	unsigned int node_count;
 	struct fabric_port ports[FABRIC_NODES]; /* node n is at index n - 1 */
-	struct transit **in_transit;		/* a heap by time of arrival */
-	size_t transit_count;
-	size_t transit_room;
+	RB_HEAD(transits, transit) in_transit;	/* by time of arrival */
 	uint64_t serial;
 };
 

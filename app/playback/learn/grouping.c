@@ -247,12 +247,11 @@ int conversations_find(struct conversations *all, const struct records *frames)
 
 	*all = (struct conversations){.at = calloc(CONVERSATIONS_MAX, sizeof(*all->at))};
 	if (all->at && sorter.entries)
-		result = cm_index_init(&sorter.index, 0);
+		result = 0;
 	for (size_t i = 0; !result && i < frames->count; i++)
 		result = frames->at[i]->cm ? place_cm(&sorter, frames->at[i]) : 0;
 	for (size_t i = 0; !result && i < frames->count; i++)
 		result = frames->at[i]->cm ? 0 : place_data(&sorter, frames->at[i]);
-	cm_index_free(&sorter.index);
 	free(sorter.entries);
 
 	/* The surest pairs come first, so that a doubtful one can't take their halves. */

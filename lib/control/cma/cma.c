@@ -105,7 +105,7 @@ static bool start_device(struct cma *cma, struct device *from)
 int cma_start(struct control *control, struct error *error)
 {
 	struct cma *cma = calloc(1, sizeof(*cma));
-	bool started = cma && cm_index_init(&cma->ports, unpredictable_number()) == 0;
+	bool started = cma != NULL;
 
 	control->cma = cma;
 	if (cma)
@@ -128,7 +128,6 @@ void cma_stop(struct control *control)
 		if (cma->devices[i].cm)
 			cm_destroy(cma->devices[i].cm);
 	}
-	cm_index_free(&cma->ports);
 	free(cma);
 	control->cma = NULL;
 

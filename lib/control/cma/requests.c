@@ -125,8 +125,7 @@ void cma_cmd_open(struct request *req)
 
 	struct cma_session *session = calloc(1, sizeof(*session));
 
-	if (!session || cm_index_init(&session->handles, 0)) {
-		free(session);
+	if (!session) {
 		request_fail(req, ENOMEM, "the daemon is out of memory");
 		return;
 	}
@@ -140,6 +139,5 @@ void cma_session_close(struct cma_session *session)
 	while (!LIST_EMPTY(&session->channels))
 		destroy_channel(LIST_FIRST(&session->channels));
 	cma_set_timers(session->cma);
-	cm_index_free(&session->handles);
 	free(session);
 }
