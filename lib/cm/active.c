@@ -118,11 +118,11 @@ void cm_on_rep(struct cm_connection *connection, const struct cm_arrival *arriva
 	}
 	arrival->cm->counters.rx_duplicate++;
 	if (connection->state == CM_AWAIT_ESTABLISH)
-		cm_answer(arrival, (struct cm_message){.kind = CM_MRA,
-						       .subject = CM_ABOUT_REP,
-						       .service_timeout = CM_SERVICE_TIMEOUT});
+		cm_respond(arrival, (struct cm_message){.kind = CM_MRA,
+							.subject = CM_ABOUT_REP,
+							.service_timeout = CM_SERVICE_TIMEOUT});
 	else if (connection->state == CM_CONNECTED)
-		cm_answer(arrival, (struct cm_message){.kind = CM_RTU});
+		cm_respond(arrival, (struct cm_message){.kind = CM_RTU});
 	else if (connection->state == CM_CONCLUDED)
 		cm_repeat(connection);
 }

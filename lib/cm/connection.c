@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "cm/connection.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 #include "wire/layout.h"
 
 /* Room for every QP to be connected, and for several times as many that wind down. */
 #define CONNECTIONS_MAX (4UL * LIMIT_QP)
+#define TIMEOUT_UNIT_NS 4096ULL
 
 static uint32_t draw(const struct cm *cm)
 {
@@ -53,6 +55,22 @@ size_t cm_connection_count(const struct cm *cm)
 const struct cm_target *cm_target_of(const struct cm_connection *connection)
 {
 	return &connection->target;
+}
+
+void cm_timer_stop(struct cm_connection *connection)
+{
+	if (connection->timers)
+		TAILQ_REMOVE(connection->timers, connection, timer_link);
+	connection->timers = NULL;
+}
+
+void cm_timer_start(struct cm_connection *connection, uint64_t now, uint8_t timeout)
+{
+	timeout = cm_at_most(timeout, CM_TIMEOUTS - 1);
+	cm_timer_stop(connection);
+	connection->deadline = now + (TIMEOUT_UNIT_NS << timeout);
+	connection->timers = &connection->cm->timers[timeout];
+	TAILQ_INSERT_TAIL(connection->timers, connection, timer_link);
 }
 
 void cm_choose_local_id(struct cm_connection *connection)
@@ -141,4 +159,13 @@ void cm_learn_peer(struct cm_connection *connection, const struct cm_message *me
 	cm_index_add(&connection->cm->index, &connection->by_remote_qpn,
 		     cm_key_of(&connection->target.path, CM_BY_REMOTE_QPN, message->qpn),
 		     connection);
+}
+
+int cm_notify(struct cm_connection *connection)
+{
+	if (connection->state != CM_AWAIT_RTU)
+		return connection->state == CM_CONNECTED ? -EISCONN : -EINVAL;
+	cm_enter(connection, CM_CONNECTED);
+	cm_report(connection, CM_EVENT_ESTABLISHED, 0, NULL);
+	return 0;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What the files of lib/cm share: a connection, its timer, and how it sends and reports. */
+/* What the files of lib/cm share. Each file calls only those that are listed before it. */
 #pragma once
 
 #include <sys/queue.h>
@@ -107,6 +107,8 @@ static inline struct cm_key cm_key_of(const struct cm_path *path, enum cm_key_sp
 struct cm_connection *cm_connection_new(struct cm *cm, const struct cm_target *target);
 void cm_connection_free(struct cm_connection *connection);
 void cm_choose_local_id(struct cm_connection *connection);
+void cm_timer_start(struct cm_connection *connection, uint64_t now, uint8_t timeout);
+void cm_timer_stop(struct cm_connection *connection);
 
 /* Stops the timer. A closed connection that enters CM_IDLE is freed. */
 void cm_enter(struct cm_connection *connection, enum cm_state state);
@@ -132,12 +134,10 @@ void cm_send(struct cm_connection *connection, const struct cm_message *message)
 void cm_repeat(struct cm_connection *connection);
 
 /* Answers with no need of a connection. The IDs and the transaction are filled in. */
-void cm_answer(const struct cm_arrival *arrival, struct cm_message answer);
+void cm_respond(const struct cm_arrival *arrival, struct cm_message answer);
 
-/* timers.c */
-
-void cm_timer_start(struct cm_connection *connection, uint64_t now, uint8_t timeout);
-void cm_timer_stop(struct cm_connection *connection);
+/* Starts the timer for the message that was last sent. */
+void cm_await_response(struct cm_connection *connection, uint64_t now);
 
 /* Sends a message, and repeats it until the connection leaves `state`. */
 void cm_ask(struct cm_connection *connection, uint64_t now, const struct cm_message *message,
@@ -146,7 +146,17 @@ void cm_ask(struct cm_connection *connection, uint64_t now, const struct cm_mess
 /* Sends a last word, and stays to repeat it if it is lost. */
 void cm_conclude(struct cm_connection *connection, uint64_t now, const struct cm_message *message);
 
-void cm_on_mra(struct cm_connection *connection, const struct cm_arrival *arrival);
+/* teardown.c */
+
+void cm_on_rej(struct cm_connection *connection, const struct cm_arrival *arrival);
+void cm_on_dreq(struct cm_connection *connection, const struct cm_arrival *arrival);
+void cm_on_drep(struct cm_connection *connection, const struct cm_arrival *arrival);
+void cm_on_silence(struct cm_connection *connection, uint64_t now);
+
+/* If the QP in a REQ or REP is still connected, its end has forgotten: ends that connection. */
+bool cm_end_stale(const struct cm_arrival *arrival);
+
+void cm_refuse(struct cm_connection *connection, uint64_t now, enum cm_reject_reason reason);
 
 /* active.c */
 
@@ -161,14 +171,6 @@ bool cm_try_again(struct cm_connection *connection, const struct cm_arrival *arr
 void cm_on_request(const struct cm_arrival *arrival);
 void cm_on_rtu(struct cm_connection *connection, const struct cm_arrival *arrival);
 
-/* teardown.c */
+/* timers.c */
 
-void cm_on_rej(struct cm_connection *connection, const struct cm_arrival *arrival);
-void cm_on_dreq(struct cm_connection *connection, const struct cm_arrival *arrival);
-void cm_on_drep(struct cm_connection *connection, const struct cm_arrival *arrival);
-void cm_on_silence(struct cm_connection *connection, uint64_t now);
-
-/* If the QP in a REQ or REP is still connected, its end has forgotten: ends that connection. */
-bool cm_end_stale(const struct cm_arrival *arrival);
-
-void cm_refuse(struct cm_connection *connection, uint64_t now, enum cm_reject_reason reason);
+void cm_on_mra(struct cm_connection *connection, const struct cm_arrival *arrival);

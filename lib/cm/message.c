@@ -76,14 +76,44 @@ void cm_send(struct cm_connection *connection, const struct cm_message *message)
 	cm_repeat(connection);
 }
 
-void cm_answer(const struct cm_arrival *arrival, struct cm_message answer)
+void cm_respond(const struct cm_arrival *arrival, struct cm_message response)
 {
 	uint8_t mad[CM_MAD_LEN];
 
-	answer.transaction = arrival->message.transaction;
-	answer.service_id = arrival->message.service_id;
-	answer.sender_id = arrival->message.receiver_id;
-	answer.receiver_id = arrival->message.sender_id;
-	cm_build(mad, &answer);
+	response.transaction = arrival->message.transaction;
+	response.service_id = arrival->message.service_id;
+	response.sender_id = arrival->message.receiver_id;
+	response.receiver_id = arrival->message.sender_id;
+	cm_build(mad, &response);
 	transmit(arrival->cm, &arrival->origin->remote, mad);
+}
+
+/*
+ * The first quarter of the retries come early, each after twice the last wait, so that one lost
+ * message costs a fraction of a second. A peer that is merely slow sees duplicates.
+ */
+void cm_await_response(struct cm_connection *connection, uint64_t now)
+{
+	const uint8_t early = (connection->max_retries + 1) / 4;
+
+	connection->extended = false;
+	cm_timer_start(connection, now,
+		       connection->response_timeout - early +
+			       cm_at_most(connection->retries, early));
+}
+
+void cm_ask(struct cm_connection *connection, uint64_t now, const struct cm_message *message,
+	    enum cm_state state)
+{
+	cm_enter(connection, state);
+	connection->retries = 0;
+	cm_send(connection, message);
+	cm_await_response(connection, now);
+}
+
+void cm_conclude(struct cm_connection *connection, uint64_t now, const struct cm_message *message)
+{
+	cm_enter(connection, CM_CONCLUDED);
+	cm_send(connection, message);
+	cm_timer_start(connection, now, connection->response_timeout + 1);
 }

@@ -13,17 +13,17 @@
 static void reject_request(const struct cm_arrival *arrival, uint64_t *counter,
 			   enum cm_reject_reason reason)
 {
-	struct cm_message answer = {.kind = CM_REJ, .subject = CM_ABOUT_REQ, .status = reason};
+	struct cm_message response = {.kind = CM_REJ, .subject = CM_ABOUT_REQ, .status = reason};
 
 	++*counter;
 	if (arrival->message.kind == CM_SIDR_REQ) {
-		answer.kind = CM_SIDR_REP;
-		answer.status = CM_SIDR_UNSUPPORTED;
+		response.kind = CM_SIDR_REP;
+		response.status = CM_SIDR_UNSUPPORTED;
 	} else if (reason == CM_REJ_INVALID_MTU) {
-		answer.info_len = 1;
-		answer.info[0] = arrival->origin->mtu << 4;
+		response.info_len = 1;
+		response.info[0] = arrival->origin->mtu << 4;
 	}
-	cm_answer(arrival, answer);
+	cm_respond(arrival, response);
 }
 
 static bool req_is_acceptable(const struct cm_arrival *arrival)
@@ -40,7 +40,7 @@ static bool req_is_acceptable(const struct cm_arrival *arrival)
 	else if (req->mtu < IBV_MTU_256 || req->mtu > arrival->origin->mtu)
 		reject_request(arrival, &counters->rx_bad_mtu, CM_REJ_INVALID_MTU);
 	else if (cm_end_stale(arrival))
-		cm_answer(arrival, (struct cm_message){.kind = CM_REJ, .status = CM_REJ_STALE});
+		cm_respond(arrival, (struct cm_message){.kind = CM_REJ, .status = CM_REJ_STALE});
 	else
 		return true;
 	return false;
@@ -171,15 +171,6 @@ int cm_accept(struct cm_connection *connection, uint64_t now, const struct abi_c
 	connection->responder_resources = terms->responder_resources;
 	connection->initiator_depth = terms->initiator_depth;
 	cm_ask(connection, now, &rep, CM_AWAIT_RTU);
-	return 0;
-}
-
-int cm_notify(struct cm_connection *connection)
-{
-	if (connection->state != CM_AWAIT_RTU)
-		return connection->state == CM_CONNECTED ? -EISCONN : -EINVAL;
-	cm_enter(connection, CM_CONNECTED);
-	cm_report(connection, CM_EVENT_ESTABLISHED, 0, NULL);
 	return 0;
 }
 

@@ -28,11 +28,11 @@ static void on_unknown(const struct cm_arrival *arrival)
 {
 	arrival->cm->counters.rx_unknown_id++;
 	if (arrival->message.kind == CM_DREQ)
-		cm_answer(arrival, (struct cm_message){.kind = CM_DREP});
+		cm_respond(arrival, (struct cm_message){.kind = CM_DREP});
 	else if (arrival->message.kind == CM_REP)
-		cm_answer(arrival, (struct cm_message){.kind = CM_REJ,
-						       .subject = CM_ABOUT_REP,
-						       .status = CM_REJ_INVALID_COMM_ID});
+		cm_respond(arrival, (struct cm_message){.kind = CM_REJ,
+							.subject = CM_ABOUT_REP,
+							.status = CM_REJ_INVALID_COMM_ID});
 }
 
 static void dispatch(const struct cm_arrival *arrival)
@@ -51,10 +51,10 @@ static void dispatch(const struct cm_arrival *arrival)
 
 	struct cm_connection *connection = find_connection(arrival);
 
-	if (connection)
-		handlers[kind](connection, arrival);
-	else
+	if (!connection)
 		on_unknown(arrival);
+	else if (kind != CM_REJ || !cm_try_again(connection, arrival))
+		handlers[kind](connection, arrival);
 }
 
 void cm_receive(struct cm *cm, uint64_t now, const struct cm_path *origin, const uint8_t *mad,

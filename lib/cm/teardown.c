@@ -55,8 +55,6 @@ int cm_reject(struct cm_connection *connection, uint64_t now, const struct abi_c
 
 void cm_on_rej(struct cm_connection *connection, const struct cm_arrival *arrival)
 {
-	if (cm_try_again(connection, arrival))
-		return;
 	if (connection->state == CM_AWAIT_DREP) {
 		cm_on_drep(connection, arrival);
 	} else if (connection->state > CM_CONNECTED) {
@@ -108,7 +106,7 @@ void cm_on_dreq(struct cm_connection *connection, const struct cm_arrival *arriv
 		break;
 	case CM_AWAIT_DREP:
 		/* The two DREQs crossed, and each serves as the other's answer. */
-		cm_answer(arrival, (struct cm_message){.kind = CM_DREP});
+		cm_respond(arrival, (struct cm_message){.kind = CM_DREP});
 		cm_on_drep(connection, arrival);
 		break;
 	case CM_AWAIT_DISCONNECT:
@@ -118,7 +116,7 @@ void cm_on_dreq(struct cm_connection *connection, const struct cm_arrival *arriv
 	case CM_CONCLUDED:
 	case CM_IDLE:
 		counters->rx_duplicate++;
-		cm_answer(arrival, (struct cm_message){.kind = CM_DREP});
+		cm_respond(arrival, (struct cm_message){.kind = CM_DREP});
 		break;
 	default:
 		counters->rx_wrong_state++;

@@ -1,54 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Waiting for answers, and asking again. */
+/* Timeouts: retransmitting a message, giving up on it, and the MRA that extends the wait. */
 #include "cm/connection.h"
-
-#define TIMEOUT_UNIT_NS 4096ULL
-
-void cm_timer_stop(struct cm_connection *connection)
-{
-	if (connection->timers)
-		TAILQ_REMOVE(connection->timers, connection, timer_link);
-	connection->timers = NULL;
-}
-
-void cm_timer_start(struct cm_connection *connection, uint64_t now, uint8_t timeout)
-{
-	timeout = cm_at_most(timeout, CM_TIMEOUTS - 1);
-	cm_timer_stop(connection);
-	connection->deadline = now + (TIMEOUT_UNIT_NS << timeout);
-	connection->timers = &connection->cm->timers[timeout];
-	TAILQ_INSERT_TAIL(connection->timers, connection, timer_link);
-}
-
-/*
- * The first quarter of the retries come early, each after twice the last wait, so that one lost
- * message costs a fraction of a second. A peer that is merely slow sees duplicates.
- */
-static void await_answer(struct cm_connection *connection, uint64_t now)
-{
-	const uint8_t early = (connection->max_retries + 1) / 4;
-
-	connection->extended = false;
-	cm_timer_start(connection, now,
-		       connection->response_timeout - early +
-			       cm_at_most(connection->retries, early));
-}
-
-void cm_ask(struct cm_connection *connection, uint64_t now, const struct cm_message *message,
-	    enum cm_state state)
-{
-	cm_enter(connection, state);
-	connection->retries = 0;
-	cm_send(connection, message);
-	await_answer(connection, now);
-}
-
-void cm_conclude(struct cm_connection *connection, uint64_t now, const struct cm_message *message)
-{
-	cm_enter(connection, CM_CONCLUDED);
-	cm_send(connection, message);
-	cm_timer_start(connection, now, connection->response_timeout + 1);
-}
 
 /* Each try is lengthened once at most, so that a peer can't hold a connection for ever. */
 void cm_on_mra(struct cm_connection *connection, const struct cm_arrival *arrival)
@@ -102,7 +54,7 @@ static void expire(struct cm_connection *connection, uint64_t now)
 		counters->retries++;
 		connection->retries++;
 		cm_repeat(connection);
-		await_answer(connection, now);
+		cm_await_response(connection, now);
 	} else {
 		counters->timeouts++;
 		cm_on_silence(connection, now);
