@@ -29,32 +29,12 @@ static uint32_t isal_masked(uint32_t crc, const void *data, size_t len,
 
 const struct crc32_method crc32_isal = {"isal", isal_update, isal_copy, isal_masked};
 
-static const struct crc32_method *chosen = &crc32_isal;
+const struct crc32_method *crc32_chosen = &crc32_isal;
 
 __attribute__((constructor)) static void choose(void)
 {
 	const struct crc32_method *vector = crc32_vector();
 
 	if (vector)
-		chosen = vector;
-}
-
-const struct crc32_method *crc32_chosen(void)
-{
-	return chosen;
-}
-
-uint32_t crc32_update(uint32_t crc, const void *data, size_t len)
-{
-	return chosen->update(crc, data, len);
-}
-
-uint32_t crc32_copy(uint32_t crc, void *to, const void *from, size_t len)
-{
-	return chosen->copy(crc, to, from, len);
-}
-
-uint32_t crc32_masked(uint32_t crc, const void *data, size_t len, const struct crc32_mask *mask)
-{
-	return chosen->masked(crc, data, len, mask);
+		crc32_chosen = vector;
 }

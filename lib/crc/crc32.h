@@ -8,12 +8,22 @@
 extern const struct crc32_method crc32_isal;
 
 /* The fastest method for this processor, which the functions below use. */
-const struct crc32_method *crc32_chosen(void);
+extern const struct crc32_method *crc32_chosen;
 
-uint32_t crc32_update(uint32_t crc, const void *data, size_t len);
+static inline uint32_t crc32_update(uint32_t crc, const void *data, size_t len)
+{
+	return crc32_chosen->update(crc, data, len);
+}
 
 /* Copies while it sums. The result describes `to`, even if `from` changes meanwhile. */
-uint32_t crc32_copy(uint32_t crc, void *to, const void *from, size_t len);
+static inline uint32_t crc32_copy(uint32_t crc, void *to, const void *from, size_t len)
+{
+	return crc32_chosen->copy(crc, to, from, len);
+}
 
 /* Sums at least CRC32_MASKED_MIN bytes, the first of them as if ORed with the mask. */
-uint32_t crc32_masked(uint32_t crc, const void *data, size_t len, const struct crc32_mask *mask);
+static inline uint32_t crc32_masked(uint32_t crc, const void *data, size_t len,
+				    const struct crc32_mask *mask)
+{
+	return crc32_chosen->masked(crc, data, len, mask);
+}

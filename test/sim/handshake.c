@@ -15,13 +15,7 @@ static void send_mad(void *arg, const struct abi_address *to, const uint8_t mad[
 {
 	const struct handshake_end *end = arg;
 	const struct node *node = end->endpoint->node;
-	const struct headers headers = {
-		.opcode = SERVICE_UD | OP_SEND_ONLY,
-		.pkey = DEFAULT_PKEY,
-		.dest_qpn = GSI_QPN,
-		.qkey = GSI_QKEY,
-		.src_qpn = GSI_QPN,
-	};
+	const struct headers headers = gsi_headers(0);
 	uint8_t frame[FRAME_MAX];
 	struct path path;
 

@@ -144,7 +144,7 @@ static void the_best_method_is_chosen(void **state)
 	char copy[10] = "";
 
 	(void)state;
-	assert_ptr_equal(crc32_chosen(), crc32_vector() ?: &crc32_isal);
+	assert_ptr_equal(crc32_chosen, crc32_vector() ?: &crc32_isal);
 	assert_int_equal(crc32_update(crc32_update(0, "1234", 4), "56789", 5), check_value);
 	assert_int_equal(crc32_copy(0, copy, "123456789", 9), check_value);
 	assert_string_equal(copy, "123456789");

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "transport/congestion/peer.h"
 
-#include <rte_jhash.h>
-
 /* A quantum is a part of the window, so that some is in flight while the rest is acknowledged. */
 #define QUANTA 3
 #define QUANTUM_PACKETS_MAX 64U
@@ -13,8 +11,7 @@
 
 static struct peer_path *find_or_add(struct transport *transport, const struct path *path)
 {
-	struct peer_bucket *bucket =
-		&transport->peers[rte_jhash(&path->dst, sizeof(path->dst), 0) % PEER_BUCKETS];
+	struct peer_bucket *bucket = &transport->peers[ip_hash(&path->dst) % PEER_BUCKETS];
 	struct peer_path *peer;
 
 	LIST_FOREACH(peer, bucket, link) {

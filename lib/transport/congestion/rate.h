@@ -24,9 +24,7 @@ struct congestion {
 	uint64_t wake_at; /* the same while the QP waits for it, else 0 */
 	uint64_t next_cnp_at;
 	bool cnp_due;
-	union {
-		struct dcqcn dcqcn;
-	};
+	struct dcqcn dcqcn;
 };
 
 /* Each function may change `rate`. Neither is called on a timer: they catch up with `now`. */

@@ -28,14 +28,14 @@ static uint8_t hop_limit(const struct abi_address *address)
 	return address->hop_limit < least ? DEFAULT_HOP_LIMIT : address->hop_limit;
 }
 
-static bool build(struct path *path, const struct link *link, const struct abi_address *address,
-		  uint16_t src_port, bool local)
+bool path_init(struct path *path, const struct link *link, const struct abi_address *address,
+	       uint32_t local_qpn, uint32_t remote_qpn)
 {
 	const struct link_gid *gid = &link->gids[address->sgid_index % LIMIT_GIDS];
 	struct route route = {
 		.src = gid->addr,
 		.dst = ip_from_gid(address->dgid),
-		.src_port = src_port,
+		.src_port = udp_source_port(address->flow_label, local_qpn, remote_qpn),
 		.flow_label = address->flow_label,
 		.traffic_class = address->traffic_class,
 		.hop_limit = hop_limit(address),
@@ -47,7 +47,7 @@ static bool build(struct path *path, const struct link *link, const struct abi_a
 
 	path->src = route.src;
 	path->dst = route.dst;
-	path->local = local || link_find_gid(link, &route.dst, gid->vlan_id) >= 0;
+	path->local = link_find_gid(link, &route.dst, gid->vlan_id) >= 0;
 
 	memcpy(route.src_mac, link->mac, MAC_LEN);
 	memcpy(route.dst_mac, address->dmac, MAC_LEN);
@@ -57,18 +57,4 @@ static bool build(struct path *path, const struct link *link, const struct abi_a
 	route.offload_checksum = link->fills_checksum && !path->local;
 	underlay_init(&path->underlay, &route);
 	return true;
-}
-
-bool path_init(struct path *path, const struct link *link, const struct abi_address *address,
-	       uint32_t local_qpn, uint32_t remote_qpn)
-{
-	return build(path, link, address,
-		     udp_source_port(address->flow_label, local_qpn, remote_qpn), false);
-}
-
-bool path_init_local(struct path *path, const struct link *link, const struct abi_address *address,
-		     uint32_t local_qpn, uint32_t remote_qpn)
-{
-	return build(path, link, address,
-		     udp_source_port(address->flow_label, local_qpn, remote_qpn), true);
 }

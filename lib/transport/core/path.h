@@ -39,7 +39,3 @@ int link_find_gid(const struct link *link, const struct ip_addr *addr, uint16_t 
 /* Returns false unless the address names a valid GID of its own family. */
 bool path_init(struct path *path, const struct link *link, const struct abi_address *address,
 	       uint32_t local_qpn, uint32_t remote_qpn);
-
-/* The same, for the copy of a multicast that stays on this device. */
-bool path_init_local(struct path *path, const struct link *link, const struct abi_address *address,
-		     uint32_t local_qpn, uint32_t remote_qpn);

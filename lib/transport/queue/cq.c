@@ -18,6 +18,20 @@ static bool slot_is_free(struct cq_ring *ring, uint32_t index)
 	return index - consumed <= ring->mask;
 }
 
+/* Sends the event if the ring is armed for a CQE that the client has not yet polled. */
+static void cq_notify(const struct cq *cq, const struct cq_ring *ring)
+{
+	const uint32_t armed = atomic_load(&ring->shared->armed);
+	uint32_t end;
+
+	if (!armed)
+		return;
+	end = atomic_load(armed & ABI_ARM_ANY ? &ring->reserved : &ring->solicited_end);
+	if ((int32_t)(end - atomic_load(&ring->shared->consumed)) > 0 &&
+	    atomic_exchange(&ring->shared->armed, 0))
+		event_post(&cq->channel, 0);
+}
+
 /* Remembers that a CQ with a completion channel got a CQE in this round. */
 static void add_notice(struct transport *transport, const struct cq *cq, const struct cq_ring *ring)
 {
@@ -57,19 +71,6 @@ bool cq_push(struct cq *cq, struct transport *transport, const struct abi_cqe *c
 		add_notice(transport, cq, ring);
 	}
 	return true;
-}
-
-void cq_notify(const struct cq *cq, const struct cq_ring *ring)
-{
-	const uint32_t armed = atomic_load(&ring->shared->armed);
-	uint32_t end;
-
-	if (!armed)
-		return;
-	end = atomic_load(armed & ABI_ARM_ANY ? &ring->reserved : &ring->solicited_end);
-	if ((int32_t)(end - atomic_load(&ring->shared->consumed)) > 0 &&
-	    atomic_exchange(&ring->shared->armed, 0))
-		event_post(&cq->channel, 0);
 }
 
 void cq_inherit_arming(const struct cq *cq, const struct cq_ring *old)

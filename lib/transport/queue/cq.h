@@ -30,9 +30,6 @@ void cq_ring_init(struct cq_ring *ring, struct abi_cq_ring *shared, uint32_t dep
 bool cq_push(struct cq *cq, struct transport *transport, const struct abi_cqe *completion,
 	     bool solicited);
 
-/* Sends the event if the ring is armed for a completion that the client has not yet polled. */
-void cq_notify(const struct cq *cq, const struct cq_ring *ring);
-
 /* After a resize and a quiet point: the new ring takes over the request for an event, if any. */
 void cq_inherit_arming(const struct cq *cq, const struct cq_ring *old);
 

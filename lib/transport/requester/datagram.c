@@ -50,9 +50,12 @@ bool datagram_send(struct qp *qp, const struct send_wqe *wqe, enum ibv_wc_status
 	}
 	if (!frame_send_copy(qp->transport, &path, &headers, payload, wqe->length))
 		return false;
-	if (ip_is_multicast(&path.dst) &&
-	    path_init_local(&path, link, address, qp->qpn, headers.dest_qpn))
+	if (ip_is_multicast(&path.dst)) {
+		/* The copy for our own members passes no port that could fill in its checksum. */
+		path.local = true;
+		path.underlay.needs_checksum = !path.underlay.ipv6;
 		frame_send_copy(qp->transport, &path, &headers, payload, wqe->length);
+	}
 	qp->requester.next_psn = psn_add(headers.psn, 1);
 	return true;
 }

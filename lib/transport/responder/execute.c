@@ -260,16 +260,22 @@ static enum verdict execute(struct qp *qp, const struct packet *packet)
 	return ACCEPTED;
 }
 
+/* `least` is a timer code that the QP's own may only lengthen. Code 0 is the longest wait. */
+static void schedule_rnr_nak(struct qp *qp, uint8_t least)
+{
+	const uint8_t timer = qp->attr.min_rnr_timer;
+
+	qp->rnr_refusals++;
+	response_schedule_ack(&qp->responder.responses,
+			      AETH_RNR | (timer ? RTE_MAX(timer, least) : 0));
+}
+
+/* The NAK leaves from response_send_ack(), at the QP's next turn to transmit. */
 static void refuse_reliable(struct qp *qp, const struct refusal *refusal)
 {
 	qp->responder.awaits_resend = true;
 	if (aeth_kind(refusal->syndrome) == AETH_RNR) {
-		const uint8_t least = aeth_code(refusal->syndrome);
-		const uint8_t timer = qp->attr.min_rnr_timer; /* 0 is the longest */
-
-		qp->rnr_refusals++;
-		response_schedule_ack(&qp->responder.responses,
-				      AETH_RNR | (timer ? RTE_MAX(timer, least) : 0));
+		schedule_rnr_nak(qp, aeth_code(refusal->syndrome));
 		return;
 	}
 

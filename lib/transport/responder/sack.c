@@ -49,12 +49,12 @@ uint32_t sack_send(struct qp *qp, uint32_t budget)
 {
 	struct sack_queue *queue = &qp->responder.reorder.index->sacks;
 	const uint32_t expected = qp->responder.expected_psn;
-	struct headers headers = qp_headers(qp, OP_ACK, psn_previous(expected));
+	struct headers headers =
+		qp_response_headers(qp, OP_ACK, psn_previous(expected), 0, AETH_ACK_NO_CREDITS);
 	uint32_t sent = 0;
 
 	headers.becn = true;
 	headers.ack_request = true;
-	headers.syndrome = AETH_ACK_NO_CREDITS;
 	for (; queue->next < queue->count; queue->next++) {
 		const struct psn_run *run = &queue->runs[queue->next];
 
