@@ -23,7 +23,7 @@ enum cm_state {
 	CM_AWAIT_DREP,
 	CM_AWAIT_DISCONNECT, /* the owner has the DREQ */
 	CM_TIMEWAIT,	     /* for the last packets to leave the network */
-	CM_CONCLUDED,	     /* for repeats of a message, to give each the same last answer */
+	CM_CONCLUDED,	     /* for duplicates, to give each the same final response */
 	CM_IDLE,	     /* only cm_close() */
 };
 
@@ -133,7 +133,7 @@ struct abi_cm_terms cm_get_terms(const struct cm_message *message);
 void cm_send(struct cm_connection *connection, const struct cm_message *message);
 void cm_repeat(struct cm_connection *connection);
 
-/* Answers with no need of a connection. The IDs and the transaction are filled in. */
+/* Responds without a connection. The IDs and the transaction are filled in. */
 void cm_respond(const struct cm_arrival *arrival, struct cm_message answer);
 
 /* Starts the timer for the message that was last sent. */
@@ -143,7 +143,7 @@ void cm_await_response(struct cm_connection *connection, uint64_t now);
 void cm_ask(struct cm_connection *connection, uint64_t now, const struct cm_message *message,
 	    enum cm_state state);
 
-/* Sends a last word, and stays to repeat it if it is lost. */
+/* Sends a final message, and lingers to repeat it if it is lost. */
 void cm_conclude(struct cm_connection *connection, uint64_t now, const struct cm_message *message);
 
 /* teardown.c */
@@ -153,7 +153,7 @@ void cm_on_dreq(struct cm_connection *connection, const struct cm_arrival *arriv
 void cm_on_drep(struct cm_connection *connection, const struct cm_arrival *arrival);
 void cm_on_silence(struct cm_connection *connection, uint64_t now);
 
-/* If the QP in a REQ or REP is still connected, its end has forgotten: ends that connection. */
+/* Disconnects any stale connection that still has the QP of this REQ or REP. True if one did. */
 bool cm_end_stale(const struct cm_arrival *arrival);
 
 void cm_refuse(struct cm_connection *connection, uint64_t now, enum cm_reject_reason reason);

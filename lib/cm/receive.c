@@ -23,7 +23,7 @@ static struct cm_connection *find_connection(const struct cm_arrival *arrival)
 	return connection;
 }
 
-/* The sender believes in a connection that we have forgotten. An answer saves it the wait. */
+/* The sender has a connection that we have forgotten. A response saves it the timeout. */
 static void on_unknown(const struct cm_arrival *arrival)
 {
 	arrival->cm->counters.rx_unknown_id++;

@@ -12,8 +12,7 @@
 
 #include "mem/pager.h"
 
-/* process_vm loses a process that stops being dumpable or whose first thread ends. Its file stays.
- */
+/* Only the file reaches a process that is no longer dumpable, or whose first thread has ended. */
 static bool needs_file(const struct address_space *space, ssize_t moved)
 {
 	return space->access != ADDRESS_SPACE_PROCESS_VM ||

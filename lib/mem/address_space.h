@@ -31,8 +31,7 @@ struct address_space_claim {
 	uint64_t probe_value;
 };
 
-/* Takes the fastest way that finds the probe value, if any does. Keeps no descriptor of the
- * caller's. */
+/* Picks the fastest method that reads the probe value, if any. Duplicates `mem_file`. */
 void address_space_open(struct address_space *space, const struct address_space_claim *claim);
 void address_space_close(struct address_space *space);
 const char *address_space_access_name(const struct address_space *space);

@@ -4,7 +4,7 @@
  * low bits name a slot picked at random, and the high bits count its uses.
  *
  * One thread adds and removes; any may look up. A lookup ignores the high bits, so the caller
- * compares the object's own number. Free a removed object only after every reader's quiet point.
+ * compares the object's own number. Free a removed object only after a grace period.
  */
 #pragma once
 

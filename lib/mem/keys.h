@@ -2,9 +2,9 @@
 /*
  * Protection domains, regions and the table of their keys.
  *
- * A key is a directory number followed by one byte: random for a region, and the program's own for
+ * A key is a 24-bit id followed by one byte: random for a region, and the program's own for
  * a window. The control thread changes the table and workers read it, so a removed entry may be
- * freed only after each worker has ended its round. No worker keeps a span beyond that.
+ * freed only after each worker has ended its round. No worker keeps an mr_range longer.
  */
 #pragma once
 
@@ -52,7 +52,7 @@ struct key_table {
 	struct id_table ids;
 };
 
-/* On whose behalf a key is used. */
+/* The protection domain and the QP that use a key. */
 struct key_scope {
 	const struct key_table *keys;
 	const struct domain *domain;

@@ -11,9 +11,9 @@
 struct mapping {
 	uint8_t *base;
 	size_t size;
-	bool borrowed;		       /* the memory is a program's that we are part of */
-	atomic_bool revoked;	       /* and it has taken it back */
-	const struct abi_holes *holes; /* or parts of it; valid until it is revoked */
+	bool borrowed;	     /* the memory of the program that the engine is embedded in */
+	atomic_bool revoked; /* the program has deregistered it */
+	const struct abi_holes *holes; /* what it has unmapped; valid until `revoked` */
 	struct mapping *next_unused;
 	/* 16 bits are enough, because fewer than 65,535 mbufs can attach: see source.h. */
 	struct rte_mbuf_ext_shared_info references;

@@ -41,7 +41,7 @@ static inline uint64_t binding_start(const struct window_binding *binding)
 	return binding->access & IBV_ACCESS_ZERO_BASED ? 0 : binding->va;
 }
 
-/* Carries out an IBV_WR_BIND_MW request. */
+/* Executes an IBV_WR_BIND_MW WQE. */
 bool window_bind(const struct key_scope *scope, const struct abi_send_wqe *wqe);
 
 /* Unbinds a window of type 2. */
@@ -50,6 +50,6 @@ bool window_invalidate(const struct key_scope *scope, uint32_t key);
 /* Lets go of the region before the window is freed. */
 void window_fini(const struct key_table *keys, struct window *window);
 
-/* key_resolve() for a key that is no region's. */
+/* The part of key_resolve() that handles a window's key. */
 bool window_resolve(const struct key_scope *scope, const struct ibv_sge *sge, uint32_t rights,
 		    struct mr_range *range);

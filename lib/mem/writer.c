@@ -46,7 +46,7 @@ static void add_indirect(struct writer *writer, const struct mr_range *range, co
 	writer->len += len;
 }
 
-/* One request to the pager does for the packets that follow too. */
+/* Faults in more than this packet needs, so that the next packets need not ask the pager. */
 static int fault_in_ahead(const struct sgl *sgl, uint32_t offset, uint32_t len)
 {
 	struct mr_range range;

@@ -32,7 +32,7 @@ struct transition {
 	(IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC)
 #define PEER (IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN)
 
-/* Moves to RESET and to ERR are not listed: they take no attributes. */
+/* Transitions to RESET and to ERR are not listed: they take no attributes. */
 static const struct transition transitions[IBV_QPS_ERR + 1][IBV_QPS_ERR + 1] = {
 	[IBV_QPS_RESET][IBV_QPS_INIT] = {true, .required = FOR_INIT},
 	[IBV_QPS_INIT][IBV_QPS_INIT] = {true, .optional = FOR_INIT},
@@ -148,7 +148,7 @@ static void store_attributes(struct ibv_qp_attr *to, const struct ibv_qp_attr *f
 #undef STORE
 }
 
-/* A connected QP answers congestion, so its packets say that they may be marked. */
+/* A connected QP reacts to congestion, so its packets are marked ECN-capable. */
 static void set_path(struct qp *qp, const struct path *path)
 {
 	const uint8_t wanted = qp->attr.ah_attr.grh.traffic_class;

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* ibv_modify_qp(): which moves between states are allowed, and with which attributes. */
+/* ibv_modify_qp(): which state transitions are allowed, and with which attributes. */
 #pragma once
 
 #include "transport/qp.h"
 
-/* Beside IBV_QP_STATE, what a move from the QP's state to this one must be given. */
+/* The attributes, beside IBV_QP_STATE, that the transition to this state requires. */
 uint32_t qp_required_attributes(const struct qp *qp, enum ibv_qp_state to);
 
 /* Returns NULL, or why the change must be refused. */

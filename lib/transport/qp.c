@@ -62,7 +62,7 @@ static uint8_t qp_service(const struct qp *qp)
 	return qp->type == IBV_QPT_UC ? SERVICE_UC : SERVICE_UD;
 }
 
-/* The checks of the transport header, after which a bad packet is dropped without an answer. */
+/* Validates the BTH against the QP. A packet that fails is dropped silently. */
 static bool admits(struct qp *qp, const struct packet *packet)
 {
 	enum counter reason;
@@ -107,7 +107,7 @@ void qp_receive(struct qp *qp, const struct packet *packet)
 
 void qp_expire(struct qp *qp)
 {
-	/* Less one, a timer that is off never comes. */
+	/* Subtracting 1 wraps a timer that is off, at 0, round to the latest time. */
 	if (qp->responder.reorder_until - 1 < qp->transport->now)
 		qp_discard_reordered(qp);
 	if (qp->requester.scoreboard.check_at - 1 < qp->transport->now)
@@ -129,14 +129,14 @@ static bool has_send_wqes(const struct qp *qp)
 	return !qp->sq.parked || qp->sq.completed != qp->sq.next;
 }
 
-/* Returns true if more is ready. The two sides share the budget, so neither shuts the other out. */
+/* Shares the budget between the responder and the requester. Returns true if more is ready. */
 static bool transmit_data(struct qp *qp, uint32_t budget)
 {
 	struct response_queue *responses = &qp->responder.responses;
 	bool again;
 
 	if (response_pending(responses)) {
-		/* An odd frame goes to each in turn. */
+		/* With an odd budget, the two take turns at the extra frame. */
 		qp->responses_first = !qp->responses_first;
 		budget -= response_send(qp, has_send_wqes(qp) ? (budget + qp->responses_first) / 2
 							      : budget);
@@ -174,7 +174,7 @@ static bool ack_waits(struct qp *qp)
 	return false;
 }
 
-/* Like an ACK, a SACK would make the responses that it overtook look lost. */
+/* A SACK waits for earlier READ and atomic responses, which would otherwise look lost. */
 static bool sack_is_next(const struct qp *qp)
 {
 	const struct responder *responder = &qp->responder;

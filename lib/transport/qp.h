@@ -5,7 +5,7 @@
 #include "transport/qp/state.h"
 #include "transport/transport.h"
 
-/* The caller has checked it all. */
+/* The caller has validated these. */
 struct qp_config {
 	struct transport *transport;
 	enum ibv_qp_type type;
@@ -23,7 +23,7 @@ struct qp_config {
 
 void qp_init(struct qp *qp, const struct qp_config *config);
 
-/* Drops all that is outstanding, with no completions. This is also how a QP ends. */
+/* Drops all outstanding work without completions. Also call it before freeing a QP. */
 void qp_reset(struct qp *qp);
 
 /* Takes a packet that has passed transport_verify(). Call qp_transmit() afterwards. */
@@ -37,16 +37,16 @@ static inline void qp_doorbell(struct qp *qp)
 }
 
 /*
- * Makes at most `budget` frames, which the context must have room for. Returns true if it should be
- * called again; otherwise only a packet, a doorbell, the deadline, qp_modify() or the context's
- * `on_ready` gives it work.
+ * Makes at most `budget` frames, which must not exceed transport_room(). Returns true if it should
+ * be called again. Otherwise only a packet, a doorbell, the deadline, qp_modify() or `on_ready`
+ * gives it work.
  */
 bool qp_transmit(struct qp *qp, uint32_t budget);
 
 /* When to call qp_expire(), or 0 for never. */
 static inline uint64_t qp_deadline(const struct qp *qp)
 {
-	/* Less one, a timer that is off becomes the latest of all. */
+	/* Subtracting 1 wraps a timer that is off, at 0, round to the latest time. */
 	const uint64_t retry = RTE_MIN(retry_deadline(&qp->requester.retry) - 1,
 				       qp->responder.ack_delay.until - 1);
 	const uint64_t pacing = RTE_MIN(qp->congestion.wake_at - 1, qp->share.wake_at - 1);

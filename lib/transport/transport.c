@@ -11,7 +11,7 @@ int transport_init(struct transport *transport, const struct pools *pools)
 		.pools = pools,
 		.congestion = {&congestion_dcqcn, CNP_INTERVAL_DEFAULT_NS, CWND_INITIAL},
 	};
-	/* There is a block for every QP of the kinds that a QP can't do without. */
+	/* A slab that a QP can't work without has a block for every QP, so it never runs out. */
 	if (replay_slabs_init(transport->replay_slabs) ||
 	    slab_init(&transport->resource_slab,
 		      LIMIT_RD_ATOMIC * sizeof(struct responder_resource), LIMIT_QP) ||
@@ -69,7 +69,7 @@ bool transport_parse(struct transport *transport, const struct rte_mbuf *frame,
 	return false;
 }
 
-/* Counts a packet that did not parse. True if an RC responder may have to answer it. */
+/* Counts a packet that did not parse. Returns true if an RC responder may have to NAK it. */
 static bool verify_malformed(struct transport *transport, uint8_t opcode)
 {
 	transport_count(transport, opcode_table[opcode].name ? COUNTER_rx_bad_length

@@ -10,8 +10,6 @@
 #define MAC_LEN 6
 #define IP_TEXT_MAX 46
 
-struct sockaddr;
-
 struct ip_addr {
 	uint8_t bytes[16];
 };

@@ -34,7 +34,7 @@ static inline uint32_t aeth_scale(unsigned int code)
 	return code < 2 ? code : (2U + (code & 1)) << (code / 2 - 1);
 }
 
-/* How many receive requests an ACK says are posted. AETH_ACK_NO_CREDITS says nothing. */
+/* How many receive WQEs an ACK advertises. Not for AETH_ACK_NO_CREDITS. */
 static inline uint32_t aeth_credits(uint8_t syndrome)
 {
 	return aeth_scale(aeth_code(syndrome));

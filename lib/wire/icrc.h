@@ -7,8 +7,7 @@
 
 #include "wire/packet.h"
 
-/* Sums `len` bytes from `ip`, at least to the end of the BTH. Go on over the payload with crc32.h.
- */
+/* Sums `len` bytes from `ip`, at least to the end of the BTH. Continue with crc32_update(). */
 uint32_t icrc_begin(const uint8_t *ip, size_t len);
 
 /* Writes the pad and the ICRC that follow a payload. Returns their length. */

@@ -65,7 +65,7 @@ enum opcode_trait {
 	IS_RESPONSE = 1 << 15,
 };
 
-/* Of a request: only its own response completes it, and an ACK can't. */
+/* Requests that only their own response completes, and not an ACK. */
 #define AWAITS_RESPONSE (IS_READ | IS_ATOMIC | IS_ATOMIC_WRITE)
 
 struct opcode_info {

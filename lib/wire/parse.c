@@ -5,7 +5,6 @@
 #include "wire/bytes.h"
 #include "wire/ipv4_sum.h"
 #include "wire/packet.h"
-#include "wire/psn.h"
 
 static bool is_roce_udp(const uint8_t *ip, size_t len, size_t udp_offset)
 {

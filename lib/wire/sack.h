@@ -2,20 +2,19 @@
 /*
  * Selective acknowledgement between two of our own QPs, in ordinary RoCEv2 packets.
  *
- * A requester sets BECN on a probe, which other responders ignore. Ours takes it as leave to use
- * the packets that it has kept, for the rest of the connection. It must not otherwise:
- * acknowledging PSNs that Soft-RoCE has rewound past hangs it or corrupts its stream. From then on
- * it reports what it keeps, and it answers each probe once it has reported everything.
+ * A requester sets BECN on a probe, which other responders ignore. From then on, ours executes the
+ * requests in its reorder buffer and reports them in SACKs, which precede each probe's ACK. It
+ * must not do so unasked: acknowledging PSNs that Soft-RoCE has rewound past hangs it or corrupts
+ * its stream.
  *
  *   a SACK:             an ACK with BECN and AckReq, whose MSN field names a run of PSNs
- *   a probe's answer:   an ACK or a NAK with BECN alone
+ *   a probe's ACK:      an ACK or a NAK with BECN alone
  *
  * A SACK is only advice. Nothing completes until it is acknowledged in the ordinary way.
  */
 #pragma once
 
 #include "wire/packet.h"
-#include "wire/psn.h"
 
 /* The field holds the run's distance from the PSN that is expected, then its length less one. */
 #define SACK_LENGTH_BITS 10

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A simulated host: the real transport, with this file standing in for its worker and its client.
- */
+/* A simulated host: the real transport, with this file as its worker and its client. */
 #pragma once
 
 #include "transport/modify_qp.h"
@@ -98,7 +97,7 @@ void endpoint_modify(struct endpoint *endpoint, const struct ibv_qp_attr *attr, 
 		     const struct abi_address *peer);
 void endpoint_move(struct endpoint *endpoint, enum ibv_qp_state state);
 
-/* `tail` is the list or the inline data that `head` announces. */
+/* `tail` is the SGEs or the inline data that `head` announces. */
 void endpoint_post_send(struct endpoint *endpoint, const struct abi_send_wqe *head,
 			const void *tail);
 void endpoint_post_recv(struct endpoint *endpoint, uint64_t wr_id, const struct ibv_sge *sges,

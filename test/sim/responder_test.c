@@ -220,7 +220,7 @@ static void a_duplicate_atomic_gets_its_first_result(void **state __rte_unused)
 	assert_int_equal(word, 105);
 }
 
-static void answers_leave_in_order_and_acks_are_coalesced(void **state __rte_unused)
+static void responses_leave_in_order_and_acks_are_coalesced(void **state __rte_unused)
 {
 	inject(request_for(OP_READ_REQUEST, 0, 0, 2 * MTU), 0);
 	inject(request_for(OP_WRITE_ONLY, 2, 8192, 8), 8);
@@ -343,7 +343,7 @@ static void what_was_kept_is_used_only_when_asked(void **state __rte_unused)
 	assert_memory_equal(talk.memory->bytes + 48, peer_data, 8);
 }
 
-static void kept_packets_meet_every_check_and_a_nak_discards_them(void **state __rte_unused)
+static void reordered_packets_meet_every_check_and_a_nak_discards_them(void **state __rte_unused)
 {
 	inject_send(1, 8);
 	write_word(2, true);
@@ -354,7 +354,7 @@ static void kept_packets_meet_every_check_and_a_nak_discards_them(void **state _
 	assert_true(memory_is_untouched(8, 64));
 }
 
-static void kept_packets_are_capped_and_expire(void **state __rte_unused)
+static void reordered_packets_are_capped_and_expire(void **state __rte_unused)
 {
 	for (uint32_t psn = 1; psn < 2 * REORDER_MAX; psn++)
 		write_word(psn, false);
@@ -551,15 +551,15 @@ int main(void)
 		TALK_TEST(a_receive_that_is_too_short_or_unwritable_fails),
 		TALK_TEST(with_no_length_the_key_is_ignored),
 		TALK_TEST(a_duplicate_atomic_gets_its_first_result),
-		TALK_TEST(answers_leave_in_order_and_acks_are_coalesced),
+		TALK_TEST(responses_leave_in_order_and_acks_are_coalesced),
 		TALK_TEST(a_repeat_for_a_gap_only_interrupts_a_read),
 		TALK_TEST(a_request_with_truncated_headers_is_only_counted),
 		TALK_TEST(a_region_lost_in_mid_read_gives_a_nak),
 		TALK_TEST(a_stale_read_of_a_region_that_has_gone_spares_the_qp),
 		TALK_TEST(a_duplicate_is_acknowledged_and_changes_nothing),
 		TALK_TEST(what_was_kept_is_used_only_when_asked),
-		TALK_TEST(kept_packets_meet_every_check_and_a_nak_discards_them),
-		TALK_TEST(kept_packets_are_capped_and_expire),
+		TALK_TEST(reordered_packets_meet_every_check_and_a_nak_discards_them),
+		TALK_TEST(reordered_packets_are_capped_and_expire),
 		TALK_TEST(ce_marks_bring_at_most_one_cnp_each_interval),
 		TALK_TEST(a_long_read_response_does_not_starve_a_send),
 		TALK_TEST(in_a_dialogue_the_ack_leaves_with_the_reply_or_soon),

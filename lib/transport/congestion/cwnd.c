@@ -3,14 +3,14 @@
 
 #include <rte_common.h>
 
-/* Our bytes in the bottleneck's queue: a fair share of a small one, and a train or more. */
+/* The bytes that we aim to have queued at the bottleneck: a fair share of a small buffer. */
 #define BACKLOG_TARGET (96U << 10)
-/* Up to this many, if they last no longer than a host's ordinary pause, keep a faster link busy. */
+/* A fast link gets up to this many queued bytes, to stay busy while a host pauses for PAUSE_NS. */
 #define BACKLOG_FOR_PAUSE_MAX (128U << 10)
 #define PAUSE_NS 1000000U
 /* Hosts that batch and sleep add this much delay with no queue in the network. */
 #define DELAY_NOISE_NS 250000U
-/* A host that waits for a processor adds much more, but unlike a queue not for this long on end. */
+/* A delay that lasts this long is a queue, and not a host that is waiting for a processor. */
 #define STANDING_NS 20000000U
 #define STANDING_ROUNDS 3
 #define RTT_MAX_NS 1000000000U
@@ -18,22 +18,20 @@
 #define DRAIN_ROUNDS 2
 #define LONG_RTT_NS 2000000U
 
-/* What a round adds at least: much while the delay shows how far to go, and little otherwise. */
+/* The least that a round adds. It is large while delay, and not loss, limits the window. */
 #define STEP_WITHOUT_LOSS (BACKLOG_TARGET / 8)
 #define STEP_IN_QUEUE 3072U
 #define STEP_BLIND 1024U
-/* A window is no larger than this many times what has been carried, which fades by a part each
- * round. */
+/* The window is at most GAIN times `carried`, which loses 1 / DECAY in each round. */
 #define CARRIED_GAIN 2
 #define CARRIED_DECAY 32
 /* After this many rounds of growth, each further one adds a quarter. Long ones count twice. */
 #define ROUNDS_MAX 128U
 
-/* Losing more than one byte in so many is never stray. The rate is taken over at least a span. */
+/* Losing over 1 / HEAVY_LOSS of the bytes, taken over at least LOSS_SPAN_MIN, is congestion. */
 #define HEAVY_LOSS 8
 #define LOSS_SPAN_MIN (512U << 10)
-/* On a long path, an overflow is minor while it takes less than one part in so many of the window.
- */
+/* On a long path, an overflow is minor if it loses less than 1 / this of the window. */
 #define MINOR_OVERFLOW 4
 
 void cwnd_init(struct cwnd *cwnd, uint32_t size, uint64_t now)

@@ -32,11 +32,11 @@ struct cwnd {
 	uint32_t queued_rounds;
 	uint32_t overflowed; /* bytes, in this round */
 	uint32_t uncut;	     /* the size before the last cut */
-	uint32_t cut_for;    /* the bytes lost that it answered, less those that have turned up */
+	uint32_t cut_for;    /* the lost bytes that caused it, less those that arrived late */
 	uint32_t undrained;  /* the size to return to after measuring `min_rtt` again */
 	uint8_t drain_rounds;
 	bool slow_start;
-	bool cut_slow_start; /* the last cut ended it */
+	bool cut_slow_start; /* the last cut ended slow start */
 	bool limited;	     /* the window has held something back in this round */
 	uint64_t sent;	     /* bytes, recently */
 	uint64_t lost;

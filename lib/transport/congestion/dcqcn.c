@@ -20,7 +20,7 @@
 #define HYPER_STEP (200 * MEGABIT)
 #define RATE_MIN (100 * MEGABIT)
 #define TARGET_LEAD 8
-/* After this long with no look at the state, the congestion is taken to be over. */
+/* A QP that has been idle for this long starts again at the line rate. */
 #define FORGET_NS 50000000
 
 static void decay_alpha(struct dcqcn *dcqcn, uint64_t now)
@@ -68,8 +68,7 @@ static void notified(struct congestion *congestion, uint64_t now, uint64_t line_
 		dcqcn->alpha = ALPHA_ONE;
 	}
 	cut = congestion->rate / 2 * dcqcn->alpha / ALPHA_ONE;
-	/* Cuts in a row answer one long queue and overshoot, so the target follows at a distance.
-	 */
+	/* Successive cuts stem from one long queue and overshoot, so the target lags. */
 	dcqcn->target = dcqcn->stage ? congestion->rate
 				     : RTE_MIN(dcqcn->target, TARGET_LEAD * congestion->rate);
 	congestion->rate = RTE_MAX(congestion->rate - cut, RTE_MIN(RATE_MIN, line_rate / 256));

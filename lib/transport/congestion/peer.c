@@ -63,7 +63,7 @@ static uint32_t quantum(const struct peer_share *share)
 
 	if (!peer->has_window)
 		return QUANTUM_PACKETS_LOCAL * packet;
-	/* A packet from each QP finds out which of them are alive. */
+	/* While the peer is silent, one packet from each QP finds out which are alive. */
 	if (unlikely(peer->silent))
 		return packet;
 	if (unlikely(peer->paced_until))
@@ -182,7 +182,7 @@ static bool renew_grant(struct peer_share *share)
 	return false;
 }
 
-/* A grant is stretched or given up to end where a message does, which saves an ACK and a train. */
+/* A grant is stretched or given up to end with a message, which saves an ACK and a burst. */
 uint32_t peer_allowance(struct peer_share *share, uint32_t packets, uint32_t len, bool at_boundary)
 {
 	const int64_t wanted = len + (int64_t)packets * PACKET_OVERHEAD;
@@ -220,8 +220,7 @@ uint32_t peer_read_allowance(struct peer_share *share, uint32_t packets, uint32_
 	return RTE_MIN(RTE_MAX(bytes / packet_charge(share->mtu), granted), packets);
 }
 
-/* On a long path, the time that a large request's responses take to arrive is no sign of a queue.
- */
+/* On a long path, the last of many responses is late even with no queue, so time an early one. */
 uint32_t peer_timed_response(const struct peer_share *share, uint32_t count)
 {
 	const uint32_t granted = share->grant / packet_charge(share->mtu);

@@ -12,22 +12,22 @@
 #include "transport/congestion/cwnd.h"
 #include "transport/core/context.h"
 
-/* What a packet takes of the window beside its payload. */
+/* What a packet is charged beyond its payload. */
 #define PACKET_OVERHEAD 96U
 
-/* Amounts are bytes of the window. */
+/* One QP's part of its peer's window. Amounts are in bytes. */
 struct peer_share {
 	struct peer_path *peer; /* NULL unless the QP is RC and has an address */
 	TAILQ_ENTRY(peer_share) link;
 	uint64_t paced_until;
-	uint64_t wake_at; /* the same while the QP waits for it, else 0 */
+	uint64_t wake_at; /* `paced_until` while the QP waits for it, else 0 */
 	uint32_t in_flight;
 	uint32_t grant; /* what it may still send; its last packet may be larger */
-	uint32_t held;	/* of those two, what the peer has counted */
+	uint32_t held;	/* `in_flight` plus `grant`, as the peer last counted them */
 	uint32_t sent;	/* since the last update */
 	uint16_t mtu;
 	bool waiting;
-	bool stalled; /* it has met silence, and stays out of the window until it is answered */
+	bool stalled; /* a timer ran out: its bytes don't count until a response comes */
 };
 
 struct peer_path {
@@ -36,7 +36,7 @@ struct peer_path {
 	struct ip_addr address;
 	uint32_t qp_count;
 	bool has_window;
-	bool silent;	       /* a QP has stalled, and none has been answered since */
+	bool silent;	       /* a QP has stalled, and no response has come since */
 	uint8_t reorder_steps; /* see scoreboard.c */
 	uint8_t true_losses;
 	uint64_t held;
@@ -57,24 +57,23 @@ void peer_leave(struct peer_share *share);
  */
 uint32_t peer_allowance(struct peer_share *share, uint32_t packets, uint32_t len, bool at_boundary);
 
-/* The same for a READ, of whose requests only `max_requests` may be outstanding. */
+/* Like peer_allowance(), for a READ. Only `max_requests` READ requests may be outstanding. */
 uint32_t peer_read_allowance(struct peer_share *share, uint32_t packets, uint32_t len,
 			     uint32_t max_requests);
 
-/* Which of the `count` responses to the READ request that is about to go measures the round trip.
- */
+/* Which of the `count` responses to the next READ request measures the round trip. */
 uint32_t peer_timed_response(const struct peer_share *share, uint32_t count);
 
 /* Counts what the QP has sent and had acknowledged, and passes any room on to those that wait. */
 void peer_update(struct peer_share *share);
 
-/* The same, for a QP that has no more use for its grant or its place in the queue. */
+/* Like peer_update(), but gives up the QP's grant and its place in the queue. */
 void peer_yield(struct peer_share *share);
 
-/* The QP has had no answer for `silence_ns`. */
+/* The QP has had no response for `silence_ns`. */
 void peer_stall(struct peer_share *share, uint64_t silence_ns);
 
-/* As cwnd_lose(). */
+/* Reports a loss to the window: see cwnd_lose(). */
 void peer_lose(struct peer_share *share, uint32_t bytes, bool overflow, uint64_t sent_at);
 
 static inline void peer_heard(struct peer_share *share)

@@ -21,7 +21,7 @@ struct dcqcn {
 struct congestion {
 	uint64_t rate;	  /* bits a second; 0 while not paced */
 	uint64_t send_at; /* when the next packet is due */
-	uint64_t wake_at; /* the same while the QP waits for it, else 0 */
+	uint64_t wake_at; /* `send_at` while the QP waits for it, else 0 */
 	uint64_t next_cnp_at;
 	bool cnp_due;
 	struct dcqcn dcqcn;

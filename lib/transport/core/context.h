@@ -22,8 +22,8 @@ struct peer_share;
 struct qp;
 
 struct congestion_settings {
-	const struct congestion_algorithm *algorithm; /* NULL ignores notifications */
-	uint64_t cnp_interval_ns;		      /* between those that one QP sends */
+	const struct congestion_algorithm *algorithm; /* NULL to ignore CNPs */
+	uint64_t cnp_interval_ns;		      /* the least time between one QP's CNPs */
 	uint32_t initial_window;		      /* bytes; 0 for no congestion window */
 };
 
@@ -32,7 +32,7 @@ struct frame_queue {
 	struct rte_mbuf *frames[TX_BATCH];
 };
 
-/* A CQ that may owe an event, and the ring that got the completion, which a resize may replace. */
+/* A CQ that got a CQE in this round. A resize may replace its ring, so that is recorded too. */
 struct cq_notice {
 	const struct cq *cq;
 	const struct cq_ring *ring;
@@ -52,10 +52,10 @@ struct transport {
 	uint32_t notice_count;
 	struct cq_notice notices[CQ_NOTICES];
 	uint64_t counters[COUNTER_COUNT];
-	bool delays_acks; /* see ack_delay.h */
+	bool delays_acks; /* see qp/ack_delay.h */
 	struct congestion_settings congestion;
 	struct link link;
-	void (*on_failure)(const struct qp *qp, const char *why); /* or NULL: see failure.h */
+	void (*on_failure)(const struct qp *qp, const char *why); /* may be NULL */
 	void (*on_ready)(struct peer_share *share); /* Its QP was granted window, and can send. */
 	LIST_HEAD(peer_bucket, peer_path) peers[PEER_BUCKETS];
 };
@@ -65,7 +65,7 @@ static inline void transport_count(struct transport *transport, enum counter cou
 	transport->counters[counter]++;
 }
 
-/* For an error of source_get() that will pass. */
+/* Counts a temporary error of source_get(). */
 static inline void transport_count_wait(struct transport *transport, int error)
 {
 	transport_count(transport, error == -EAGAIN ? COUNTER_tx_page_fault : COUNTER_tx_no_mbuf);
@@ -77,7 +77,7 @@ static inline uint64_t transport_payload_sent(const struct transport *transport)
 	       transport->counters[COUNTER_tx_referenced_bytes];
 }
 
-/* How many more frames it can take, wherever they lead. */
+/* How many more frames fit, whichever queue they go to. */
 static inline uint32_t transport_room(const struct transport *transport)
 {
 	return TX_BATCH - RTE_MAX(transport->to_port.count, transport->to_self.count);

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Every count that a device keeps, with its meaning. Each way to lose a packet has a name here. */
+/*
+ * A device's counters. To add one, add a line here and call transport_count(transport,
+ * COUNTER_name) where it happens. The status, metrics and telemetry then report it.
+ */
 #pragma once
 
 #define COUNTERS(X)                                                                              \

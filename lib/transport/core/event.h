@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Where the transport reports events. The engine's sink is a pipe; a test's may be an array. */
+/* Where asynchronous and completion events go: a pipe in the engine, an array in a test. */
 #pragma once
 
 #include <stdint.h>

@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Turning headers and a payload into mbufs. A call that returns false found no mbuf, and did
- * nothing. */
+/* Builds frames in mbufs, and queues them. A call that returns false found no mbuf. */
 #pragma once
 
 #include "transport/core/context.h"
 
-/* For a frame that the caller sends by other means. NULL if the pool is dry. */
+/* Builds a frame without queueing it. Returns NULL if the pool is empty. */
 struct rte_mbuf *frame_build(const struct pools *pools, const struct path *path,
 			     const struct headers *headers, const void *payload, uint32_t len);
 
@@ -13,7 +12,7 @@ struct rte_mbuf *frame_build(const struct pools *pools, const struct path *path,
 bool frame_send_copy(struct transport *transport, const struct path *path,
 		     const struct headers *headers, const void *payload, uint32_t len);
 
-/* Refers to part of a source mbuf where that pays and the port allows it, and copies otherwise. */
+/* Sends without a copy if the payload is large and the port can chain mbufs, else copies. */
 bool frame_send_source(struct transport *transport, const struct path *path,
 		       const struct headers *headers, struct rte_mbuf *source, uint32_t offset,
 		       uint32_t len, bool must_copy);

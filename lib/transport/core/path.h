@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* From an address as verbs give it to the headers that reach it. */
+/* Turns an address vector into Ethernet, IP and UDP headers. */
 #pragma once
 
 #include "abi/limits.h"
@@ -19,7 +19,7 @@ struct link {
 	uint64_t bits_per_second;
 	uint64_t icrc_good_flag; /* in the `ol_flags` of frames that the port has checked, or 0 */
 	bool chains;		 /* frames may have several mbufs */
-	bool reaches_mapped;	 /* and those may be attached to a region */
+	bool reaches_mapped;	 /* the port can send from mbufs attached to a region */
 	bool fills_checksum;
 	unsigned int gid_count; /* none beyond it is valid */
 	struct link_gid gids[LIMIT_GIDS];
@@ -29,11 +29,10 @@ struct path {
 	struct underlay underlay;
 	struct ip_addr src;
 	struct ip_addr dst;
-	bool local; /* leads to this device, so frames turn round before the port */
+	bool local; /* leads to this device, so frames are looped back before the port */
 };
 
-/* The index of one of our addresses, or -1. An address on several VLANs is told apart by the tag.
- */
+/* The index of the GID with this address and VLAN, or -1. */
 int link_find_gid(const struct link *link, const struct ip_addr *addr, uint16_t vlan_tci);
 
 /* Returns false unless the address names a valid GID of its own family. */

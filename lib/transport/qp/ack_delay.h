@@ -1,10 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * In a dialogue, an ACK waits to leave with the program's reply. Alone it would wake the peer's
- * worker once more for each message, which is a third of the latency where workers sleep.
- *
- * A QP is in a dialogue once several ACKs in a row were each soon followed by a request. One ACK
- * that waits in vain ends that for a long while, since the peer may be waiting for just that ACK.
+ * Delayed ACKs. In request-reply traffic, an ACK waits to leave with the program's reply. Alone it
+ * would wake the peer's worker once more, which is a third of the latency where workers sleep. ACKs
+ * are delayed once several in a row were soon followed by a reply. One that times out stops that
+ * for a long while, since the peer may be waiting for just that ACK.
  */
 #pragma once
 
@@ -15,7 +14,7 @@
 
 struct ack_delay {
 	uint64_t asked_at; /* when the ACK that awaits a reply became due, or 0 */
-	uint64_t until;	   /* while it is held, else 0 */
+	uint64_t until;	   /* when the delayed ACK must leave, or 0 */
 	int32_t replies;
 };
 

@@ -52,7 +52,7 @@ void qp_fail_receive(struct qp *qp, enum ibv_wc_status status)
 {
 	struct abi_cqe completion;
 
-	/* The completion hands the buffer back, so no write to it may be left waiting. */
+	/* The CQE returns the buffer to the program, so deferred writes must come first. */
 	transport_flush_writes(qp->transport);
 	qp_completion_init(qp, &completion, 0, IBV_WC_RECV, status);
 	qp_complete_receive(qp, &completion, false);

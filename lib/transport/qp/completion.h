@@ -4,7 +4,7 @@
 
 #include "transport/qp/state.h"
 
-/* Leaves `data` as it is. */
+/* Fills in the fields that every CQE has, and zeroes all others but `data`. */
 static inline void qp_completion_init(const struct qp *qp, struct abi_cqe *completion,
 				      uint64_t wr_id, uint8_t opcode, enum ibv_wc_status status)
 {

@@ -125,7 +125,7 @@ static void say_bad_window(struct sentence *sentence, const struct abi_send_wqe 
 		say(sentence, "has the key 0x%x, which no window of type 2 has", head->immediate);
 }
 
-/* A NAK has only a code, so these name what it can stand for. */
+/* A NAK carries only a code, so the text names its likely causes. */
 static void say_nak(struct sentence *sentence, const struct abi_send_wqe *head,
 		    enum ibv_wc_status status)
 {

@@ -9,16 +9,16 @@ struct retry {
 	uint64_t timeout_at;
 	uint64_t probe_at;
 	uint64_t rnr_until;
-	uint64_t probe_sent_at; /* 0 once it has been answered */
+	uint64_t probe_sent_at; /* 0 once the probe has been acknowledged */
 	uint32_t probe_index;	/* of the packet to send as a probe; then, of the one after it */
-	uint32_t probe_tail;	/* the table's, when the probe left */
+	uint32_t probe_tail;	/* the replay table's tail when the probe left */
 	uint32_t nak_index;
 	uint8_t backoff;
 	uint8_t retries_spent;
 	uint8_t rnr_retries_spent;
 	bool probe_due;
-	bool nak_handled; /* the one for `nak_index` */
-	bool has_asked;	  /* a NAK has been answered with a probe */
+	bool nak_handled; /* the NAK for `nak_index` has been acted on */
+	bool has_asked;	  /* a probe has followed a NAK, to find out if the peer sends SACKs */
 	bool peer_sacks;
 	bool lossy; /* it has had to recover before */
 };
@@ -37,19 +37,19 @@ static inline uint64_t retry_deadline(const struct retry *retry)
 	return retry->probe_at;
 }
 
-/* How far the packets that are known to have arrived reach. */
+/* The latest send time and the highest index of the packets that are known to have arrived. */
 struct arrivals {
 	uint64_t sent_at;
-	uint32_t end; /* an index */
+	uint32_t end; /* one past that index */
 };
 
 struct scoreboard {
 	struct arrivals latest;
-	struct arrivals settled; /* the same, as it was when `check_at` was set */
-	uint64_t check_at;	 /* when what is still missing from those is lost, or 0 */
-	uint32_t executed;	 /* the responder has carried out all before this index */
-	uint32_t lost;		 /* entries in that state */
-	uint32_t cursor;	 /* none before it can be sent again now */
+	struct arrivals settled; /* `latest` as it was when `check_at` was set */
+	uint64_t check_at;	 /* when packets missing before `settled` count as lost, or 0 */
+	uint32_t executed;	 /* the responder has executed all before this index */
+	uint32_t lost;		 /* entries in REPLAY_LOST */
+	uint32_t cursor;	 /* where the search for a lost entry resumes */
 };
 
 struct requester {
@@ -58,12 +58,12 @@ struct requester {
 	struct scoreboard scoreboard;
 	struct reorder_buffer reorder;
 	uint32_t next_psn;
-	uint32_t offset;		/* how much of the request at `sq.next` has been sent */
-	uint32_t rd_atomic_outstanding; /* READ requests and atomics outstanding */
-	uint32_t credits_used;		/* by outstanding messages, at the peer */
-	uint32_t credits;		/* receive requests that the peer said it had for them */
-	uint8_t wr_opcode;		/* of the request at `sq.next`, once it has begun */
-	bool has_credits;		/* the peer tells its credits */
-	bool faulted;			/* a response could not be stored */
-	bool draining;			/* in SQD, with requests still outstanding */
+	uint32_t offset; /* bytes already sent of the WQE at `sq.next` */
+	uint32_t rd_atomic_outstanding;
+	uint32_t credits_used; /* outstanding messages that need a receive WQE */
+	uint32_t credits;      /* end-to-end credits: the peer's receive WQEs */
+	uint8_t wr_opcode;     /* of the WQE at `sq.next`, once it has begun */
+	bool has_credits;      /* the peer advertises credits */
+	bool faulted;	       /* a response could not be stored */
+	bool draining;	       /* in SQD, with WQEs still outstanding */
 };

@@ -13,30 +13,28 @@ struct read_cursor {
 	uint32_t psn;
 };
 
-/* Kept after it has been sent, to answer a duplicate of its request. */
+/* The state of one READ or atomic. It outlives its response, so that a duplicate can be served. */
 struct responder_resource {
-	struct read_cursor current; /* of an atomic, only the PSN */
-	struct read_cursor
-		interrupted; /* by a repeat of an earlier part; else none is left of it */
-	uint64_t original;   /* an atomic's result */
+	struct read_cursor current;	/* of an atomic, only the PSN */
+	struct read_cursor interrupted; /* resumes after a duplicate, if `left` is not 0 */
+	uint64_t original;		/* an atomic's result */
 	uint32_t rkey;
 	uint32_t first_psn;
 	uint32_t packets;
 	uint32_t msn;
 	uint8_t request_opcode;
 	bool started;	/* the next packet is not the first of its response */
-	bool sent_once; /* all of it has been sent at least once */
+	bool sent_once; /* the whole response has been sent */
 };
 
 struct response_queue {
-	uint32_t count;	    /* ever added; the last LIMIT_RD_ATOMIC are kept */
+	uint32_t count;	    /* resources ever used; the last LIMIT_RD_ATOMIC remain */
 	uint64_t unsent[2]; /* a bit for each slot */
 	bool ack_due;
-	bool probed;	  /* and it answers a probe: see sack.h */
-	bool fatal;	  /* the QP fails once the NAK has left */
-	uint8_t syndrome; /* of that ACK or NAK */
-	struct responder_resource
-		*slots; /* LIMIT_RD_ATOMIC of them, borrowed at the first READ or atomic */
+	bool probed;			  /* the ACK is for a probe: see wire/sack.h */
+	bool fatal;			  /* the QP fails once the NAK has left */
+	uint8_t syndrome;		  /* of that ACK or NAK */
+	struct responder_resource *slots; /* allocated at the first READ or atomic */
 };
 
 _Static_assert(LIMIT_RD_ATOMIC == 2 * 64, "each slot needs its bit in `unsent`");
@@ -47,13 +45,13 @@ struct responder {
 	uint32_t offset;    /* bytes of the current message so far */
 	uint16_t receiving; /* IS_SEND or IS_WRITE between a First and its Last, else 0 */
 	bool established;   /* a request has arrived */
-	bool awaits_resend; /* a NAK has asked for `expected_psn`: later packets go unanswered */
-	bool not_ready;	    /* and it was not a sequence NAK */
+	bool awaits_resend; /* a NAK has asked for `expected_psn`, so send no other */
+	bool not_ready;	    /* that NAK was an RNR or an error NAK */
 	bool faulted;	    /* a payload could not be stored */
-	bool holds_wqe;
-	bool sacks; /* the requester has allowed it: see sack.h */
+	bool holds_wqe;	    /* `receive` has been fetched and not completed */
+	bool sacks;	    /* the requester takes SACKs: see wire/sack.h */
 	struct reorder_buffer reorder;
-	uint64_t reorder_until; /* or 0. A silent peer must not hold the slab for ever */
+	uint64_t reorder_until; /* when the reorder buffer is dropped, or 0 */
 	struct ibv_sge target;	/* of the current WRITE */
 	struct response_queue responses;
 	struct ack_delay ack_delay;

@@ -4,7 +4,7 @@
 
 #include "transport/qp/state.h"
 
-/* The engine's copy of a request. A slot stays ours until it completes, so it can be read again. */
+/* The engine's copy of a send WQE. Its slot stays valid until it completes. */
 struct send_wqe {
 	struct abi_send_wqe head;
 	uint32_t index;
@@ -19,7 +19,7 @@ struct wqe_kind {
 	uint8_t qp_types; /* a bit for each enum ibv_qp_type that allows it */
 	uint8_t wc_opcode;
 	bool local;			   /* needs no packet */
-	bool scatters;			   /* its list is written, not read */
+	bool scatters;			   /* its SGEs are written, not read */
 	uint8_t first, middle, last, only; /* enum operation */
 };
 

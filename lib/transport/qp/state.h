@@ -86,7 +86,7 @@ static inline uint64_t qp_ack_timeout(const struct qp *qp)
 		       : 0;
 }
 
-/* The buffers of the request that it holds. */
+/* The scatter list of the receive WQE that the responder holds. */
 static inline struct sgl qp_recv_sgl(const struct qp *qp)
 {
 	const struct recv_wqe *receive = &qp->responder.receive;

@@ -11,26 +11,26 @@ struct cq_ring {
 	uint32_t mask;
 	_Atomic uint32_t reserved;
 	_Atomic uint32_t consumed;	/* as last read from the client */
-	_Atomic uint32_t solicited_end; /* the index after the last that meets a solicited arming */
+	_Atomic uint32_t solicited_end; /* the index after the last solicited or failed CQE */
 };
 
 struct cq {
-	struct cq_ring *_Atomic ring; /* a resize swaps it, and frees the old after a quiet point */
+	struct cq_ring *_Atomic ring; /* a resize frees the old ring after a grace period */
 	_Atomic bool overrun;
-	struct event_target channel; /* with no sink if it has none */
+	struct event_target channel; /* its sink is NULL without a completion channel */
 	struct event_target events;
 };
 
 void cq_ring_init(struct cq_ring *ring, struct abi_cq_ring *shared, uint32_t depth);
 
 /*
- * Publishes a completion, with its data if `deliver_to` is set. Returns false if the queue is or
- * ever was full, having raised IBV_EVENT_CQ_ERR once.
+ * Publishes a CQE, with its inline data if `deliver_to` is set. Returns false if the CQ has
+ * overrun, now or earlier. The first overrun raises IBV_EVENT_CQ_ERR.
  */
 bool cq_push(struct cq *cq, struct transport *transport, const struct abi_cqe *completion,
 	     bool solicited);
 
-/* After a resize and a quiet point: the new ring takes over the request for an event, if any. */
+/* After a resize and a grace period, arms the new ring if the old one was armed. */
 void cq_inherit_arming(const struct cq *cq, const struct cq_ring *old);
 
 /* Sends the events of armed CQs, with one barrier and one write for a whole round's CQEs. */

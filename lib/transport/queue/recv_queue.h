@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The engine's side of a receive queue: a QP's own, or a shared one that several workers draw on.
- */
+/* The engine's side of a QP's receive queue, or of an SRQ, which several workers may share. */
 #pragma once
 
 #include "transport/core/context.h"
@@ -8,7 +7,7 @@
 
 struct recv_queue {
 	struct abi_work_queue *shared;
-	const struct domain *domain; /* of the keys in its requests */
+	const struct domain *domain; /* of the keys in its WQEs */
 	uint32_t mask;
 	uint32_t stride;
 	uint32_t max_sge;
@@ -17,7 +16,7 @@ struct recv_queue {
 	struct event_target events; /* of an SRQ */
 };
 
-/* The engine's copy of a request. */
+/* The engine's copy of a receive WQE. */
 struct recv_wqe {
 	uint64_t wr_id;
 	uint32_t num_sge;
@@ -28,10 +27,10 @@ struct recv_wqe {
 void recv_queue_init(struct recv_queue *queue, struct abi_work_queue *shared,
 		     const struct domain *domain, uint32_t depth, uint32_t max_sge);
 
-/* Requests, whatever their sizes. */
+/* How many WQEs are posted. */
 uint32_t recv_queue_available(const struct recv_queue *queue);
 
-/* Returns false if none is posted. */
+/* Fetches the next WQE. Returns false if none is posted. */
 bool recv_queue_take(struct recv_queue *queue, struct transport *transport, struct recv_wqe *wqe);
 
 /* Drops what is posted. Not for an SRQ. */

@@ -39,7 +39,7 @@ void reorder_trim(struct reorder_buffer *reorder, struct transport *transport, u
 
 		if (!*slot)
 			continue;
-		/* A write from it may still be waiting. */
+		/* A deferred write may still refer to its payload. */
 		transport_flush_writes(transport);
 		slab_free(&transport->reorder_slab, *slot);
 		*slot = NULL;

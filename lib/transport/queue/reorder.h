@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Copies of packets that came after a gap, until the gap is filled. A responder has one such
- * buffer for requests, and a requester one for responses. The worker's slabs are the cap, and a
- * packet that does not fit is dropped.
+ * The reorder buffer: copies of packets that arrived after a gap. A responder has one for requests,
+ * and a requester one for responses. A packet is dropped if the worker's slab is full.
  */
 #pragma once
 
@@ -20,7 +19,7 @@
 #define REORDER_PREFETCH_BYTES 512
 #define SACK_QUEUE_RUNS 512
 
-/* Of `packet`, the headers and the payload are valid. */
+/* Of the pointers in `packet`, only `payload` is valid. */
 struct reorder_packet {
 	struct packet packet;
 	uint8_t payload[ROCE_MTU_MAX];
@@ -42,18 +41,18 @@ static inline void sack_queue_clear(struct sack_queue *queue)
 }
 
 struct reorder_index {
-	struct sack_queue sacks; /* a responder's */
+	struct sack_queue sacks; /* unused by a requester */
 	struct reorder_packet
 		*slots[REORDER_MAX]; /* by PSN; all NULL while the block is not in use */
 };
 
 struct reorder_buffer {
-	struct reorder_index *index; /* borrowed only while a packet is kept */
+	struct reorder_index *index; /* allocated only while `count` is not 0 */
 	uint32_t count;
 	uint32_t first_psn; /* every packet is within REORDER_MAX of it */
 };
 
-/* `first_psn` is the first that is missing. Returns false if the packet was not kept. */
+/* `first_psn` is the first that is missing. Returns false if the packet was not stored. */
 bool reorder_insert(struct reorder_buffer *reorder, struct transport *transport,
 		    const struct packet *packet, uint32_t first_psn);
 
@@ -68,7 +67,7 @@ static inline const struct packet *reorder_find(const struct reorder_buffer *reo
 	return copy ? &copy->packet : NULL;
 }
 
-/* A long run has left the cache by the time that it is used. */
+/* By the time that a gap is filled, a long run of packets has left the cache. */
 static inline void reorder_prefetch(const struct reorder_buffer *reorder, uint32_t psn)
 {
 	const struct packet *packet = reorder_find(reorder, psn_add(psn, REORDER_PREFETCH_AHEAD));

@@ -12,10 +12,9 @@
 #include <rte_mbuf.h>
 
 #include "transport/core/context.h"
-#include "wire/psn.h"
+#include "wire/packet.h"
 
-/* Every QP can have the smallest table. One that fills it moves to the next size, if one is free.
- */
+/* Every QP can have the smallest table. One that fills it moves to a larger, if one is free. */
 #define REPLAY_ENTRIES_MIN 256U
 #define REPLAY_ENTRIES_MAX 16384U
 
@@ -27,27 +26,27 @@ enum replay_state {
 
 struct replay_entry {
 	struct headers headers;
-	struct rte_mbuf *source; /* NULL when the payload is to be found through the request */
+	struct rte_mbuf *source; /* NULL if the payload must be read through the WQE */
 	uint64_t wr_id;
 	uint64_t sent_at;   /* the last time */
-	uint32_t delivered; /* on its path, when it was first sent */
-	uint32_t wqe_index; /* its index in the send queue */
-	uint32_t offset;    /* in the message */
-	uint16_t len;	    /* of the payload, or of the expected response's */
+	uint32_t delivered; /* the window's `delivered` when it was first sent */
+	uint32_t wqe_index;
+	uint32_t offset; /* in the message */
+	uint16_t len;	 /* of the payload, or of the expected response's */
 	uint16_t source_offset;
-	uint16_t before; /* PSNs that the same READ request asked for */
+	uint16_t before; /* how many PSNs of the same READ request precede and follow it */
 	uint16_t after;
 	uint8_t wr_opcode;
 	uint8_t state; /* enum replay_state */
 	bool signalled;
 	bool ends_message;
-	bool awaits_response; /* no ACK can stand in for it */
+	bool awaits_response; /* a READ or an atomic, which an ACK can't complete */
 	bool resent;
 };
 
 /* Indices run freely, and are compared with index_before(). */
 struct replay {
-	struct replay_entry *entries; /* borrowed from a slab, and only while any is in use */
+	struct replay_entry *entries; /* allocated only while the table is not empty */
 	uint32_t head;
 	uint32_t tail;
 	uint32_t base; /* the index of the first entry in memory */
@@ -104,5 +103,5 @@ void replay_pop(struct replay *replay, struct slab slabs[REPLAY_SIZES]);
 /* Gives an empty table back. */
 void replay_release(struct replay *replay, struct slab slabs[REPLAY_SIZES]);
 
-/* Lets go of every source, so that a stalled QP can't keep the pool from the others. */
+/* Frees every source mbuf, so that a stalled QP can't exhaust the pool. */
 void replay_shed(struct replay *replay);

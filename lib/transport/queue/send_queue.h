@@ -9,15 +9,15 @@ struct send_queue {
 	uint32_t mask;
 	uint32_t stride;
 	uint32_t produced;  /* as last read from the client */
-	uint32_t next;	    /* the request being cut into packets, or the next to be */
-	uint32_t completed; /* the oldest request that is outstanding */
-	bool parked;	    /* nothing new will come without a doorbell */
+	uint32_t next;	    /* the WQE being segmented, or the next to be */
+	uint32_t completed; /* the oldest WQE that is outstanding */
+	bool parked;	    /* the ring was empty, so the client rings the doorbell when it posts */
 };
 
 void send_queue_init(struct send_queue *queue, struct abi_work_queue *shared,
 		     const struct ibv_qp_cap *cap);
 
-/* True if there is a request at `next`. If not, the client will ring when there is. */
+/* True if there is a WQE at `next`. If not, the queue is parked. */
 bool send_queue_has_next(struct send_queue *queue, struct transport *transport);
 
 /* Drops what is posted. */

@@ -31,7 +31,7 @@ static void measure(struct qp *qp, const struct replay_entry *entry)
 	}
 }
 
-/* The SENDs and WRITEs in the range have arrived. Returns true if that is news. */
+/* Marks the SENDs and WRITEs in the range as received. Returns true if any was not yet. */
 static bool mark_received(struct qp *qp, uint32_t index, uint32_t end, bool timed)
 {
 	bool news = false;
@@ -52,7 +52,7 @@ static bool mark_received(struct qp *qp, uint32_t index, uint32_t end, bool time
 
 /*
  * Any response acknowledges the SENDs and WRITEs before `end`. It says nothing of a READ or an
- * atomic there, except that its response is late or lost. Returns true if that is news.
+ * atomic there, except that its response is late or lost. Returns true if it made progress.
  */
 static bool acknowledge_up_to(struct qp *qp, uint32_t end, bool timed)
 {
@@ -75,7 +75,7 @@ static void bad_response(struct qp *qp)
 	qp_fail_send(qp, IBV_WC_BAD_RESP_ERR);
 }
 
-/* For the oldest packet. */
+/* Handles an RNR NAK or an error NAK for the oldest outstanding packet. */
 static void receive_refusal(struct qp *qp, uint8_t syndrome)
 {
 	if (aeth_kind(syndrome) == AETH_RNR) {
@@ -95,7 +95,7 @@ static void receive_refusal(struct qp *qp, uint8_t syndrome)
 		bad_response(qp);
 }
 
-/* Any response may be the first or the last of a repeat, so its opcode does not tell its place. */
+/* A re-read may start or end at any PSN, so First, Middle and Last are not checked. */
 static bool suits(const struct replay_entry *entry, const struct packet *packet)
 {
 	const uint16_t asked = opcode_traits(entry->headers.opcode);
@@ -125,7 +125,7 @@ static int store(struct qp *qp, const struct replay_entry *entry, const struct p
 	return qp->requester.faulted ? -EFAULT : error;
 }
 
-/* Stores the oldest entry's response and those that were kept behind it, all in PSN order. */
+/* Stores the oldest entry's response, then those that follow it in the reorder buffer. */
 static void store_in_order(struct qp *qp, const struct packet *packet)
 {
 	struct requester *requester = &qp->requester;
@@ -155,7 +155,7 @@ static void store_in_order(struct qp *qp, const struct packet *packet)
 		reorder_trim(&requester->reorder, qp->transport, psn);
 }
 
-/* Returns true if it was news. */
+/* Handles a READ or an atomic response. Returns true if it made progress. */
 static bool receive_data(struct qp *qp, uint32_t index, const struct packet *packet)
 {
 	struct requester *requester = &qp->requester;
@@ -188,7 +188,7 @@ static bool receive_data(struct qp *qp, uint32_t index, const struct packet *pac
 	return true;
 }
 
-/* The index of an entry, or of one that has gone or is still to come. */
+/* The replay table's index for a PSN, which need not be outstanding. */
 static uint32_t index_of(const struct requester *requester, uint32_t psn)
 {
 	return requester->replay.tail - psn_distance(psn, requester->next_psn);
@@ -206,20 +206,20 @@ static void receive_sack(struct qp *qp, const struct headers *sack)
 	const uint32_t index = index_of(requester, run.psn);
 
 	transport_count(qp->transport, COUNTER_rx_sacks);
-	/* An RNR NAK has overtaken it, and the responder has dropped what it kept. */
+	/* A later RNR NAK has overtaken it, and the responder has emptied its reorder buffer. */
 	if (retry_in_rnr_wait(&requester->retry))
 		return;
 	if (!is_outstanding(&requester->replay, index) ||
 	    run.count > requester->replay.tail - index)
 		return;
-	/* A report that a probe has drawn may be of packets that arrived long ago. */
+	/* A SACK in response to a probe may name old packets, which must not be timed. */
 	if (mark_received(qp, index, index + run.count,
 			  replay_at(&requester->replay, index)->sent_at >
 				  requester->retry.probe_sent_at))
 		retry_progress(qp);
 }
 
-/* A NAK that follows a missing response is dropped: it will come again when that has been had. */
+/* A NAK behind a missing response is ignored: it comes again once that gap is repaired. */
 static void receive_nak(struct qp *qp, uint32_t index, uint8_t syndrome)
 {
 	if (syndrome == AETH_NAK_SEQUENCE) {
@@ -231,7 +231,7 @@ static void receive_nak(struct qp *qp, uint32_t index, uint8_t syndrome)
 	}
 }
 
-/* Only from an ACK that is up to date. Hardware's READ responses say 0 whatever it has. */
+/* Takes credits only from an up-to-date ACK. In READ responses, hardware always advertises 0. */
 static void note_credits(struct requester *requester, const struct headers *ack)
 {
 	const struct replay *replay = &requester->replay;

@@ -3,7 +3,7 @@
 
 #include "transport/core/frame.h"
 
-/* In a request, a queue key with this bit stands for the QP's own. */
+/* In a WQE, a Q_Key with this bit stands for the QP's own. */
 #define QKEY_CONTROLLED 0x80000000U
 
 static struct headers datagram_headers(const struct qp *qp, const struct abi_send_wqe *head)

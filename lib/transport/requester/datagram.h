@@ -7,5 +7,5 @@
 /* A multicast also goes to this device's own members. */
 #define DATAGRAM_FRAMES_MAX 2
 
-/* Returns false if it found no mbuf. Otherwise `status` says how the request ended. */
+/* Returns false if it must be tried again. Otherwise `status` is the WQE's completion status. */
 bool datagram_send(struct qp *qp, const struct send_wqe *wqe, enum ibv_wc_status *status);

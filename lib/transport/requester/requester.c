@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Requests complete in order, errors included. So one that is found faulty, or that needs no
- * packet, simply waits until it is the oldest: each acknowledgement brings us back to look again.
+ * WQEs complete in order, errors included. So a faulty WQE, or one that needs no packet, waits
+ * until it is the oldest: it is fetched again after each acknowledgement.
  */
 #include "transport/requester/requester.h"
 
@@ -15,18 +15,18 @@
 #include "transport/requester/retry.h"
 #include "transport/requester/scoreboard.h"
 
-/* Further packets are read from the region again if need be, and leave the pool to other QPs. */
+/* Packets beyond this many hold no source mbuf, so that one QP can't exhaust the pool. */
 #define SOURCES_HELD_MAX 256
-/* A READ request with more gaps than this is not repaired one gap each round trip. */
+/* With more gaps than this in a READ, one request asks for them all, not one each round trip. */
 #define READ_GAPS_MAX 8
 #define READ_GAPS_MAX_PACED 2
 
 enum step {
 	STEP_DONE,
 	STEP_WAIT,    /* for a response, a timer or a doorbell */
-	STEP_HELD,    /* by the congestion window */
-	STEP_STARVED, /* of mbufs: try again soon */
-	STEP_FAULTED, /* on a page that is being brought in: likewise */
+	STEP_HELD,    /* the congestion window is full */
+	STEP_STARVED, /* no mbuf was free: try again soon */
+	STEP_FAULTED, /* a page is being faulted in: try again soon */
 };
 
 static enum step refuse(struct qp *qp, uint32_t index, enum ibv_wc_status status)
@@ -102,7 +102,7 @@ static enum step resend_run(struct qp *qp, uint32_t index, uint32_t count, bool 
 	struct headers headers = entry->headers;
 	enum step step;
 
-	/* The one probe may have been lost, so the packet that a rewind starts with asks again. */
+	/* The probe that asks for SACKs may have been lost, so each go-back-N asks again. */
 	headers.becn = probe || (!qp->requester.retry.peer_sacks &&
 				 index == qp->requester.scoreboard.executed);
 	headers.ack_request |= probe || entry->awaits_response || index == replay->head ||
@@ -202,8 +202,7 @@ static bool find_lost(struct requester *requester)
 	return false;
 }
 
-/* The oldest packet does not wait for the window, since the timers and all completions wait for it.
- */
+/* The oldest packet ignores the window, since the timers and all completions wait for it. */
 static enum step resend_next(struct qp *qp, uint32_t *budget)
 {
 	const struct replay *replay = &qp->requester.replay;
@@ -230,7 +229,7 @@ static uint8_t next_opcode(const struct qp *qp, const struct wqe_kind *kind, boo
 	return service | (last ? kind->last : kind->middle);
 }
 
-/* The headers of the request's next packet, which takes `len` of its bytes. */
+/* The headers of the WQE's next packet, which carries `len` of its bytes. */
 static void describe_headers(struct headers *headers, const struct qp *qp,
 			     const struct send_wqe *wqe, uint32_t len)
 {
@@ -293,7 +292,7 @@ static void record(struct qp *qp, const struct replay_entry *sent)
 	retry_packet_sent(qp);
 }
 
-/* Moves past a packet that has been sent. Nothing moves for one that could not be. */
+/* Advances the PSN and the send queue past a packet that has been sent. */
 static void advance(struct qp *qp, const struct send_wqe *wqe, const struct replay_entry *sent)
 {
 	struct requester *requester = &qp->requester;
@@ -457,7 +456,7 @@ static uint32_t make_room(struct qp *qp, uint32_t wanted)
 	return RTE_MIN(replay_room(replay), wanted);
 }
 
-/* A long READ is cut into requests that fit the window and the table. */
+/* A long READ is split into requests that fit the window and the replay table. */
 static enum step continue_read(struct qp *qp, const struct send_wqe *wqe, uint32_t *budget)
 {
 	const uint32_t left = wqe->length - qp->requester.offset;
@@ -492,6 +491,7 @@ static enum step continue_message(struct qp *qp, const struct send_wqe *wqe, uin
 	return send_payload(qp, wqe, packets, budget);
 }
 
+/* Fetches the WQE at `sq.next`, and sends as much of it as the budget and the window allow. */
 static enum step send_next(struct qp *qp, uint32_t *budget)
 {
 	const uint32_t offset = qp->requester.offset;
@@ -507,7 +507,7 @@ static enum step send_next(struct qp *qp, uint32_t *budget)
 		return refuse(qp, wqe.index, status);
 	if (offset == 0 && !sgl_is_valid(&wqe.sgl))
 		return refuse(qp, wqe.index, IBV_WC_LOC_PROT_ERR);
-	/* The client has rewritten a request that we are in the middle of. */
+	/* The client has rewritten a WQE that is partly sent. */
 	if (unlikely(offset &&
 		     (offset >= wqe.length || wqe.head.opcode != qp->requester.wr_opcode)))
 		return refuse(qp, wqe.index, IBV_WC_LOC_QP_OP_ERR);
@@ -539,8 +539,7 @@ static void check_drained(struct qp *qp)
 static bool end_turn(struct qp *qp, enum step step)
 {
 	replay_release(&qp->requester.replay, qp->transport->replay_slabs);
-	/* A QP that DCQCN paces, or that has a page fault, would sit on its grant while it waits.
-	 */
+	/* A QP that waits for DCQCN or for a page fault must not hold on to its grant. */
 	if (step == STEP_WAIT || step == STEP_FAULTED ||
 	    (unlikely(qp->congestion.rate) && step != STEP_HELD))
 		peer_yield(&qp->share);

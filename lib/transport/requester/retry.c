@@ -12,8 +12,7 @@
 
 #define PROBE_UNMEASURED (2 * MILLISECOND)
 #define PROBE_MIN (100 * MICROSECOND)
-/* Timers that fire in vain cost a sleeping worker dearly, so a path that has lost nothing waits
- * longer. */
+/* Needless timeouts wake a sleeping worker, so a QP that has lost nothing waits longer. */
 #define PROBE_MIN_LOSSLESS (2 * MILLISECOND)
 #define PROBE_MAX (1000 * MILLISECOND)
 #define BACKOFF_MAX 12
@@ -78,7 +77,7 @@ static void go_back_for_loss(struct qp *qp, uint32_t index)
 	go_back(qp, index);
 }
 
-/* Fails the request and returns false if none is left. */
+/* Fails the WQE and returns false if no retry is left. */
 static bool spend_retry(struct qp *qp)
 {
 	if (qp->requester.retry.retries_spent++ < qp->attr.retry_cnt)
@@ -125,7 +124,7 @@ void retry_progress(struct qp *qp)
 		stop_timers(retry);
 }
 
-/* True if the probe has brought itself through, and nothing that was sent before it. */
+/* True if the probe was acknowledged, but none of the later PSNs that were sent before it. */
 static bool only_probe_arrived(const struct retry *retry, uint32_t end)
 {
 	return retry->probe_sent_at && !retry->probe_due && end == retry->probe_index &&
@@ -146,7 +145,7 @@ void retry_probe_acked(struct qp *qp)
 	struct retry *retry = &qp->requester.retry;
 	const struct cwnd *cwnd = &qp->share.peer->cwnd;
 
-	/* An answer that comes so soon is to an earlier probe. */
+	/* An ACK that comes so soon is for an earlier probe. */
 	if (qp->transport->now - retry->probe_sent_at < cwnd->min_rtt / 2 && cwnd->srtt)
 		return;
 	if (retry->probe_sent_at)
@@ -234,8 +233,7 @@ static void probe_expired(struct qp *qp)
 	struct retry *retry = &qp->requester.retry;
 	const uint64_t silence = probe_interval(qp);
 
-	/* The response to a READ that probes can't be told from the first, except by what follows.
-	 */
+	/* A probing READ's response has no mark, so only the silence after it shows the loss. */
 	if (only_probe_arrived(retry, replay->head) ||
 	    replay_oldest(replay)->state == REPLAY_RECEIVED) {
 		go_back_for_loss(qp, replay->head);
@@ -250,11 +248,11 @@ static void probe_expired(struct qp *qp)
 	transport_count(qp->transport, COUNTER_probes);
 	retry->probe_due = true;
 	retry->probe_index = replay->head;
-	/* What the probe brings to light is a new gap, even if the last one is still open. */
+	/* A NAK for the probe counts as a new gap, even if the last one is still open. */
 	retry->nak_handled = false;
 }
 
-/* The peer is still answering other QPs' packets, and none that left after ours. */
+/* True if our packet may just be queued: the peer acknowledges other QPs, but nothing newer. */
 static bool is_queued(const struct qp *qp)
 {
 	const struct peer_path *peer = qp->share.peer;

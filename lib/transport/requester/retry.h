@@ -8,8 +8,8 @@
  *   and spends nothing, so that a lost NAK, resend or tail does not cost a whole timeout.
  * - The RNR wait stops the other two, and all sending.
  *
- * The first NAK is answered with a probe too, which finds out whether the responder sends SACKs
- * (sack.h). One that does not gets go-back-N.
+ * The first NAK triggers a probe too, which finds out whether the responder sends SACKs
+ * (wire/sack.h). One that does not gets go-back-N.
  */
 #pragma once
 
@@ -20,13 +20,13 @@ void retry_packet_sent(struct qp *qp);
 /* `end` is the index after the probe's PSNs. */
 void retry_probe_sent(struct qp *qp, uint32_t end);
 
-/* Something has arrived that had not before. */
+/* A packet has been acknowledged, or a response received, for the first time. */
 void retry_progress(struct qp *qp);
 
 /* An ACK of all before `end`, after any progress that it brought. */
 void retry_ack_arrived(struct qp *qp, uint32_t end);
 
-/* The responder has answered a probe, and reported all that it has. */
+/* The responder has acknowledged a probe, after SACKs for all that it holds. */
 void retry_probe_acked(struct qp *qp);
 
 /* A sequence NAK. */

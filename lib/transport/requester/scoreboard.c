@@ -51,7 +51,7 @@ void scoreboard_resent(struct qp *qp, struct replay_entry *entry)
 	entry->resent = true;
 }
 
-/* Returns false if it is the first transmission that has arrived, and so at an unknown time. */
+/* Adapts the reordering window. Returns false if the original arrived, and not the resend. */
 static bool judge_late_arrival(const struct qp *qp, const struct replay_entry *entry)
 {
 	struct peer_path *peer = qp->share.peer;

@@ -19,8 +19,8 @@ void scoreboard_passed(struct scoreboard *scoreboard, uint32_t end, uint64_t sen
 /* Sets `check_at` if something is missing. */
 void scoreboard_watch(struct qp *qp);
 
-/* For when `check_at` has come. */
+/* Marks overdue entries as lost. Call it at `check_at`. */
 void scoreboard_check(struct qp *qp);
 
-/* Takes all from `index` on as lost, but for the responses that we keep behind the oldest. */
+/* Go-back-N: marks all from `index` on as lost, but for responses in the reorder buffer. */
 void scoreboard_rewind(struct qp *qp, uint32_t index);

@@ -32,7 +32,7 @@ static enum ibv_wc_status deliver(struct qp *qp, const struct packet *packet)
 	return status;
 }
 
-/* Anyone can send a long datagram, so that costs only the request. A bad key is the program's. */
+/* Anyone can send an oversized datagram, so that fails only the WQE. A bad key fails the QP. */
 static void refuse(struct qp *qp, const struct packet *packet, enum ibv_wc_status status)
 {
 	if (status == DELIVERY_PAGE_FAULT) {

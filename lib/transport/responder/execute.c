@@ -30,7 +30,7 @@ enum verdict {
 	BAD_RECEIVE,
 };
 
-/* What each refusal leads to. The status is for a receive request that the message has taken. */
+/* What each refusal leads to. The status completes the receive WQE, if one has been fetched. */
 static const struct refusal {
 	enum counter counter;
 	uint8_t syndrome;
@@ -77,7 +77,7 @@ static enum verdict check_length(const struct qp *qp, const struct packet *packe
 	return len <= qp->mtu && (len > 0 || (packet->traits & IS_FIRST)) ? ACCEPTED : BAD_LENGTH;
 }
 
-/* With no bytes to move, the key and the address mean nothing and are not looked at. */
+/* The key and the address of a zero-length access are not checked. */
 static enum verdict check_access(const struct qp *qp, const struct ibv_sge *sge, uint32_t right,
 				 struct mr_range *range)
 {
@@ -225,7 +225,7 @@ static void advance(struct qp *qp, const struct packet *packet)
 	}
 }
 
-/* More than the QP's own limit are let through: whether they overlap here is a matter of timing. */
+/* Only the device's limit is enforced: whether a QP exceeds its own here depends on timing. */
 static enum verdict execute_read_or_atomic(struct qp *qp, const struct packet *packet,
 					   uint64_t *original)
 {
@@ -296,7 +296,7 @@ static bool is_fatal(const struct qp *qp, enum verdict verdict)
 	return verdict == RECEIVE_TOO_SHORT || verdict == BAD_RECEIVE;
 }
 
-/* UC drops the message and keeps the receive request for the next, unless that is what failed. */
+/* UC drops the message and reuses the receive WQE for the next, unless the WQE was at fault. */
 static void refuse_unreliable(struct qp *qp, enum verdict verdict)
 {
 	transport_flush_writes(qp->transport);

@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Checking a request packet that is next in sequence, in the specification's order, and carrying it
- * out. */
+/* Validates the request that is next in sequence, in the specification's order, and executes it. */
 #pragma once
 
 #include "transport/qp/state.h"
 
-/* Moves the responder past the packet; or counts it, arranges its NAK and returns false. */
+/* Advances the expected PSN. Or counts the packet, schedules a NAK and returns false. */
 bool execute_or_refuse(struct qp *qp, const struct packet *packet);
 
 static inline void responder_end_message(struct responder *responder)

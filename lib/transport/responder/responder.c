@@ -25,7 +25,9 @@ static void report_gap(struct qp *qp)
 	qp->responder.awaits_resend = true;
 }
 
-/* One NAK for each gap. After an RNR NAK the requester starts again, so nothing is kept. */
+/*
+ * Each gap gets one NAK. After an RNR NAK the requester resends everything, so nothing is stored.
+ */
 static void receive_out_of_sequence(struct qp *qp, const struct packet *packet)
 {
 	struct responder *responder = &qp->responder;
@@ -54,7 +56,7 @@ static bool take(struct qp *qp, const struct packet *packet)
 		return false;
 	}
 	responder->awaits_resend = false;
-	/* A NAK that has not left yet is out of date, and an answer acknowledges all before it. */
+	/* An unsent NAK is now stale. A READ or atomic response acknowledges all before it. */
 	responses->syndrome = AETH_ACK_NO_CREDITS;
 	if (packet->traits & AWAITS_RESPONSE)
 		responses->ack_due = responses->probed;
@@ -63,7 +65,7 @@ static bool take(struct qp *qp, const struct packet *packet)
 	return true;
 }
 
-/* The requester gets an ACK, or a NAK for the next gap. */
+/* Executes the buffered requests that are now in sequence. */
 static void execute_reordered(struct qp *qp)
 {
 	struct responder *responder = &qp->responder;

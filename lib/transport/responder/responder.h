@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Sorting the requests that reach an RC or a UC QP: next in sequence, duplicate, or after a gap. */
+/* Checks the PSN of each RC or UC request: expected, duplicate, or out of sequence. */
 #pragma once
 
 #include "transport/qp/state.h"

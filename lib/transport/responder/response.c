@@ -102,6 +102,7 @@ bool response_repeat(struct qp *qp, const struct packet *request)
 	return true;
 }
 
+/* Sends an ACK, an RNR NAK or another NAK, as the syndrome says. */
 static bool send_ack(struct qp *qp, uint32_t psn, uint8_t syndrome, bool acks_probe)
 {
 	struct headers headers = qp_response_headers(qp, OP_ACK, psn, qp->responder.msn, syndrome);
@@ -153,7 +154,7 @@ static uint8_t read_opcode(const struct qp *qp, const struct responder_resource 
 	return resource->started ? OP_READ_RESPONSE_MIDDLE : OP_READ_RESPONSE_FIRST;
 }
 
-/* The owner may be writing, so live memory is copied: a stale ICRC would never pass. */
+/* The program may be writing to mapped memory, so it is copied to keep the ICRC right. */
 static bool send_source(struct qp *qp, struct responder_resource *resource, struct rte_mbuf *source,
 			uint32_t *sent)
 {
@@ -176,8 +177,8 @@ static bool send_source(struct qp *qp, struct responder_resource *resource, stru
 }
 
 /*
- * A READ that was answered once may be a stale duplicate, whose region the program has rightly let
- * go. The requester ignores the NAK in that case, so the QP lives on.
+ * If the response was sent before, this may be a stale duplicate whose region is rightly gone. The
+ * requester then ignores the NAK, so the QP does not fail.
  */
 static uint32_t refuse_read(struct qp *qp, struct responder_resource *resource,
 			    const struct ibv_sge *sge)
@@ -228,7 +229,7 @@ static struct responder_resource *oldest_unsent(struct response_queue *responses
 	return &responses->slots[slot + rte_bsf64(bits)];
 }
 
-/* An ACK names the last packet taken, and a NAK the one that is wanted. */
+/* An ACK carries the last PSN that was executed, and a NAK the one that is expected. */
 uint32_t response_send_ack(struct qp *qp)
 {
 	struct response_queue *responses = &qp->responder.responses;

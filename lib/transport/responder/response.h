@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * What an RC responder owes its peer. Answers leave in PSN order: those to READs and atomics first,
- * then one ACK or NAK for all that came in the round.
+ * Sends an RC responder's responses in PSN order: those to READs and atomics first, then one
+ * coalesced ACK or NAK for all the requests of the round.
  */
 #pragma once
 
@@ -23,15 +23,15 @@ static inline void response_schedule_ack(struct response_queue *responses, uint8
 	responses->syndrome = syndrome;
 }
 
-/* False when the oldest slot still awaits its first answer. */
+/* False if the oldest responder resource has not yet sent its whole response. */
 bool response_has_resource(const struct response_queue *responses);
 
-/* Queues the answer to a READ or an atomic that has just been accepted. */
+/* Queues the response to a READ or an atomic that has just been accepted. */
 void response_add(struct qp *qp, const struct packet *request, uint64_t original);
 
-/* Queues the answer to a duplicate again. Returns false if none matches it. */
+/* Queues the response to a duplicate again. Returns false if no resource matches it. */
 bool response_repeat(struct qp *qp, const struct packet *request);
 
-/* Both return how many frames they made. The first sends answers to READs and atomics. */
+/* Each returns how many frames it made: READ and atomic responses, or the ACK or NAK. */
 uint32_t response_send(struct qp *qp, uint32_t budget);
 uint32_t response_send_ack(struct qp *qp);

@@ -5,7 +5,7 @@
 #include "wire/aeth.h"
 
 _Static_assert((REORDER_MAX << SACK_LENGTH_BITS) - 1 <= MSN_MASK,
-	       "a SACK can name any kept packet");
+	       "a SACK can name any buffered PSN");
 
 /* A READ or an atomic is not reported: only its response is of use to the requester. */
 void sack_add(struct qp *qp, const struct packet *packet)

@@ -4,7 +4,7 @@
 
 #include "transport/qp/state.h"
 
-/* For a responder: queues the report of a packet that it has kept, or of them all. */
+/* Queues a SACK for one packet in the reorder buffer, or for all of them. */
 void sack_add(struct qp *qp, const struct packet *packet);
 void sack_add_all(struct qp *qp);
 
