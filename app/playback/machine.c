@@ -3,13 +3,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "dpdk/eal.h"
 
 static void reach_own_memory(struct machine *machine)
 {
-	const uint64_t probe = unpredictable_number();
+	const uint64_t probe = arc4random();
 	const struct address_space_claim claim = {
 		.pid = getpid(),
 		.uid = getuid(),

@@ -117,27 +117,25 @@ static const struct field sidr_rep[] = {
 
 /* Private data fills the end of every message. */
 static const struct layout {
+	const char *name;
 	const struct field *fields;
 	uint8_t count;
 	uint8_t private_len;
 } layouts[] = {
-	[CM_REQ] = {FIELDS(req), 92},
-	[CM_MRA] = {FIELDS(mra), 222},
-	[CM_REJ] = {FIELDS(rej), 148},
-	[CM_REP] = {FIELDS(rep), 196},
-	[CM_RTU] = {FIELDS(ids_only), 224},
-	[CM_DREQ] = {FIELDS(dreq), 220},
-	[CM_DREP] = {FIELDS(ids_only), 224},
-	[CM_SIDR_REQ] = {FIELDS(sidr_req), 216},
-	[CM_SIDR_REP] = {FIELDS(sidr_rep), 136},
+	[CM_REQ] = {"REQ", FIELDS(req), 92},
+	[CM_MRA] = {"MRA", FIELDS(mra), 222},
+	[CM_REJ] = {"REJ", FIELDS(rej), 148},
+	[CM_REP] = {"REP", FIELDS(rep), 196},
+	[CM_RTU] = {"RTU", FIELDS(ids_only), 224},
+	[CM_DREQ] = {"DREQ", FIELDS(dreq), 220},
+	[CM_DREP] = {"DREP", FIELDS(ids_only), 224},
+	[CM_SIDR_REQ] = {"SIDR_REQ", FIELDS(sidr_req), 216},
+	[CM_SIDR_REP] = {"SIDR_REP", FIELDS(sidr_rep), 136},
 };
 
 const char *cm_kind_name(enum cm_kind kind)
 {
-	static const char *const names[CM_KIND_COUNT] = {
-		"REQ", "MRA", "REJ", "REP", "RTU", "DREQ", "DREP", "SIDR_REQ", "SIDR_REP"};
-
-	return names[kind - CM_REQ];
+	return layouts[kind].name;
 }
 
 uint8_t cm_private_len(enum cm_kind kind)

@@ -61,23 +61,17 @@ void cm_receive(struct cm *cm, uint64_t now, const struct cm_path *origin, const
 		size_t len)
 {
 	struct cm_arrival arrival = {.cm = cm, .now = now, .origin = origin};
+	uint64_t *const drops[] = {
+		[CM_PARSE_BAD_LENGTH] = &cm->counters.rx_bad_length,
+		[CM_PARSE_OTHER_CLASS] = &cm->counters.rx_other_class,
+		[CM_PARSE_BAD_VERSION] = &cm->counters.rx_bad_version,
+		[CM_PARSE_UNKNOWN_KIND] = &cm->counters.rx_unknown_kind,
+	};
+	const enum cm_parse_result result = cm_parse(&arrival.message, mad, len);
 
 	cm->counters.rx_messages++;
-	switch (cm_parse(&arrival.message, mad, len)) {
-	case CM_PARSE_OK:
+	if (result == CM_PARSE_OK)
 		dispatch(&arrival);
-		break;
-	case CM_PARSE_BAD_LENGTH:
-		cm->counters.rx_bad_length++;
-		break;
-	case CM_PARSE_OTHER_CLASS:
-		cm->counters.rx_other_class++;
-		break;
-	case CM_PARSE_BAD_VERSION:
-		cm->counters.rx_bad_version++;
-		break;
-	case CM_PARSE_UNKNOWN_KIND:
-		cm->counters.rx_unknown_kind++;
-		break;
-	}
+	else
+		++*drops[result];
 }

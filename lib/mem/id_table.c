@@ -2,20 +2,10 @@
 #include "mem/id_table.h"
 
 #include <errno.h>
-#include <stddef.h>
+#include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/random.h>
 
 #define NUMBER_MASK 0xffffffU
-
-uint32_t unpredictable_number(void)
-{
-	uint32_t number = 0;
-
-	while (getrandom(&number, sizeof(number), 0) < 0 && errno == EINTR)
-		continue;
-	return number;
-}
 
 static size_t table_size(const struct id_table *table)
 {
@@ -46,7 +36,7 @@ void id_table_fini(struct id_table *table)
 
 uint32_t id_table_pick(struct id_table *table)
 {
-	const uint32_t random = unpredictable_number();
+	const uint32_t random = arc4random();
 	uint32_t slot = random & table->mask;
 
 	while (slot < 2 || slot == table->mask || id_table_get(table, slot))
@@ -54,7 +44,7 @@ uint32_t id_table_pick(struct id_table *table)
 
 	if (table->uses[slot] == 0)
 		table->uses[slot] = (uint8_t)(random >> 24);
-	/* Zero is kept to mean "never used", so that the count starts at random only once. */
+	/* Zero means "never used", so that the count starts at random only once. */
 	if (++table->uses[slot] == 0)
 		table->uses[slot] = 1;
 	return (table->uses[slot] * (table->mask + 1) + slot) & NUMBER_MASK;

@@ -34,5 +34,3 @@ static inline void *id_table_get(const struct id_table *table, uint32_t number)
 {
 	return atomic_load_explicit(&table->objects[number & table->mask], memory_order_acquire);
 }
-
-uint32_t unpredictable_number(void);

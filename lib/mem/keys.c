@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "mem/keys.h"
 
+#include <stdlib.h>
+
 #include "abi/limits.h"
 
 #define SLOT_BITS 20
@@ -18,8 +20,7 @@ void key_table_fini(struct key_table *table)
 
 void key_table_add(struct key_table *table, struct key_entry *entry)
 {
-	entry->key = id_table_pick(&table->ids) << KEY_TAG_BITS |
-		     (unpredictable_number() & KEY_TAG_MASK);
+	entry->key = id_table_pick(&table->ids) << KEY_TAG_BITS | (arc4random() & KEY_TAG_MASK);
 	key_table_replace(table, entry);
 }
 

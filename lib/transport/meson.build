@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # Lowest folder first: transport.h says what each is for.
 sources = files(
-    'core/counters.c', 'core/frame.c', 'core/path.c', 'core/pools.c',
+    'core/frame.c', 'core/path.c', 'core/pools.c',
     'congestion/cwnd.c', 'congestion/dcqcn.c', 'congestion/peer.c', 'congestion/rate.c',
     'queue/cq.c', 'queue/recv_queue.c', 'queue/reorder.c', 'queue/replay.c', 'queue/send_queue.c',
     'qp/completion.c', 'qp/error.c', 'qp/failure.c', 'qp/send_wqe.c',

@@ -8,7 +8,6 @@
 #include "control/cma/connect.h"
 #include "control/cma/ports.h"
 #include "datapath/gsi.h"
-#include "mem/id_table.h"
 
 #define US_A_SECOND 1000000ULL
 
@@ -16,7 +15,7 @@ _Static_assert(GSI_MAD_LEN == CM_MAD_LEN, "QP 1 carries whole MADs");
 
 static uint32_t random_number(void *arg __rte_unused)
 {
-	return unpredictable_number();
+	return arc4random();
 }
 
 static void set_timer(struct cma_device *device)

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "control/cma/ports.h"
 
+#include <stdlib.h>
+
 #include "cm/ip_service.h"
-#include "mem/id_table.h"
 
 #define EPHEMERAL_FIRST 32768
 #define EPHEMERAL_COUNT 28232
@@ -43,7 +44,7 @@ static int check_port(const struct cma_id *id, const struct cma_endpoint *own, b
 
 static int choose_port(const struct cma_id *id, struct cma_endpoint *own)
 {
-	const uint32_t start = unpredictable_number() % EPHEMERAL_COUNT;
+	const uint32_t start = arc4random() % EPHEMERAL_COUNT;
 
 	for (uint32_t i = 0; i < EPHEMERAL_COUNT; i++) {
 		own->port = EPHEMERAL_FIRST + (start + i) % EPHEMERAL_COUNT;

@@ -85,5 +85,16 @@ enum counter {
 	COUNTER_COUNT
 };
 
-const char *counter_name(enum counter counter);
-const char *counter_meaning(enum counter counter);
+static inline const char *counter_name(enum counter counter)
+{
+#define X(name, meaning) #name,
+	return (const char *const[]){COUNTERS(X)}[counter];
+#undef X
+}
+
+static inline const char *counter_meaning(enum counter counter)
+{
+#define X(name, meaning) meaning,
+	return (const char *const[]){COUNTERS(X)}[counter];
+#undef X
+}

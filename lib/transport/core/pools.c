@@ -15,12 +15,6 @@
 /* The mbuf, the mempool's header, and padding for cache lines and channels. */
 #define MBUF_OVERHEAD (sizeof(struct rte_mbuf) + 384)
 
-struct pool_shape {
-	const char *name;
-	unsigned int count;
-	uint16_t room;
-};
-
 enum {
 	FILLED,
 	ATTACHED,
@@ -29,7 +23,11 @@ enum {
 	POOL_COUNT
 };
 
-static const struct pool_shape shapes[POOL_COUNT] = {
+static const struct pool_shape {
+	const char *name;
+	unsigned int count;
+	uint16_t room;
+} shapes[POOL_COUNT] = {
 	[FILLED] = {"filled", 4096, RTE_PKTMBUF_HEADROOM + SOURCE_CHUNK},
 	[ATTACHED] = {"attached", ATTACHED_COUNT, 0},
 	[SMALL] = {"small", 8192, RTE_PKTMBUF_HEADROOM + SMALL_FRAME_MAX},
