@@ -5,10 +5,11 @@
 #include <poll.h>
 #include <pthread.h>
 #include <rte_common.h>
-#include <rte_time.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
+
+#include "base/clock.h"
 
 /* A thread that finds its pages resident replies within this time. */
 #define PROMPT_NS 50000ULL
@@ -39,14 +40,6 @@ struct pager {
 	unsigned int oldest;
 	struct resident resident[RESIDENT_RANGES];
 };
-
-static uint64_t now_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return rte_timespec_to_ns(&now);
-}
 
 int pager_create(struct pager **result)
 {
@@ -89,7 +82,7 @@ static int take_reply(struct pager *pager)
 
 static void await_reply(struct pager *pager)
 {
-	const uint64_t start = now_ns();
+	const uint64_t start = monotonic_ns();
 	const uint64_t earned = (start - pager->credited_at) / CREDIT_SHARE;
 	const uint64_t credit = RTE_MIN(pager->credit_ns + earned, CREDIT_MAX_NS);
 	const uint64_t deadline = start + PROMPT_NS + credit;
@@ -98,7 +91,7 @@ static void await_reply(struct pager *pager)
 
 	while (!reply.revents && now < deadline) {
 		ppoll(&reply, 1, &(struct timespec){.tv_nsec = (long)(deadline - now)}, NULL);
-		now = now_ns();
+		now = monotonic_ns();
 	}
 	pager->credit_ns = now < deadline ? RTE_MIN(credit, deadline - now) : 0;
 	pager->credited_at = now;
@@ -112,7 +105,7 @@ static int request(struct pager *pager, struct abi_fault fault, uint32_t ahead, 
 	pager->asked = (struct resident){
 		.start = fault.address & -PAGE_MIN,
 		.end = (fault.address + fault.length + PAGE_MIN - 1) & -PAGE_MIN,
-		.until = now_ns() + RESIDENT_NS,
+		.until = monotonic_ns() + RESIDENT_NS,
 		.generation = generation,
 		.writable = fault.write,
 	};
@@ -123,7 +116,7 @@ static int request(struct pager *pager, struct abi_fault fault, uint32_t ahead, 
 static bool is_resident(const struct pager *pager, const struct abi_fault *needed,
 			uint32_t generation)
 {
-	const uint64_t now = now_ns();
+	const uint64_t now = monotonic_ns();
 
 	for (unsigned int i = 0; i < RESIDENT_RANGES; i++) {
 		const struct resident *range = &pager->resident[i];

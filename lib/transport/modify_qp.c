@@ -160,18 +160,6 @@ static void set_path(struct qp *qp, const struct path *path)
 		peer_join(&qp->share, qp->transport, &qp->path, qp->mtu);
 }
 
-static void enter(struct qp *qp, enum ibv_qp_state state)
-{
-	if (state == IBV_QPS_RESET) {
-		qp_reset(qp);
-	} else if (state == IBV_QPS_ERR) {
-		qp_fail(qp);
-	} else {
-		qp->state = state;
-		qp->requester.draining = state == IBV_QPS_SQD;
-	}
-}
-
 void qp_modify(struct qp *qp, const struct ibv_qp_attr *attr, uint32_t mask,
 	       const struct path *path)
 {
@@ -188,10 +176,13 @@ void qp_modify(struct qp *qp, const struct ibv_qp_attr *attr, uint32_t mask,
 	if ((mask & IBV_QP_STATE) && attr->qp_state != qp->state) {
 		qp->attr.en_sqd_async_notify =
 			(mask & IBV_QP_EN_SQD_ASYNC_NOTIFY) && attr->en_sqd_async_notify;
-		enter(qp, attr->qp_state);
-	} else if (qp->state == IBV_QPS_RESET) {
-		qp_reset(qp);
+		if (attr->qp_state == IBV_QPS_ERR)
+			qp_fail(qp);
+		qp->state = attr->qp_state;
+		qp->requester.draining = qp->state == IBV_QPS_SQD;
 	}
+	if (qp->state == IBV_QPS_RESET)
+		qp_reset(qp);
 }
 
 void qp_query(const struct qp *qp, struct ibv_qp_attr *attr)

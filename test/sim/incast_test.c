@@ -20,7 +20,6 @@ struct sender {
 	struct endpoint *endpoint;
 	struct endpoint *peer;
 	struct buffer *source;
-	unsigned int outstanding;
 };
 
 struct outcome {
@@ -39,23 +38,6 @@ static void connect_to(struct endpoint *from, const struct endpoint *to)
 	attr.path_mtu = IBV_MTU_4096;
 	attr.dest_qp_num = to->qp.qpn;
 	endpoint_connect(from, &peer, &attr);
-}
-
-static void keep_busy(struct sender *sender, const struct buffer *sink)
-{
-	const struct ibv_sge source = buffer_sge(sender->source, 0, MESSAGE);
-	const struct abi_send_wqe write = {
-		.opcode = IBV_WR_RDMA_WRITE,
-		.flags = IBV_SEND_SIGNALED,
-		.num_sge = 1,
-		.remote = {.va = sink->region.iova, .rkey = sink->region.entry.key},
-	};
-	struct abi_cqe completion;
-
-	for (; client_cq_poll(&sender->endpoint->sends, &completion); sender->outstanding--)
-		assert_int_equal(completion.status, IBV_WC_SUCCESS);
-	for (; sender->outstanding < DEPTH; sender->outstanding++)
-		endpoint_post_send(sender->endpoint, &write, &source);
 }
 
 static struct outcome measure(const struct fabric *fabric, const struct sender *senders)
@@ -123,7 +105,8 @@ static struct outcome run_incast(const struct congestion_algorithm *algorithm, u
 	for (uint64_t until = SAMPLE; until <= SAMPLES * SAMPLE; until += SAMPLE) {
 		while (fabric.now < until) {
 			for (unsigned int i = 0; i < SENDERS; i++)
-				keep_busy(&senders[i], sink);
+				endpoint_keep_busy(senders[i].endpoint, IBV_WR_RDMA_WRITE,
+						   senders[i].source, sink);
 			fabric_step(&fabric, until);
 		}
 		if (seed == 1)

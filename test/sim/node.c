@@ -401,6 +401,25 @@ bool client_cq_poll(struct client_cq *cq, struct abi_cqe *completion)
 	return true;
 }
 
+void endpoint_keep_busy(struct endpoint *endpoint, enum ibv_wr_opcode opcode,
+			const struct buffer *near, const struct buffer *far)
+{
+	const struct send_queue *queue = &endpoint->qp.sq;
+	const struct ibv_sge own = buffer_sge(near, 0, (uint32_t)near->region.length);
+	const struct abi_send_wqe wqe = {
+		.opcode = (uint8_t)opcode,
+		.flags = IBV_SEND_SIGNALED,
+		.num_sge = 1,
+		.remote = {.va = far->region.iova, .rkey = far->region.entry.key},
+	};
+	struct abi_cqe completion;
+
+	while (client_cq_poll(&endpoint->sends, &completion))
+		assert_int_equal(completion.status, IBV_WC_SUCCESS);
+	while (queue->shared->produced - queue->completed < endpoint->qp.attr.cap.max_send_wr)
+		endpoint_post_send(endpoint, &wqe, &own);
+}
+
 void srq_init(struct recv_queue *srq, struct node *node, uint32_t depth)
 {
 	recv_queue_init(srq, recv_memory(depth), &node->domain, depth, MAX_SGE);

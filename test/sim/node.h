@@ -106,5 +106,9 @@ void endpoint_post_recv(struct endpoint *endpoint, uint64_t wr_id, const struct 
 /* Returns false if the queue is empty. Delivers a small receive as the client library does. */
 bool client_cq_poll(struct client_cq *cq, struct abi_cqe *completion);
 
+/* Polls the send CQ, and fills the send queue with transfers of all of `near`. */
+void endpoint_keep_busy(struct endpoint *endpoint, enum ibv_wr_opcode opcode,
+			const struct buffer *near, const struct buffer *far);
+
 void srq_init(struct recv_queue *srq, struct node *node, uint32_t depth);
 void srq_fini(struct recv_queue *srq);

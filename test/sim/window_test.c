@@ -93,24 +93,6 @@ static void connect_to(struct endpoint *from, const struct endpoint *to, const s
 	endpoint_connect(from, &peer, &attr);
 }
 
-static void keep_busy(struct endpoint *endpoint, enum ibv_wr_opcode opcode)
-{
-	const struct send_queue *queue = &endpoint->qp.sq;
-	const struct ibv_sge own = buffer_sge(near, 0, (uint32_t)near->region.length);
-	const struct abi_send_wqe request = {
-		.opcode = (uint8_t)opcode,
-		.flags = IBV_SEND_SIGNALED,
-		.num_sge = 1,
-		.remote = {.va = far->region.iova, .rkey = far->region.entry.key},
-	};
-	struct abi_cqe completion;
-
-	while (client_cq_poll(&endpoint->sends, &completion))
-		assert_int_equal(completion.status, IBV_WC_SUCCESS);
-	while (queue->shared->produced - queue->completed < DEPTH)
-		endpoint_post_send(endpoint, &request, &own);
-}
-
 static void run_until(const struct trial *trial, uint64_t end)
 {
 	const struct node *sink = fabric.ports[trial->opcode == IBV_WR_RDMA_WRITE].node;
@@ -119,7 +101,7 @@ static void run_until(const struct trial *trial, uint64_t end)
 	while (fabric.now < end) {
 		if (fabric.now >= post_at) {
 			for (unsigned int i = 0; i < trial->qps; i++)
-				keep_busy(requesters[i], trial->opcode);
+				endpoint_keep_busy(requesters[i], trial->opcode, near, far);
 			post_at = fabric.now + 50 * MICROSECONDS;
 		}
 		if (trial->beside_tcp)

@@ -39,8 +39,7 @@ extern const struct congestion_algorithm congestion_dcqcn;
 /* A CNP has arrived. */
 void congestion_notified(struct congestion *congestion, const struct transport *transport);
 
-/* How many of `budget` full packets a paced QP may send now. It is then charged for what it sent.
- */
+/* How many of `budget` full packets a paced QP may send now. Charge it for what it then sends. */
 uint32_t pacer_allowance(struct congestion *congestion, const struct transport *transport,
 			 uint32_t mtu, uint32_t budget);
 void pacer_charge(struct congestion *congestion, uint64_t bytes);

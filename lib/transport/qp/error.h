@@ -13,7 +13,6 @@ void qp_fail_send(struct qp *qp, enum ibv_wc_status status);
 /* Frees what the requester and the responder hold, and stops their timers. */
 void qp_stop(struct qp *qp);
 
-/* Each completes posted WQEs with IBV_WC_WR_FLUSH_ERR. The first returns true if more may remain.
- */
+/* Each completes WQEs with IBV_WC_WR_FLUSH_ERR. The first returns true if more may remain. */
 bool qp_flush_sends(struct qp *qp);
 void qp_flush_receives(struct qp *qp);
