@@ -7,8 +7,8 @@
 /* Runs on any processor. */
 extern const struct crc32_method crc32_isal;
 
-/* The fastest method for this processor, which the functions below use. */
-extern const struct crc32_method *crc32_chosen;
+/* The fastest method for this processor. Hidden, so that using it takes no load from the GOT. */
+extern const struct crc32_method *crc32_chosen __attribute__((visibility("hidden")));
 
 static inline uint32_t crc32_update(uint32_t crc, const void *data, size_t len)
 {

@@ -6,15 +6,6 @@
 
 #include "mem/access.h"
 
-uint64_t sgl_length(const struct sgl *sgl)
-{
-	uint64_t length = 0;
-
-	for (uint32_t i = 0; i < sgl->count; i++)
-		length += sgl->list[i].length;
-	return length;
-}
-
 const struct ibv_sge *sgl_first_invalid(const struct sgl *sgl)
 {
 	struct mr_range range;

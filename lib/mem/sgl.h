@@ -11,7 +11,14 @@ struct sgl {
 	uint32_t rights; /* enum ibv_access_flags */
 };
 
-uint64_t sgl_length(const struct sgl *sgl);
+static inline uint64_t sgl_length(const struct sgl *sgl)
+{
+	uint64_t length = 0;
+
+	for (uint32_t i = 0; i < sgl->count; i++)
+		length += sgl->list[i].length;
+	return length;
+}
 
 /* Checks every element that is not empty. Returns NULL if all pass. */
 const struct ibv_sge *sgl_first_invalid(const struct sgl *sgl);

@@ -85,13 +85,6 @@ void scoreboard_received(struct qp *qp, uint32_t index, struct replay_entry *ent
 	take_out_of_flight(qp, entry, REPLAY_RECEIVED);
 }
 
-void scoreboard_passed(struct scoreboard *scoreboard, uint32_t end, uint64_t sent_at)
-{
-	if (index_before(scoreboard->latest.end, end))
-		scoreboard->latest.end = end;
-	scoreboard->latest.sent_at = RTE_MAX(scoreboard->latest.sent_at, sent_at);
-}
-
 void scoreboard_watch(struct qp *qp)
 {
 	struct scoreboard *scoreboard = &qp->requester.scoreboard;

@@ -14,7 +14,12 @@ void scoreboard_resent(struct qp *qp, struct replay_entry *entry);
 void scoreboard_received(struct qp *qp, uint32_t index, struct replay_entry *entry);
 
 /* Everything before `end` that was sent by then has had its chance to arrive. */
-void scoreboard_passed(struct scoreboard *scoreboard, uint32_t end, uint64_t sent_at);
+static inline void scoreboard_passed(struct scoreboard *scoreboard, uint32_t end, uint64_t sent_at)
+{
+	if (index_before(scoreboard->latest.end, end))
+		scoreboard->latest.end = end;
+	scoreboard->latest.sent_at = RTE_MAX(scoreboard->latest.sent_at, sent_at);
+}
 
 /* Sets `check_at` if something is missing. */
 void scoreboard_watch(struct qp *qp);
