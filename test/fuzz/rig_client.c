@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The rig's client, which posts and polls by the rules, though its requests may be wrong. */
 #include "fuzz/rig.h"
+#include "transport/qp/send_wqe.h"
 
 #define SGES_MAX 4
 #define INLINE_MAX 512
@@ -53,7 +54,7 @@ void rig_post_send(struct rig *rig, struct input *input)
 	head.opcode = take_opcode(rig, input);
 	head.flags = IBV_SEND_SIGNALED ^ take_below(input, 2 * IBV_SEND_INLINE);
 	head.immediate = rig_take_window_key(rig, input);
-	if (wqe_kind(head.opcode)->gets_data)
+	if (wqe_kind(head.opcode)->scatters)
 		head.flags &= ~IBV_SEND_INLINE;
 
 	if (opcode_traits(wqe_kind(head.opcode)->only) & (IS_ATOMIC | IS_ATOMIC_WRITE)) {
