@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "cli/cli.h"
 
-#include <getopt.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -24,11 +23,36 @@ int cli_fail(int status, const char *format, ...)
 	return status;
 }
 
-int cli_bad_option(int option, char **argv)
+void cli_exit(int status)
 {
-	return cli_fail(EXIT_USAGE, "%s '%s': see `uroce %s --help`",
-			option == ':' ? "no value for" : "unknown option", argv[optind - 1],
-			argv[0]);
+	if (fflush(stdout) != 0 || ferror(stdout))
+		status = cli_fail(EXIT_FAILURE, "cannot write the output: %s", strerror(errno));
+	exit(status);
+}
+
+const struct option *cli_next_option(int argc, char **argv, const char *letters,
+				     const struct option *known, const char *usage)
+{
+	const int letter = getopt_long(argc, argv, letters, known, NULL);
+
+	if (letter == 'h') {
+		fputs(usage, stdout);
+		cli_exit(EXIT_SUCCESS);
+	}
+	if (letter == ':' || letter == '?')
+		exit(cli_fail(EXIT_USAGE, "%s '%s': see `uroce %s --help`",
+			      letter == ':' ? "no value for" : "unknown option", argv[optind - 1],
+			      argv[0]));
+	while (known->name && known->val != letter)
+		known++;
+	return known->name ? known : NULL;
+}
+
+void cli_limit_arguments(int argc, char **argv, int most)
+{
+	if (argc - optind > most)
+		exit(cli_fail(EXIT_USAGE, "unexpected argument '%s': see `uroce %s --help`",
+			      argv[optind + most], argv[0]));
 }
 
 bool cli_number(const char *text, uint64_t *value)
@@ -40,13 +64,15 @@ bool cli_number(const char *text, uint64_t *value)
 	return *text >= '0' && *text <= '9' && !*end && !errno;
 }
 
-bool cli_count(const char *option, const char *text, uint64_t most, uint64_t *value)
+uint64_t cli_count(const struct option *option, uint64_t most)
 {
-	if (cli_number(text, value) && *value >= 1 && *value <= most)
-		return true;
-	cli_fail(EXIT_USAGE, "%s takes a whole number from 1 to %" PRIu64 ", not '%s'", option,
-		 most, text);
-	return false;
+	uint64_t value;
+
+	if (!cli_number(optarg, &value) || value < 1 || value > most)
+		exit(cli_fail(EXIT_USAGE,
+			      "--%s takes a whole number from 1 to %" PRIu64 ", not '%s'",
+			      option->name, most, optarg));
+	return value;
 }
 
 double cli_now(void)

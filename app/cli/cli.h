@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The subcommands, and what they share. Each takes its own name as argv[0] and returns a status. */
+/* What the commands share: options, messages, and calls to the daemon. */
 #pragma once
 
+#include <getopt.h>
+#include <jansson.h>
 #include <stdbool.h>
 
 #include "abi/control.h"
@@ -10,27 +12,24 @@
 #define EXIT_USAGE 2
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
-int bench_main(int argc, char **argv);
-int capture_main(int argc, char **argv);
-int doctor_main(int argc, char **argv);
-int impair_main(int argc, char **argv);
-int inspect_main(int argc, char **argv);
-int replay_main(int argc, char **argv);
-int run_main(int argc, char **argv);
-int status_main(int argc, char **argv);
-int top_main(int argc, char **argv);
-
 /* Prints one line to stderr, and returns `status`. */
 __attribute__((format(printf, 2, 3))) int cli_fail(int status, const char *format, ...);
 
-/* Reports what getopt_long() gave as ':' or '?'. Returns EXIT_USAGE. */
-int cli_bad_option(int option, char **argv);
+/* Ends the process with `status`, or with a failure if its output could not be written. */
+_Noreturn void cli_exit(int status);
+
+/* The next option as getopt_long() finds it, or NULL. Exits after -h, or an unknown option. */
+const struct option *cli_next_option(int argc, char **argv, const char *letters,
+				     const struct option *known, const char *usage);
+
+/* Exits if more than `most` arguments follow the options. */
+void cli_limit_arguments(int argc, char **argv, int most);
 
 /* Decimal digits, and nothing else. */
 bool cli_number(const char *text, uint64_t *value);
 
-/* The same from 1 to `most`, as the value of an option. Reports a failure. */
-bool cli_count(const char *option, const char *text, uint64_t most, uint64_t *value);
+/* The value of the option just found. Exits unless that is a number from 1 to `most`. */
+uint64_t cli_count(const struct option *option, uint64_t most);
 
 /* Seconds on the monotonic clock. */
 double cli_now(void);
@@ -47,3 +46,20 @@ int cli_call(const char *socket, struct abi_request *request, struct abi_reply *
 
 /* Says why such a call failed and what to do about it. Returns EXIT_FAILURE. */
 int cli_call_failed(const char *socket, int error, const struct abi_reply *reply);
+
+/* An object's member, or 0 or NULL if it has none of that type. */
+
+static inline json_int_t member_number(const json_t *object, const char *member)
+{
+	return json_integer_value(json_object_get(object, member));
+}
+
+static inline double member_real(const json_t *object, const char *member)
+{
+	return json_number_value(json_object_get(object, member));
+}
+
+static inline const char *member_text(const json_t *object, const char *member)
+{
+	return json_string_value(json_object_get(object, member));
+}

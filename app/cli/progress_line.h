@@ -10,10 +10,10 @@ struct progress_line {
 	struct trace_watcher watcher;
 	bool on_terminal;
 	bool shown;
-	uint64_t last_ms;
+	double shown_at;
 };
 
 struct progress_line progress_line_start(void);
 
-/* Due before anything else is printed. */
+/* Call this before printing anything else. */
 void progress_line_clear(struct progress_line *line);

@@ -30,8 +30,7 @@ static const struct cause {
 
 static json_int_t count_of(const json_t *device, const struct cause *cause)
 {
-	return json_integer_value(
-		json_object_get(json_object_get(device, "counters"), cause->counter));
+	return member_number(json_object_get(device, "counters"), cause->counter);
 }
 
 bool has_drops(const json_t *device)
@@ -45,7 +44,7 @@ bool has_drops(const json_t *device)
 void examine_drops(const json_t *before, const json_t *now)
 {
 	if (has_drops(now))
-		report_heading("Drops on %s", json_string_value(json_object_get(now, "name")));
+		report_heading("Drops on %s", member_text(now, "name"));
 	for (const struct cause *cause = causes; cause < causes + COUNT_OF(causes); cause++) {
 		const json_int_t count = count_of(now, cause);
 		const bool is_rising = count > count_of(before, cause);

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* uroce doctor: finds out what to examine. `uroce` runs it with the path of uroced as argv[0]. */
 #include <errno.h>
-#include <jansson.h>
 #include <netinet/ether.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -107,7 +106,7 @@ static bool examine_daemon(struct visit *visit)
 	report_heading("Daemon");
 	if (!error)
 		report(VERDICT_OK, "socket", "pid %" JSON_INTEGER_FORMAT " answers on %s",
-		       json_integer_value(json_object_get(visit->status, "pid")), socket);
+		       member_number(visit->status, "pid"), socket);
 	else if (is_absent)
 		report(VERDICT_NOTE, "socket", "none listens on %s", socket);
 	else if (error == -EACCES)
@@ -124,24 +123,20 @@ static bool examine_daemon(struct visit *visit)
 	return !error || is_absent;
 }
 
-static const char *text_of(const json_t *object, const char *member)
-{
-	return json_string_value(json_object_get(object, member));
-}
-
 /*
  * A port with no interface may name one that merely has the same address, but not the same MAC. A
  * udp port always has one, which need not have a MAC.
  */
 static unsigned int own_interface(const json_t *device)
 {
-	const char *name = text_of(json_array_get(json_object_get(device, "gids"), 0), "interface");
-	const struct ether_addr *mac = ether_aton(text_of(device, "mac"));
+	const char *name =
+		member_text(json_array_get(json_object_get(device, "gids"), 0), "interface");
+	const struct ether_addr *mac = ether_aton(member_text(device, "mac"));
 	struct link link;
 
 	if (!name || !mac || netlink_get_link(if_nametoindex(name), &link) < 0)
 		return 0;
-	if (port_driver_find(text_of(device, "port"))->uses_sockets)
+	if (port_driver_find(member_text(device, "port"))->uses_sockets)
 		return link.ifindex;
 	return memcmp(link.mac, mac, MAC_LEN) == 0 ? link.ifindex : 0;
 }
@@ -149,13 +144,13 @@ static unsigned int own_interface(const json_t *device)
 static struct patient running_patient(const json_t *device)
 {
 	return (struct patient){
-		.name = text_of(device, "name"),
-		.spec = text_of(device, "port"),
-		.driver = port_driver_find(text_of(device, "port")),
+		.name = member_text(device, "name"),
+		.spec = member_text(device, "port"),
+		.driver = port_driver_find(member_text(device, "port")),
 		.ifindex = own_interface(device),
-		.mtu = (uint32_t)json_integer_value(json_object_get(device, "mtu")),
+		.mtu = (uint32_t)member_number(device, "mtu"),
 		.link_up = json_is_true(json_object_get(device, "link_up")),
-		.impairment = text_of(device, "impairment"),
+		.impairment = member_text(device, "impairment"),
 	};
 }
 
@@ -176,7 +171,7 @@ static struct patient named_patient(struct options *options, unsigned int number
 
 	patient.refusal = options_check_device(options, number, &patient.why);
 	json_array_foreach(devices, index, device)
-		if (strcmp(text_of(device, "port"), config->port.spec) == 0)
+		if (strcmp(member_text(device, "port"), config->port.spec) == 0)
 			return running_patient(device);
 	return patient;
 }

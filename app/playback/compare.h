@@ -12,18 +12,6 @@
 /* NULL is "nothing". */
 struct phrase describe(const struct record *record);
 
-/* One of the parts that a host plays. */
-struct judge {
-	struct verdict *verdict;
-	const char *role;
-};
-
-static inline void judge_differ(const struct judge *judge, const struct record *at,
-				struct phrase expected, struct phrase got)
-{
-	verdict_differ(judge->verdict, judge->role, at->number, expected, got);
-}
-
 /* Each returns false, having noted a difference at the recorded frame `at`, unless they agree. */
 bool compare_packets(const struct judge *judge, const struct record *at,
 		     const struct packet *expected, const struct packet *got);

@@ -45,9 +45,9 @@ int play_transcribe(const struct play_config *config, const struct record *recor
 static void judge_frame(struct player *player, const struct record *ours)
 {
 	if (!ours->packet.traits || !icrc_is_valid(&ours->packet))
-		verdict_differ(player->verdict, "sender", player->cue->number,
-			       phrase("a valid frame"),
-			       phrase("one that is malformed or has a wrong ICRC"));
+		judge_differ(&(struct judge){player->verdict, "sender"}, player->cue,
+			     phrase("a valid frame"),
+			     phrase("one that is malformed or has a wrong ICRC"));
 	else if (ours->cm)
 		as_manager_sent(&player->manager, ours);
 	else if (!record_is_response(ours))
@@ -117,8 +117,8 @@ static void infer_qp(struct player *player)
 	as_requester_infer_patience(&player->requester, &attr);
 	refusal = play_ready_qp(&player->host, &attr);
 	if (refusal)
-		verdict_differ(player->verdict, "QP", opening->number, phrase("a QP that is ready"),
-			       phrase("%s", refusal));
+		judge_differ(&(struct judge){player->verdict, "QP"}, opening,
+			     phrase("a QP that is ready"), phrase("%s", refusal));
 }
 
 static void play_own(struct player *player, const struct record *record)
@@ -208,8 +208,6 @@ int play(const struct play_config *config, struct verdict *verdict)
 	};
 	int result;
 
-	if (conversation_is_datagrams(conversation) && config->end == 1)
-		return play_datagram_receiver(config, verdict);
 	if (!ip_equal(&config->address, &host.self->address))
 		return 0;
 	result = host_open(&player.host, &host);

@@ -20,7 +20,7 @@ struct play_config {
 /* Each returns 0 or -ENOMEM. `verdict` starts empty. */
 int play(const struct play_config *config, struct verdict *verdict);
 
-/* For play(): the receivers of a UD QP's datagrams. */
+/* In place of play(), for the receivers of a UD QP's datagrams. */
 int play_datagram_receiver(const struct play_config *config, struct verdict *verdict);
 
 /* For both: counts a frame as played. */

@@ -85,7 +85,10 @@ static int play_end(struct playback *playback, const struct play_config *config,
 
 	if (result)
 		return result;
-	result = play(config, &part);
+	if (conversation_is_datagrams(config->conversation) && config->end == 1)
+		result = play_datagram_receiver(config, &part);
+	else
+		result = play(config, &part);
 	verdict_merge(verdict, &part);
 	return result ? error_set(error, -result, "%s", strerror(-result)) : 0;
 }

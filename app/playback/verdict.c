@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "playback/verdict.h"
 
-void verdict_differ(struct verdict *verdict, const char *role, uint64_t frame,
-		    struct phrase expected, struct phrase got)
+void judge_differ(const struct judge *judge, const struct record *at, struct phrase expected,
+		  struct phrase got)
 {
-	if (!verdict_differs(verdict))
-		verdict->difference = (struct difference){frame, role, expected, got};
+	if (!verdict_differs(judge->verdict))
+		judge->verdict->difference =
+			(struct difference){at->number, judge->name, expected, got};
 }
 
 void verdict_merge(struct verdict *total, const struct verdict *part)

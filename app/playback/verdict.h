@@ -2,8 +2,7 @@
 /* What playing a host has shown. */
 #pragma once
 
-#include <stdbool.h>
-
+#include "playback/learn/record.h"
 #include "trace/phrase.h"
 
 struct difference {
@@ -20,9 +19,15 @@ struct verdict {
 	struct difference difference;
 };
 
-/* Keeps the first difference only. */
-void verdict_differ(struct verdict *verdict, const char *role, uint64_t frame,
-		    struct phrase expected, struct phrase got);
+/* One of the parts that a host plays, such as the requester. */
+struct judge {
+	struct verdict *verdict;
+	const char *name;
+};
+
+/* Notes a difference at the recorded frame `at`, unless the verdict has one already. */
+void judge_differ(const struct judge *judge, const struct record *at, struct phrase expected,
+		  struct phrase got);
 
 /* Adds the counts, and keeps the difference that comes first in the capture. */
 void verdict_merge(struct verdict *total, const struct verdict *part);

@@ -3,12 +3,10 @@
 #include <errno.h>
 #include <getopt.h>
 #include <inttypes.h>
-#include <limits.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/text.h"
+#include "cli/cli.h"
 #include "cli/progress_line.h"
 #include "playback/playback.h"
 
@@ -48,20 +46,8 @@ struct summary {
 
 static struct progress_line progress;
 
-__attribute__((format(printf, 1, 2))) static enum outcome fail(const char *format, ...)
-{
-	char line[2 * PATH_MAX];
-	va_list arguments;
-
-	progress_line_clear(&progress);
-	fflush(stdout);
-	va_start(arguments, format);
-	vsnprintf(line, sizeof(line), format, arguments);
-	va_end(arguments);
-	abi_make_printable(line);
-	fprintf(stderr, "uroce: %s\n", line);
-	return UNPLAYABLE;
-}
+#define fail(...) \
+	(progress_line_clear(&progress), fflush(stdout), cli_fail(UNPLAYABLE, __VA_ARGS__))
 
 static void parse(int argc, char **argv, struct options *options)
 {

@@ -43,9 +43,9 @@ void flows_free(struct flows *flows)
 	while ((flow = STAILQ_FIRST(&flows->all))) {
 		STAILQ_REMOVE_HEAD(&flows->all, link);
 		tdelete(&flow->key, &flows->tree, compare_keys);
-		history_free(&flow->requests.history);
+		free(flow->requests.history.slots);
 		for (enum mark mark = 0; mark < MARK_COUNT; mark++)
-			series_free(&flow->requests.marks[mark]);
+			free(flow->requests.marks[mark].points);
 		free(flow);
 	}
 }

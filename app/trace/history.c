@@ -53,8 +53,3 @@ void history_widen(struct history *history, int64_t window)
 	if (window > history->window)
 		history->window = (uint32_t)MIN(window, HISTORY_MAX);
 }
-
-void history_free(struct history *history)
-{
-	free(history->slots);
-}

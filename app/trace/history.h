@@ -21,7 +21,7 @@ struct sighting {
 };
 
 struct history {
-	struct sighting *slots;
+	struct sighting *slots; /* for the owner to free() */
 	uint32_t size;
 	uint32_t window;
 };
@@ -34,5 +34,3 @@ struct sighting *history_claim(struct history *history, int64_t position);
 
 /* This many PSNs were outstanding at once. */
 void history_widen(struct history *history, int64_t window);
-
-void history_free(struct history *history);

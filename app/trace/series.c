@@ -31,8 +31,3 @@ void series_add(struct series *series, struct point point)
 	if (series->count < series->capacity || make_room(series))
 		series->points[series->count++] = point;
 }
-
-void series_free(struct series *series)
-{
-	free(series->points);
-}

@@ -13,7 +13,7 @@ struct point {
 };
 
 struct series {
-	struct point *points;
+	struct point *points; /* for the owner to free() */
 	uint64_t offered;
 	uint16_t count;
 	uint16_t capacity;
@@ -22,4 +22,3 @@ struct series {
 
 /* Without memory, the point is left out. */
 void series_add(struct series *series, struct point point);
-void series_free(struct series *series);

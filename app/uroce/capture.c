@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* uroce capture: writes the frames of a running daemon's device to a pcap file. */
 #include <fcntl.h>
-#include <getopt.h>
 #include <inttypes.h>
 #include <pcap/pcap.h>
 #include <poll.h>
@@ -12,8 +11,8 @@
 
 #include "abi/capture.h"
 #include "abi/shared_memory.h"
-#include "cli/cli.h"
 #include "client/connection/connection.h"
+#include "uroce/commands.h"
 
 /* Workers make no system call for us, so we look. A ring holds this long at over 100 Gb/s. */
 #define IDLE_MS 1
@@ -257,33 +256,29 @@ static int capture_with_words(struct recorder *recorder, char **words)
 	return capture(recorder, filter);
 }
 
-/* Returns 0 or the exit status. */
-static int set_option(struct recorder *recorder, int option, char **argv)
+static void set_option(struct recorder *recorder, int letter)
 {
 	uint64_t number;
 
-	switch (option) {
+	switch (letter) {
 	case 'w':
 		recorder->path = optarg;
-		return 0;
+		break;
 	case 'S':
 		recorder->socket = optarg;
-		return 0;
+		break;
 	case 'd':
 		snprintf(recorder->wanted.device, ABI_NAME_MAX, "%s", optarg);
-		return 0;
+		break;
 	case 'c':
 		if (!cli_number(optarg, &recorder->limit) || !recorder->limit)
-			return cli_fail(EXIT_USAGE, "the count '%s' is no number above 0", optarg);
-		return 0;
+			exit(cli_fail(EXIT_USAGE, "the count '%s' is no number above 0", optarg));
+		break;
 	case 's':
 		if (!cli_number(optarg, &number))
-			return cli_fail(EXIT_USAGE, "the snap length '%s' is no number", optarg);
+			exit(cli_fail(EXIT_USAGE, "the snap length '%s' is no number", optarg));
 		if (number && number < ABI_CAPTURE_SNAP_MAX)
 			recorder->wanted.snap_len = (uint32_t)number;
-		return 0;
-	default:
-		return cli_bad_option(option, argv);
 	}
 }
 
@@ -299,16 +294,10 @@ int capture_main(int argc, char **argv)
 		{0},
 	};
 	struct recorder recorder = {.limit = UINT64_MAX, .wanted.snap_len = ABI_CAPTURE_SNAP_MAX};
-	int option;
+	const struct option *option;
 
-	while ((option = getopt_long(argc, argv, ":w:c:s:h", known, NULL)) != -1) {
-		if (option == 'h') {
-			fputs(usage, stdout);
-			return EXIT_SUCCESS;
-		}
-		if (set_option(&recorder, option, argv))
-			return EXIT_USAGE;
-	}
+	while ((option = cli_next_option(argc, argv, ":w:c:s:h", known, usage)))
+		set_option(&recorder, option->val);
 	if (!recorder.path)
 		return cli_fail(EXIT_USAGE, "name a file with -w: see `uroce capture --help`");
 	if (strcmp(recorder.path, "-") == 0 && isatty(STDOUT_FILENO))

@@ -43,7 +43,7 @@ static bool find_dropin(const struct dropin *dropin, char dir[PATH_MAX])
 	       find_dir(BIN_TO_DROPINS, dropin->file, dir);
 }
 
-static bool find_program(const char *dir, const char *name, char path[PATH_MAX])
+static bool find_file(const char *dir, const char *name, char path[PATH_MAX])
 {
 	char found[PATH_MAX];
 
@@ -56,7 +56,7 @@ void dropins_find_daemon(char path[PATH_MAX])
 	static const char *const dirs[] = {"../uroced", ".", "../sbin"};
 
 	for (size_t i = 0; i < COUNT_OF(dirs); i++)
-		if (find_program(dirs[i], "uroced", path))
+		if (find_file(dirs[i], "uroced", path))
 			return;
 	snprintf(path, PATH_MAX, "uroced");
 }
@@ -67,7 +67,7 @@ void dropins_become_helper(const char *command, char **argv)
 
 	snprintf(build_dir, sizeof(build_dir), "../%s", command);
 	snprintf(name, sizeof(name), "uroce-%s", command);
-	if (!find_program(build_dir, name, path) && !find_program(BIN_TO_HELPERS, name, path)) {
+	if (!find_file(build_dir, name, path) && !find_file(BIN_TO_HELPERS, name, path)) {
 		cli_fail(0, "cannot find %s in %s, seen from this program: install uroce again",
 			 name, BIN_TO_HELPERS);
 		return;
@@ -79,14 +79,11 @@ void dropins_become_helper(const char *command, char **argv)
 
 bool dropins_find_engine(char path[PATH_MAX])
 {
-	static const struct dropin engine = {"liburoce-engine.so", "../../lib/embed"};
-	char dir[PATH_MAX];
+	static const char file[] = "liburoce-engine.so";
 
-	if (find_dropin(&engine, dir) &&
-	    snprintf(path, PATH_MAX, "%s/%s", dir, engine.file) < PATH_MAX)
-		return true;
-	return cli_fail(false, "cannot find %s: install uroce again, or leave out --in-process",
-			engine.file);
+	return find_file("../../lib/embed", file, path) || find_file(BIN_TO_DROPINS, file, path) ||
+	       cli_fail(false, "cannot find %s: install uroce again, or leave out --in-process",
+			file);
 }
 
 /* Takes `item` out of a variable that is a list with colons, and with `prepend` puts it first. */

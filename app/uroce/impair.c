@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* uroce impair: shows or changes the faults that a running daemon injects. */
-#include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "cli/cli.h"
+#include "uroce/commands.h"
 
 static const char usage[] =
 	"Usage: uroce impair [--device NAME] [--socket PATH] [SPEC | off]\n\n"
@@ -60,22 +59,13 @@ int impair_main(int argc, char **argv)
 	};
 	const char *socket = NULL;
 	const char *device = "";
-	int option;
+	const struct option *option;
 
-	while ((option = getopt_long(argc, argv, ":h", options, NULL)) != -1) {
-		switch (option) {
-		case 'd':
+	while ((option = cli_next_option(argc, argv, ":h", options, usage))) {
+		if (option->val == 'd')
 			device = optarg;
-			break;
-		case 's':
+		else
 			socket = optarg;
-			break;
-		case 'h':
-			fputs(usage, stdout);
-			return EXIT_SUCCESS;
-		default:
-			return cli_bad_option(option, argv);
-		}
 	}
 	if (argc - optind > 1)
 		return cli_fail(EXIT_USAGE,

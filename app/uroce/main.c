@@ -3,7 +3,29 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "cli/cli.h"
+#include "uroce/commands.h"
+#include "uroce/dropins.h"
+
+/* Not 1, which would say that the capture differs. */
+#define EXIT_UNPLAYABLE 2
+
+/* These two are programs of their own, so that no other command has to load DPDK. */
+
+static int doctor_main(int argc __attribute__((unused)), char **argv)
+{
+	static char uroced[PATH_MAX];
+
+	dropins_find_daemon(uroced);
+	argv[0] = uroced;
+	dropins_become_helper("doctor", argv);
+	return EXIT_FAILURE;
+}
+
+static int replay_main(int argc __attribute__((unused)), char **argv)
+{
+	dropins_become_helper("replay", argv);
+	return EXIT_UNPLAYABLE;
+}
 
 static const struct {
 	const char *name;
@@ -51,11 +73,6 @@ static int dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-	int status;
-
 	abi_reserve_standard_fds();
-	status = dispatch(argc - 1, argv + 1);
-	if (fflush(stdout) != 0 || ferror(stdout))
-		return cli_fail(EXIT_FAILURE, "cannot write the output: %s", strerror(errno));
-	return status;
+	cli_exit(dispatch(argc - 1, argv + 1));
 }

@@ -52,7 +52,7 @@ static int fetch(const struct channel *channel, const struct rdma_event_channel 
 		.handle = channel->handle,
 		.cookie = (uintptr_t)spare,
 	};
-	int error = session_call(channel->session, &request, reply);
+	int error = client_cm_call(&channel->session->connection, &request, reply);
 
 	if (error == -CLIENT_GONE)
 		error = invent_removal(channel, public, reply);

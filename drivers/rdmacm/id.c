@@ -15,8 +15,6 @@ static int channel_open(struct channel *channel)
 		return error;
 	channel->public.fd =
 		client_cm_create_channel(&channel->session->connection, &channel->handle);
-	if (channel->public.fd == -CLIENT_GONE)
-		channel->session->gone = true;
 	return channel->public.fd < 0 ? channel->public.fd : 0;
 }
 
@@ -90,7 +88,8 @@ static int id_open(struct id *id, struct rdma_event_channel *channel)
 
 	cm_lock();
 
-	const int error = session_call(channel_of(channel)->session, &request, &reply);
+	const int error =
+		client_cm_call(&channel_of(channel)->session->connection, &request, &reply);
 
 	if (!error)
 		id_adopt(id, channel, reply.handle);
@@ -133,7 +132,7 @@ int rdma_create_id(struct rdma_event_channel *channel, struct rdma_cm_id **id, v
 int id_call_locked(struct id *id, struct abi_cm_request *request, struct abi_cm_reply *reply)
 {
 	request->handle = id->handle;
-	return session_call(id->session, request, reply);
+	return client_cm_call(&id->session->connection, request, reply);
 }
 
 int id_call(struct rdma_cm_id *id, struct abi_cm_request request)

@@ -22,7 +22,6 @@ struct device {
 /* This process's tie to the daemon. Programs keep its contexts, so it is never freed. */
 struct session {
 	struct client_connection connection;
-	bool gone;
 	struct ibv_device **list;
 	int device_count;
 	struct device devices[LIMIT_DEVICES];
@@ -113,10 +112,6 @@ void acknowledge(struct id *id);
 
 /* With the lock. Connects if need be; -ENODEV if there is no daemon. */
 int session_get(struct session **current);
-
-/* With the lock. */
-int session_call(struct session *session, const struct abi_cm_request *request,
-		 struct abi_cm_reply *reply);
 
 /* With the lock. Gives the id its device's context and default PD. */
 int session_bind_device(struct id *id, const char *name);

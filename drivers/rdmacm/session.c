@@ -62,7 +62,7 @@ static int session_open(struct session *session)
 
 int session_get(struct session **current)
 {
-	if (!newest || newest->gone || newest->connection.inherited) {
+	if (!newest || newest->connection.gone || newest->connection.inherited) {
 		struct session *session = calloc(1, sizeof(*session));
 		const int error = session ? session_open(session) : -ENOMEM;
 
@@ -75,16 +75,6 @@ int session_get(struct session **current)
 	}
 	*current = newest;
 	return 0;
-}
-
-int session_call(struct session *session, const struct abi_cm_request *request,
-		 struct abi_cm_reply *reply)
-{
-	const int error = client_cm_call(&session->connection, request, reply);
-
-	if (error == -CLIENT_GONE)
-		session->gone = true;
-	return error;
 }
 
 static struct ibv_context *open_device(struct session *session, int index)

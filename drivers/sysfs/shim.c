@@ -9,10 +9,37 @@
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdatomic.h>
-#include <stddef.h>
-#include <sys/types.h>
+#include <stdio.h>
 
-#include "client/connection/sysfs.h"
+#include "abi/sysfs.h"
+#include "client/connection/connection.h"
+
+#define REDIRECT_MAX 512
+
+static bool is_under(const char *path, const char *dir)
+{
+	const size_t len = strlen(dir);
+
+	return strncmp(path, dir, len) == 0 && (path[len] == '/' || path[len] == '\0');
+}
+
+/* Returns `path`, or for a file of an RDMA device its real name in `buffer`. Preserves errno. */
+static const char *redirect(const char *path, char buffer[REDIRECT_MAX])
+{
+	struct sockaddr_un daemon;
+	int saved_errno;
+
+	if (!path || !(is_under(path, ABI_SYSFS_DEVICES) || is_under(path, ABI_SYSFS_VERBS) ||
+		       is_under(path, ABI_SYSFS_NODES)))
+		return path;
+	saved_errno = errno;
+	if (client_find_socket(&daemon) == 0 &&
+	    snprintf(buffer, REDIRECT_MAX, "%s" ABI_SYSFS_SUFFIX "%s", daemon.sun_path, path) <
+		    REDIRECT_MAX)
+		path = buffer;
+	errno = saved_errno;
+	return path;
+}
 
 /* The definition that ours hides. Other libraries' constructors may call before ours could run. */
 #define NEXT(name, wrapper)                                                       \
@@ -24,7 +51,7 @@
 		(typeof(&(wrapper)))next;                                         \
 	})
 
-#define REDIRECTED client_sysfs_path(path, (char[CLIENT_SYSFS_PATH_MAX]){0})
+#define REDIRECTED redirect(path, (char[REDIRECT_MAX]){0})
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): types and lists of parameters take none. */
 #define DEFINE(type, name, parameters)              \

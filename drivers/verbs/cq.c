@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Completion queues, plain and extended, and their channels. */
-#include <time.h>
 
 #include "client/events.h"
 #include "client/poll.h"
@@ -151,17 +150,10 @@ READER(uint8_t, dlid_path_bits, wc.dlid_path_bits)
 READER(uint64_t, completion_ts, extra.timestamp)
 READER(uint16_t, cvlan, extra.vlan_tci)
 
-static uint64_t now_ns(clockid_t clock)
-{
-	struct timespec now;
-
-	clock_gettime(clock, &now);
-	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
 static uint64_t read_completion_wallclock_ns(struct ibv_cq_ex *verbs)
 {
-	return read_completion_ts(verbs) + now_ns(CLOCK_REALTIME) - now_ns(CLOCK_MONOTONIC);
+	return read_completion_ts(verbs) + client_now_ns(CLOCK_REALTIME) -
+	       client_now_ns(CLOCK_MONOTONIC);
 }
 
 static void install_readers(struct ibv_cq_ex *cq)

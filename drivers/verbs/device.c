@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "client/connection/sysfs.h"
+#include "abi/sysfs.h"
 #include "client/events.h"
 #include "driver.h"
 
@@ -196,8 +196,6 @@ enum ibv_fork_status ibv_is_fork_initialized(void)
 
 int ibv_dontfork_range(void *base, size_t size)
 {
-	(void)base;
-	(void)size;
 	return 0;
 }
 

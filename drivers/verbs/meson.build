@@ -12,6 +12,7 @@ libibverbs = shared_library(
           'query.c', 'rate.c', 'srq.c'),
     verbs_exports[1],
     dependencies: client_dep,
+    c_args: '-Wno-unused-parameter',  # rdma-core dictates the signatures
     # Fork handlers and open devices outlive a dlclose().
     link_args: ['-Wl,--version-script=' + verbs_exports[0].full_path(), '-Wl,-z,nodelete'],
     link_depends: verbs_exports[0],

@@ -66,9 +66,6 @@ int ibv_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask,
 /* The last bytes of a message are stored last, but the others in any order. */
 int ibv_query_qp_data_in_order(struct ibv_qp *qp, enum ibv_wr_opcode op, uint32_t flags)
 {
-	(void)qp;
-	(void)op;
-	(void)flags;
 	return 0;
 }
 
@@ -79,13 +76,11 @@ int ibv_destroy_qp(struct ibv_qp *qp)
 
 int ibv_attach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid)
 {
-	(void)lid;
 	return errno_or_zero(client_qp_attach(client_qp_of(qp), gid));
 }
 
 int ibv_detach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid)
 {
-	(void)lid;
 	return errno_or_zero(client_qp_detach(client_qp_of(qp), gid));
 }
 

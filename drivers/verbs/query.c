@@ -24,12 +24,8 @@ static int query_device_ex(struct ibv_context *context,
 
 int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *device_attr)
 {
-	struct ibv_device_attr_ex all;
-
-	client_describe_device(client_context_of(context), ibv_get_device_guid(context->device),
-			       &all);
-	*device_attr = all.orig_attr;
-	return 0;
+	/* The extended attributes start with the plain ones. */
+	return query_device_ex(context, NULL, (void *)device_attr, sizeof(*device_attr));
 }
 
 static int query_port(struct ibv_context *context, uint8_t port, struct ibv_port_attr *attr,
@@ -84,7 +80,6 @@ int ibv_query_gid(struct ibv_context *context, uint8_t port_num, int index, unio
 
 int ibv_query_gid_type(struct ibv_context *context, uint8_t port, unsigned int index, int *type)
 {
-	(void)context;
 	*type = SYSFS_GID_TYPE_ROCE_V2;
 	return minus_one_or_zero(port == CLIENT_PORT && index < LIMIT_GIDS ? 0 : -EINVAL);
 }
@@ -123,7 +118,6 @@ ssize_t _ibv_query_gid_table(struct ibv_context *context, struct ibv_gid_entry *
 
 int ibv_query_pkey(struct ibv_context *context, uint8_t port_num, int index, __be16 *pkey)
 {
-	(void)context;
 	if (port_num != CLIENT_PORT || index != 0)
 		return minus_one_or_zero(-EINVAL);
 	*pkey = CLIENT_PKEY;
@@ -132,7 +126,6 @@ int ibv_query_pkey(struct ibv_context *context, uint8_t port_num, int index, __b
 
 int ibv_get_pkey_index(struct ibv_context *context, uint8_t port_num, __be16 pkey)
 {
-	(void)context;
 	if (port_num != CLIENT_PORT)
 		return minus_one_or_zero(-EINVAL);
 	return minus_one_or_zero(pkey == CLIENT_PKEY ? 0 : -ENOENT);
@@ -140,7 +133,6 @@ int ibv_get_pkey_index(struct ibv_context *context, uint8_t port_num, __be16 pke
 
 static int query_rt_values(struct ibv_context *context, struct ibv_values_ex *values)
 {
-	(void)context;
 	if (values->comp_mask & ~(uint32_t)IBV_VALUES_MASK_RAW_CLOCK)
 		return errno_or_zero(-EINVAL);
 	if (values->comp_mask)

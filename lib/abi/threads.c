@@ -1,12 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "abi/threads.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
+#include <glob.h>
 #include <stdbool.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -15,15 +13,12 @@
 /* Beside its threads, that folder has links for "." and "..", and for the first thread's zombie. */
 #define OTHER_LINKS 3
 
-static bool is_pager(const char *task)
+static bool is_pager(const char *comm)
 {
-	char path[PATH_MAX];
+	const int fd = open(comm, O_RDONLY | O_CLOEXEC);
 	char name[sizeof(ABI_PAGER_NAME "\n")] = {0};
 	bool found;
-	int fd;
 
-	snprintf(path, sizeof(path), TASKS "/%s/comm", task);
-	fd = task[0] == '.' ? -1 : open(path, O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
 		return false;
 	found = read(fd, name, sizeof(name) - 1) > 0 && strcmp(name, ABI_PAGER_NAME "\n") == 0;
@@ -33,15 +28,13 @@ static bool is_pager(const char *task)
 
 static int count_pagers(void)
 {
-	DIR *tasks = opendir(TASKS);
-	const struct dirent *entry;
+	glob_t comms = {0};
 	int count = 0;
 
-	if (!tasks)
-		return 0;
-	while ((entry = readdir(tasks)))
-		count += is_pager(entry->d_name);
-	closedir(tasks);
+	glob(TASKS "/*/comm", GLOB_NOSORT, NULL, &comms);
+	for (size_t i = 0; i < comms.gl_pathc; i++)
+		count += is_pager(comms.gl_pathv[i]);
+	globfree(&comms);
 	return count;
 }
 

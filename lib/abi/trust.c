@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -20,13 +19,19 @@ bool abi_trusts_user(uid_t uid)
 	       (stat(ABI_SYSTEM_FOLDER, &folder) == 0 && folder.st_uid == uid);
 }
 
+struct ucred abi_peer(int socket)
+{
+	struct ucred peer = {-1, -1, -1};
+
+	getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)});
+	return peer;
+}
+
 bool abi_trusts_peer(int socket)
 {
-	struct ucred peer;
-	socklen_t len = sizeof(peer);
+	const uid_t uid = abi_peer(socket).uid;
 
-	return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &len) == 0 &&
-	       abi_trusts_user(peer.uid);
+	return uid != (uid_t)-1 && abi_trusts_user(uid);
 }
 
 void abi_user_folder(char path[PATH_MAX])

@@ -4,7 +4,7 @@
 
 #include <limits.h>
 #include <stdbool.h>
-#include <sys/types.h>
+#include <sys/socket.h>
 
 #define ABI_SYSTEM_FOLDER "/run/uroce"
 #define ABI_TRUSTED_UID_VARIABLE "UROCE_TRUSTED_UID"
@@ -15,7 +15,8 @@
  */
 bool abi_trusts_user(uid_t uid);
 
-/* Whether such a user holds the other end of a connected Unix socket. */
+/* Who holds the other end of a connected Unix socket. All members are -1 if that is unknown. */
+struct ucred abi_peer(int socket);
 bool abi_trusts_peer(int socket);
 
 /* This user's default folder: $XDG_RUNTIME_DIR/uroce, or /tmp/uroce-UID. It may not exist. */

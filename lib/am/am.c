@@ -102,16 +102,47 @@ int uroce_am_set_handler(struct uroce_am *am, unsigned int id, uroce_am_handler 
 	return 0;
 }
 
-int am_post_receive(struct uroce_am *am, struct am_buffer *buffer)
+static int dispatch(struct uroce_am_peer *peer, const struct am_head *head, const uint8_t *body,
+		    uint32_t size)
 {
-	const struct uroce_request receive = {
-		.context = buffer,
-		.buffer = buffer->bytes,
-		.region = buffer->region,
-		.length = AM_FRAME_MAX,
-	};
+	switch (head->kind) {
+	case AM_EAGER:
+		return am_receive_eager(peer, head, body, size);
+	case AM_MORE:
+		return am_receive_more(peer, body, size);
+	case AM_OFFER:
+		return am_receive_offer(peer, head, body, size);
+	case AM_ANSWER:
+		return am_send_on_answer(peer, head);
+	case AM_NO_HANDLER:
+		am_report(peer, head->id, -ENXIO);
+		return 0;
+	default:
+		return -EPROTO;
+	}
+}
 
-	return native_post_shared(am->device, &receive);
+/* Returns 0, or why the peer must end. */
+static int on_frame(struct uroce_am_peer *peer, const uint8_t *frame, uint32_t size)
+{
+	struct am_head head;
+	int error;
+
+	if (size < sizeof(head))
+		return -EPROTO;
+	memcpy(&head, frame, sizeof(head));
+	head = am_head_swapped(head);
+	if (head.credits > peer->window - peer->credits)
+		return -EPROTO;
+	peer->credits += head.credits;
+	if (head.kind == AM_CREDITS)
+		return head.credits < am_credit_batch(peer->window) ? -EPROTO : 0;
+	if (peer->owed == peer->am->options.credits)
+		return -EPROTO;
+	error = dispatch(peer, &head, frame + sizeof(head), size - sizeof(head));
+	/* Not before, or a handler that sends would return the credit for a buffer in use. */
+	peer->owed++;
+	return error;
 }
 
 static void on_receive(struct uroce_am_peer *peer, const struct uroce_event *event)
@@ -123,7 +154,7 @@ static void on_receive(struct uroce_am_peer *peer, const struct uroce_event *eve
 		/* With an immediate it may be a WRITE, whose length is not that of the buffer. */
 		const int error = event->flags & UROCE_IMMEDIATE
 					  ? -EPROTO
-					  : am_frame_receive(peer, buffer->bytes, event->length);
+					  : on_frame(peer, buffer->bytes, event->length);
 
 		if (error)
 			am_peer_fail(peer, error);

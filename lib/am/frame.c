@@ -1,22 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Frames and their credits, in both directions. A head is in host order outside this file. */
-#include <endian.h>
+/* Building a frame and posting it, for one credit. Callers give its head in host order. */
 
 #include "am/state.h"
 
 /* Room in the send queue comes back with an event, so one frame in so many asks for it. */
 #define QUIET_MAX 16
-
-/* Between host and network order, either way. */
-static struct am_head swapped(struct am_head head)
-{
-	head.credits = htobe16(head.credits);
-	head.id = htobe16(head.id);
-	head.header_size = htobe16(head.header_size);
-	head.length = htobe32(head.length);
-	head.token = htobe32(head.token);
-	return head;
-}
 
 static uint32_t frame_size(const struct am_body *body)
 {
@@ -26,7 +14,7 @@ static uint32_t frame_size(const struct am_body *body)
 
 static void build(uint8_t *frame, struct am_head head, const struct am_body *body)
 {
-	head = swapped(head);
+	head = am_head_swapped(head);
 	frame = mempcpy(frame, &head, sizeof(head));
 	if (body->source)
 		frame = mempcpy(frame, body->source, sizeof(*body->source));
@@ -106,46 +94,4 @@ bool am_frame_post_head(struct uroce_am_peer *peer, struct am_head head)
 	static const struct am_body nothing;
 
 	return am_frame_post(peer, head, &nothing, NULL);
-}
-
-static int dispatch(struct uroce_am_peer *peer, const struct am_head *head, const uint8_t *body,
-		    uint32_t size)
-{
-	switch (head->kind) {
-	case AM_EAGER:
-		return am_receive_eager(peer, head, body, size);
-	case AM_MORE:
-		return am_receive_more(peer, body, size);
-	case AM_OFFER:
-		return am_receive_offer(peer, head, body, size);
-	case AM_ANSWER:
-		return am_send_on_answer(peer, head);
-	case AM_NO_HANDLER:
-		am_report(peer, head->id, -ENXIO);
-		return 0;
-	default:
-		return -EPROTO;
-	}
-}
-
-int am_frame_receive(struct uroce_am_peer *peer, const uint8_t *frame, uint32_t size)
-{
-	struct am_head head;
-	int error;
-
-	if (size < sizeof(head))
-		return -EPROTO;
-	memcpy(&head, frame, sizeof(head));
-	head = swapped(head);
-	if (head.credits > peer->window - peer->credits)
-		return -EPROTO;
-	peer->credits += head.credits;
-	if (head.kind == AM_CREDITS)
-		return head.credits < am_credit_batch(peer->window) ? -EPROTO : 0;
-	if (peer->owed == peer->am->options.credits)
-		return -EPROTO;
-	error = dispatch(peer, &head, frame + sizeof(head), size - sizeof(head));
-	/* Not before, or a handler that sends would return the credit for a buffer in use. */
-	peer->owed++;
-	return error;
 }

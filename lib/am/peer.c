@@ -157,15 +157,6 @@ void uroce_am_disconnect(struct uroce_am_peer *peer)
 	}
 }
 
-void am_peer_fail(struct uroce_am_peer *peer, int status)
-{
-	if (peer->state == AM_PEER_ENDING)
-		return;
-	peer->state = AM_PEER_ENDING;
-	peer->status = status;
-	uroce_disconnect(peer->conn);
-}
-
 void am_peer_closed(struct uroce_am_peer *peer, int status)
 {
 	struct uroce_am *am = peer->am;

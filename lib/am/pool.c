@@ -66,6 +66,18 @@ void am_pool_fini(struct am_pool *pool)
 	}
 }
 
+int am_post_receive(struct uroce_am *am, struct am_buffer *buffer)
+{
+	const struct uroce_request receive = {
+		.context = buffer,
+		.buffer = buffer->bytes,
+		.region = buffer->region,
+		.length = AM_FRAME_MAX,
+	};
+
+	return native_post_shared(am->device, &receive);
+}
+
 int am_cover(struct uroce *device, const struct uroce_region **region, struct uroce_region **own,
 	     const void *buffer, size_t length, unsigned int access)
 {

@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include <endian.h>
 #include <stdint.h>
 
 #define AM_MAGIC 0x75414d31 /* "uAM1" */
@@ -56,6 +57,17 @@ struct am_source {
 	uint32_t key;
 	uint32_t reserved;
 };
+
+/* Between host and network order, either way. */
+static inline struct am_head am_head_swapped(struct am_head head)
+{
+	head.credits = htobe16(head.credits);
+	head.id = htobe16(head.id);
+	head.header_size = htobe16(head.header_size);
+	head.length = htobe32(head.length);
+	head.token = htobe32(head.token);
+	return head;
+}
 
 static inline uint32_t am_padded(uint32_t header_size)
 {

@@ -133,18 +133,16 @@ static inline void am_pool_give(struct am_pool *pool, struct am_buffer *buffer)
 	SLIST_INSERT_HEAD(&pool->free, buffer, link);
 }
 
+int am_post_receive(struct uroce_am *am, struct am_buffer *buffer);
+
 /* Checks the program's region or, if it gave none, registers the range as `*own`. */
 int am_cover(struct uroce *device, const struct uroce_region **region, struct uroce_region **own,
 	     const void *buffer, size_t length, unsigned int access);
-
-/* am.c */
-int am_post_receive(struct uroce_am *am, struct am_buffer *buffer);
 
 /* peer.c */
 void am_peer_accept(struct uroce_am *am, struct uroce_conn *conn);
 void am_peer_connected(struct uroce_am_peer *peer);
 void am_peer_tick(struct uroce_am_peer *peer);
-void am_peer_fail(struct uroce_am_peer *peer, int status);
 
 /* Hands everything back, and frees the peer. Its QP must have stopped. */
 void am_peer_closed(struct uroce_am_peer *peer, int status);
@@ -168,16 +166,13 @@ bool am_frame_post(struct uroce_am_peer *peer, struct am_head head, const struct
 		   struct am_send *finishes);
 bool am_frame_post_head(struct uroce_am_peer *peer, struct am_head head);
 
-/* Returns 0, or why the peer must end. */
-int am_frame_receive(struct uroce_am_peer *peer, const uint8_t *frame, uint32_t size);
-
 /* send.c */
 void am_send_pump(struct uroce_am_peer *peer);
 void am_send_on_event(struct uroce_am_peer *peer, const struct uroce_event *event);
 int am_send_on_answer(struct uroce_am_peer *peer, const struct am_head *head);
 void am_send_cancel_all(struct uroce_am_peer *peer, int status);
 
-/* receive.c. The first three take what follows the head, and return as am_frame_receive(). */
+/* receive.c. The first three take what follows the head, and return 0 or why the peer must end. */
 int am_receive_eager(struct uroce_am_peer *peer, const struct am_head *head, const uint8_t *body,
 		     uint32_t size);
 int am_receive_more(struct uroce_am_peer *peer, const uint8_t *body, uint32_t size);
@@ -196,4 +191,13 @@ static inline void am_report(struct uroce_am_peer *peer, unsigned int id, int st
 
 	if (options->error)
 		options->error(options->context, peer, id, status);
+}
+
+static inline void am_peer_fail(struct uroce_am_peer *peer, int status)
+{
+	if (peer->state == AM_PEER_ENDING)
+		return;
+	peer->state = AM_PEER_ENDING;
+	peer->status = status;
+	uroce_disconnect(peer->conn);
 }

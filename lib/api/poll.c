@@ -3,7 +3,6 @@
 #include <endian.h>
 #include <poll.h>
 #include <sys/epoll.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "abi/wait.h"
@@ -12,14 +11,6 @@
 
 #define DESCRIPTORS 4
 #define NS_PER_MS 1000000
-
-static int64_t now(clockid_t clock)
-{
-	struct timespec time;
-
-	clock_gettime(clock, &time);
-	return time.tv_sec * 1000000000LL + time.tv_nsec;
-}
 
 static int serve_cq_event(struct uroce *uroce)
 {
@@ -64,7 +55,7 @@ static int serve(struct uroce *uroce, int fd)
 /* A program that polls without a pause pays for this system call once per clock tick. */
 static int look_at_descriptors(struct uroce *uroce)
 {
-	const int64_t time = now(CLOCK_MONOTONIC_COARSE);
+	const int64_t time = client_now_ns(CLOCK_MONOTONIC_COARSE);
 	struct epoll_event ready[DESCRIPTORS];
 	int count;
 
@@ -230,11 +221,11 @@ static int sleep_for(struct uroce *uroce, int timeout_ms)
 
 static int await(struct uroce *uroce, struct uroce_event *events, int count, int timeout_ms)
 {
-	const int64_t start = now(CLOCK_MONOTONIC);
+	const int64_t start = client_now_ns(CLOCK_MONOTONIC);
 	int result = 0;
 
 	while (!result) {
-		const int64_t waited = now(CLOCK_MONOTONIC) - start;
+		const int64_t waited = client_now_ns(CLOCK_MONOTONIC) - start;
 		const int left_ms = timeout_ms < 0 ? -1 : timeout_ms - (int)(waited / NS_PER_MS);
 
 		if (timeout_ms > 0 && left_ms <= 0)

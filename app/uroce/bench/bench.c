@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* uroce bench: latency, bandwidth and message rate between two hosts. */
 #include <ctype.h>
-#include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "cli/cli.h"
 #include "tests.h"
+#include "uroce/commands.h"
 
 #define SIZE_MAX_BYTES (1U << 30)
 #define SECONDS_MIN 0.001
@@ -58,7 +57,7 @@ static const struct option known[] = {
 	{0},
 };
 
-/* These two read `optarg`. If it is bad they say so, and give 0. */
+/* These two parse `optarg`, and exit if it is bad. */
 static double read_seconds(const char *name)
 {
 	char *end;
@@ -66,8 +65,8 @@ static double read_seconds(const char *name)
 
 	if (!*end && value >= SECONDS_MIN && value <= SECONDS_MAX)
 		return value;
-	return cli_fail(0, "--%s takes seconds from %g to %d, not '%s'", name, SECONDS_MIN,
-			SECONDS_MAX, optarg);
+	exit(cli_fail(EXIT_USAGE, "--%s takes seconds from %g to %d, not '%s'", name, SECONDS_MIN,
+		      SECONDS_MAX, optarg));
 }
 
 static uint32_t read_size(const char *name)
@@ -81,27 +80,34 @@ static uint32_t read_size(const char *name)
 	if (isdigit((unsigned char)*optarg) && !end[suffix != NULL] && value &&
 	    value <= SIZE_MAX_BYTES >> shift)
 		return (uint32_t)value << shift;
-	return cli_fail(0, "--%s takes a size from 1 to 1G, as in 512 or 64K, not '%s'", name,
-			optarg);
+	exit(cli_fail(EXIT_USAGE, "--%s takes a size from 1 to 1G, as in 512 or 64K, not '%s'",
+		      name, optarg));
 }
 
-static bool set_option(struct bench_options *options, const struct option *option)
+static void set_option(struct bench_options *options, const struct option *option)
 {
 	switch (option->val) {
 	case 'z':
-		return (options->size = read_size(option->name));
+		options->size = read_size(option->name);
+		break;
 	case 'Z':
-		return (options->max_size = read_size(option->name));
+		options->max_size = read_size(option->name);
+		break;
 	case 'S':
-		return cli_count("--max-seconds", optarg, UINT32_MAX, &options->max_seconds);
+		options->max_seconds = cli_count(option, UINT32_MAX);
+		break;
 	case 'p':
-		return cli_count("--cm-port", optarg, UINT16_MAX, &options->port);
+		options->port = cli_count(option, UINT16_MAX);
+		break;
 	case 's':
-		return (options->seconds = read_seconds(option->name)) > 0;
+		options->seconds = read_seconds(option->name);
+		break;
 	case 'w':
-		return (options->wait = read_seconds(option->name)) > 0;
+		options->wait = read_seconds(option->name);
+		break;
 	case 'T':
-		return (options->timeout = read_seconds(option->name)) > 0;
+		options->timeout = read_seconds(option->name);
+		break;
 	case 't':
 		options->test = optarg;
 		break;
@@ -121,7 +127,6 @@ static bool set_option(struct bench_options *options, const struct option *optio
 		options->as_json = true;
 		break;
 	}
-	return true;
 }
 
 static bool selects_a_test(const struct bench_options *options)
@@ -157,24 +162,17 @@ int bench_main(int argc, char **argv)
 	struct bench_options options = {
 		.port = 7470, .timeout = 5, .seconds = 1, .max_size = 64 << 20, .max_seconds = 600};
 	const char *client_option = NULL, *server_option = NULL;
-	int option, index;
+	const struct option *option;
 
-	while ((option = getopt_long(argc, argv, ":h", known, &index)) != -1) {
-		if (option == 'h') {
-			fputs(usage, stdout);
-			return EXIT_SUCCESS;
-		}
-		if (option == ':' || option == '?')
-			return cli_bad_option(option, argv);
-		if (!set_option(&options, &known[index]))
-			return EXIT_USAGE;
-		client_option = strchr(CLIENT_OPTIONS, option) ? known[index].name : client_option;
-		server_option = strchr(SERVER_OPTIONS, option) ? known[index].name : server_option;
+	while ((option = cli_next_option(argc, argv, ":h", known, usage))) {
+		set_option(&options, option);
+		if (strchr(CLIENT_OPTIONS, option->val))
+			client_option = option->name;
+		if (strchr(SERVER_OPTIONS, option->val))
+			server_option = option->name;
 	}
+	cli_limit_arguments(argc, argv, 1);
 	options.peer = argv[optind];
-	if (argc - optind > 1)
-		return cli_fail(EXIT_USAGE, "unexpected argument '%s': see `uroce bench --help`",
-				argv[optind + 1]);
 	if (options.peer ? server_option : client_option)
 		return cli_fail(EXIT_USAGE, "--%s is for the end %s an ADDRESS",
 				options.peer ? server_option : client_option,

@@ -185,7 +185,7 @@ static int tear_down(struct run *run)
 	return EXIT_SUCCESS;
 }
 
-static int print_report(struct run *run)
+static void print_report(const struct run *run)
 {
 	if (run->options->as_json) {
 		json_dumpf(run->report, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
@@ -193,24 +193,22 @@ static int print_report(struct run *run)
 	} else {
 		bench_print_table(run->report);
 	}
-	return EXIT_SUCCESS;
 }
 
 int bench_run_client(struct bench_end *end)
 {
-	static int (*const steps[])(struct run * run) = {
-		register_memory, connect_to_server, run_tests, tear_down, print_report,
-	};
 	struct run run = {
 		.end = end,
 		.options = end->options,
 		.report = json_pack("{s:s}", "memory", end->options->use_heap ? "heap" : "mapped"),
 	};
-	int status = EXIT_SUCCESS;
+	bool failed;
 
 	plan(&run);
-	for (size_t i = 0; i < COUNT_OF(steps) && status == EXIT_SUCCESS; i++)
-		status = steps[i](&run);
+	failed = register_memory(&run) || connect_to_server(&run) || run_tests(&run) ||
+		 tear_down(&run);
+	if (!failed)
+		print_report(&run);
 	json_decref(run.report);
-	return status;
+	return failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -48,7 +48,7 @@ static int send_reply(const struct bench_end *end, struct uroce_conn *conn)
 }
 
 /* Sets `end->conn` if the caller is let in. */
-static int consider(struct bench_end *end, struct uroce_conn *conn, struct peer *peer)
+static int handle_request(struct bench_end *end, struct uroce_conn *conn, struct peer *peer)
 {
 	struct bench_request call;
 	int error;
@@ -78,7 +78,7 @@ static int consider(struct bench_end *end, struct uroce_conn *conn, struct peer 
 	return error ? error : expect_send(end, peer);
 }
 
-static int admit(struct bench_end *end, struct peer *peer)
+static int await_client(struct bench_end *end, struct peer *peer)
 {
 	const double deadline = cli_now() + end->options->wait;
 	struct uroce_event event;
@@ -87,7 +87,7 @@ static int admit(struct bench_end *end, struct peer *peer)
 	while (!error && !end->conn) {
 		error = bench_next_event(end, &event, deadline - cli_now());
 		if (!error && event.type == UROCE_CALLING)
-			error = consider(end, event.conn, peer);
+			error = handle_request(end, event.conn, peer);
 		else if (!error && event.type == UROCE_CONNECTED)
 			uroce_disconnect(event.conn);
 	}
@@ -151,7 +151,7 @@ int bench_run_server(struct bench_end *end)
 	printf("Waiting on port %" PRIu64 ". At the other end, run `uroce bench ADDRESS`.\n",
 	       options->port);
 	fflush(stdout);
-	error = admit(end, &peer);
+	error = await_client(end, &peer);
 	uroce_unlisten(listener);
 	if (error == -ETIME)
 		return cli_fail(EXIT_FAILURE, "no peer came within %g s: --wait allows longer",

@@ -2,24 +2,20 @@
 /* uroce bench: its report, for people. */
 #include <stdio.h>
 
+#include "cli/cli.h"
 #include "tests.h"
-
-static double number(const json_t *object, const char *name)
-{
-	return json_number_value(json_object_get(object, name));
-}
 
 static void print_row(const struct bench_test *test, const json_t *figures)
 {
-	printf("%-10s %-9s %10.0f  ", test->name, test->operation, number(figures, "bytes"));
+	printf("%-10s %-9s %10.0f  ", test->name, test->operation, member_real(figures, "bytes"));
 	if (json_object_get(figures, "gbps"))
-		printf("%8.2f Gb/s  %.0f messages/s\n", number(figures, "gbps"),
-		       number(figures, "messages_per_second"));
+		printf("%8.2f Gb/s  %.0f messages/s\n", member_real(figures, "gbps"),
+		       member_real(figures, "messages_per_second"));
 	else
 		printf("%8.2f us    %s; mean %.2f, 99%% within %.2f\n",
-		       number(figures, "median_us"),
+		       member_real(figures, "median_us"),
 		       test->type == UROCE_SEND ? "median, one way" : "median, round trip",
-		       number(figures, "mean_us"), number(figures, "p99_us"));
+		       member_real(figures, "mean_us"), member_real(figures, "p99_us"));
 }
 
 void bench_print_table(json_t *report)
@@ -37,7 +33,6 @@ void bench_print_table(json_t *report)
 	}
 	printf("\nRegistration %.2f ms (%s memory), connection %.2f ms, teardown %.2f ms.\n"
 	       "The data was verified after each test.\n",
-	       number(phases, "registration_ms"),
-	       json_string_value(json_object_get(report, "memory")),
-	       number(phases, "connection_ms"), number(phases, "teardown_ms"));
+	       member_real(phases, "registration_ms"), member_text(report, "memory"),
+	       member_real(phases, "connection_ms"), member_real(phases, "teardown_ms"));
 }

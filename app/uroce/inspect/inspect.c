@@ -2,13 +2,12 @@
 /* uroce inspect: what a capture holds, and what went wrong in it. */
 #include "inspect.h"
 
-#include <getopt.h>
 #include <stdlib.h>
 
-#include "cli/cli.h"
 #include "cli/progress_line.h"
 #include "trace/reader.h"
 #include "trace/report.h"
+#include "uroce/commands.h"
 
 #define PLOTS_MAX 100
 
@@ -116,19 +115,13 @@ int inspect_main(int argc, char **argv)
 		{0},
 	};
 	struct inspect_options options = {0};
-	int option;
+	const struct option *option;
 
-	while ((option = getopt_long(argc, argv, ":h", known, NULL)) != -1) {
-		if (option == 'j') {
+	while ((option = cli_next_option(argc, argv, ":h", known, usage))) {
+		if (option->val == 'j')
 			options.json = true;
-		} else if (option == 'o') {
+		else
 			options.page_path = optarg;
-		} else if (option == 'h') {
-			fputs(usage, stdout);
-			return EXIT_SUCCESS;
-		} else {
-			return cli_bad_option(option, argv);
-		}
 	}
 	if (optind != argc - 1)
 		return cli_fail(EXIT_USAGE, "name one capture: see `uroce inspect --help`");

@@ -1,25 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+#include "cli/cli.h"
 #include "inspect.h"
 #include "trace/phrase.h"
 
 static uint64_t number(const json_t *object, const char *member)
 {
-	return (uint64_t)json_integer_value(json_object_get(object, member));
-}
-
-static double real(const json_t *object, const char *member)
-{
-	return json_number_value(json_object_get(object, member));
-}
-
-static const char *text(const json_t *object, const char *member)
-{
-	return json_string_value(json_object_get(object, member));
+	return (uint64_t)member_number(object, member);
 }
 
 static struct phrase microseconds(const json_t *object, const char *member)
 {
-	return phrase_duration((uint64_t)(real(object, member) * 1e3));
+	return phrase_duration((uint64_t)(member_real(object, member) * 1e3));
 }
 
 /* Prints the member's value between two texts, unless it is 0 or null. */
@@ -49,7 +40,7 @@ static void print_counts(json_t *counts)
 static void print_summary(const json_t *report)
 {
 	printf("%s in %s: %" PRIu64 " RoCEv2", phrase_count(number(report, "frames"), "frame").text,
-	       phrase_duration((uint64_t)(real(report, "seconds") * 1e9)).text,
+	       phrase_duration((uint64_t)(member_real(report, "seconds") * 1e9)).text,
 	       number(report, "roce_v2_frames"));
 	print_if_any(" (", report, "cut_frames", " cut short)");
 	print_if_any(", ", report, "roce_v1_frames", " RoCEv1");
@@ -86,13 +77,14 @@ static void print_direction(const json_t *direction, bool is_reliable)
 {
 	const json_t *delay = json_object_get(direction, "ack_delay_us");
 
-	printf("  Requests from %s: %s", text(direction, "requester"),
+	printf("  Requests from %s: %s", member_text(direction, "requester"),
 	       phrase_count(number(direction, "packets"), "packet").text);
 	print_if_any(", ", direction, "missing_packets", " missing from the capture");
 	putchar('\n');
 	print_operations(json_object_get(direction, "operations"));
-	if (real(direction, "goodput_bps") > 0)
-		printf("    goodput          %s\n", rate(real(direction, "goodput_bps")).text);
+	if (member_real(direction, "goodput_bps") > 0)
+		printf("    goodput          %s\n",
+		       rate(member_real(direction, "goodput_bps")).text);
 	if (!is_reliable)
 		return;
 	if (json_is_object(delay))
@@ -111,14 +103,14 @@ static void print_direction(const json_t *direction, bool is_reliable)
 static struct phrase name_end(const json_t *end)
 {
 	if (json_is_null(json_object_get(end, "qpn")))
-		return phrase("%s", text(end, "address"));
-	return phrase("%s QP 0x%" PRIx64, text(end, "address"), number(end, "qpn"));
+		return phrase("%s", member_text(end, "address"));
+	return phrase("%s QP 0x%" PRIx64, member_text(end, "address"), number(end, "qpn"));
 }
 
 static void print_connection(const json_t *connection)
 {
 	const json_t *ends = json_object_get(connection, "ends"), *each;
-	const char *type = text(connection, "type");
+	const char *type = member_text(connection, "type");
 	size_t i;
 
 	printf("\nConnection %" PRIu64 ": %s and %s%s%s", number(connection, "id"),
@@ -131,7 +123,7 @@ static void print_connection(const json_t *connection)
 		print_direction(each, type && strcmp(type, "RC") == 0);
 	json_array_foreach(ends, i, each) {
 		if (number(each, "ce_marks") || number(each, "cnps"))
-			printf("  From %s: %s, %s\n", text(each, "address"),
+			printf("  From %s: %s, %s\n", member_text(each, "address"),
 			       phrase_count(number(each, "ce_marks"), "CE mark").text,
 			       phrase_count(number(each, "cnps"), "CNP").text);
 	}
@@ -144,11 +136,11 @@ static void print_exchanges(const json_t *exchanges)
 
 	json_array_foreach(exchanges, i, exchange) {
 		printf("%s  frame %" PRIu64 ": %s to %s", i ? "" : "\nCM exchanges\n",
-		       number(exchange, "frame"), text(exchange, "client"),
-		       text(exchange, "server"));
+		       number(exchange, "frame"), member_text(exchange, "client"),
+		       member_text(exchange, "server"));
 		print_if_any(" port ", exchange, "port", "");
 		print_if_any(", connection ", exchange, "connection", "");
-		printf(": %s (", text(exchange, "outcome"));
+		printf(": %s (", member_text(exchange, "outcome"));
 		print_counts(json_object_get(exchange, "messages"));
 		puts(")");
 	}
@@ -166,9 +158,9 @@ static void print_findings(const json_t *report)
 		puts(number(report, "roce_v2_frames") ? "\nNo findings."
 						      : "\nThe capture holds no RoCEv2 traffic.");
 	json_array_foreach(findings, i, finding) {
-		printf("  %s", text(finding, "severity"));
+		printf("  %s", member_text(finding, "severity"));
 		print_if_any(", connection ", finding, "connection", "");
-		printf(": %s.\n", text(finding, "text"));
+		printf(": %s.\n", member_text(finding, "text"));
 	}
 	if (json_object_size(omitted)) {
 		fputs("  More of the same, not listed: ", stdout);

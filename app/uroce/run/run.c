@@ -6,11 +6,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cli/cli.h"
 #include "in_process.h"
 #include "private_daemon.h"
 #include "program.h"
 #include "shared_daemon.h"
+#include "uroce/commands.h"
 #include "uroce/dropins.h"
 
 static const char usage[] =
@@ -139,12 +139,11 @@ static int run_on_any_daemon(const struct options *options)
 	return set_environment(socket.sun_path) ? program_execute(options->program) : EXIT_FAILURE;
 }
 
-int run_main(int argc, char **argv)
+int run_main(int argc __attribute__((unused)), char **argv)
 {
 	struct options options;
 	const int status = parse(argv, &options);
 
-	(void)argc;
 	if (status)
 		return status;
 	if (options.help) {

@@ -188,7 +188,7 @@ static int meet(struct shared_daemon *daemon, const struct meeting *meeting)
 	daemon->lifeline = fd;
 	if (connect(fd, &meeting->name, meeting->name_len) < 0)
 		status = TRY_AGAIN;
-	else if (shared_peer_is_us(fd))
+	else if (abi_peer(fd).uid == geteuid()) /* anyone may bind an abstract name */
 		status = take_greeting(daemon, meeting);
 	else
 		status = cli_fail(EXIT_FAILURE,

@@ -31,15 +31,6 @@ struct supervisor {
 	int stderrs[PROGRAMS_MAX];			     /* -1 until a program has replied */
 };
 
-bool shared_peer_is_us(int connection)
-{
-	struct ucred peer;
-	socklen_t len = sizeof(peer);
-
-	return getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &len) == 0 &&
-	       peer.uid == geteuid();
-}
-
 /* The daemon outlives the first program, so it must not keep that one's pipes, locks or CPUs. */
 static void drop_inheritance(unsigned int low_fd, unsigned int high_fd)
 {
@@ -73,7 +64,7 @@ static void add_program(struct supervisor *supervisor, int fd)
 static void accept_program(struct supervisor *supervisor)
 {
 	const int fd = accept4(supervisor->watched[LISTENER].fd, NULL, NULL, SOCK_CLOEXEC);
-	const bool is_ours = fd >= 0 && shared_peer_is_us(fd);
+	const bool is_ours = fd >= 0 && abi_peer(fd).uid == geteuid();
 
 	supervisor->greeting->is_full = supervisor->count >= supervisor->capacity;
 	if (is_ours)

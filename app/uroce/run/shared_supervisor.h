@@ -19,9 +19,6 @@ struct greeting {
 	char options[SHARED_OPTIONS_MAX]; /* the daemon's, in a form that can be compared */
 };
 
-/* Whether the other end of a connection is this user's. Anyone may use an abstract socket. */
-bool shared_peer_is_us(int connection);
-
 /* Runs in a process of its own. `first` is connected to the program that started it. */
 _Noreturn void shared_supervisor_run(int listener, int first, struct greeting *greeting,
 				     char *const *options);

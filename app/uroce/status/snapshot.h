@@ -2,8 +2,6 @@
 /* A daemon's state at one moment. */
 #pragma once
 
-#include <jansson.h>
-
 #include "abi/status.h"
 #include "cli/cli.h"
 
@@ -26,8 +24,3 @@ void snapshot_keep_pid(struct snapshot *snapshot, pid_t pid);
 /* A new array of the device's first `limit` QPs. `total`, unless NULL, gets how many it has. */
 json_t *snapshot_list_qps(const struct snapshot *snapshot, size_t device, size_t limit,
 			  size_t *total);
-
-static inline json_int_t member_number(const json_t *object, const char *member)
-{
-	return json_integer_value(json_object_get(object, member));
-}

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* uroce status: what a daemon holds, for people or as JSON. */
-#include <getopt.h>
 #include <stdlib.h>
 
 #include "snapshot.h"
 #include "table.h"
+#include "uroce/commands.h"
 
 #define ROWS_SHOWN 40
 
@@ -224,27 +224,18 @@ int status_main(int argc, char **argv)
 	size_t limit = ROWS_SHOWN;
 	uint64_t pid = ANY_PID;
 	bool as_json = false;
-	int option;
+	const struct option *option;
 
-	while ((option = getopt_long(argc, argv, ":h", options, NULL)) != -1) {
-		if (option == 'j') {
+	while ((option = cli_next_option(argc, argv, ":h", options, usage))) {
+		if (option->val == 'j')
 			as_json = true;
-		} else if (option == 'a') {
+		else if (option->val == 'a')
 			limit = SIZE_MAX;
-		} else if (option == 'p') {
-			if (!cli_count("--pid", optarg, INT32_MAX, &pid))
-				return EXIT_USAGE;
-		} else if (option == 's') {
+		else if (option->val == 'p')
+			pid = cli_count(option, INT32_MAX);
+		else
 			socket = optarg;
-		} else if (option == 'h') {
-			fputs(usage, stdout);
-			return EXIT_SUCCESS;
-		} else {
-			return cli_bad_option(option, argv);
-		}
 	}
-	if (optind < argc)
-		return cli_fail(EXIT_USAGE, "unexpected argument '%s': see `uroce status --help`",
-				argv[optind]);
+	cli_limit_arguments(argc, argv, 0);
 	return show(socket, (pid_t)pid, as_json, limit);
 }

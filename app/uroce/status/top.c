@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* uroce top: a daemon's traffic, live on a terminal or as plain text. */
 #include <curses.h>
-#include <getopt.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "top_view.h"
+#include "uroce/commands.h"
 
 #define INTERVAL_MAX_MS 3600000
 /* A terminal should not stay blank for a whole interval. */
@@ -167,29 +167,18 @@ int top_main(int argc, char **argv)
 	};
 	struct top top = {.interval_ms = 1000, .pid = ANY_PID};
 	const char *socket = NULL;
-	bool valid = true;
-	int option;
+	const struct option *option;
 
-	while (valid && (option = getopt_long(argc, argv, ":h", options, NULL)) != -1) {
-		if (option == 'i') {
-			valid = cli_count("--interval", optarg, INTERVAL_MAX_MS, &top.interval_ms);
-		} else if (option == 'n') {
-			valid = cli_count("--count", optarg, INT32_MAX, &top.count);
-		} else if (option == 'p') {
-			valid = cli_count("--pid", optarg, INT32_MAX, &top.pid);
-		} else if (option == 's') {
+	while ((option = cli_next_option(argc, argv, ":h", options, usage))) {
+		if (option->val == 'i')
+			top.interval_ms = cli_count(option, INTERVAL_MAX_MS);
+		else if (option->val == 'n')
+			top.count = cli_count(option, INT32_MAX);
+		else if (option->val == 'p')
+			top.pid = cli_count(option, INT32_MAX);
+		else
 			socket = optarg;
-		} else if (option == 'h') {
-			fputs(usage, stdout);
-			return EXIT_SUCCESS;
-		} else {
-			return cli_bad_option(option, argv);
-		}
 	}
-	if (!valid)
-		return EXIT_USAGE;
-	if (optind < argc)
-		return cli_fail(EXIT_USAGE, "unexpected argument '%s': see `uroce top --help`",
-				argv[optind]);
+	cli_limit_arguments(argc, argv, 0);
 	return cli_socket(socket, &top.socket) ? run(&top) : EXIT_FAILURE;
 }

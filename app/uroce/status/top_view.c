@@ -90,7 +90,7 @@ static bool counts_traffic(const char *name)
 /* Losses go first, since not every row may be shown. Takes the row. */
 static void add_event(json_t *rows, json_t *row)
 {
-	const char *meaning = json_string_value(json_object_get(row, "meaning"));
+	const char *meaning = member_text(row, "meaning");
 	const bool is_loss =
 		meaning && (strstr(meaning, "Dropped:") || strstr(meaning, "Refused:"));
 

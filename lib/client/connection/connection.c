@@ -115,11 +115,7 @@ int client_connect(struct client_connection *connection, const char *path)
 
 bool client_is_host(const struct client_connection *connection)
 {
-	struct ucred peer;
-	socklen_t len = sizeof(peer);
-
-	return getsockopt(connection->fd, SOL_SOCKET, SO_PEERCRED, &peer, &len) == 0 &&
-	       peer.pid == getpid();
+	return abi_peer(connection->fd).pid == getpid();
 }
 
 void client_hang_up(struct client_connection *connection)

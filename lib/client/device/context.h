@@ -11,6 +11,8 @@
  */
 #pragma once
 
+#include <time.h>
+
 #include "abi/embed.h"
 #include "client/connection/connection.h"
 #include "client/device/event_pipe.h"
@@ -100,4 +102,12 @@ static inline int client_device_call(struct ibv_context *verbs, struct abi_reque
 				     struct abi_reply *reply)
 {
 	return client_call(&client_context_of(verbs)->connection, request, reply);
+}
+
+static inline int64_t client_now_ns(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return now.tv_sec * 1000000000LL + now.tv_nsec;
 }

@@ -308,6 +308,5 @@ void memory_hooks_install(void)
 
 void memory_hooks_install_in_ucx(void)
 {
-	memory_hooks_install();
 	install_missing(find_function("libucm.so.0", "ucm_brk_syscall"), move_break);
 }

@@ -65,7 +65,7 @@ bool interval_search(struct interval *root, uint64_t start, uint64_t end,
 			return true;
 		if (node->start >= end)
 			break;
-		if (node->end > start && visit(node, arg))
+		if (node->end > start && (!visit || visit(node, arg)))
 			return true;
 	}
 	return false;

@@ -18,6 +18,6 @@ struct interval {
 struct interval *interval_insert(struct interval *root, struct interval *node);
 struct interval *interval_remove(struct interval *root, struct interval *node);
 
-/* Visits each interval that overlaps the range until a visit returns true, and says if one did. */
+/* True once a visit of an overlapping interval returns true. With no `visit`, if any overlaps. */
 bool interval_search(struct interval *root, uint64_t start, uint64_t end,
 		     bool (*visit)(struct interval *node, void *arg), void *arg);

@@ -7,11 +7,6 @@
 
 #include "client/memory/maps.h"
 
-#ifndef MADV_POPULATE_READ
-#define MADV_POPULATE_READ 22
-#define MADV_POPULATE_WRITE 23
-#endif
-
 int client_check_mapped(uintptr_t address, size_t length, bool writable)
 {
 	const uintptr_t end = address + length;

@@ -243,12 +243,6 @@ static bool update_watch(struct interval *range, void *arg)
 	return false;
 }
 
-static bool is_any(struct interval *range __attribute__((unused)),
-		   void *arg __attribute__((unused)))
-{
-	return true;
-}
-
 static bool search(uint64_t start, uint64_t end, bool (*visit)(struct interval *, void *),
 		   void *arg)
 {
@@ -271,7 +265,7 @@ static void apply(const struct watch_change *change, bool done)
 	int cancel_state;
 
 	if (hole->start >= hole->end || watch_is_idle() ||
-	    !search(hole->start, hole->end, is_any, NULL))
+	    !search(hole->start, hole->end, NULL, NULL))
 		return;
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	lock(&registry->change_lock, &signals);
