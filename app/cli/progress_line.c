@@ -21,7 +21,7 @@ static void show(struct trace_watcher *watcher, const struct trace_progress *pro
 	progress_line_clear(line);
 	line->shown_at = now;
 	line->shown = true;
-	fprintf(stderr, "uroce: %s %" PRIu64 " frames", progress->deed, progress->frames);
+	fprintf(stderr, "uroce: %s %" PRIu64 " frames", progress->action, progress->frames);
 	if (progress->bytes_total)
 		fprintf(stderr, " (%" PRIu64 "%%)",
 			progress->bytes_read * 100 / progress->bytes_total);

@@ -13,21 +13,21 @@ static const struct record *own(const struct as_manager *manager, enum cm_kind k
 	return conversation_cm(manager->conversation, manager->end, kind);
 }
 
-static uint32_t draw(void *arg)
+static uint32_t next_random(void *arg)
 {
 	struct as_manager *manager = arg;
 
-	return manager->draws[manager->drawn++ % RTE_DIM(manager->draws)];
+	return manager->randoms[manager->randoms_used++ % RTE_DIM(manager->randoms)];
 }
 
 /* A new connection draws its PSN, its ID and its transaction ID, in this order. */
-static void load_dice(struct as_manager *manager, const struct cm_message *first)
+static void seed_random(struct as_manager *manager, const struct cm_message *first)
 {
-	manager->drawn = 0;
-	manager->draws[0] = first->psn;
-	manager->draws[1] = first->sender_id;
-	manager->draws[2] = (uint32_t)(first->transaction >> 32);
-	manager->draws[3] = (uint32_t)first->transaction;
+	manager->randoms_used = 0;
+	manager->randoms[0] = first->psn;
+	manager->randoms[1] = first->sender_id;
+	manager->randoms[2] = (uint32_t)(first->transaction >> 32);
+	manager->randoms[3] = (uint32_t)first->transaction;
 }
 
 static void send_mad(void *arg, const struct abi_address *to, const uint8_t mad[CM_MAD_LEN])
@@ -52,7 +52,7 @@ static void *requested(void *arg, struct cm_listener *listener __rte_unused,
 		return NULL;
 	manager->connection = connection;
 	manager->sent[CM_REJ] = 0; /* those were for want of a listener */
-	manager->told = true;
+	manager->had_event = true;
 	manager->terms = *terms;
 	return manager;
 }
@@ -61,18 +61,19 @@ static void event(void *owner, const struct cm_event *event)
 {
 	struct as_manager *manager = owner;
 
-	manager->told = true;
+	manager->had_event = true;
 	manager->terms = event->terms;
 }
 
 int as_manager_open(struct as_manager *manager, struct host *host,
 		    const struct conversation *conversation, uint8_t end, struct verdict *verdict)
 {
-	const struct cm_hooks hooks = {manager, draw, send_mad, find_listener, requested, event};
+	const struct cm_hooks hooks = {manager,	      next_random, send_mad,
+				       find_listener, requested,   event};
 	const struct cm_message *first = conversation->request;
 
 	*manager = (struct as_manager){
-		.judge = {verdict, "connection manager"},
+		.role = {verdict, "connection manager"},
 		.host = host,
 		.conversation = conversation,
 		.end = end,
@@ -83,7 +84,7 @@ int as_manager_open(struct as_manager *manager, struct host *host,
 	if (end == 1 && conversation->decision)
 		first = conversation->decision->cm;
 	host->cm = cm_create(&hooks, first->guid);
-	load_dice(manager, first);
+	seed_random(manager, first);
 	return host->cm ? 0 : -ENOMEM;
 }
 
@@ -97,7 +98,7 @@ void as_manager_close(struct as_manager *manager)
 		cm_destroy(host->cm);
 	host->cm = NULL;
 	for (unsigned int kind = 0; kind < CM_KINDS; kind++)
-		free(manager->said[kind]);
+		free(manager->emitted[kind]);
 }
 
 /* What the program must have given for this message to be sent. */
@@ -111,7 +112,7 @@ static struct abi_cm_terms terms_of(const struct cm_message *message)
 	return terms;
 }
 
-static void ask(struct as_manager *manager, const struct cm_message *request)
+static void send_request(struct as_manager *manager, const struct cm_message *request)
 {
 	const struct conversation *conversation = manager->conversation;
 	const struct abi_cm_terms terms = terms_of(request);
@@ -140,9 +141,9 @@ static void ready_qp(struct as_manager *manager, const struct record *at)
 					      : host_modify(manager->host, &modify);
 
 		if (refusal) {
-			judge_differ(&manager->judge, at,
-				     phrase("a QP that is ready after %s", describe(at).text),
-				     phrase("%s", refusal));
+			role_mismatch(&manager->role, at,
+				      phrase("a QP that is ready after %s", describe(at).text),
+				      phrase("%s", refusal));
 			return;
 		}
 	}
@@ -157,7 +158,7 @@ static void call(struct as_manager *manager, const struct record *recorded)
 	const uint64_t now = host_now(manager->host);
 
 	if (cm_kind_is_request(message->kind)) {
-		ask(manager, message);
+		send_request(manager, message);
 		return;
 	}
 	if (!connection)
@@ -177,16 +178,16 @@ void as_manager_sent(struct as_manager *manager, const struct record *ours)
 {
 	const enum cm_kind kind = ours->cm->kind;
 
-	free(manager->said[kind]);
-	manager->said[kind] = record_of_frame(ours->bytes, ours->len, ours->time_ns);
-	if (!manager->said[kind])
+	free(manager->emitted[kind]);
+	manager->emitted[kind] = record_of_frame(ours->bytes, ours->len, ours->time_ns);
+	if (!manager->emitted[kind])
 		manager->host->error = -ENOMEM;
 	manager->sent[kind]++;
 	/* Of the messages that need no call, an MRA is a matter of timing and a DREP is owed. */
 	if (kind == CM_REJ && !own(manager, CM_REJ))
-		judge_differ(&manager->judge, manager->conversation->opening,
-			     phrase("a connection that is not rejected"),
-			     phrase("CM REJ with reason %u", ours->cm->status));
+		role_mismatch(&manager->role, manager->conversation->opening,
+			      phrase("a connection that is not rejected"),
+			      phrase("CM REJ with reason %u", ours->cm->status));
 }
 
 static bool awaits_answer(enum cm_kind kind)
@@ -194,7 +195,7 @@ static bool awaits_answer(enum cm_kind kind)
 	return cm_kind_is_request(kind) || kind == CM_REP || kind == CM_DREQ;
 }
 
-void as_manager_say(struct as_manager *manager, const struct record *recorded)
+void as_manager_expect(struct as_manager *manager, const struct record *recorded)
 {
 	const enum cm_kind kind = recorded->cm->kind;
 
@@ -209,16 +210,16 @@ void as_manager_say(struct as_manager *manager, const struct record *recorded)
 	    manager->unanswered) {
 		host_wait(manager->host);
 		if (manager->sent[kind] == 1)
-			judge_differ(&manager->judge, recorded, describe(recorded),
-				     phrase("nothing sent again"));
+			role_mismatch(&manager->role, recorded, describe(recorded),
+				      phrase("nothing sent again"));
 	}
 	manager->recorded[kind]++;
 	manager->unanswered = true;
-	manager->judge.verdict->frames++;
-	if (manager->said[kind])
-		compare_cm(&manager->judge, recorded, manager->said[kind]);
+	manager->role.verdict->frames++;
+	if (manager->emitted[kind])
+		compare_cm(&manager->role, recorded, manager->emitted[kind]);
 	else
-		judge_differ(&manager->judge, recorded, describe(recorded), describe(NULL));
+		role_mismatch(&manager->role, recorded, describe(recorded), describe(NULL));
 }
 
 /* An event is owed for the first message of each kind, but only one for a disconnection. */
@@ -227,19 +228,19 @@ static bool owes_event(const struct as_manager *manager, enum cm_kind kind)
 	if (cm_kind_is_request(kind))
 		return !manager->connection && manager->listens;
 	if (kind == CM_DREQ || kind == CM_DREP)
-		return !manager->heard[CM_DREQ] && !manager->heard[CM_DREP];
-	return !manager->heard[kind] && kind != CM_MRA && manager->connection &&
+		return !manager->received[CM_DREQ] && !manager->received[CM_DREP];
+	return !manager->received[kind] && kind != CM_MRA && manager->connection &&
 	       !manager->sent[CM_REJ] && !manager->sent[CM_DREQ];
 }
 
 static void check_event(struct as_manager *manager, const struct record *recorded)
 {
-	manager->judge.verdict->completions++;
-	if (!manager->told)
-		judge_differ(&manager->judge, recorded,
-			     phrase("an event for %s", describe(recorded).text), describe(NULL));
+	manager->role.verdict->completions++;
+	if (!manager->had_event)
+		role_mismatch(&manager->role, recorded,
+			      phrase("an event for %s", describe(recorded).text), describe(NULL));
 	else
-		compare_bytes(&manager->judge, recorded, "the private data in the event",
+		compare_bytes(&manager->role, recorded, "the private data in the event",
 			      recorded->cm->private_data, manager->terms.private_data,
 			      manager->terms.private_len);
 }
@@ -247,8 +248,8 @@ static void check_event(struct as_manager *manager, const struct record *recorde
 /* We may ask a few more times before we believe a refusal, and would get the same each time. */
 static void repeat_refusal(struct as_manager *manager, const struct record *rej)
 {
-	for (unsigned int i = 0; i < REFUSALS_MAX && !manager->told && host_wait(manager->host);
-	     i++)
+	for (unsigned int i = 0;
+	     i < REFUSALS_MAX && !manager->had_event && host_wait(manager->host); i++)
 		host_deliver(manager->host, rej);
 }
 
@@ -259,7 +260,7 @@ static bool has_listener(const struct conversation *conversation, const struct r
 	       (conversation->decision && now->turn > conversation->no_listener->turn);
 }
 
-void as_manager_hear(struct as_manager *manager, const struct record *recorded)
+void as_manager_deliver(struct as_manager *manager, const struct record *recorded)
 {
 	const enum cm_kind kind = recorded->cm->kind;
 	const unsigned int requests = manager->sent[CM_REQ];
@@ -279,7 +280,7 @@ void as_manager_hear(struct as_manager *manager, const struct record *recorded)
 		call(manager, own(manager, CM_DREQ));
 		host_run(manager->host);
 	}
-	manager->told = false;
+	manager->had_event = false;
 	manager->unanswered = false;
 	host_deliver(manager->host, recorded);
 	/* Refused for its MTU, a request is made again, as a new exchange and with no event. */
@@ -288,6 +289,6 @@ void as_manager_hear(struct as_manager *manager, const struct record *recorded)
 		repeat_refusal(manager, recorded);
 	if (owed)
 		check_event(manager, recorded);
-	if (!manager->heard[kind]++ && kind == CM_REP && manager->told)
+	if (!manager->received[kind]++ && kind == CM_REP && manager->had_event)
 		ready_qp(manager, recorded);
 }

@@ -12,7 +12,7 @@
 #define CM_KINDS (CM_SIDR_REP + 1)
 
 struct as_manager {
-	struct judge judge;
+	struct role role;
 	struct host *host;
 	const struct conversation *conversation;
 	uint8_t end;
@@ -20,14 +20,14 @@ struct as_manager {
 	bool listens;
 	struct cm_connection *connection;
 
-	uint32_t draws[4]; /* the recorded host's random numbers */
-	unsigned int drawn;
-	struct record *said[CM_KINDS]; /* our latest of each kind */
+	uint32_t randoms[4]; /* the recorded host's random numbers */
+	unsigned int randoms_used;
+	struct record *emitted[CM_KINDS]; /* our latest of each kind */
 	unsigned int sent[CM_KINDS];
 	unsigned int recorded[CM_KINDS];
-	unsigned int heard[CM_KINDS];
+	unsigned int received[CM_KINDS];
 	bool unanswered;	   /* the last message of the exchange was ours */
-	bool told;		   /* of the latest message, by an event */
+	bool had_event;		   /* of the latest message, by an event */
 	struct abi_cm_terms terms; /* in that event */
 };
 
@@ -37,7 +37,7 @@ int as_manager_open(struct as_manager *manager, struct host *host,
 void as_manager_close(struct as_manager *manager);
 
 /* The capture's next frame is a message of ours, or the peer's. */
-void as_manager_say(struct as_manager *manager, const struct record *recorded);
-void as_manager_hear(struct as_manager *manager, const struct record *recorded);
+void as_manager_expect(struct as_manager *manager, const struct record *recorded);
+void as_manager_deliver(struct as_manager *manager, const struct record *recorded);
 
 void as_manager_sent(struct as_manager *manager, const struct record *ours);

@@ -7,7 +7,7 @@
 
 struct as_receiver {
 	const struct play_config *config;
-	struct judge judge;
+	struct role role;
 	struct host host;
 	const struct record *datagram;
 	bool completed;
@@ -34,10 +34,10 @@ static void on_completion(void *arg, const struct abi_cqe *got)
 	expected.flags |= IBV_WC_GRH;
 	expected.src_qpn = packet->headers.src_qpn;
 	receiver->completed = true;
-	compare_completions(&receiver->judge, datagram, &expected, got);
-	compare_bytes(&receiver->judge, datagram, "the IP header received", packet->ip,
+	compare_completions(&receiver->role, datagram, &expected, got);
+	compare_bytes(&receiver->role, datagram, "the IP header received", packet->ip,
 		      receiver->buffer + GRH_LEN - ip_len, ip_len);
-	compare_bytes(&receiver->judge, datagram, "the message received", packet->payload,
+	compare_bytes(&receiver->role, datagram, "the message received", packet->payload,
 		      receiver->buffer + GRH_LEN, packet->payload_len);
 }
 
@@ -67,16 +67,16 @@ static int receive(struct as_receiver *receiver, const struct record *datagram)
 		host_deliver(host, datagram);
 	}
 	if (!receiver->completed)
-		judge_differ(&receiver->judge, datagram,
-			     phrase("a completion for %s", describe(datagram).text),
-			     describe(NULL));
+		role_mismatch(&receiver->role, datagram,
+			      phrase("a completion for %s", describe(datagram).text),
+			      describe(NULL));
 	host_close(host);
 	return host->error;
 }
 
 int play_datagram_receiver(const struct play_config *config, struct verdict *verdict)
 {
-	struct as_receiver receiver = {.config = config, .judge = {verdict, "receiver"}};
+	struct as_receiver receiver = {.config = config, .role = {verdict, "receiver"}};
 	struct machine *machine = config->machine;
 	int result = 0;
 

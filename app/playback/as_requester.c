@@ -16,7 +16,7 @@ int as_requester_open(struct as_requester *requester, struct host *host,
 		      const struct stream *stream, uint32_t mtu, struct verdict *verdict)
 {
 	*requester = (struct as_requester){
-		.judge = {verdict, "requester"},
+		.role = {verdict, "requester"},
 		.host = host,
 		.stream = stream,
 		.mtu = mtu,
@@ -34,7 +34,7 @@ void as_requester_close(struct as_requester *requester)
 }
 
 /* A requester whose last copy of a packet got an RNR NAK, or silence, has run out of retries. */
-void as_requester_infer_patience(struct as_requester *requester, struct ibv_qp_attr *attr)
+void as_requester_infer_retries(struct as_requester *requester, struct ibv_qp_attr *attr)
 {
 	const struct slot *open = &requester->stream->slots[requester->stream->covered];
 
@@ -42,17 +42,17 @@ void as_requester_infer_patience(struct as_requester *requester, struct ibv_qp_a
 	attr->rnr_retry = RETRIES_MAX;
 	if (!open->message || open->copies > RETRIES_MAX + 1)
 		return;
-	if (requester->stream->unheard) {
+	if (requester->stream->unacknowledged) {
 		const uint64_t interval =
 			(open->last_request->time_ns - open->request->time_ns) / (open->copies - 1);
 
 		attr->timeout =
 			RTE_MIN(rte_fls_u64(interval / TIMEOUT_UNIT_NS / 2 | 1), TIMEOUT_CODE_MAX);
 		attr->retry_cnt = open->copies - 1;
-		requester->last_word = IBV_WC_RETRY_EXC_ERR;
+		requester->final_status = IBV_WC_RETRY_EXC_ERR;
 	} else if (open->rnr_nak && open->rnr_naks == open->copies && open->copies <= RETRIES_MAX) {
 		attr->rnr_retry = open->copies - 1;
-		requester->last_word = IBV_WC_RNR_RETRY_EXC_ERR;
+		requester->final_status = IBV_WC_RNR_RETRY_EXC_ERR;
 	}
 }
 
@@ -130,17 +130,17 @@ static void post_next(struct as_requester *requester)
 }
 
 /* The recorded request for a place. Within a READ it is that READ, asking only for the rest. */
-static const struct record *recorded_at(const struct as_requester *requester, uint32_t place,
+static const struct record *recorded_at(const struct as_requester *requester, uint32_t rel_psn,
 					struct packet *packet)
 {
-	const struct slot *slot = &requester->stream->slots[place];
+	const struct slot *slot = &requester->stream->slots[rel_psn];
 	const struct message *message = slot->message;
 	const struct record *record =
 		message_traits(message) & IS_READ ? message->first : slot->request;
 
 	*packet = record->packet;
 	if (message_traits(message) & IS_READ) {
-		const uint32_t skipped = place - message->place;
+		const uint32_t skipped = rel_psn - message->rel_psn;
 
 		packet->headers.psn = psn_add(packet->headers.psn, skipped);
 		packet->headers.va += (uint64_t)skipped * requester->mtu;
@@ -163,36 +163,36 @@ static void allow_part(const struct as_requester *requester, struct packet *rest
 void as_requester_sent(struct as_requester *requester, const struct record *ours)
 {
 	const struct stream *stream = requester->stream;
-	const uint32_t place = stream_place(stream, ours);
+	const uint32_t rel_psn = stream_rel_psn(stream, ours);
 	const struct message *message;
 	const struct record *record;
 	struct packet expected;
 
-	if (place >= stream->places) {
+	if (rel_psn >= stream->psns) {
 		message = &stream->messages[requester->posted - 1];
 		/* Only the rest of a message that the capture cuts off can't be compared. */
 		if (message->last)
-			judge_differ(&requester->judge, message->last,
-				     phrase("no packet after this one"), describe(ours));
+			role_mismatch(&requester->role, message->last,
+				      phrase("no packet after this one"), describe(ours));
 		return;
 	}
-	message = stream->slots[place].message;
-	record = recorded_at(requester, place, &expected);
+	message = stream->slots[rel_psn].message;
+	record = recorded_at(requester, rel_psn, &expected);
 	allow_part(requester, &expected, &ours->packet);
-	compare_packets(&requester->judge, record, &expected, &ours->packet);
-	if (place < requester->sent) {
+	compare_packets(&requester->role, record, &expected, &ours->packet);
+	if (rel_psn < requester->sent) {
 		requester->resent = true;
 		return;
 	}
-	if (place > requester->sent)
-		judge_differ(&requester->judge, recorded_at(requester, requester->sent, &expected),
-			     describe(stream->slots[requester->sent].request), describe(ours));
-	requester->sent = place + (ours->packet.traits & IS_READ
-					   ? qp_packet_count(&requester->host->qp,
-							     ours->packet.headers.length)
-					   : 1);
-	requester->judge.verdict->frames +=
-		place == message->place || !(ours->packet.traits & IS_READ);
+	if (rel_psn > requester->sent)
+		role_mismatch(&requester->role, recorded_at(requester, requester->sent, &expected),
+			      describe(stream->slots[requester->sent].request), describe(ours));
+	requester->sent = rel_psn + (ours->packet.traits & IS_READ
+					     ? qp_packet_count(&requester->host->qp,
+							       ours->packet.headers.length)
+					     : 1);
+	requester->role.verdict->frames +=
+		rel_psn == message->rel_psn || !(ours->packet.traits & IS_READ);
 }
 
 static bool has_failed(const struct as_requester *requester)
@@ -203,33 +203,33 @@ static bool has_failed(const struct as_requester *requester)
 /* Ours was compared with the first copy, so a later copy must say the same as that. */
 static void check_repeat(struct as_requester *requester, const struct record *request)
 {
-	const uint32_t place = stream_place(requester->stream, request);
+	const uint32_t rel_psn = stream_rel_psn(requester->stream, request);
 	struct packet ours;
 
-	recorded_at(requester, place, &ours);
+	recorded_at(requester, rel_psn, &ours);
 	allow_part(requester, &ours, &request->packet);
-	compare_packets(&requester->judge, request, &request->packet, &ours);
-	requester->judge.verdict->frames++;
-	if (place < requester->acknowledged || place >= requester->sent)
+	compare_packets(&requester->role, request, &request->packet, &ours);
+	requester->role.verdict->frames++;
+	if (rel_psn < requester->acknowledged || rel_psn >= requester->sent)
 		return;
 	for (unsigned int i = 0; i < WAITS_MAX && !requester->resent && host_wait(requester->host);
 	     i++)
 		continue;
 	if (!requester->resent && !has_failed(requester))
-		judge_differ(&requester->judge, request, describe(request),
-			     phrase("nothing sent again"));
+		role_mismatch(&requester->role, request, describe(request),
+			      phrase("nothing sent again"));
 }
 
-void as_requester_ask(struct as_requester *requester, const struct record *request)
+void as_requester_expect(struct as_requester *requester, const struct record *request)
 {
 	const struct stream *stream = requester->stream;
 	const struct slot *slot = stream_slot(stream, request);
 
 	if (request == stream->stray)
-		judge_differ(
-			&requester->judge, request, describe(request),
+		role_mismatch(
+			&requester->role, request, describe(request),
 			phrase("PSN 0x%06x next, for which the capture has no packet that fits",
-			       psn_add(stream->first_psn, stream->places)));
+			       psn_add(stream->first_psn, stream->psns)));
 	if (!slot || !slot->message)
 		return;
 	while (&stream->messages[requester->posted] <= slot->message)
@@ -239,10 +239,10 @@ void as_requester_ask(struct as_requester *requester, const struct record *reque
 		check_repeat(requester, request);
 }
 
-static void note_progress(struct as_requester *requester, uint32_t places)
+static void note_progress(struct as_requester *requester, uint32_t psns)
 {
-	if (places > requester->acknowledged) {
-		requester->acknowledged = places;
+	if (psns > requester->acknowledged) {
+		requester->acknowledged = psns;
 		requester->resent = false;
 	}
 }
@@ -269,11 +269,11 @@ static void acknowledge_early(struct as_requester *requester, const struct recor
 }
 
 /* Our window, our credits or our rate may hold back what the recorded host had sent by now. */
-static bool catch_up(struct as_requester *requester, uint32_t places, const struct record *response)
+static bool catch_up(struct as_requester *requester, uint32_t psns, const struct record *response)
 {
 	unsigned int waits = 0;
 
-	while (requester->sent < places) {
+	while (requester->sent < psns) {
 		const uint32_t before = requester->sent;
 
 		if (response && requester->acknowledged < before)
@@ -286,30 +286,30 @@ static bool catch_up(struct as_requester *requester, uint32_t places, const stru
 	return true;
 }
 
-static void require_sent(struct as_requester *requester, uint32_t places,
+static void require_sent(struct as_requester *requester, uint32_t psns,
 			 const struct record *response)
 {
 	struct packet packet;
 
-	if (!catch_up(requester, places, response) && !has_failed(requester)) {
+	if (!catch_up(requester, psns, response) && !has_failed(requester)) {
 		const struct record *missing = recorded_at(requester, requester->sent, &packet);
 
-		judge_differ(&requester->judge, missing, describe(missing), describe(NULL));
+		role_mismatch(&requester->role, missing, describe(missing), describe(NULL));
 	}
 }
 
-void as_requester_hear(struct as_requester *requester, const struct record *response)
+void as_requester_deliver(struct as_requester *requester, const struct record *response)
 {
 	const struct stream *stream = requester->stream;
 	const uint32_t reach = stream_reach(stream, response);
 
-	if (reach > stream->places) {
-		judge_differ(&requester->judge, response,
-			     phrase("a request that this answers: %s", describe(response).text),
-			     phrase("none with that PSN"));
+	if (reach > stream->psns) {
+		role_mismatch(&requester->role, response,
+			      phrase("a request that this answers: %s", describe(response).text),
+			      phrase("none with that PSN"));
 		return;
 	}
-	require_sent(requester, RTE_MIN(stream_place(stream, response) + 1, stream->places),
+	require_sent(requester, RTE_MIN(stream_rel_psn(stream, response) + 1, stream->psns),
 		     response);
 	if (record_nak(response)) {
 		note_progress(requester, reach);
@@ -332,16 +332,16 @@ void as_requester_completed(struct as_requester *requester, const struct abi_cqe
 		.byte_len = message->length,
 	};
 
-	note_progress(requester, message->place + message->places);
+	note_progress(requester, message->rel_psn + message->psns);
 	if (!message->ends) {
-		if (!requester->last_word)
+		if (!requester->final_status)
 			return;
-		expected.status = requester->last_word;
-		requester->last_word = IBV_WC_SUCCESS;
+		expected.status = requester->final_status;
+		requester->final_status = IBV_WC_SUCCESS;
 	}
-	if (compare_completions(&requester->judge, message->first, &expected, got) &&
+	if (compare_completions(&requester->role, message->first, &expected, got) &&
 	    requester->buffers[index] && got->status == IBV_WC_SUCCESS)
-		compare_bytes(&requester->judge, message->first, "the data returned", message->data,
+		compare_bytes(&requester->role, message->first, "the data returned", message->data,
 			      requester->buffers[index], message->length);
 }
 
@@ -350,14 +350,14 @@ void as_requester_finish(struct as_requester *requester)
 	const struct stream *stream = requester->stream;
 	const struct message *open;
 
-	require_sent(requester, RTE_MIN(stream->covered + 1, stream->places), NULL);
-	for (unsigned int i = 0; i < WAITS_MAX && requester->last_word == IBV_WC_RETRY_EXC_ERR &&
+	require_sent(requester, RTE_MIN(stream->covered + 1, stream->psns), NULL);
+	for (unsigned int i = 0; i < WAITS_MAX && requester->final_status == IBV_WC_RETRY_EXC_ERR &&
 				 host_wait(requester->host);
 	     i++)
 		continue;
 	open = &stream->messages[requester->completed];
-	if (requester->completed < stream->message_count && (open->ends || requester->last_word))
-		judge_differ(&requester->judge, open->first,
-			     phrase("a completion for %s", describe(open->first).text),
-			     describe(NULL));
+	if (requester->completed < stream->message_count && (open->ends || requester->final_status))
+		role_mismatch(&requester->role, open->first,
+			      phrase("a completion for %s", describe(open->first).text),
+			      describe(NULL));
 }

@@ -9,11 +9,12 @@
 #include "playback/host.h"
 
 struct as_requester {
-	struct judge judge;
+	struct role role;
 	struct host *host;
 	const struct stream *stream;
 	uint32_t mtu;
-	enum ibv_wc_status last_word; /* of the first message left open, if the requester gave up */
+	enum ibv_wc_status
+		final_status; /* of the first message left open, if the requester gave up */
 
 	uint8_t **buffers; /* for what READs and atomics return */
 	uint32_t posted;   /* messages */
@@ -29,11 +30,11 @@ int as_requester_open(struct as_requester *requester, struct host *host,
 void as_requester_close(struct as_requester *requester);
 
 /* The timeout and retry counts that explain the capture, for a QP that no CM has set. */
-void as_requester_infer_patience(struct as_requester *requester, struct ibv_qp_attr *attr);
+void as_requester_infer_retries(struct as_requester *requester, struct ibv_qp_attr *attr);
 
 /* The capture's next frame is a request of ours, or a response to one. */
-void as_requester_ask(struct as_requester *requester, const struct record *request);
-void as_requester_hear(struct as_requester *requester, const struct record *response);
+void as_requester_expect(struct as_requester *requester, const struct record *request);
+void as_requester_deliver(struct as_requester *requester, const struct record *response);
 
 /* What the host has done. */
 void as_requester_sent(struct as_requester *requester, const struct record *ours);

@@ -11,7 +11,7 @@ int as_responder_open(struct as_responder *responder, struct host *host,
 		      struct verdict *verdict)
 {
 	*responder = (struct as_responder){
-		.judge = {verdict, "responder"},
+		.role = {verdict, "responder"},
 		.host = host,
 		.stream = stream,
 		.mtu = conversation->mtu,
@@ -19,7 +19,7 @@ int as_responder_open(struct as_responder *responder, struct host *host,
 	};
 	if (grants_open(&responder->grants, host, stream) || !responder->buffers)
 		return -ENOMEM;
-	return responses_open(&responder->responses, &responder->judge, stream,
+	return responses_open(&responder->responses, &responder->role, stream,
 			      &conversation->script);
 }
 
@@ -54,7 +54,8 @@ static uint32_t buffer_length(const struct as_responder *responder, const struct
 		return message->length;
 	len = stream_slot(stream, stream->refusal)->request->packet.payload_len;
 	return RTE_MIN(message->length,
-		       (stream_place(stream, stream->refusal) - message->place) * responder->mtu +
+		       (stream_rel_psn(stream, stream->refusal) - message->rel_psn) *
+				       responder->mtu +
 			       len - (len > 0));
 }
 
@@ -63,9 +64,9 @@ static const struct record *coming_rnr_nak(const struct stream *stream,
 					   const struct message *message,
 					   const struct record *request)
 {
-	const uint32_t place =
-		message->place + (message_traits(message) & IS_SEND ? 0 : message->places - 1);
-	const struct record *nak = stream->slots[place].rnr_nak;
+	const uint32_t rel_psn =
+		message->rel_psn + (message_traits(message) & IS_SEND ? 0 : message->psns - 1);
+	const struct record *nak = stream->slots[rel_psn].rnr_nak;
 
 	return nak && nak->turn > request->turn ? nak : NULL;
 }
@@ -104,15 +105,15 @@ static uint8_t *arrange_access(struct as_responder *responder, const struct mess
 			       bool in_sequence)
 {
 	if (!is_refused(message))
-		return grants_lend(&responder->grants, message);
+		return grants_enable(&responder->grants, message);
 	if (in_sequence && message->status == IBV_WC_REM_ACCESS_ERR)
-		grants_revoke(&responder->grants, message);
+		grants_disable(&responder->grants, message);
 	else if (in_sequence && !(message_traits(message) & IS_SEND))
 		host_modify(responder->host, &(struct abi_modify){.mask = IBV_QP_ACCESS_FLAGS});
 	return NULL;
 }
 
-static uint32_t places_taken(const struct as_responder *responder)
+static uint32_t psns_taken(const struct as_responder *responder)
 {
 	return psn_distance(responder->stream->first_psn,
 			    responder->host->qp.responder.expected_psn);
@@ -122,7 +123,7 @@ static void deliver(struct as_responder *responder, const struct record *request
 {
 	responder->responses.arrival = request;
 	host_deliver(responder->host, request);
-	responses_progress(&responder->responses, places_taken(responder),
+	responses_progress(&responder->responses, psns_taken(responder),
 			   responder->host->qp.responder.msn);
 }
 
@@ -130,17 +131,17 @@ static void deliver_write(struct as_responder *responder, const struct record *r
 			  const struct message *message, uint8_t *memory)
 {
 	const struct packet *packet = &request->packet;
-	const uint32_t place = stream_place(responder->stream, request);
-	const uint64_t offset = (uint64_t)(place - message->place) * responder->mtu;
+	const uint32_t rel_psn = stream_rel_psn(responder->stream, request);
+	const uint64_t offset = (uint64_t)(rel_psn - message->rel_psn) * responder->mtu;
 	const bool checked =
-		place == places_taken(responder) && offset + packet->payload_len <= message->length;
+		rel_psn == psns_taken(responder) && offset + packet->payload_len <= message->length;
 
 	if (checked)
 		poison(memory + offset, packet->payload, packet->payload_len);
 	deliver(responder, request);
 	/* Packets that were kept behind a gap may have gone on to write over it. */
-	if (checked && places_taken(responder) == place + 1)
-		compare_bytes(&responder->judge, request, "the memory written", packet->payload,
+	if (checked && psns_taken(responder) == rel_psn + 1)
+		compare_bytes(&responder->role, request, "the memory written", packet->payload,
 			      memory + offset, packet->payload_len);
 }
 
@@ -149,7 +150,7 @@ static void deliver_atomic(struct as_responder *responder, const struct record *
 			   const struct message *message, uint8_t *memory)
 {
 	const struct headers *headers = &request->packet.headers;
-	const bool executes = message->place == places_taken(responder);
+	const bool executes = message->rel_psn == psns_taken(responder);
 	uint64_t word;
 
 	if (executes)
@@ -160,11 +161,11 @@ static void deliver_atomic(struct as_responder *responder, const struct record *
 	else if (executes && word == headers->compare)
 		word = headers->operand;
 	deliver(responder, request);
-	compare_bytes(&responder->judge, request, "the word after the atomic", (uint8_t *)&word,
+	compare_bytes(&responder->role, request, "the word after the atomic", (uint8_t *)&word,
 		      memory, sizeof(word));
 }
 
-void as_responder_hear(struct as_responder *responder, const struct record *request)
+void as_responder_deliver(struct as_responder *responder, const struct record *request)
 {
 	const struct slot *slot = stream_slot(responder->stream, request);
 	const struct message *message = slot ? slot->message : NULL;
@@ -174,8 +175,8 @@ void as_responder_hear(struct as_responder *responder, const struct record *requ
 	if (message) {
 		post_receives(responder, request, message);
 		memory = arrange_access(responder, message,
-					stream_place(responder->stream, request) ==
-						places_taken(responder));
+					stream_rel_psn(responder->stream, request) ==
+						psns_taken(responder));
 	}
 	if (memory && (traits & IS_READ))
 		memcpy(memory, message->data, message->length);
@@ -221,9 +222,9 @@ static void differ_at_stray(struct as_responder *responder)
 {
 	const struct stream *stream = responder->stream;
 
-	judge_differ(&responder->judge, stream->stray, describe(stream->stray),
-		     phrase("a responder that expects PSN 0x%06x",
-			    psn_add(stream->first_psn, stream->places)));
+	role_mismatch(&responder->role, stream->stray, describe(stream->stray),
+		      phrase("a responder that expects PSN 0x%06x",
+			     psn_add(stream->first_psn, stream->psns)));
 }
 
 void as_responder_completed(struct as_responder *responder, const struct abi_cqe *got)
@@ -238,8 +239,8 @@ void as_responder_completed(struct as_responder *responder, const struct abi_cqe
 	/* UC has dropped a message with a hole, and given its buffer to the next. */
 	if (!message->last && responder->stream->stray)
 		differ_at_stray(responder);
-	else if (compare_completions(&responder->judge, message->first, &expected, got))
-		compare_bytes(&responder->judge, message->first, "the message received",
+	else if (compare_completions(&responder->role, message->first, &expected, got))
+		compare_bytes(&responder->role, message->first, "the message received",
 			      message->data, responder->buffers[index],
 			      buffer_length(responder, message));
 }
@@ -250,13 +251,12 @@ void as_responder_finish(struct as_responder *responder)
 	const struct message *open = next_received(responder);
 
 	if (open && open->ends && !is_refused(open))
-		judge_differ(&responder->judge, open->first,
-			     phrase("a completion for %s", describe(open->first).text),
-			     describe(NULL));
+		role_mismatch(&responder->role, open->first,
+			      phrase("a completion for %s", describe(open->first).text),
+			      describe(NULL));
 	else if (stream->stray)
 		differ_at_stray(responder);
-	else if (!stream->refusal && places_taken(responder) < stream->covered)
-		judge_differ(&responder->judge,
-			     stream->slots[places_taken(responder)].message->first,
-			     phrase("this message to be taken"), phrase("a message dropped"));
+	else if (!stream->refusal && psns_taken(responder) < stream->covered)
+		role_mismatch(&responder->role, stream->slots[psns_taken(responder)].message->first,
+			      phrase("this message to be taken"), phrase("a message dropped"));
 }

@@ -11,7 +11,7 @@
 #include "playback/responses.h"
 
 struct as_responder {
-	struct judge judge;
+	struct role role;
 	struct host *host;
 	const struct stream *stream;
 	uint32_t mtu;
@@ -30,7 +30,7 @@ int as_responder_open(struct as_responder *responder, struct host *host,
 void as_responder_close(struct as_responder *responder);
 
 /* The capture's next frame is the peer's request. */
-void as_responder_hear(struct as_responder *responder, const struct record *request);
+void as_responder_deliver(struct as_responder *responder, const struct record *request);
 
 /* How a message completes a receive. */
 struct abi_cqe as_responder_expects(const struct message *message, uint64_t wr_id);

@@ -36,22 +36,22 @@ struct field {
 	uint64_t got;
 };
 
-static bool compare_fields(const struct judge *judge, const struct record *at, const char *what,
+static bool compare_fields(const struct role *role, const struct record *at, const char *what,
 			   const struct field *fields, size_t count)
 {
 	for (const struct field *field = fields; field < fields + count; field++) {
 		if (field->matters && field->expected != field->got) {
-			judge_differ(judge, at,
-				     phrase("%s, with %s 0x%" PRIx64, what, field->name,
-					    field->expected),
-				     phrase("%s 0x%" PRIx64, field->name, field->got));
+			role_mismatch(role, at,
+				      phrase("%s, with %s 0x%" PRIx64, what, field->name,
+					     field->expected),
+				      phrase("%s 0x%" PRIx64, field->name, field->got));
 			return false;
 		}
 	}
 	return true;
 }
 
-bool compare_bytes(const struct judge *judge, const struct record *at, const char *what,
+bool compare_bytes(const struct role *role, const struct record *at, const char *what,
 		   const uint8_t *expected, const uint8_t *got, size_t len)
 {
 	size_t i = 0;
@@ -60,12 +60,12 @@ bool compare_bytes(const struct judge *judge, const struct record *at, const cha
 		return true;
 	while (expected[i] == got[i])
 		i++;
-	judge_differ(judge, at, phrase("0x%02x in byte %zu of %s", expected[i], i, what),
-		     phrase("0x%02x", got[i]));
+	role_mismatch(role, at, phrase("0x%02x in byte %zu of %s", expected[i], i, what),
+		      phrase("0x%02x", got[i]));
 	return false;
 }
 
-static bool compare_addressing(const struct judge *judge, const struct record *at,
+static bool compare_addressing(const struct role *role, const struct record *at,
 			       const struct packet *expected, const struct packet *got)
 {
 	const struct headers *a = &expected->headers;
@@ -80,14 +80,14 @@ static bool compare_addressing(const struct judge *judge, const struct record *a
 		{"payload length", true, expected->payload_len, got->payload_len},
 	};
 
-	return compare_fields(judge, at, describe(at).text, fields, RTE_DIM(fields)) &&
-	       compare_bytes(judge, at, "the source address", expected->src.bytes, got->src.bytes,
+	return compare_fields(role, at, describe(at).text, fields, RTE_DIM(fields)) &&
+	       compare_bytes(role, at, "the source address", expected->src.bytes, got->src.bytes,
 			     sizeof(got->src)) &&
-	       compare_bytes(judge, at, "the destination address", expected->dst.bytes,
+	       compare_bytes(role, at, "the destination address", expected->dst.bytes,
 			     got->dst.bytes, sizeof(got->dst));
 }
 
-bool compare_packets(const struct judge *judge, const struct record *at,
+bool compare_packets(const struct role *role, const struct record *at,
 		     const struct packet *expected, const struct packet *got)
 {
 	const struct headers *a = &expected->headers;
@@ -107,12 +107,12 @@ bool compare_packets(const struct judge *judge, const struct record *at,
 	};
 
 	if (a->opcode != b->opcode || a->psn != b->psn || nak_in(expected) != nak_in(got)) {
-		judge_differ(judge, at, describe_packet(expected), describe_packet(got));
+		role_mismatch(role, at, describe_packet(expected), describe_packet(got));
 		return false;
 	}
-	return compare_addressing(judge, at, expected, got) &&
-	       compare_fields(judge, at, describe(at).text, fields, RTE_DIM(fields)) &&
-	       compare_bytes(judge, at, "the payload", expected->payload, got->payload,
+	return compare_addressing(role, at, expected, got) &&
+	       compare_fields(role, at, describe(at).text, fields, RTE_DIM(fields)) &&
+	       compare_bytes(role, at, "the payload", expected->payload, got->payload,
 			     got->payload_len);
 }
 
@@ -123,7 +123,7 @@ static size_t private_len(enum cm_kind kind)
 }
 
 /* CM timeouts and retries, LIDs and rates are each manager's own choice, and so is a DREQ's ID. */
-bool compare_cm(const struct judge *judge, const struct record *recorded, const struct record *got)
+bool compare_cm(const struct role *role, const struct record *recorded, const struct record *got)
 {
 	const struct cm_message *a = recorded->cm;
 	const struct cm_message *b = got->cm;
@@ -157,18 +157,18 @@ bool compare_cm(const struct judge *judge, const struct record *recorded, const 
 #undef FIELD
 	};
 
-	return compare_addressing(judge, recorded, &recorded->packet, &got->packet) &&
-	       compare_fields(judge, recorded, describe(recorded).text, fields, RTE_DIM(fields)) &&
-	       compare_bytes(judge, recorded, "the GUID", a->guid, b->guid, CM_GUID_LEN) &&
-	       compare_bytes(judge, recorded, "the local GID", a->sender_gid.bytes,
+	return compare_addressing(role, recorded, &recorded->packet, &got->packet) &&
+	       compare_fields(role, recorded, describe(recorded).text, fields, RTE_DIM(fields)) &&
+	       compare_bytes(role, recorded, "the GUID", a->guid, b->guid, CM_GUID_LEN) &&
+	       compare_bytes(role, recorded, "the local GID", a->sender_gid.bytes,
 			     b->sender_gid.bytes, sizeof(b->sender_gid)) &&
-	       compare_bytes(judge, recorded, "the remote GID", a->receiver_gid.bytes,
+	       compare_bytes(role, recorded, "the remote GID", a->receiver_gid.bytes,
 			     b->receiver_gid.bytes, sizeof(b->receiver_gid)) &&
-	       compare_bytes(judge, recorded, "the private data", a->private_data, b->private_data,
+	       compare_bytes(role, recorded, "the private data", a->private_data, b->private_data,
 			     private_len(a->kind));
 }
 
-bool compare_completions(const struct judge *judge, const struct record *at,
+bool compare_completions(const struct role *role, const struct record *at,
 			 const struct abi_cqe *expected, const struct abi_cqe *got)
 {
 	const bool good = expected->status == IBV_WC_SUCCESS;
@@ -182,8 +182,8 @@ bool compare_completions(const struct judge *judge, const struct record *at,
 		{"source QP", expected->flags & IBV_WC_GRH, expected->src_qpn, got->src_qpn},
 	};
 
-	judge->verdict->completions++;
-	return compare_fields(judge, at, "a completion", fields, RTE_DIM(fields));
+	role->verdict->completions++;
+	return compare_fields(role, at, "a completion", fields, RTE_DIM(fields));
 }
 
 void poison(uint8_t *memory, const uint8_t *expected, size_t len)

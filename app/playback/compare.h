@@ -13,14 +13,14 @@
 struct phrase describe(const struct record *record);
 
 /* Each returns false, having noted a difference at the recorded frame `at`, unless they agree. */
-bool compare_packets(const struct judge *judge, const struct record *at,
+bool compare_packets(const struct role *role, const struct record *at,
 		     const struct packet *expected, const struct packet *got);
-bool compare_bytes(const struct judge *judge, const struct record *at, const char *what,
+bool compare_bytes(const struct role *role, const struct record *at, const char *what,
 		   const uint8_t *expected, const uint8_t *got, size_t len);
-bool compare_cm(const struct judge *judge, const struct record *recorded, const struct record *got);
+bool compare_cm(const struct role *role, const struct record *recorded, const struct record *got);
 
 /* Of a failed request, only the status means anything. */
-bool compare_completions(const struct judge *judge, const struct record *at,
+bool compare_completions(const struct role *role, const struct record *at,
 			 const struct abi_cqe *expected, const struct abi_cqe *got);
 
 /* Makes every byte differ from what should come to be there. */

@@ -185,7 +185,7 @@ static void bind_window(struct grants *grants, struct grant *grant)
 }
 
 /* Keys that differ only in their last byte share a slot, so each is put in when it is needed. */
-uint8_t *grants_lend(struct grants *grants, const struct message *message)
+uint8_t *grants_enable(struct grants *grants, const struct message *message)
 {
 	const uint64_t va = message->first->packet.headers.va;
 	struct grant *grant = find(grants, message);
@@ -206,7 +206,7 @@ uint8_t *grants_lend(struct grants *grants, const struct message *message)
 				     : NULL;
 }
 
-void grants_revoke(struct grants *grants, const struct message *message)
+void grants_disable(struct grants *grants, const struct message *message)
 {
 	const struct grant *grant = find(grants, message);
 

@@ -25,7 +25,7 @@ int grants_open(struct grants *grants, struct host *host, const struct stream *s
 void grants_close(struct grants *grants);
 
 /* Makes the message's keys valid. Returns the memory that it names, or NULL if it names none. */
-uint8_t *grants_lend(struct grants *grants, const struct message *message);
+uint8_t *grants_enable(struct grants *grants, const struct message *message);
 
 /* Makes its key invalid, unless the peer has already done that. */
-void grants_revoke(struct grants *grants, const struct message *message);
+void grants_disable(struct grants *grants, const struct message *message);

@@ -12,7 +12,7 @@
 struct player {
 	const struct play_config *config;
 	struct verdict *verdict;
-	const struct record *cue; /* the frame that is being played */
+	const struct record *current; /* the frame that is being played */
 	bool over;
 	struct host host;
 	struct as_manager manager;
@@ -42,12 +42,12 @@ int play_transcribe(const struct play_config *config, const struct record *recor
 	return 0;
 }
 
-static void judge_frame(struct player *player, const struct record *ours)
+static void check_frame(struct player *player, const struct record *ours)
 {
 	if (!ours->packet.traits || !icrc_is_valid(&ours->packet))
-		judge_differ(&(struct judge){player->verdict, "sender"}, player->cue,
-			     phrase("a valid frame"),
-			     phrase("one that is malformed or has a wrong ICRC"));
+		role_mismatch(&(struct role){player->verdict, "sender"}, player->current,
+			      phrase("a valid frame"),
+			      phrase("one that is malformed or has a wrong ICRC"));
 	else if (ours->cm)
 		as_manager_sent(&player->manager, ours);
 	else if (!record_is_response(ours))
@@ -65,7 +65,7 @@ static void on_frame(void *arg, const struct record *record, bool sent)
 	if (play_transcribe(player->config, record, sent))
 		player->host.error = -ENOMEM;
 	if (sent && !record_is_cnp(record))
-		judge_frame(player, record);
+		check_frame(player, record);
 }
 
 static void on_completion(void *arg, const struct abi_cqe *completion)
@@ -114,21 +114,21 @@ static void infer_qp(struct player *player)
 	};
 	const char *refusal;
 
-	as_requester_infer_patience(&player->requester, &attr);
+	as_requester_infer_retries(&player->requester, &attr);
 	refusal = play_ready_qp(&player->host, &attr);
 	if (refusal)
-		judge_differ(&(struct judge){player->verdict, "QP"}, opening,
-			     phrase("a QP that is ready"), phrase("%s", refusal));
+		role_mismatch(&(struct role){player->verdict, "QP"}, opening,
+			      phrase("a QP that is ready"), phrase("%s", refusal));
 }
 
 static void play_own(struct player *player, const struct record *record)
 {
 	if (record->cm)
-		as_manager_say(&player->manager, record);
+		as_manager_expect(&player->manager, record);
 	else if (record_is_response(record))
 		responses_expect(&player->responder.responses, record);
 	else if (record_is_request(record))
-		as_requester_ask(&player->requester, record);
+		as_requester_expect(&player->requester, record);
 }
 
 static void play_arrival(struct player *player, const struct record *record)
@@ -136,11 +136,11 @@ static void play_arrival(struct player *player, const struct record *record)
 	if (record->lost)
 		player->verdict->lost++;
 	else if (record->cm)
-		as_manager_hear(&player->manager, record);
+		as_manager_deliver(&player->manager, record);
 	else if (record_is_response(record))
-		as_requester_hear(&player->requester, record);
+		as_requester_deliver(&player->requester, record);
 	else if (record_is_request(record))
-		as_responder_hear(&player->responder, record);
+		as_responder_deliver(&player->responder, record);
 	else
 		host_deliver(&player->host, record);
 }
@@ -156,7 +156,7 @@ static void play_script(struct player *player)
 			return;
 		if (record->stale)
 			continue;
-		player->cue = record;
+		player->current = record;
 		play_count(player->config);
 		host_advance(&player->host, record->time_ns);
 		if (record->from == player->config->end)
@@ -194,7 +194,8 @@ static int play_parts(struct player *player)
 int play(const struct play_config *config, struct verdict *verdict)
 {
 	const struct conversation *conversation = config->conversation;
-	struct player player = {.config = config, .verdict = verdict, .cue = conversation->opening};
+	struct player player = {
+		.config = config, .verdict = verdict, .current = conversation->opening};
 	const struct host_config host = {
 		.machine = config->machine,
 		.hooks = {&player, on_frame, on_completion},

@@ -46,7 +46,7 @@ int playback_open(struct playback *playback, const char *path, struct error *err
 
 	if (result)
 		return result;
-	playback->played.deed = "played";
+	playback->played.action = "played";
 	result = learn(playback);
 	if (result == -E2BIG)
 		return error_set(error, E2BIG,

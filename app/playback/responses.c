@@ -9,44 +9,44 @@
 #include "wire/sack.h"
 
 /* What we have answered about one PSN. */
-struct said {
+struct emitted {
 	struct records responses; /* but for ACKs; those with data leave when they are matched */
 	bool has_msn;
 	uint32_t msn; /* once that packet was taken */
 };
 
-int responses_open(struct responses *responses, const struct judge *judge,
+int responses_open(struct responses *responses, const struct role *role,
 		   const struct stream *stream, const struct records *script)
 {
 	*responses = (struct responses){
-		.judge = *judge,
+		.role = *role,
 		.stream = stream,
 		.script = script,
-		.said = calloc(stream->places + 1, sizeof(*responses->said)),
+		.emitted = calloc(stream->psns + 1, sizeof(*responses->emitted)),
 		.latest = describe(NULL),
 	};
-	return responses->said ? 0 : -ENOMEM;
+	return responses->emitted ? 0 : -ENOMEM;
 }
 
 void responses_close(struct responses *responses)
 {
-	for (uint32_t i = 0; responses->said && i <= responses->stream->places; i++)
-		records_free(&responses->said[i].responses);
-	free(responses->said);
+	for (uint32_t i = 0; responses->emitted && i <= responses->stream->psns; i++)
+		records_free(&responses->emitted[i].responses);
+	free(responses->emitted);
 }
 
-static void note_msn(struct responses *responses, uint32_t place, uint32_t msn)
+static void note_msn(struct responses *responses, uint32_t rel_psn, uint32_t msn)
 {
-	struct said *said = &responses->said[place];
+	struct emitted *emitted = &responses->emitted[rel_psn];
 
-	if (!said->has_msn)
-		said->msn = msn;
-	said->has_msn = true;
+	if (!emitted->has_msn)
+		emitted->msn = msn;
+	emitted->has_msn = true;
 }
 
 void responses_progress(struct responses *responses, uint32_t taken, uint32_t msn)
 {
-	if (taken && taken <= responses->stream->places)
+	if (taken && taken <= responses->stream->psns)
 		note_msn(responses, taken - 1, msn);
 	responses->taken = taken;
 	responses->msn = msn;
@@ -60,13 +60,13 @@ static void differ_unrecorded(struct responses *responses, const struct record *
 	RECORDS_FOREACH(record, responses->script) {
 		if (stream_has_response(stream, record) &&
 		    !psn_before(record->packet.headers.psn, ours->packet.headers.psn)) {
-			judge_differ(&responses->judge, record, describe(record), describe(ours));
+			role_mismatch(&responses->role, record, describe(record), describe(ours));
 			return;
 		}
 	}
-	judge_differ(&responses->judge, responses->arrival,
-		     phrase("no such answer to %s", describe(responses->arrival).text),
-		     describe(ours));
+	role_mismatch(&responses->role, responses->arrival,
+		      phrase("no such answer to %s", describe(responses->arrival).text),
+		      describe(ours));
 }
 
 static bool is_recorded(const struct stream *stream, const struct record *ours)
@@ -82,20 +82,20 @@ static bool is_recorded(const struct stream *stream, const struct record *ours)
 		return slot->rnr_nak;
 	if (nak)
 		return stream->refusal && stream_slot(stream, stream->refusal) == slot;
-	return ours->packet.headers.opcode == OP_ACK || slot->answer ||
-	       stream_place(stream, ours) >= stream->covered;
+	return ours->packet.headers.opcode == OP_ACK || slot->response ||
+	       stream_rel_psn(stream, ours) >= stream->covered;
 }
 
 int responses_sent(struct responses *responses, const struct record *ours)
 {
 	const struct stream *stream = responses->stream;
-	const uint32_t place = stream_place(stream, ours);
+	const uint32_t rel_psn = stream_rel_psn(stream, ours);
 	struct record *copy;
 
 	responses->latest = describe(ours);
 	/* Before the first message is whole, a duplicate's ACK names the PSN before the stream's.
 	 */
-	if (place == PSN_MASK && !record_nak(ours))
+	if (rel_psn == PSN_MASK && !record_nak(ours))
 		return 0;
 	if (!is_recorded(stream, ours)) {
 		differ_unrecorded(responses, ours);
@@ -104,11 +104,11 @@ int responses_sent(struct responses *responses, const struct record *ours)
 	responses->acknowledged = RTE_MAX(responses->acknowledged, stream_reach(stream, ours));
 	if (ours->packet.headers.opcode == OP_ACK && !record_nak(ours)) {
 		if (!is_sack(&ours->packet.headers))
-			note_msn(responses, place, ours->packet.headers.msn);
+			note_msn(responses, rel_psn, ours->packet.headers.msn);
 		return 0;
 	}
 	copy = record_of_frame(ours->bytes, ours->len, ours->time_ns);
-	if (copy && records_add(&responses->said[place].responses, copy))
+	if (copy && records_add(&responses->emitted[rel_psn].responses, copy))
 		return 0;
 	free(copy);
 	return -ENOMEM;
@@ -121,69 +121,69 @@ static void check_msn(struct responses *responses, const struct record *recorded
 	const struct headers *headers = &recorded->packet.headers;
 	const struct slot *slot = stream_slot(stream, recorded);
 	const bool repeated = slot->copies > 1 ||
-			      (slot->message && stream->slots[slot->message->place].copies > 1) ||
-			      slot->answer != slot->last_answer;
+			      (slot->message && stream->slots[slot->message->rel_psn].copies > 1) ||
+			      slot->response != slot->last_response;
 	const uint32_t least = ours - (headers->opcode == OP_READ_RESPONSE_FIRST);
 	const uint32_t most = repeated ? RTE_MAX(ours, responses->msn) : ours;
 
 	if (!(recorded->packet.traits & HAS_AETH) || stream->msn_stands_still || is_sack(headers) ||
 	    ((headers->msn - stream->first_msn - least) & MSN_MASK) <= most - least)
 		return;
-	judge_differ(&responses->judge, recorded,
-		     phrase("%s, with MSN %u", describe(recorded).text, headers->msn),
-		     phrase("MSN %u", (ours + stream->first_msn) & MSN_MASK));
+	role_mismatch(&responses->role, recorded,
+		      phrase("%s, with MSN %u", describe(recorded).text, headers->msn),
+		      phrase("MSN %u", (ours + stream->first_msn) & MSN_MASK));
 }
 
 /* A responder may acknowledge a packet that did not ask for it. We need only have taken that. */
 static void expect_ack(struct responses *responses, const struct record *recorded)
 {
-	const uint32_t place = stream_place(responses->stream, recorded);
-	const struct record *request = responses->stream->slots[place].request;
+	const uint32_t rel_psn = stream_rel_psn(responses->stream, recorded);
+	const struct record *request = responses->stream->slots[rel_psn].request;
 	const bool asked = request && !request->lost && request->packet.headers.ack_request;
 
-	if (place >= (asked ? responses->acknowledged : responses->taken))
-		judge_differ(&responses->judge, recorded, describe(recorded), responses->latest);
-	else if (responses->said[place].has_msn)
-		check_msn(responses, recorded, responses->said[place].msn);
+	if (rel_psn >= (asked ? responses->acknowledged : responses->taken))
+		role_mismatch(&responses->role, recorded, describe(recorded), responses->latest);
+	else if (responses->emitted[rel_psn].has_msn)
+		check_msn(responses, recorded, responses->emitted[rel_psn].msn);
 }
 
 /* The index of the oldest response of the same kind, or else of the newest. */
-static size_t find_like(const struct records *said, const struct record *recorded)
+static size_t find_like(const struct records *emitted, const struct record *recorded)
 {
 	size_t i = 0;
 
-	while (i + 1 < said->count &&
-	       (said->at[i]->packet.headers.opcode != recorded->packet.headers.opcode ||
-		record_nak(said->at[i]) != record_nak(recorded)))
+	while (i + 1 < emitted->count &&
+	       (emitted->at[i]->packet.headers.opcode != recorded->packet.headers.opcode ||
+		record_nak(emitted->at[i]) != record_nak(recorded)))
 		i++;
 	return i;
 }
 
 static void expect_like(struct responses *responses, const struct record *recorded,
-			struct records *said)
+			struct records *emitted)
 {
-	const size_t index = find_like(said, recorded);
-	struct record *ours = said->at[index];
+	const size_t index = find_like(emitted, recorded);
+	struct record *ours = emitted->at[index];
 
-	if (compare_packets(&responses->judge, recorded, &recorded->packet, &ours->packet))
+	if (compare_packets(&responses->role, recorded, &recorded->packet, &ours->packet))
 		check_msn(responses, recorded, ours->packet.headers.msn);
 	if (!record_nak(recorded)) {
 		free(ours);
-		memmove(&said->at[index], &said->at[index + 1],
-			(--said->count - index) * sizeof(*said->at));
+		memmove(&emitted->at[index], &emitted->at[index + 1],
+			(--emitted->count - index) * sizeof(*emitted->at));
 	}
 }
 
 void responses_expect(struct responses *responses, const struct record *recorded)
 {
-	const uint32_t place = stream_place(responses->stream, recorded);
-	const bool known = place <= responses->stream->places;
+	const uint32_t rel_psn = stream_rel_psn(responses->stream, recorded);
+	const bool known = rel_psn <= responses->stream->psns;
 
-	responses->judge.verdict->frames++;
+	responses->role.verdict->frames++;
 	if (known && recorded->packet.headers.opcode == OP_ACK && !record_nak(recorded))
 		expect_ack(responses, recorded);
-	else if (known && responses->said[place].responses.count)
-		expect_like(responses, recorded, &responses->said[place].responses);
+	else if (known && responses->emitted[rel_psn].responses.count)
+		expect_like(responses, recorded, &responses->emitted[rel_psn].responses);
 	else
-		judge_differ(&responses->judge, recorded, describe(recorded), responses->latest);
+		role_mismatch(&responses->role, recorded, describe(recorded), responses->latest);
 }

@@ -9,10 +9,10 @@
 #include "playback/compare.h"
 
 struct responses {
-	struct judge judge;
+	struct role role;
 	const struct stream *stream;
 	const struct records *script;
-	struct said *said;	      /* for each of the stream's slots */
+	struct emitted *emitted;      /* for each of the stream's slots */
 	const struct record *arrival; /* the latest request */
 	struct phrase latest;	      /* of our responses */
 	uint32_t taken;		      /* places */
@@ -21,7 +21,7 @@ struct responses {
 };
 
 /* These two return 0 or -ENOMEM. */
-int responses_open(struct responses *responses, const struct judge *judge,
+int responses_open(struct responses *responses, const struct role *role,
 		   const struct stream *stream, const struct records *script);
 int responses_sent(struct responses *responses, const struct record *ours);
 void responses_close(struct responses *responses);

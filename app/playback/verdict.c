@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "playback/verdict.h"
 
-void judge_differ(const struct judge *judge, const struct record *at, struct phrase expected,
-		  struct phrase got)
+void role_mismatch(const struct role *role, const struct record *at, struct phrase expected,
+		   struct phrase got)
 {
-	if (!verdict_differs(judge->verdict))
-		judge->verdict->difference =
-			(struct difference){at->number, judge->name, expected, got};
+	if (!verdict_differs(role->verdict))
+		role->verdict->difference =
+			(struct difference){at->number, role->name, expected, got};
 }
 
 void verdict_merge(struct verdict *total, const struct verdict *part)

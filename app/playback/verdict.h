@@ -20,14 +20,14 @@ struct verdict {
 };
 
 /* One of the parts that a host plays, such as the requester. */
-struct judge {
+struct role {
 	struct verdict *verdict;
 	const char *name;
 };
 
 /* Notes a difference at the recorded frame `at`, unless the verdict has one already. */
-void judge_differ(const struct judge *judge, const struct record *at, struct phrase expected,
-		  struct phrase got);
+void role_mismatch(const struct role *role, const struct record *at, struct phrase expected,
+		   struct phrase got);
 
 /* Adds the counts, and keeps the difference that comes first in the capture. */
 void verdict_merge(struct verdict *total, const struct verdict *part);

@@ -33,10 +33,10 @@ bool copy_filter_catches(struct copy_filter *filter, const struct trace_frame *f
 
 	while (way < COPY_WAYS - 1 && set[way].identity != identity)
 		way++;
-	if (set[way].identity == identity && set[way].vantage != frame->vantage &&
+	if (set[way].identity == identity && set[way].capture_point != frame->capture_point &&
 	    elapsed_ns(set[way].time_ns, frame->time_ns) < COPY_WINDOW_NS)
 		return true;
 	memmove(set + 1, set, way * sizeof(*set));
-	set[0] = (struct recent_packet){identity, frame->time_ns, frame->vantage};
+	set[0] = (struct recent_packet){identity, frame->time_ns, frame->capture_point};
 	return false;
 }

@@ -12,7 +12,7 @@ struct copy_filter {
 	struct recent_packet {
 		uint64_t identity;
 		uint64_t time_ns;
-		uint32_t vantage;
+		uint32_t capture_point;
 	} sets[1 << COPY_SET_BITS][COPY_WAYS]; /* each with its newest first */
 };
 

@@ -33,7 +33,7 @@ void flows_init(struct flows *flows, bool wants_plot)
 {
 	*flows = (struct flows){.wants_plot = wants_plot};
 	STAILQ_INIT(&flows->all);
-	TAILQ_INIT(&flows->singles);
+	TAILQ_INIT(&flows->unpaired);
 }
 
 void flows_free(struct flows *flows)
@@ -61,11 +61,11 @@ struct flow *flows_find(struct flows *flows, const struct flow_key *key)
 	return flows->latest;
 }
 
-static void leave_singles(struct flows *flows, struct flow *flow)
+static void remove_unpaired(struct flows *flows, struct flow *flow)
 {
-	if (flow->is_single)
-		TAILQ_REMOVE(&flows->singles, flow, single_link);
-	flow->is_single = false;
+	if (flow->is_unpaired)
+		TAILQ_REMOVE(&flows->unpaired, flow, unpaired_link);
+	flow->is_unpaired = false;
 }
 
 struct flow *flows_start(struct flows *flows, const struct flow_key *key)
@@ -81,7 +81,7 @@ struct flow *flows_start(struct flows *flows, const struct flow_key *key)
 		free(flow);
 		return NULL;
 	}
-	leave_singles(flows, *node);
+	remove_unpaired(flows, *node);
 	*node = flows->latest = flow;
 	flows->count++;
 	STAILQ_INSERT_TAIL(&flows->all, flow, link);
@@ -90,8 +90,8 @@ struct flow *flows_start(struct flows *flows, const struct flow_key *key)
 
 void flows_pair(struct flows *flows, struct flow *a, struct flow *b)
 {
-	leave_singles(flows, a);
-	leave_singles(flows, b);
+	remove_unpaired(flows, a);
+	remove_unpaired(flows, b);
 	a->peer = b;
 	b->peer = a;
 }
@@ -121,7 +121,7 @@ static void pair_by_psn(struct flows *flows, struct flow *responder, uint32_t ps
 	if (responder->failed_pairings++ >= EAGER_PAIRINGS &&
 	    responder->failed_pairings % PAIRING_INTERVAL)
 		return;
-	TAILQ_FOREACH(requester, &flows->singles, single_link) {
+	TAILQ_FOREACH(requester, &flows->unpaired, unpaired_link) {
 		const unsigned int fit = fit_of(requester, responder, psn);
 
 		fitting += fit != FIT_NONE;
@@ -155,9 +155,9 @@ static void seek_peer(struct flows *flows, struct flow *flow, const struct packe
 	} else if (packet->traits & IS_RESPONSE) {
 		pair_by_psn(flows, flow, packet->headers.psn);
 	} else if (service == SERVICE_RC) {
-		leave_singles(flows, flow);
-		TAILQ_INSERT_HEAD(&flows->singles, flow, single_link);
-		flow->is_single = true;
+		remove_unpaired(flows, flow);
+		TAILQ_INSERT_HEAD(&flows->unpaired, flow, unpaired_link);
+		flow->is_unpaired = true;
 	}
 }
 

@@ -60,7 +60,7 @@ enum cause {
 struct recovery {
 	enum cause cause;
 	int64_t position;
-	struct sighting original; /* blank if the capture has none */
+	struct psn_record original; /* blank if the capture has none */
 	uint64_t start_ns;
 	struct tally naks;
 	uint8_t syndrome;
@@ -108,7 +108,7 @@ struct requests {
 };
 
 /* A flow's answers, which can be counted even if the requests are not in the capture. */
-struct answers {
+struct responses {
 	uint64_t packets;
 	uint64_t acks;
 	uint64_t naks[NAK_COUNT];
@@ -133,8 +133,8 @@ struct flow_key {
 struct flow {
 	struct flow_key key;
 	STAILQ_ENTRY(flow) link;
-	TAILQ_ENTRY(flow) single_link;
-	bool is_single;
+	TAILQ_ENTRY(flow) unpaired_link;
+	bool is_unpaired;
 	struct flow *peer;
 	struct finding_scope scope;
 	bool leads; /* it is the first of its connection; set with its number */
@@ -153,7 +153,7 @@ struct flow {
 	struct tally ce_marks;
 	struct tally cnps;
 	struct requests requests;
-	struct answers answers;
+	struct responses responses;
 };
 
 struct flows {
@@ -163,7 +163,7 @@ struct flows {
 	uint32_t connections;
 	bool wants_plot;
 	STAILQ_HEAD(, flow) all;
-	TAILQ_HEAD(, flow) singles; /* RC requesters with no peer, the latest to send first */
+	TAILQ_HEAD(, flow) unpaired; /* RC requesters with no peer, the latest to send first */
 };
 
 void flows_init(struct flows *flows, bool wants_plot);

@@ -43,10 +43,10 @@ static void read_link_header(struct trace_frame *frame, int link_type)
 		frame->src_mac = header + MAC_LEN;
 	} else if (link_type == DLT_LINUX_SLL) {
 		frame->src_mac = get_be16(header + 4) == MAC_LEN ? header + 6 : NULL;
-		frame->vantage = get_be16(header);
+		frame->capture_point = get_be16(header);
 	} else if (link_type == DLT_LINUX_SLL2) {
 		frame->src_mac = header[11] == MAC_LEN ? header + 12 : NULL;
-		frame->vantage = get_be32(header + 4) << 8 | header[10];
+		frame->capture_point = get_be32(header + 4) << 8 | header[10];
 	}
 }
 
@@ -60,7 +60,7 @@ static uint16_t read_tags(struct trace_frame *frame, uint16_t type, uint32_t *of
 {
 	while (is_vlan(type) && *offset + VLAN_TAG_LEN <= frame->captured_len) {
 		frame->packet.vlan_tci = get_be16(frame->bytes + *offset);
-		frame->vantage += 1U << 4;
+		frame->capture_point += 1U << 4;
 		type = get_be16(frame->bytes + *offset + 2);
 		*offset += VLAN_TAG_LEN;
 	}

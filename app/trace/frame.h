@@ -32,7 +32,7 @@ struct trace_frame {
 	const uint8_t *src_mac; /* NULL where the link type has none */
 	const uint8_t *dst_mac;
 	/* In a capture of all interfaces, differs between two sightings of one packet. */
-	uint32_t vantage;
+	uint32_t capture_point;
 
 	enum trace_kind kind;
 	enum parse_result parsed;

@@ -70,23 +70,23 @@ static void tell_refusal(const struct handshake *handshake, struct findings *fin
 	const struct phrase server = phrase_host(&handshake->key.hosts[SIDE_SERVER]);
 	const struct phrase port = phrase(" to port %d", handshake->port);
 	const char *to_port = handshake->port >= 0 ? port.text : "";
-	const struct phrase deed = refusal->sender == SIDE_SERVER
-					   ? phrase("%s rejected the request from %s%s",
-						    server.text, client.text, to_port)
-					   : phrase("%s withdrew its request%s on %s", client.text,
-						    to_port, server.text);
+	const struct phrase action = refusal->sender == SIDE_SERVER
+					     ? phrase("%s rejected the request from %s%s",
+						      server.text, client.text, to_port)
+					     : phrase("%s withdrew its request%s on %s",
+						      client.text, to_port, server.text);
 
 	if (was_too_early(handshake))
 		findings_add(findings, FINDING_cm_too_early, handshake->scope, refusal->frame,
 			     "%s in frame %" PRIu64
 			     " because nothing listened yet, and accepted it in frame %" PRIu64,
-			     deed.text, refusal->frame,
+			     action.text, refusal->frame,
 			     sent(handshake, SIDE_SERVER, CM_REP)->frames.first_frame);
 	else
 		findings_add(
 			findings, FINDING_cm_rejected, handshake->scope, refusal->frame,
-			"%s in frame %" PRIu64 ": %s (%s %" PRIu32 ")%s", deed.text, refusal->frame,
-			reason_text(refusal),
+			"%s in frame %" PRIu64 ": %s (%s %" PRIu32 ")%s", action.text,
+			refusal->frame, reason_text(refusal),
 			refusal->kind == CM_REJ ? "REJ reason" : "SIDR status", refusal->status,
 			refusal->quote[0] ? phrase(", saying \"%s\"", refusal->quote).text : "");
 }

@@ -4,14 +4,14 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-static struct sighting *slot_of(const struct history *history, int64_t position)
+static struct psn_record *slot_of(const struct history *history, int64_t position)
 {
 	return &history->slots[position & (history->size - 1)];
 }
 
-struct sighting *history_find(const struct history *history, int64_t position)
+struct psn_record *history_find(const struct history *history, int64_t position)
 {
-	struct sighting *slot = history->size ? slot_of(history, position) : NULL;
+	struct psn_record *slot = history->size ? slot_of(history, position) : NULL;
 
 	return slot && slot->position == position ? slot : NULL;
 }
@@ -32,9 +32,9 @@ static bool grow(struct history *history)
 	return true;
 }
 
-struct sighting *history_claim(struct history *history, int64_t position)
+struct psn_record *history_claim(struct history *history, int64_t position)
 {
-	struct sighting *slot = history_find(history, position);
+	struct psn_record *slot = history_find(history, position);
 
 	if (slot)
 		return slot;
@@ -44,7 +44,7 @@ struct sighting *history_claim(struct history *history, int64_t position)
 			return NULL;
 	}
 	slot = slot_of(history, position);
-	*slot = (struct sighting){.position = position};
+	*slot = (struct psn_record){.position = position};
 	return slot;
 }
 

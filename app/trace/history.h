@@ -9,28 +9,28 @@
 #define HISTORY_MIN 512
 #define HISTORY_MAX 16384
 
-struct sighting {
+struct psn_record {
 	int64_t position;
 	uint64_t frame; /* of the latest request with this PSN, or 0 */
 	uint64_t time_ns;
-	uint64_t answer_frame; /* of the latest Read or atomic response, or 0 */
-	bool is_hole;	       /* a later request was seen, but not this one */
-	bool is_inside_read;   /* as its response shows, so it needs no request of its own */
-	bool was_late;	       /* it filled a hole before anyone asked for it */
+	uint64_t response_frame; /* of the latest Read or atomic response, or 0 */
+	bool is_hole;		 /* a later request was seen, but not this one */
+	bool is_inside_read;	 /* as its response shows, so it needs no request of its own */
+	bool was_late;		 /* it filled a hole before anyone asked for it */
 	bool was_resent;
 };
 
 struct history {
-	struct sighting *slots; /* for the owner to free() */
+	struct psn_record *slots; /* for the owner to free() */
 	uint32_t size;
 	uint32_t window;
 };
 
 /* Positions are above zero. Returns NULL for one that is not remembered. */
-struct sighting *history_find(const struct history *history, int64_t position);
+struct psn_record *history_find(const struct history *history, int64_t position);
 
 /* The same, but starts a blank sighting if there is none. NULL only without memory. */
-struct sighting *history_claim(struct history *history, int64_t position);
+struct psn_record *history_claim(struct history *history, int64_t position);
 
 /* This many PSNs were outstanding at once. */
 void history_widen(struct history *history, int64_t window);

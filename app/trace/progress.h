@@ -7,7 +7,7 @@
 #define TRACE_PROGRESS_FRAMES 4096
 
 struct trace_progress {
-	const char *deed; /* such as "read" */
+	const char *action; /* such as "read" */
 	uint64_t frames;
 	uint64_t bytes_read;
 	uint64_t bytes_total; /* 0 if that is not known */

@@ -146,7 +146,7 @@ bool trace_would_overwrite(const char *output, const char *path)
 
 void trace_watch(struct trace_reader *reader, struct trace_watcher *watcher)
 {
-	reader->progress.deed = "read";
+	reader->progress.action = "read";
 	reader->watcher = watcher;
 }
 

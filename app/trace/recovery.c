@@ -37,14 +37,14 @@ static struct phrase resend(const struct recovery *recovery)
 		phrase(", %s after the first try", phrase_duration(waited_ns).text);
 	const struct phrase more = phrase(" (%" PRIu64 " resends in all)", recovery->tries.count);
 	const bool was_alone = recovery->is_resolved && recovery->resent == recovery->tries.count;
-	const struct phrase deed =
+	const struct phrase action =
 		was_alone
 			? phrase("repeated only that packet")
 			: phrase("went back %s", phrase_count(recovery->went_back, "packet").text);
 
 	if (!recovery->tries.count)
 		return phrase("no resend is in the capture");
-	return phrase("the sender %s in frame %" PRIu64 "%s%s", deed.text,
+	return phrase("the sender %s in frame %" PRIu64 "%s%s", action.text,
 		      recovery->tries.first_frame, recovery->original.frame ? wait.text : "",
 		      recovery->tries.count > 1 ? more.text : "");
 }
@@ -52,7 +52,7 @@ static struct phrase resend(const struct recovery *recovery)
 static void tell_sequence_nak(struct flow *flow, const struct recovery *recovery,
 			      struct findings *findings)
 {
-	const struct sighting *original = &recovery->original;
+	const struct psn_record *original = &recovery->original;
 	const char *fate = "was lost";
 
 	if (original->was_late)
@@ -89,7 +89,7 @@ static void tell_rnr(struct flow *flow, const struct recovery *recovery, struct 
 static void tell_lost_response(struct flow *flow, const struct recovery *recovery,
 			       struct findings *findings)
 {
-	const uint64_t frame = recovery->original.answer_frame;
+	const uint64_t frame = recovery->original.response_frame;
 	const uint32_t psn = position_psn(recovery->position);
 	const char *what = recovery->read_len ? "Read response" : "response";
 	const struct phrase loss =
@@ -136,17 +136,17 @@ static void tell_silence(struct flow *flow, const struct recovery *recovery,
 			 struct findings *findings)
 {
 	const uint64_t frame = frame_or(recovery->original.frame, recovery->tries.first_frame);
-	const bool shows_answers = flow->peer && flow->peer->frames.count;
+	const bool shows_responses = flow->peer && flow->peer->frames.count;
 	/* A sender that gets no answers at all does not go on for long. */
 	const bool went_on =
 		flow->requests.next > recovery->position + (int64_t)recovery->went_back;
 
 	/* After one resend, the capture may just have ended before the answer. */
-	if (recovery->is_resolved || (shows_answers && recovery->tries.count == 1))
+	if (recovery->is_resolved || (shows_responses && recovery->tries.count == 1))
 		findings_add(findings, FINDING_timeout, &flow->scope, frame,
 			     "%s or its answer was lost or late: %s", request(recovery).text,
 			     resend(recovery).text);
-	else if (!shows_answers && went_on)
+	else if (!shows_responses && went_on)
 		findings_add(findings, FINDING_timeout, &flow->scope, frame,
 			     "%s was sent again, and the capture lacks the answers that would say "
 			     "why: %s",
@@ -156,7 +156,7 @@ static void tell_silence(struct flow *flow, const struct recovery *recovery,
 			     "%s was never answered: %s. The packets were lost, or the QP on %s is "
 			     "gone or not ready%s",
 			     request(recovery).text, resend(recovery).text, receiver(flow).text,
-			     shows_answers ? "" : ", or the capture holds only this direction");
+			     shows_responses ? "" : ", or the capture holds only this direction");
 }
 
 void recovery_close(struct flow *requester, struct findings *findings)
@@ -180,7 +180,7 @@ static void begin(struct flow *flow, enum cause cause, int64_t position,
 		  const struct trace_frame *frame, struct findings *findings)
 {
 	struct requests *requests = &flow->requests;
-	const struct sighting *original = history_find(&requests->history, position);
+	const struct psn_record *original = history_find(&requests->history, position);
 
 	recovery_close(flow, findings);
 	requests->recovery = (struct recovery){
@@ -216,7 +216,7 @@ void recovery_on_nak(struct flow *requester, int64_t position, const struct trac
 
 static enum cause diagnose(const struct flow *flow, int64_t position, const struct packet *packet)
 {
-	const struct sighting *seen = history_find(&flow->requests.history, position);
+	const struct psn_record *seen = history_find(&flow->requests.history, position);
 
 	if (seen && seen->is_hole)
 		return CAUSE_HOLE;
@@ -251,7 +251,7 @@ void recovery_on_go_back(struct flow *requester, int64_t position, const struct 
 	tally_add(&recovery->tries, 1, frame->number);
 }
 
-void recovery_on_answer(struct flow *requester, int64_t position, const struct trace_frame *frame)
+void recovery_on_response(struct flow *requester, int64_t position, const struct trace_frame *frame)
 {
 	struct recovery *recovery = &requester->requests.recovery;
 
@@ -288,9 +288,9 @@ void recovery_explain_nak(struct flow *responder, enum nak nak, const struct tra
 {
 	const uint32_t psn = frame->packet.headers.psn;
 	const struct flow *requester = responder->peer;
-	const struct sighting *seen = requester ? history_find(&requester->requests.history,
-							       flow_position(requester, psn))
-						: NULL;
+	const struct psn_record *seen = requester ? history_find(&requester->requests.history,
+								 flow_position(requester, psn))
+						  : NULL;
 
 	findings_add(findings, nak_texts[nak].kind, &responder->scope, frame->number,
 		     "%s answered %s with %s in frame %" PRIu64 ". %s", sender(responder).text,

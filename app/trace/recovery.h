@@ -16,7 +16,8 @@ void recovery_on_go_back(struct flow *requester, int64_t position, const struct 
 			 struct findings *findings);
 
 /* Any answer but a NAK. */
-void recovery_on_answer(struct flow *requester, int64_t position, const struct trace_frame *frame);
+void recovery_on_response(struct flow *requester, int64_t position,
+			  const struct trace_frame *frame);
 
 /* Reports the recovery that is open, if any. */
 void recovery_close(struct flow *requester, struct findings *findings);

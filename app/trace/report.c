@@ -56,15 +56,15 @@ static void put(json_t **object, const char *key, json_t *value)
 	}
 }
 
-static json_t *describe_operations(const struct requests *requests, const struct answers *answers,
-				   uint64_t *total)
+static json_t *describe_operations(const struct requests *requests,
+				   const struct responses *responses, uint64_t *total)
 {
 	static const char *const names[VERB_COUNT] = {"send", "write", "read", "atomic"};
 	json_t *operations = json_object();
 
 	for (enum verb verb = 0; verb < VERB_COUNT; verb++) {
 		const uint64_t bytes =
-			verb == VERB_READ ? answers->read_bytes : requests->bytes[verb];
+			verb == VERB_READ ? responses->read_bytes : requests->bytes[verb];
 
 		*total += bytes;
 		put(&operations, names[verb],
@@ -74,14 +74,14 @@ static json_t *describe_operations(const struct requests *requests, const struct
 	return operations;
 }
 
-static json_t *describe_naks(const struct answers *answers)
+static json_t *describe_naks(const struct responses *responses)
 {
 	static const char *const names[NAK_COUNT] = {
 		"sequence", "invalid_request", "remote_access", "remote_operation", "other", "rnr"};
 	json_t *naks = json_object();
 
 	for (enum nak nak = 0; nak < NAK_COUNT; nak++)
-		put(&naks, names[nak], count(answers->naks[nak]));
+		put(&naks, names[nak], count(responses->naks[nak]));
 	return naks;
 }
 
@@ -97,31 +97,31 @@ static json_t *describe_delays(const struct delays *delays)
 
 static bool is_used(const struct flow *requester, const struct flow *responder)
 {
-	return requester->requests.packets || responder->answers.packets || responder->cnps.count;
+	return requester->requests.packets || responder->responses.packets || responder->cnps.count;
 }
 
 static json_t *describe_direction(const struct ip_addr *from, const struct ip_addr *to,
 				  const struct flow *requester, const struct flow *responder)
 {
 	const struct requests *requests = &requester->requests;
-	const struct answers *answers = &responder->answers;
-	const uint64_t ns = elapsed_ns(requests->packets ? requests->first_ns : answers->first_ns,
-				       MAX(requests->last_ns, answers->last_ns));
+	const struct responses *responses = &responder->responses;
+	const uint64_t ns = elapsed_ns(requests->packets ? requests->first_ns : responses->first_ns,
+				       MAX(requests->last_ns, responses->last_ns));
 	json_t *direction = json_pack("{so so}", "requester", host(from), "responder", host(to));
 	uint64_t bytes = 0;
 
 	put(&direction, "packets", count(requests->packets));
-	put(&direction, "operations", describe_operations(requests, answers, &bytes));
+	put(&direction, "operations", describe_operations(requests, responses, &bytes));
 	put(&direction, "bytes", count(bytes));
 	put(&direction, "seconds", json_real((double)ns / 1e9));
 	put(&direction, "goodput_bps",
 	    ns ? json_real((double)bytes * 8e9 / (double)ns) : json_null());
-	put(&direction, "acks", count(answers->acks));
+	put(&direction, "acks", count(responses->acks));
 	put(&direction, "ack_delay_us", describe_delays(&requests->ack_delay));
-	put(&direction, "retransmissions", count(requests->retransmissions + answers->repeated));
-	put(&direction, "naks", describe_naks(answers));
-	put(&direction, "rnr_wait_us", count(answers->rnr_wait_ns / 1000));
-	put(&direction, "missing_packets", count(requests->holes.count + answers->holes.count));
+	put(&direction, "retransmissions", count(requests->retransmissions + responses->repeated));
+	put(&direction, "naks", describe_naks(responses));
+	put(&direction, "rnr_wait_us", count(responses->rnr_wait_ns / 1000));
+	put(&direction, "missing_packets", count(requests->holes.count + responses->holes.count));
 	return direction;
 }
 

@@ -73,7 +73,7 @@ static void note_holes(struct requests *requests, int64_t end, uint64_t frame)
 		requests->first_hole = requests->next;
 	tally_add(&requests->holes, (uint64_t)(end - requests->next), frame);
 	for (int64_t at = MAX(requests->next, end - HISTORY_MIN); at < end; at++) {
-		struct sighting *hole = history_claim(&requests->history, at);
+		struct psn_record *hole = history_claim(&requests->history, at);
 
 		if (hole && hole->is_inside_read)
 			requests->holes.count--;
@@ -100,7 +100,7 @@ static void revisit(struct flow *flow, int64_t position, const struct trace_fram
 		    struct findings *findings)
 {
 	struct requests *requests = &flow->requests;
-	struct sighting *seen = history_find(&requests->history, position);
+	struct psn_record *seen = history_find(&requests->history, position);
 	const bool fills_hole = seen && seen->is_hole;
 	bool is_late;
 
@@ -130,7 +130,7 @@ static void add_request(struct flow *flow, const struct trace_frame *frame,
 			struct findings *findings)
 {
 	struct requests *requests = &flow->requests;
-	struct sighting *seen;
+	struct psn_record *seen;
 	int64_t position;
 
 	if (!requests->packets++)
@@ -162,7 +162,7 @@ static void add_request(struct flow *flow, const struct trace_frame *frame,
 /* The answer to a packet that was sent twice could be to either, so it gives no sample. */
 static void sample_delay(struct requests *requests, int64_t position, uint64_t now)
 {
-	const struct sighting *seen = history_find(&requests->history, position);
+	const struct psn_record *seen = history_find(&requests->history, position);
 	struct delays *delays = &requests->ack_delay;
 	uint64_t delay;
 
@@ -178,7 +178,7 @@ static void acknowledge(struct flow *requester, const struct trace_frame *frame)
 {
 	struct requests *requests = &requester->requests;
 	const int64_t position = flow_position(requester, frame->packet.headers.psn);
-	struct sighting *seen = NULL;
+	struct psn_record *seen = NULL;
 
 	if (position >= requests->acked) {
 		history_widen(&requests->history, requests->next - requests->acked);
@@ -189,14 +189,14 @@ static void acknowledge(struct flow *requester, const struct trace_frame *frame)
 	if (frame->packet.traits & AWAITS_RESPONSE)
 		seen = history_claim(&requests->history, position);
 	if (seen) {
-		seen->answer_frame = frame->number;
+		seen->response_frame = frame->number;
 		seen->is_inside_read = !(frame->packet.traits & IS_FIRST);
 		if (seen->is_hole && seen->is_inside_read) {
 			seen->is_hole = false;
 			requests->holes.count--;
 		}
 	}
-	recovery_on_answer(requester, position, frame);
+	recovery_on_response(requester, position, frame);
 	mark(requester, MARK_ANSWERED, position, frame);
 }
 
@@ -209,15 +209,15 @@ static void add_nak(struct flow *flow, struct flow *requester, const struct trac
 
 	if (aeth_kind(headers->syndrome) == AETH_RNR) {
 		nak = NAK_RNR;
-		flow->answers.rnr_wait_ns += aeth_rnr_delay_ns(code);
+		flow->responses.rnr_wait_ns += aeth_rnr_delay_ns(code);
 	}
-	flow->answers.naks[nak]++;
+	flow->responses.naks[nak]++;
 
 	if (requester) {
 		const int64_t position = flow_position(requester, headers->psn);
 
 		/* A NAK acknowledges what precedes its PSN. */
-		recovery_on_answer(requester, position - 1, frame);
+		recovery_on_response(requester, position - 1, frame);
 		mark(requester, MARK_NAK, position, frame);
 		if (nak == NAK_SEQUENCE || nak == NAK_RNR) {
 			recovery_on_nak(requester, position, frame, findings);
@@ -231,11 +231,11 @@ static void note_read_holes(struct flow *flow, struct flow *requester,
 			    const struct trace_frame *frame)
 {
 	const uint32_t psn = frame->packet.headers.psn;
-	const uint32_t count = psn_distance(flow->answers.next_read_psn, psn);
+	const uint32_t count = psn_distance(flow->responses.next_read_psn, psn);
 
-	if (!count || !flow->answers.is_mid_read || (frame->packet.traits & IS_FIRST))
+	if (!count || !flow->responses.is_mid_read || (frame->packet.traits & IS_FIRST))
 		return;
-	tally_add(&flow->answers.holes, count, frame->number);
+	tally_add(&flow->responses.holes, count, frame->number);
 	for (uint32_t back = MIN(count, HISTORY_MIN); requester && back; back--)
 		history_claim(&requester->requests.history, flow_position(requester, psn) - back);
 }
@@ -243,35 +243,35 @@ static void note_read_holes(struct flow *flow, struct flow *requester,
 static void add_read_response(struct flow *flow, struct flow *requester,
 			      const struct trace_frame *frame)
 {
-	struct answers *answers = &flow->answers;
+	struct responses *responses = &flow->responses;
 	const struct packet *packet = &frame->packet;
 	const uint32_t psn = packet->headers.psn;
-	const struct sighting *seen = requester ? history_find(&requester->requests.history,
-							       flow_position(requester, psn))
-						: NULL;
+	const struct psn_record *seen = requester ? history_find(&requester->requests.history,
+								 flow_position(requester, psn))
+						  : NULL;
 
-	if (!answers->read_packets++ || !psn_before(psn, answers->next_read_psn)) {
+	if (!responses->read_packets++ || !psn_before(psn, responses->next_read_psn)) {
 		note_read_holes(flow, requester, frame);
-		answers->next_read_psn = psn_add(psn, 1);
-		answers->is_mid_read = !(packet->traits & IS_LAST);
-	} else if (seen && !seen->answer_frame) {
-		answers->holes.count -= answers->holes.count > 0;
+		responses->next_read_psn = psn_add(psn, 1);
+		responses->is_mid_read = !(packet->traits & IS_LAST);
+	} else if (seen && !seen->response_frame) {
+		responses->holes.count -= responses->holes.count > 0;
 	} else {
-		answers->repeated++;
+		responses->repeated++;
 		return;
 	}
-	answers->read_bytes += packet->payload_len;
+	responses->read_bytes += packet->payload_len;
 }
 
-static void add_answer(struct flow *flow, const struct trace_frame *frame,
-		       struct findings *findings)
+static void add_response(struct flow *flow, const struct trace_frame *frame,
+			 struct findings *findings)
 {
 	const struct packet *packet = &frame->packet;
 	struct flow *requester = flow->peer && flow->peer->requests.packets ? flow->peer : NULL;
 
-	if (!flow->answers.packets++)
-		flow->answers.first_ns = frame->time_ns;
-	flow->answers.last_ns = frame->time_ns;
+	if (!flow->responses.packets++)
+		flow->responses.first_ns = frame->time_ns;
+	flow->responses.last_ns = frame->time_ns;
 
 	if (nak_in(packet)) {
 		add_nak(flow, requester, frame, findings);
@@ -280,7 +280,7 @@ static void add_answer(struct flow *flow, const struct trace_frame *frame,
 	if (packet->traits & IS_READ)
 		add_read_response(flow, requester, frame);
 	else
-		flow->answers.acks++;
+		flow->responses.acks++;
 	if (requester)
 		acknowledge(requester, frame);
 }
@@ -309,7 +309,7 @@ void sequence_add(struct flow *flow, const struct trace_frame *frame, struct fin
 	if (packet->headers.opcode == OPCODE_CNP)
 		tally_add(&flow->cnps, 1, frame->number);
 	else if (packet->traits & IS_RESPONSE)
-		add_answer(flow, frame, findings);
+		add_response(flow, frame, findings);
 	else
 		add_request(flow, frame, findings);
 }
@@ -361,6 +361,6 @@ void sequence_finish(struct flow *flow, struct findings *findings)
 	recovery_close(flow, findings);
 	tell_holes(flow, &requests->holes, "packet",
 		   requests->acked > requests->first_hole && !requests->outran_history, findings);
-	tell_holes(flow, &flow->answers.holes, "Read response", false, findings);
+	tell_holes(flow, &flow->responses.holes, "Read response", false, findings);
 	tell_congestion(flow, findings);
 }

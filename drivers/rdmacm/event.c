@@ -7,8 +7,8 @@
 #include "rdmacm.h"
 
 /* Once the daemon has gone, each id hears so once. */
-static int invent_removal(const struct channel *channel, const struct rdma_event_channel *public,
-			  struct abi_cm_reply *reply)
+static int synthesize_removal(const struct channel *channel,
+			      const struct rdma_event_channel *public, struct abi_cm_reply *reply)
 {
 	struct id *id;
 
@@ -55,7 +55,7 @@ static int fetch(const struct channel *channel, const struct rdma_event_channel 
 	int error = client_cm_call(&channel->session->connection, &request, reply);
 
 	if (error == -CLIENT_GONE)
-		error = invent_removal(channel, public, reply);
+		error = synthesize_removal(channel, public, reply);
 	if (error) {
 		free(spare);
 		return error;
@@ -188,7 +188,7 @@ static int take(const struct channel *channel, const struct rdma_event_channel *
  * Programs such as rping destroy a channel while a thread is still fetching from it, and take that
  * thread's failure for their own. On Linux it goes on waiting, so it does here.
  */
-static int outwait_channel(void)
+static int block_until_signal(void)
 {
 	pause();
 	return result(-EINTR);
@@ -202,7 +202,7 @@ int rdma_get_cm_event(struct rdma_event_channel *channel, struct rdma_cm_event *
 	if (!channel || !event)
 		return result(-EINVAL);
 	if (!channel_copy(channel, &copy))
-		return outwait_channel();
+		return block_until_signal();
 	if (copy.session->connection.inherited)
 		return result(-CLIENT_GONE);
 	do {
@@ -212,7 +212,7 @@ int rdma_get_cm_event(struct rdma_event_channel *channel, struct rdma_cm_event *
 		error = take(&copy, channel, event);
 	} while (error == -EAGAIN);
 	if (error && error != -EAGAIN && error != -EINTR && !channel_copy(channel, &copy))
-		return outwait_channel();
+		return block_until_signal();
 	return result(error);
 }
 

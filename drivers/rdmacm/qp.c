@@ -4,7 +4,7 @@
 
 #include "rdmacm.h"
 
-static int ask_how(struct rdma_cm_id *id, enum ibv_qp_state state, struct abi_modify *modify)
+static int query_qp_attr(struct rdma_cm_id *id, enum ibv_qp_state state, struct abi_modify *modify)
 {
 	struct abi_cm_request request = {.op = ABI_CM_QP_ATTR, .qp_state = state};
 	struct abi_cm_reply reply;
@@ -22,7 +22,7 @@ static int ask_how(struct rdma_cm_id *id, enum ibv_qp_state state, struct abi_mo
 int rdma_init_qp_attr(struct rdma_cm_id *id, struct ibv_qp_attr *qp_attr, int *qp_attr_mask)
 {
 	struct abi_modify modify;
-	const int error = ask_how(id, qp_attr->qp_state, &modify);
+	const int error = query_qp_attr(id, qp_attr->qp_state, &modify);
 
 	if (error)
 		return result(error);
@@ -38,7 +38,7 @@ static int advance(struct rdma_cm_id *id, struct ibv_qp *qp, enum ibv_qp_state l
 {
 	for (enum ibv_qp_state state = IBV_QPS_INIT; state <= last; state++) {
 		struct abi_modify modify;
-		int error = ask_how(id, state, &modify);
+		int error = query_qp_attr(id, state, &modify);
 
 		if (error)
 			return error;

@@ -42,38 +42,37 @@ static struct abi_send_wqe *add(struct ibv_qp_ex *verbs, enum ibv_wr_opcode opco
 				uint32_t immediate)
 {
 	struct client_qp *qp = qp_of(verbs);
-	struct abi_send_wqe *entry = NULL;
+	struct abi_send_wqe *wqe = NULL;
 
 	if (!qp->batch_error)
-		qp->batch_error =
-			client_send_add(qp, verbs->wr_id, opcode, verbs->wr_flags, &entry);
-	if (entry)
-		entry->immediate = immediate;
-	return entry;
+		qp->batch_error = client_send_add(qp, verbs->wr_id, opcode, verbs->wr_flags, &wqe);
+	if (wqe)
+		wqe->immediate = immediate;
+	return wqe;
 }
 
 static struct abi_send_wqe *add_remote(struct ibv_qp_ex *verbs, enum ibv_wr_opcode opcode,
 				       uint32_t immediate, uint32_t rkey, uint64_t va)
 {
-	struct abi_send_wqe *entry = add(verbs, opcode, immediate);
+	struct abi_send_wqe *wqe = add(verbs, opcode, immediate);
 
-	if (entry) {
-		entry->remote.va = va;
-		entry->remote.rkey = rkey;
+	if (wqe) {
+		wqe->remote.va = va;
+		wqe->remote.rkey = rkey;
 	}
-	return entry;
+	return wqe;
 }
 
 static struct abi_send_wqe *last(struct client_qp *qp)
 {
-	struct abi_send_wqe *entry;
+	struct abi_send_wqe *wqe;
 
 	if (qp->batch_error)
 		return NULL;
-	entry = client_send_last(qp);
-	if (!entry)
+	wqe = client_send_last(qp);
+	if (!wqe)
 		qp->batch_error = -EINVAL;
-	return entry;
+	return wqe;
 }
 
 static void wr_send(struct ibv_qp_ex *verbs)
@@ -114,57 +113,56 @@ static void wr_rdma_write_imm(struct ibv_qp_ex *verbs, uint32_t rkey, uint64_t v
 static void wr_atomic_cmp_swp(struct ibv_qp_ex *verbs, uint32_t rkey, uint64_t va, uint64_t compare,
 			      uint64_t swap)
 {
-	struct abi_send_wqe *entry = add_remote(verbs, IBV_WR_ATOMIC_CMP_AND_SWP, 0, rkey, va);
+	struct abi_send_wqe *wqe = add_remote(verbs, IBV_WR_ATOMIC_CMP_AND_SWP, 0, rkey, va);
 
-	if (entry) {
-		entry->remote.compare_add = compare;
-		entry->remote.swap = swap;
+	if (wqe) {
+		wqe->remote.compare_add = compare;
+		wqe->remote.swap = swap;
 	}
 }
 
 static void wr_atomic_fetch_add(struct ibv_qp_ex *verbs, uint32_t rkey, uint64_t va,
 				uint64_t addend)
 {
-	struct abi_send_wqe *entry = add_remote(verbs, IBV_WR_ATOMIC_FETCH_AND_ADD, 0, rkey, va);
+	struct abi_send_wqe *wqe = add_remote(verbs, IBV_WR_ATOMIC_FETCH_AND_ADD, 0, rkey, va);
 
-	if (entry)
-		entry->remote.compare_add = addend;
+	if (wqe)
+		wqe->remote.compare_add = addend;
 }
 
 static void wr_bind_mw(struct ibv_qp_ex *verbs, struct ibv_mw *mw, uint32_t key,
 		       const struct ibv_mw_bind_info *info)
 {
-	struct abi_send_wqe *entry = add(verbs, IBV_WR_BIND_MW, 0);
+	struct abi_send_wqe *wqe = add(verbs, IBV_WR_BIND_MW, 0);
 
-	if (entry)
-		qp_of(verbs)->batch_error =
-			client_send_set_bind(entry, IBV_MW_TYPE_2, mw, key, info);
+	if (wqe)
+		qp_of(verbs)->batch_error = client_send_set_bind(wqe, IBV_MW_TYPE_2, mw, key, info);
 }
 
 static void wr_set_ud_addr(struct ibv_qp_ex *verbs, struct ibv_ah *ah, uint32_t qpn, uint32_t qkey)
 {
 	struct client_qp *qp = qp_of(verbs);
-	struct abi_send_wqe *entry = last(qp);
+	struct abi_send_wqe *wqe = last(qp);
 
-	if (entry)
-		qp->batch_error = client_send_set_address(qp, entry, ah, qpn, qkey);
+	if (wqe)
+		qp->batch_error = client_send_set_address(qp, wqe, ah, qpn, qkey);
 }
 
 /* An atomic write has its value already, and ignores any data that the program sets. */
 static struct abi_send_wqe *last_without_data(struct client_qp *qp)
 {
-	struct abi_send_wqe *entry = last(qp);
+	struct abi_send_wqe *wqe = last(qp);
 
-	return entry && entry->opcode != IBV_WR_ATOMIC_WRITE ? entry : NULL;
+	return wqe && wqe->opcode != IBV_WR_ATOMIC_WRITE ? wqe : NULL;
 }
 
 static void wr_set_sge_list(struct ibv_qp_ex *verbs, size_t count, const struct ibv_sge *sges)
 {
 	struct client_qp *qp = qp_of(verbs);
-	struct abi_send_wqe *entry = last_without_data(qp);
+	struct abi_send_wqe *wqe = last_without_data(qp);
 
-	if (entry)
-		qp->batch_error = client_send_set_sges(qp, entry, sges, count);
+	if (wqe)
+		qp->batch_error = client_send_set_sges(qp, wqe, sges, count);
 }
 
 static void wr_set_sge(struct ibv_qp_ex *verbs, uint32_t lkey, uint64_t address, uint32_t length)
@@ -175,10 +173,10 @@ static void wr_set_sge(struct ibv_qp_ex *verbs, uint32_t lkey, uint64_t address,
 static void wr_set_inline_data(struct ibv_qp_ex *verbs, void *bytes, size_t length)
 {
 	struct client_qp *qp = qp_of(verbs);
-	struct abi_send_wqe *entry = last_without_data(qp);
+	struct abi_send_wqe *wqe = last_without_data(qp);
 
-	if (entry)
-		qp->batch_error = client_send_append(qp, entry, bytes, length);
+	if (wqe)
+		qp->batch_error = client_send_append(qp, wqe, bytes, length);
 }
 
 static void wr_set_inline_data_list(struct ibv_qp_ex *verbs, size_t count,
@@ -191,10 +189,10 @@ static void wr_set_inline_data_list(struct ibv_qp_ex *verbs, size_t count,
 static void wr_atomic_write(struct ibv_qp_ex *verbs, uint32_t rkey, uint64_t va, const void *value)
 {
 	struct client_qp *qp = qp_of(verbs);
-	struct abi_send_wqe *entry = add_remote(verbs, IBV_WR_ATOMIC_WRITE, 0, rkey, va);
+	struct abi_send_wqe *wqe = add_remote(verbs, IBV_WR_ATOMIC_WRITE, 0, rkey, va);
 
-	if (entry)
-		qp->batch_error = client_send_append(qp, entry, value, sizeof(uint64_t));
+	if (wqe)
+		qp->batch_error = client_send_append(qp, wqe, value, sizeof(uint64_t));
 }
 
 int check_send_ops(enum ibv_qp_type type, uint64_t flags)

@@ -14,7 +14,7 @@ _Static_assert(sizeof(struct uroce_am_options) == 112 && sizeof(struct uroce_am_
 	       "programs were built with these sizes");
 #endif
 
-static bool settle(struct uroce_am_options *options)
+static bool apply_defaults(struct uroce_am_options *options)
 {
 	uint32_t most_peers;
 
@@ -42,7 +42,7 @@ int uroce_am_open(const struct uroce_options *device, const struct uroce_am_opti
 	if (options)
 		am->options = *options;
 	STAILQ_INIT(&am->failed);
-	error = settle(&am->options) ? uroce_open(device, &am->device) : -EINVAL;
+	error = apply_defaults(&am->options) ? uroce_open(device, &am->device) : -EINVAL;
 	if (!error)
 		error = native_share_receives(am->device,
 					      am->options.max_peers *
@@ -137,11 +137,11 @@ static int on_frame(struct uroce_am_peer *peer, const uint8_t *frame, uint32_t s
 	peer->credits += head.credits;
 	if (head.kind == AM_CREDITS)
 		return head.credits < am_credit_batch(peer->window) ? -EPROTO : 0;
-	if (peer->owed == peer->am->options.credits)
+	if (peer->credits_owed == peer->am->options.credits)
 		return -EPROTO;
 	error = dispatch(peer, &head, frame + sizeof(head), size - sizeof(head));
 	/* Not before, or a handler that sends would return the credit for a buffer in use. */
-	peer->owed++;
+	peer->credits_owed++;
 	return error;
 }
 
@@ -149,7 +149,7 @@ static void on_receive(struct uroce_am_peer *peer, const struct uroce_event *eve
 {
 	struct am_buffer *buffer = event->context;
 
-	peer->heard = true;
+	peer->was_active = true;
 	if (!event->status && peer->state != AM_PEER_ENDING) {
 		/* With an immediate it may be a WRITE, whose length is not that of the buffer. */
 		const int error = event->flags & UROCE_IMMEDIATE

@@ -37,7 +37,7 @@ static bool post_inline(struct uroce_am_peer *peer, struct am_head head, const s
 	const struct uroce_request request = {
 		.type = UROCE_SEND,
 		.flags = UROCE_INLINE | (quiet ? UROCE_QUIET : 0),
-		.context = finishes ? &finishes->receipt : NULL,
+		.context = finishes ? &finishes->send_context : NULL,
 		.buffer = frame,
 		.length = frame_size(body),
 	};
@@ -62,8 +62,8 @@ static bool post_buffer(struct uroce_am_peer *peer, struct am_head head, const s
 		return false;
 	}
 	build(buffer->bytes, head, body);
-	buffer->receipt.send = finishes;
-	request.context = &buffer->receipt;
+	buffer->send_context.send = finishes;
+	request.context = &buffer->send_context;
 	request.buffer = buffer->bytes;
 	request.region = buffer->region;
 	if (uroce_post(peer->conn, &request, 1) != 1) {
@@ -79,13 +79,13 @@ bool am_frame_post(struct uroce_am_peer *peer, struct am_head head, const struct
 {
 	const uint32_t cost = head.kind != AM_CREDITS;
 
-	head.credits = (uint16_t)peer->owed;
+	head.credits = (uint16_t)peer->credits_owed;
 	if (peer->credits < cost ||
 	    !(frame_size(body) <= UROCE_INLINE_MAX ? post_inline(peer, head, body, finishes)
 						   : post_buffer(peer, head, body, finishes)))
 		return false;
 	peer->credits -= cost;
-	peer->owed = 0;
+	peer->credits_owed = 0;
 	return true;
 }
 

@@ -127,21 +127,21 @@ static bool probe(struct uroce_am_peer *peer, void *context)
 /* A peer whose engine dies says nothing. Only a request that goes unanswered shows it. */
 void am_peer_tick(struct uroce_am_peer *peer)
 {
-	if (!peer->heard) {
+	if (!peer->was_active) {
 		probe(peer, NULL);
 		if (!peer->assembly.missing) {
 			free(peer->assembly.bytes);
 			peer->assembly = (struct am_assembly){0};
 		}
 	}
-	peer->heard = false;
+	peer->was_active = false;
 }
 
 void am_peer_pump(struct uroce_am_peer *peer)
 {
 	am_receive_pump(peer);
 	am_send_pump(peer);
-	if (peer->owed >= am_credit_batch(peer->am->options.credits))
+	if (peer->credits_owed >= am_credit_batch(peer->am->options.credits))
 		am_frame_post_head(peer, (struct am_head){.kind = AM_CREDITS});
 	if (peer->state == AM_PEER_LEAVING && probe(peer, peer))
 		peer->state = AM_PEER_LEFT;

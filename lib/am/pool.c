@@ -36,7 +36,7 @@ static int grow(struct am_pool *pool, struct uroce *device)
 	}
 	for (size_t i = 0; i < SLAB_BUFFERS; i++) {
 		slab->buffers[i] =
-			(struct am_buffer){.receipt.buffer = &slab->buffers[i],
+			(struct am_buffer){.send_context.buffer = &slab->buffers[i],
 					   .bytes = bytes + i * BUFFER_STRIDE + BUFFER_SKEW,
 					   .region = region};
 		am_pool_give(pool, &slab->buffers[i]);
@@ -78,8 +78,9 @@ int am_post_receive(struct uroce_am *am, struct am_buffer *buffer)
 	return native_post_shared(am->device, &receive);
 }
 
-int am_cover(struct uroce *device, const struct uroce_region **region, struct uroce_region **own,
-	     const void *buffer, size_t length, unsigned int access)
+int am_ensure_registered(struct uroce *device, const struct uroce_region **region,
+			 struct uroce_region **own, const void *buffer, size_t length,
+			 unsigned int access)
 {
 	int error;
 

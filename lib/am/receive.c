@@ -150,8 +150,8 @@ int uroce_am_receive(struct uroce_am_offer *offer, void *buffer, size_t size,
 		fail_later(offer, offer->peer ? -EMSGSIZE : offer->status);
 		return 0;
 	}
-	error = am_cover(offer->am->device, &region, &offer->own_region, buffer, offer->read.length,
-			 UROCE_LOCAL_WRITE);
+	error = am_ensure_registered(offer->am->device, &region, &offer->own_region, buffer,
+				     offer->read.length, UROCE_LOCAL_WRITE);
 	if (error)
 		return error;
 	offer->state = AM_OFFER_READING;

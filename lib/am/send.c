@@ -114,14 +114,15 @@ static int enqueue(struct uroce_am_peer *peer, const struct uroce_am_request *re
 
 	if (!send)
 		return -ENOMEM;
-	*send = (struct am_send){.receipt.send = send, .request = *request};
+	*send = (struct am_send){.send_context.send = send, .request = *request};
 	send->request.protocol = eager ? UROCE_AM_EAGER : UROCE_AM_RENDEZVOUS;
 	send->request.header = send->header;
 	if (request->header_size)
 		memcpy(send->header, request->header, request->header_size);
 	if (!eager)
-		error = am_cover(peer->am->device, &send->request.region, &send->own_region,
-				 request->payload, request->length, UROCE_REMOTE_READ);
+		error = am_ensure_registered(peer->am->device, &send->request.region,
+					     &send->own_region, request->payload, request->length,
+					     UROCE_REMOTE_READ);
 	if (error) {
 		free(send);
 		return error;
@@ -164,14 +165,14 @@ static void finish(struct uroce_am_peer *peer, struct am_send *send, int status)
 /* A message that fails is left for am_send_cancel_all(), which knows the reason. */
 void am_send_on_event(struct uroce_am_peer *peer, const struct uroce_event *event)
 {
-	const struct am_receipt *receipt = event->context;
+	const struct am_send_context *send_context = event->context;
 
-	if (!receipt)
+	if (!send_context)
 		return;
-	if (receipt->buffer)
-		am_pool_give(&peer->am->pool, receipt->buffer);
-	if (receipt->send && !event->status)
-		finish(peer, receipt->send, 0);
+	if (send_context->buffer)
+		am_pool_give(&peer->am->pool, send_context->buffer);
+	if (send_context->send && !event->status)
+		finish(peer, send_context->send, 0);
 }
 
 int am_send_on_answer(struct uroce_am_peer *peer, const struct am_head *head)

@@ -7,14 +7,14 @@
 #include "uroce/am.h"
 
 /* The context of a SEND that asks for an event: what the event releases. Either may be NULL. */
-struct am_receipt {
+struct am_send_context {
 	struct am_buffer *buffer;
 	struct am_send *send;
 };
 
 /* AM_FRAME_MAX bytes that the engine maps. */
 struct am_buffer {
-	struct am_receipt receipt;
+	struct am_send_context send_context;
 	uint8_t *bytes;
 	struct uroce_region *region;
 	SLIST_ENTRY(am_buffer) link;
@@ -28,7 +28,7 @@ struct am_pool {
 
 /* A message with a `done`, until that is called. */
 struct am_send {
-	struct am_receipt receipt;
+	struct am_send_context send_context;
 	struct uroce_am_request request; /* with its protocol decided */
 	struct uroce_region *own_region;
 	uint32_t sent; /* bytes of an eager payload */
@@ -83,12 +83,12 @@ struct uroce_am_peer {
 	enum am_peer_state state;
 	int status; /* why we ended it */
 	void *context;
-	bool heard; /* since the last tick */
+	bool was_active; /* since the last tick */
 
-	uint32_t window;  /* all the credits that it gives us */
-	uint32_t credits; /* those that we have now */
-	uint32_t owed;	  /* credits that it has used, and we have yet to return */
-	uint32_t quiet;	  /* frames since the last that asked for an event */
+	uint32_t window;       /* all the credits that it gives us */
+	uint32_t credits;      /* those that we have now */
+	uint32_t credits_owed; /* credits that it has used, and we have yet to return */
+	uint32_t quiet;	       /* frames since the last that asked for an event */
 
 	uint32_t send_count;
 	uint32_t next_token;
@@ -136,8 +136,9 @@ static inline void am_pool_give(struct am_pool *pool, struct am_buffer *buffer)
 int am_post_receive(struct uroce_am *am, struct am_buffer *buffer);
 
 /* Checks the program's region or, if it gave none, registers the range as `*own`. */
-int am_cover(struct uroce *device, const struct uroce_region **region, struct uroce_region **own,
-	     const void *buffer, size_t length, unsigned int access);
+int am_ensure_registered(struct uroce *device, const struct uroce_region **region,
+			 struct uroce_region **own, const void *buffer, size_t length,
+			 unsigned int access);
 
 /* peer.c */
 void am_peer_accept(struct uroce_am *am, struct uroce_conn *conn);

@@ -17,24 +17,25 @@
 
 static const struct uroce_conn_options defaults;
 
-static int ask(struct uroce *uroce, uint32_t handle, struct abi_cm_request request,
-	       struct abi_cm_reply *reply)
+static int cm_call(struct uroce *uroce, uint32_t handle, struct abi_cm_request request,
+		   struct abi_cm_reply *reply)
 {
 	request.handle = handle;
 	return client_cm_call(&uroce->cm, &request, reply);
 }
 
-static int tell(struct uroce *uroce, uint32_t id, struct abi_cm_request request)
+static int cm_command(struct uroce *uroce, uint32_t id, struct abi_cm_request request)
 {
 	struct abi_cm_reply reply;
 
-	return ask(uroce, id, request, &reply);
+	return cm_call(uroce, id, request, &reply);
 }
 
 static int set_option(struct uroce *uroce, uint32_t id, enum abi_cm_option name, uint32_t value)
 {
-	return tell(uroce, id,
-		    (struct abi_cm_request){.op = ABI_CM_SET_OPTION, .option = {name, value}});
+	return cm_command(
+		uroce, id,
+		(struct abi_cm_request){.op = ABI_CM_SET_OPTION, .option = {name, value}});
 }
 
 static int create_id(struct uroce *uroce, void *owner, uint32_t *id)
@@ -45,7 +46,7 @@ static int create_id(struct uroce *uroce, void *owner, uint32_t *id)
 		.create = {RDMA_PS_TCP, IBV_QPT_RC},
 	};
 	struct abi_cm_reply reply;
-	const int error = ask(uroce, uroce->cm_channel, request, &reply);
+	const int error = cm_call(uroce, uroce->cm_channel, request, &reply);
 
 	*id = error ? 0 : reply.handle;
 	return error;
@@ -55,7 +56,7 @@ static int create_id(struct uroce *uroce, void *owner, uint32_t *id)
 static void destroy_id(struct uroce *uroce, uint32_t *id)
 {
 	if (*id)
-		tell(uroce, *id, (struct abi_cm_request){.op = ABI_CM_DESTROY_ID});
+		cm_command(uroce, *id, (struct abi_cm_request){.op = ABI_CM_DESTROY_ID});
 	*id = 0;
 }
 
@@ -90,13 +91,13 @@ static int start_listening(struct uroce_listener *listener, const char *host, ui
 	if (!error)
 		error = set_option(uroce, listener->id, ABI_CM_FAMILY_ONLY, host != NULL);
 	if (!error)
-		error = ask(uroce, listener->id, bind, &reply);
+		error = cm_call(uroce, listener->id, bind, &reply);
 	/* Like Linux, the connection manager says this when a wildcard meets another id. */
 	if (error)
 		return error == -EADDRNOTAVAIL && !host ? -EADDRINUSE : error;
 	if (reply.route.device[0] && !is_our_device(uroce, &reply.route))
 		return -EADDRNOTAVAIL;
-	return tell(uroce, listener->id, listen);
+	return cm_command(uroce, listener->id, listen);
 }
 
 int uroce_listen(struct uroce *uroce, const char *host, uint16_t port,
@@ -162,9 +163,9 @@ void native_conn_free(struct uroce_conn *conn)
 
 void native_conn_notify(struct uroce_conn *conn, enum uroce_type type)
 {
-	if (!conn->notices)
-		STAILQ_INSERT_TAIL(&conn->uroce->noticed, conn, noticed);
-	conn->notices |= 1U << (type - UROCE_CALLING);
+	if (!conn->pending_events)
+		STAILQ_INSERT_TAIL(&conn->uroce->with_events, conn, with_events);
+	conn->pending_events |= 1U << (type - UROCE_CALLING);
 	if (type == UROCE_CLOSED)
 		conn->state = NATIVE_CLOSED;
 }
@@ -251,7 +252,7 @@ static bool are_valid(const struct uroce_conn_options *options)
 	       options->greeting_size <= (options->greeting ? UROCE_GREETING_SIZE : 0);
 }
 
-static int equip(struct uroce_conn *conn, const struct uroce_conn_options *options)
+static int configure(struct uroce_conn *conn, const struct uroce_conn_options *options)
 {
 	struct uroce *uroce = conn->uroce;
 	int error = create_qp(conn, options);
@@ -278,14 +279,15 @@ static int start_qp(struct uroce_conn *conn, enum abi_cm_op op)
 	for (enum ibv_qp_state state = IBV_QPS_RTR; state <= IBV_QPS_RTS; state++) {
 		const struct abi_cm_request request = {.op = ABI_CM_QP_ATTR, .qp_state = state};
 		struct abi_cm_reply reply;
-		int error = ask(conn->uroce, conn->id, request, &reply);
+		int error = cm_call(conn->uroce, conn->id, request, &reply);
 
 		if (!error)
 			error = client_qp_modify(conn->qp, &reply.modify.attr, reply.modify.mask);
 		if (error)
 			return error;
 	}
-	return tell(conn->uroce, conn->id, (struct abi_cm_request){.op = op, .terms = conn->terms});
+	return cm_command(conn->uroce, conn->id,
+			  (struct abi_cm_request){.op = op, .terms = conn->terms});
 }
 
 int uroce_connect(struct uroce *uroce, const char *host, uint16_t port,
@@ -307,9 +309,9 @@ int uroce_connect(struct uroce *uroce, const char *host, uint16_t port,
 	conn->peer = resolve.resolve.dst;
 	error = create_id(uroce, conn, &conn->id);
 	if (!error)
-		error = equip(conn, options);
+		error = configure(conn, options);
 	if (!error)
-		error = tell(uroce, conn->id, resolve);
+		error = cm_command(uroce, conn->id, resolve);
 	if (error)
 		native_conn_free(conn);
 	else
@@ -326,7 +328,7 @@ int uroce_accept(struct uroce_conn *conn, const struct uroce_conn_options *optio
 	if (conn->state != NATIVE_CALLING || !are_valid(options))
 		return -EINVAL;
 	conn->state = NATIVE_ACCEPTED;
-	error = equip(conn, options);
+	error = configure(conn, options);
 	if (!error)
 		error = start_qp(conn, ABI_CM_ACCEPT);
 	if (error)
@@ -335,7 +337,7 @@ int uroce_accept(struct uroce_conn *conn, const struct uroce_conn_options *optio
 	return 0;
 }
 
-static void on_caller(struct uroce_conn *conn, const struct abi_cm_reply *reply)
+static void on_connect_request(struct uroce_conn *conn, const struct abi_cm_reply *reply)
 {
 	const struct abi_cm_terms *terms = &reply->event.terms;
 
@@ -362,10 +364,12 @@ static int on_event(struct uroce_conn *conn, const struct abi_cm_reply *reply)
 	case RDMA_CM_EVENT_ADDR_RESOLVED:
 		if (!is_our_device(uroce, &reply->route))
 			return -ENETUNREACH;
-		return tell(uroce, conn->id, (struct abi_cm_request){.op = ABI_CM_RESOLVE_ROUTE});
+		return cm_command(uroce, conn->id,
+				  (struct abi_cm_request){.op = ABI_CM_RESOLVE_ROUTE});
 	case RDMA_CM_EVENT_ROUTE_RESOLVED:
-		return tell(uroce, conn->id,
-			    (struct abi_cm_request){.op = ABI_CM_CONNECT, .terms = conn->terms});
+		return cm_command(
+			uroce, conn->id,
+			(struct abi_cm_request){.op = ABI_CM_CONNECT, .terms = conn->terms});
 	case RDMA_CM_EVENT_CONNECT_RESPONSE:
 		memcpy(conn->greeting, reply->event.terms.private_data, sizeof(conn->greeting));
 		error = start_qp(conn, ABI_CM_ESTABLISH);
@@ -395,9 +399,9 @@ int native_serve_cm(struct uroce *uroce)
 
 	if (!spare)
 		return -ENOMEM;
-	error = ask(uroce, uroce->cm_channel, request, &reply);
+	error = cm_call(uroce, uroce->cm_channel, request, &reply);
 	if (!error && reply.event.type == RDMA_CM_EVENT_CONNECT_REQUEST) {
-		on_caller(spare, &reply);
+		on_connect_request(spare, &reply);
 		return 0;
 	}
 	native_conn_free(spare);

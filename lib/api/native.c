@@ -81,7 +81,7 @@ int uroce_open(const struct uroce_options *options, struct uroce **result)
 	uroce = calloc(1, sizeof(*uroce));
 	if (!uroce)
 		return -ENOMEM;
-	STAILQ_INIT(&uroce->noticed);
+	STAILQ_INIT(&uroce->with_events);
 	uroce->cm_fd = -1;
 	uroce->tick_fd = -1;
 	abi_reserve_standard_fds();

@@ -41,8 +41,8 @@ struct uroce_conn {
 	struct abi_cm_terms terms; /* ours */
 	uint8_t greeting[UROCE_GREETING_SIZE];
 
-	uint8_t notices; /* events to give: bit N is the type UROCE_CALLING + N */
-	STAILQ_ENTRY(uroce_conn) noticed;
+	uint8_t pending_events; /* events to give: bit N is the type UROCE_CALLING + N */
+	STAILQ_ENTRY(uroce_conn) with_events;
 	LIST_ENTRY(uroce_conn) link;
 };
 
@@ -72,7 +72,7 @@ struct uroce {
 	int cm_fd;
 	int tick_fd;
 	int epoll_fd;
-	int64_t looked_at; /* when the descriptors were last looked at; 0 if they must be now */
+	int64_t checked_at; /* when the descriptors were last looked at; 0 if they must be now */
 	bool ticked;
 
 	/* Completions that were taken from the CQ, but are not yet events. */
@@ -80,7 +80,7 @@ struct uroce {
 	struct ibv_wc wc[NATIVE_BURST];
 	struct client_wc_extra extra[NATIVE_BURST];
 
-	STAILQ_HEAD(, uroce_conn) noticed;
+	STAILQ_HEAD(, uroce_conn) with_events;
 	LIST_HEAD(, uroce_conn) conns;
 	LIST_HEAD(, uroce_conn) closed; /* to be freed by the next poll */
 	LIST_HEAD(, uroce_listener) listeners;

@@ -53,18 +53,18 @@ static int serve(struct uroce *uroce, int fd)
 }
 
 /* A program that polls without a pause pays for this system call once per clock tick. */
-static int look_at_descriptors(struct uroce *uroce)
+static int check_descriptors(struct uroce *uroce)
 {
 	const int64_t time = client_now_ns(CLOCK_MONOTONIC_COARSE);
 	struct epoll_event ready[DESCRIPTORS];
 	int count;
 
-	if (time == uroce->looked_at)
+	if (time == uroce->checked_at)
 		return 0;
 	if (client_is_inherited(uroce->context))
 		return -CLIENT_GONE;
 	count = epoll_wait(uroce->epoll_fd, ready, DESCRIPTORS, 0);
-	uroce->looked_at = count ? 0 : time;
+	uroce->checked_at = count ? 0 : time;
 	for (int i = 0; i < count; i++) {
 		const int error = serve(uroce, ready[i].data.fd);
 
@@ -74,15 +74,15 @@ static int look_at_descriptors(struct uroce *uroce)
 	return 0;
 }
 
-static void give_notice(struct uroce *uroce, struct uroce_event *event)
+static void give_conn_event(struct uroce *uroce, struct uroce_event *event)
 {
-	struct uroce_conn *conn = STAILQ_FIRST(&uroce->noticed);
+	struct uroce_conn *conn = STAILQ_FIRST(&uroce->with_events);
 
-	*event = (struct uroce_event){.type = UROCE_CALLING + __builtin_ctz(conn->notices),
+	*event = (struct uroce_event){.type = UROCE_CALLING + __builtin_ctz(conn->pending_events),
 				      .conn = conn};
-	conn->notices &= conn->notices - 1;
-	if (!conn->notices)
-		STAILQ_REMOVE_HEAD(&uroce->noticed, noticed);
+	conn->pending_events &= conn->pending_events - 1;
+	if (!conn->pending_events)
+		STAILQ_REMOVE_HEAD(&uroce->with_events, with_events);
 	if (event->type == UROCE_CALLING)
 		event->context = conn->listener;
 	if (event->type == UROCE_CLOSED) {
@@ -175,7 +175,7 @@ static bool has_completions(struct uroce *uroce)
 
 static int collect(struct uroce *uroce, struct uroce_event *events, int count)
 {
-	const int error = look_at_descriptors(uroce);
+	const int error = check_descriptors(uroce);
 	int stored = 0;
 
 	if (uroce->ticked) {
@@ -183,8 +183,8 @@ static int collect(struct uroce *uroce, struct uroce_event *events, int count)
 		events[stored++] = (struct uroce_event){.type = NATIVE_TICK};
 	}
 	while (stored < count) {
-		if (!STAILQ_EMPTY(&uroce->noticed))
-			give_notice(uroce, &events[stored++]);
+		if (!STAILQ_EMPTY(&uroce->with_events))
+			give_conn_event(uroce, &events[stored++]);
 		else if (uroce->next < uroce->taken || (!stored && has_completions(uroce)))
 			stored += give_completion(uroce, &events[stored]);
 		else
@@ -203,10 +203,10 @@ int uroce_arm(struct uroce *uroce)
 	const int error =
 		client_is_gone(uroce->context) ? -CLIENT_GONE : client_cq_arm(uroce->cq, false);
 
-	uroce->looked_at = 0;
+	uroce->checked_at = 0;
 	if (error)
 		return error;
-	return !STAILQ_EMPTY(&uroce->noticed) || has_completions(uroce) ? -EAGAIN : 0;
+	return !STAILQ_EMPTY(&uroce->with_events) || has_completions(uroce) ? -EAGAIN : 0;
 }
 
 static int sleep_for(struct uroce *uroce, int timeout_ms)

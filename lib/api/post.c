@@ -34,7 +34,7 @@ static struct ibv_sge sge_of(const struct uroce_request *request)
 static int add_send(struct client_qp *qp, const struct uroce_request *request)
 {
 	const struct ibv_sge sge = sge_of(request);
-	struct abi_send_wqe *entry;
+	struct abi_send_wqe *wqe;
 	int error;
 
 	if (!is_valid(request))
@@ -46,15 +46,15 @@ static int add_send(struct client_qp *qp, const struct uroce_request *request)
 				request->flags & UROCE_IMMEDIATE
 					? types[request->type].with_immediate
 					: types[request->type].opcode,
-				request->flags & UROCE_QUIET ? 0 : IBV_SEND_SIGNALED, &entry);
+				request->flags & UROCE_QUIET ? 0 : IBV_SEND_SIGNALED, &wqe);
 	if (error)
 		return error;
-	entry->immediate = request->immediate;
-	entry->remote.va = request->remote_address;
-	entry->remote.rkey = request->remote_key;
+	wqe->immediate = request->immediate;
+	wqe->remote.va = request->remote_address;
+	wqe->remote.rkey = request->remote_key;
 	if (request->flags & UROCE_INLINE)
-		return client_send_append(qp, entry, request->buffer, request->length);
-	return client_send_set_sges(qp, entry, &sge, request->length > 0);
+		return client_send_append(qp, wqe, request->buffer, request->length);
+	return client_send_set_sges(qp, wqe, &sge, request->length > 0);
 }
 
 /* Posts from `*next` up to a RECEIVE, and moves `*next` past what it took. */

@@ -151,9 +151,9 @@ static uint32_t count_signalled(const struct client_qp *qp)
 	uint32_t count = 0;
 
 	for (uint32_t index = first; index != end; index++) {
-		const struct abi_send_wqe *entry = client_work_queue_slot(&qp->send, index);
+		const struct abi_send_wqe *wqe = client_work_queue_slot(&qp->send, index);
 
-		count += qp->signal_all || (entry->flags & IBV_SEND_SIGNALED);
+		count += qp->signal_all || (wqe->flags & IBV_SEND_SIGNALED);
 	}
 	return count;
 }
@@ -224,17 +224,17 @@ static void close_gaps(struct client_cq_ring *ring)
 	while (cq_ring_ready(ring, from))
 		from++;
 	for (to = from; from != ring->consumed;) {
-		const struct abi_cqe *kept = cq_ring_slot(ring, --from);
+		const struct abi_cqe *cqe = cq_ring_slot(ring, --from);
 
-		if (kept->cookie == COOKIE_PURGED || --to == from)
+		if (cqe->cookie == COOKIE_PURGED || --to == from)
 			continue;
-		memcpy(cq_ring_slot(ring, to), kept, sizeof(*kept));
+		memcpy(cq_ring_slot(ring, to), cqe, sizeof(*cqe));
 		atomic_store_explicit(&cq_ring_slot(ring, to)->stamp, to + 1, memory_order_relaxed);
 	}
 	cq_ring_release(ring, to);
 }
 
-typedef void visit_fn(struct abi_cqe *completion, uint64_t argument);
+typedef void visit_fn(struct abi_cqe *cqe, uint64_t argument);
 
 static void visit_waiting(struct client_cq *cq, visit_fn *visit, uint64_t argument)
 {
@@ -247,13 +247,13 @@ static void visit_waiting(struct client_cq *cq, visit_fn *visit, uint64_t argume
 	}
 }
 
-static void purge_one(struct abi_cqe *completion, uint64_t cookie)
+static void purge_one(struct abi_cqe *cqe, uint64_t cookie)
 {
-	if (completion->cookie != cookie)
+	if (cqe->cookie != cookie)
 		return;
-	cq_ring_complete_recv(completion);
-	completion->cookie = COOKIE_PURGED;
-	completion->deliver_to = 0;
+	cq_ring_complete_recv(cqe);
+	cqe->cookie = COOKIE_PURGED;
+	cqe->deliver_to = 0;
 }
 
 void client_cq_purge(struct client_cq *cq, uint64_t cookie)
@@ -290,17 +290,17 @@ void client_cq_recover(struct client_cq *cq)
 	client_unlock(&cq->lock);
 }
 
-static void deliver_one(struct abi_cqe *completion, uint64_t argument)
+static void deliver_one(struct abi_cqe *cqe, uint64_t argument)
 {
 	struct client_context *context = (struct client_context *)(uintptr_t)argument;
 	struct watch_copier *copier;
 
-	if (!completion->deliver_to)
+	if (!cqe->deliver_to)
 		return;
 	copier = watch_begin_copy(&context->watch, 0);
-	cq_ring_deliver(context, completion);
+	cq_ring_deliver(context, cqe);
 	watch_end_copy(copier);
-	completion->deliver_to = 0;
+	cqe->deliver_to = 0;
 }
 
 void client_deliver_pending(struct client_context *context)

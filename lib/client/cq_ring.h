@@ -37,22 +37,21 @@ static inline void cq_ring_release(struct client_cq_ring *ring, uint32_t consume
 }
 
 /* Copies a small receive to its buffer, or fails it if that has gone. See watch_begin_copy(). */
-static inline void cq_ring_deliver(struct client_context *context, struct abi_cqe *completion)
+static inline void cq_ring_deliver(struct client_context *context, struct abi_cqe *cqe)
 {
-	if (context->watch.with_holes && watch_forbids_copy(&context->watch, completion))
-		completion->status = IBV_WC_LOC_PROT_ERR;
+	if (context->watch.with_holes && watch_forbids_copy(&context->watch, cqe))
+		cqe->status = IBV_WC_LOC_PROT_ERR;
 	else
-		memcpy((void *)(uintptr_t)completion->deliver_to, completion->data,
-		       completion->byte_len);
+		memcpy((void *)(uintptr_t)cqe->deliver_to, cqe->data, cqe->byte_len);
 }
 
-static inline struct client_qp *cq_ring_owner(const struct abi_cqe *completion)
+static inline struct client_qp *cq_ring_owner(const struct abi_cqe *cqe)
 {
-	return (struct client_qp *)(uintptr_t)completion->cookie;
+	return (struct client_qp *)(uintptr_t)cqe->cookie;
 }
 
-static inline void cq_ring_complete_recv(const struct abi_cqe *completion)
+static inline void cq_ring_complete_recv(const struct abi_cqe *cqe)
 {
-	if ((completion->opcode & IBV_WC_RECV) && completion->cookie != COOKIE_PURGED)
-		outstanding_remove(cq_ring_owner(completion)->outstanding, completion->tag);
+	if ((cqe->opcode & IBV_WC_RECV) && cqe->cookie != COOKIE_PURGED)
+		outstanding_remove(cq_ring_owner(cqe)->outstanding, cqe->tag);
 }

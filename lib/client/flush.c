@@ -54,8 +54,8 @@ static bool has_sends(const struct client_qp *qp)
 
 static struct ibv_wc flush_send(struct client_qp *qp)
 {
-	const struct abi_send_wqe *entry = client_work_queue_slot(&qp->send, qp->send_retired);
-	const struct ibv_wc wc = flushed(qp, entry->wr_id, completion_opcode(entry->opcode));
+	const struct abi_send_wqe *wqe = client_work_queue_slot(&qp->send, qp->send_retired);
+	const struct ibv_wc wc = flushed(qp, wqe->wr_id, completion_opcode(wqe->opcode));
 
 	qp->send_retired++;
 	return wc;

@@ -49,7 +49,7 @@ static void unindex_region(struct client_context *context, struct client_mr *mr)
 }
 
 /* The engine writes to the region no more, but small receives for it may wait in a CQ. */
-static void retire(struct client_context *context, const struct client_mr *mr)
+static void release(struct client_context *context, const struct client_mr *mr)
 {
 	if (mr->region.access & IBV_ACCESS_LOCAL_WRITE)
 		client_deliver_pending(context);
@@ -109,8 +109,8 @@ static int pin(struct client_context *context, struct abi_region *region, struct
 }
 
 /* Registers `mr` anew, or again if it has a handle. */
-static int submit(struct client_context *context, struct client_mr *mr,
-		  const struct client_mr_attr *attr)
+static int register_in_engine(struct client_context *context, struct client_mr *mr,
+			      const struct client_mr_attr *attr)
 {
 	const uint32_t handle = mr->verbs.handle;
 	struct abi_request request = {.op = handle ? ABI_REREG_MR : ABI_REG_MR, .handle = handle};
@@ -152,7 +152,7 @@ int client_mr_create(const struct client_mr_attr *attr, struct client_mr **resul
 	if (client_is_inherited(context))
 		return -CLIENT_GONE;
 	mr = calloc(1, sizeof(*mr));
-	error = mr ? submit(context, mr, attr) : -ENOMEM;
+	error = mr ? register_in_engine(context, mr, attr) : -ENOMEM;
 	if (error) {
 		free(mr);
 		return error;
@@ -173,11 +173,11 @@ int client_mr_change(struct client_mr *mr, const struct client_mr_attr *attr)
 	if (attr->pd->verbs.context != mr->verbs.context)
 		return -EINVAL;
 	unindex_region(context, mr);
-	error = submit(context, mr, attr);
+	error = register_in_engine(context, mr, attr);
 	index_region(context, mr);
 	if (error)
 		return error;
-	retire(context, &old);
+	release(context, &old);
 	return 0;
 }
 
@@ -194,7 +194,7 @@ int client_mr_destroy(struct client_mr *mr)
 		index_region(context, mr);
 		return error;
 	}
-	retire(context, mr);
+	release(context, mr);
 	free(mr);
 	return 0;
 }

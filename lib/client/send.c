@@ -10,9 +10,9 @@
 	(1U << IBV_WR_SEND | 1U << IBV_WR_SEND_WITH_IMM | 1U << IBV_WR_SEND_WITH_INV | \
 	 1U << IBV_WR_RDMA_WRITE | 1U << IBV_WR_RDMA_WRITE_WITH_IMM | 1U << IBV_WR_ATOMIC_WRITE)
 
-static bool has_payload(const struct abi_send_wqe *entry)
+static bool has_payload(const struct abi_send_wqe *wqe)
 {
-	return OPCODES_WITH_PAYLOAD & (1U << entry->opcode);
+	return OPCODES_WITH_PAYLOAD & (1U << wqe->opcode);
 }
 
 int client_send_begin(struct client_qp *qp)
@@ -39,7 +39,7 @@ void client_send_cancel(struct client_qp *qp)
 }
 
 int client_send_add(struct client_qp *qp, uint64_t wr_id, enum ibv_wr_opcode opcode,
-		    unsigned int flags, struct abi_send_wqe **entry)
+		    unsigned int flags, struct abi_send_wqe **wqe)
 {
 	struct client_work_queue *queue = &qp->send;
 
@@ -47,11 +47,11 @@ int client_send_add(struct client_qp *qp, uint64_t wr_id, enum ibv_wr_opcode opc
 		return -EINVAL;
 	if (client_work_queue_full(queue, &qp->send_retired))
 		return -ENOMEM;
-	*entry = client_work_queue_slot(queue, queue->produced++);
-	memset(*entry, 0, sizeof(**entry));
-	(*entry)->wr_id = wr_id;
-	(*entry)->opcode = (uint8_t)opcode;
-	(*entry)->flags = flags & FLAGS_PASSED_ON;
+	*wqe = client_work_queue_slot(queue, queue->produced++);
+	memset(*wqe, 0, sizeof(**wqe));
+	(*wqe)->wr_id = wr_id;
+	(*wqe)->opcode = (uint8_t)opcode;
+	(*wqe)->flags = flags & FLAGS_PASSED_ON;
 
 	if (flags & IBV_SEND_FENCE) {
 		qp->fenced = true;
@@ -66,11 +66,11 @@ int client_send_add(struct client_qp *qp, uint64_t wr_id, enum ibv_wr_opcode opc
  * Carries a small payload in the entry, which saves the engine a system call. Returns false, with
  * the header untouched, unless every segment is known to be valid.
  */
-static bool copy_small(struct client_qp *qp, struct abi_send_wqe *entry, const struct ibv_sge *sges,
+static bool copy_small(struct client_qp *qp, struct abi_send_wqe *wqe, const struct ibv_sge *sges,
 		       size_t count)
 {
 	struct region_cache *cache = &client_context_of(qp->verbs.context)->region_cache;
-	uint8_t *payload = (uint8_t *)(entry + 1);
+	uint8_t *payload = (uint8_t *)(wqe + 1);
 	uint32_t len = 0;
 
 	for (size_t i = 0; i < count; i++) {
@@ -84,124 +84,122 @@ static bool copy_small(struct client_qp *qp, struct abi_send_wqe *entry, const s
 		memcpy(payload + len, bytes, sges[i].length);
 		len += sges[i].length;
 	}
-	entry->flags |= IBV_SEND_INLINE;
-	entry->inline_len = len;
+	wqe->flags |= IBV_SEND_INLINE;
+	wqe->inline_len = len;
 	return true;
 }
 
-int client_send_set_sges(struct client_qp *qp, struct abi_send_wqe *entry,
-			 const struct ibv_sge *sges, size_t count)
+int client_send_set_sges(struct client_qp *qp, struct abi_send_wqe *wqe, const struct ibv_sge *sges,
+			 size_t count)
 {
-	struct ibv_sge *list = (struct ibv_sge *)(entry + 1);
+	struct ibv_sge *list = (struct ibv_sge *)(wqe + 1);
 
 	if (count > qp->send.max_sge)
 		return -EINVAL;
 	/* A fence holds back the requests behind it too, and a READ may yet fill their buffers. */
-	if (has_payload(entry) && !qp->fenced && copy_small(qp, entry, sges, count))
+	if (has_payload(wqe) && !qp->fenced && copy_small(qp, wqe, sges, count))
 		return 0;
 	for (size_t i = 0; i < count; i++)
 		list[i] = sges[i];
-	entry->num_sge = (uint16_t)count;
+	wqe->num_sge = (uint16_t)count;
 	return 0;
 }
 
-int client_send_append(struct client_qp *qp, struct abi_send_wqe *entry, const void *bytes,
+int client_send_append(struct client_qp *qp, struct abi_send_wqe *wqe, const void *bytes,
 		       size_t len)
 {
-	if (!has_payload(entry) || len > qp->max_inline - entry->inline_len)
+	if (!has_payload(wqe) || len > qp->max_inline - wqe->inline_len)
 		return -EINVAL;
 	if (len)
-		memcpy((uint8_t *)(entry + 1) + entry->inline_len, bytes, len);
-	entry->flags |= IBV_SEND_INLINE;
-	entry->inline_len += (uint32_t)len;
+		memcpy((uint8_t *)(wqe + 1) + wqe->inline_len, bytes, len);
+	wqe->flags |= IBV_SEND_INLINE;
+	wqe->inline_len += (uint32_t)len;
 	return 0;
 }
 
-int client_send_set_address(struct client_qp *qp, struct abi_send_wqe *entry, struct ibv_ah *ah,
+int client_send_set_address(struct client_qp *qp, struct abi_send_wqe *wqe, struct ibv_ah *ah,
 			    uint32_t qpn, uint32_t qkey)
 {
 	if (!ah || qp->verbs.qp_type != IBV_QPT_UD)
 		return -EINVAL;
-	entry->datagram.address = client_ah_of(ah)->address;
-	entry->datagram.qpn = qpn;
-	entry->datagram.qkey = qkey;
+	wqe->datagram.address = client_ah_of(ah)->address;
+	wqe->datagram.qpn = qpn;
+	wqe->datagram.qkey = qkey;
 	return 0;
 }
 
-int client_send_set_bind(struct abi_send_wqe *entry, enum ibv_mw_type type, const struct ibv_mw *mw,
+int client_send_set_bind(struct abi_send_wqe *wqe, enum ibv_mw_type type, const struct ibv_mw *mw,
 			 uint32_t new_key, const struct ibv_mw_bind_info *info)
 {
 	if (!mw || (!info->mr && info->length))
 		return -EINVAL;
-	entry->bind.va = info->addr;
-	entry->bind.length = info->length;
-	entry->bind.window_key = mw->rkey;
-	entry->bind.new_key = new_key;
-	entry->bind.region_key = info->mr ? info->mr->lkey : 0;
-	entry->bind.access = info->mw_access_flags;
-	entry->bind.type = (uint8_t)type;
+	wqe->bind.va = info->addr;
+	wqe->bind.length = info->length;
+	wqe->bind.window_key = mw->rkey;
+	wqe->bind.new_key = new_key;
+	wqe->bind.region_key = info->mr ? info->mr->lkey : 0;
+	wqe->bind.access = info->mw_access_flags;
+	wqe->bind.type = (uint8_t)type;
 	return 0;
 }
 
-static int set_payload(struct client_qp *qp, struct abi_send_wqe *entry,
-		       const struct ibv_send_wr *wr)
+static int set_payload(struct client_qp *qp, struct abi_send_wqe *wqe, const struct ibv_send_wr *wr)
 {
 	int error = 0;
 
-	if (!(wr->send_flags & IBV_SEND_INLINE) || !has_payload(entry))
-		return client_send_set_sges(qp, entry, wr->sg_list, (size_t)wr->num_sge);
+	if (!(wr->send_flags & IBV_SEND_INLINE) || !has_payload(wqe))
+		return client_send_set_sges(qp, wqe, wr->sg_list, (size_t)wr->num_sge);
 	for (int i = 0; i < wr->num_sge && !error; i++)
-		error = client_send_append(qp, entry, (const void *)(uintptr_t)wr->sg_list[i].addr,
+		error = client_send_append(qp, wqe, (const void *)(uintptr_t)wr->sg_list[i].addr,
 					   wr->sg_list[i].length);
 	return error;
 }
 
-static int fill(struct client_qp *qp, struct abi_send_wqe *entry, const struct ibv_send_wr *wr)
+static int fill(struct client_qp *qp, struct abi_send_wqe *wqe, const struct ibv_send_wr *wr)
 {
 	int error = 0;
 
 	switch (wr->opcode) {
 	case IBV_WR_BIND_MW:
-		return client_send_set_bind(entry, IBV_MW_TYPE_2, wr->bind_mw.mw, wr->bind_mw.rkey,
+		return client_send_set_bind(wqe, IBV_MW_TYPE_2, wr->bind_mw.mw, wr->bind_mw.rkey,
 					    &wr->bind_mw.bind_info);
 	case IBV_WR_LOCAL_INV:
-		entry->immediate = wr->invalidate_rkey;
+		wqe->immediate = wr->invalidate_rkey;
 		return 0;
 	case IBV_WR_ATOMIC_CMP_AND_SWP:
 	case IBV_WR_ATOMIC_FETCH_AND_ADD:
-		entry->remote.va = wr->wr.atomic.remote_addr;
-		entry->remote.rkey = wr->wr.atomic.rkey;
-		entry->remote.compare_add = wr->wr.atomic.compare_add;
-		entry->remote.swap = wr->wr.atomic.swap;
+		wqe->remote.va = wr->wr.atomic.remote_addr;
+		wqe->remote.rkey = wr->wr.atomic.rkey;
+		wqe->remote.compare_add = wr->wr.atomic.compare_add;
+		wqe->remote.swap = wr->wr.atomic.swap;
 		break;
 	case IBV_WR_SEND_WITH_INV:
-		entry->immediate = wr->invalidate_rkey;
+		wqe->immediate = wr->invalidate_rkey;
 		break;
 	case IBV_WR_SEND:
 	case IBV_WR_SEND_WITH_IMM:
-		entry->immediate = be32toh(wr->imm_data);
+		wqe->immediate = be32toh(wr->imm_data);
 		if (qp->verbs.qp_type == IBV_QPT_UD)
-			error = client_send_set_address(qp, entry, wr->wr.ud.ah,
-							wr->wr.ud.remote_qpn,
+			error = client_send_set_address(qp, wqe, wr->wr.ud.ah, wr->wr.ud.remote_qpn,
 							wr->wr.ud.remote_qkey);
 		break;
 	default:
-		entry->immediate = be32toh(wr->imm_data);
-		entry->remote.va = wr->wr.rdma.remote_addr;
-		entry->remote.rkey = wr->wr.rdma.rkey;
+		wqe->immediate = be32toh(wr->imm_data);
+		wqe->remote.va = wr->wr.rdma.remote_addr;
+		wqe->remote.rkey = wr->wr.rdma.rkey;
 		break;
 	}
-	return error ? error : set_payload(qp, entry, wr);
+	return error ? error : set_payload(qp, wqe, wr);
 }
 
 static int post_one(struct client_qp *qp, const struct ibv_send_wr *wr)
 {
-	struct abi_send_wqe *entry;
-	int error = client_send_add(qp, wr->wr_id, wr->opcode, wr->send_flags, &entry);
+	struct abi_send_wqe *wqe;
+	int error = client_send_add(qp, wr->wr_id, wr->opcode, wr->send_flags, &wqe);
 
 	if (error)
 		return error;
-	error = fill(qp, entry, wr);
+	error = fill(qp, wqe, wr);
 	if (error)
 		qp->send.produced--;
 	return error;
@@ -229,13 +227,13 @@ int client_post_send(struct client_qp *qp, struct ibv_send_wr *wr, struct ibv_se
 int client_post_bind(struct client_qp *qp, struct ibv_mw *mw, const struct ibv_mw_bind *bind)
 {
 	const uint32_t new_key = ibv_inc_rkey(mw->rkey);
-	struct abi_send_wqe *entry;
+	struct abi_send_wqe *wqe;
 	int error = client_send_begin(qp);
 
 	if (!error)
-		error = client_send_add(qp, bind->wr_id, IBV_WR_BIND_MW, bind->send_flags, &entry);
+		error = client_send_add(qp, bind->wr_id, IBV_WR_BIND_MW, bind->send_flags, &wqe);
 	if (!error)
-		error = client_send_set_bind(entry, IBV_MW_TYPE_1, mw, new_key, &bind->bind_info);
+		error = client_send_set_bind(wqe, IBV_MW_TYPE_1, mw, new_key, &bind->bind_info);
 	if (error) {
 		client_send_cancel(qp);
 		return error;

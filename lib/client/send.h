@@ -23,7 +23,7 @@ void client_send_cancel(struct client_qp *qp);
 
 /* Fails with -ENOMEM if the queue is full, and -EINVAL for a wrong state or opcode. */
 int client_send_add(struct client_qp *qp, uint64_t wr_id, enum ibv_wr_opcode opcode,
-		    unsigned int flags, struct abi_send_wqe **entry);
+		    unsigned int flags, struct abi_send_wqe **wqe);
 
 /* The request that was added last, or NULL if the batch is empty. */
 static inline struct abi_send_wqe *client_send_last(const struct client_qp *qp)
@@ -36,14 +36,14 @@ static inline struct abi_send_wqe *client_send_last(const struct client_qp *qp)
 }
 
 /* A request has registered memory, or inline bytes to which each call appends. */
-int client_send_set_sges(struct client_qp *qp, struct abi_send_wqe *entry,
-			 const struct ibv_sge *sges, size_t count);
-int client_send_append(struct client_qp *qp, struct abi_send_wqe *entry, const void *bytes,
+int client_send_set_sges(struct client_qp *qp, struct abi_send_wqe *wqe, const struct ibv_sge *sges,
+			 size_t count);
+int client_send_append(struct client_qp *qp, struct abi_send_wqe *wqe, const void *bytes,
 		       size_t len);
 
-int client_send_set_address(struct client_qp *qp, struct abi_send_wqe *entry, struct ibv_ah *ah,
+int client_send_set_address(struct client_qp *qp, struct abi_send_wqe *wqe, struct ibv_ah *ah,
 			    uint32_t qpn, uint32_t qkey);
 
 /* `type` is the kind of window that the program's call is meant for. */
-int client_send_set_bind(struct abi_send_wqe *entry, enum ibv_mw_type type, const struct ibv_mw *mw,
+int client_send_set_bind(struct abi_send_wqe *wqe, enum ibv_mw_type type, const struct ibv_mw *mw,
 			 uint32_t new_key, const struct ibv_mw_bind_info *info);

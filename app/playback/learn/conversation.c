@@ -72,7 +72,7 @@ static bool is_two_way(const struct conversation *conversation)
 
 	if (!conversation->request)
 		return conversation->type != IBV_QPT_RC || streams[0].responses ||
-		       streams[1].responses || streams[0].unheard;
+		       streams[1].responses || streams[0].unacknowledged;
 	RECORDS_FOREACH(record, &conversation->script) {
 		if (record->from == 1)
 			return true;

@@ -8,15 +8,15 @@ static bool request_was_lost(const struct stream *stream, const struct record *r
 {
 	const struct slot *slot = stream_slot(stream, request);
 
-	if (stream->unheard)
+	if (stream->unacknowledged)
 		return true;
 	if (!slot || !slot->sequence_nak || slot->sequence_nak->turn < request->turn)
 		return false;
-	return request != slot->last_request || stream_place(stream, request) >= stream->covered;
+	return request != slot->last_request || stream_rel_psn(stream, request) >= stream->covered;
 }
 
 /* What follows a frame in the capture. */
-struct hindsight {
+struct later_frames {
 	uint32_t first_resent; /* the lowest place that is sent again */
 	uint32_t reach;	       /* of the responses */
 	uint32_t answered;     /* from this place on, the data comes in order */
@@ -27,11 +27,11 @@ struct hindsight {
  * even if a request that crossed it asked for it again.
  */
 static bool is_last_in_time(const struct stream *stream, const struct record *response,
-			    struct hindsight *later)
+			    struct later_frames *later)
 {
-	while (later->answered && !stream->slots[later->answered - 1].answer)
+	while (later->answered && !stream->slots[later->answered - 1].response)
 		later->answered--;
-	if (stream_place(stream, response) + 1 != later->answered)
+	if (stream_rel_psn(stream, response) + 1 != later->answered)
 		return false;
 	later->answered--;
 	return true;
@@ -39,7 +39,7 @@ static bool is_last_in_time(const struct stream *stream, const struct record *re
 
 /* A requester does not send again what it knows to have arrived. */
 static bool response_was_lost(const struct stream *stream, const struct record *response,
-			      struct hindsight *later)
+			      struct later_frames *later)
 {
 	const struct slot *slot = stream_slot(stream, response);
 
@@ -48,13 +48,13 @@ static bool response_was_lost(const struct stream *stream, const struct record *
 	if (response->packet.headers.opcode == OP_ACK)
 		return later->first_resent < stream_reach(stream, response) &&
 		       later->reach >= stream_reach(stream, response);
-	return !is_last_in_time(stream, response, later) && response != slot->last_answer &&
+	return !is_last_in_time(stream, response, later) && response != slot->last_response &&
 	       slot->last_request && slot->last_request->turn > response->turn;
 }
 
 void losses_infer_stream(const struct stream *stream, const struct records *script)
 {
-	struct hindsight later = {.first_resent = UINT32_MAX, .answered = stream->places};
+	struct later_frames later = {.first_resent = UINT32_MAX, .answered = stream->psns};
 
 	for (size_t i = script->count; i-- > 0;) {
 		struct record *record = script->at[i];
@@ -64,7 +64,7 @@ void losses_infer_stream(const struct stream *stream, const struct records *scri
 			record->lost = request_was_lost(stream, record);
 			if (slot && slot->request != record)
 				later.first_resent =
-					RTE_MIN(later.first_resent, stream_place(stream, record));
+					RTE_MIN(later.first_resent, stream_rel_psn(stream, record));
 		} else if (slot && stream_has_response(stream, record)) {
 			record->lost = response_was_lost(stream, record, &later);
 			later.reach = RTE_MAX(later.reach, stream_reach(stream, record));

@@ -9,7 +9,7 @@
 #include "wire/sack.h"
 
 /* How many more PSNs than frames there may be: the rest of messages that were cut off. */
-#define UNSEEN_PLACES_MAX 65536
+#define UNSEEN_PSNS_MAX 65536
 
 struct learner {
 	struct stream *stream;
@@ -42,26 +42,25 @@ static void find_start(const struct learner *learner)
 }
 
 /* Enough for the longest run of PSNs that the requests could make up. */
-static uint64_t count_places(const struct learner *learner)
+static uint64_t count_psns(const struct learner *learner)
 {
-	uint64_t places = 0;
+	uint64_t psns = 0;
 
 	RECORDS_FOREACH(record, learner->script) {
 		const struct packet *packet = &record->packet;
-		uint32_t place;
+		uint32_t rel_psn;
 
 		if (!stream_has_request(learner->stream, record))
 			continue;
-		place = stream_place(learner->stream, record);
-		if (place < learner->script->count + UNSEEN_PLACES_MAX)
-			places = RTE_MAX(places,
-					 (uint64_t)place +
-						 (packet->traits & HAS_RETH
-							  ? packet_count(packet->headers.length,
-									 learner->terms->mtu)
-							  : 1));
+		rel_psn = stream_rel_psn(learner->stream, record);
+		if (rel_psn < learner->script->count + UNSEEN_PSNS_MAX)
+			psns = RTE_MAX(psns, (uint64_t)rel_psn +
+						     (packet->traits & HAS_RETH
+							      ? packet_count(packet->headers.length,
+									     learner->terms->mtu)
+							      : 1));
 	}
-	return places;
+	return psns;
 }
 
 static void file_response(struct stream *stream, struct slot *slot, const struct record *record)
@@ -76,8 +75,8 @@ static void file_response(struct stream *stream, struct slot *slot, const struct
 	} else if (nak) {
 		stream->refusal = stream->refusal ? stream->refusal : record;
 	} else if (record->packet.headers.opcode != OP_ACK) {
-		slot->answer = slot->answer ? slot->answer : record;
-		slot->last_answer = record;
+		slot->response = slot->response ? slot->response : record;
+		slot->last_response = record;
 	}
 }
 
@@ -86,8 +85,8 @@ static void fill_slots(const struct learner *learner)
 	struct stream *stream = learner->stream;
 
 	RECORDS_FOREACH(record, learner->script) {
-		const uint32_t place = stream_place(stream, record);
-		struct slot *slot = place < learner->room ? &stream->slots[place] : NULL;
+		const uint32_t rel_psn = stream_rel_psn(stream, record);
+		struct slot *slot = rel_psn < learner->room ? &stream->slots[rel_psn] : NULL;
 
 		if (slot && stream_has_request(stream, record)) {
 			slot->request = slot->request ? slot->request : record;
@@ -110,11 +109,11 @@ static void measure(struct message *message, const struct slot *slots, uint32_t 
 	const struct packet *first = &message->first->packet;
 	const struct record *latest = message->first;
 
-	message->places = 1;
+	message->psns = 1;
 	message->length = first->payload_len;
 	while (!(latest->packet.traits & IS_LAST) &&
-	       continues(message, slots[message->places].request)) {
-		latest = slots[message->places++].request;
+	       continues(message, slots[message->psns].request)) {
+		latest = slots[message->psns++].request;
 		message->length += latest->packet.payload_len;
 	}
 	message->last = latest->packet.traits & IS_LAST ? latest : NULL;
@@ -126,15 +125,15 @@ static void measure(struct message *message, const struct slot *slots, uint32_t 
 	else if (!message->last)
 		message->length++; /* so that no packet that we know of becomes the last */
 	if (first->traits & IS_READ)
-		message->places = packet_count(message->length, mtu);
+		message->psns = packet_count(message->length, mtu);
 }
 
 static void gather(struct message *message, const struct slot *slots, uint32_t mtu)
 {
 	const bool returned = message_traits(message) & (IS_READ | IS_ATOMIC);
 
-	for (uint32_t i = 0, at = 0; i < message->places && at < message->length; i++) {
-		const struct record *source = returned ? slots[i].answer : slots[i].request;
+	for (uint32_t i = 0, at = 0; i < message->psns && at < message->length; i++) {
+		const struct record *source = returned ? slots[i].response : slots[i].request;
 		const uint32_t len = source ? source->packet.payload_len : 0;
 
 		if (source && (source->packet.traits & HAS_ATOMIC_ACK_ETH))
@@ -152,40 +151,40 @@ static int assemble(const struct learner *learner)
 	struct stream *stream = learner->stream;
 
 	for (;;) {
-		struct slot *slots = &stream->slots[stream->places];
+		struct slot *slots = &stream->slots[stream->psns];
 		struct message *message = &stream->messages[stream->message_count];
 
 		if (!slots->request || !(slots->request->packet.traits & IS_FIRST))
 			return 0;
-		*message = (struct message){.first = slots->request, .place = stream->places};
+		*message = (struct message){.first = slots->request, .rel_psn = stream->psns};
 		measure(message, slots, learner->terms->mtu);
 		message->data = calloc(1, (size_t)message->length + 1);
 		if (!message->data)
 			return -ENOMEM;
 		gather(message, slots, learner->terms->mtu);
-		for (uint32_t i = 0; i < message->places; i++)
+		for (uint32_t i = 0; i < message->psns; i++)
 			slots[i].message = message;
 		stream->message_count++;
-		stream->places += message->places;
+		stream->psns += message->psns;
 		if (!message->last)
 			return 0;
 	}
 }
 
-uint32_t stream_messages_within(const struct stream *stream, uint32_t places)
+uint32_t stream_messages_within(const struct stream *stream, uint32_t psns)
 {
-	const struct message *message = places ? stream->slots[places - 1].message : NULL;
+	const struct message *message = psns ? stream->slots[psns - 1].message : NULL;
 
 	if (!message)
 		return 0;
 	return (uint32_t)(message - stream->messages) +
-	       (message->last && message->place + message->places == places);
+	       (message->last && message->rel_psn + message->psns == psns);
 }
 
 static bool answers_a_message(const struct stream *stream, const struct record *record)
 {
 	return stream_has_response(stream, record) && stream->message_count &&
-	       stream_reach(stream, record) <= stream->places;
+	       stream_reach(stream, record) <= stream->psns;
 }
 
 /* The first response to a READ may or may not count it. */
@@ -268,11 +267,11 @@ static void find_stray(const struct learner *learner)
 	struct stream *stream = learner->stream;
 
 	/* The responder saw the same hole, and the capture ends before it is filled. */
-	if (stream->slots[stream->places].sequence_nak)
+	if (stream->slots[stream->psns].sequence_nak)
 		return;
 	RECORDS_FOREACH(record, learner->script) {
 		if (stream_has_request(stream, record) &&
-		    stream_place(stream, record) >= stream->places) {
+		    stream_rel_psn(stream, record) >= stream->psns) {
 			stream->stray = record;
 			return;
 		}
@@ -297,13 +296,13 @@ static void learn_outcomes(struct stream *stream)
 {
 	const struct slot *refused = stream->refusal ? stream_slot(stream, stream->refusal) : NULL;
 
-	stream->unheard = stream->message_count && !stream->covered && !stream->responses;
+	stream->unacknowledged = stream->message_count && !stream->covered && !stream->responses;
 	for (uint32_t i = 0; i < stream->message_count; i++) {
 		struct message *message = &stream->messages[i];
 
-		stream->unheard &= stream->slots[message->place].copies > 1;
+		stream->unacknowledged &= stream->slots[message->rel_psn].copies > 1;
 		message->ends =
-			message->last && message->place + message->places <= stream->covered;
+			message->last && message->rel_psn + message->psns <= stream->covered;
 		if (refused && refused->message == message) {
 			message->ends = true;
 			message->status = refusal_status(record_nak(stream->refusal));
@@ -315,14 +314,14 @@ int stream_learn(struct stream *stream, const struct records *script,
 		 const struct stream_terms *terms)
 {
 	struct learner learner = {stream, script, terms, 0};
-	uint64_t places;
+	uint64_t psns;
 
 	*stream = (struct stream){.from = terms->from};
 	find_start(&learner);
-	places = count_places(&learner);
-	if (places >= script->count + UNSEEN_PLACES_MAX || places >= PSN_WINDOW)
+	psns = count_psns(&learner);
+	if (psns >= script->count + UNSEEN_PSNS_MAX || psns >= PSN_WINDOW)
 		return -EMSGSIZE;
-	learner.room = (uint32_t)places + 1;
+	learner.room = (uint32_t)psns + 1;
 	stream->slots = calloc(learner.room, sizeof(*stream->slots));
 	stream->messages = calloc(learner.room, sizeof(*stream->messages));
 	if (!stream->slots || !stream->messages)
@@ -332,7 +331,7 @@ int stream_learn(struct stream *stream, const struct records *script,
 	if (assemble(&learner))
 		return -ENOMEM;
 	if (!terms->reliable)
-		stream->covered = stream->places;
+		stream->covered = stream->psns;
 	learn_responses(&learner);
 	learn_msn(&learner);
 	mark_stale_responses(&learner);

@@ -13,8 +13,8 @@
 struct message {
 	const struct record *first;
 	const struct record *last; /* NULL if the capture lacks its end */
-	uint32_t place;
-	uint32_t places; /* that the capture accounts for */
+	uint32_t rel_psn;
+	uint32_t psns; /* that the capture accounts for */
 	uint32_t length;
 	uint8_t *data; /* as sent, or as the READ or the atomic returned it */
 	bool ends;     /* the capture shows how, and `status` says it */
@@ -26,8 +26,8 @@ struct slot {
 	const struct message *message;
 	const struct record *request;	   /* its first copy */
 	const struct record *last_request; /* and its last */
-	const struct record *answer;	   /* the same for a response with data */
-	const struct record *last_answer;
+	const struct record *response;	   /* the same for a response with data */
+	const struct record *last_response;
 	const struct record *sequence_nak; /* the last of each kind */
 	const struct record *rnr_nak;
 	uint32_t copies;
@@ -37,9 +37,9 @@ struct slot {
 struct stream {
 	uint8_t from; /* the requester's end */
 	uint32_t first_psn;
-	uint32_t places;    /* that belong to messages, with no hole */
+	uint32_t psns;	    /* that belong to messages, with no hole */
 	uint32_t covered;   /* how many of those the responses acknowledge */
-	struct slot *slots; /* one more than `places` */
+	struct slot *slots; /* one more than `psns` */
 	struct message *messages;
 	uint32_t message_count;
 	uint32_t responses;
@@ -48,7 +48,7 @@ struct stream {
 	const struct record *stray;   /* the first request that follows from none before it */
 	uint32_t first_msn;	      /* not 0 if the capture starts mid-connection */
 	bool msn_stands_still;	      /* the responder gives no credits and counts no messages */
-	bool unheard;		      /* every request was sent again, and none was answered */
+	bool unacknowledged;	      /* every request was sent again, and none was answered */
 };
 
 struct stream_terms {
@@ -77,7 +77,7 @@ static inline bool stream_has_response(const struct stream *stream, const struct
 	return record->from != stream->from && record_is_response(record) && !record->stale;
 }
 
-static inline uint32_t stream_place(const struct stream *stream, const struct record *record)
+static inline uint32_t stream_rel_psn(const struct stream *stream, const struct record *record)
 {
 	return psn_distance(stream->first_psn, record->packet.headers.psn);
 }
@@ -85,19 +85,19 @@ static inline uint32_t stream_place(const struct stream *stream, const struct re
 /* NULL beyond the place that follows the messages. */
 static inline struct slot *stream_slot(const struct stream *stream, const struct record *record)
 {
-	const uint32_t place = stream_place(stream, record);
+	const uint32_t rel_psn = stream_rel_psn(stream, record);
 
-	return place <= stream->places ? &stream->slots[place] : NULL;
+	return rel_psn <= stream->psns ? &stream->slots[rel_psn] : NULL;
 }
 
 /* How many places a response acknowledges: a NAK, only those before its own. */
 static inline uint32_t stream_reach(const struct stream *stream, const struct record *response)
 {
-	return stream_place(stream, response) + !record_nak(response);
+	return stream_rel_psn(stream, response) + !record_nak(response);
 }
 
-/* How many messages lie wholly within the first `places`. */
-uint32_t stream_messages_within(const struct stream *stream, uint32_t places);
+/* How many messages lie wholly within the first `psns`. */
+uint32_t stream_messages_within(const struct stream *stream, uint32_t psns);
 
 static inline uint16_t message_traits(const struct message *message)
 {

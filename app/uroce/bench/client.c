@@ -66,18 +66,18 @@ static int register_memory(struct run *run)
 static int try_connect(struct run *run)
 {
 	const struct bench_options *options = run->options;
-	const struct bench_request call = {htobe64(BENCH_MAGIC), htobe32(run->size),
-					   htobe32(run->seconds), htobe64(options->use_heap)};
-	const struct uroce_conn_options terms = {
-		.greeting = &call,
-		.greeting_size = sizeof(call),
+	const struct bench_request request = {htobe64(BENCH_MAGIC), htobe32(run->size),
+					      htobe32(run->seconds), htobe64(options->use_heap)};
+	const struct uroce_conn_options conn_options = {
+		.greeting = &request,
+		.greeting_size = sizeof(request),
 		.send_depth = BENCH_QUEUE_DEPTH,
 		.timeout_ms = (uint32_t)(options->timeout * 1e3),
 	};
 	int error;
 
 	run->phase_start = cli_now();
-	error = uroce_connect(run->end->uroce, options->peer, options->port, &terms,
+	error = uroce_connect(run->end->uroce, options->peer, options->port, &conn_options,
 			      &run->end->conn);
 	return error ? error : bench_await(run->end, UROCE_CONNECTED, options->timeout);
 }

@@ -50,14 +50,14 @@ static int send_reply(const struct bench_end *end, struct uroce_conn *conn)
 /* Sets `end->conn` if the caller is let in. */
 static int handle_request(struct bench_end *end, struct uroce_conn *conn, struct peer *peer)
 {
-	struct bench_request call;
+	struct bench_request request;
 	int error;
 
-	memcpy(&call, uroce_greeting(conn), sizeof(call));
-	*peer = (struct peer){.size = be32toh(call.size), .seconds = be32toh(call.seconds)};
+	memcpy(&request, uroce_greeting(conn), sizeof(request));
+	*peer = (struct peer){.size = be32toh(request.size), .seconds = be32toh(request.seconds)};
 	getnameinfo(uroce_peer_address(conn), sizeof(struct sockaddr_in6), peer->name,
 		    sizeof(peer->name), NULL, 0, NI_NUMERICHOST);
-	if (be64toh(call.magic) != BENCH_MAGIC || peer->size == 0) {
+	if (be64toh(request.magic) != BENCH_MAGIC || peer->size == 0) {
 		uroce_disconnect(conn);
 		return cli_fail(0, "refused %s, which is no `uroce bench` of this version",
 				peer->name);
@@ -69,7 +69,7 @@ static int handle_request(struct bench_end *end, struct uroce_conn *conn, struct
 		send_reply(end, conn);
 		return 0;
 	}
-	error = bench_take_memory(end, peer->size, call.use_heap,
+	error = bench_take_memory(end, peer->size, request.use_heap,
 				  UROCE_REMOTE_READ | UROCE_REMOTE_WRITE);
 	if (error)
 		return error;

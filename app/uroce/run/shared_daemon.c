@@ -13,10 +13,10 @@
 #include "port/drivers.h"
 #include "shared_supervisor.h"
 
-#define MEET_PATIENCE_S 30
+#define CONNECT_TIMEOUT_S 30
 #define TRY_AGAIN (-1)
 
-struct meeting {
+struct rendezvous {
 	struct sockaddr_un name;
 	socklen_t name_len;
 	const char *socket;
@@ -54,76 +54,75 @@ bool shared_daemon_is_wanted(char **options)
 }
 
 /* Names the default route's interface, for the sake of programs that give it by name. */
-static void fill_in_interface(struct meeting *meeting)
+static void fill_in_interface(struct rendezvous *rendezvous)
 {
-	char **word = find_socket_port(meeting->words);
+	char **word = find_socket_port(rendezvous->words);
 	const char *spec = value_of(word, "--port"), *argument = port_argument(spec);
 	char interface[IF_NAMESIZE];
 
 	if (strcspn(argument, ",") || !if_indextoname(route_default_interface(), interface))
 		return;
-	snprintf(meeting->port, sizeof(meeting->port), "--port=%s:%s%s",
+	snprintf(rendezvous->port, sizeof(rendezvous->port), "--port=%s:%s%s",
 		 port_driver_find(spec)->name, interface, argument);
 	if (strchr(*word, '='))
-		word[0] = meeting->port;
+		word[0] = rendezvous->port;
 	else
-		word[1] = meeting->port + strlen("--port=");
+		word[1] = rendezvous->port + strlen("--port=");
 }
 
 /* Daemons that differ in their names but overlap in their addresses are refused by the kernel. */
-static void choose_name(struct meeting *meeting)
+static void choose_name(struct rendezvous *rendezvous)
 {
-	char **word = find_socket_port(meeting->words);
+	char **word = find_socket_port(rendezvous->words);
 	const char *spec = value_of(word, "--port");
-	char *name = meeting->name.sun_path + 1;
+	char *name = rendezvous->name.sun_path + 1;
 	const char *ip = NULL;
 
 	for (word++; *word && !ip && !value_of(word, "--port"); word++)
 		ip = value_of(word, "--ip");
 	ip = ip ? ip : "";
-	meeting->name.sun_family = AF_UNIX;
-	snprintf(name, sizeof(meeting->name.sun_path) - 1, "uroce-run-%u/%u/%.*s/%.*s", ABI_VERSION,
-		 geteuid(), (int)strcspn(spec, ","), spec, (int)strcspn(ip, "/"), ip);
-	meeting->name_len = (socklen_t)(name + strlen(name) - (char *)&meeting->name);
+	rendezvous->name.sun_family = AF_UNIX;
+	snprintf(name, sizeof(rendezvous->name.sun_path) - 1, "uroce-run-%u/%u/%.*s/%.*s",
+		 ABI_VERSION, geteuid(), (int)strcspn(spec, ","), spec, (int)strcspn(ip, "/"), ip);
+	rendezvous->name_len = (socklen_t)(name + strlen(name) - (char *)&rendezvous->name);
 }
 
 /* Spells --flag=value as --flag value, so that the two compare equal. */
-static bool spell_options(struct meeting *meeting)
+static bool normalize_options(struct rendezvous *rendezvous)
 {
-	char *text = meeting->options;
+	char *text = rendezvous->options;
 	size_t len = 0;
 
-	for (char *const *word = meeting->words; *word && len < SHARED_OPTIONS_MAX; word++) {
+	for (char *const *word = rendezvous->words; *word && len < SHARED_OPTIONS_MAX; word++) {
 		const int flag = (int)strcspn(*word, **word == '-' ? "=" : "");
 		const bool has_value = (*word)[flag];
 
 		len += (size_t)snprintf(text + len, SHARED_OPTIONS_MAX - len, " %.*s%s%s", flag,
 					*word, has_value ? " " : "", *word + flag + has_value);
 	}
-	if (meeting->socket && len < SHARED_OPTIONS_MAX)
+	if (rendezvous->socket && len < SHARED_OPTIONS_MAX)
 		len += (size_t)snprintf(text + len, SHARED_OPTIONS_MAX - len, " --socket %s",
-					meeting->socket);
+					rendezvous->socket);
 	return len < SHARED_OPTIONS_MAX;
 }
 
-static int take_greeting(struct shared_daemon *daemon, const struct meeting *meeting)
+static int receive_hello(struct shared_daemon *daemon, const struct rendezvous *rendezvous)
 {
 	const struct abi_fds our_stderr = {.count = 1, .list = {STDERR_FILENO}};
-	struct greeting greeting;
+	struct hello hello;
 
-	if (TEMP_FAILURE_RETRY(recv(daemon->lifeline, &greeting, sizeof(greeting), 0)) !=
-	    sizeof(greeting))
+	if (TEMP_FAILURE_RETRY(recv(daemon->lifeline, &hello, sizeof(hello), 0)) != sizeof(hello))
 		return TRY_AGAIN;
-	if (strcmp(greeting.options, meeting->options) != 0)
+	if (strcmp(hello.options, rendezvous->options) != 0)
 		return cli_fail(
 			EXIT_FAILURE,
 			"your other programs share a daemon on this address, with the options `%s`: give the same, or wait until they have ended",
-			greeting.options + 1);
-	if (greeting.is_full)
+			hello.options + 1);
+	if (hello.is_full)
 		return cli_fail(
 			EXIT_FAILURE,
 			"too many programs share the daemon on this address: start uroced yourself, and leave out its options here");
-	daemon->socket = greeting.paths.socket;
+	daemon->socket = hello.paths.socket;
 	if (!supervisor_is_listening(&daemon->socket))
 		return cli_fail(
 			EXIT_FAILURE,
@@ -147,53 +146,53 @@ static bool choose_socket(struct daemon_paths *paths, const char *socket)
 	return supervisor_choose_socket(paths, socket, folder);
 }
 
-static int start(struct shared_daemon *daemon, const struct meeting *meeting, int listener)
+static int start(struct shared_daemon *daemon, const struct rendezvous *rendezvous, int listener)
 {
-	struct greeting greeting = {0};
+	struct hello hello = {0};
 	int ends[2], status;
 	pid_t supervisor = -1;
 
-	memcpy(greeting.options, meeting->options, sizeof(greeting.options));
-	if (!choose_socket(&greeting.paths, meeting->socket))
+	memcpy(hello.options, rendezvous->options, sizeof(hello.options));
+	if (!choose_socket(&hello.paths, rendezvous->socket))
 		return EXIT_FAILURE;
 	if (listen(listener, SOMAXCONN) == 0 &&
 	    socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0)
 		supervisor = fork();
 	if (supervisor < 0) {
 		cli_fail(EXIT_FAILURE, "cannot start a process: %s", strerror(errno));
-		supervisor_remove_dir(&greeting.paths);
+		supervisor_remove_dir(&hello.paths);
 		return EXIT_FAILURE;
 	}
 	if (supervisor == 0)
-		shared_supervisor_run(listener, ends[1], &greeting, meeting->words);
+		shared_supervisor_run(listener, ends[1], &hello, rendezvous->words);
 	close(listener);
 	close(ends[1]);
 	daemon->lifeline = ends[0];
-	status = take_greeting(daemon, meeting);
+	status = receive_hello(daemon, rendezvous);
 	if (status != TRY_AGAIN)
 		return status;
 	TEMP_FAILURE_RETRY(waitpid(supervisor, &status, 0));
 	return supervisor_failure(status);
 }
 
-static int meet(struct shared_daemon *daemon, const struct meeting *meeting)
+static int connect_or_start(struct shared_daemon *daemon, const struct rendezvous *rendezvous)
 {
 	const int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
 	int status;
 
 	if (fd < 0)
 		return cli_fail(EXIT_FAILURE, "cannot make a socket: %s", strerror(errno));
-	if (bind(fd, &meeting->name, meeting->name_len) == 0)
-		return start(daemon, meeting, fd);
+	if (bind(fd, &rendezvous->name, rendezvous->name_len) == 0)
+		return start(daemon, rendezvous, fd);
 	daemon->lifeline = fd;
-	if (connect(fd, &meeting->name, meeting->name_len) < 0)
+	if (connect(fd, &rendezvous->name, rendezvous->name_len) < 0)
 		status = TRY_AGAIN;
 	else if (abi_peer(fd).uid == geteuid()) /* anyone may bind an abstract name */
-		status = take_greeting(daemon, meeting);
+		status = receive_hello(daemon, rendezvous);
 	else
 		status = cli_fail(EXIT_FAILURE,
 				  "another user holds the socket @%s: see who with `ss -xlp`",
-				  meeting->name.sun_path + 1);
+				  rendezvous->name.sun_path + 1);
 	if (status)
 		close(fd);
 	return status;
@@ -201,21 +200,21 @@ static int meet(struct shared_daemon *daemon, const struct meeting *meeting)
 
 int shared_daemon_join(struct shared_daemon *daemon, const char *socket, char **options)
 {
-	struct meeting meeting = {.socket = socket, .words = options};
-	const double deadline = cli_now() + MEET_PATIENCE_S;
+	struct rendezvous rendezvous = {.socket = socket, .words = options};
+	const double deadline = cli_now() + CONNECT_TIMEOUT_S;
 	int status;
 
-	fill_in_interface(&meeting);
-	if (!spell_options(&meeting))
+	fill_in_interface(&rendezvous);
+	if (!normalize_options(&rendezvous))
 		return cli_fail(EXIT_USAGE, "the options are longer than %d bytes: use --config",
 				SHARED_OPTIONS_MAX - 1);
-	choose_name(&meeting);
-	while ((status = meet(daemon, &meeting)) == TRY_AGAIN) {
+	choose_name(&rendezvous);
+	while ((status = connect_or_start(daemon, &rendezvous)) == TRY_AGAIN) {
 		if (cli_now() > deadline)
 			return cli_fail(
 				EXIT_FAILURE,
 				"no answer from the socket @%s: see who holds it with `ss -xap`",
-				meeting.name.sun_path + 1);
+				rendezvous.name.sun_path + 1);
 		poll(NULL, 0, SUPERVISOR_READY_POLL_MS);
 	}
 	return status;

@@ -24,7 +24,7 @@ enum {
 };
 
 struct supervisor {
-	struct greeting *greeting;
+	struct hello *hello;
 	unsigned int count;
 	unsigned int capacity;
 	struct pollfd watched[FIRST_PROGRAM + PROGRAMS_MAX]; /* the oldest program first */
@@ -44,7 +44,7 @@ static void drop_inheritance(unsigned int low_fd, unsigned int high_fd)
 }
 
 /* Each program takes two descriptors. */
-static unsigned int make_room(void)
+static unsigned int raise_fd_limit(void)
 {
 	struct rlimit limit = {0};
 
@@ -66,10 +66,10 @@ static void accept_program(struct supervisor *supervisor)
 	const int fd = accept4(supervisor->watched[LISTENER].fd, NULL, NULL, SOCK_CLOEXEC);
 	const bool is_ours = fd >= 0 && abi_peer(fd).uid == geteuid();
 
-	supervisor->greeting->is_full = supervisor->count >= supervisor->capacity;
+	supervisor->hello->is_full = supervisor->count >= supervisor->capacity;
 	if (is_ours)
-		abi_message_send(fd, supervisor->greeting, sizeof(*supervisor->greeting), NULL);
-	if (is_ours && !supervisor->greeting->is_full)
+		abi_message_send(fd, supervisor->hello, sizeof(*supervisor->hello), NULL);
+	if (is_ours && !supervisor->hello->is_full)
 		add_program(supervisor, fd);
 	else if (fd >= 0)
 		close(fd);
@@ -96,7 +96,7 @@ static bool forward_log(int log)
 
 /* Returns false if the last program has left. That one stays connected until the supervisor ends.
  */
-static bool hear_program(struct supervisor *supervisor, unsigned int index)
+static bool read_program(struct supervisor *supervisor, unsigned int index)
 {
 	struct pollfd *program = &supervisor->watched[FIRST_PROGRAM + index];
 	int *its_stderr = &supervisor->stderrs[index];
@@ -135,17 +135,17 @@ static bool serve(struct supervisor *supervisor, int timeout_ms)
 	if (watched[LISTENER].revents)
 		accept_program(supervisor);
 	for (unsigned int i = supervisor->count; i-- > 0;)
-		if (watched[FIRST_PROGRAM + i].revents && !hear_program(supervisor, i))
+		if (watched[FIRST_PROGRAM + i].revents && !read_program(supervisor, i))
 			return false;
 	return true;
 }
 
 static void serve_to_the_end(struct supervisor *supervisor, int listener, int first)
 {
-	while (!supervisor_is_listening(&supervisor->greeting->paths.socket))
+	while (!supervisor_is_listening(&supervisor->hello->paths.socket))
 		if (!serve(supervisor, SUPERVISOR_READY_POLL_MS))
 			return;
-	abi_message_send(first, supervisor->greeting, sizeof(*supervisor->greeting), NULL);
+	abi_message_send(first, supervisor->hello, sizeof(*supervisor->hello), NULL);
 	supervisor->watched[LISTENER].fd = listener;
 	while (serve(supervisor, -1))
 		;
@@ -159,7 +159,7 @@ static int supervise(struct supervisor *supervisor, int listener, int first, cha
 	supervisor->watched[SIGNALS] = (struct pollfd){supervisor_begin(), .events = POLLIN};
 	if (pipe2(log, O_CLOEXEC) < 0)
 		return cli_fail(EXIT_FAILURE, "cannot make a pipe: %s", strerror(errno));
-	pid = supervisor_start_daemon(&supervisor->greeting->paths, options, log[1]);
+	pid = supervisor_start_daemon(&supervisor->hello->paths, options, log[1]);
 	if (pid < 0)
 		return EXIT_FAILURE;
 	signal(SIGPIPE, SIG_IGN);
@@ -175,15 +175,15 @@ static int supervise(struct supervisor *supervisor, int listener, int first, cha
 	return status;
 }
 
-void shared_supervisor_run(int listener, int first, struct greeting *greeting, char *const *options)
+void shared_supervisor_run(int listener, int first, struct hello *hello, char *const *options)
 {
 	static struct supervisor supervisor;
 	int status;
 
 	drop_inheritance((unsigned int)MIN(listener, first), (unsigned int)MAX(listener, first));
-	supervisor.greeting = greeting;
-	supervisor.capacity = make_room();
+	supervisor.hello = hello;
+	supervisor.capacity = raise_fd_limit();
 	status = supervise(&supervisor, listener, first, options);
-	supervisor_remove_dir(&greeting->paths);
+	supervisor_remove_dir(&hello->paths);
 	_exit(status);
 }

@@ -13,12 +13,12 @@
 
 #define SHARED_OPTIONS_MAX 4096
 
-struct greeting {
+struct hello {
 	bool is_full; /* and the supervisor hangs up */
 	struct daemon_paths paths;
 	char options[SHARED_OPTIONS_MAX]; /* the daemon's, in a form that can be compared */
 };
 
 /* Runs in a process of its own. `first` is connected to the program that started it. */
-_Noreturn void shared_supervisor_run(int listener, int first, struct greeting *greeting,
+_Noreturn void shared_supervisor_run(int listener, int first, struct hello *hello,
 				     char *const *options);

@@ -14,7 +14,7 @@
 #include "secret_dir.h"
 #include "uroce/dropins.h"
 
-#define STOP_PATIENCE_S 10
+#define STOP_TIMEOUT_S 10
 
 static bool make_socket_dir(struct daemon_paths *paths, const char *parent)
 {
@@ -132,7 +132,7 @@ pid_t supervisor_start_daemon(struct daemon_paths *paths, char *const *options, 
 
 int supervisor_end_daemon(pid_t pid)
 {
-	const struct timespec patience = {.tv_sec = STOP_PATIENCE_S};
+	const struct timespec timeout = {.tv_sec = STOP_TIMEOUT_S};
 	sigset_t child;
 	int status = 0;
 
@@ -140,7 +140,7 @@ int supervisor_end_daemon(pid_t pid)
 	sigaddset(&child, SIGCHLD);
 	kill(pid, SIGTERM);
 	while (waitpid(pid, &status, WNOHANG) == 0)
-		if (sigtimedwait(&child, NULL, &patience) < 0 && errno == EAGAIN)
+		if (sigtimedwait(&child, NULL, &timeout) < 0 && errno == EAGAIN)
 			kill(pid, SIGKILL);
 	if (WIFEXITED(status))
 		return WEXITSTATUS(status);

@@ -23,11 +23,11 @@ static bool await_fault(int socket, struct abi_fault *fault)
 static void *serve_faults(void *arg)
 {
 	const int socket = (int)(intptr_t)arg;
-	const struct timeval patience = {.tv_usec = ABI_THREADS_LOOK_US};
+	const struct timeval timeout = {.tv_usec = ABI_THREADS_LOOK_US};
 	struct abi_fault fault;
 
 	pthread_setname_np(pthread_self(), ABI_PAGER_NAME);
-	setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
+	setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
 	while (await_fault(socket, &fault)) {
 		const int32_t error = -client_populate(fault.address, fault.length, fault.write);
 

@@ -29,7 +29,7 @@ struct update {
 
 struct copy {
 	const struct watch_set *set;
-	const struct abi_cqe *completion;
+	const struct abi_cqe *cqe;
 };
 
 static void create_registry(void)
@@ -293,15 +293,15 @@ static bool forbids_copy(struct interval *range, void *arg)
 {
 	const struct watch *watch = (struct watch *)range;
 	const struct copy *copy = arg;
-	const struct abi_cqe *completion = copy->completion;
+	const struct abi_cqe *cqe = copy->cqe;
 
-	return watch->set == copy->set && watch->key == completion->deliver_key &&
-	       abi_holes_forbid(watch->holes->address, range->end - range->start,
-				completion->deliver_to, completion->byte_len, true);
+	return watch->set == copy->set && watch->key == cqe->deliver_key &&
+	       abi_holes_forbid(watch->holes->address, range->end - range->start, cqe->deliver_to,
+				cqe->byte_len, true);
 }
 
-bool watch_forbids_copy(struct watch_set *set, const struct abi_cqe *completion)
+bool watch_forbids_copy(struct watch_set *set, const struct abi_cqe *cqe)
 {
-	return search(completion->deliver_to, completion->deliver_to + completion->byte_len,
-		      forbids_copy, &(struct copy){set, completion});
+	return search(cqe->deliver_to, cqe->deliver_to + cqe->byte_len, forbids_copy,
+		      &(struct copy){set, cqe});
 }

@@ -91,4 +91,4 @@ static inline void watch_end_copy(struct watch_copier *copier)
 }
 
 /* Between those two: true if a hole is in the way of the small receive in this completion. */
-bool watch_forbids_copy(struct watch_set *set, const struct abi_cqe *completion);
+bool watch_forbids_copy(struct watch_set *set, const struct abi_cqe *cqe);

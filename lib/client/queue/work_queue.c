@@ -43,7 +43,7 @@ void client_work_queue_fini(struct client_work_queue *queue, struct client_conte
 /* With the engine gone no slot is ever freed, and a request lives on in its tag alone. */
 static int add_recv(struct client_work_queue *queue, const struct ibv_recv_wr *wr, bool gone)
 {
-	struct abi_recv_wqe *entry;
+	struct abi_recv_wqe *wqe;
 	struct ibv_sge *sges;
 	uint32_t tag;
 
@@ -54,9 +54,9 @@ static int add_recv(struct client_work_queue *queue, const struct ibv_recv_wr *w
 	if (!outstanding_find_free(&queue->outstanding, &tag) && gone)
 		return -ENOMEM;
 	outstanding_add(&queue->outstanding, tag, wr->wr_id);
-	entry = client_work_queue_slot(queue, queue->produced++);
-	*entry = (struct abi_recv_wqe){wr->wr_id, (uint32_t)wr->num_sge, tag};
-	sges = (struct ibv_sge *)(entry + 1);
+	wqe = client_work_queue_slot(queue, queue->produced++);
+	*wqe = (struct abi_recv_wqe){wr->wr_id, (uint32_t)wr->num_sge, tag};
+	sges = (struct ibv_sge *)(wqe + 1);
 	for (int i = 0; i < wr->num_sge; i++)
 		sges[i] = wr->sg_list[i];
 	return 0;
