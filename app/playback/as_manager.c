@@ -106,7 +106,7 @@ static struct abi_cm_terms terms_of(const struct cm_message *message)
 {
 	struct abi_cm_terms terms = cm_get_terms(message);
 
-	/* That is how its receiver sees it. */
+	/* cm_get_terms() gives the two depths as the receiver sees them. */
 	RTE_SWAP(terms.responder_resources, terms.initiator_depth);
 	terms.reason = (uint8_t)message->status;
 	return terms;
@@ -149,7 +149,7 @@ static void ready_qp(struct as_manager *manager, const struct record *at)
 	}
 }
 
-/* A call that the manager refuses shows as a message that it does not send. */
+/* Makes the call behind a recorded message. If the CM refuses it, the message goes missing. */
 static void call(struct as_manager *manager, const struct record *recorded)
 {
 	const struct cm_message *message = recorded->cm;
@@ -266,8 +266,7 @@ void as_manager_deliver(struct as_manager *manager, const struct record *recorde
 	const unsigned int requests = manager->sent[CM_REQ];
 	bool owed;
 
-	/* The recorded host asked again and got through, so this must raise no event here either.
-	 */
+	/* The recorded host asked again and got through, so no event is due here. */
 	if (cm_says_no_listener(recorded->cm) && manager->conversation->decision) {
 		manager->unanswered = false;
 		host_deliver(manager->host, recorded);

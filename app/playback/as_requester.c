@@ -129,7 +129,7 @@ static void post_next(struct as_requester *requester)
 	host_run(requester->host);
 }
 
-/* The recorded request for a place. Within a READ it is that READ, asking only for the rest. */
+/* The recorded request for a relative PSN. Within a READ it is that READ, for only the rest. */
 static const struct record *recorded_at(const struct as_requester *requester, uint32_t rel_psn,
 					struct packet *packet)
 {
@@ -247,7 +247,7 @@ static void note_progress(struct as_requester *requester, uint32_t psns)
 	}
 }
 
-/* An ACK speaks for all before it, and so may be split where our window is smaller than theirs. */
+/* ACKs are cumulative, so one can be split where our window is smaller than the recorded one. */
 static void acknowledge_early(struct as_requester *requester, const struct record *response)
 {
 	const struct stream *stream = requester->stream;

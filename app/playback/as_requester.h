@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Playing a stream's requester: it is given the recorded messages, and each packet that it sends
- * must be the recorded one with that PSN. When and how often it sends one again is its own affair.
+ * must be the recorded one with that PSN. When and how often it retransmits is not compared.
  */
 #pragma once
 
@@ -19,7 +19,7 @@ struct as_requester {
 	uint8_t **buffers; /* for what READs and atomics return */
 	uint32_t posted;   /* messages */
 	uint32_t completed;
-	uint32_t sent; /* places */
+	uint32_t sent; /* PSNs */
 	uint32_t acknowledged;
 	bool resent; /* something, since the last NAK or progress */
 };

@@ -139,13 +139,13 @@ static void deliver_write(struct as_responder *responder, const struct record *r
 	if (checked)
 		poison(memory + offset, packet->payload, packet->payload_len);
 	deliver(responder, request);
-	/* Packets that were kept behind a gap may have gone on to write over it. */
+	/* Packets from the reorder buffer may have written over it since. */
 	if (checked && psns_taken(responder) == rel_psn + 1)
 		compare_bytes(&responder->role, request, "the memory written", packet->payload,
 			      memory + offset, packet->payload_len);
 }
 
-/* The word holds what the answer says it held. A duplicate must leave it as it is. */
+/* Sets the word to what the recorded response returned. A duplicate must leave it unchanged. */
 static void deliver_atomic(struct as_responder *responder, const struct record *request,
 			   const struct message *message, uint8_t *memory)
 {

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Comparing by meaning, and saying in words what differs. Left free are all below the BTH but the
- * addresses, and AckReq, MigReq, reserved bits, pad bytes and credits. The MSN is the caller's.
+ * Compares packets and completions, and says in words what differs. It ignores AckReq, MigReq,
+ * reserved bits, pad bytes, credits, and all below the BTH but the addresses. The caller checks the
+ * MSN.
  */
 #pragma once
 

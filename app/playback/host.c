@@ -11,7 +11,7 @@
 /* A capture's clock may jump by years, and a QP that waits for ever probes all the while. */
 #define TIMERS_PER_ADVANCE 1024
 
-/* A program would learn of these from its completions too. */
+/* Asynchronous events are ignored: the completions show the same errors. */
 static void ignore_event(struct event_sink *sink __rte_unused, uint32_t handle __rte_unused,
 			 uint32_t type __rte_unused)
 {

@@ -1,12 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Replays a capture: the real transport and connection manager take the place of one of its hosts.
+ * Plays a capture back: the real transport and CM take the place of one of its hosts.
  *
- * Learning:  recording.c reads the frames, grouping.c sorts them into conversations, and
- *            conversation.c, stream.c and losses.c work out what happened in each.
- * Playing:   host.c runs a QP and a connection manager, play.c gives the cues, and the as_*.c files
- *            do what the recorded program must have done.
- * Comparing: compare.c for packets and completions, responses.c for acknowledgements.
+ * learn/ reads the frames, groups them into conversations, and works out what happened in each.
+ * host.c runs a QP and a CM, play.c steps through the frames, and the as_*.c files do what the
+ * recorded program must have done. compare.c and responses.c check what comes out.
  */
 #pragma once
 

@@ -52,7 +52,7 @@ void responses_progress(struct responses *responses, uint32_t taken, uint32_t ms
 	responses->msn = msn;
 }
 
-/* The capture shows what the recorded host said in its place, or that it said nothing. */
+/* Reports a response of ours that the capture lacks, beside what the recorded host sent. */
 static void differ_unrecorded(struct responses *responses, const struct record *ours)
 {
 	const struct stream *stream = responses->stream;
@@ -93,8 +93,7 @@ int responses_sent(struct responses *responses, const struct record *ours)
 	struct record *copy;
 
 	responses->latest = describe(ours);
-	/* Before the first message is whole, a duplicate's ACK names the PSN before the stream's.
-	 */
+	/* Until a message is whole, a duplicate's ACK names the PSN before the stream's. */
 	if (rel_psn == PSN_MASK && !record_nak(ours))
 		return 0;
 	if (!is_recorded(stream, ours)) {

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Holds our responses against the recorded ones. We answer each request at once, so ours come
- * first. ACKs agree if they acknowledge the same; every NAK and every response with data needs its
- * like.
+ * Compares our responses with the recorded ones. We respond at once, so ours come first. ACKs agree
+ * if they acknowledge the same PSNs; each NAK and each response with data needs a match.
  */
 #pragma once
 
@@ -15,7 +14,7 @@ struct responses {
 	struct emitted *emitted;      /* for each of the stream's slots */
 	const struct record *arrival; /* the latest request */
 	struct phrase latest;	      /* of our responses */
-	uint32_t taken;		      /* places */
+	uint32_t taken;		      /* PSNs */
 	uint32_t acknowledged;
 	uint32_t msn;
 };

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A flow is all that one QP sends to another: its own requests, and its answers to the other's.
+ * A flow is all that one QP sends to another: its own requests, and its responses to the other's.
  * Two flows that are each other's `peer` make a connection. A packet names only the QP that it goes
- * to, so without a CM exchange the two are paired by the PSN in an answer.
+ * to, so without a CM exchange the two are paired by the PSN in a response.
  *
  * A position is a PSN that does not wrap. Its low 24 bits are the PSN.
  */
@@ -56,7 +56,7 @@ enum cause {
 	CAUSE_SILENCE,
 };
 
-/* One trouble at one PSN, from its first sign until the next trouble or the end. */
+/* One loss or NAK at one PSN, from its first sign until the next one or the end. */
 struct recovery {
 	enum cause cause;
 	int64_t position;
@@ -82,7 +82,7 @@ struct delays {
 	double sum_ns;
 };
 
-/* A flow's requests, and what the peer's answers say about them. */
+/* A flow's requests, and what the peer's responses say about them. */
 struct requests {
 	uint64_t packets;
 	uint64_t messages[VERB_COUNT];
@@ -107,7 +107,7 @@ struct requests {
 	struct series marks[MARK_COUNT];
 };
 
-/* A flow's answers, which can be counted even if the requests are not in the capture. */
+/* A flow's responses, which can be counted even if the requests are not in the capture. */
 struct responses {
 	uint64_t packets;
 	uint64_t acks;

@@ -29,7 +29,7 @@ struct history {
 /* Positions are above zero. Returns NULL for one that is not remembered. */
 struct psn_record *history_find(const struct history *history, int64_t position);
 
-/* The same, but starts a blank sighting if there is none. NULL only without memory. */
+/* The same, but starts a blank record if there is none. NULL only without memory. */
 struct psn_record *history_claim(struct history *history, int64_t position);
 
 /* This many PSNs were outstanding at once. */

@@ -15,7 +15,7 @@ void recovery_on_nak(struct flow *requester, int64_t position, const struct trac
 void recovery_on_go_back(struct flow *requester, int64_t position, const struct trace_frame *frame,
 			 struct findings *findings);
 
-/* Any answer but a NAK. */
+/* Any response but a NAK. */
 void recovery_on_response(struct flow *requester, int64_t position,
 			  const struct trace_frame *frame);
 

@@ -14,7 +14,7 @@
 #include "client/connection/connection.h"
 #include "uroce/commands.h"
 
-/* Workers make no system call for us, so we look. A ring holds this long at over 100 Gb/s. */
+/* Workers never wake the reader, so it polls. A ring holds this long at over 100 Gb/s. */
 #define IDLE_MS 1
 #define BATCH_FRAMES 4096
 #define FILTER_MAX 8192
@@ -75,7 +75,7 @@ static const struct abi_capture_record *first_record(struct abi_capture_ring *ri
 	return abi_capture_record_at(ring, read);
 }
 
-/* The second pass finds a frame that came during the first, and that caused the one it chose. */
+/* A second pass catches an earlier frame that reached another ring during the first. */
 static struct abi_capture_ring *earliest_ring(const struct recorder *recorder)
 {
 	struct abi_capture_ring *earliest = NULL;

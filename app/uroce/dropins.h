@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The files that come with uroce, found from where it stands: in a build tree or under a prefix. */
+/* Finds uroce's other files relative to this program, in a build tree or under a prefix. */
 #pragma once
 
 #include <limits.h>
 #include <stdbool.h>
 
-/* Sets this process's environment so that what it executes loads our libraries. Reports a failure.
- */
+/* Sets the environment so that programs load our libraries. Reports a failure. */
 bool dropins_enable(void);
 
 /* Takes them out again: DPDK's own drivers for RDMA hardware would bind to them. */

@@ -33,7 +33,7 @@ static int impair(const char *path, const char *device, const char *text)
 
 	if (!cli_socket(path, &socket))
 		return EXIT_FAILURE;
-	/* What is too long arrives with no end, and the daemon says what is wrong with it. */
+	/* A string that is too long is sent unterminated, and the daemon reports it. */
 	memcpy(request.impair.device, device, strnlen(device, ABI_NAME_MAX));
 	if (text)
 		memcpy(request.impair.text, text, strnlen(text, ABI_IMPAIRMENT_MAX));

@@ -26,7 +26,7 @@ static int put_private_data(struct abi_cm_terms *terms, const void *data, uint8_
 	return 0;
 }
 
-/* The depths that `terms` comes with stand in where the program asks for the most. */
+/* The depths already in `terms` apply where the program asks for the maximum. */
 static int put_parameters(struct abi_cm_terms *terms, struct rdma_cm_id *id,
 			  const struct rdma_conn_param *param)
 {

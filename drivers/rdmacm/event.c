@@ -6,7 +6,7 @@
 
 #include "rdmacm.h"
 
-/* Once the daemon has gone, each id hears so once. */
+/* Once the daemon has gone, each id gets one RDMA_CM_EVENT_DEVICE_REMOVAL. */
 static int synthesize_removal(const struct channel *channel,
 			      const struct rdma_event_channel *public, struct abi_cm_reply *reply)
 {

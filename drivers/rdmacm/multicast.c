@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Joining groups. On Ethernet that needs nobody's consent: attaching the QP does the work. */
+/* Joining groups. Ethernet has no subnet manager to ask: attaching the QP does the work. */
 #include <stdlib.h>
 #include <string.h>
 

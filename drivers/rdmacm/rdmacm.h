@@ -19,7 +19,7 @@ struct device {
 	struct ibv_pd *pd;
 };
 
-/* This process's tie to the daemon. Programs keep its contexts, so it is never freed. */
+/* This process's connection to the daemon. Programs keep its contexts, so it is never freed. */
 struct session {
 	struct client_connection connection;
 	struct ibv_device **list;

@@ -76,8 +76,7 @@ struct abi_place {
 
 struct abi_open {
 	char device[ABI_NAME_MAX];
-	/* The client holds `probe_value` at `probe_address`: the engine tries each way to read it.
-	 */
+	/* The engine finds a way into the client's memory by reading this value there. */
 	uint64_t probe_address;
 	uint64_t probe_value;
 };

@@ -22,17 +22,16 @@ enum abi_assistance {
 /* Runs one round of the engine on the calling thread. Never blocks. */
 typedef enum abi_assistance abi_assist_fn(void);
 
-/* The object speaks for `uroce run`: each failure has been reported in a line on stderr. */
+/* Each function reports its own failures on stderr, in the name of `uroce run`. */
 struct abi_embed {
 	unsigned int version; /* ABI_VERSION */
-	/* Judges the options in the environment. Returns 0, or the status that uroced would end
-	 * with. */
+	/* Checks the options in the environment. Returns 0, or uroced's exit status. */
 	int (*check)(void);
 	/*
 	 * Starts the engine, unless this process has done or tried that. It stops when the process
 	 * exits. Returns 0 or a negative errno.
 	 */
 	int (*start)(void);
-	/* NULL unless the engine runs here and its worker takes help. */
+	/* NULL unless the engine runs here and the program's threads may run its rounds. */
 	abi_assist_fn *(*find_assist)(void);
 };

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * How a client takes back part of a region, which it does before it unmaps or protects it.
+ * A hole is a part of a region that the engine must not touch. A client makes one before it unmaps
+ * or protects registered memory.
  *
- * It may be inside malloc() then, so nothing here goes through the control thread. The client
+ * The client may be inside malloc() then, so nothing here goes through the control thread. It
  * publishes a new list of holes, and waits for every round that may have read the old one to end.
  */
 #pragma once
@@ -13,7 +14,7 @@
 
 #define ABI_HOLES_MAX 64U
 
-/* Each forbids more than the one before. Only the last is for ever. */
+/* Each kind forbids more than the one before it. Only ABI_HOLE_UNMAPPED is permanent. */
 enum abi_hole_kind {
 	ABI_HOLE_NONE,
 	ABI_HOLE_READ_ONLY,
@@ -31,8 +32,7 @@ struct abi_hole {
 /* Two lists in order of address: the current one, and the one that the client writes next. */
 struct abi_holes {
 	_Atomic uint32_t state; /* the current list's length times two, plus its column */
-	/* Of pageable memory: new whenever its mappings change, so that the pager is asked again.
-	 */
+	/* Changes with the mappings of pageable memory, so that the pager is asked again. */
 	_Atomic uint32_t generation;
 	struct abi_hole lists[][2];
 };

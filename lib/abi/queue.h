@@ -32,7 +32,7 @@ struct abi_address {
 };
 
 /*
- * A send request. It is followed by `num_sge` of struct ibv_sge or, with IBV_SEND_INLINE, by
+ * A send WQE. It is followed by `num_sge` of struct ibv_sge or, with IBV_SEND_INLINE, by
  * `inline_len` bytes. The value of an atomic write is 8 inline bytes.
  */
 struct abi_send_wqe {
@@ -68,11 +68,11 @@ struct abi_send_wqe {
 };
 _Static_assert(sizeof(struct abi_send_wqe) == CACHE_LINE, "a send request fills one cache line");
 
-/* A receive request, followed by `num_sge` of struct ibv_sge. */
+/* A receive WQE, followed by `num_sge` of struct ibv_sge. */
 struct abi_recv_wqe {
 	uint64_t wr_id;
 	uint32_t num_sge;
-	uint32_t tag; /* comes back in the completion */
+	uint32_t tag; /* the client's own number for it, which the CQE returns */
 };
 
 /*
@@ -133,7 +133,7 @@ static inline uint32_t abi_work_queue_park(struct abi_work_queue *queue)
 	return atomic_load(&queue->produced);
 }
 
-/* A completion. The one at index i is ready when its `stamp` is i + 1. */
+/* A CQE. The one at index i is ready when its `stamp` is i + 1. */
 struct abi_cqe {
 	uint64_t wr_id;
 	uint64_t cookie;     /* what the client gave for the QP */

@@ -21,8 +21,7 @@ struct abi_qp_status {
 	uint32_t replay_size;
 	uint32_t receives_available;
 	uint32_t srq;		/* a handle, or 0 */
-	uint32_t window_bytes;	/* shared with the worker's other QPs to that peer; 0 if it has none
-				 */
+	uint32_t window_bytes;	/* shared by the worker's QPs to that peer; 0 for none */
 	uint32_t round_trip_ns; /* 0 until measured */
 	uint64_t retransmits;
 	uint64_t rnr_waits;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A process ends with its last thread, and ours must not keep it alive. Nothing announces the end
- * of the program's threads, so ours look from time to time.
+ * A process ends with its last thread, and the library's threads must not keep it alive. Nothing
+ * announces that the program's threads have ended, so ours check at this interval.
  */
 #pragma once
 

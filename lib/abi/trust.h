@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Whom a process may give its memory to, and the folder in which it looks for them by default. */
+/* Which users' daemons may get a process's memory, and where their sockets are by default. */
 #pragma once
 
 #include <limits.h>

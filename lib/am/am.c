@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Opening, closing, and the way from events to callbacks. */
+/* Opening and closing, and dispatching events and the frames that they bring. */
 #include <stdlib.h>
 
 #include "am/state.h"
@@ -65,7 +65,7 @@ static void abandon_peers(struct uroce_am *am, int status)
 	LIST_FOREACH(peer, &am->peers, link)
 		am_peer_fail(peer, status);
 	while ((peer = LIST_FIRST(&am->peers))) {
-		/* Events may still name it. */
+		/* Events that are still to come must not reach the freed peer. */
 		peer->conn->context = NULL;
 		am_peer_closed(peer, status);
 	}
@@ -140,7 +140,7 @@ static int on_frame(struct uroce_am_peer *peer, const uint8_t *frame, uint32_t s
 	if (peer->credits_owed == peer->am->options.credits)
 		return -EPROTO;
 	error = dispatch(peer, &head, frame + sizeof(head), size - sizeof(head));
-	/* Not before, or a handler that sends would return the credit for a buffer in use. */
+	/* Only now, or a handler that sends would return the credit for a buffer in use. */
 	peer->credits_owed++;
 	return error;
 }

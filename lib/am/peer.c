@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The life of a peer. */
+/* Connecting, probing and closing a peer. */
 #include <endian.h>
 #include <stdlib.h>
 
 #include "am/state.h"
 
-/* Buffers belong to no peer. Those that one leaves behind serve the next. */
+/* Receive buffers are shared through the SRQ, and those of a closed peer serve the next. */
 static int provide_buffers(struct uroce_am *am, uint32_t peers)
 {
 	while (am->receive_buffers < peers * (am->options.credits + AM_SPARE_BUFFERS)) {
@@ -124,7 +124,7 @@ static bool probe(struct uroce_am_peer *peer, void *context)
 	return uroce_post(peer->conn, &request, 1) == 1;
 }
 
-/* A peer whose engine dies says nothing. Only a request that goes unanswered shows it. */
+/* A dead peer shows only when a request to it times out, so a quiet one is probed. */
 void am_peer_tick(struct uroce_am_peer *peer)
 {
 	if (!peer->was_active) {
@@ -161,7 +161,7 @@ void am_peer_closed(struct uroce_am_peer *peer, int status)
 {
 	struct uroce_am *am = peer->am;
 
-	/* Two ends that leave at once both meant to. */
+	/* A reset is no error if this end was disconnecting too. */
 	if (status == -ECONNRESET && peer->state > AM_PEER_OPEN)
 		status = 0;
 	if (peer->status)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A message, from its first frame to its handler; and an offer, up to its answer. */
+/* Receiving: reassembling eager messages, and reading the payloads of rendezvous offers. */
 #include <endian.h>
 #include <stdlib.h>
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A message, from uroce_am_send() to its `done`. */
+/* Sending: eager frames or a rendezvous offer, and then the `done` callback. */
 #include <endian.h>
 #include <stdlib.h>
 #include <sys/param.h>

@@ -332,7 +332,7 @@ int uroce_accept(struct uroce_conn *conn, const struct uroce_conn_options *optio
 	if (!error)
 		error = start_qp(conn, ABI_CM_ACCEPT);
 	if (error)
-		/* The connection manager calls it invalid to accept a caller who has given up. */
+		/* The CM gives EINVAL for accepting a peer that has given up. */
 		native_conn_end(conn, error == -EINVAL ? -ECONNRESET : error);
 	return 0;
 }

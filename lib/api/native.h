@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What is behind <uroce/uroce.h>, and the little more that active messages need. */
+/* The objects behind <uroce/uroce.h>, and the extra calls that active messages need. */
 #pragma once
 
 #include "api/uroce/uroce.h"
@@ -32,7 +32,7 @@ struct uroce_conn {
 	int status; /* why it ends */
 	bool marker_seen;
 	void *context;
-	struct uroce_listener *listener; /* only to be shown, since it may have gone */
+	struct uroce_listener *listener; /* never dereferenced, since it may have gone */
 
 	uint32_t id;	     /* in the connection manager; 0 for none */
 	uint32_t cq_entries; /* its share of the CQ */
@@ -113,6 +113,6 @@ int native_serve_cm(struct uroce *uroce);
 void native_conn_notify(struct uroce_conn *conn, enum uroce_type type);
 void native_conn_established(struct uroce_conn *conn);
 
-/* Starts the way to UROCE_CLOSED, unless it has been started. */
+/* Drains the QP, which leads to UROCE_CLOSED. Only the first call counts. */
 void native_conn_end(struct uroce_conn *conn, int status);
 void native_conn_free(struct uroce_conn *conn);

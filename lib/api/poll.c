@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The native API: turning completions and the connection manager's news into events; waiting. */
+/* The native API: turning completions and CM events into its own events, and waiting for them. */
 #include <endian.h>
 #include <poll.h>
 #include <sys/epoll.h>
@@ -123,7 +123,7 @@ static enum uroce_type type_of(const struct ibv_wc *wc)
 	return wc->opcode == IBV_WC_RDMA_READ ? UROCE_READ : UROCE_WRITE;
 }
 
-/* Returns false if the next completion leads to a notice instead, or to nothing. */
+/* Returns false if the next completion gives no event of its own. */
 static bool give_completion(struct uroce *uroce, struct uroce_event *event)
 {
 	const struct ibv_wc *wc = &uroce->wc[uroce->next];
@@ -139,7 +139,7 @@ static bool give_completion(struct uroce *uroce, struct uroce_event *event)
 		return false;
 	}
 	uroce->next++;
-	/* The end of the engine is told once for all, as -EIO. */
+	/* The engine's death is reported once, as -EIO, and not for each flushed request. */
 	if (conn->state == NATIVE_CLOSED ||
 	    (wc->status == IBV_WC_WR_FLUSH_ERR && client_is_gone(uroce->context)))
 		return false;

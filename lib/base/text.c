@@ -3,8 +3,7 @@
 
 #include <stddef.h>
 
-/* The length of the well-formed UTF-8 sequence at `c` (Unicode, table 3-7), or 1 if there is none.
- */
+/* The length of the well-formed UTF-8 sequence at `c` (Unicode, table 3-7), or else 1. */
 static size_t sequence_length(const unsigned char *c)
 {
 	const size_t len = c[0] < 0xe0 ? 2 : c[0] < 0xf0 ? 3 : 4;

@@ -158,7 +158,7 @@ static uint32_t count_signalled(const struct client_qp *qp)
 	return count;
 }
 
-/* A send that hardware would long have finished may still be on its way here. */
+/* A send that a NIC would have completed by now may still be in flight here, so it counts too. */
 static bool sends_would_overrun(struct client_cq *cq, uint32_t depth)
 {
 	struct client_context *context = client_context_of(cq->verbs.context);
@@ -215,7 +215,7 @@ int client_cq_resize(struct client_cq *cq, uint32_t depth)
 	return error;
 }
 
-/* Moves the completions that stay towards the newest, so that purged ones take up no room. */
+/* Moves the remaining CQEs towards the newest, so that purged ones take up no room. */
 static void close_gaps(struct client_cq_ring *ring)
 {
 	uint32_t from = ring->consumed;

@@ -15,7 +15,7 @@ static inline struct client_channel *client_channel_of(struct ibv_comp_channel *
 	return (struct client_channel *)verbs;
 }
 
-/* What a completion tells beyond struct ibv_wc. */
+/* The fields of a CQE that struct ibv_wc has no room for. */
 struct client_wc_extra {
 	uint64_t timestamp; /* CLOCK_MONOTONIC in nanoseconds */
 	struct client_qp *qp;
@@ -53,8 +53,7 @@ static inline struct client_cq *client_cq_of(struct ibv_cq *verbs)
 int client_cq_create(struct client_context *context, uint32_t depth, struct client_channel *channel,
 		     size_t size, struct client_cq **cq);
 
-/* Fails with -EINVAL if it would shrink below the completions that wait, or that sends will bring.
- */
+/* Fails with -EINVAL below the number of CQEs that wait, or that posted sends will bring. */
 int client_cq_resize(struct client_cq *cq, uint32_t depth);
 
 /* Fails with -EBUSY while a QP uses it. */
@@ -66,7 +65,7 @@ void cq_ring_retire(struct client_cq *cq);
 /* Drops the waiting completions that carry `cookie`. The engine must have stopped making them. */
 void client_cq_purge(struct client_cq *cq, uint64_t cookie);
 
-/* Once the engine has gone: makes every completion that it finished count, and no other. */
+/* Once the engine has gone: keeps the CQEs that it finished, and drops the half-written ones. */
 void client_cq_recover(struct client_cq *cq);
 
 /* Copies out every small receive that waits in a CQ of the context; the completions stay. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Reading the memory of a completion queue, under its lock. */
+/* A CQ's ring in shared memory. All of this needs the CQ's lock. */
 #pragma once
 
 #include "client/qp_state.h"
@@ -7,7 +7,7 @@
 /* The cookie of a completion that was purged and is to be skipped. */
 #define COOKIE_PURGED 0
 
-/* The memory that the engine fills, or filled before a resize. */
+/* A resize adds a newer ring. The older one stays until its CQEs have been polled. */
 struct client_cq_ring {
 	struct abi_cq_ring *shared;
 	uint32_t mask;

@@ -61,8 +61,7 @@ static struct ibv_wc flush_send(struct client_qp *qp)
 	return wc;
 }
 
-/* An SRQ's requests go to whichever of its QPs is polled first, or a program would wait for ever.
- */
+/* An SRQ's receives are flushed on the first of its QPs to be polled, so that none is left. */
 int client_flush_take(struct client_cq *cq, int count, struct ibv_wc *wc,
 		      struct client_wc_extra *extra)
 {

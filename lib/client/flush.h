@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Standing in for an engine that has gone: every request that has no completion gets a flushed
- * one. They are made as they are polled, behind what the engine left, so no CQ overruns.
+ * Once the engine has gone, the library flushes every WQE that has no completion. It makes each
+ * flush error when it is polled, behind the engine's last CQEs, so that no CQ overruns.
  */
 #pragma once
 
 #include "client/cq.h"
 
-/* Puts in order what the engine left half done. Must come first; only the first call counts. */
+/* Repairs the CQs that the engine left half written. Call it first; later calls do nothing. */
 void client_flush_begin(struct client_context *context);
 
 /* As client_cq_take(), for a CQ that holds no more of the engine's completions. */

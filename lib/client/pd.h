@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Protection domains, and the two simple things in them: memory windows and address handles. */
+/* Protection domains, memory windows and address handles. */
 #pragma once
 
 #include "client/device/context.h"

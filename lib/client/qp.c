@@ -217,7 +217,7 @@ static int modify(struct client_qp *qp, const struct ibv_qp_attr *attr, uint32_t
 	return error;
 }
 
-/* No thread may post meanwhile: what the engine drops and what is freed here must be the same. */
+/* Both queues are locked, so that the WQEs freed here are exactly those that the engine drops. */
 static int reset(struct client_qp *qp, const struct ibv_qp_attr *attr, uint32_t mask)
 {
 	int error;

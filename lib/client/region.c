@@ -48,7 +48,7 @@ static void unindex_region(struct client_context *context, struct client_mr *mr)
 	pthread_mutex_unlock(&context->lock);
 }
 
-/* The engine writes to the region no more, but small receives for it may wait in a CQ. */
+/* The engine is done with the region, but a CQ may hold small receives to be copied into it. */
 static void release(struct client_context *context, const struct client_mr *mr)
 {
 	if (mr->region.access & IBV_ACCESS_LOCAL_WRITE)
@@ -92,7 +92,7 @@ static int prepare(struct client_context *context, bool pageable)
 	return error;
 }
 
-/* What the kernel would do by pinning: checks the memory, and keeps track of it from now on. */
+/* In place of pinning: checks that the memory is there, and watches for its unmapping. */
 static int pin(struct client_context *context, struct abi_region *region, struct watch **watch)
 {
 	const bool on_demand = region->access & IBV_ACCESS_ON_DEMAND;

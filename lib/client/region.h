@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Memory regions. Once a call that ends or changes one returns, none of its old bytes is written.
- */
+/* Memory regions. After one is destroyed or changed, its old range is never written again. */
 #pragma once
 
 #include "client/pd.h"
@@ -33,6 +32,5 @@ int client_mr_change(struct client_mr *mr, const struct client_mr_attr *attr);
 /* Fails with -EBUSY while a window is bound to it. */
 int client_mr_destroy(struct client_mr *mr);
 
-/* Checks part of an on-demand region and, with `fault`, brings it in. Errors as ibv_advise_mr(3).
- */
+/* ibv_advise_mr(3) for one SGE: checks its range and, with `fault`, faults it in. */
 int client_mr_prefetch(struct client_pd *pd, const struct ibv_sge *sge, bool writable, bool fault);

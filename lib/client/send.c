@@ -63,8 +63,8 @@ int client_send_add(struct client_qp *qp, uint64_t wr_id, enum ibv_wr_opcode opc
 }
 
 /*
- * Carries a small payload in the entry, which saves the engine a system call. Returns false, with
- * the header untouched, unless every segment is known to be valid.
+ * Copies a small payload into the WQE, which saves the engine a system call. Returns false, with
+ * the header untouched, unless every SGE is known to be valid.
  */
 static bool copy_small(struct client_qp *qp, struct abi_send_wqe *wqe, const struct ibv_sge *sges,
 		       size_t count)

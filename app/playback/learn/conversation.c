@@ -16,8 +16,7 @@ const struct record *conversation_cm(const struct conversation *conversation, ui
 	return NULL;
 }
 
-/* Every packet but a message's last is full. If there is no such packet, any MTU that fits will do.
- */
+/* Every packet but a message's last is full. Without such a packet, the largest MTU serves. */
 static uint32_t find_mtu(const struct conversation *conversation)
 {
 	const struct cm_message *request = conversation->request;

@@ -24,7 +24,7 @@ struct conversation {
 	const struct record *decision;	  /* a listener's first answer, or NULL */
 	uint32_t mtu;
 	struct stream streams[2];
-	const char *obstacle; /* why it can't be replayed, or NULL */
+	const char *obstacle; /* why it can't be played back, or NULL */
 };
 
 struct conversations {

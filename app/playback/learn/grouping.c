@@ -208,7 +208,7 @@ static uint16_t source_port(const struct conversation *conversation)
 	return get_be16(conversation->opening->packet.bth - UDP_LEN);
 }
 
-/* PSNs decide. Where they are alike, as in programs that start at 0, most NICs' ports do. */
+/* Matching PSNs pair two directions. Where many match, equal UDP source ports break the tie. */
 enum evidence {
 	SAME_PORT = 1,
 	SAME_PSNS = 2,

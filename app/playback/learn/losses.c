@@ -17,9 +17,9 @@ static bool request_was_lost(const struct stream *stream, const struct record *r
 
 /* What follows a frame in the capture. */
 struct later_frames {
-	uint32_t first_resent; /* the lowest place that is sent again */
+	uint32_t first_resent; /* the lowest relative PSN that is sent again */
 	uint32_t reach;	       /* of the responses */
-	uint32_t answered;     /* from this place on, the data comes in order */
+	uint32_t answered;     /* from this relative PSN on, the data comes in order */
 };
 
 /*

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A frame that is kept: one of the capture's, or one that we sent. */
+/* A copy of a frame: one of the capture's, or one that we sent. */
 #pragma once
 
 #include "cm/mad.h"

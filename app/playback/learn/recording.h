@@ -24,6 +24,6 @@ struct recording {
 	char warning[TRACE_ERROR_MAX]; /* empty if the whole file was read */
 };
 
-/* Returns 0, or a negative errno if the file has nothing that could be replayed. */
+/* Returns 0, or a negative errno if the file has nothing that could be played back. */
 int recording_load(struct recording *recording, const char *path, struct trace_watcher *watcher,
 		   struct error *error);

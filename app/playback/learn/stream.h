@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * One direction of a connection, as the capture tells it: the messages that one end asked for, and
- * what the other answered. PSNs are counted from the stream's first, and such a count is a "place".
+ * One direction of a connection, as the capture shows it: one end's messages, and the other's
+ * responses. A relative PSN counts from the stream's first.
  */
 #pragma once
 
@@ -82,7 +82,7 @@ static inline uint32_t stream_rel_psn(const struct stream *stream, const struct 
 	return psn_distance(stream->first_psn, record->packet.headers.psn);
 }
 
-/* NULL beyond the place that follows the messages. */
+/* NULL beyond the PSN that follows the messages. */
 static inline struct slot *stream_slot(const struct stream *stream, const struct record *record)
 {
 	const uint32_t rel_psn = stream_rel_psn(stream, record);
@@ -90,7 +90,7 @@ static inline struct slot *stream_slot(const struct stream *stream, const struct
 	return rel_psn <= stream->psns ? &stream->slots[rel_psn] : NULL;
 }
 
-/* How many places a response acknowledges: a NAK, only those before its own. */
+/* How many PSNs a response acknowledges: a NAK, only those before its own. */
 static inline uint32_t stream_reach(const struct stream *stream, const struct record *response)
 {
 	return stream_rel_psn(stream, response) + !record_nak(response);

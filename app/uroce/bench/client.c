@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* uroce bench: the end that calls, and takes a run through its phases. */
+/* uroce bench: the client, which connects and runs the tests. */
 #include <endian.h>
 #include <inttypes.h>
 #include <stdio.h>

@@ -2,9 +2,9 @@
 /*
  * What the two ends of `uroce bench` share.
  *
- * A run is one connection. The client's greeting asks for a buffer and some time, and the server's
- * tells its limits and where the buffer is. The client then WRITEs and READs the buffer as it
- * likes, and the server echoes each SEND, until one with an immediate says that all went well.
+ * A run is one connection. The client's private data asks for a buffer and some time, and the
+ * server's gives its limits and the buffer's address. The client then WRITEs and READs the buffer,
+ * and the server echoes each SEND, until a message with an immediate ends the run.
  */
 #pragma once
 
@@ -16,7 +16,7 @@
 
 #define BENCH_MAGIC 0x7572626e63680001ULL /* "urbnch", and the version of this protocol */
 
-/* The greetings, in network byte order. */
+/* The private data of each end, in network byte order. */
 struct bench_request {
 	uint64_t magic;
 	uint32_t size;
@@ -28,7 +28,7 @@ struct bench_reply {
 	uint64_t magic;
 	uint32_t max_size;
 	uint32_t max_seconds;
-	uint64_t address; /* 0 if the call asked for too much */
+	uint64_t address; /* 0 if the client asked for too much */
 	uint64_t key;
 };
 

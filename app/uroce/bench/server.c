@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* uroce bench: the end that waits for one client, and serves it. */
+/* uroce bench: the server, which serves one client. */
 #include <endian.h>
 #include <inttypes.h>
 #include <netdb.h>
@@ -65,7 +65,9 @@ static int handle_request(struct bench_end *end, struct uroce_conn *conn, struct
 	if (peer->size > end->options->max_size || peer->seconds > end->options->max_seconds) {
 		cli_fail(0, "refused %s, which asks for %u bytes and %u s", peer->name, peer->size,
 			 peer->seconds);
-		/* A refusal carries no greeting, so it is told the limits and then hung up on. */
+		/*
+		 * A rejection can't carry the limits, so the client is accepted and then dropped.
+		 */
 		send_reply(end, conn);
 		return 0;
 	}

@@ -38,7 +38,7 @@ struct options {
 	char **program;
 };
 
-/* What we don't know is uroced's to judge. It is gathered at the front of `argv`. */
+/* Options that are not ours are for uroced. They are gathered at the front of `argv`. */
 static int parse(char **argv, struct options *options)
 {
 	static const char socket_is[] = "--socket=";
@@ -131,7 +131,7 @@ static int run_on_any_daemon(const struct options *options)
 	if (!cli_socket(options->socket, &socket))
 		return EXIT_FAILURE;
 	error = cli_call(socket.sun_path, &request, &reply, NULL);
-	/* Whoever names a daemon must not end up on another, cut off from the network. */
+	/* A daemon that the user named must be there: the loop port would reach no network. */
 	if (cli_is_absent(error) && !chosen)
 		return run_on_private_daemon(options);
 	if (error)

@@ -53,7 +53,7 @@ bool shared_daemon_is_wanted(char **options)
 	return find_socket_port(options);
 }
 
-/* Names the default route's interface, for the sake of programs that give it by name. */
+/* Spells out the default interface, so that `udp` and `udp:eth0` share one daemon. */
 static void fill_in_interface(struct rendezvous *rendezvous)
 {
 	char **word = find_socket_port(rendezvous->words);

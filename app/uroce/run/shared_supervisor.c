@@ -94,8 +94,7 @@ static bool forward_log(int log)
 	return len > 0 && write(STDERR_FILENO, text, (size_t)len) == len;
 }
 
-/* Returns false if the last program has left. That one stays connected until the supervisor ends.
- */
+/* Returns false if the last program has left. Its connection closes only when we exit. */
 static bool read_program(struct supervisor *supervisor, unsigned int index)
 {
 	struct pollfd *program = &supervisor->watched[FIRST_PROGRAM + index];

@@ -2,10 +2,10 @@
 /*
  * The supervisor of a shared daemon.
  *
- * Once the daemon is ready, it greets each program that connects. The program replies with its
- * standard error, and stays connected while it runs. After the last one, the supervisor accepts no
- * more, but holds its name until the daemon has ended. Those who came meanwhile are then cut off
- * with no greeting, and try again.
+ * Once the daemon is ready, it sends a hello to each program that connects. The program replies
+ * with its standard error, and stays connected while it runs. After the last has left, the
+ * supervisor holds its socket's name until the daemon has ended. Programs that connected meanwhile
+ * get no hello, and try again.
  */
 #pragma once
 

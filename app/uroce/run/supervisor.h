@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A supervisor is the process that stands between `uroce run` and a daemon that it starts. It
- * watches descriptors whose other ends the programs' wrappers hold, and when those close, however
- * that comes about, it stops the daemon and clears up. A parent-death signal would not do:
- * executing a uroced that has file capabilities cancels it.
+ * A supervisor is the parent of a daemon that `uroce run` starts. Each `uroce run` holds a
+ * descriptor to it, and once all have closed, for whatever reason, it stops the daemon and removes
+ * its files. A parent-death signal would not do: executing a uroced that has file capabilities
+ * cancels it.
  *
- * These are the steps that the supervisors of private and of shared daemons have in common.
+ * The supervisors of private and of shared daemons have these steps in common.
  */
 #pragma once
 
@@ -37,6 +37,5 @@ pid_t supervisor_start_daemon(struct daemon_paths *paths, char *const *options, 
 /* Returns the daemon's exit status. It may have ended already. */
 int supervisor_end_daemon(pid_t pid);
 
-/* The status to exit with, given the wait status of a supervisor whose daemon never became ready.
- */
+/* Our exit status, from the wait status of a supervisor whose daemon never became ready. */
 int supervisor_failure(int wait_status);

@@ -51,7 +51,7 @@ void client_hang_up(struct client_connection *connection);
 
 void client_disconnect(struct client_connection *connection);
 
-/* Between these two no other thread forks or gets here, and this one is not cancelled. */
+/* Blocks fork() in other threads, and cancellation in this one, until the release. */
 void client_hold_forks(void);
 void client_release_forks(void);
 
@@ -74,5 +74,5 @@ static inline int client_call(struct client_connection *connection, struct abi_r
 	return client_call_fds(connection, request, NULL, reply, NULL);
 }
 
-/* Sends ABI_DESTROY. Where the engine is out of reach so is the object, and that is success. */
+/* Sends ABI_DESTROY. It succeeds if the engine has gone, since the object went with it. */
 int client_destroy(struct client_connection *connection, uint32_t handle);

@@ -11,5 +11,5 @@ const struct abi_embed *client_load_engine(const char **why);
 /* As client_connect(), but if the engine on that socket is ours to start, starts it first. */
 int client_connect_engine(struct client_connection *connection, const char *path);
 
-/* NULL unless the connection leads to an engine in this process whose worker takes help. */
+/* NULL unless the engine runs in this process and the program's threads may run its rounds. */
 abi_assist_fn *client_find_assist(const struct client_connection *connection);

@@ -35,7 +35,7 @@ struct client_context {
 	struct client_connection connection;
 	atomic_bool told_gone; /* IBV_EVENT_DEVICE_FATAL has been given */
 
-	abi_assist_fn *assist; /* if the engine is in this process and wants our help */
+	abi_assist_fn *assist; /* runs a round, if the engine is in this process */
 	struct abi_doorbell *doorbells;
 	size_t doorbells_size;
 	uint32_t worker_count;

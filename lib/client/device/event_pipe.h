@@ -20,7 +20,7 @@ struct event_pipe {
 	TAILQ_HEAD(, held_event) held; /* older than any in the pipe */
 };
 
-/* One object's share of a pipe. */
+/* One object's events on a pipe. */
 struct event_pipe_user {
 	struct event_pipe *pipe;
 	uint32_t given; /* how many of its events the program has got */

@@ -63,7 +63,7 @@ static void lower(int *limit, uint64_t to)
 		*limit = (int)to;
 }
 
-/* Each limit that takes shared memory is one that fits in half of it, at its largest entries. */
+/* Lowers each limit until that many of the largest entries fit in half of the shared memory. */
 static void apply_quota(const uint64_t quota[ABI_RESOURCES], struct ibv_device_attr *attr)
 {
 	const uint64_t half = (1ULL << (63 - __builtin_clzll(quota[ABI_RESOURCE_SHARED]))) / 2;
@@ -105,7 +105,7 @@ void client_describe_device(const struct client_context *context, __be64 guid,
 	attr->orig_attr.page_size_cap = -(uint64_t)getpagesize();
 }
 
-/* Verbs knows only contexts and their speeds: this picks the first pair that is fast enough. */
+/* Verbs gives a speed as a link width and a lane rate. This picks the first that is fast enough. */
 static void describe_speed(uint32_t mbps, struct ibv_port_attr *attr)
 {
 	static const struct {

@@ -8,8 +8,8 @@
  */
 #pragma once
 
-/* Installs the hooks that are missing. This is cheap, and another library may have removed its. */
+/* Installs the hooks that are missing: another library may have removed its own. This is cheap. */
 void memory_hooks_install(void);
 
-/* The same for the one place where UCX goes round syscall(). This searches the loaded libraries. */
+/* Hooks the one function in which UCX bypasses syscall(). This searches the loaded libraries. */
 void memory_hooks_install_in_ucx(void);

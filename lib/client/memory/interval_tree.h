@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Address ranges that may overlap. The tree allocates nothing, so it can be used inside malloc().
- */
+/* Address ranges that may overlap. The tree allocates nothing, so malloc() may use it. */
 #pragma once
 
 #include <stdbool.h>

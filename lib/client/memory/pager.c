@@ -8,7 +8,7 @@
 #include "abi/threads.h"
 #include "client/memory/populate.h"
 
-/* Returns false when the engine has let go, or when the program's own threads have all ended. */
+/* Returns false once the engine has closed the socket, or the program's threads have all ended. */
 static bool await_fault(int socket, struct abi_fault *fault)
 {
 	ssize_t len;
@@ -19,7 +19,7 @@ static bool await_fault(int socket, struct abi_fault *fault)
 	return len == sizeof(*fault);
 }
 
-/* It has nothing but its socket, so closing the device need not wait for a fault to end. */
+/* The thread uses only its socket, so closing the device need not wait for a page fault. */
 static void *serve_faults(void *arg)
 {
 	const int socket = (int)(intptr_t)arg;

@@ -12,5 +12,5 @@
  */
 int client_populate(uintptr_t address, size_t length, bool writable);
 
-/* The same verdict with no page touched, from /proc/self/maps: the way before Linux 5.14. */
+/* The same check from /proc/self/maps, with no page touched, for Linux before 5.14. */
 int client_check_mapped(uintptr_t address, size_t length, bool writable);

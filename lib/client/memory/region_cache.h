@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * What a posting thread may know of this context's regions without a lock.
+ * Lets a posting thread look up an lkey without a lock.
  *
- * A key has one slot, which a newer region can take over. A miss costs only speed: the request then
- * goes to the engine as it is, and the engine judges it.
+ * A key has one slot, which a newer region can take over. A miss costs only speed: the WQE then
+ * goes to the engine as it is, and the engine checks it.
  */
 #pragma once
 

@@ -138,7 +138,7 @@ static int cut_block(struct shm_pool *pool, size_t size, struct shm_block **resu
 	while (!cut_from_any_segment(pool, block)) {
 		const int error = add_segment(pool, size);
 
-		/* Near the daemon's limit, a smaller segment may still be had. */
+		/* Near the daemon's limit on shared memory, a smaller segment may still fit. */
 		if (error == -ENOMEM && pool->next_segment_size > size &&
 		    pool->next_segment_size > SEGMENT_MIN) {
 			pool->next_segment_size /= 2;

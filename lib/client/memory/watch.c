@@ -132,7 +132,7 @@ int watch_create(struct watch_set *set, struct abi_region *region, bool shared,
 	int error;
 
 	*result = NULL;
-	/* An engine in this process has no way to force a write, so the kernel's check will do. */
+	/* An engine in this process can't bypass page protection, so it needs no holes. */
 	if (on_demand && set->is_host)
 		return 0;
 	watch = malloc(sizeof(*watch));
@@ -186,7 +186,7 @@ bool watch_is_idle(void)
 	return !registry || !registry->root;
 }
 
-/* A round or a copy of this very thread has been interrupted by a signal, and can't end first. */
+/* Waits for other threads' rounds and copies. This thread's own, under a signal, can't end. */
 static void await_accesses(const struct watch_set *set)
 {
 	struct pollfd hang_up = {.fd = set->pool->connection->fd, .events = POLLRDHUP};
@@ -231,7 +231,7 @@ static bool update_watch(struct interval *range, void *arg)
 	struct update *update = arg;
 	bool changed = update_holes(watch, update);
 
-	/* What the pager has found out no longer holds, and a round may be acting on it. */
+	/* The pager's earlier replies are out of date, and a round may be acting on one. */
 	if (watch->pageable && update->done) {
 		renew_generation(watch);
 		changed = true;

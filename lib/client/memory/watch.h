@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * What stands in for pinning. The range of every region in the process is watched, and a part that
- * the program unmaps or protects first becomes a hole in the region (abi/holes.h).
+ * An ordinary user can't pin pages, so the range of every region in the process is watched. Before
+ * the program unmaps or protects a part, that becomes a hole in the region (abi/holes.h).
  */
 #pragma once
 
@@ -29,7 +29,7 @@ struct watch {
 	LIST_ENTRY(watch) link;
 };
 
-/* A context's part. */
+/* The watches of one context. */
 struct watch_set {
 	struct shm_pool *pool;
 	struct region_cache *cache;
@@ -58,7 +58,7 @@ int watch_create(struct watch_set *set, struct abi_region *region, bool shared,
 /* The engine must be done with the region. `watch` may be NULL. */
 void watch_destroy(struct watch *watch);
 
-/* For a context that the engine has let go. */
+/* Destroys every watch. The engine must have closed the context. */
 void watch_close(struct watch_set *set);
 
 bool watch_has_holes(const struct watch *watch);
@@ -90,5 +90,5 @@ static inline void watch_end_copy(struct watch_copier *copier)
 	atomic_store_explicit(&copier->thread, 0, memory_order_release);
 }
 
-/* Between those two: true if a hole is in the way of the small receive in this completion. */
+/* True if a hole forbids copying this CQE's small receive. Call it after watch_begin_copy(). */
 bool watch_forbids_copy(struct watch_set *set, const struct abi_cqe *cqe);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "client/queue/outstanding.h"
 
-/* One lap of the table, up to the newest ticket, passes every one that is open. */
+/* One lap of the table, up to the newest tag, passes every outstanding receive. */
 static struct outstanding_recv *next_open(struct outstanding *outstanding)
 {
 	const uint32_t end = outstanding->issued;

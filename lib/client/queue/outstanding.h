@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Which receive requests have yet to complete, so that they can be flushed if the engine dies. The
- * queue can't tell: the engine frees a slot when a message begins, and an SRQ's end in any order.
+ * The receives that have yet to complete, so that they can be flushed if the engine dies. The queue
+ * can't tell: the engine frees a slot when a message begins, and an SRQ's end in any order.
  *
- * Each request takes a ticket, and its completion brings the tag back. There are two for each
- * slot. Beyond that the oldest is taken over: its completion is, as a rule, waiting to be polled.
+ * Each WQE carries a tag that names its entry here, and its CQE returns the tag. There are two
+ * entries for each slot. Past that the oldest is reused: as a rule its CQE is waiting to be polled.
  */
 #pragma once
 
@@ -36,7 +36,7 @@ static inline uint64_t outstanding_mark(uint32_t tag)
 	return 1ULL << 32 | tag;
 }
 
-/* Returns false if all are open, and `tag` is that of the oldest. */
+/* Returns false if every entry is in use, and `tag` then names the oldest. */
 static inline bool outstanding_find_free(const struct outstanding *outstanding, uint32_t *tag)
 {
 	*tag = atomic_load_explicit(&outstanding->issued, memory_order_relaxed);
@@ -66,7 +66,7 @@ static inline void outstanding_remove(struct outstanding *outstanding, uint32_t 
 	atomic_compare_exchange_strong(&outstanding_at(outstanding, tag)->open, &mark, 0);
 }
 
-/* Closes the open ticket that is next in turn. Returns false if there is none. */
+/* Removes the next outstanding receive. Returns false if there is none. */
 bool outstanding_flush_one(struct outstanding *outstanding, uint64_t *wr_id);
 bool outstanding_any(struct outstanding *outstanding);
 void outstanding_clear(struct outstanding *outstanding);

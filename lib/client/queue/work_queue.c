@@ -40,7 +40,7 @@ void client_work_queue_fini(struct client_work_queue *queue, struct client_conte
 	free(queue->outstanding.table);
 }
 
-/* With the engine gone no slot is ever freed, and a request lives on in its tag alone. */
+/* With the engine gone no slot is ever freed, so only `outstanding` limits and records a WQE. */
 static int add_recv(struct client_work_queue *queue, const struct ibv_recv_wr *wr, bool gone)
 {
 	struct abi_recv_wqe *wqe;

@@ -45,7 +45,7 @@ static inline bool client_work_queue_full(struct client_work_queue *queue, _Atom
 	return queue->produced - queue->freed >= queue->depth;
 }
 
-/* Shows the engine what was written, and unlocks. Returns true if the caller must ring. */
+/* Publishes the new WQEs, and unlocks. Returns true if the caller must ring the doorbell. */
 static inline bool client_work_queue_commit(struct client_work_queue *queue)
 {
 	const bool ring = queue->published != queue->produced &&
