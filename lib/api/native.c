@@ -146,7 +146,7 @@ void uroce_close(struct uroce *uroce)
 void *uroce_alloc(struct uroce *uroce, size_t size)
 {
 	void *memory;
-	const int error = client_alloc(uroce->context, size, &memory);
+	const int error = client_shm_alloc(uroce->context, size, &memory);
 
 	if (!error)
 		return memory;
@@ -156,7 +156,7 @@ void *uroce_alloc(struct uroce *uroce, size_t size)
 
 int uroce_free(struct uroce *uroce, void *memory)
 {
-	return memory ? client_free(uroce->context, memory) : 0;
+	return memory ? client_shm_free(uroce->context, memory) : 0;
 }
 
 static unsigned int verbs_access(unsigned int access)

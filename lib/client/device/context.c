@@ -175,7 +175,7 @@ bool client_check_gone(struct client_context *context)
 	return client_is_gone(context);
 }
 
-int client_free(struct client_context *context, void *address)
+int client_shm_free(struct client_context *context, void *address)
 {
 	struct shm_block *block;
 

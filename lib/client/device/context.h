@@ -90,13 +90,13 @@ static inline enum abi_assistance client_assist(const struct client_context *con
 }
 
 /* Zeroed memory that the engine reaches without a copy once it is registered. */
-static inline int client_alloc(struct client_context *context, size_t size, void **address)
+static inline int client_shm_alloc(struct client_context *context, size_t size, void **address)
 {
 	return shm_pool_alloc(&context->pool, size, address);
 }
 
-/* Fails with -EINVAL for an address that client_alloc() did not give. */
-int client_free(struct client_context *context, void *address);
+/* Fails with -EINVAL for an address that client_shm_alloc() did not give. */
+int client_shm_free(struct client_context *context, void *address);
 
 static inline int client_device_call(struct ibv_context *verbs, struct abi_request *request,
 				     struct abi_reply *reply)

@@ -164,7 +164,7 @@ static void allocated_memory_is_mapped_by_the_engine(void **state)
 	struct ibv_mr *mr;
 	void *memory;
 
-	assert_int_equal(client_alloc(context, RIG_BYTES, &memory), 0);
+	assert_int_equal(client_shm_alloc(context, RIG_BYTES, &memory), 0);
 	mr = ibv_reg_mr(rig.pd, (char *)memory + 1, RIG_BYTES - 1, RIG_ACCESS);
 	assert_int_not_equal(client_mr_of(mr)->region.mapped.segment, 0);
 	assert_int_equal(client_mr_of(rig.mr)->region.mapped.segment, 0);
@@ -175,8 +175,8 @@ static void allocated_memory_is_mapped_by_the_engine(void **state)
 	assert_int_equal(post_send(rig.sender, 1, span(rig.memory.source, mr->length), 0), 0);
 	expect(rig.received, 1);
 	assert_memory_equal(mr->addr, rig.memory.source, mr->length);
-	assert_int_equal(ibv_dereg_mr(mr) | client_free(context, memory), 0);
-	assert_int_equal(client_free(context, memory), -EINVAL);
+	assert_int_equal(ibv_dereg_mr(mr) | client_shm_free(context, memory), 0);
+	assert_int_equal(client_shm_free(context, memory), -EINVAL);
 }
 
 static void freed_memory_comes_back_zeroed(void **state)
@@ -185,18 +185,18 @@ static void freed_memory_comes_back_zeroed(void **state)
 	void *first, *again;
 
 	for (size_t size = 1; size < 8 << 20; size = size * 7 + 3) {
-		assert_int_equal(client_alloc(context, size, &first), 0);
+		assert_int_equal(client_shm_alloc(context, size, &first), 0);
 		assert_int_equal((uintptr_t)first % CACHE_LINE, 0);
 		memset(first, 1, size);
-		assert_int_equal(client_free(context, first), 0);
+		assert_int_equal(client_shm_free(context, first), 0);
 		if (size > 2 << 20)
 			assert_false(is_resident(first));
-		assert_int_equal(client_alloc(context, size, &again), 0);
+		assert_int_equal(client_shm_alloc(context, size, &again), 0);
 		assert_ptr_equal(again, first);
 		assert_null(memchr(again, 1, size));
 	}
-	assert_int_equal(client_alloc(context, SIZE_MAX, &first), -ENOMEM);
-	assert_int_equal(client_alloc(context, LIMIT_SEGMENT_BYTES, &first), -ENOMEM);
+	assert_int_equal(client_shm_alloc(context, SIZE_MAX, &first), -ENOMEM);
+	assert_int_equal(client_shm_alloc(context, LIMIT_SEGMENT_BYTES, &first), -ENOMEM);
 }
 
 int test_memory(void)

@@ -96,7 +96,7 @@ static void sharing_stops_short_of_the_machines_memory(void **state)
 	void *memory;
 
 	for (size_t shared = 0;
-	     client_alloc(client_context_of(rig.context), all / 16, &memory) == 0;) {
+	     client_shm_alloc(client_context_of(rig.context), all / 16, &memory) == 0;) {
 		shared += all / 16;
 		assert_true(shared <= all / 2);
 	}
