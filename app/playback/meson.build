@@ -3,4 +3,4 @@ sources = files('as_manager.c', 'as_receiver.c', 'as_requester.c', 'as_responder
                 'grants.c', 'host.c', 'machine.c', 'play.c', 'playback.c', 'responses.c',
                 'verdict.c', 'learn/conversation.c', 'learn/grouping.c', 'learn/losses.c',
                 'learn/record.c', 'learn/recording.c', 'learn/stream.c')
-deps = [trace_dep, transport_dep, cm_dep, port_dep]
+deps = [trace_dep, transport_dep, cm_dep, dpdk_dep]

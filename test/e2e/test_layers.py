@@ -32,7 +32,7 @@ MAY_USE = {
     "lib/base": {"lib/abi", "DPDK"},
     "lib/crc": set(),
     "lib/wire": {"lib/crc"},
-    "lib/dpdk": {"lib/abi", "lib/base", "DPDK"} | WIRE,
+    "lib/dpdk": {"lib/abi", "lib/base", "DPDK"},
     "lib/mem": {"lib/abi", "lib/base", "DPDK"},
     "lib/transport": TRANSPORT,
     "lib/cm": WIRE | {"lib/abi", "lib/base"},
