@@ -62,13 +62,13 @@ static bool find_kernel_roce(const char *interface, char device[NAME_MAX + 1])
 	return found;
 }
 
-static void examine_clash(const struct patient *patient, const struct link *link)
+static void check_clash(const struct target *target, const struct link *link)
 {
 	char device[NAME_MAX + 1], parent[PATH_MAX], claim[64];
 
 	/* The kernel shows the zero bytes before and after an abstract name as @. */
 	snprintf(claim, sizeof(claim), "@" INTERFACE_CLAIM "@", link->ifindex);
-	if (patient->planned && has_line("/proc/net/unix", claim, false)) {
+	if (target->planned && has_line("/proc/net/unix", claim, false)) {
 		report(VERDICT_FAIL, "UDP 4791",
 		       "another uroce device is using %s; stop its daemon, or name it with --socket",
 		       link->name);
@@ -127,14 +127,14 @@ static bool has_address(const struct link *link, const struct ip_addr *wanted)
 }
 
 /* Returns false if UDP port 4791 is taken on an address that a planned udp port would bind. */
-static bool examine_bindings(const struct patient *patient, const struct link *link)
+static bool check_bindings(const struct target *target, const struct link *link)
 {
-	const struct port_config *planned = patient->planned;
+	const struct port_config *planned = target->planned;
 	char text[IP_TEXT_MAX], owner[UDP_OWNER_MAX];
 	struct ip_addr list[ADDRESSES_MAX];
 	unsigned int count;
 
-	if (!planned || !patient->driver->uses_sockets)
+	if (!planned || !target->driver->uses_sockets)
 		return true;
 	count = planned->address_count ? planned->address_count : list_addresses(link, list);
 	for (unsigned int i = 0; i < count; i++) {
@@ -146,13 +146,13 @@ static bool examine_bindings(const struct patient *patient, const struct link *l
 		report(VERDICT_FAIL, "UDP 4791",
 		       "is taken on %s by %s; stop that or, if `uroce run` started it, examine it with "
 		       "`uroce run --port %s -- uroce doctor`",
-		       ip_format(addr, text), owner, patient->spec);
+		       ip_format(addr, text), owner, target->spec);
 		return false;
 	}
 	return true;
 }
 
-static void examine_addresses(const struct port_config *planned, const struct link *link)
+static void check_addresses(const struct port_config *planned, const struct link *link)
 {
 	char text[IP_TEXT_MAX];
 
@@ -170,15 +170,15 @@ static void examine_addresses(const struct port_config *planned, const struct li
 	}
 }
 
-static void examine_mtu(const struct patient *patient, const struct link *link)
+static void check_mtu(const struct target *target, const struct link *link)
 {
-	const uint32_t mtu = link ? MIN(patient->mtu, link->mtu) : patient->mtu;
+	const uint32_t mtu = link ? MIN(target->mtu, link->mtu) : target->mtu;
 
-	if (link && link->mtu < MAX(patient->mtu, ROCE_MTU_MIN + ROCE_OVERHEAD))
+	if (link && link->mtu < MAX(target->mtu, ROCE_MTU_MIN + ROCE_OVERHEAD))
 		report(VERDICT_FAIL, "MTU",
 		       "%s has an MTU of only %u; raise it with `ip link set %s mtu %u`",
 		       link->name, link->mtu, link->name,
-		       MAX(patient->mtu, ROCE_MTU_MIN + ROCE_OVERHEAD));
+		       MAX(target->mtu, ROCE_MTU_MIN + ROCE_OVERHEAD));
 	else if (mtu >= FULL_MTU)
 		report(VERDICT_OK, "MTU", "%u, for a RoCE MTU of %u", mtu, ROCE_MTU_MAX);
 	else if (mtu)
@@ -187,15 +187,15 @@ static void examine_mtu(const struct patient *patient, const struct link *link)
 		       port_roce_mtu(mtu), FULL_MTU);
 }
 
-static void examine_link(const struct patient *patient, const struct link *link)
+static void check_link(const struct target *target, const struct link *link)
 {
-	const bool is_shared = link && patient->driver->shares_interface;
+	const bool is_shared = link && target->driver->shares_interface;
 
-	if (is_shared ? link->up : patient->link_up)
+	if (is_shared ? link->up : target->link_up)
 		report(VERDICT_OK, "link", "up");
-	else if (patient->driver->is_point_to_point)
+	else if (target->driver->is_point_to_point)
 		report(VERDICT_FAIL, "link", "down; start the other end, with --port %s",
-		       patient->spec);
+		       target->spec);
 	else if (link)
 		report(VERDICT_FAIL, "link",
 		       "%s is down; run `ip link set %s up`, and check the cable", link->name,
@@ -205,52 +205,52 @@ static void examine_link(const struct patient *patient, const struct link *link)
 		       "down; check the cable, or restart the daemon if its interface was deleted");
 }
 
-static void examine_plan(struct patient *patient, const char *uroced)
+static void check_plan(struct target *target, const char *uroced)
 {
-	const char *argument = port_argument(patient->spec);
+	const char *argument = port_argument(target->spec);
 
-	if (patient->driver->drives_pci && patient->refusal == -EBUSY) {
-		report(VERDICT_FAIL, "driver", "%s", patient->why.text);
+	if (target->driver->drives_pci && target->refusal == -EBUSY) {
+		report(VERDICT_FAIL, "driver", "%s", target->why.text);
 		if (pci_iommu_group(argument) < 0)
 			report(VERDICT_FAIL, "IOMMU",
 			       "vfio-pci needs one, and the device is behind none; turn it on in the "
 			       "firmware and, on Intel, boot with intel_iommu=on");
 		return;
 	}
-	if (patient->refusal && patient->refusal != -EPERM) {
-		report(VERDICT_FAIL, "port", "%s", patient->why.text);
+	if (target->refusal && target->refusal != -EPERM) {
+		report(VERDICT_FAIL, "port", "%s", target->why.text);
 		return;
 	}
-	if (patient->driver->drives_pci)
+	if (target->driver->drives_pci)
 		report(VERDICT_OK, "driver", "lends the device to DPDK");
-	if (patient->driver->takes_devargs)
+	if (target->driver->takes_devargs)
 		report(VERDICT_NOTE, "driver", "what it needs shows only when uroced starts");
-	examine_rights(patient, uroced);
-	if (patient->driver->shares_interface)
-		patient->ifindex = route_named_interface(argument);
-	patient->mtu = patient->planned->mtu;
+	check_rights(target, uroced);
+	if (target->driver->shares_interface)
+		target->ifindex = route_named_interface(argument);
+	target->mtu = target->planned->mtu;
 }
 
-void examine_device(struct patient *patient, const char *uroced)
+void check_device(struct target *target, const char *uroced)
 {
 	struct link found;
 	const struct link *link;
 
-	report_heading("Device %s on %s, %s", patient->name, patient->spec,
-		       patient->planned ? "if it were started" : "running");
-	if (patient->planned)
-		examine_plan(patient, uroced);
-	link = patient->ifindex && netlink_get_link(patient->ifindex, &found) == 0 ? &found : NULL;
-	if (link && !patient->mtu)
-		patient->mtu = link->mtu;
-	if (link || !patient->planned)
-		examine_link(patient, link);
-	if (link && patient->planned)
-		examine_addresses(patient->planned, link);
-	examine_mtu(patient, link);
-	if (link && examine_bindings(patient, link))
-		examine_clash(patient, link);
-	if (patient->impairment)
+	report_heading("Device %s on %s, %s", target->name, target->spec,
+		       target->planned ? "if it were started" : "running");
+	if (target->planned)
+		check_plan(target, uroced);
+	link = target->ifindex && netlink_get_link(target->ifindex, &found) == 0 ? &found : NULL;
+	if (link && !target->mtu)
+		target->mtu = link->mtu;
+	if (link || !target->planned)
+		check_link(target, link);
+	if (link && target->planned)
+		check_addresses(target->planned, link);
+	check_mtu(target, link);
+	if (link && check_bindings(target, link))
+		check_clash(target, link);
+	if (target->impairment)
 		report(VERDICT_NOTE, "impairment", "%s is in force; end it with `uroce impair off`",
-		       patient->impairment);
+		       target->impairment);
 }

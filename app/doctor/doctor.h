@@ -9,7 +9,7 @@
 #include "port/drivers.h"
 
 /* A device that a daemon runs, or that one would run with the options given. */
-struct patient {
+struct target {
 	const char *name;
 	const char *spec;
 	const struct port_driver *driver;
@@ -42,15 +42,15 @@ __attribute__((format(printf, 1, 2))) void report_heading(const char *format, ..
 int report_end(void);
 
 /* Fills in `ifindex` and `mtu` of a planned device. */
-void examine_device(struct patient *patient, const char *uroced);
+void check_device(struct target *target, const char *uroced);
 
 /* Of a planned device that has met no other refusal. */
-void examine_rights(const struct patient *patient, const char *uroced);
+void check_rights(const struct target *target, const char *uroced);
 
 /* Each takes a device from the daemon's status. `before` is from an earlier one. */
 bool has_drops(const json_t *device);
-void examine_drops(const json_t *before, const json_t *now);
+void check_drops(const json_t *before, const json_t *now);
 
-/* `socket` is that of the daemon which runs those of the patients that are not planned. */
-void examine_path(const char *peer, const struct patient *patients, unsigned int count,
-		  const char *socket);
+/* `socket` is that of the daemon which runs those of the targets that are not planned. */
+void check_path(const char *peer, const struct target *targets, unsigned int count,
+		const char *socket);

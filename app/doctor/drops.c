@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * What a running device's counters say has gone wrong. They count from the daemon's start, so a
- * cause may have been cured since: it is a failure only if it strikes again while we watch.
+ * Explains a running device's drop counters. They count from the daemon's start, so a cause may be
+ * long fixed: only a counter that rises during the check is a failure.
  */
 #include "cli/cli.h"
 #include "doctor.h"
@@ -41,7 +41,7 @@ bool has_drops(const json_t *device)
 	return false;
 }
 
-void examine_drops(const json_t *before, const json_t *now)
+void check_drops(const json_t *before, const json_t *now)
 {
 	if (has_drops(now))
 		report_heading("Drops on %s", member_text(now, "name"));

@@ -32,13 +32,13 @@ static const char usage[] =
 	"  uroce doctor --port udp:eth0\n"
 	"  uroce doctor --port pci:0000:3b:00.0 --ip 192.0.2.1/24 --cores 2,3\n";
 
-struct visit {
+struct doctor {
 	const char *uroced;
 	const char *peer;
 	struct options options;
 	struct sockaddr_un socket;
 	json_t *status; /* NULL without a daemon */
-	struct patient patients[LIMIT_DEVICES];
+	struct target targets[LIMIT_DEVICES];
 	unsigned int count;
 };
 
@@ -81,12 +81,12 @@ static bool is_named(const struct options *options, const char *name)
 	return false;
 }
 
-static int fetch_status(const struct visit *visit, json_t **status)
+static int fetch_status(const struct doctor *doctor, json_t **status)
 {
 	struct abi_request request = {.op = ABI_STATUS};
 	struct abi_reply reply;
 	struct abi_fds fds;
-	const int error = cli_call(visit->socket.sun_path, &request, &reply, &fds);
+	const int error = cli_call(doctor->socket.sun_path, &request, &reply, &fds);
 
 	if (error)
 		return error;
@@ -97,16 +97,16 @@ static int fetch_status(const struct visit *visit, json_t **status)
 }
 
 /* Returns false if a daemon is there but can't be asked. */
-static bool examine_daemon(struct visit *visit)
+static bool check_daemon(struct doctor *doctor)
 {
-	const char *socket = visit->socket.sun_path;
-	const int error = fetch_status(visit, &visit->status);
+	const char *socket = doctor->socket.sun_path;
+	const int error = fetch_status(doctor, &doctor->status);
 	const bool is_absent = cli_is_absent(error);
 
 	report_heading("Daemon");
 	if (!error)
 		report(VERDICT_OK, "socket", "pid %" JSON_INTEGER_FORMAT " answers on %s",
-		       member_number(visit->status, "pid"), socket);
+		       member_number(doctor->status, "pid"), socket);
 	else if (is_absent)
 		report(VERDICT_NOTE, "socket", "none listens on %s", socket);
 	else if (error == -EACCES)
@@ -141,9 +141,9 @@ static unsigned int own_interface(const json_t *device)
 	return memcmp(link.mac, mac, MAC_LEN) == 0 ? link.ifindex : 0;
 }
 
-static struct patient running_patient(const json_t *device)
+static struct target running_target(const json_t *device)
 {
-	return (struct patient){
+	return (struct target){
 		.name = member_text(device, "name"),
 		.spec = member_text(device, "port"),
 		.driver = port_driver_find(member_text(device, "port")),
@@ -155,11 +155,11 @@ static struct patient running_patient(const json_t *device)
 }
 
 /* A port that the daemon already runs is examined as it is. */
-static struct patient named_patient(struct options *options, unsigned int number,
-				    const json_t *devices)
+static struct target named_target(struct options *options, unsigned int number,
+				  const json_t *devices)
 {
 	const struct device_config *config = &options->engine.devices[number];
-	struct patient patient = {
+	struct target target = {
 		.name = config->name,
 		.spec = config->port.spec,
 		.driver = port_driver_find(config->port.spec),
@@ -169,44 +169,44 @@ static struct patient named_patient(struct options *options, unsigned int number
 	const json_t *device;
 	size_t index;
 
-	patient.refusal = options_check_device(options, number, &patient.why);
+	target.refusal = options_check_device(options, number, &target.why);
 	json_array_foreach(devices, index, device)
 		if (strcmp(member_text(device, "port"), config->port.spec) == 0)
-			return running_patient(device);
-	return patient;
+			return running_target(device);
+	return target;
 }
 
-static void choose_patients(struct visit *visit)
+static void choose_targets(struct doctor *doctor)
 {
-	const json_t *devices = json_object_get(visit->status, "devices");
-	const bool as_named = is_named(&visit->options, "port") || !devices;
+	const json_t *devices = json_object_get(doctor->status, "devices");
+	const bool as_named = is_named(&doctor->options, "port") || !devices;
 
-	visit->count = as_named ? visit->options.engine.device_count : json_array_size(devices);
-	visit->count = MIN(visit->count, (unsigned int)LIMIT_DEVICES);
-	for (unsigned int i = 0; i < visit->count; i++)
-		visit->patients[i] = as_named ? named_patient(&visit->options, i, devices)
-					      : running_patient(json_array_get(devices, i));
+	doctor->count = as_named ? doctor->options.engine.device_count : json_array_size(devices);
+	doctor->count = MIN(doctor->count, (unsigned int)LIMIT_DEVICES);
+	for (unsigned int i = 0; i < doctor->count; i++)
+		doctor->targets[i] = as_named ? named_target(&doctor->options, i, devices)
+					      : running_target(json_array_get(devices, i));
 }
 
-static void examine_huge_pages(struct visit *visit)
+static void check_huge_pages(struct doctor *doctor)
 {
 	bool are_needed = false;
 	struct error error;
 
-	for (unsigned int i = 0; i < visit->count; i++)
-		are_needed |= visit->patients[i].planned && visit->patients[i].driver->drives_pci;
+	for (unsigned int i = 0; i < doctor->count; i++)
+		are_needed |= doctor->targets[i].planned && doctor->targets[i].driver->drives_pci;
 	if (!are_needed)
 		report(VERDICT_OK, "huge pages", "none need be reserved");
-	else if (engine_check_memory(&visit->options.engine, &error))
+	else if (engine_check_memory(&doctor->options.engine, &error))
 		report(VERDICT_FAIL, "huge pages", "%s", error.text);
 	else
 		report(VERDICT_OK, "huge pages", "enough are free, or DPDK is told what to use");
 }
 
-/* A peer's examination has made traffic. Without one, the programs' own must show what rises. */
-static void examine_counters(const struct visit *visit)
+/* Checking a peer has made traffic. Otherwise this waits a moment for the programs' own. */
+static void check_counters(const struct doctor *doctor)
 {
-	const json_t *before = json_object_get(visit->status, "devices");
+	const json_t *before = json_object_get(doctor->status, "devices");
 	const json_t *device;
 	bool any_drops = false;
 	json_t *status = NULL;
@@ -214,53 +214,53 @@ static void examine_counters(const struct visit *visit)
 
 	json_array_foreach(before, index, device)
 		any_drops |= has_drops(device);
-	if (any_drops && !visit->peer)
+	if (any_drops && !doctor->peer)
 		sleep(WATCH_S);
-	if (fetch_status(visit, &status))
+	if (fetch_status(doctor, &status))
 		return;
 	json_array_foreach(json_object_get(status, "devices"), index, device)
-		examine_drops(json_array_get(before, index), device);
+		check_drops(json_array_get(before, index), device);
 	json_decref(status);
 }
 
-static int examine(struct visit *visit)
+static int examine(struct doctor *doctor)
 {
-	if (examine_daemon(visit) || is_named(&visit->options, "port")) {
-		choose_patients(visit);
-		examine_huge_pages(visit);
-		for (unsigned int i = 0; i < visit->count; i++)
-			examine_device(&visit->patients[i], visit->uroced);
-		if (visit->peer)
-			examine_path(visit->peer, visit->patients, visit->count,
-				     visit->socket.sun_path);
-		examine_counters(visit);
+	if (check_daemon(doctor) || is_named(&doctor->options, "port")) {
+		choose_targets(doctor);
+		check_huge_pages(doctor);
+		for (unsigned int i = 0; i < doctor->count; i++)
+			check_device(&doctor->targets[i], doctor->uroced);
+		if (doctor->peer)
+			check_path(doctor->peer, doctor->targets, doctor->count,
+				   doctor->socket.sun_path);
+		check_counters(doctor);
 	}
-	json_decref(visit->status);
+	json_decref(doctor->status);
 	return report_end();
 }
 
 int main(int argc, char **argv)
 {
-	static struct visit visit;
+	static struct doctor doctor;
 	struct error error;
 
 	if (argc < 1)
 		return EXIT_USAGE;
-	visit.uroced = argv[0];
-	visit.peer = take_peer(argv + 1);
-	if (options_parse(&visit.options, argv + 1, DEFAULT_CONFIG, &error)) {
+	doctor.uroced = argv[0];
+	doctor.peer = take_peer(argv + 1);
+	if (options_parse(&doctor.options, argv + 1, DEFAULT_CONFIG, &error)) {
 		options_report("uroce: ", error.text);
 		return EXIT_USAGE;
 	}
-	if (visit.options.action > ACTION_CHECK) {
+	if (doctor.options.action > ACTION_CHECK) {
 		fputs(usage, stdout);
 		return EXIT_SUCCESS;
 	}
-	if (is_named(&visit.options, "socket")
-		    ? abi_socket_address(&visit.socket, visit.options.engine.socket_path)
-		    : client_find_socket(&visit.socket)) {
+	if (is_named(&doctor.options, "socket")
+		    ? abi_socket_address(&doctor.socket, doctor.options.engine.socket_path)
+		    : client_find_socket(&doctor.socket)) {
 		options_report("uroce: ", "the socket's path is too long: choose a shorter one");
 		return EXIT_USAGE;
 	}
-	return examine(&visit);
+	return examine(&doctor);
 }

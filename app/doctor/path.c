@@ -98,9 +98,9 @@ static bool arrives(const struct peer *peer, uint32_t roce_mtu)
 	       -ECONNREFUSED;
 }
 
-static void examine_path_mtu(const struct peer *peer, const struct patient *patient)
+static void check_path_mtu(const struct peer *peer, const struct target *target)
 {
-	const uint32_t ours = port_roce_mtu(patient->mtu);
+	const uint32_t ours = port_roce_mtu(target->mtu);
 	uint32_t passing = ours;
 
 	while (passing >= ROCE_MTU_MIN && !arrives(peer, passing))
@@ -120,8 +120,8 @@ static void examine_path_mtu(const struct peer *peer, const struct patient *pati
 }
 
 /* Returns false if nothing can get through. */
-static bool examine_hops(struct peer *peer, const struct patient *patient,
-			 const struct route *route, bool has_neighbours)
+static bool check_hops(struct peer *peer, const struct target *target, const struct route *route,
+		       bool has_neighbours)
 {
 	/* This also makes the kernel look for the neighbour. */
 	const int result = probe(peer, UNUSED_UDP_PORT, 0, PROBE_TRIES);
@@ -138,20 +138,20 @@ static bool examine_hops(struct peer *peer, const struct patient *patient,
 		report(VERDICT_OK, "neighbour", "%s has a known MAC", hop);
 	peer->answers_probes = result == -ECONNREFUSED;
 	if (peer->answers_probes)
-		examine_path_mtu(peer, patient);
+		check_path_mtu(peer, target);
 	else
 		report(VERDICT_NOTE, "path MTU",
 		       "can't be told, as UDP probes don't reach the peer or get no answer (%s); try "
 		       "`ping -M do -s %u %s`",
 		       result == -ETIME ? "silence" : strerror(-result),
-		       port_roce_mtu(patient->mtu) + TRANSPORT_OVERHEAD, peer->name);
+		       port_roce_mtu(target->mtu) + TRANSPORT_OVERHEAD, peer->name);
 	return true;
 }
 
 /* Any connection manager refuses a call to a port where nobody listens. Returns 0 if one has. */
-static int call_peer(const struct peer *peer, const struct patient *patient, const char *socket)
+static int call_peer(const struct peer *peer, const struct target *target, const char *socket)
 {
-	const struct uroce_options options = {.socket = socket, .device = patient->name};
+	const struct uroce_options options = {.socket = socket, .device = target->name};
 	struct uroce_event event = {.status = -ETIMEDOUT};
 	struct uroce *uroce = NULL;
 	struct uroce_conn *conn;
@@ -168,9 +168,9 @@ static int call_peer(const struct peer *peer, const struct patient *patient, con
 }
 
 /* Says why no call was answered, as far as empty packets to port 4791 show. */
-static void examine_silence(const struct peer *peer, const struct patient *patient)
+static void check_silence(const struct peer *peer, const struct target *target)
 {
-	const bool uses_sockets = patient->driver->uses_sockets;
+	const bool uses_sockets = target->driver->uses_sockets;
 	const int result = peer->answers_probes || uses_sockets
 				   ? probe(peer, ROCE_UDP_PORT, 0, PROBE_TRIES)
 				   : -ETIME;
@@ -185,7 +185,7 @@ static void examine_silence(const struct peer *peer, const struct patient *patie
 	else if (result == -ECONNREFUSED)
 		report(VERDICT_FAIL, "RoCE",
 		       "the peer refuses UDP port 4791; start uroced there, or give it a RoCE device");
-	else if (patient->planned)
+	else if (target->planned)
 		report(VERDICT_NOTE, "RoCE",
 		       "can't be told without a daemon; start one, and ask again");
 	else if (peer->answers_probes)
@@ -198,28 +198,28 @@ static void examine_silence(const struct peer *peer, const struct patient *patie
 		       "4791 pass both ways");
 }
 
-static void examine_roce(const struct peer *peer, const struct patient *patient, const char *socket)
+static void check_roce(const struct peer *peer, const struct target *target, const char *socket)
 {
-	const int result = patient->planned ? -ETIMEDOUT : call_peer(peer, patient, socket);
+	const int result = target->planned ? -ETIMEDOUT : call_peer(peer, target, socket);
 
 	if (result == 0)
 		report(VERDICT_OK, "RoCE", "the peer's connection manager answers");
 	else if (result == -ETIMEDOUT)
-		examine_silence(peer, patient);
+		check_silence(peer, target);
 	else
 		report(VERDICT_FAIL, "RoCE",
 		       "%s can't call the peer (%s); give it an address from which the peer is reached",
-		       patient->name, strerror(-result));
+		       target->name, strerror(-result));
 }
 
 /* The kernel knows nothing of the peers of such a device. */
-static bool finds_its_own_way(const struct patient *patient)
+static bool bypasses_kernel_routing(const struct target *target)
 {
-	return !patient->ifindex && !patient->driver->is_loopback &&
-	       !patient->driver->shares_interface;
+	return !target->ifindex && !target->driver->is_loopback &&
+	       !target->driver->shares_interface;
 }
 
-static void report_no_way(const struct peer *peer, const struct patient *first, const char *exit)
+static void report_no_route(const struct peer *peer, const struct target *first, const char *exit)
 {
 	if (first->driver->is_loopback)
 		report(VERDICT_FAIL, "route",
@@ -235,10 +235,10 @@ static void report_no_way(const struct peer *peer, const struct patient *first, 
 		       "there is none; add one with `ip route add %s via GATEWAY`", peer->name);
 }
 
-void examine_path(const char *name, const struct patient *patients, unsigned int count,
-		  const char *socket)
+void check_path(const char *name, const struct target *targets, unsigned int count,
+		const char *socket)
 {
-	const struct patient *end = patients + count;
+	const struct target *end = targets + count;
 	struct peer peer = {.name = name};
 	struct link exit = {0};
 	struct route route;
@@ -254,24 +254,23 @@ void examine_path(const char *name, const struct patient *patients, unsigned int
 		if (route.type != RTN_LOCAL)
 			netlink_get_link(route.ifindex, &exit);
 	}
-	for (const struct patient *patient = patients; patient < end; patient++) {
-		if (patient->ifindex && link_is_on(&exit, patient->ifindex)) {
-			report(VERDICT_OK, "route", "leaves by %s, on %s", exit.name,
-			       patient->name);
-			if (examine_hops(&peer, patient, &route, exit.ethernet))
-				examine_roce(&peer, patient, socket);
+	for (const struct target *target = targets; target < end; target++) {
+		if (target->ifindex && link_is_on(&exit, target->ifindex)) {
+			report(VERDICT_OK, "route", "leaves by %s, on %s", exit.name, target->name);
+			if (check_hops(&peer, target, &route, exit.ethernet))
+				check_roce(&peer, target, socket);
 			return;
 		}
 	}
-	for (const struct patient *patient = patients; patient < end; patient++) {
-		if (finds_its_own_way(patient) ||
-		    (route.type == RTN_LOCAL && patient->driver->uses_sockets)) {
-			examine_roce(&peer, patient, socket);
+	for (const struct target *target = targets; target < end; target++) {
+		if (bypasses_kernel_routing(target) ||
+		    (route.type == RTN_LOCAL && target->driver->uses_sockets)) {
+			check_roce(&peer, target, socket);
 			return;
 		}
 	}
 	if (route.type == RTN_LOCAL)
 		report(VERDICT_NOTE, "route", "that is an address of this host");
 	else
-		report_no_way(&peer, patients, exit.name);
+		report_no_route(&peer, targets, exit.name);
 }

@@ -22,7 +22,7 @@ static bool file_grants(const char *program, uint32_t needed)
 }
 
 /* A group has this file only while vfio-pci holds one of its devices. */
-static void examine_vfio(const char *pci_argument)
+static void check_vfio(const char *pci_argument)
 {
 	char path[32];
 
@@ -32,22 +32,21 @@ static void examine_vfio(const char *pci_argument)
 		       "this user may not open %s; run as root, or `chown $USER %s`", path, path);
 }
 
-void examine_rights(const struct patient *patient, const char *uroced)
+void check_rights(const struct target *target, const char *uroced)
 {
-	const bool is_raw = patient->driver->shares_interface && !patient->driver->uses_sockets;
+	const bool is_raw = target->driver->shares_interface && !target->driver->uses_sockets;
 	const uint32_t needed =
 		CAP_TO_MASK(CAP_NET_ADMIN) | (is_raw ? CAP_TO_MASK(CAP_NET_RAW) : 0);
 
-	if (!patient->refusal)
+	if (!target->refusal)
 		report(VERDICT_OK, "rights", "this user has all that the port needs");
 	else if (file_grants(uroced, needed))
 		report(VERDICT_OK, "rights", "%s has the capabilities that the port needs", uroced);
-	else if (patient->is_for_service)
+	else if (target->is_for_service)
 		report(VERDICT_NOTE, "rights",
 		       "this user lacks what the port needs; use `systemctl start uroced`, or root");
 	else
-		report(VERDICT_FAIL, "rights", "%s, where PROGRAM is %s", patient->why.text,
-		       uroced);
-	if (patient->driver->drives_pci && !patient->is_for_service)
-		examine_vfio(port_argument(patient->spec));
+		report(VERDICT_FAIL, "rights", "%s, where PROGRAM is %s", target->why.text, uroced);
+	if (target->driver->drives_pci && !target->is_for_service)
+		check_vfio(port_argument(target->spec));
 }
