@@ -87,8 +87,10 @@ static void unbind(struct port *port, struct udp_binding *binding)
 {
 	struct udp_port *self = port->priv;
 
-	for (unsigned int i = 0; i < binding->count; i++)
+	for (unsigned int i = 0; i < binding->count; i++) {
 		epoll_ctl(self->queues[i].epoll_fd, EPOLL_CTL_DEL, binding->listeners[i].fd, NULL);
+		self->queues[i].unbinds++;
+	}
 	port_quiesce(port);
 	port->queues[0].drops[PORT_RX_MISSED] += missed_by(binding);
 	for (unsigned int i = 0; i < binding->count; i++)

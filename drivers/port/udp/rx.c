@@ -20,6 +20,8 @@
 #define BATCH_BYTES (2 * MESSAGE_BYTES)
 #define DATAGRAM_MAX (FRAME_MAX - UNDERLAY_MAX)
 
+#define EPOLL_INTERVAL 16
+
 #define PEERS 256
 /* So many bad ICRCs with never a good one are no accident. */
 #define NAT_AFTER 3
@@ -44,6 +46,9 @@ struct train {
 struct udp_rx {
 	struct train train;
 	struct udp_listener listener; /* that the messages came from */
+	uint32_t unbinds;	      /* the queue's count when that was picked */
+	uint32_t reads;
+	bool asleep;
 	unsigned int next, count;
 	unsigned int wanted; /* from the next recvmmsg() */
 	struct mmsghdr messages[MESSAGES];
@@ -76,22 +81,46 @@ struct udp_rx *udp_rx_create(void)
 	if (!rx)
 		return NULL;
 	memset(rx, 0, offsetof(struct udp_rx, buffers));
+	rx->listener.fd = -1;
 	rx->wanted = MESSAGES;
 	for (unsigned int i = 0; i < MESSAGES; i++)
 		reset_message(rx, i);
 	return rx;
 }
 
-/* epoll gives ready listeners their turns. */
-static bool read_messages(struct udp_queue *queue)
+/*
+ * Most traffic comes to one address, and asking epoll first would add a tenth to the latency. So
+ * the last listener is read directly. epoll gives the others their turns, and has the last word
+ * before the worker sleeps.
+ */
+static bool pick_listener(struct udp_queue *queue)
 {
+	const uint32_t unbinds = queue->unbinds;
 	struct udp_rx *rx = queue->rx;
 	struct epoll_event ready;
-	int count;
 
+	if (rx->listener.fd >= 0 && rx->unbinds == unbinds && !rx->asleep &&
+	    ++rx->reads % EPOLL_INTERVAL)
+		return true;
 	if (epoll_wait(queue->epoll_fd, &ready, 1, 0) != 1)
 		return false;
 	rx->listener = *(const struct udp_listener *)ready.data.ptr;
+	rx->unbinds = unbinds;
+	return true;
+}
+
+void udp_set_asleep(struct port *port, unsigned int queue, bool asleep)
+{
+	((struct udp_port *)port->priv)->queues[queue].rx->asleep = asleep;
+}
+
+static bool read_messages(struct udp_queue *queue)
+{
+	struct udp_rx *rx = queue->rx;
+	int count;
+
+	if (!pick_listener(queue))
+		return false;
 	count = recvmmsg(rx->listener.fd, rx->messages, rx->wanted, 0, NULL);
 	rx->next = 0;
 	rx->count = count > 0 ? (unsigned int)count : 0;

@@ -101,6 +101,7 @@ const struct port_ops udp_ops = {
 	.close = udp_close,
 	.receive = udp_receive,
 	.transmit = udp_transmit,
+	.set_asleep = udp_set_asleep,
 	.read_drops = udp_read_drops,
 	.update_gids = udp_update_gids,
 	.join = udp_join,

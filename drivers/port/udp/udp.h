@@ -37,7 +37,8 @@ struct udp_warning {
 struct udp_queue {
 	struct udp_rx *rx;
 	struct udp_tx *tx;
-	int epoll_fd; /* of its listeners */
+	int epoll_fd;		  /* of its listeners */
+	_Atomic uint32_t unbinds; /* A change means that a listener may be about to close. */
 	int warning_fd;
 	time_t warned_at[UDP_WARNING_CAUSES];
 	_Atomic uint64_t *drops; /* by enum port_drop */
@@ -69,6 +70,7 @@ void udp_read_drops(struct port *port, uint64_t drops[PORT_DROPS]);
 struct udp_rx *udp_rx_create(void);
 uint16_t udp_receive(struct port *port, unsigned int queue, struct rte_mbuf **frames,
 		     uint16_t room);
+void udp_set_asleep(struct port *port, unsigned int queue, bool asleep);
 
 struct udp_tx *udp_tx_create(bool checksums);
 void udp_tx_destroy(struct udp_tx *tx);
