@@ -8,6 +8,7 @@
 
 #include "abi/queue.h"
 #include "abi/wait.h"
+#include "base/clock.h"
 
 #define NS_PER_SECOND 1000000000ULL
 #define WAITER_EVENTS 64
@@ -34,14 +35,6 @@ struct waiter {
 	alignas(CACHE_LINE) _Atomic bool asleep;
 	int wake_fd;
 };
-
-static inline uint64_t monotonic_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
-}
 
 static inline struct timespec as_timespec(uint64_t ns)
 {

@@ -99,7 +99,6 @@ struct port {
 	struct port_wrapper demux[PORT_QUEUES_MAX];
 	struct port_event events[PORT_EVENTS_MAX];
 	unsigned int event_count;
-	LIST_HEAD(, port_lookup) lookups;
 	LIST_HEAD(, membership) memberships;
 	void *priv;
 };

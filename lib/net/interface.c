@@ -258,12 +258,6 @@ int interface_monitor(struct port *port, void (*changed)(void *port), struct err
 	return port->host_if ? 0 : share_with_host(port, error);
 }
 
-void interface_release(struct port *port)
-{
-	if (port->interface_monitor)
-		mnl_socket_close(port->interface_monitor);
-}
-
 int interface_check_rights(const char *what, bool raw, struct error *error)
 {
 	const uint32_t needed = CAP_TO_MASK(CAP_NET_ADMIN) | (raw ? CAP_TO_MASK(CAP_NET_RAW) : 0);

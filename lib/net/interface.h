@@ -13,7 +13,6 @@
  * shared with the host, it must hold the configured addresses, or else some address.
  */
 int interface_monitor(struct port *port, void (*changed)(void *port), struct error *error);
-void interface_release(struct port *port);
 
 /* Discards the kernel's notifications. `changed` must do this. */
 void interface_drain(struct port *port);

@@ -57,25 +57,14 @@ int port_join(struct port *port, const struct ip_addr *group)
 	return result;
 }
 
-/* NULL for all groups. */
-static void leave(struct port *port, const struct ip_addr *group)
-{
-	for (struct membership *each = LIST_FIRST(&port->memberships), *next; each; each = next) {
-		next = LIST_NEXT(each, next);
-		if (!group || ip_equal(&each->group, group))
-			release(each);
-	}
-}
-
 void port_leave(struct port *port, const struct ip_addr *group)
 {
+	struct membership *each = LIST_FIRST(&port->memberships);
+
+	while (each && !ip_equal(&each->group, group))
+		each = LIST_NEXT(each, next);
+	if (each)
+		release(each);
 	if (port->ops->leave)
 		port->ops->leave(port, group);
-	else
-		leave(port, group);
-}
-
-void port_leave_all(struct port *port)
-{
-	leave(port, NULL);
 }

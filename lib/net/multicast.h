@@ -7,4 +7,3 @@
 /* The caller joins each group once. Returns 0 or a negative errno. */
 int port_join(struct port *port, const struct ip_addr *group);
 void port_leave(struct port *port, const struct ip_addr *group);
-void port_leave_all(struct port *port);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include <event2/event.h>
+#include <libmnl/libmnl.h>
 
 #include "dpdk/eal_log.h"
 #include "net/demux.h"
@@ -160,9 +161,8 @@ void port_close(struct port *port)
 	port->opened = false;
 	for (unsigned int i = 0; i < port->event_count; i++)
 		event_free(port->events[i].event);
-	port_resolve_cancel_all(port);
-	port_leave_all(port);
-	interface_release(port);
+	if (port->interface_monitor)
+		mnl_socket_close(port->interface_monitor);
 	host_if_close(port);
 	if (port->ops->close)
 		port->ops->close(port);

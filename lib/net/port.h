@@ -18,7 +18,7 @@ int port_open(const struct port_driver *driver, const struct port_ops *ops,
 	      const struct port_config *config, const struct port_hooks *hooks, struct port **port,
 	      struct error *error);
 
-/* The workers must have stopped, and all received mbufs must have been freed. */
+/* First stop the workers, free all received mbufs, cancel all lookups and leave all groups. */
 void port_close(struct port *port);
 
 /* The largest RoCE MTU that an Ethernet MTU has room for, or else the smallest that there is. */

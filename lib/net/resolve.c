@@ -15,7 +15,6 @@
 #define LONGEST_PAUSE_US 50000U
 
 struct port_lookup {
-	LIST_ENTRY(port_lookup) next;
 	struct port *port;
 	struct port_gid gid;
 	struct ip_addr dst;
@@ -97,25 +96,14 @@ struct port_lookup *port_resolve(struct port *port, unsigned int gid_index,
 	}
 	if (gid_index < PORT_GIDS)
 		lookup->gid = port->state.gids[gid_index];
-	LIST_INSERT_HEAD(&port->lookups, lookup, next);
 	event_active(lookup->timer, EV_TIMEOUT, 0);
 	return lookup;
 }
 
 void port_resolve_cancel(struct port_lookup *lookup)
 {
-	LIST_REMOVE(lookup, next);
 	event_free(lookup->timer);
 	free(lookup);
-}
-
-void port_resolve_cancel_all(struct port *port)
-{
-	for (struct port_lookup *lookup = LIST_FIRST(&port->lookups), *next; lookup;
-	     lookup = next) {
-		next = LIST_NEXT(lookup, next);
-		port_resolve_cancel(lookup);
-	}
 }
 
 /* The first GID of a group's family, link-local only if there is no other. */

@@ -21,7 +21,5 @@ struct port_lookup *port_resolve(struct port *port, unsigned int gid_index,
 /* Only before `done` has been called. */
 void port_resolve_cancel(struct port_lookup *lookup);
 
-void port_resolve_cancel_all(struct port *port);
-
 /* The index of the GID to use towards `dst`, or -ENETUNREACH if no route leaves by this port. */
 int port_source_for(struct port *port, const struct ip_addr *dst);

@@ -25,20 +25,12 @@ static void add_cm(struct stats *stats, const struct cma_device *device)
 
 static void add_impairment(struct stats *stats, struct device *device)
 {
-	static const char *const meanings[IMPAIR_COUNTERS] = {
-		[IMPAIR_LOST] = "Dropped: on purpose, by the impairment",
-		[IMPAIR_DUPLICATED] = "Frames that the impairment duplicated",
-		[IMPAIR_REORDERED] = "Frames that the impairment reordered",
-		[IMPAIR_CORRUPTED] = "Frames that the impairment corrupted",
-		[IMPAIR_MARKED] = "Frames that the impairment marked as congested",
-		[IMPAIR_DELAYED] = "Frames that the impairment delayed",
-		[IMPAIR_OVERFLOWED] = "Dropped: the impairment had no room to hold or copy them",
-	};
 	uint64_t counters[IMPAIR_COUNTERS];
 
 	impair_read_counters(device, counters);
-	for (enum impair_counter i = 0; i < IMPAIR_COUNTERS; i++)
-		stats_add(stats, impair_counter_names[i], meanings[i], counters[i]);
+#define X(counter, name, meaning) stats_add(stats, "impair_" name, meaning, counters[counter]);
+	IMPAIR_COUNTER_LIST(X)
+#undef X
 }
 
 static void add_port(struct stats *stats, struct port *port)

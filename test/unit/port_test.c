@@ -13,6 +13,7 @@
 #include "net/gids.h"
 #include "net/port.h"
 #include "port/drivers.h"
+#include "port/impair/impair_queue.h"
 #include "support/unit.h"
 #include "wire/layout.h"
 
@@ -273,6 +274,59 @@ static void memif_outlives_its_peers(void **state)
 	assert_int_equal(rte_mempool_in_use_count(pool), 0);
 }
 
+/* A frame that points into `region`, as one does into a program's registered memory. */
+static uint16_t offer_clone(struct port *port, struct rte_mbuf *region)
+{
+	struct rte_mbuf *frame = rte_pktmbuf_clone(region, pool);
+
+	assert_non_null(frame);
+	if (port_transmit(port, 0, &frame, 1))
+		return 1;
+	rte_pktmbuf_free(frame);
+	return 0;
+}
+
+static void an_impaired_port_that_is_full_holds_copies_and_loses_none(void **state)
+{
+	struct port *port = open_memif("192.0.2.1", "2001:db8::1", 1);
+	struct port *peer = open_memif("192.0.2.2", "2001:db8::2", 1);
+	struct impair_queue *wrapper = impair_queue_create(port, 0, pool);
+	struct rte_mbuf *region = rte_pktmbuf_alloc(pool), *frames[BURST];
+	struct impairment rules, off;
+	unsigned int in_flight = 0;
+	struct error error;
+
+	(void)state;
+	await_link(port, true);
+	await_link(peer, true);
+	assert_int_equal(impairment_parse(&rules, "loss,qp=5", &error), 0);
+	assert_int_equal(impairment_parse(&off, "off", &error), 0);
+	memset(rte_pktmbuf_append(region, 60), 0, 60);
+	impair_queue_set(wrapper, &rules);
+	while (offer_clone(port, region))
+		in_flight++;
+	assert_true(port_is_blocked(port, 0));
+	assert_int_equal(rte_mbuf_refcnt_read(region), 1);
+
+	impair_queue_set(wrapper, &off);
+	for (uint16_t count = 1; count; in_flight -= count) {
+		assert_int_equal(port_loop_back(port, 0, frames, 0, BURST), 0);
+		assert_int_equal(port_receive(port, 0, frames, BURST), 0);
+		count = port_receive(peer, 0, frames, BURST);
+		rte_pktmbuf_free_bulk(frames, count);
+	}
+	assert_int_equal(in_flight, 0);
+
+	/* Only the wrapper would take a frame that the port has no room for. */
+	while (offer_clone(port, region))
+		assert_false(port_is_blocked(port, 0));
+	rte_pktmbuf_free(region);
+	impair_queue_destroy(wrapper);
+	port_close(peer);
+	port_close(port);
+	assert_int_equal(rte_mempool_in_use_count(pool), 0);
+}
+
 static int start(void **state)
 {
 	struct eal_config eal = {.memory = 1 << 20};
@@ -306,6 +360,7 @@ int main(void)
 		cmocka_unit_test(gids_keep_their_indices),
 		cmocka_unit_test(memif_derives_addresses),
 		cmocka_unit_test(memif_outlives_its_peers),
+		cmocka_unit_test(an_impaired_port_that_is_full_holds_copies_and_loses_none),
 	};
 
 	return cmocka_run_group_tests(tests, start, stop);

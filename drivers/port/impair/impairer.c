@@ -11,16 +11,6 @@
 /* A bit flipped at or after this byte of the BTH fails the ICRC, and no earlier check. */
 #define BTH_CORRUPTIBLE_AT 5
 
-const char *const impair_counter_names[IMPAIR_COUNTERS] = {
-	[IMPAIR_LOST] = "impair_lost",
-	[IMPAIR_DUPLICATED] = "impair_duplicated",
-	[IMPAIR_REORDERED] = "impair_reordered",
-	[IMPAIR_CORRUPTED] = "impair_corrupted",
-	[IMPAIR_MARKED] = "impair_marked",
-	[IMPAIR_DELAYED] = "impair_delayed",
-	[IMPAIR_OVERFLOWED] = "impair_overflowed",
-};
-
 /* What all the matching rules together do to a frame. */
 struct verdict {
 	bool effects[EFFECT_COUNT];

@@ -13,18 +13,21 @@
 struct rte_mbuf;
 struct rte_mempool;
 
-enum impair_counter {
-	IMPAIR_LOST,
-	IMPAIR_DUPLICATED,
-	IMPAIR_REORDERED,
-	IMPAIR_CORRUPTED,
-	IMPAIR_MARKED,
-	IMPAIR_DELAYED,
-	IMPAIR_OVERFLOWED, /* lost for want of room to hold or copy them */
-	IMPAIR_COUNTERS,
-};
+/* clang-format off */
+#define IMPAIR_COUNTER_LIST(X) \
+	X(IMPAIR_LOST, "lost", "Dropped: on purpose, by the impairment") \
+	X(IMPAIR_DUPLICATED, "duplicated", "Frames that the impairment duplicated") \
+	X(IMPAIR_REORDERED, "reordered", "Frames that the impairment reordered") \
+	X(IMPAIR_CORRUPTED, "corrupted", "Frames that the impairment corrupted") \
+	X(IMPAIR_MARKED, "marked", "Frames that the impairment marked as congested") \
+	X(IMPAIR_DELAYED, "delayed", "Frames that the impairment delayed") \
+	X(IMPAIR_OVERFLOWED, "overflowed", \
+	  "Dropped: the impairment had no room to hold or copy them")
 
-extern const char *const impair_counter_names[IMPAIR_COUNTERS];
+#define X(counter, ...) counter,
+enum impair_counter { IMPAIR_COUNTER_LIST(X) IMPAIR_COUNTERS };
+#undef X
+/* clang-format on */
 
 struct held_frame {
 	struct rte_mbuf *frame; /* or NULL, if it has been spilled */
@@ -32,9 +35,9 @@ struct held_frame {
 	uint64_t due;
 };
 
-/* Zero it, then set the first two. */
+/* Zero it, then set `direction` and `copies`. */
 struct impairer {
-	enum direction direction;   /* the rules that it follows */
+	enum direction direction;   /* of the rules that it applies */
 	struct rte_mempool *copies; /* of mbufs that hold any frame whole */
 
 	struct impairment *impairment;

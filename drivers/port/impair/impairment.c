@@ -16,12 +16,7 @@
 
 #define DELAY_MAX_NS 10e9
 #define RANGE_FORMS "a number below 2^24 or a range, as in 100 or 0x10-0x1f"
-
-static const char *const effect_names[EFFECT_COUNT] = {
-	[EFFECT_LOSS] = "loss",	      [EFFECT_DUPLICATE] = "duplicate",
-	[EFFECT_REORDER] = "reorder", [EFFECT_CORRUPT] = "corrupt",
-	[EFFECT_MARK] = "mark",
-};
+#define CHANCE_FORMS "a percentage, as in 1% or 0.01%"
 
 /* The readers move `text` past what they read. */
 static bool read_integer(const char **text, uint64_t *number)
@@ -54,8 +49,10 @@ static bool read_decimal(const char **text, double *number)
 	return true;
 }
 
-static bool parse_chance(const char *text, double *chance)
+static bool parse_chance(const char *text, void *field)
 {
+	double *chance = field;
+
 	if (!read_decimal(&text, chance))
 		return false;
 	*chance /= 100;
@@ -75,12 +72,7 @@ static bool parse_range(const char *text, uint64_t min, uint64_t max, struct ran
 	return !*text && min <= range->first && range->first <= range->last && range->last <= max;
 }
 
-static struct impairment_rule *last_rule(struct impairment *impairment)
-{
-	return &impairment->rules[impairment->rule_count - 1];
-}
-
-static bool set_delay(struct impairment *impairment, const char *text)
+static bool parse_delay(const char *text, void *delay_ns)
 {
 	static const char *const units[] = {"us", "ms", "s"};
 	double delay;
@@ -90,112 +82,96 @@ static bool set_delay(struct impairment *impairment, const char *text)
 	for (size_t i = 0; i < RTE_DIM(units); i++) {
 		delay *= 1000;
 		if (strcasecmp(text, units[i]) == 0 && delay <= DELAY_MAX_NS) {
-			last_rule(impairment)->delay_ns = (uint64_t)delay;
+			*(uint64_t *)delay_ns = (uint64_t)delay;
 			return true;
 		}
 	}
 	return false;
 }
 
-static bool set_direction(struct impairment *impairment, const char *text)
+static bool parse_direction(const char *text, void *direction)
 {
 	static const char *const names[] = {
 		[DIRECTION_TX] = "tx", [DIRECTION_RX] = "rx", [DIRECTION_BOTH] = "both"};
 
 	for (enum direction i = DIRECTION_TX; i <= DIRECTION_BOTH; i++) {
 		if (strcasecmp(text, names[i]) == 0) {
-			last_rule(impairment)->direction = i;
+			*(enum direction *)direction = i;
 			return true;
 		}
 	}
 	return false;
 }
 
-static bool set_opcode(struct impairment *impairment, const char *text)
+static bool parse_opcode(const char *text, void *range)
 {
-	struct range *range = &last_rule(impairment)->opcode;
-
 	for (size_t i = 0; i < RTE_DIM(opcode_table); i++) {
 		if (opcode_table[i].name && strcasecmp(text, opcode_table[i].name) == 0) {
-			*range = (struct range){i, i};
+			*(struct range *)range = (struct range){i, i};
 			return true;
 		}
 	}
 	return parse_range(text, 0, UINT8_MAX, range);
 }
 
-static bool set_qpn(struct impairment *impairment, const char *text)
+static bool parse_qpn_or_psn(const char *text, void *range)
 {
-	return parse_range(text, 0, QPN_MASK, &last_rule(impairment)->qpn);
+	return parse_range(text, 0, PSN_MASK, range);
 }
 
-static bool set_psn(struct impairment *impairment, const char *text)
+static bool parse_nth(const char *text, void *range)
 {
-	return parse_range(text, 0, PSN_MASK, &last_rule(impairment)->psn);
+	return parse_range(text, 1, UINT64_MAX, range);
 }
 
-static bool set_nth(struct impairment *impairment, const char *text)
+static bool parse_seed(const char *text, void *seed)
 {
-	return parse_range(text, 1, UINT64_MAX, &last_rule(impairment)->nth);
+	return read_integer(&text, seed) && !*text;
 }
 
-static bool set_seed(struct impairment *impairment, const char *text)
-{
-	return read_integer(&text, &impairment->seed) && !*text;
-}
-
-static const struct {
-	const char *name;
-	bool (*set)(struct impairment *impairment, const char *text);
-	const char *takes;
-} settings[] = {
-	{"delay", set_delay, "a time of up to 10s, as in 50us or 2.5ms"},
-	{"dir", set_direction, "tx, rx or both"},
-	{"opcode", set_opcode, "a name such as RC_ACK or RC_WRITE_LAST, a number, or a range"},
-	{"qp", set_qpn, RANGE_FORMS},
-	{"psn", set_psn, RANGE_FORMS},
-	{"nth", set_nth, "a count from 1 or a range, as in 1 or 10-19"},
-	{"seed", set_seed, "a whole number"},
-};
-
-static int refuse_value(const char *name, const char *takes, const char *value, struct error *error)
-{
-	return error_set(error, EINVAL, "the impairment's %s takes %s, not '%.32s'", name, takes,
-			 value ? value : "");
-}
-
+/* Parses NAME[=VALUE] into the last rule. Returns 1 for an effect, 0 for others, or -EINVAL. */
 static int parse_item(struct impairment *impairment, char *value, struct error *error)
 {
+	struct impairment_rule *rule = &impairment->rules[impairment->rule_count - 1];
+	const struct {
+		const char *name;
+		bool (*parse)(const char *text, void *field);
+		void *field;
+		const char *takes;
+	} items[] = {
+		{"loss", parse_chance, &rule->chances[EFFECT_LOSS], CHANCE_FORMS},
+		{"duplicate", parse_chance, &rule->chances[EFFECT_DUPLICATE], CHANCE_FORMS},
+		{"reorder", parse_chance, &rule->chances[EFFECT_REORDER], CHANCE_FORMS},
+		{"corrupt", parse_chance, &rule->chances[EFFECT_CORRUPT], CHANCE_FORMS},
+		{"mark", parse_chance, &rule->chances[EFFECT_MARK], CHANCE_FORMS},
+		{"delay", parse_delay, &rule->delay_ns, "a time of up to 10s, as in 50us or 2.5ms"},
+		{"dir", parse_direction, &rule->direction, "tx, rx or both"},
+		{"opcode", parse_opcode, &rule->opcode,
+		 "a name such as RC_ACK or RC_WRITE_LAST, a number, or a range"},
+		{"qp", parse_qpn_or_psn, &rule->qpn, RANGE_FORMS},
+		{"psn", parse_qpn_or_psn, &rule->psn, RANGE_FORMS},
+		{"nth", parse_nth, &rule->nth, "a count from 1 or a range, as in 1 or 10-19"},
+		{"seed", parse_seed, &impairment->seed, "a whole number"},
+	};
 	const char *name = strsep(&value, "=");
 
-	for (enum effect i = 0; i < EFFECT_COUNT; i++) {
-		if (strcasecmp(name, effect_names[i]) != 0)
+	for (size_t i = 0; i < RTE_DIM(items); i++) {
+		const bool is_chance = items[i].parse == parse_chance;
+		const char *bare_value = is_chance ? "100%" : "";
+		const char *text = value ? value : bare_value;
+
+		if (strcasecmp(name, items[i].name) != 0)
 			continue;
-		if (parse_chance(value ? value : "100%", &last_rule(impairment)->chances[i]))
-			return 0;
-		return refuse_value(name, "a percentage, as in 1% or 0.01%", value, error);
-	}
-	for (size_t i = 0; i < RTE_DIM(settings); i++) {
-		if (strcasecmp(name, settings[i].name) != 0)
-			continue;
-		if (value && settings[i].set(impairment, value))
-			return 0;
-		return refuse_value(name, settings[i].takes, value, error);
+		if (items[i].parse(text, items[i].field))
+			return is_chance || items[i].parse == parse_delay;
+		return error_set(error, EINVAL, "the impairment's %s takes %s, not '%.32s'", name,
+				 items[i].takes, text);
 	}
 	return error_set(
 		error, EINVAL,
 		"an impairment has no '%.32s': use loss, duplicate, reorder, corrupt, mark, "
 		"delay, dir, opcode, qp, psn, nth and seed, as in loss=1%%,seed=7",
 		name);
-}
-
-static bool names_effect(const char *item)
-{
-	for (enum effect i = 0; i < EFFECT_COUNT; i++) {
-		if (strcasecmp(item, effect_names[i]) == 0)
-			return true;
-	}
-	return strcasecmp(item, "delay") == 0;
 }
 
 static int parse_rule(struct impairment *impairment, char *text, struct error *error)
@@ -211,13 +187,11 @@ static int parse_rule(struct impairment *impairment, char *text, struct error *e
 		.direction = DIRECTION_TX, .opcode = any, .qpn = any, .psn = any, .nth = any};
 	while (text) {
 		char *item = strsep(&text, ",");
-		int result;
+		const int result = parse_item(impairment, item + strspn(item, " "), error);
 
-		item += strspn(item, " ");
-		result = parse_item(impairment, item, error);
-		if (result)
+		if (result < 0)
 			return result;
-		has_effect |= names_effect(item); /* which now ends at its name */
+		has_effect |= result > 0;
 	}
 	if (!has_effect)
 		return error_set(error, EINVAL,
