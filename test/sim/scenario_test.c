@@ -113,7 +113,7 @@ static void connect_pair(uint64_t *random, struct endpoint *ends[2], enum ibv_mt
 		attr.max_dest_rd_atomic = LIMIT_RD_ATOMIC;
 		attr.min_rnr_timer = (uint8_t)(1 + random_below(random, 14));
 		endpoint_connect(ends[side], &peer, &attr);
-		/* A flow is too short to become a dialogue by itself. */
+		/* A flow is too short to start delaying ACKs by itself. */
 		ends[side]->qp.responder.ack_delay.replies = WAIT_DIALOGUE_REPLIES;
 	}
 }

@@ -7,27 +7,21 @@
 #include "mem/access.h"
 #include "transport/qp/send_wqe.h"
 
-struct sentence {
-	size_t len;
-	char text[FAILURE_TEXT_MAX];
-};
-
-__attribute__((format(printf, 2, 3))) static void say(struct sentence *sentence, const char *format,
-						      ...)
+/* Appends to a buffer of FAILURE_TEXT_MAX bytes. */
+__attribute__((format(printf, 2, 3))) static void say(char *text, const char *format, ...)
 {
+	const size_t len = strlen(text);
 	va_list arguments;
 
 	va_start(arguments, format);
-	vsnprintf(sentence->text + sentence->len, sizeof(sentence->text) - sentence->len, format,
-		  arguments);
+	vsnprintf(text + len, FAILURE_TEXT_MAX - len, format, arguments);
 	va_end(arguments);
-	sentence->len = strlen(sentence->text);
 }
 
-static void report(const struct qp *qp, const struct sentence *sentence)
+static void report(const struct qp *qp, const char *text)
 {
 	if (qp->transport->on_failure)
-		qp->transport->on_failure(qp, sentence->text);
+		qp->transport->on_failure(qp, text);
 }
 
 static const char *operation_name(uint8_t opcode)
@@ -43,107 +37,106 @@ static const char *operation_name(uint8_t opcode)
 	return traits & IS_READ ? "READ" : "WRITE";
 }
 
-static void say_range(struct sentence *sentence, const char *what, const struct ibv_sge *sge)
+static void say_range(char *text, const char *what, const struct ibv_sge *sge)
 {
-	say(sentence, "%s of %u bytes at 0x%" PRIx64 " ", what, sge->length, sge->addr);
+	say(text, "%s of %u bytes at 0x%" PRIx64 " ", what, sge->length, sge->addr);
 }
 
-static void say_access_error(struct sentence *sentence, const struct key_scope *scope,
-			     const struct ibv_sge *sge, uint32_t rights)
+static void say_access_error(char *text, const struct key_scope *scope, const struct ibv_sge *sge,
+			     uint32_t rights)
 {
-	char text[ACCESS_TEXT_MAX];
+	char why[ACCESS_TEXT_MAX];
 
-	say(sentence, "%s", access_explain(scope, sge, rights, text));
+	say(text, "%s", access_explain(scope, sge, rights, why));
 }
 
-static void say_bad_list(struct sentence *sentence, const struct sgl *sgl)
+static void say_bad_list(char *text, const struct sgl *sgl)
 {
 	const struct ibv_sge *bad = sgl_first_invalid(sgl);
 
 	if (bad) {
-		say_range(sentence, "a buffer", bad);
-		say(sentence, "that ");
-		say_access_error(sentence, sgl->scope, bad, sgl->rights);
+		say_range(text, "a buffer", bad);
+		say(text, "that ");
+		say_access_error(text, sgl->scope, bad, sgl->rights);
 	} else {
-		say(sentence, "a buffer whose memory has been unmapped or protected");
+		say(text, "a buffer whose memory has been unmapped or protected");
 	}
 }
 
 /* The requester */
 
-static void say_wqe(struct sentence *sentence, const struct send_wqe *wqe)
+static void say_wqe(char *text, const struct send_wqe *wqe)
 {
 	const struct abi_send_wqe *head = &wqe->head;
 	const struct wqe_kind *kind = wqe_kind(head->opcode);
 
 	if (!kind->qp_types)
-		say(sentence, "request with opcode %u", head->opcode);
+		say(text, "request with opcode %u", head->opcode);
 	else if (kind->local)
-		say(sentence, "%s", head->opcode == IBV_WR_BIND_MW ? "BIND_MW" : "LOCAL_INV");
+		say(text, "%s", head->opcode == IBV_WR_BIND_MW ? "BIND_MW" : "LOCAL_INV");
 	else if (wqe->inline_data || wqe->sgl.count)
-		say(sentence, "%s of %" PRIu64 " bytes", operation_name(kind->only),
+		say(text, "%s of %" PRIu64 " bytes", operation_name(kind->only),
 		    wqe->inline_data ? wqe->length : sgl_length(&wqe->sgl));
 	else
-		say(sentence, "%s", operation_name(kind->only));
-	say(sentence, " (wr_id %" PRIu64 ") ", head->wr_id);
+		say(text, "%s", operation_name(kind->only));
+	say(text, " (wr_id %" PRIu64 ") ", head->wr_id);
 }
 
-static void say_bad_length(struct sentence *sentence, const struct qp *qp, uint16_t traits)
+static void say_bad_length(char *text, const struct qp *qp, uint16_t traits)
 {
 	if (traits & (IS_ATOMIC | IS_ATOMIC_WRITE))
-		say(sentence, "is not 8 bytes long");
+		say(text, "is not 8 bytes long");
 	else if (qp->type == IBV_QPT_UD)
-		say(sentence, "is longer than the port's MTU of %u", qp->transport->link.roce_mtu);
+		say(text, "is longer than the port's MTU of %u", qp->transport->link.roce_mtu);
 	else
-		say(sentence, "is longer than the limit of %u", LIMIT_MESSAGE);
+		say(text, "is longer than the limit of %u", LIMIT_MESSAGE);
 }
 
-static void say_bad_form(struct sentence *sentence, const struct qp *qp,
-			 const struct abi_send_wqe *head, bool fetched)
+static void say_bad_form(char *text, const struct qp *qp, const struct abi_send_wqe *head,
+			 bool fetched)
 {
 	if (!(wqe_kind(head->opcode)->qp_types & 1 << qp->type))
-		say(sentence, "is not for this type of QP");
+		say(text, "is not for this type of QP");
 	else if (!fetched && (head->flags & IBV_SEND_INLINE))
-		say(sentence, "can't be sent inline");
+		say(text, "can't be sent inline");
 	else if (!fetched)
-		say(sentence, "has %u buffers, and max_send_sge is %u", head->num_sge,
+		say(text, "has %u buffers, and max_send_sge is %u", head->num_sge,
 		    qp->attr.cap.max_send_sge);
 	else if (qp->type == IBV_QPT_UD)
-		say(sentence, "has an address handle whose source GID has gone");
+		say(text, "has an address handle whose source GID has gone");
 	else
-		say(sentence, "was rewritten while it was being sent");
+		say(text, "was rewritten while it was being sent");
 }
 
-static void say_bad_window(struct sentence *sentence, const struct abi_send_wqe *head)
+static void say_bad_window(char *text, const struct abi_send_wqe *head)
 {
 	if (head->opcode == IBV_WR_BIND_MW)
-		say(sentence,
+		say(text,
 		    "can't bind window 0x%x to %" PRIu64 " bytes at 0x%" PRIx64
 		    " of region 0x%x: check the range, the rights and that the window is free",
 		    head->bind.window_key, head->bind.length, head->bind.va, head->bind.region_key);
 	else
-		say(sentence, "has the key 0x%x, which no window of type 2 has", head->immediate);
+		say(text, "has the key 0x%x, which no window of type 2 has", head->immediate);
 }
 
 /* A NAK carries only a code, so the text names its likely causes. */
-static void say_nak(struct sentence *sentence, const struct abi_send_wqe *head,
-		    enum ibv_wc_status status)
+static void say_nak(char *text, const struct abi_send_wqe *head, enum ibv_wc_status status)
 {
 	const uint16_t traits = opcode_traits(wqe_kind(head->opcode)->only);
 
 	if (status == IBV_WC_REM_OP_ERR)
-		say(sentence,
+		say(text,
 		    "got a remote operation NAK: check the buffers of the peer's receive request");
 	else if (status == IBV_WC_REM_INV_REQ_ERR)
-		say(sentence, "got an invalid request NAK: check the path MTU and the peer's %s",
+		say(text, "got an invalid request NAK: check the path MTU and the peer's %s",
 		    traits & IS_SEND	? "receive request, which may be too short"
 		    : traits & IS_WRITE ? "qp_access_flags"
 					: "qp_access_flags and max_dest_rd_atomic");
 	else if (traits & IS_SEND)
-		say(sentence, "got a remote access NAK: the peer can't invalidate key 0x%x",
+		say(text, "got a remote access NAK: the peer can't invalidate key 0x%x",
 		    head->immediate);
 	else
-		say(sentence,
+		say(text,
 		    "got a remote access NAK: the peer does not allow it at 0x%" PRIx64
 		    " with key 0x%x",
 		    head->remote.va, head->remote.rkey);
@@ -151,45 +144,45 @@ static void say_nak(struct sentence *sentence, const struct abi_send_wqe *head,
 
 void failure_of_wqe(const struct qp *qp, enum ibv_wc_status status)
 {
-	struct sentence sentence = {0};
+	char text[FAILURE_TEXT_MAX] = "";
 	struct send_wqe wqe;
 	const bool fetched = send_wqe_fetch(qp, qp->sq.completed, &wqe) == IBV_WC_SUCCESS;
 
-	say_wqe(&sentence, &wqe);
+	say_wqe(text, &wqe);
 	switch (status) {
 	case IBV_WC_LOC_PROT_ERR:
-		say(&sentence, "has ");
-		say_bad_list(&sentence, &wqe.sgl);
+		say(text, "has ");
+		say_bad_list(text, &wqe.sgl);
 		break;
 	case IBV_WC_LOC_LEN_ERR:
-		say_bad_length(&sentence, qp, opcode_traits(wqe_kind(wqe.head.opcode)->only));
+		say_bad_length(text, qp, opcode_traits(wqe_kind(wqe.head.opcode)->only));
 		break;
 	case IBV_WC_LOC_QP_OP_ERR:
-		say_bad_form(&sentence, qp, &wqe.head, fetched);
+		say_bad_form(text, qp, &wqe.head, fetched);
 		break;
 	case IBV_WC_MW_BIND_ERR:
-		say_bad_window(&sentence, &wqe.head);
+		say_bad_window(text, &wqe.head);
 		break;
 	case IBV_WC_RETRY_EXC_ERR:
-		say(&sentence,
+		say(text,
 		    "was not acknowledged after %u retries with a timeout of %" PRIu64
 		    " ms: check the path, and that the peer's QP is up and expects PSN %u",
 		    qp->attr.retry_cnt, qp_ack_timeout(qp) / 1000000,
 		    replay_oldest(&qp->requester.replay)->headers.psn);
 		break;
 	case IBV_WC_RNR_RETRY_EXC_ERR:
-		say(&sentence, "found no receive request at the peer after %u RNR retries",
+		say(text, "found no receive request at the peer after %u RNR retries",
 		    qp->attr.rnr_retry);
 		break;
 	case IBV_WC_BAD_RESP_ERR:
-		say(&sentence,
+		say(text,
 		    "got a response that does not suit it: check that the peer's path MTU is %u",
 		    qp->mtu);
 		break;
 	default:
-		say_nak(&sentence, &wqe.head, status);
+		say_nak(text, &wqe.head, status);
 	}
-	report(qp, &sentence);
+	report(qp, text);
 }
 
 /* The responder */
@@ -201,54 +194,53 @@ static uint32_t right_needed(uint16_t traits)
 	return traits & IS_READ ? IBV_ACCESS_REMOTE_READ : IBV_ACCESS_REMOTE_WRITE;
 }
 
-static void say_bad_packet(struct sentence *sentence, const struct qp *qp,
-			   const struct packet *packet, enum counter reason)
+static void say_bad_packet(char *text, const struct qp *qp, const struct packet *packet,
+			   enum counter reason)
 {
 	const struct headers *headers = &packet->headers;
 	const char *name = opcode_table[headers->opcode].name;
 
 	if (!name) {
-		say(sentence, "packet has the unknown opcode 0x%02x", headers->opcode);
+		say(text, "packet has the unknown opcode 0x%02x", headers->opcode);
 	} else if (!packet->traits) {
-		say(sentence, "%s packet has a length that its opcode does not allow", name);
+		say(text, "%s packet has a length that its opcode does not allow", name);
 	} else if (reason == COUNTER_rx_bad_opcode_sequence) {
-		say(sentence, "%s packet came %s", name,
+		say(text, "%s packet came %s", name,
 		    qp->responder.receiving ? "in the middle of another message"
 					    : "with no first packet before it");
 	} else {
-		say(sentence, "%s packet of %u bytes does not suit the path MTU of %u", name,
+		say(text, "%s packet of %u bytes does not suit the path MTU of %u", name,
 		    packet->payload_len, qp->mtu);
 		if (packet->traits & HAS_RETH)
-			say(sentence, " or its message's length of %u", headers->length);
+			say(text, " or its message's length of %u", headers->length);
 		else if (packet->traits & IS_WRITE)
-			say(sentence, " or its message's length of %u",
-			    qp->responder.target.length);
+			say(text, " or its message's length of %u", qp->responder.target.length);
 	}
 }
 
-static void say_bad_send(struct sentence *sentence, const struct qp *qp,
-			 const struct packet *packet, enum counter reason)
+static void say_bad_send(char *text, const struct qp *qp, const struct packet *packet,
+			 enum counter reason)
 {
 	const struct recv_wqe *receive = &qp->responder.receive;
 	const struct sgl sgl = qp_recv_sgl(qp);
 
-	say(sentence, "SEND of %s%" PRIu64 " bytes ", packet->traits & IS_LAST ? "" : "over ",
+	say(text, "SEND of %s%" PRIu64 " bytes ", packet->traits & IS_LAST ? "" : "over ",
 	    (uint64_t)qp->responder.offset + packet->payload_len);
 	if (reason == COUNTER_rx_access_denied) {
-		say(sentence, "invalidates the key 0x%x, which no window of type 2 has",
+		say(text, "invalidates the key 0x%x, which no window of type 2 has",
 		    packet->headers.immediate);
 	} else if (reason == COUNTER_rx_receive_too_short) {
-		say(sentence,
+		say(text,
 		    "is too long for its receive request (wr_id %" PRIu64 ") of %" PRIu64 " bytes",
 		    receive->wr_id, sgl_length(&sgl));
 	} else {
-		say(sentence, "met a receive request (wr_id %" PRIu64 ") with ", receive->wr_id);
-		say_bad_list(sentence, &sgl);
+		say(text, "met a receive request (wr_id %" PRIu64 ") with ", receive->wr_id);
+		say_bad_list(text, &sgl);
 	}
 }
 
-static void say_bad_access(struct sentence *sentence, const struct qp *qp,
-			   const struct packet *packet, enum counter reason)
+static void say_bad_access(char *text, const struct qp *qp, const struct packet *packet,
+			   enum counter reason)
 {
 	const struct headers *headers = &packet->headers;
 	const uint32_t right = right_needed(packet->traits);
@@ -258,49 +250,48 @@ static void say_bad_access(struct sentence *sentence, const struct qp *qp,
 		sge = (struct ibv_sge){
 			headers->va, packet->traits & IS_READ ? headers->length : sizeof(uint64_t),
 			headers->rkey};
-	say_range(sentence, operation_name(headers->opcode), &sge);
+	say_range(text, operation_name(headers->opcode), &sge);
 	if (reason == COUNTER_rx_operation_disabled)
-		say(sentence, "needs %s, which qp_access_flags lacks", access_flag_name(right));
+		say(text, "needs %s, which qp_access_flags lacks", access_flag_name(right));
 	else if (reason == COUNTER_rx_misaligned_atomic)
-		say(sentence, "is not aligned to 8 bytes");
+		say(text, "is not aligned to 8 bytes");
 	else if (reason == COUNTER_rx_too_many_reads)
-		say(sentence, "is one more than max_dest_rd_atomic, which is %u, allows",
+		say(text, "is one more than max_dest_rd_atomic, which is %u, allows",
 		    qp->attr.max_dest_rd_atomic);
 	else
-		say_access_error(sentence, &qp->scope, &sge, right);
+		say_access_error(text, &qp->scope, &sge, right);
 }
 
 void failure_of_packet(const struct qp *qp, const struct packet *packet, enum counter reason)
 {
-	struct sentence sentence = {0};
+	char text[FAILURE_TEXT_MAX] = "";
 
-	say(&sentence, "incoming ");
+	say(text, "incoming ");
 	if (!packet->traits || reason == COUNTER_rx_bad_opcode_sequence ||
 	    reason == COUNTER_rx_bad_length)
-		say_bad_packet(&sentence, qp, packet, reason);
+		say_bad_packet(text, qp, packet, reason);
 	else if (packet->traits & IS_SEND)
-		say_bad_send(&sentence, qp, packet, reason);
+		say_bad_send(text, qp, packet, reason);
 	else
-		say_bad_access(&sentence, qp, packet, reason);
-	report(qp, &sentence);
+		say_bad_access(text, qp, packet, reason);
+	report(qp, text);
 }
 
 void failure_of_response(const struct qp *qp, const struct ibv_sge *sge)
 {
-	struct sentence sentence = {0};
+	char text[FAILURE_TEXT_MAX] = "";
 
-	say_range(&sentence, "the rest of an incoming READ", sge);
-	say_access_error(&sentence, &qp->scope, sge, IBV_ACCESS_REMOTE_READ);
-	report(qp, &sentence);
+	say_range(text, "the rest of an incoming READ", sge);
+	say_access_error(text, &qp->scope, sge, IBV_ACCESS_REMOTE_READ);
+	report(qp, text);
 }
 
 void failure_of_cq(const struct qp *qp)
 {
 	const struct cq *cq = qp->send_cq->overrun ? qp->send_cq : qp->recv_cq;
-	struct sentence sentence = {0};
+	char text[FAILURE_TEXT_MAX] = "";
 
-	say(&sentence,
-	    "its completion queue of %u entries has overrun: poll it sooner, or enlarge it",
+	say(text, "its completion queue of %u entries has overrun: poll it sooner, or enlarge it",
 	    atomic_load(&cq->ring)->mask + 1);
-	report(qp, &sentence);
+	report(qp, text);
 }
