@@ -40,14 +40,12 @@ static void next_hop_found(void *arg, int error, const uint8_t mac[MAC_LEN])
 	char text[IP_TEXT_MAX];
 
 	req->lookup = NULL;
-	if (error) {
+	if (error)
 		request_fail(req, -error, "can't reach %s from GID %u: %s", ip_format(&dst, text),
 			     req->address.sgid_index, strerror(-error));
-	} else {
+	else
 		memcpy(req->address.dmac, mac, MAC_LEN);
-		req->resolved(req, &req->address);
-	}
-	req->complete(req);
+	control_defer(req->client->control, &req->client->job);
 }
 
 void address_resolve(struct request *req, const struct ibv_ah_attr *attr,

@@ -16,7 +16,6 @@ struct request {
 	struct port_lookup *lookup; /* of a next hop, while the reply waits for it */
 	void (*resolved)(struct request *req, const struct abi_address *address);
 	struct abi_address address;
-	void (*complete)(struct request *req); /* sends the reply, and may free the client */
 };
 
 struct client {
@@ -24,7 +23,7 @@ struct client {
 	struct control *control;
 	int socket;
 	struct event *readable;
-	uint64_t postponed_at; /* 0 unless its request waits for a stuck worker */
+	struct job job; /* Serves its next request. */
 	pid_t pid;
 	uid_t uid;
 	char name[16];

@@ -50,6 +50,16 @@ struct engine_config {
 	bool telemetry;		     /* whether to register with DPDK's telemetry */
 };
 
+/*
+ * Work that calls workers. Jobs run one at a time and outside the event loop's callbacks, so that
+ * the loop can go on serving the status while one waits for a worker that is stuck.
+ */
+struct job {
+	STAILQ_ENTRY(job) link;
+	bool queued;
+	void (*run)(struct job *job);
+};
+
 struct control {
 	struct engine_config config;
 	struct event_base *events;
@@ -61,6 +71,10 @@ struct control {
 	struct device *devices[LIMIT_DEVICES];
 	unsigned int client_count;
 	TAILQ_HEAD(, client) clients;
+	STAILQ_HEAD(, job) jobs;
+	bool running;
+	bool stopping;
+	bool in_job;
 
 	/* The layers above set these. */
 	struct cma *cma;
@@ -68,6 +82,15 @@ struct control {
 	void (*on_qp_failure)(const struct qp *qp, const char *why); /* runs on a worker */
 	void (*on_port_change)(const struct device *device);	     /* may be NULL */
 };
+
+/* Runs the event loop and the jobs until the descriptor is readable. Returns 0 or -errno. */
+int control_run(struct control *control, int stop_fd);
+
+/* Queues the job, unless it is queued already. Outside control_run(), runs it at once. */
+void control_defer(struct control *control, struct job *job);
+
+/* Every worker's `while_late`: inside a job, runs the event loop for a moment. */
+void control_serve_meanwhile(void *control);
 
 /* Returns once every worker has ended the round that it was in. */
 void control_quiesce(struct control *control);

@@ -73,13 +73,20 @@ static void copy_link(void *arg)
 	pq->transport.link = container_of(pq->device, struct device, dp)->link;
 }
 
+static void publish_link(struct job *job)
+{
+	const struct device *device = container_of(job, struct device, link_job);
+
+	for (unsigned int i = 0; i < device->dp.queue_count; i++)
+		worker_call(device->dp.queues[i]->worker, copy_link, device->dp.queues[i]);
+}
+
 static void update_link(struct device *device)
 {
 	read_link(device, &device->link);
 	device->link_awaited &= !port_state(device->port)->link_up;
 	device->link_up = port_state(device->port)->link_up || device->link_awaited;
-	for (unsigned int i = 0; i < device->dp.queue_count; i++)
-		worker_call(device->dp.queues[i]->worker, copy_link, device->dp.queues[i]);
+	control_defer(device->control, &device->link_job);
 }
 
 static void post_async_event(const struct device *device, enum ibv_event_type type)
@@ -121,7 +128,10 @@ static void port_changed(void *arg)
 
 static void quiesce(void *arg)
 {
-	control_quiesce(((struct device *)arg)->control);
+	const struct device *device = arg;
+
+	for (unsigned int i = 0; i < device->dp.queue_count; i++)
+		worker_quiesce_port(device->dp.queues[i]);
 }
 
 static void port_warns(void *arg, const char *text)
@@ -167,6 +177,7 @@ int device_open(struct control *control, unsigned int index, struct device **ope
 	if (!device)
 		return error_set(error, ENOMEM, "out of memory");
 	device->control = control;
+	device->link_job.run = publish_link;
 	device->index = device->dp.index = index;
 	device->config = &control->config.devices[index];
 

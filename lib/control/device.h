@@ -24,9 +24,10 @@ struct device {
 	struct port *port;
 	struct control *control;
 	const struct device_config *config;
-	struct link link; /* each context has a copy */
+	struct link link;
+	struct job link_job; /* Copies the link to each port queue. */
 	bool link_up;
-	bool link_awaited; /* it counts as up, since the program that we are in can't wait for it */
+	bool link_awaited; /* A late link counts as up, since a host program can't wait. */
 	struct impairment *impairment; /* NULL until it first has one */
 	struct impair_queue *impair_queues[LIMIT_WORKERS];
 	bool is_captured;

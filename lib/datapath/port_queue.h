@@ -30,6 +30,7 @@ struct port_queue {
 	uint64_t refused_since; /* when the port stopped taking frames, or 0 */
 	uint64_t bursts;	/* received */
 	uint32_t last_found;	/* a QP number */
+	_Atomic bool in_port;	/* The worker is in port_receive() or port_transmit(). */
 	struct transport transport;
 };
 

@@ -145,26 +145,27 @@ static bool receive_loopback(struct port_queue *pq)
 {
 	struct frame_queue *queue = &pq->transport.to_self;
 	uint32_t count = queue->count;
+	uint32_t passed;
 
 	count += rte_ring_sc_dequeue_burst(pq->loopback, (void **)queue->frames + count,
 					   TX_BATCH - count, NULL);
 	queue->count = 0;
-	return take_burst(
-		       pq, queue->frames,
-		       port_loop_back(pq->device->port, pq->index, queue->frames, count, TX_BATCH),
-		       false) ||
-	       count;
+	passed = port_loop_back(pq->device->port, pq->index, queue->frames, count, TX_BATCH);
+	return take_burst(pq, queue->frames, passed, false) || count;
 }
 
 static bool receive_from_port(struct port_queue *pq)
 {
 	struct rte_mbuf *frames[RECEIVE_BURST];
-	const uint32_t arrived = port_receive(pq->device->port, pq->index, frames, RECEIVE_BURST);
-	const bool worked = take_burst(pq, frames, arrived, false);
+	uint32_t count;
 
-	if (arrived)
-		waiter_note_frames(pq->waiter, arrived, pq->transport.now);
-	return worked;
+	atomic_store_explicit(&pq->in_port, true, memory_order_relaxed);
+	count = port_receive(pq->device->port, pq->index, frames, RECEIVE_BURST);
+	atomic_store_explicit(&pq->in_port, false, memory_order_release);
+	if (!take_burst(pq, frames, count, false))
+		return false;
+	waiter_note_frames(pq->waiter, count, pq->transport.now);
+	return true;
 }
 
 static bool receive_redirected(struct port_queue *pq)

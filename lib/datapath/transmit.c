@@ -77,8 +77,10 @@ static bool flush_frames(struct port_queue *pq)
 		return false;
 	if (port_queue_is_direct(pq)) {
 		drop_revoked(pq);
+		atomic_store_explicit(&pq->in_port, true, memory_order_relaxed);
 		taken = port_transmit(pq->device->port, pq->index, queue->frames,
 				      (uint16_t)queue->count);
+		atomic_store_explicit(&pq->in_port, false, memory_order_release);
 	} else {
 		taken = rte_ring_enqueue_burst(pq->tx_queue->tx_redirect, (void **)queue->frames,
 					       queue->count, NULL);

@@ -13,7 +13,6 @@
 
 /* A round that takes this long is not just waiting for a CPU. */
 #define STUCK_NS (2 * NS_PER_SECOND)
-#define STUCK_POLL_NS 10000000ULL
 
 static bool serve_call(struct worker *worker)
 {
@@ -197,62 +196,65 @@ uint16_t worker_poll(struct worker *worker, struct rte_mbuf **others, uint16_t r
 	return count;
 }
 
-/* The thread that would run the next round may be the very one that waits for us. */
-static bool serve_own_call(struct worker *worker)
+static bool is_in_round_for(const struct worker *worker, uint64_t ns)
 {
-	if (pthread_mutex_trylock(&worker->lock) != 0)
-		return false;
-	serve_call(worker);
-	pthread_mutex_unlock(&worker->lock);
-	return true;
+	return worker->progress->sequence % 2 && worker->round_began_at + ns < monotonic_ns();
 }
 
-/* Returns false if it has taken the call back from a worker that is stuck. */
-static bool await_call(struct worker *worker, bool may_give_up)
+/* Returns false, without having run the function, if a round lasts longer than `limit_ns`. */
+static bool try_call(struct worker *worker, void (*function)(void *arg), void *arg,
+		     uint64_t limit_ns)
 {
-	const bool has_thread_only = worker->mode == WORKER_THREAD;
+	const struct worker_call call = {function, arg};
+	const bool thread_only = worker->mode == WORKER_THREAD;
+	struct timespec until;
 
-	while (has_thread_only ? may_give_up : !serve_own_call(worker)) {
-		const struct timespec until = as_timespec(
-			monotonic_ns() + (has_thread_only ? STUCK_POLL_NS : WAIT_WAKEUP_NS));
-
-		if (may_give_up && worker_round_age(worker) > STUCK_NS &&
-		    atomic_exchange(&worker->call, NULL))
-			return false;
+	if (!worker->running) {
+		function(arg);
+		return true;
+	}
+	atomic_store_explicit(&worker->call, &call, memory_order_release);
+	waiter_wake(&worker->waiter);
+	do {
+		/* The thread that would run the next round may be the very one that waits for us.
+		 */
+		if (!thread_only && pthread_mutex_trylock(&worker->lock) == 0) {
+			serve_call(worker);
+			pthread_mutex_unlock(&worker->lock);
+		}
+		until = as_timespec(monotonic_ns() + (thread_only ? WAIT_IDLE_NS : WAIT_WAKEUP_NS));
 		if (sem_clockwait(&worker->call_done, CLOCK_MONOTONIC, &until) == 0)
 			return true;
-	}
-	while (sem_wait(&worker->call_done) < 0)
-		continue;
-	return true;
-}
-
-static void make_call(struct worker *worker, const struct worker_call *call, bool only_reads)
-{
-	if (worker->running) {
-		atomic_store_explicit(&worker->call, call, memory_order_release);
-		waiter_wake(&worker->waiter);
-		if (await_call(worker, only_reads))
-			return;
-	}
-	call->function(call->arg);
+	} while (!is_in_round_for(worker, limit_ns) || !atomic_exchange(&worker->call, NULL));
+	return false;
 }
 
 void worker_call(struct worker *worker, void (*function)(void *arg), void *arg)
 {
-	make_call(worker, &(struct worker_call){function, arg}, false);
+	while (!try_call(worker, function, arg, WORKER_LATE_NS))
+		worker->while_late(worker->while_late_arg);
 }
 
 void worker_inspect(struct worker *worker, void (*function)(void *arg), void *arg)
 {
-	make_call(worker, &(struct worker_call){function, arg}, true);
+	if (!try_call(worker, function, arg, STUCK_NS))
+		function(arg);
 }
 
-uint64_t worker_round_age(const struct worker *worker)
+static void do_nothing(void *arg __rte_unused)
 {
-	const uint64_t began_at = worker->progress->sequence % 2 ? worker->round_began_at : 0;
+}
 
-	return began_at ? monotonic_ns() - began_at : 0;
+void worker_quiesce(struct worker *worker)
+{
+	worker_call(worker, do_nothing, NULL);
+}
+
+/* By the time a call is given up, any burst that begins sees what the caller wrote before it. */
+void worker_quiesce_port(const struct port_queue *pq)
+{
+	while (!try_call(pq->worker, do_nothing, NULL, WORKER_LATE_NS) && pq->in_port)
+		continue;
 }
 
 static void add_doorbell(void *arg)

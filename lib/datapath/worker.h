@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A worker: its rounds, who runs them, and how its thread sleeps. Whatever a worker owns belongs to
+ * A worker: its rounds, and the threads that run them. Whatever a worker owns belongs to
  * the holder of its lock, and the control thread changes it only inside worker_call().
  */
 #pragma once
@@ -10,6 +10,9 @@
 #include "abi/embed.h"
 #include "abi/holes.h"
 #include "datapath/doorbell.h"
+
+/* The control thread turns to other work while a round lasts longer than this. */
+#define WORKER_LATE_NS 10000000ULL
 
 struct worker_call {
 	void (*function)(void *arg);
@@ -46,6 +49,8 @@ struct worker {
 	/* For other threads */
 	alignas(CACHE_LINE) const struct worker_call *_Atomic call;
 	sem_t call_done;
+	void (*while_late)(void *arg); /* Set before worker_start(). */
+	void *while_late_arg;
 	bool running;
 	pthread_t thread;
 };
@@ -56,14 +61,20 @@ int worker_start(struct worker *worker);
 void worker_stop(struct worker *worker);
 void worker_destroy(struct worker *worker);
 
-/* Runs a function on the worker between two rounds, and waits for it. For the control thread. */
+/*
+ * For the control thread: runs a function on the worker between two rounds. A round can be stuck in
+ * a client's page fault for any time, so the caller runs `while_late` until it is over.
+ */
 void worker_call(struct worker *worker, void (*function)(void *arg), void *arg);
 
-/* The same for a function that only reads. The caller runs it if the worker is stuck in a round. */
+/* The same for a function that only reads. The caller runs it if the worker is stuck. */
 void worker_inspect(struct worker *worker, void (*function)(void *arg), void *arg);
 
-/* From any thread: how long the current round has taken in nanoseconds, or 0 between rounds. */
-uint64_t worker_round_age(const struct worker *worker);
+/* Returns once the current round has ended. Waits as worker_call() does. */
+void worker_quiesce(struct worker *worker);
+
+/* Returns once the worker has left any burst of the port that it was in, even if it is stuck. */
+void worker_quiesce_port(const struct port_queue *pq);
 
 /* For WORKER_ASSISTED, from any thread and at any time, even after worker_destroy(). */
 enum abi_assistance worker_assist(struct worker *worker);

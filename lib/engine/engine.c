@@ -109,6 +109,8 @@ static int create_workers(struct control *control, struct error *error)
 			return error_set(error, -result, "can't make a worker: %s",
 					 strerror(-result));
 		control->workers[index]->mode = choose_mode(config);
+		control->workers[index]->while_late = control_serve_meanwhile;
+		control->workers[index]->while_late_arg = control;
 		control->worker_count++;
 	}
 	return 0;
@@ -201,18 +203,9 @@ int engine_start(const struct engine_config *config, struct engine **started, st
 	return result;
 }
 
-static void break_loop(evutil_socket_t fd __rte_unused, short what __rte_unused, void *events)
-{
-	event_base_loopbreak(events);
-}
-
 int engine_run(struct engine *engine, int stop_fd)
 {
-	struct event_base *events = engine->control.events;
-
-	if (event_base_once(events, stop_fd, EV_READ, break_loop, events, NULL) < 0)
-		return -ENOMEM;
-	return event_base_dispatch(events) < 0 ? -EIO : 0;
+	return control_run(&engine->control, stop_fd);
 }
 
 void engine_stop(struct engine *engine)

@@ -16,8 +16,6 @@
 #include "control/queues.h"
 #include "observe/status.h"
 
-#define LONG_ROUND_US 1000
-
 static void (*const handlers[])(struct request *req) = {
 	[ABI_LIST_DEVICES] = context_cmd_list_devices,
 	[ABI_STATUS] = status_cmd_get,
@@ -76,7 +74,7 @@ static void dispatch(struct request *req, size_t len)
 		handlers[op](req);
 }
 
-static void send_reply(struct request *req)
+static bool send_reply(struct request *req)
 {
 	struct client *client = req->client;
 	int result;
@@ -92,22 +90,41 @@ static void send_reply(struct request *req)
 	req->reply.version = ABI_VERSION;
 	result = abi_message_send(client->socket, &req->reply, sizeof(req->reply), &req->reply_fds);
 	abi_fds_close(&req->reply_fds);
-	if (result)
-		server_disconnect(client);
+	req->resolved = NULL;
+	return result == 0;
 }
 
-/* Only a round that began before the wait prolongs it, so busy workers can't starve a client. */
-static bool has_stuck_worker(const struct client *client)
+/* Returns false if the connection is over. */
+static bool read_request(struct client *client)
 {
-	const struct control *control = client->control;
-	const uint64_t long_round_ns = client->postponed_at ? monotonic_ns() - client->postponed_at
-							    : LONG_ROUND_US * 1000ULL;
+	struct request *req = &client->req;
+	ssize_t len;
 
-	for (unsigned int i = 0; i < control->worker_count; i++) {
-		if (worker_round_age(control->workers[i]) > long_round_ns)
-			return true;
+	/* A client that awaits a reply sends nothing, so its socket is readable only at the end. */
+	if (client->cma || req->lookup)
+		return !req->lookup && cma_session_read(client->cma);
+	if (req->resolved) {
+		if (!req->reply.error)
+			req->resolved(req, &req->address);
+		return send_reply(req);
 	}
-	return false;
+	memset(req, 0, sizeof(*req));
+	req->client = client;
+	len = abi_message_receive(client->socket, &req->cmd, sizeof(req->cmd), &req->cmd_fds);
+	if (len > 0)
+		dispatch(req, (size_t)len);
+	abi_fds_close(&req->cmd_fds);
+	return len > 0 ? req->lookup || send_reply(req) : len == -EAGAIN;
+}
+
+/* The socket is not watched meanwhile, since the event loop may run while a worker is late. */
+static void serve_client(struct job *job)
+{
+	struct client *client = container_of(job, struct client, job);
+
+	event_del(client->readable);
+	if (!read_request(client) || event_add(client->readable, NULL) < 0)
+		server_disconnect(client);
 }
 
 /* If the client has a device or a capture, even its disconnection needs the workers. */
@@ -122,60 +139,16 @@ static bool needs_workers(const struct client *client)
 	return next.op == ABI_OPEN || next.op == ABI_CAPTURE || next.op == ABI_IMPAIR;
 }
 
-/* While it is postponed, the client's event is a timer with the same callback. */
-static void wait_for(struct client *client, int fd, short what, const struct timeval *timeout)
-{
-	struct event *event = client->readable;
-
-	event_del(event);
-	event_assign(event, client->control->events, fd, what, event_get_callback(event), client);
-	event_add(event, timeout);
-}
-
-/*
- * The control thread must not wait for a worker that is stuck, as in a page fault on a client's
- * mapped file. So a request that needs the workers stays in its socket, and is tried again soon.
- */
-static bool postpone_if_stuck(struct client *client)
-{
-	if (has_stuck_worker(client) && needs_workers(client)) {
-		if (!client->postponed_at)
-			client->postponed_at = monotonic_ns();
-		wait_for(client, -1, 0, &(struct timeval){.tv_usec = LONG_ROUND_US});
-		return true;
-	}
-	if (client->postponed_at)
-		wait_for(client, client->socket, EV_READ | EV_PERSIST, NULL);
-	client->postponed_at = 0;
-	return false;
-}
-
-static void read_request(evutil_socket_t fd __rte_unused, short what __rte_unused, void *arg)
+static void on_readable(evutil_socket_t fd __rte_unused, short what __rte_unused, void *arg)
 {
 	struct client *client = arg;
-	struct request *req = &client->req;
-	ssize_t len;
 
-	if (postpone_if_stuck(client))
-		return;
-	/* A client that awaits a reply sends nothing, so its socket is readable only at the end. */
-	if (client->cma || req->lookup) {
-		if (req->lookup || !cma_session_read(client->cma))
-			server_disconnect(client);
-		return;
-	}
-	memset(req, 0, sizeof(*req));
-	req->client = client;
-	req->complete = send_reply;
-	len = abi_message_receive(client->socket, &req->cmd, sizeof(req->cmd), &req->cmd_fds);
-	if (len > 0)
-		dispatch(req, (size_t)len);
-	abi_fds_close(&req->cmd_fds);
-
-	if (len > 0 && !req->lookup)
-		send_reply(req);
-	else if (len <= 0 && len != -EAGAIN)
+	if (needs_workers(client)) {
+		event_del(client->readable);
+		control_defer(client->control, &client->job);
+	} else if (!read_request(client)) {
 		server_disconnect(client);
+	}
 }
 
 void server_accept(struct control *control, int socket)
@@ -184,8 +157,9 @@ void server_accept(struct control *control, int socket)
 
 	if (!client)
 		return;
+	client->job.run = serve_client;
 	client->readable =
-		event_new(control->events, socket, EV_READ | EV_PERSIST, read_request, client);
+		event_new(control->events, socket, EV_READ | EV_PERSIST, on_readable, client);
 	if (!client->readable || event_add(client->readable, NULL) < 0)
 		server_disconnect(client);
 }

@@ -96,3 +96,17 @@ def test_status_answers_even_if_a_worker_is_stuck(lab, build):
     stuck.write("\n")
     stuck.wait()
     late.wait()
+
+
+@pytest.mark.root
+def test_a_link_can_change_while_a_worker_is_stuck(lab, build):
+    options = [f"--port=memif:{lab.dir}/link", "--socket-mode=666"]
+    host, peer = (lab.launch(system, [*options, f"--ip={ip}/24"], ip, "").wait_ready()
+                  for system, ip in ((lab.root, "192.0.2.1"), (lab.namespace(), "192.0.2.2")))
+    host.wait_for_link()
+    stuck = host.start(build.program("verbs_memory"), "hidden_file")
+    stuck.wait_for_output("^stalled 0")
+    peer.stop()
+    host.wait_for_link(up=False)
+    stuck.write("\n")
+    stuck.wait()
