@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 #include "datapath/gsi.h"
-#include "datapath/port_queue.h"
 #include "port/drivers.h"
 #include "transport/core/frame.h"
 #include "transport/modify_qp.h"
@@ -211,17 +210,17 @@ void device_close(struct device *device)
 	free(device);
 }
 
-struct tally {
+struct counter_sum {
 	const struct port_queue *pq;
 	uint64_t *sums;
 };
 
 static void add_counters(void *arg)
 {
-	const struct tally *tally = arg;
+	const struct counter_sum *counter_sum = arg;
 
 	for (unsigned int i = 0; i < COUNTER_COUNT; i++)
-		tally->sums[i] += tally->pq->transport.counters[i];
+		counter_sum->sums[i] += counter_sum->pq->transport.counters[i];
 }
 
 void device_read_counters(struct device *device, uint64_t counters[COUNTER_COUNT])
@@ -229,7 +228,7 @@ void device_read_counters(struct device *device, uint64_t counters[COUNTER_COUNT
 	memset(counters, 0, COUNTER_COUNT * sizeof(counters[0]));
 	for (unsigned int i = 0; i < device->dp.queue_count; i++)
 		worker_inspect(device->dp.queues[i]->worker, add_counters,
-			       &(struct tally){device->dp.queues[i], counters});
+			       &(struct counter_sum){device->dp.queues[i], counters});
 }
 
 int device_send_mad(struct device *device, const struct abi_address *address, const uint8_t *mad)

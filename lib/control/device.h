@@ -11,7 +11,6 @@
 #include "transport/core/counters.h"
 #include "transport/core/path.h"
 
-struct group;
 struct impairment;
 
 struct device {
@@ -33,8 +32,7 @@ struct device {
 	bool is_captured;
 	unsigned int object_counts[OBJECT_KINDS];
 	uint32_t gsi_psn;
-	unsigned int group_count;
-	LIST_HEAD(, group) groups;
+	unsigned int group_count; /* The multicast groups that the port has joined. */
 	struct usage_list usages;
 	LIST_HEAD(, channel) async_channels; /* of the clients that have it open */
 };

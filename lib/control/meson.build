@@ -2,4 +2,4 @@
 sources = files('address.c', 'capture.c', 'channel.c', 'client.c', 'context.c', 'control.c',
                 'device.c', 'impair.c', 'memory.c', 'multicast.c', 'object.c', 'queue_pair.c',
                 'queues.c', 'quota.c')
-deps = [datapath_dep]
+deps = [datapath_dep, port_dep]

@@ -6,16 +6,20 @@
 
 #include "control/qp_object.h"
 
-struct group {
-	LIST_ENTRY(group) link;
-	struct ip_addr addr;
-	unsigned int members;
-};
+/* The lists of memberships change only while the control thread waits, so it may read them. */
+static unsigned int count_members(const struct device *device, const struct ip_addr *group)
+{
+	const struct dp_membership *membership;
+	unsigned int count = 0;
 
-/*
- * With no address, finds any of the QP's. The list changes only while the control thread waits, so
- * it may read it.
- */
+	for (unsigned int i = 0; i < device->dp.queue_count; i++) {
+		LIST_FOREACH(membership, &device->dp.queues[i]->memberships, link)
+			count += ip_equal(&membership->group, group);
+	}
+	return count;
+}
+
+/* With no address, finds any of the QP's. */
 static struct dp_membership *find_membership(const struct dp_qp *dqp, const struct ip_addr *addr)
 {
 	struct dp_membership *membership;
@@ -27,61 +31,25 @@ static struct dp_membership *find_membership(const struct dp_qp *dqp, const stru
 	return NULL;
 }
 
-static struct group *create_group(struct request *req, const struct ip_addr *addr)
-{
-	struct device *device = req->client->device;
-	struct group *group =
-		device->group_count < LIMIT_MULTICAST_GROUPS ? calloc(1, sizeof(*group)) : NULL;
-	const int result = group ? port_join(device->port, addr) : -ENOMEM;
-
-	if (result) {
-		request_fail(req, -result, "can't join another group (the limit is %d): %s",
-			     LIMIT_MULTICAST_GROUPS, strerror(-result));
-		free(group);
-		return NULL;
-	}
-	group->addr = *addr;
-	device->group_count++;
-	LIST_INSERT_HEAD(&device->groups, group, link);
-	return group;
-}
-
-static struct group *find_group(const struct device *device, const struct ip_addr *addr)
-{
-	struct group *group;
-
-	LIST_FOREACH(group, &device->groups, link) {
-		if (ip_equal(&group->addr, addr))
-			break;
-	}
-	return group;
-}
-
 static bool enter_group(struct request *req, const struct ip_addr *addr)
 {
-	struct group *group = find_group(req->client->device, addr);
+	struct device *device = req->client->device;
+	const unsigned int members = count_members(device, addr);
+	int result;
 
-	if (group && group->members == LIMIT_MULTICAST_QPS) {
+	if (members == LIMIT_MULTICAST_QPS)
 		request_fail(req, ENOMEM, "a group has at most %d QPs", LIMIT_MULTICAST_QPS);
-		return false;
-	}
-	if (!group)
-		group = create_group(req, addr);
-	if (group)
-		group->members++;
-	return group != NULL;
-}
+	if (members)
+		return !req->reply.error;
 
-static void leave_group(struct device *device, const struct ip_addr *addr)
-{
-	struct group *group = find_group(device, addr);
-
-	if (--group->members)
-		return;
-	port_leave(device->port, &group->addr);
-	LIST_REMOVE(group, link);
-	device->group_count--;
-	free(group);
+	result = device->group_count < LIMIT_MULTICAST_GROUPS ? port_join(device->port, addr)
+							      : -ENOMEM;
+	if (result)
+		request_fail(req, -result, "can't join another group (the limit is %d): %s",
+			     LIMIT_MULTICAST_GROUPS, strerror(-result));
+	else
+		device->group_count++;
+	return !result;
 }
 
 static void link_membership(void *arg)
@@ -119,10 +87,13 @@ void multicast_cmd_attach(struct request *req)
 
 static void detach(struct dp_membership *membership)
 {
-	const struct dp_qp *dqp = membership->dqp;
+	struct device *device = membership->dqp->client->device;
 
-	worker_call(dqp->pq->worker, unlink_membership, membership);
-	leave_group(dqp->client->device, &membership->group);
+	worker_call(membership->dqp->pq->worker, unlink_membership, membership);
+	if (!count_members(device, &membership->group)) {
+		port_leave(device->port, &membership->group);
+		device->group_count--;
+	}
 	free(membership);
 }
 
@@ -145,13 +116,6 @@ bool multicast_is_attached(const struct dp_qp *dqp)
 
 void multicast_detach_all(struct dp_qp *dqp)
 {
-	struct dp_membership *next = LIST_FIRST(&dqp->pq->memberships);
-
-	while (next) {
-		struct dp_membership *membership = next;
-
-		next = LIST_NEXT(membership, link);
-		if (membership->dqp == dqp)
-			detach(membership);
-	}
+	while (multicast_is_attached(dqp))
+		detach(find_membership(dqp, NULL));
 }

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "control/client.h"
-#include "datapath/port_queue.h"
 
 void multicast_cmd_attach(struct request *req);
 void multicast_cmd_detach(struct request *req);

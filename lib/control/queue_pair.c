@@ -8,13 +8,12 @@
 #include "control/multicast.h"
 #include "control/qp_object.h"
 #include "control/queues.h"
-#include "datapath/port_queue.h"
 #include "transport/modify_qp.h"
 
 _Static_assert(sizeof(struct qp_object) < 1920,
 	       "an idle QP takes under 2 KiB, its handle included");
 
-/* What a QP is made of. */
+/* The objects and the shared memory that a QP uses. */
 struct parts {
 	struct pd_object *pd;
 	struct cq_object *send_cq;
@@ -24,7 +23,7 @@ struct parts {
 	struct shared_range recv_memory;
 };
 
-static bool check_shape(struct request *req, const struct abi_qp *wanted)
+static bool check_attributes(struct request *req, const struct abi_qp *wanted)
 {
 	const struct ibv_qp_cap *cap = &wanted->cap;
 
@@ -73,7 +72,7 @@ static struct port_queue *least_loaded(const struct dp_device *device)
 	return best;
 }
 
-static void end_on_worker(void *arg)
+static void reset_on_worker(void *arg)
 {
 	struct dp_qp *dqp = arg;
 
@@ -89,8 +88,8 @@ static void destroy_qp(void *object)
 
 	multicast_detach_all(dqp);
 	id_table_set(&pq->device->qps, dqp->qpn, NULL);
-	worker_call(pq->worker, end_on_worker, dqp);
-	/* Another worker may be looking at it, to learn where to hand a frame. */
+	worker_call(pq->worker, reset_on_worker, dqp);
+	/* Another worker may be looking at it, to learn where to redirect a frame. */
 	if (pq->device->queue_count > 1)
 		control_quiesce(dqp->client->control);
 
@@ -102,7 +101,7 @@ static bool qp_is_busy(const void *object)
 	return multicast_is_attached(&((const struct qp_object *)object)->dqp);
 }
 
-static void assemble(struct qp_object *self, const struct abi_qp *wanted, const struct parts *parts)
+static void init_qp(struct qp_object *self, const struct abi_qp *wanted, const struct parts *parts)
 {
 	struct client *client = self->object.client;
 	struct dp_qp *dqp = &self->dqp;
@@ -138,7 +137,7 @@ void qp_cmd_create(struct request *req)
 	struct qp_object *self;
 	struct dp_qp *dqp;
 
-	if (!check_shape(req, wanted) || !find_parts(req, wanted, &parts))
+	if (!check_attributes(req, wanted) || !find_parts(req, wanted, &parts))
 		return;
 	self = object_create(req, &class);
 	if (!self)
@@ -149,7 +148,7 @@ void qp_cmd_create(struct request *req)
 	dqp->pq = least_loaded(device);
 	dqp->pq->qp_count++;
 	dqp->qpn = id_table_pick(&device->qps);
-	assemble(self, wanted, &parts);
+	init_qp(self, wanted, &parts);
 	id_table_set(&device->qps, dqp->qpn, dqp);
 	req->reply.qp.qpn = dqp->qpn;
 	req->reply.qp.worker = dqp->pq->index;
@@ -183,7 +182,7 @@ static void modify_on_worker(void *arg)
 	}
 	qp_modify(qp, attr, mask, &path);
 	port_queue_schedule(change->dqp);
-	/* A flush has made completions, whose events can't wait for a round that may be held up. */
+	/* A flush has made completions, whose events can't wait for a round that may be stuck. */
 	transport_notify(qp->transport);
 }
 

@@ -72,7 +72,7 @@ static bool try_to_park(struct doorbell_set *set, struct doorbell *doorbell, uin
 	atomic_thread_fence(memory_order_seq_cst);
 	if (poll_one(set, doorbell, now))
 		return true;
-	doorbell_remove(set, doorbell);
+	doorbell_remove(doorbell);
 	doorbell->parked = true;
 	set->parked_count++;
 	return false;
@@ -84,8 +84,8 @@ void doorbells_unpark(struct doorbell_set *set, const struct epoll_event *events
 		struct doorbell *doorbell = events[i].data.ptr;
 
 		if (doorbell && doorbell->parked) {
-			doorbell_remove(set, doorbell);
-			doorbell_add(set, doorbell);
+			doorbell_remove(doorbell);
+			doorbell_add(doorbell);
 		}
 	}
 }
@@ -127,8 +127,11 @@ void doorbells_announce_sleep(struct doorbell_set *set)
 		abi_doorbell_announce_sleep(doorbell->shared);
 }
 
-void doorbell_add(struct doorbell_set *set, struct doorbell *doorbell)
+void doorbell_add(void *arg)
 {
+	struct doorbell *doorbell = arg;
+	struct doorbell_set *set = doorbell->set;
+
 	if (set->wants_loans && !doorbell->parked)
 		atomic_store(&doorbell->shared->loan, ABI_LOAN_REPAID);
 	doorbell->parked = false;
@@ -137,8 +140,11 @@ void doorbell_add(struct doorbell_set *set, struct doorbell *doorbell)
 	set->polled_count++;
 }
 
-void doorbell_remove(struct doorbell_set *set, struct doorbell *doorbell)
+void doorbell_remove(void *arg)
 {
+	struct doorbell *doorbell = arg;
+	struct doorbell_set *set = doorbell->set;
+
 	if (doorbell->parked) {
 		set->parked_count--;
 	} else {

@@ -17,6 +17,7 @@ struct doorbell {
 	int wake_fd;
 	const struct client *client;
 	struct port_queue *pq;
+	struct doorbell_set *set;
 
 	LIST_ENTRY(doorbell) link; /* unless it is parked */
 	bool parked;
@@ -36,8 +37,9 @@ struct doorbell_set {
 	bool wants_loans;
 };
 
-void doorbell_add(struct doorbell_set *set, struct doorbell *doorbell);
-void doorbell_remove(struct doorbell_set *set, struct doorbell *doorbell);
+/* Each takes a doorbell whose `set` is filled in, and suits worker_call(). */
+void doorbell_add(void *doorbell);
+void doorbell_remove(void *doorbell);
 
 /* Schedules the QPs that have rung, and serves loans. Returns true if there was anything new. */
 bool doorbells_poll(struct doorbell_set *set, uint64_t now);

@@ -10,7 +10,7 @@
 
 /* Datagrams are copied, so that a flood of them can't hold the port's receive buffers. */
 #define GSI_SLOTS 4096
-/* Then the control thread's other work has its turn. */
+/* The most that the control thread handles before it turns to other work. */
 #define GSI_BURST 64
 
 struct gsi {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A QP's payload bytes, and their rate over the last half second or more. It needs no timer: the
- * QP's turns leave marks, and a reading is measured from the last one that is old enough.
+ * A QP's payload bytes, and their rate over the last half second or more. It needs no timer:
+ * serving the QP leaves marks, and a reading is measured from the last that is old enough.
  */
 #pragma once
 
@@ -27,7 +27,7 @@ struct meter {
 	struct meter_mark older;
 };
 
-/* Any turn after the first period would have left a mark, so the second had no traffic. */
+/* Traffic after the first period would have left a mark, so the second period had none. */
 static inline bool meter_is_idle(const struct meter *meter, uint64_t now)
 {
 	return now - meter->newer.at >= 2 * METER_PERIOD_NS;

@@ -20,28 +20,6 @@ bool port_queue_inject(struct port_queue *pq, struct rte_mbuf *frame, bool local
 	return true;
 }
 
-bool port_queue_is_blocked(const struct port_queue *pq)
-{
-	return pq->transport.to_port.count || !TAILQ_EMPTY(&pq->ready) ||
-	       port_is_blocked(pq->device->port, pq->index);
-}
-
-uint64_t port_queue_deadline(const struct port_queue *pq)
-{
-	return port_deadline(pq->device->port, pq->index);
-}
-
-bool port_queue_prepare_sleep(struct port_queue *pq)
-{
-	return !port_queue_is_direct(pq) || port_prepare_sleep(pq->device->port, pq->index);
-}
-
-void port_queue_resume(struct port_queue *pq)
-{
-	if (port_queue_is_direct(pq))
-		port_resume(pq->device->port, pq->index);
-}
-
 size_t port_queue_memory(void)
 {
 	return 3 * (size_t)rte_ring_get_memsize(REDIRECT_SLOTS);

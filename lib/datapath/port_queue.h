@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * One worker's share of one device: the QPs that it owns there, and a queue of the port if there
- * are enough to go round. A frame that reaches the wrong worker, or that must leave by another's
+ * One worker's part of one device: the QPs that it owns there, and a queue of the port if that
+ * has enough. A frame that reaches the wrong worker, or that must leave by another's
  * queue, is redirected through a ring.
  */
 #pragma once
@@ -23,13 +23,13 @@ struct port_queue {
 	struct rte_ring *rx_redirect; /* Frames for our QPs that another worker received. */
 	struct rte_ring *tx_redirect; /* Frames that other threads want us to transmit. */
 	struct rte_ring *loopback;    /* Frames that other threads send to the device itself. */
-	unsigned int qp_count;	      /* the control thread's */
+	unsigned int qp_count;	      /* Only the control thread uses this. */
 
 	alignas(CACHE_LINE) TAILQ_HEAD(, dp_qp) ready;
 	LIST_HEAD(, dp_membership) memberships;
 	uint64_t refused_since; /* when the port stopped taking frames, or 0 */
 	uint64_t bursts;	/* received */
-	uint32_t last_found;	/* a QP number */
+	uint32_t last_found;	/* The QP number last looked up, whose QP is in the cache. */
 	_Atomic bool in_port;	/* The worker is in port_receive() or port_transmit(). */
 	struct transport transport;
 };
@@ -47,7 +47,7 @@ struct port_queue *port_queue_create(struct dp_device *device, struct waiter *wa
 				     struct wheel *wheel, const struct pools *pools);
 void port_queue_destroy(struct port_queue *pq);
 
-/* From any thread: sends a frame from outside a context. Frees it and returns false if it can't. */
+/* From any thread: sends a frame that no QP made. Frees it and returns false if it can't. */
 bool port_queue_inject(struct port_queue *pq, struct rte_mbuf *frame, bool local);
 
 /* The rest is for the port queue's worker. The first two return true if they did any work. */
@@ -57,7 +57,7 @@ bool port_queue_transmit(struct port_queue *pq);
 void port_queue_doorbell(struct port_queue *pq, const struct client *client, uint32_t qpn);
 void port_queue_expire(struct timer *timer);
 
-/* Gives the QP a turn in the next port_queue_transmit(). */
+/* Has the next port_queue_transmit() serve the QP. */
 static inline void port_queue_schedule(struct dp_qp *dqp)
 {
 	if (!dqp->ready)
@@ -72,14 +72,5 @@ static inline void port_queue_deliver(struct dp_qp *dqp, const struct packet *pa
 	port_queue_schedule(dqp);
 }
 
+/* Takes the QP off the ready list and the timer wheel. */
 void port_queue_forget(struct dp_qp *dqp);
-
-/* True if it has work that must wait for something that won't signal. */
-bool port_queue_is_blocked(const struct port_queue *pq);
-
-/* When it next has work that is not on a timer, or UINT64_MAX. */
-uint64_t port_queue_deadline(const struct port_queue *pq);
-
-/* As port_prepare_sleep() and port_resume(). */
-bool port_queue_prepare_sleep(struct port_queue *pq);
-void port_queue_resume(struct port_queue *pq);

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What the workers see of a QP and of its multicast groups. The control thread's objects embed
- * these. */
+/* What the workers see of a QP and of its multicast groups. The control thread owns the memory. */
 #pragma once
 
 #include <sys/queue.h>

@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Bringing frames and doorbells to a port queue's QPs. */
+/* Dispatches received frames, and rings of a doorbell, to a port queue's QPs. */
 #include <rte_prefetch.h>
 #include <rte_ring.h>
 
 #include "datapath/gsi.h"
 #include "datapath/port_queue.h"
-#include "net/port.h"
+#include "net/burst.h"
 
 #define RECEIVE_BURST 64
 
-/* Among thousands, a QP is not in the cache, and its lines had better be missed all at once. */
+/* With thousands of QPs each is cold, and prefetching overlaps its cache misses. */
 static void prefetch_qp(const struct dp_qp *dqp)
 {
 	for (size_t at = 0; at < offsetof(struct dp_qp, qp.responder.receive.sges);
@@ -97,7 +97,7 @@ static void dispatch_owned(struct dp_qp *dqp, const struct packet *packet)
 	port_queue_deliver(dqp, packet);
 }
 
-/* The owner checks the ICRC, so that the work of summing is spread with the QPs. */
+/* The owner checks the ICRC, so that the work is spread over the workers as the QPs are. */
 static void dispatch(struct port_queue *pq, struct rte_mbuf *frame, bool redirected)
 {
 	struct dp_qp *dqp;

@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Giving a port queue's QPs their turns, and their frames to the port. */
+/* Serves a port queue's ready QPs round-robin, and gives their frames to the port. */
 #include <rte_ring.h>
 
 #include "datapath/port_queue.h"
 #include "mem/mapping.h"
-#include "net/port.h"
+#include "net/burst.h"
 
-/* The most frames that one QP makes before the next has its turn. */
+/* The most frames that one QP makes before the next is served. */
 #define QP_QUANTUM 64U
-/* Turns that make no frame, such as those after an ACK, are bounded too. */
+/* Bounds a round whose QPs make no frames, as after a burst of ACKs. */
 #define ROUND_QPS 256
 #define STALL_NS 500000000
 
@@ -67,7 +67,7 @@ static void drop_if_stalled(struct port_queue *pq, bool moved)
 	}
 }
 
-/* What the port does not take stays in the context, and holds the QPs back. */
+/* What the port does not take stays in `to_port`, and holds the QPs back. */
 static bool flush_frames(struct port_queue *pq)
 {
 	struct frame_queue *queue = &pq->transport.to_port;
@@ -129,7 +129,7 @@ bool port_queue_transmit(struct port_queue *pq)
 	bool worked = false;
 
 	collect_redirected(pq);
-	for (unsigned int turn = 0; turn < ROUND_QPS; turn++) {
+	for (unsigned int served = 0; served < ROUND_QPS; served++) {
 		struct dp_qp *dqp = TAILQ_FIRST(&pq->ready);
 
 		if (!dqp || dqp == first_starved || transport_room(&pq->transport) < QP_QUANTUM / 2)

@@ -4,7 +4,6 @@
 
 #include <pthread.h>
 #include <sys/epoll.h>
-#include <time.h>
 
 #include "abi/queue.h"
 #include "abi/wait.h"

@@ -9,7 +9,7 @@
 
 #include "abi/shared_memory.h"
 #include "dpdk/eal.h"
-#include "net/port.h"
+#include "net/burst.h"
 
 /* A round that takes this long is not just waiting for a CPU. */
 #define STUCK_NS (2 * NS_PER_SECOND)
@@ -37,13 +37,7 @@ static void begin_round(struct worker *worker, uint64_t now)
 	atomic_store(&worker->progress->sequence, 2 * ++worker->rounds - 1);
 }
 
-static void end_round(struct worker *worker)
-{
-	atomic_store_explicit(&worker->progress->sequence, 2 * worker->rounds,
-			      memory_order_release);
-}
-
-/* Frames come before timers: after a wait for the processor, the ACK is usually there already. */
+/* Frames come before timers: after a wait for the CPU, the ACK is usually there already. */
 static bool run_round(struct worker *worker, uint64_t now)
 {
 	bool worked = false;
@@ -60,15 +54,20 @@ static bool run_round(struct worker *worker, uint64_t now)
 	worked |= doorbells_poll(&worker->doorbells, now);
 	for (unsigned int i = 0; i < worker->queue_count; i++)
 		worked |= port_queue_transmit(worker->queues[i]);
-	end_round(worker);
+	atomic_store_explicit(&worker->progress->sequence, 2 * worker->rounds,
+			      memory_order_release);
 	worker->busy_since = worked ? now : 0;
 	return serve_call(worker) || worked;
 }
 
+/* True if some work waits for what won't signal, such as room in a port or a free mbuf. */
 static bool is_blocked(const struct worker *worker)
 {
 	for (unsigned int i = 0; i < worker->queue_count; i++) {
-		if (port_queue_is_blocked(worker->queues[i]))
+		const struct port_queue *pq = worker->queues[i];
+
+		if (pq->transport.to_port.count || !TAILQ_EMPTY(&pq->ready) ||
+		    port_is_blocked(pq->device->port, pq->index))
 			return true;
 	}
 	return false;
@@ -76,11 +75,11 @@ static bool is_blocked(const struct worker *worker)
 
 static uint64_t next_deadline(struct worker *worker)
 {
-	const uint64_t timers = wheel_deadline(&worker->wheel);
-	uint64_t deadline = timers ? timers : UINT64_MAX;
+	uint64_t deadline = wheel_deadline(&worker->wheel) ?: UINT64_MAX;
 
 	for (unsigned int i = 0; i < worker->queue_count; i++)
-		deadline = RTE_MIN(deadline, port_queue_deadline(worker->queues[i]));
+		deadline = RTE_MIN(deadline,
+				   port_deadline(worker->queues[i]->device->port, worker->index));
 	return deadline;
 }
 
@@ -92,8 +91,11 @@ static void try_to_sleep(struct worker *worker, uint64_t now)
 
 	doorbells_announce_sleep(&worker->doorbells);
 	atomic_store_explicit(&waiter->asleep, true, memory_order_relaxed);
-	for (unsigned int i = 0; i < worker->queue_count; i++)
-		will_signal &= port_queue_prepare_sleep(worker->queues[i]);
+	for (unsigned int i = 0; i < worker->queue_count; i++) {
+		if (port_queue_is_direct(worker->queues[i]))
+			will_signal &=
+				port_prepare_sleep(worker->queues[i]->device->port, worker->index);
+	}
 	atomic_thread_fence(memory_order_seq_cst);
 
 	if (run_round(worker, now)) {
@@ -107,8 +109,10 @@ static void try_to_sleep(struct worker *worker, uint64_t now)
 	}
 
 	atomic_store_explicit(&waiter->asleep, false, memory_order_relaxed);
-	for (unsigned int i = 0; i < worker->queue_count; i++)
-		port_queue_resume(worker->queues[i]);
+	for (unsigned int i = 0; i < worker->queue_count; i++) {
+		if (port_queue_is_direct(worker->queues[i]))
+			port_resume(worker->queues[i]->device->port, worker->index);
+	}
 }
 
 /* The thread holds the lock whenever it is awake. */
@@ -257,26 +261,13 @@ void worker_quiesce_port(const struct port_queue *pq)
 		continue;
 }
 
-static void add_doorbell(void *arg)
-{
-	struct doorbell *doorbell = arg;
-
-	doorbell_add(&doorbell->pq->worker->doorbells, doorbell);
-}
-
-static void remove_doorbell(void *arg)
-{
-	struct doorbell *doorbell = arg;
-
-	doorbell_remove(&doorbell->pq->worker->doorbells, doorbell);
-}
-
 int worker_add_doorbell(struct worker *worker, struct doorbell *doorbell)
 {
 	const int result = waiter_watch(&worker->waiter, doorbell->wake_fd, doorbell);
 
+	doorbell->set = &worker->doorbells;
 	if (!result)
-		worker_call(worker, add_doorbell, doorbell);
+		worker_call(worker, doorbell_add, doorbell);
 	return result;
 }
 
@@ -284,7 +275,7 @@ void worker_remove_doorbell(struct worker *worker, struct doorbell *doorbell)
 {
 	/* Closing our descriptor would not do this, while the client holds another. */
 	epoll_ctl(worker->waiter.epoll_fd, EPOLL_CTL_DEL, doorbell->wake_fd, NULL);
-	worker_call(worker, remove_doorbell, doorbell);
+	worker_call(worker, doorbell_remove, doorbell);
 }
 
 struct port_queue *worker_add_queue(struct worker *worker, struct dp_device *device,

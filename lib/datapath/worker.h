@@ -22,8 +22,8 @@ struct worker_call {
 /* Who runs the rounds. */
 enum worker_mode {
 	WORKER_THREAD,
-	WORKER_ASSISTED, /* a program's threads as they post and poll, and ours when they stop */
-	WORKER_LCORE,	 /* a DPDK application: the worker has no thread */
+	WORKER_ASSISTED, /* A program's threads as they post and poll, and ours when they stop. */
+	WORKER_LCORE,	 /* A DPDK application. The worker has no thread. */
 };
 
 struct worker {
@@ -37,7 +37,7 @@ struct worker {
 	struct port_queue *queues[LIMIT_DEVICES];
 	struct doorbell_set doorbells;
 	uint64_t rounds;
-	struct abi_rounds *progress; /* that clients wait on before they unmap registered memory */
+	struct abi_rounds *progress; /* Clients wait on this before they unmap registered memory. */
 	int rounds_fd;
 	_Atomic uint64_t round_began_at;
 	uint64_t created_at;
@@ -81,7 +81,7 @@ enum abi_assistance worker_assist(struct worker *worker);
 
 /*
  * For WORKER_LCORE: runs a round, unless the control thread is in a call, and returns the frames
- * that lent ports have set aside.
+ * that belong to the application's own ports and are not ours.
  */
 uint16_t worker_poll(struct worker *worker, struct rte_mbuf **others, uint16_t room);
 

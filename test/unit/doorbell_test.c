@@ -45,10 +45,11 @@ static int set_up(void **state __rte_unused)
 				       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
 			.wake_fd = eventfd(0, EFD_NONBLOCK),
 			.pq = &pq,
+			.set = &set,
 		};
 		rung[i] = 0;
 		assert_int_equal(waiter_watch(&waiter, doorbells[i].wake_fd, &doorbells[i]), 0);
-		doorbell_add(&set, &doorbells[i]);
+		doorbell_add(&doorbells[i]);
 	}
 	late_round();
 	return 0;
@@ -57,7 +58,7 @@ static int set_up(void **state __rte_unused)
 static int tear_down(void **state __rte_unused)
 {
 	for (unsigned int i = 0; i < CLIENTS; i++) {
-		doorbell_remove(&set, &doorbells[i]);
+		doorbell_remove(&doorbells[i]);
 		munmap(doorbells[i].shared, sizeof(struct abi_doorbell));
 		close(doorbells[i].wake_fd);
 	}
