@@ -109,3 +109,17 @@ def test_a_bystander_outlasts_a_scribbler_and_200_deaths(lab, build):
     host.daemon.wait_for(lambda: holdings(host) == before, f"a return to {before}", timeout=20)
     # A sanitizer keeps freed memory aside, and finds leaks for itself.
     assert build.sanitizers or size_in_kib(host) - size_before < 1024
+
+
+@pytest.mark.parametrize("options", ["", "--busy-poll"])
+def test_idle_clients_are_heard_when_they_post(lab, options):
+    """There are more of them than a worker keeps polling."""
+    host = lab.loop(options)
+    servers = {}
+    for _ in range(8):
+        port = lab.free_port()
+        servers[port] = host.start(f"ibv_rc_pingpong -g 1 -s 8 -n 10 -e -p {port}")
+        host.wait_for_listener(servers[port], port)
+    for port, server in servers.items():
+        host.run(f"ibv_rc_pingpong -g 1 -s 8 -n 10 -e -p {port} 127.0.0.1")
+        server.wait()
