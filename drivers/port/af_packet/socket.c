@@ -244,13 +244,20 @@ static void request_send(struct tpacket2_hdr *slot, const struct rte_mbuf *frame
 	set_status(slot, TP_STATUS_SEND_REQUEST);
 }
 
-/* ENOBUFS is a full queue if that holds frames of ours. Otherwise a rule of tc drops this frame. */
-static bool may_pass_later(const struct packet_socket *self, int code)
+/*
+ * ENOBUFS means a full queue if that holds frames of ours, and otherwise that a rule drops this
+ * frame. But a queue that has been full before may have drained since the send, so we try once
+ * more.
+ */
+static bool may_pass_later(struct packet_socket *self, int code)
 {
 	int queued;
 
-	return code == EAGAIN || code == ENETDOWN ||
-	       (code == ENOBUFS && ioctl(self->fd, SIOCOUTQ, &queued) == 0 && queued > 0);
+	if (code != ENOBUFS || self->qdisc_is_empty)
+		return code == EAGAIN || code == ENETDOWN;
+	self->qdisc_is_empty = ioctl(self->fd, SIOCOUTQ, &queued) < 0 || queued == 0;
+	self->qdisc_has_filled |= !self->qdisc_is_empty;
+	return self->qdisc_has_filled;
 }
 
 /* The kernel stops at the first frame that it can't send. We take that and the rest back. */
@@ -272,6 +279,7 @@ uint16_t packet_socket_transmit(struct packet_socket *self, struct rte_mbuf **fr
 	for (uint16_t i = taken; i < offered; i++)
 		set_status(tx_slot(self, i), TP_STATUS_AVAILABLE);
 	self->tx_head = (self->tx_head + taken) % TX_SLOTS;
+	self->qdisc_is_empty &= taken == 0;
 	if (taken < offered && !may_pass_later(self, code)) {
 		self->drops[PORT_TX_ERRORS]++;
 		taken++;

@@ -9,6 +9,9 @@ struct packet_socket {
 	alignas(RTE_CACHE_LINE_SIZE) int fd;
 	uint8_t *ring;
 	unsigned int rx_head, tx_head;
+	bool qdisc_is_empty; /* It was seen to hold no frame of ours, and none has been sent since.
+			      */
+	bool qdisc_has_filled;
 	struct train train; /* what is left of the frame at `rx_head` */
 	uint8_t *long_frame;
 	_Atomic uint64_t *drops; /* the queue's, by enum port_drop */
