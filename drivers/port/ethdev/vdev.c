@@ -79,7 +79,7 @@ static int choose_mtu(struct port *port, const struct rte_eth_dev_info *info, ui
 static int vdev_open(struct port *port, const char *devargs, struct error *error)
 {
 	uint32_t device_mtu = 0;
-	struct rte_eth_dev_info info;
+	struct rte_eth_dev_info info = {0};
 	int result = create(port, devargs, &info, error);
 	bool is_static;
 
