@@ -19,7 +19,7 @@ Root and the daemon's user see all QPs and failures. Others see only their own.
 A worker is *busy* in rounds that have work, and *idle* while it sleeps or polls in
 vain. If the engine runs inside a program, the program's time until its next round
 counts with the round before. *loans* counts how often a program that waits for a
-completion has lent the worker its core, which happens only on two cores.
+completion has lent the worker its CPU.
 
 # OPTIONS
 

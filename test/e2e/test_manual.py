@@ -138,3 +138,13 @@ def test_the_functions_and_counters_in_the_manual_are_in_the_code():
     # A metric's name is put together from its parts.
     assert names and [name for name in names - words
                       if re.sub("^uroce_|_total$", "", name) not in words] == []
+
+
+def test_the_functions_in_the_manual_are_where_it_says():
+    """As in "`f()` in `lib/a.c`", or in a table's row that names both."""
+    places = mentions(r"`\w+\(\)` in\s+`\S+\.[ch]`") | mentions(r"(?m)^\|.*\(\)`.*\.[ch]`.*")
+    assert places
+    for place in places:
+        code = "".join((SOURCE / path).read_text() for path in re.findall(r"`(\S+\.[ch])`", place))
+        for name in re.findall(r"`(\w+)\(\)`", place):
+            assert re.search(rf"(?m)^\w.*\b{name}\(", code), place
