@@ -96,7 +96,7 @@ static void launch(struct fabric *fabric, const uint8_t *frame, size_t len, uint
 	if (random_chance(&fabric->random, impairments->reordering))
 		arrives_at += random_below(&fabric->random, 8 * (uint32_t)fabric->config.delay_ns);
 	push(fabric, transit, arrives_at);
-}
+} /* NOLINT(clang-analyzer-unix.Malloc): the tree has it */
 
 void fabric_send(struct fabric *fabric, const struct node *from, const uint8_t *frame, size_t len)
 {

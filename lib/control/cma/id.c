@@ -33,8 +33,9 @@ void cma_id_destroy(struct cma_id *id)
 {
 	struct cma_session *session = id->session;
 
+	/* The analyzer does not see that TAILQ_REMOVE changes the head. */
 	while (!TAILQ_EMPTY(&id->events))
-		cma_event_drop(TAILQ_FIRST(&id->events));
+		cma_event_drop(TAILQ_FIRST(&id->events)); /* NOLINT(clang-analyzer-unix.Malloc) */
 	if (id->lookup)
 		port_resolve_cancel(id->lookup);
 	if (id->connection)
