@@ -25,6 +25,7 @@ static struct dp_membership *find_membership(const struct dp_qp *dqp, const stru
 	struct dp_membership *membership;
 
 	LIST_FOREACH(membership, &dqp->pq->memberships, link) {
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the worker unlinks what is freed. */
 		if (membership->dqp == dqp && (!addr || ip_equal(&membership->group, addr)))
 			return membership;
 	}
