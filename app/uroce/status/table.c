@@ -74,7 +74,7 @@ static void print_row(FILE *out, const struct column *columns, const int *widths
 	char buffer[CELL_MAX];
 	int owed = 0;
 
-	for (size_t i = 0; columns[i].heading; i++) {
+	for (size_t i = 0; i < COLUMNS_MAX && columns[i].heading; i++) {
 		const struct column *column = &columns[i];
 		const char *text = row ? table_cell(row, column->member, column->kind, buffer)
 				       : column->heading;
@@ -96,7 +96,7 @@ void table_print(FILE *out, const struct table *table, const json_t *rows, size_
 
 	if (!count)
 		return;
-	for (size_t i = 0; table->columns[i].heading; i++)
+	for (size_t i = 0; i < COLUMNS_MAX && table->columns[i].heading; i++)
 		widths[i] = measure(&table->columns[i], rows, count);
 	fputc('\n', out);
 	if (table->title)

@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 #define CELL_MAX 512
-#define COLUMNS_MAX 20
+#define COLUMNS_MAX 24
 
 enum cell_kind {
 	CELL_TEXT,
