@@ -105,6 +105,18 @@ def test_the_peers_of_a_daemon_that_stops_are_told(memif, build):
     client.wait(timeout=20)
 
 
+def test_a_peer_that_was_not_running_is_told_too(memif, build):
+    """It finds the DREQ and the end of the link at the same moment."""
+    _, client = cm.start_peers(memif, build, "hold", "stay")
+    client.wait_for_output("connected")
+    os.kill(memif.client.daemon.pid, signal.SIGSTOP)
+    try:
+        memif.server.stop()
+    finally:
+        os.kill(memif.client.daemon.pid, signal.SIGCONT)
+    client.wait(timeout=20)
+
+
 def test_a_program_outlives_its_daemon(loop, build):
     program = loop.start(build.program("cm_cases"), "daemon_ends", loop.ip)
     program.wait_for_output("connected")

@@ -19,6 +19,7 @@
 
 #define RETRY_MS 10
 #define START_WAIT_MS 500
+#define DRAIN_WAIT_MS 2000
 
 static void release_peer(struct memif *self)
 {
@@ -29,10 +30,27 @@ static void release_peer(struct memif *self)
 	close_fd(&self->socket);
 }
 
+static bool has_unread_frames(const struct memif *self)
+{
+	for (unsigned int i = 0; i < self->peer_queues; i++) {
+		const struct memif_ring *ring = &self->peer_rings[i];
+		const uint32_t tail = ring->tail;
+
+		if (ring->slots[tail % MEMIF_SLOTS].sequence == tail + 1)
+			return true;
+	}
+	return false;
+}
+
+/* The workers first get the peer's last frames, which tell its connections that it has gone. */
 static void hang_up(struct port *port)
 {
 	struct memif *self = port->priv;
 
+	self->draining_ms += RETRY_MS;
+	if (self->draining_ms < DRAIN_WAIT_MS && has_unread_frames(self))
+		return;
+	self->draining_ms = 0;
 	atomic_store(&self->peer_queues, 0);
 	port_set_link(port, false);
 	port_quiesce(port);
@@ -97,7 +115,7 @@ static int advance(struct port *port, struct error *error)
 
 	if (self->socket < 0)
 		return find_peer(self, error);
-	if (!read_peer(port))
+	if (self->draining_ms || !read_peer(port))
 		hang_up(port);
 	return 0;
 }
@@ -108,7 +126,8 @@ static void wait_for_next(struct port *port)
 {
 	static const struct timeval pause = {.tv_usec = 1000L * RETRY_MS};
 	struct memif *self = port->priv;
-	const int fd = self->socket >= 0 ? self->socket : self->rendezvous.listener;
+	const int awaited = self->socket >= 0 ? self->socket : self->rendezvous.listener;
+	const int fd = self->draining_ms ? -1 : awaited;
 
 	event_assign(self->waiting, port->hooks.events, fd, fd < 0 ? 0 : EV_READ, on_event, port);
 	event_add(self->waiting, fd < 0 ? &pause : NULL);

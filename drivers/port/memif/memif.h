@@ -43,8 +43,9 @@ struct memif {
 	struct memif_queue queues[PORT_QUEUES_MAX];
 
 	struct rendezvous rendezvous;
-	int socket;	       /* to the peer, or -1 */
-	struct event *waiting; /* for the listener, the socket, or the next try */
+	int socket;		  /* to the peer, or -1 */
+	unsigned int draining_ms; /* since the peer hung up, while frames of its are unread */
+	struct event *waiting;	  /* for the listener, the socket, or the next try */
 };
 
 /* Listens or connects and, if the peer is there, waits briefly for the link. */
