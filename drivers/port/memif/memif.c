@@ -16,6 +16,9 @@
 #include "abi/shared_memory.h"
 #include "net/static_addr.h"
 
+/* Of a longer burst, the peer can start on the first frames while the rest are copied. */
+#define PUBLISH_MAX 16
+
 static_assert(MEMIF_FRAME_MAX >= FRAME_MAX, "a frame must fit one slot");
 static_assert(ABI_FDS_MAX >= 1 + PORT_QUEUES_MAX, "a hello must fit one message");
 
@@ -68,14 +71,24 @@ static uint16_t memif_receive(struct port *port, unsigned int index, struct rte_
 	return count;
 }
 
-static void fill_slot(struct memif_slot *slot, const struct rte_mbuf *frame, uint32_t sequence)
+static void fill_slot(struct memif_slot *slot, const struct rte_mbuf *frame)
 {
 	uint8_t *to = slot->frame;
 
 	for (const struct rte_mbuf *part = frame; part; to += part->data_len, part = part->next)
 		rte_memcpy(to, rte_pktmbuf_mtod(part, const void *), part->data_len);
 	atomic_store_explicit(&slot->len, frame->pkt_len, memory_order_relaxed);
-	atomic_store_explicit(&slot->sequence, sequence, memory_order_release);
+}
+
+/*
+ * The first slot is published last, so that the peer sees the frames all at once. An ACK that came
+ * before the reply that it was held for would hand the CPU back to a program that spins for both.
+ */
+static void publish(struct memif_ring *ring, uint32_t first, uint32_t end)
+{
+	for (uint32_t sequence = end; sequence != first; sequence--)
+		atomic_store_explicit(&ring->slots[(sequence - 1) % MEMIF_SLOTS].sequence, sequence,
+				      memory_order_release);
 }
 
 static void wake_peer(const struct memif *self, unsigned int ring)
@@ -96,6 +109,7 @@ static uint16_t memif_transmit(struct port *port, unsigned int index, struct rte
 	struct memif *self = port->priv;
 	struct memif_queue *queue = &self->queues[index];
 	struct memif_ring *ring = &self->rings[index];
+	uint32_t published = queue->head;
 	uint16_t sent = 0;
 
 	if (queue->head + count - queue->known_tail > MEMIF_SLOTS)
@@ -106,9 +120,13 @@ static uint16_t memif_transmit(struct port *port, unsigned int index, struct rte
 			port->queues[index].drops[PORT_TX_ERRORS]++;
 			continue;
 		}
-		fill_slot(&ring->slots[queue->head % MEMIF_SLOTS], frames[sent], queue->head + 1);
-		queue->head++;
+		fill_slot(&ring->slots[queue->head % MEMIF_SLOTS], frames[sent]);
+		if (++queue->head - published == PUBLISH_MAX) {
+			publish(ring, published, queue->head);
+			published = queue->head;
+		}
 	}
+	publish(ring, published, queue->head);
 	if (sent > 0)
 		wake_peer(self, index);
 	rte_pktmbuf_free_bulk(frames, sent);
