@@ -1,4 +1,10 @@
 # SPDX-License-Identifier: BSD-3-Clause
+
+# Makes a version script and stubs from a NAME.exports.
+exports_command = [find_program('exports.py'), '@INPUT@', '@OUTPUT@']
+exports_output = ['@BASENAME@.map', '@BASENAME@_stubs.c']
+
 subdir('verbs')
+subdir('vendors')
 subdir('sysfs')
 subdir('rdmacm')

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Preloading catches programs with a run path of their own, and the library path catches those that
- * dlopen("libibverbs.so"), so both are set.
+ * dlopen("librdmacm.so") or are given an LD_PRELOAD of their own, so both are set.
  */
 #include "uroce/dropins.h"
 
@@ -17,9 +17,11 @@ static const struct dropin {
 	const char *file;
 	const char *build_dir;
 } dropins[] = {
-	{"libibverbs.so.1", "../../drivers/verbs"},
-	{"librdmacm.so.1", "../../drivers/rdmacm"},
-	{"liburoce-sysfs.so", "../../drivers/sysfs"},
+	{"libibverbs.so.1", "../../drivers/verbs"},   {"librdmacm.so.1", "../../drivers/rdmacm"},
+	{"liburoce-sysfs.so", "../../drivers/sysfs"}, {"liburoce-alias.so", "../../drivers/verbs"},
+	{"libefa.so.1", "../../drivers/vendors"},     {"libhns.so.1", "../../drivers/vendors"},
+	{"libionic.so.1", "../../drivers/vendors"},   {"libmana.so.1", "../../drivers/vendors"},
+	{"libmlx4.so.1", "../../drivers/vendors"},    {"libmlx5.so.1", "../../drivers/vendors"},
 };
 
 /* Gives the full name of `dir`, which is relative to this program's folder, if `file` is in it. */

@@ -1,14 +1,17 @@
 # SPDX-License-Identifier: BSD-3-Clause
-rdmacm_exports = meson.current_source_dir() / 'librdmacm.map'
+exports = custom_target(input: 'librdmacm.exports', output: exports_output,
+                        command: exports_command)
 
 librdmacm = shared_library(
     'rdmacm',
     files('address.c', 'addrinfo.c', 'connect.c', 'endpoint.c', 'event.c', 'id.c', 'multicast.c',
           'qp.c', 'rsocket.c', 'session.c'),
+    exports[1],
     dependencies: client_dep,
     link_with: libibverbs,
-    link_args: ['-Wl,--version-script=' + rdmacm_exports, '-Wl,-z,nodelete'],
-    link_depends: rdmacm_exports,
+    link_args: ['-Wl,--version-script=' + exports[0].full_path(), '-Wl,--no-undefined-version',
+                '-Wl,-z,nodelete'],
+    link_depends: exports[0],
     soversion: '1',
     install: true,
     install_dir: dropin_dir,

@@ -4,6 +4,7 @@
 
 #include "client/pd.h"
 #include "driver.h"
+#include "newer.h"
 
 /* A promise that one thread at a time uses some queues. Their locks are cheap enough to keep. */
 struct thread_domain {
@@ -39,8 +40,9 @@ int ibv_dealloc_pd(struct ibv_pd *pd)
 static struct ibv_pd *alloc_parent_domain(struct ibv_context *context,
 					  struct ibv_parent_domain_init_attr *attr)
 {
-	const uint32_t known =
-		IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS | IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT;
+	const uint32_t known = IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS |
+			       IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT |
+			       PARENT_DOMAIN_ALLOW_CC_UNPROTECTED_ALLOC;
 	struct parent_domain *parent;
 
 	if (!attr->pd || attr->pd->context != context || (attr->comp_mask & ~known) ||

@@ -31,6 +31,9 @@ static inline void copy_sized(void *to, size_t to_size, const void *from, size_t
 	memcpy(to, from, to_size < from_size ? to_size : from_size);
 }
 
+/* All else that is not static is exported. */
+#pragma GCC visibility push(hidden)
+
 /* The inline functions of verbs.h call through the context. Each file fills in its own part. */
 void install_cq_ops(struct verbs_context *context);
 void install_domain_ops(struct verbs_context *context);
@@ -42,6 +45,8 @@ void install_srq_ops(struct verbs_context *context);
 /* Checks enum ibv_qp_create_send_ops_flags against a transport. Returns 0 or -EOPNOTSUPP. */
 int check_send_ops(enum ibv_qp_type type, uint64_t flags);
 void install_send_ops(struct ibv_qp_ex *qp);
+
+#pragma GCC visibility pop
 
 /* Exported, but declared in no header that rdma-core installs. */
 const char *ibv_get_sysfs_path(void);

@@ -4,6 +4,7 @@
 
 #include "client/device/query.h"
 #include "driver.h"
+#include "newer.h"
 
 /* In sysfs and the private ABI, unlike enum ibv_gid_type. */
 #define SYSFS_GID_TYPE_ROCE_V2 1
@@ -46,6 +47,19 @@ int(ibv_query_port)(struct ibv_context *context, uint8_t port_num,
 {
 	return query_port(context, port_num, (struct ibv_port_attr *)port_attr,
 			  offsetof(struct ibv_port_attr, port_cap_flags2));
+}
+
+/* In units of 100 Mbit/s. */
+int verb_query_port_speed(struct ibv_context *context, uint32_t port, uint64_t *speed)
+{
+	uint32_t mbps;
+	const int error = port == CLIENT_PORT
+				  ? client_query_speed(client_context_of(context), &mbps)
+				  : -EINVAL;
+
+	if (!error)
+		*speed = mbps / 100;
+	return errno_or_zero(error);
 }
 
 static int query_gid(struct ibv_context *context, uint32_t port, uint32_t index,

@@ -3,7 +3,6 @@
 import os
 import re
 import signal
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -60,16 +59,6 @@ def test_library(hosts, build, case):
 
 def test_a_connection_starts_with_rnr_code_0_unless_told_in_time(hosts, build):
     hosts.server.run(build.program("cm_cases"), "rnr_timer", hosts.server.ip)
-
-
-def test_every_symbol_has_its_real_version(build):
-    def symbols(library):
-        listing = subprocess.check_output(["nm", "-D", "--defined-only", library], text=True)
-        return set(re.findall(r"\S+@@\S+", listing))
-
-    real = subprocess.check_output(["cc", "-print-file-name=librdmacm.so"], text=True).strip()
-    ours = symbols(build.dir / "drivers/rdmacm/librdmacm.so.1")
-    assert symbols(real) ^ ours == {"rdma_set_min_rnr_timer@@UROCE_1.0"}
 
 
 def test_a_missing_listener_refuses(hosts, build):

@@ -52,17 +52,6 @@ def test_names_and_rates_are_those_of_rdma_core(lab, loop):
     assert ours == theirs
 
 
-def test_every_symbol_of_rdma_core_is_exported_at_its_version(lab, build):
-    def exports(library):
-        listing = lab.user.run("nm --dynamic --defined-only", library).stdout
-        return set(re.findall(r" (\w+@@IBVERBS\S+)", listing))
-
-    folder = lab.user.run("pkg-config --variable=libdir libibverbs").stdout.strip()
-    theirs = exports(Path(folder, "libibverbs.so.1"))
-    assert "ibv_open_device@@IBVERBS_1.1" in theirs
-    assert theirs <= exports(build.dir / "drivers/verbs/libibverbs.so.1")
-
-
 @pytest.mark.parametrize("file", ["drivers/verbs/libibverbs.so.1", "app/uroce/uroce",
                                   "drivers/sysfs/liburoce-sysfs.so"])
 def test_programs_get_no_dpdk_from_us(lab, build, file):

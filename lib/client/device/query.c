@@ -154,6 +154,17 @@ int client_query_port(struct client_context *context, struct ibv_port_attr *attr
 	return 0;
 }
 
+int client_query_speed(struct client_context *context, uint32_t *mbps)
+{
+	struct abi_request request = {.op = ABI_QUERY_PORT};
+	struct abi_reply reply;
+	const int error = client_call(&context->connection, &request, &reply);
+
+	if (!error)
+		*mbps = reply.port.speed_mbps;
+	return error;
+}
+
 int client_query_gid(struct client_context *context, uint32_t index, struct abi_gid *gid)
 {
 	struct abi_request request = {.op = ABI_QUERY_GID, .gid_index = index};

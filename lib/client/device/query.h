@@ -15,6 +15,7 @@ void client_describe_device(const struct client_context *context, __be64 guid,
 			    struct ibv_device_attr_ex *attr);
 
 int client_query_port(struct client_context *context, struct ibv_port_attr *attr);
+int client_query_speed(struct client_context *context, uint32_t *mbps);
 
 /* Fails with -EINVAL outside the table, and -ENODATA for an empty entry. */
 int client_query_gid(struct client_context *context, uint32_t index, struct abi_gid *gid);

@@ -18,6 +18,7 @@ int main(int argc, char **argv)
 		{"limits", test_limits},	 {"daemon_gone", test_daemon_gone},
 		{"in_process", test_in_process}, {"stalled_port", test_stalled_port},
 		{"crowd", test_crowd},		 {"sharing", test_sharing},
+		{"newer", test_newer},
 	};
 
 	for (size_t i = 0; argc == 2 && i < COUNT_OF(groups); i++)

@@ -69,6 +69,7 @@ int test_queues(void);
 int test_memory(void);
 int test_events(void);
 int test_extended(void);
+int test_newer(void);
 int test_transfers(void);
 int test_largest(void);
 int test_limits(void);
