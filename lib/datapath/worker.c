@@ -16,11 +16,9 @@
 
 static bool serve_call(struct worker *worker)
 {
-	const struct worker_call *call = atomic_load_explicit(&worker->call, memory_order_relaxed);
+	const struct worker_call *call = atomic_exchange(&worker->call, NULL);
 
-	if (unlikely(call))
-		call = atomic_exchange(&worker->call, NULL);
-	if (likely(!call))
+	if (!call)
 		return false;
 	call->function(call->arg);
 	sem_post(&worker->call_done);
@@ -37,9 +35,13 @@ static void begin_round(struct worker *worker, uint64_t now)
 	atomic_store(&worker->progress->sequence, 2 * ++worker->rounds - 1);
 }
 
-/* Frames come before timers: after a wait for the CPU, the ACK is usually there already. */
+/*
+ * Frames come before timers: after a wait for the CPU, the ACK is usually there already. A call
+ * waits for a whole round, so that a send leaves before a later change to its QP, as on a NIC.
+ */
 static bool run_round(struct worker *worker, uint64_t now)
 {
+	const bool called = atomic_load_explicit(&worker->call, memory_order_acquire);
 	bool worked = false;
 	struct timer *timer;
 
@@ -51,13 +53,15 @@ static bool run_round(struct worker *worker, uint64_t now)
 		worked |= port_queue_receive(worker->queues[i], now);
 	while ((timer = wheel_pop(&worker->wheel, now)))
 		port_queue_expire(timer);
+	if (unlikely(called))
+		worker->doorbells.next_epoll_at = 0;
 	worked |= doorbells_poll(&worker->doorbells, now);
 	for (unsigned int i = 0; i < worker->queue_count; i++)
 		worked |= port_queue_transmit(worker->queues[i]);
 	atomic_store_explicit(&worker->progress->sequence, 2 * worker->rounds,
 			      memory_order_release);
 	worker->busy_since = worked ? now : 0;
-	return serve_call(worker) || worked;
+	return (unlikely(called) && serve_call(worker)) || worked;
 }
 
 /* True if some work waits for what won't signal, such as room in a port or a free mbuf. */

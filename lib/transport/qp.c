@@ -168,10 +168,28 @@ static bool ack_waits(struct qp *qp)
 
 	if (qp->transport->delays_acks && qp->state == IBV_QPS_RTS && !has_send_wqes(qp) &&
 	    !responder->receiving && !responder->responses.probed &&
-	    aeth_kind(responder->responses.syndrome) == AETH_ACK)
-		return ack_delay_holds(&responder->ack_delay, qp->transport->now);
+	    aeth_kind(responder->responses.syndrome) == AETH_ACK &&
+	    ack_delay_holds(&responder->ack_delay, qp->transport->now)) {
+		peer_set_delayed_ack(&qp->share, true);
+		return true;
+	}
 	ack_delay_cancel(&responder->ack_delay);
 	return false;
+}
+
+/* Sends the ACKs that QPs hold back from this peer. Returns how many. */
+static uint32_t send_delayed_acks(const struct peer_path *peer, uint32_t budget)
+{
+	uint32_t sent = 0;
+
+	while (sent < budget && !LIST_EMPTY(&peer->delayed_acks)) {
+		struct qp *qp = container_of(LIST_FIRST(&peer->delayed_acks), struct qp, share);
+
+		peer_set_delayed_ack(&qp->share, false);
+		if (qp->responder.ack_delay.until)
+			sent += response_send_ack(qp);
+	}
+	return sent;
 }
 
 /* A SACK waits for earlier READ and atomic responses, which would otherwise look lost. */
@@ -195,6 +213,8 @@ bool qp_transmit(struct qp *qp, uint32_t budget)
 		budget -= sack_send(qp, budget);
 	if (budget && response_ack_is_next(responses) && !sack_is_next(qp) && !ack_waits(qp))
 		budget -= response_send_ack(qp);
+	if (qp->share.peer && !LIST_EMPTY(&qp->share.peer->delayed_acks) && has_send_wqes(qp))
+		budget -= send_delayed_acks(qp->share.peer, budget);
 
 	qp->congestion.wake_at = 0;
 	again = unlikely(qp->congestion.rate) ? transmit_paced(qp, budget)

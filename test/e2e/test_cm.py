@@ -57,6 +57,11 @@ def test_library(hosts, build, case):
     hosts.server.run(build.program("cm_cases"), case, hosts.server.ip)
 
 
+@pytest.mark.parametrize("case", ["last_message", "last_acknowledgement"])
+def test_completions_come_before_the_disconnection(hosts, build, case):
+    hosts.server.run(build.program("cm_cases"), case, hosts.server.ip)
+
+
 def test_a_connection_starts_with_rnr_code_0_unless_told_in_time(hosts, build):
     hosts.server.run(build.program("cm_cases"), "rnr_timer", hosts.server.ip)
 

@@ -1,13 +1,14 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Debian's own verbs programs between two daemons."""
 import re
+from ipaddress import IPv6Address
 from pathlib import Path
 
 import pytest
 
 from harness import TWO_WORKERS, Pair, SharedHost
 from harness.ports import segment_trains
-from harness.standard import STANDARD_PROGRAMS, run_standard
+from harness.standard import PERFTESTS, STANDARD_PROGRAMS, run_standard
 
 SOME = ["ibv_rc_pingpong -e", "ib_write_bw", "ib_read_bw"]
 LINKS = ["memif", "af_packet", "udp"]
@@ -46,6 +47,24 @@ def test_memif_takes_no_privileges(memif):
     for link in LINKS for program in STANDARD_PROGRAMS], indirect=["pair"], scope="module")
 def test_program(pair, program):
     run_standard(pair, program)
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("pair", ["memif", "udp"], indirect=True)
+@pytest.mark.parametrize("program", [name for name in PERFTESTS if "write" not in name])
+def test_perftest_with_events(pair, program):
+    """ib_send_lat's CQs share a channel, and it takes each event to be the one that it awaits."""
+    size = "" if "atomic" in program else "-s 8"
+    _, client = pair.run(f"{program} -e -x 1 -F -n 500 {size} -p {{port}}")
+    assert re.search(r"^ 8 +500 +\d", client.stdout, re.MULTILINE), client.report()
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("gid, group", [(1, "::ffff:239.1.2.3"), (2, "ff05::123")])
+def test_perftest_with_multicast(pair, gid, group):
+    """Its own group is IPv6 whatever the GID, and of a scope that does not leave the host."""
+    mgid = ":".join(map(str, IPv6Address(group).packed))
+    pair.run(f"ib_send_bw -c UD -g -x {gid} -M {mgid} -F -n 100 -p {{port}}")
 
 
 @pytest.mark.parametrize("program", SOME)

@@ -434,6 +434,23 @@ static void in_a_dialogue_the_ack_leaves_with_the_reply_or_soon(void **state __r
 	expect_ack(psn, ACK);
 }
 
+static void a_reply_on_another_qp_does_not_overtake_the_ack(void **state __rte_unused)
+{
+	struct endpoint *other = endpoint_create(talk.node, IBV_QPT_RC, 4, NULL);
+	const struct abi_address peer = node_address(talk.peer);
+	struct ibv_qp_attr attr = endpoint_defaults();
+	uint32_t psn;
+
+	attr.sq_psn = TALK_FIRST_PSN;
+	endpoint_connect(other, &peer, &attr);
+	psn = start_dialogue();
+	write_word(psn, true);
+	expect_silence();
+	endpoint_post_send(other, &(struct abi_send_wqe){.opcode = IBV_WR_SEND}, NULL);
+	expect_ack(psn, ACK);
+	expect_packet(OP_SEND_ONLY, 0);
+}
+
 static void a_qp_that_ends_sends_the_ack_that_it_held(void **state __rte_unused)
 {
 	const uint32_t psn = start_dialogue();
@@ -563,6 +580,7 @@ int main(void)
 		TALK_TEST(ce_marks_bring_at_most_one_cnp_each_interval),
 		TALK_TEST(a_long_read_response_does_not_starve_a_send),
 		TALK_TEST(in_a_dialogue_the_ack_leaves_with_the_reply_or_soon),
+		TALK_TEST(a_reply_on_another_qp_does_not_overtake_the_ack),
 		TALK_TEST(a_qp_that_ends_sends_the_ack_that_it_held),
 		TALK_TEST(only_the_peers_address_is_heard),
 		TALK_TEST(a_completion_that_overruns_is_not_acknowledged),

@@ -48,6 +48,7 @@ void peer_leave(struct peer_share *share)
 		return;
 	share->stalled = true;
 	peer_yield(share);
+	peer_set_delayed_ack(share, false);
 	*share = (struct peer_share){.in_flight = share->in_flight};
 	if (--peer->qp_count == 0) {
 		LIST_REMOVE(peer, link);

@@ -19,6 +19,7 @@
 struct peer_share {
 	struct peer_path *peer; /* NULL unless the QP is RC and has an address */
 	TAILQ_ENTRY(peer_share) link;
+	LIST_ENTRY(peer_share) ack_link;
 	uint64_t paced_until;
 	uint64_t wake_at; /* `paced_until` while the QP waits for it, else 0 */
 	uint32_t in_flight;
@@ -27,7 +28,8 @@ struct peer_share {
 	uint32_t sent;	/* since the last update */
 	uint16_t mtu;
 	bool waiting;
-	bool stalled; /* a timer ran out: its bytes don't count until a response comes */
+	bool delayed_ack; /* it is in the peer's `delayed_acks` */
+	bool stalled;	  /* a timer ran out: its bytes don't count until a response comes */
 };
 
 struct peer_path {
@@ -44,6 +46,7 @@ struct peer_path {
 	uint64_t delivered_sent_at; /* when the newest packet that has been delivered left */
 	uint64_t paced_until;
 	TAILQ_HEAD(, peer_share) waiting;
+	LIST_HEAD(, peer_share) delayed_acks; /* QPs that may be holding an ACK back */
 	struct cwnd cwnd;
 };
 
@@ -75,6 +78,15 @@ void peer_stall(struct peer_share *share, uint64_t silence_ns);
 
 /* Reports a loss to the window: see cwnd_lose(). */
 void peer_lose(struct peer_share *share, uint32_t bytes, bool overflow, uint64_t sent_at);
+
+static inline void peer_set_delayed_ack(struct peer_share *share, bool delayed)
+{
+	if (delayed && !share->delayed_ack)
+		LIST_INSERT_HEAD(&share->peer->delayed_acks, share, ack_link);
+	else if (!delayed && share->delayed_ack)
+		LIST_REMOVE(share, ack_link);
+	share->delayed_ack = delayed;
+}
 
 static inline void peer_heard(struct peer_share *share)
 {

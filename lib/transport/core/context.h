@@ -36,6 +36,7 @@ struct frame_queue {
 struct cq_notice {
 	const struct cq *cq;
 	const struct cq_ring *ring;
+	uint32_t events; /* owed to its channel */
 };
 
 struct transport {

@@ -4,6 +4,9 @@
  * would wake the peer's worker once more, which is a third of the latency where workers sleep. ACKs
  * are delayed once several in a row were soon followed by a reply. One that times out stops that
  * for a long while, since the peer may be waiting for just that ACK.
+ *
+ * A NIC acknowledges at once, so a send completes before its reply arrives. To keep that order, a
+ * delayed ACK leaves ahead of the next request to its peer, on whichever RC QP that is posted.
  */
 #pragma once
 
@@ -49,5 +52,4 @@ static inline void ack_delay_replied(struct ack_delay *delay, uint64_t now)
 	else if (delay->asked_at && delay->replies > 0)
 		delay->replies = 0;
 	delay->asked_at = 0;
-	delay->until = 0;
 }

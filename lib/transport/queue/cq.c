@@ -18,30 +18,40 @@ static bool slot_is_free(struct cq_ring *ring, uint32_t index)
 	return index - consumed <= ring->mask;
 }
 
-/* Sends the event if the ring is armed for a CQE that the client has not yet polled. */
-static void cq_notify(const struct cq *cq, const struct cq_ring *ring)
+/* Returns true if the ring was armed for such a CQE, and so is owed an event. */
+static bool disarm(const struct cq_ring *ring, bool solicited)
 {
 	const uint32_t armed = atomic_load(&ring->shared->armed);
-	uint32_t end;
 
-	if (!armed)
-		return;
-	end = atomic_load(armed & ABI_ARM_ANY ? &ring->reserved : &ring->solicited_end);
-	if ((int32_t)(end - atomic_load(&ring->shared->consumed)) > 0 &&
-	    atomic_exchange(&ring->shared->armed, 0))
+	return armed && (solicited || (armed & ABI_ARM_ANY)) &&
+	       atomic_exchange(&ring->shared->armed, 0);
+}
+
+static bool is_unpolled(const struct cq_ring *ring, uint32_t end)
+{
+	return (int32_t)(end - atomic_load(&ring->shared->consumed)) > 0;
+}
+
+/* For a client that armed while a CQE was being added, and whose poll has missed it. */
+static void notify_if_missed(const struct cq *cq, const struct cq_ring *ring)
+{
+	if (atomic_load(&ring->shared->armed) && is_unpolled(ring, ring->reserved) &&
+	    disarm(ring, is_unpolled(ring, ring->solicited_end)))
 		event_post(&cq->channel, 0);
 }
 
-/* Remembers that a CQ with a completion channel got a CQE in this round. */
-static void add_notice(struct transport *transport, const struct cq *cq, const struct cq_ring *ring)
+/* The round's notice for a CQ with a completion channel. */
+static struct cq_notice *notice_for(struct transport *transport, const struct cq *cq,
+				    const struct cq_ring *ring)
 {
 	for (uint32_t i = 0; i < transport->notice_count; i++) {
 		if (transport->notices[i].ring == ring)
-			return;
+			return &transport->notices[i];
 	}
 	if (transport->notice_count == CQ_NOTICES)
 		transport_notify(transport);
-	transport->notices[transport->notice_count++] = (struct cq_notice){cq, ring};
+	transport->notices[transport->notice_count] = (struct cq_notice){.cq = cq, .ring = ring};
+	return &transport->notices[transport->notice_count++];
 }
 
 bool cq_push(struct cq *cq, struct transport *transport, const struct abi_cqe *completion,
@@ -59,17 +69,19 @@ bool cq_push(struct cq *cq, struct transport *transport, const struct abi_cqe *c
 		return false;
 	}
 
+	/* The arming is spent before the CQE shows, so that polling it can't cancel the event. */
+	if (cq->channel.sink) {
+		solicited |= completion->status != IBV_WC_SUCCESS;
+		notice_for(transport, cq, ring)->events += disarm(ring, solicited);
+		if (solicited)
+			atomic_store_explicit(&ring->solicited_end, index + 1,
+					      memory_order_relaxed);
+	}
+
 	if (completion->deliver_to)
 		memcpy(slot->data, completion->data, sizeof(slot->data));
 	memcpy(slot, completion, offsetof(struct abi_cqe, stamp));
 	atomic_store_explicit(&slot->stamp, index + 1, memory_order_release);
-
-	if (cq->channel.sink) {
-		if (solicited || completion->status != IBV_WC_SUCCESS)
-			atomic_store_explicit(&ring->solicited_end, index + 1,
-					      memory_order_relaxed);
-		add_notice(transport, cq, ring);
-	}
 	return true;
 }
 
@@ -78,7 +90,7 @@ void cq_inherit_arming(const struct cq *cq, const struct cq_ring *old)
 	const struct cq_ring *ring = cq->ring;
 
 	atomic_fetch_or(&ring->shared->armed, atomic_exchange(&old->shared->armed, 0));
-	cq_notify(cq, ring);
+	notify_if_missed(cq, ring);
 }
 
 void transport_notify(struct transport *transport)
@@ -87,9 +99,13 @@ void transport_notify(struct transport *transport)
 		return;
 	/* The client arms, then polls; we publish, then look at the arming. One sees the other. */
 	atomic_thread_fence(memory_order_seq_cst);
-	while (transport->notice_count) {
-		const struct cq_notice *notice = &transport->notices[--transport->notice_count];
+	for (uint32_t i = 0; i < transport->notice_count; i++) {
+		const struct cq_notice *notice = &transport->notices[i];
 
-		cq_notify(notice->cq, notice->ring);
+		for (uint32_t left = notice->events; left; left--)
+			event_post(&notice->cq->channel, 0);
+		if (!notice->events)
+			notify_if_missed(notice->cq, notice->ring);
 	}
+	transport->notice_count = 0;
 }

@@ -33,5 +33,8 @@ bool cq_push(struct cq *cq, struct transport *transport, const struct abi_cqe *c
 /* After a resize and a grace period, arms the new ring if the old one was armed. */
 void cq_inherit_arming(const struct cq *cq, const struct cq_ring *old);
 
-/* Sends the events of armed CQs, with one barrier and one write for a whole round's CQEs. */
+/*
+ * Sends a round's completion events, with one barrier. They go in the order of their CQEs, since a
+ * program whose CQs share a channel may take the first event to be that of the first CQE.
+ */
 void transport_notify(struct transport *transport);

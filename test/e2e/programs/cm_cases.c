@@ -12,6 +12,8 @@
 
 #define PORT 7471
 #define THREADS 4
+#define LAST_MESSAGES 50
+#define DIALOGUE_TURNS 200
 #define UNREAD_EVENTS 1000 /* more than a socket has room for one by one */
 #define FAILS(call, error) MUST((call) == -1 && errno == (error))
 
@@ -53,6 +55,44 @@ static void use_and_close(struct link link)
 {
 	post_empty_receive(link.server);
 	send_empty(link.client);
+	close_link(&link);
+}
+
+/* Nothing is waited for: each completion must be there by the time of the event that follows it. */
+static void last_message(void)
+{
+	for (int round = 0; round < LAST_MESSAGES; round++) {
+		struct link link = open_link(own_ip, own_ip);
+		struct ibv_wc wc;
+
+		post_empty_receive(link.server);
+		MUST(rdma_post_sendv(link.client, NULL, NULL, 0, 0) == 0);
+		MUST(rdma_disconnect(link.client) == 0);
+		expect(link.far, RDMA_CM_EVENT_DISCONNECTED);
+		MUST(ibv_poll_cq(link.server->recv_cq, 1, &wc) == 1 && wc.status == IBV_WC_SUCCESS);
+		close_link(&link);
+	}
+}
+
+/* The dialogue is long enough for ACKs to be delayed. */
+static void last_acknowledgement(void)
+{
+	struct link link = open_link(own_ip, own_ip);
+	struct rdma_cm_id *from = link.client, *to = link.server;
+	struct ibv_wc wc;
+
+	for (int turn = 0; turn < DIALOGUE_TURNS; turn++) {
+		from = turn % 2 ? link.server : link.client;
+		to = turn % 2 ? link.client : link.server;
+		post_empty_receive(to);
+		MUST(rdma_post_sendv(from, NULL, NULL, 0, 0) == 0);
+		while (ibv_poll_cq(to->recv_cq, 1, &wc) == 0)
+			continue;
+		MUST(ibv_poll_cq(to->send_cq, 1, &wc) == (turn > 0));
+	}
+	MUST(rdma_disconnect(to) == 0);
+	expect(from->channel, RDMA_CM_EVENT_DISCONNECTED);
+	MUST(ibv_poll_cq(from->send_cq, 1, &wc) == 1 && wc.status == IBV_WC_SUCCESS);
 	close_link(&link);
 }
 
@@ -242,6 +282,8 @@ int main(int argc, char **argv)
 	} cases[] = {
 		{"rnr_timer", rnr_timer},
 		{"addresses", addresses},
+		{"last_message", last_message},
+		{"last_acknowledgement", last_acknowledgement},
 		{"fork", forking},
 		{"threads", threads},
 		{"srq", shared_receive_queue},

@@ -276,6 +276,63 @@ static void an_asynchronous_event_names_its_object(void **state)
 	ibv_ack_async_event(&event);
 }
 
+static void assert_async_event_is_there(enum ibv_event_type type)
+{
+	struct ibv_async_event event;
+
+	assert_true(is_readable(rig.context->async_fd));
+	assert_int_equal(ibv_get_async_event(rig.context, &event), 0);
+	assert_int_equal(event.event_type, type);
+	ibv_ack_async_event(&event);
+}
+
+static void a_refusals_event_comes_before_the_completions_that_it_causes(void **state)
+{
+	struct ibv_sge sge = span(rig.memory.source, 1);
+	struct ibv_send_wr *bad, wr = {.sg_list = &sge, .num_sge = 1, .opcode = IBV_WR_RDMA_WRITE};
+
+	assert_int_equal(post_recv(rig.receiver, 1, span(rig.memory.target, 1)), 0);
+	assert_int_equal(ibv_post_send(rig.sender, &wr, &bad), 0);
+	assert_int_equal(next_completion(rig.received).status, IBV_WC_WR_FLUSH_ERR);
+	assert_async_event_is_there(IBV_EVENT_QP_ACCESS_ERR);
+	assert_int_equal(next_completion(rig.sent).status, IBV_WC_REM_ACCESS_ERR);
+}
+
+static void a_drained_queues_completions_come_before_its_event(void **state)
+{
+	struct ibv_qp_attr attr = {.qp_state = IBV_QPS_SQD, .en_sqd_async_notify = 1};
+	struct ibv_wc wc;
+
+	assert_int_equal(post_send(rig.sender, 1, span(rig.memory.source, 1), IBV_SEND_SIGNALED),
+			 0);
+	assert_int_equal(
+		ibv_modify_qp(rig.sender, &attr, IBV_QP_STATE | IBV_QP_EN_SQD_ASYNC_NOTIFY), 0);
+	assert_int_equal(post_recv(rig.receiver, 1, span(rig.memory.target, 1)), 0);
+	wait_readable(rig.context->async_fd);
+	assert_int_equal(ibv_poll_cq(rig.sent, 1, &wc), 1);
+	assert_int_equal(ibv_poll_cq(rig.received, 1, &wc), 1);
+	assert_async_event_is_there(IBV_EVENT_SQ_DRAINED);
+}
+
+/* The SEND is small, so it takes another way into memory than the WRITE. */
+static void an_event_comes_after_its_completion_and_all_earlier_data(void **state)
+{
+	struct ibv_sge sge = span(rig.memory.source, RIG_BYTES - 1);
+	struct ibv_send_wr *bad, wr = {.sg_list = &sge, .num_sge = 1, .opcode = IBV_WR_RDMA_WRITE};
+	struct ibv_wc wc;
+
+	wr.wr.rdma.remote_addr = (uintptr_t)rig.memory.target;
+	wr.wr.rdma.rkey = rig.mr->rkey;
+	assert_int_equal(ibv_req_notify_cq(rig.received, 0), 0);
+	assert_int_equal(post_recv(rig.receiver, 1, span(&rig.memory.target[sge.length], 1)), 0);
+	assert_int_equal(ibv_post_send(rig.sender, &wr, &bad), 0);
+	assert_int_equal(post_send(rig.sender, 1, span(&rig.memory.source[sge.length], 1), 0), 0);
+	take_cq_event();
+	ibv_ack_cq_events(rig.received, 1);
+	assert_int_equal(ibv_poll_cq(rig.received, 1, &wc), 1);
+	assert_memory_equal(rig.memory.target, rig.memory.source, RIG_BYTES);
+}
+
 int test_events(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -289,6 +346,9 @@ int test_events(void)
 		rig_test(other_objects_keep_their_events_in_order),
 		rig_test(destroying_waits_for_acknowledgements),
 		rig_test(an_asynchronous_event_names_its_object),
+		rig_test(a_refusals_event_comes_before_the_completions_that_it_causes),
+		rig_test(a_drained_queues_completions_come_before_its_event),
+		rig_test(an_event_comes_after_its_completion_and_all_earlier_data),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
