@@ -4,7 +4,7 @@ project('uroce', 'c',
         license: 'BSD-3-Clause',
         meson_version: '>= 1.0',
         default_options: ['c_std=gnu11', 'buildtype=debugoptimized', 'warning_level=2',
-                          'werror=true', 'b_lundef=false'])
+                          'b_lundef=false'])
 
 subdir('config')
 

@@ -3,7 +3,7 @@
 engine_parts = [abi_objects, base_objects, crc_objects, wire_objects, dpdk_objects, mem_objects,
                 transport_objects, cm_objects, net_objects, port_objects, datapath_objects,
                 control_objects, cma_objects, observe_objects, engine_objects]
-engine_needs = [isal, jansson, libevent, libmnl, libpcap, threads]
+engine_needs = [isal, jansson, libevent, libmnl, threads]
 
 liburoce_dpdk = shared_library(
     'uroce-dpdk',
