@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 cmocka = dependency('cmocka')
+mpi = dependency('ompi-c', required: false, include_type: 'system')
 python = find_program('/usr/bin/python3', 'python3')
 test_includes = include_directories('.')
 

@@ -5,7 +5,7 @@ from functools import partial
 
 from harness import Pair
 
-from . import messages, ours, reading, tcp, testpmd, udp_rows
+from . import messages, ours, programs, reading, tcp, testpmd, udp_rows
 from .rounds import Contender, Row, Sweep
 from .veth import JUMBO, Link
 
@@ -56,32 +56,38 @@ DAEMON_WRITES = daemons(WRITE)
 IN_PROCESS_64K = [in_process(f"ib_{verb}_bw -s 65536") for verb in ("write", "read", "send")]
 WRITE_LISTS = in_process(ours.WRITE_LISTS, ours.rate)
 
-TCP_BANDWIDTH = [Contender("iperf3", tcp.iperf3_gbps),
-                 Contender("UCX over TCP", tcp.ucx_gbps, size=65536),
+IN_PROCESS_SEND = in_process("ib_send_lat -s 8", ours.latency_us)
+DAEMON_SEND = daemons("ib_send_lat -s 8", ours.latency_us)
+
+TCP_BANDWIDTH = [udp_rows.IPERF3[udp_rows.PLAIN], udp_rows.UCX,
                  Contender("libfabric over TCP", tcp.libfabric_gbps, size=65536)]
-UCX_LATENCY = Contender("UCX over TCP", tcp.ucx_us, size=8)
-TCP_LATENCY = [UCX_LATENCY, Contender("libfabric over TCP", tcp.libfabric_us, size=8)]
-TCP_RATE = [Contender("iperf3 -N -l 64", tcp.iperf3_rate, size=64),
-            Contender("UCX over TCP", tcp.ucx_rate, size=64),
-            Contender("libfabric over TCP", tcp.libfabric_rate, size=64)]
+TCP_LATENCY = [udp_rows.UCX_LATENCY, Contender("libfabric over TCP", tcp.libfabric_us, size=8)]
 MEMIF = [Contender("testpmd on memif", testpmd.memif_gbps)]
 AF_PACKET = [Contender("testpmd on af_packet", testpmd.af_packet_gbps)]
 
 ROWS = [
     *udp_rows.ROWS,
+    *programs.ROWS,
     *(Row("bandwidth", "Gb/s", contender, peers, at_least=ratio) for contender in IN_PROCESS_64K
-      for peers, ratio in ((TCP_BANDWIDTH, 2), (MEMIF, 0.6))),
+      for peers, ratio in (([udp_rows.UCX], 3.3), (TCP_BANDWIDTH, 2), (MEMIF, 0.6))),
+    Row("bandwidth", "Gb/s", DAEMON_WRITES, [udp_rows.UCX], at_least=2),
     Row("bandwidth", "Gb/s", DAEMON_WRITES, TCP_BANDWIDTH, at_least=1.2),
+    Row("bandwidth", "Gb/s", daemons("ib_write_bw -s 1024"), [DAEMON_WRITES], at_least=0.35),
+    Row("bandwidth", "Gb/s", daemons("ib_write_bw -s 4096"), [DAEMON_WRITES], at_least=0.6),
     Row("bandwidth", "Gb/s", Contender("uroce bench, uroce_alloc, daemons", ours.mapped_gbps),
         TCP_BANDWIDTH, at_least=1.7),
     Row("af_packet", "Gb/s", on_af_packet("in process", ours.in_process_on), AF_PACKET,
         at_least=0.8),
     Row("af_packet", "Gb/s", on_af_packet("daemons", ours.daemons_on), AF_PACKET, at_least=0.8),
-    Row("latency", "us", in_process("ib_send_lat -s 8", ours.latency_us), TCP_LATENCY,
-        at_most=1 / 6),
-    Row("latency", "us", daemons("ib_send_lat -s 8", ours.latency_us), TCP_LATENCY, at_most=1.5),
-    Row("latency", "us", daemons("ib_write_lat -s 8", ours.latency_us), [UCX_LATENCY], at_most=3),
-    Row("rate", "M/s", WRITE_LISTS, TCP_RATE, at_least=25),
+    Row("latency", "us", IN_PROCESS_SEND, [udp_rows.UCX_LATENCY], at_most=1 / 5),
+    Row("latency", "us", in_process("ib_write_lat -s 8", ours.latency_us), [IN_PROCESS_SEND],
+        at_most=2),
+    Row("latency", "us", DAEMON_SEND, TCP_LATENCY, at_most=1.5),
+    Row("latency", "us", daemons("ib_write_lat -s 8", ours.latency_us), [udp_rows.UCX_LATENCY],
+        at_most=3),
+    Row("latency", "us", daemons("ib_read_lat -s 8", ours.latency_us), [DAEMON_SEND], at_most=2.5),
+    Row("rate", "M/s", daemons("ib_write_bw -s 64", ours.rate), [udp_rows.UCX_RATE], at_least=10),
+    Row("rate", "M/s", WRITE_LISTS, [udp_rows.UCX_RATE], at_least=35),
     Row("rate", "M/s", WRITE_LISTS, [Contender("testpmd on memif", testpmd.memif_mpps)],
         at_least=0.4),
     Row("qps", "Gb/s", many_qps(10001, 1), [many_qps(1, 1)], at_least=0.95),

@@ -30,11 +30,6 @@ def iperf3_gbps(lab: Lab, seconds: int, options: str = "", link: Link = Link()) 
     return float(json.loads(client.stdout)["end"]["sum_received"]["bits_per_second"]) / 1e9
 
 
-def iperf3_rate(lab: Lab, seconds: int, size: int) -> float:
-    """Millions of writes a second, with Nagle's algorithm off."""
-    return iperf3_gbps(lab, seconds, f"-N -l {size}") * 1000 / 8 / size
-
-
 def ucx_us(lab: Lab, seconds: int, size: int, test: str = "tag_lat") -> float:
     """The mean time for one message."""
     program, count = f"{UCX} ucx_perftest -p {{port}}", message_count(seconds, size)

@@ -57,6 +57,8 @@ LARGE = {(verb, link): in_process(f"ib_{verb}_bw -s 65536", link)
 IPERF3 = {link: Contender(f"iperf3, {link}", tcp.iperf3_gbps, link=link)
           for link in BANDWIDTH_TARGETS}
 UCX = Contender("UCX over TCP", tcp.ucx_gbps, size=65536)
+UCX_LATENCY = Contender("UCX over TCP", tcp.ucx_us, size=8)
+UCX_RATE = Contender("UCX over TCP", tcp.ucx_rate, size=64)
 
 ROWS = [
     *(Row("udp-bandwidth", "Gb/s", contender, [IPERF3[link]], at_least=BANDWIDTH_TARGETS[link])
@@ -67,9 +69,9 @@ ROWS = [
                   command="ib_write_bw -s 65536", setup=partial(ours.daemons_on, port="udp")),
         [IPERF3[PLAIN]], at_least=0.4),
     Row("udp-latency", "us", in_process("ib_send_lat -s 8", measure=ours.latency_us),
-        [Contender("UCX over TCP", tcp.ucx_us, size=8)], at_most=1),
+        [UCX_LATENCY], at_most=1),
     Row("udp-rate", "M/s", in_process(ours.WRITE_LISTS, measure=ours.rate),
-        [Contender("UCX over TCP", tcp.ucx_rate, size=64)], at_least=10),
+        [UCX_RATE], at_least=10),
     *(Row("udp-loss", "Gb/s", in_process(f"ib_{verb}_bw -s 65536", options=f"--impair {fault}"),
           [LARGE[verb, PLAIN]], at_least=ratio)
       for verb in VERBS[:2] for fault, ratio in FAULTS.items()),

@@ -24,7 +24,6 @@ subdir('api')
 subdir('memory')
 subdir('native')
 
-mpi = dependency('ompi-c', required: false, include_type: 'system')
 if mpi.found()
     pytest_depends += executable('allreduce', 'allreduce.c', dependencies: mpi)
 endif
