@@ -197,8 +197,10 @@ static bool poll_completions(struct host *host)
 static bool take_output(struct host *host)
 {
 	struct transport *transport = &host->machine->transport;
-	bool any = take_frames(host, &transport->to_self);
+	bool any;
 
+	transport_flush_reads(transport);
+	any = take_frames(host, &transport->to_self);
 	any |= take_frames(host, &transport->to_port);
 	return poll_completions(host) || any;
 }

@@ -63,20 +63,21 @@ int client_send_add(struct client_qp *qp, uint64_t wr_id, enum ibv_wr_opcode opc
 }
 
 /*
- * Copies a small payload into the WQE, which saves the engine a system call. Returns false, with
- * the header untouched, unless every SGE is known to be valid.
+ * Copies a payload that fits into the WQE's slot, which saves the engine a system call. Returns
+ * false, with the header untouched, unless every SGE is known to be valid.
  */
 static bool copy_small(struct client_qp *qp, struct abi_send_wqe *wqe, const struct ibv_sge *sges,
 		       size_t count)
 {
 	struct region_cache *cache = &client_context_of(qp->verbs.context)->region_cache;
 	uint8_t *payload = (uint8_t *)(wqe + 1);
+	const uint32_t room = qp->send.stride - (uint32_t)sizeof(*wqe);
 	uint32_t len = 0;
 
 	for (size_t i = 0; i < count; i++) {
 		const void *bytes;
 
-		if (sges[i].length > ABI_SMALL_MESSAGE - len)
+		if (sges[i].length > room - len)
 			return false;
 		bytes = region_cache_find(cache, qp->pd_handle, &sges[i]);
 		if (!bytes)

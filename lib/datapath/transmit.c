@@ -139,6 +139,7 @@ bool port_queue_transmit(struct port_queue *pq)
 		else if (!first_starved)
 			first_starved = dqp;
 	}
+	transport_flush_reads(&pq->transport);
 	worked |= flush_frames(pq);
 	transport_notify(&pq->transport);
 	return worked;

@@ -19,30 +19,41 @@ static bool needs_file(const struct address_space *space, ssize_t moved)
 	       (moved < 0 && (errno == EPERM || errno == ESRCH));
 }
 
-bool address_space_read(const struct address_space *space, uint64_t address, size_t len,
-			const struct iovec *pieces, unsigned int count)
+/* A file takes one range at a time. */
+static size_t move_through_file(int file, enum address_space_direction direction,
+				const struct iovec *ranges, unsigned int range_count,
+				const struct iovec *pieces)
 {
-	const struct iovec range = {.iov_base = (void *)(uintptr_t)address, .iov_len = len};
-	ssize_t moved = -1;
+	size_t total = 0;
 
-	if (space->access == ADDRESS_SPACE_PROCESS_VM)
-		moved = process_vm_readv(space->pid, pieces, count, &range, 1, 0);
-	if (needs_file(space, moved))
-		moved = preadv(space->mem_file, pieces, (int)count, (off_t)address);
-	return moved == (ssize_t)len;
+	for (const struct iovec *range = ranges; range < ranges + range_count; range++) {
+		int count = 0;
+		ssize_t moved;
+
+		for (size_t len = 0; len < range->iov_len; count++)
+			len += pieces[count].iov_len;
+		moved = (direction == ADDRESS_SPACE_WRITE ? pwritev : preadv)(
+			file, pieces, count, (off_t)(uintptr_t)range->iov_base);
+		total += moved > 0 ? (size_t)moved : 0;
+		if (moved != (ssize_t)range->iov_len)
+			break;
+		pieces += count;
+	}
+	return total;
 }
 
-bool address_space_write(const struct address_space *space, uint64_t address, size_t len,
-			 const struct iovec *pieces, unsigned int count)
+size_t address_space_move(const struct address_space *space, enum address_space_direction direction,
+			  const struct iovec *ranges, unsigned int range_count,
+			  const struct iovec *pieces, unsigned int piece_count)
 {
-	const struct iovec range = {.iov_base = (void *)(uintptr_t)address, .iov_len = len};
 	ssize_t moved = -1;
 
 	if (space->access == ADDRESS_SPACE_PROCESS_VM)
-		moved = process_vm_writev(space->pid, pieces, count, &range, 1, 0);
+		moved = (direction == ADDRESS_SPACE_WRITE ? process_vm_writev : process_vm_readv)(
+			space->pid, pieces, piece_count, ranges, range_count, 0);
 	if (needs_file(space, moved))
-		moved = pwritev(space->mem_file, pieces, (int)count, (off_t)address);
-	return moved == (ssize_t)len;
+		return move_through_file(space->mem_file, direction, ranges, range_count, pieces);
+	return moved > 0 ? (size_t)moved : 0;
 }
 
 /* Any other file could block a worker, or act on a write with the daemon's rights. */

@@ -13,6 +13,11 @@ enum address_space_access {
 	ADDRESS_SPACE_MEM_FILE,
 };
 
+enum address_space_direction {
+	ADDRESS_SPACE_READ,
+	ADDRESS_SPACE_WRITE,
+};
+
 struct pager;
 
 struct address_space {
@@ -36,8 +41,27 @@ void address_space_open(struct address_space *space, const struct address_space_
 void address_space_close(struct address_space *space);
 const char *address_space_access_name(const struct address_space *space);
 
-/* Each moves the `len` bytes at `address` from or to pieces of our own memory, in order. */
-bool address_space_read(const struct address_space *space, uint64_t address, size_t len,
-			const struct iovec *pieces, unsigned int count);
-bool address_space_write(const struct address_space *space, uint64_t address, size_t len,
-			 const struct iovec *pieces, unsigned int count);
+/*
+ * Moves bytes between ranges of the process's memory and pieces of ours, in order. No piece spans
+ * two ranges. Returns how many it had moved when it came to the end or to a fault.
+ */
+size_t address_space_move(const struct address_space *space, enum address_space_direction direction,
+			  const struct iovec *ranges, unsigned int range_count,
+			  const struct iovec *pieces, unsigned int piece_count);
+
+/* Each moves the `len` bytes at `address`, and returns false at a fault. */
+static inline bool address_space_read(const struct address_space *space, uint64_t address,
+				      size_t len, const struct iovec *pieces, unsigned int count)
+{
+	const struct iovec range = {(void *)(uintptr_t)address, len};
+
+	return address_space_move(space, ADDRESS_SPACE_READ, &range, 1, pieces, count) == len;
+}
+
+static inline bool address_space_write(const struct address_space *space, uint64_t address,
+				       size_t len, const struct iovec *pieces, unsigned int count)
+{
+	const struct iovec range = {(void *)(uintptr_t)address, len};
+
+	return address_space_move(space, ADDRESS_SPACE_WRITE, &range, 1, pieces, count) == len;
+}

@@ -12,38 +12,45 @@
 
 void writer_flush(struct writer *writer)
 {
-	struct iovec *last;
+	struct batch *batch = &writer->batch;
 
-	if (!writer->count)
-		return;
-
-	/* The kernel copies piece after piece, but the bytes within one in any order. */
-	last = &writer->pieces[writer->count - 1];
-	if (last->iov_len > TAIL_LEN) {
-		last->iov_len -= TAIL_LEN;
-		last[1] = (struct iovec){(uint8_t *)last->iov_base + last->iov_len, TAIL_LEN};
-		writer->count++;
+	for (unsigned int first = 0, end; first < batch->count; first++) {
+		for (end = first; end < batch->count && !writer->owners[end].fault->happened;)
+			end++;
+		first = batch_run(batch, ADDRESS_SPACE_WRITE, first, end);
+		if (unlikely(first < end))
+			*writer->owners[first].fault =
+				(struct write_fault){true, writer->owners[first].tag};
 	}
-	if (!address_space_write(writer->space, writer->address, writer->len, writer->pieces,
-				 writer->count))
-		*writer->faulted = true;
-	writer->count = 0;
+	batch->count = 0;
 }
 
-static void add_indirect(struct writer *writer, const struct mr_range *range, const uint8_t *data,
-			 uint32_t len, bool *faulted)
+static void split_tail(struct iovec *copy)
 {
-	if (writer->count == WRITER_PIECES || writer->faulted != faulted ||
-	    writer->address + writer->len != mr_range_address(range))
+	copy->iov_len -= TAIL_LEN;
+	copy[1] = (struct iovec){(uint8_t *)copy->iov_base + copy->iov_len, TAIL_LEN};
+}
+
+/* The kernel copies piece after piece, but the bytes within one in any order. */
+void writer_end_message(struct writer *writer)
+{
+	struct batch *batch = &writer->batch;
+	const unsigned int last = batch->count - 1;
+
+	if (!batch->count || batch->ours[last].iov_len <= TAIL_LEN)
+		return;
+	split_tail(&batch->ours[last]);
+	split_tail(&batch->theirs[last]);
+	writer->owners[batch->count++] = writer->owners[last];
+}
+
+/* Leaves room for a tail. */
+static void add_indirect(struct writer *writer, const struct mr_range *range, const uint8_t *data,
+			 uint32_t len, struct write_owner owner)
+{
+	if (!batch_admits(&writer->batch, range, 2))
 		writer_flush(writer);
-	if (!writer->count) {
-		writer->space = mr_range_space(range);
-		writer->address = mr_range_address(range);
-		writer->len = 0;
-		writer->faulted = faulted;
-	}
-	writer->pieces[writer->count++] = (struct iovec){(void *)data, len};
-	writer->len += len;
+	writer->owners[batch_add(&writer->batch, range, data, len)] = owner;
 }
 
 /* Faults in more than this packet needs, so that the next packets need not ask the pager. */
@@ -67,8 +74,18 @@ static void copy_tail_last(uint8_t *to, const uint8_t *from, uint32_t len)
 	memcpy(to + len - TAIL_LEN, from + len - TAIL_LEN, TAIL_LEN);
 }
 
+/* A flag in mapped memory must not overtake the data in indirect memory that it announces. */
+static void write_mapped(struct writer *writer, const struct mr_range *range, const uint8_t *data,
+			 uint32_t len, struct write_owner owner)
+{
+	if (unlikely(!writer_is_empty(writer)) && writer->batch.space == mr_range_space(range))
+		writer_flush(writer);
+	if (likely(!owner.fault->happened))
+		copy_tail_last(mr_range_mapped(range), data, len);
+}
+
 int writer_add(struct writer *writer, const struct sgl *sgl, uint32_t offset, const uint8_t *data,
-	       uint32_t len, bool *faulted)
+	       uint32_t len, struct write_owner owner)
 {
 	while (len) {
 		struct mr_range range;
@@ -80,9 +97,9 @@ int writer_add(struct writer *writer, const struct sgl *sgl, uint32_t offset, co
 		if (error)
 			return error;
 		if (mr_range_mapped(&range))
-			copy_tail_last(mr_range_mapped(&range), data, run);
+			write_mapped(writer, &range, data, run, owner);
 		else
-			add_indirect(writer, &range, data, run, faulted);
+			add_indirect(writer, &range, data, run, owner);
 		offset += run;
 		data += run;
 		len -= run;

@@ -2,31 +2,45 @@
 /*
  * Writing into registered memory.
  *
- * Consecutive writes to indirect memory wait here and become one system call. So flush before the
- * written bytes are freed, and before anything tells a program or a peer that a message is whole.
- * The last bytes of a write are stored last, because programs poll them.
+ * Writes to indirect memory wait here and become one system call, however many messages they belong
+ * to. So flush before the written bytes are freed, and before anything tells a program or a peer
+ * that a message is whole. The last bytes of a message are stored last, because programs poll them.
  */
 #pragma once
 
+#include "mem/batch.h"
 #include "mem/sgl.h"
 
-#define WRITER_PIECES 64
+/* Set by the first write of a series that finds its memory gone. The rest are then left out. */
+struct write_fault {
+	uint64_t happened : 1;
+	uint64_t tag : 63; /* of that write */
+};
+
+struct write_owner {
+	struct write_fault *fault;
+	uint64_t tag;
+};
 
 struct writer {
-	const struct address_space *space;
-	uint64_t address;
-	size_t len;
-	bool *faulted; /* of the message that is waiting */
-	unsigned int count;
-	struct iovec pieces[WRITER_PIECES + 1];
+	struct batch batch;
+	struct write_owner owners[BATCH_COPIES];
 };
 
 /*
  * Returns 0; -EFAULT if the list is too short or the access is refused; or -EAGAIN during a page
- * fault. If the memory turns out to be gone, now or at a later flush, `*faulted` is set.
+ * fault. If the memory turns out to be gone, now or at a later flush, the owner's fault is set.
  */
 int writer_add(struct writer *writer, const struct sgl *sgl, uint32_t offset, const uint8_t *data,
-	       uint32_t len, bool *faulted);
+	       uint32_t len, struct write_owner owner);
+
+/* What was added last ends a message. */
+void writer_end_message(struct writer *writer);
+
+static inline bool writer_is_empty(const struct writer *writer)
+{
+	return !writer->batch.count;
+}
 
 void writer_flush(struct writer *writer);
 

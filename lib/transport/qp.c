@@ -9,6 +9,7 @@
 #include "transport/requester/scoreboard.h"
 #include "transport/responder/cnp.h"
 #include "transport/responder/datagram.h"
+#include "transport/responder/execute.h"
 #include "transport/responder/responder.h"
 #include "transport/responder/response.h"
 #include "transport/responder/sack.h"
@@ -207,6 +208,8 @@ bool qp_transmit(struct qp *qp, uint32_t budget)
 	bool again;
 
 	check_overrun(qp);
+	if (unlikely(qp->responder.fault.happened) && qp->type != IBV_QPT_UC)
+		execute_refuse_fault(qp);
 	if (unlikely(qp->congestion.cnp_due))
 		budget -= cnp_send(qp);
 	if (unlikely(sack_is_next(qp)))

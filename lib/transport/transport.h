@@ -13,12 +13,13 @@
  *
  * In each round a worker sets `now`, and gives every frame to transport_parse(), transport_verify()
  * and qp_receive(). It calls transport_flush_writes() before it frees the frames. Then it calls
- * qp_expire() and qp_transmit(), empties both frame queues, and calls transport_notify().
+ * qp_expire(), qp_transmit() and transport_flush_reads(), empties both frame queues, and calls
+ * transport_notify().
  */
 #pragma once
 
-#include "transport/core/context.h"
-#include "transport/queue/cq.h"
+#include "transport/core/frame.h"
+#include "transport/qp/completion.h"
 
 /* Returns 0 or -ENOMEM. */
 int transport_init(struct transport *transport, const struct pools *pools);

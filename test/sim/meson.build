@@ -5,7 +5,8 @@ sim_library = static_library('sim', 'fabric.c', 'flow.c', 'handshake.c', 'node.c
 sim_dep = declare_dependency(link_with: sim_library, dependencies: sim_deps,
                              include_directories: test_includes)
 
-foreach name : ['failure', 'incast', 'notify', 'requester', 'responder', 'scenario', 'window']
+foreach name : ['batch', 'failure', 'incast', 'notify', 'requester', 'responder', 'scenario',
+                'window']
     test(name, executable(name + '_test', name + '_test.c', dependencies: sim_dep), suite: 'sim',
          timeout: 300)
 endforeach

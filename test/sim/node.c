@@ -148,6 +148,7 @@ void node_transmit(struct node *node, uint32_t budget)
 			endpoint->ready = qp_transmit(&endpoint->qp, budget);
 		assert_in_range(node->transport.to_port.count, 0, budget);
 	}
+	transport_flush_reads(&node->transport);
 	transport_notify(&node->transport);
 }
 

@@ -77,7 +77,7 @@ void post_receive(uint64_t wr_id, size_t offset, uint32_t len)
 void inject_as(struct headers headers, uint32_t payload_len, uint8_t opcode)
 {
 	struct abi_address address = node_address(talk.node);
-	uint8_t frame[FRAME_MAX];
+	uint8_t *frame = talk.burst[talk.burst_len];
 	struct path path;
 	uint8_t *ip;
 	size_t len;
@@ -93,6 +93,20 @@ void inject_as(struct headers headers, uint32_t payload_len, uint8_t opcode)
 	icrc_put_trailer(frame + len - ICRC_LEN,
 			 icrc_begin(ip, len - ICRC_LEN - path.underlay.ip_offset), 0);
 	node_receive(talk.node, frame, len);
+	if (talk.burst_len)
+		assert_in_range(++talk.burst_len, 0, TALK_BURST - 1);
+	else
+		end_burst();
+}
+
+void begin_burst(void)
+{
+	talk.burst_len = 1;
+}
+
+void end_burst(void)
+{
+	talk.burst_len = 0;
 	transport_flush_writes(&talk.node->transport);
 }
 

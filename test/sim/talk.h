@@ -14,6 +14,7 @@
 #define TALK_DEPTH 512
 #define TALK_BYTES (1 << 20)
 #define TALK_WINDOW (32 << 20)
+#define TALK_BURST 8
 #define TALK_PEER_QPN 0x77
 /* Tests count PSNs from 0: this is what 0 is on the wire. */
 #define TALK_FIRST_PSN 0xfffffeU
@@ -27,6 +28,8 @@ struct talk {
 	uint8_t traffic_class; /* of what the peer sends */
 	struct packet sent;    /* the last that was expected, with its PSN counted from 0 */
 	uint8_t frame[FRAME_MAX];
+	unsigned int burst_len; /* how many frames have arrived since begin_burst(), plus 1 */
+	uint8_t burst[TALK_BURST][FRAME_MAX];
 };
 
 extern struct talk talk;
@@ -51,6 +54,9 @@ void post_receive(uint64_t wr_id, size_t offset, uint32_t len);
 void inject(struct headers headers, uint32_t payload_len);
 /* The same, with the opcode changed after the packet has been laid out for the first one. */
 void inject_as(struct headers headers, uint32_t payload_len, uint8_t opcode);
+/* What is injected between these two arrives in one burst. */
+void begin_burst(void);
+void end_burst(void);
 void inject_ack(uint32_t psn, uint8_t syndrome);
 void inject_send(uint32_t psn, uint32_t len);
 

@@ -13,6 +13,7 @@
 
 #define TX_BATCH 128U
 #define CQ_NOTICES 16U
+#define HELD_CQES 64U
 #define PEER_BUCKETS 1024
 #define REPLAY_SIZES 3
 
@@ -39,6 +40,22 @@ struct cq_notice {
 	uint32_t events; /* owed to its channel */
 };
 
+/* A CQE that waits for the writer to be flushed. */
+struct held_cqe {
+	struct abi_cqe cqe;
+	struct qp *qp;
+	struct cq *cq;
+	uint32_t msn; /* of a receive's message */
+	bool solicited;
+};
+
+/* A frame in one of the two queues whose payload is still to be read from indirect memory. */
+struct unread_frame {
+	struct rte_mbuf *frame;
+	struct frame_queue *queue;
+	uint32_t crc; /* of its headers */
+};
+
 struct transport {
 	uint64_t now; /* nanoseconds, never 0 */
 	const struct pools *pools;
@@ -49,7 +66,11 @@ struct transport {
 	struct slab peer_slab;
 	struct frame_queue to_port;
 	struct frame_queue to_self;
+	struct batch reads;
+	struct unread_frame unread[BATCH_COPIES];
 	struct writer writer;
+	uint32_t held_count;
+	struct held_cqe held[HELD_CQES];
 	uint32_t notice_count;
 	struct cq_notice notices[CQ_NOTICES];
 	uint64_t counters[COUNTER_COUNT];
@@ -82,9 +103,4 @@ static inline uint64_t transport_payload_sent(const struct transport *transport)
 static inline uint32_t transport_room(const struct transport *transport)
 {
 	return TX_BATCH - RTE_MAX(transport->to_port.count, transport->to_self.count);
-}
-
-static inline void transport_flush_writes(struct transport *transport)
-{
-	writer_flush(&transport->writer);
 }

@@ -7,9 +7,14 @@
 /* Below this, two more mbufs cost more than the copy. */
 #define REFERENCE_MIN 2048
 
+static struct frame_queue *queue_of(struct transport *transport, const struct path *path)
+{
+	return path->local ? &transport->to_self : &transport->to_port;
+}
+
 static bool enqueue(struct transport *transport, const struct path *path, struct rte_mbuf *frame)
 {
-	struct frame_queue *queue = path->local ? &transport->to_self : &transport->to_port;
+	struct frame_queue *queue = queue_of(transport, path);
 
 	if (unlikely(!frame)) {
 		transport_count(transport, COUNTER_tx_no_mbuf);
@@ -27,12 +32,18 @@ static void set_length(struct rte_mbuf *mbuf, size_t len)
 	mbuf->pkt_len = (uint32_t)len;
 }
 
+static struct rte_mbuf *alloc_frame(const struct pools *pools, uint32_t payload_len)
+{
+	const size_t len = HEADERS_MAX + payload_len + payload_pad(payload_len) + ICRC_LEN;
+
+	return rte_pktmbuf_alloc(len <= SMALL_FRAME_MAX ? pools->small_frames
+							: pools->large_frames);
+}
+
 struct rte_mbuf *frame_build(const struct pools *pools, const struct path *path,
 			     const struct headers *headers, const void *payload, uint32_t len)
 {
-	const bool small = HEADERS_MAX + len + payload_pad(len) + ICRC_LEN <= SMALL_FRAME_MAX;
-	struct rte_mbuf *frame =
-		rte_pktmbuf_alloc(small ? pools->small_frames : pools->large_frames);
+	struct rte_mbuf *frame = alloc_frame(pools, len);
 
 	if (likely(frame))
 		set_length(frame, packet_build(rte_pktmbuf_mtod(frame, uint8_t *), &path->underlay,
@@ -47,6 +58,62 @@ bool frame_send_copy(struct transport *transport, const struct path *path,
 		return false;
 	transport->counters[COUNTER_tx_copied_bytes] += len;
 	return true;
+}
+
+bool frame_send_indirect(struct transport *transport, const struct path *path,
+			 const struct headers *headers, const struct mr_range *range, uint32_t len)
+{
+	const struct underlay *underlay = &path->underlay;
+	struct rte_mbuf *frame = alloc_frame(transport->pools, len);
+
+	if (!batch_admits(&transport->reads, range, 1))
+		transport_flush_reads(transport);
+	if (likely(frame)) {
+		uint8_t *front = rte_pktmbuf_mtod(frame, uint8_t *);
+		const size_t at = packet_build_headers(front, underlay, headers, len);
+
+		set_length(frame, at + len + payload_pad(len) + ICRC_LEN);
+		transport->unread[batch_add(&transport->reads, range, front + at, len)] =
+			(struct unread_frame){
+				frame, queue_of(transport, path),
+				icrc_begin(front + underlay->ip_offset, at - underlay->ip_offset)};
+		transport->counters[COUNTER_tx_copied_bytes] += len;
+	}
+	return enqueue(transport, path, frame);
+}
+
+/* The frame counts as lost. Its retransmission reads the memory again, and fails the request. */
+static void drop_unread(struct transport *transport, const struct unread_frame *unread)
+{
+	struct frame_queue *queue = unread->queue;
+	uint32_t at = 0;
+
+	while (queue->frames[at] != unread->frame)
+		at++;
+	memmove(&queue->frames[at], &queue->frames[at + 1],
+		(--queue->count - at) * sizeof(struct rte_mbuf *));
+	rte_pktmbuf_free(unread->frame);
+	transport_count(transport, COUNTER_tx_deregistered);
+}
+
+void transport_flush_reads(struct transport *transport)
+{
+	struct batch *reads = &transport->reads;
+
+	for (unsigned int i = 0; i < reads->count; i++) {
+		const unsigned int failed = batch_run(reads, ADDRESS_SPACE_READ, i, reads->count);
+
+		for (; i < failed; i++) {
+			uint8_t *payload = reads->ours[i].iov_base;
+			const uint32_t len = (uint32_t)reads->ours[i].iov_len;
+
+			icrc_put_trailer(payload + len,
+					 crc32_update(transport->unread[i].crc, payload, len), len);
+		}
+		if (unlikely(failed < reads->count))
+			drop_unread(transport, &transport->unread[failed]);
+	}
+	reads->count = 0;
 }
 
 /* A header, a clone of the source, and a trailer with the pad and the ICRC. */

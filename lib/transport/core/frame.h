@@ -16,3 +16,12 @@ bool frame_send_copy(struct transport *transport, const struct path *path,
 bool frame_send_source(struct transport *transport, const struct path *path,
 		       const struct headers *headers, struct rte_mbuf *source, uint32_t offset,
 		       uint32_t len, bool must_copy);
+
+/*
+ * For an RC request from indirect memory. The payload is read straight into the frame, but not
+ * until transport_flush_reads(), so that one system call serves all of a client's messages.
+ */
+bool frame_send_indirect(struct transport *transport, const struct path *path,
+			 const struct headers *headers, const struct mr_range *range, uint32_t len);
+
+void transport_flush_reads(struct transport *transport);

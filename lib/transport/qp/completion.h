@@ -25,3 +25,6 @@ void send_complete_error(struct qp *qp, enum ibv_wc_status status);
 /* Each completes the receive WQE that the responder holds. */
 void qp_complete_receive(struct qp *qp, struct abi_cqe *completion, bool solicited);
 void qp_fail_receive(struct qp *qp, enum ibv_wc_status status);
+
+/* Makes the writes that wait, and then publishes the CQEs that were held back behind them. */
+void transport_flush_writes(struct transport *transport);

@@ -39,6 +39,7 @@ void qp_stop(struct qp *qp)
 	if (responder->ack_delay.until && transport_room(qp->transport))
 		send_delayed_ack(qp);
 	responder->ack_delay = (struct ack_delay){0};
+	responder->fault.happened = false;
 	if (responder->responses.slots)
 		slab_free(&qp->transport->resource_slab, responder->responses.slots);
 	responder->responses = (struct response_queue){0};

@@ -277,6 +277,15 @@ void failure_of_packet(const struct qp *qp, const struct packet *packet, enum co
 	report(qp, text);
 }
 
+void failure_of_write(const struct qp *qp, struct write_tag tag)
+{
+	char text[FAILURE_TEXT_MAX] = "";
+
+	say(text, "incoming %s (PSN %u) met a buffer whose memory has been unmapped or protected",
+	    tag.is_send ? "SEND" : "WRITE", tag.psn);
+	report(qp, text);
+}
+
 void failure_of_response(const struct qp *qp, const struct ibv_sge *sge)
 {
 	char text[FAILURE_TEXT_MAX] = "";

@@ -16,6 +16,9 @@ __rte_cold void failure_of_wqe(const struct qp *qp, enum ibv_wc_status status);
 __rte_cold void failure_of_packet(const struct qp *qp, const struct packet *packet,
 				  enum counter reason);
 
+/* The kernel has refused to store the payload of an incoming packet. */
+__rte_cold void failure_of_write(const struct qp *qp, struct write_tag tag);
+
 /* The memory for the rest of a READ response is no longer accessible. */
 __rte_cold void failure_of_response(const struct qp *qp, const struct ibv_sge *sge);
 

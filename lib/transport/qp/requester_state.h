@@ -57,6 +57,7 @@ struct requester {
 	struct retry retry;
 	struct scoreboard scoreboard;
 	struct reorder_buffer reorder;
+	struct write_fault fault;
 	uint32_t next_psn;
 	uint32_t offset; /* bytes already sent of the WQE at `sq.next` */
 	uint32_t rd_atomic_outstanding;
@@ -64,6 +65,5 @@ struct requester {
 	uint32_t credits;      /* end-to-end credits: the peer's receive WQEs */
 	uint8_t wr_opcode;     /* of the WQE at `sq.next`, once it has begun */
 	bool has_credits;      /* the peer advertises credits */
-	bool faulted;	       /* a response could not be stored */
 	bool draining;	       /* in SQD, with WQEs still outstanding */
 };

@@ -39,6 +39,23 @@ struct response_queue {
 
 _Static_assert(LIMIT_RD_ATOMIC == 2 * 64, "each slot needs its bit in `unsent`");
 
+/* Which packet a write is for, since its fault may come to light several messages later. */
+struct write_tag {
+	uint32_t psn;
+	uint32_t msn;
+	bool is_send;
+};
+
+static inline uint64_t write_tag_pack(struct write_tag tag)
+{
+	return (uint64_t)tag.psn << 32 | tag.msn << 1 | tag.is_send;
+}
+
+static inline struct write_tag write_tag_unpack(uint64_t packed)
+{
+	return (struct write_tag){(uint32_t)(packed >> 32), (uint32_t)packed >> 1, packed & 1};
+}
+
 struct responder {
 	uint32_t expected_psn;
 	uint32_t msn;
@@ -47,9 +64,10 @@ struct responder {
 	bool established;   /* a request has arrived */
 	bool awaits_resend; /* a NAK has asked for `expected_psn`, so send no other */
 	bool not_ready;	    /* that NAK was an RNR or an error NAK */
-	bool faulted;	    /* a payload could not be stored */
+	bool fault_has_cqe; /* a receive has completed with the error of `fault` */
 	bool holds_wqe;	    /* `receive` has been fetched and not completed */
 	bool sacks;	    /* the requester takes SACKs: see wire/sack.h */
+	struct write_fault fault;
 	struct reorder_buffer reorder;
 	uint64_t reorder_until; /* when the reorder buffer is dropped, or 0 */
 	struct ibv_sge target;	/* of the current WRITE */

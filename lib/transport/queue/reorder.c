@@ -40,7 +40,7 @@ void reorder_trim(struct reorder_buffer *reorder, struct transport *transport, u
 		if (!*slot)
 			continue;
 		/* A deferred write may still refer to its payload. */
-		transport_flush_writes(transport);
+		writer_flush(&transport->writer);
 		slab_free(&transport->reorder_slab, *slot);
 		*slot = NULL;
 		if (--reorder->count == 0) {

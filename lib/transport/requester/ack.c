@@ -119,10 +119,13 @@ static int store(struct qp *qp, const struct replay_entry *entry, const struct p
 	wqe.sgl.rights = IBV_ACCESS_LOCAL_WRITE;
 	error = writer_add(&qp->transport->writer, &wqe.sgl, entry->offset,
 			   atomic ? (const uint8_t *)&packet->headers.operand : packet->payload,
-			   atomic ? entry->len : packet->payload_len, &qp->requester.faulted);
-	if (entry->ends_message)
+			   atomic ? entry->len : packet->payload_len,
+			   (struct write_owner){.fault = &qp->requester.fault});
+	if (entry->ends_message) {
+		writer_end_message(&qp->transport->writer);
 		transport_flush_writes(qp->transport);
-	return qp->requester.faulted ? -EFAULT : error;
+	}
+	return qp->requester.fault.happened ? -EFAULT : error;
 }
 
 /* Stores the oldest entry's response, then those that follow it in the reorder buffer. */

@@ -17,6 +17,8 @@
 
 /* Packets beyond this many hold no source mbuf, so that one QP can't exhaust the pool. */
 #define SOURCES_HELD_MAX 256
+/* Up to this length, a system call of its own would cost a message more than its copy does. */
+#define BATCHED_MAX (16U << 10)
 /* With more gaps than this in a READ, one request asks for them all, not one each round trip. */
 #define READ_GAPS_MAX 8
 #define READ_GAPS_MAX_PACED 2
@@ -377,11 +379,26 @@ static enum step send_source(struct qp *qp, const struct send_wqe *wqe, struct r
 	return STEP_DONE;
 }
 
-static enum step send_payload(struct qp *qp, const struct send_wqe *wqe, uint32_t packets,
+/* These packets hold no source mbuf, and are read through the WQE again if they are lost. */
+static enum step send_batched(struct qp *qp, const struct send_wqe *wqe, struct mr_range range,
+			      uint32_t len, uint32_t *budget)
+{
+	for (uint32_t at = 0; at < len; at += qp->mtu, range.offset += qp->mtu) {
+		struct replay_entry sent;
+
+		describe(&sent, qp, wqe, RTE_MIN(len - at, qp->mtu));
+		if (!frame_send_indirect(qp->transport, &qp->path, &sent.headers, &range, sent.len))
+			return STEP_STARVED;
+		advance(qp, wqe, &sent);
+		--*budget;
+	}
+	return STEP_DONE;
+}
+
+static enum step send_sourced(struct qp *qp, const struct send_wqe *wqe, uint32_t len,
 			      uint32_t *budget)
 {
 	const uint32_t offset = qp->requester.offset;
-	const uint32_t len = RTE_MIN(wqe->length - offset, packets * qp->mtu);
 	struct rte_mbuf *sources[SOURCE_BURST];
 	const int count =
 		source_get(&qp->transport->pools->sources, &wqe->sgl, offset, len, sources);
@@ -395,6 +412,21 @@ static enum step send_payload(struct qp *qp, const struct send_wqe *wqe, uint32_
 		rte_pktmbuf_free_seg(sources[i]);
 	}
 	return step;
+}
+
+static enum step send_payload(struct qp *qp, const struct send_wqe *wqe, uint32_t packets,
+			      uint32_t *budget)
+{
+	const uint32_t offset = qp->requester.offset;
+	const uint32_t len = RTE_MIN(wqe->length - offset, packets * qp->mtu);
+	struct mr_range range;
+
+	/* UC completes at once, and so must have read its payload. */
+	if (wqe->length <= BATCHED_MAX && qp->type != IBV_QPT_UC &&
+	    sgl_resolve(&wqe->sgl, offset, len, &range) == len && !mr_range_mapped(&range) &&
+	    !range.region->pageable)
+		return send_batched(qp, wqe, range, len, budget);
+	return send_sourced(qp, wqe, len, budget);
 }
 
 static enum step send_datagram(struct qp *qp, const struct send_wqe *wqe, uint32_t *budget)

@@ -26,7 +26,8 @@ enum ibv_wc_status delivery_store(struct qp *qp, uint32_t offset, const uint8_t 
 
 	if (unlikely((uint64_t)offset + len > RTE_MIN(sgl_length(&sgl), (uint64_t)LIMIT_MESSAGE)))
 		return IBV_WC_LOC_LEN_ERR;
-	error = writer_add(&qp->transport->writer, &sgl, offset, data, len, &qp->responder.faulted);
+	error = writer_add(&qp->transport->writer, &sgl, offset, data, len,
+			   delivery_owner(qp, true));
 	if (unlikely(error))
 		return error == -EAGAIN ? DELIVERY_PAGE_FAULT : IBV_WC_LOC_PROT_ERR;
 	return IBV_WC_SUCCESS;
@@ -58,6 +59,12 @@ enum ibv_wc_status delivery_finish(struct qp *qp, uint32_t offset, const uint8_t
 	if (offset == 0 && deliver_small(qp, data, len, completion))
 		return IBV_WC_SUCCESS;
 	status = delivery_store(qp, offset, data, len);
+	return delivery_end(qp) || status != IBV_WC_SUCCESS ? status : IBV_WC_LOC_PROT_ERR;
+}
+
+void delivery_abandon(struct qp *qp)
+{
 	transport_flush_writes(qp->transport);
-	return status == IBV_WC_SUCCESS && qp->responder.faulted ? IBV_WC_LOC_PROT_ERR : status;
+	responder_end_message(&qp->responder);
+	qp->responder.fault.happened = false;
 }

@@ -99,6 +99,13 @@ static enum verdict verdict_of(enum ibv_wc_status status)
 	return status == IBV_WC_LOC_LEN_ERR ? RECEIVE_TOO_SHORT : BAD_RECEIVE;
 }
 
+/* For an operation that acts at once. Returns false if a write before it has failed. */
+static bool settle_writes(struct qp *qp)
+{
+	transport_flush_writes(qp->transport);
+	return !qp->responder.fault.happened;
+}
+
 static enum verdict execute_send(struct qp *qp, const struct packet *packet)
 {
 	const uint32_t offset = qp->responder.offset;
@@ -116,7 +123,7 @@ static enum verdict execute_send(struct qp *qp, const struct packet *packet)
 	if (verdict != ACCEPTED)
 		return verdict;
 	if ((packet->traits & HAS_IETH) &&
-	    !window_invalidate(&qp->scope, packet->headers.immediate))
+	    (!settle_writes(qp) || !window_invalidate(&qp->scope, packet->headers.immediate)))
 		return ACCESS_DENIED;
 	qp_complete_receive(qp, &completion, packet->headers.solicited);
 	return ACCEPTED;
@@ -154,12 +161,10 @@ static enum verdict execute_write(struct qp *qp, const struct packet *packet)
 	if (unlikely(verdict != ACCEPTED))
 		return verdict;
 	error = writer_add(&qp->transport->writer, &sgl, responder->offset, packet->payload,
-			   packet->payload_len, &responder->faulted);
+			   packet->payload_len, delivery_owner(qp, false));
 	if (unlikely(error))
 		return error == -EAGAIN ? PAGE_FAULT : ACCESS_DENIED;
-	if (packet->traits & IS_LAST)
-		transport_flush_writes(qp->transport);
-	if (unlikely(responder->faulted))
+	if ((packet->traits & IS_LAST) && unlikely(!delivery_end(qp)))
 		return MEMORY_GONE;
 
 	if (packet->traits & HAS_IMMEDIATE) {
@@ -229,6 +234,8 @@ static void advance(struct qp *qp, const struct packet *packet)
 static enum verdict execute_read_or_atomic(struct qp *qp, const struct packet *packet,
 					   uint64_t *original)
 {
+	if (unlikely(!settle_writes(qp)))
+		return MEMORY_GONE;
 	if (!qp->attr.max_dest_rd_atomic || !response_has_resource(&qp->responder.responses))
 		return TOO_MANY_READS;
 	return packet->traits & IS_READ ? check_read(qp, packet)
@@ -289,6 +296,28 @@ static void refuse_reliable(struct qp *qp, const struct refusal *refusal)
 		event_post(&qp->events, IBV_EVENT_QP_REQ_ERR);
 }
 
+/* The requests from the one that could not be stored onwards have had no effect, and no ACK. */
+void execute_refuse_fault(struct qp *qp)
+{
+	struct responder *responder = &qp->responder;
+	const struct write_tag tag = write_tag_unpack(responder->fault.tag);
+	const struct refusal *refusal = &refusals[tag.is_send ? BAD_RECEIVE : MEMORY_GONE];
+
+	transport_count(qp->transport, refusal->counter);
+	failure_of_write(qp, tag);
+	responder->fault.happened = false;
+	if (responder->holds_wqe && responder->msn == tag.msn)
+		qp_fail_receive(qp, refusal->status);
+	else if (!responder->fault_has_cqe)
+		event_post(&qp->events, IBV_EVENT_QP_ACCESS_ERR);
+	responder->expected_psn = tag.psn;
+	responder->msn = tag.msn;
+	responder->awaits_resend = true;
+	responder->responses.fatal = true;
+	response_schedule_ack(&responder->responses, refusal->syndrome);
+	qp_discard_reordered(qp);
+}
+
 static bool is_fatal(const struct qp *qp, enum verdict verdict)
 {
 	if (qp->type == IBV_QPT_RC)
@@ -299,9 +328,7 @@ static bool is_fatal(const struct qp *qp, enum verdict verdict)
 /* UC drops the message and reuses the receive WQE for the next, unless the WQE was at fault. */
 static void refuse_unreliable(struct qp *qp, enum verdict verdict)
 {
-	transport_flush_writes(qp->transport);
-	responder_end_message(&qp->responder);
-	qp->responder.faulted = false;
+	delivery_abandon(qp);
 	if (is_fatal(qp, verdict)) {
 		qp_fail_receive(qp, refusals[verdict].status);
 		qp_fail(qp);
@@ -314,6 +341,11 @@ bool execute_or_refuse(struct qp *qp, const struct packet *packet)
 
 	if (likely(verdict == ACCEPTED))
 		return true;
+	/* Any NAK acknowledges the requests before it. */
+	if (qp->type != IBV_QPT_UC && !settle_writes(qp)) {
+		execute_refuse_fault(qp);
+		return false;
+	}
 	if (verdict != MALFORMED)
 		transport_count(qp->transport, refusals[verdict].counter);
 	if (is_fatal(qp, verdict))

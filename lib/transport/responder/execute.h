@@ -7,8 +7,5 @@
 /* Advances the expected PSN. Or counts the packet, schedules a NAK and returns false. */
 bool execute_or_refuse(struct qp *qp, const struct packet *packet);
 
-static inline void responder_end_message(struct responder *responder)
-{
-	responder->receiving = 0;
-	responder->offset = 0;
-}
+/* Fails a reliable QP whose `fault` has been set. The writer must have been flushed. */
+void execute_refuse_fault(struct qp *qp);

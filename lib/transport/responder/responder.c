@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "transport/responder/responder.h"
 
+#include "transport/responder/delivery.h"
 #include "transport/responder/execute.h"
 #include "transport/responder/response.h"
 #include "transport/responder/sack.h"
@@ -131,8 +132,8 @@ static void receive_unreliable(struct qp *qp, const struct packet *packet)
 {
 	const bool in_sequence = packet->headers.psn == qp->responder.expected_psn;
 
-	if (!in_sequence || (packet->traits & IS_FIRST))
-		responder_end_message(&qp->responder);
+	if (qp->responder.receiving && (!in_sequence || (packet->traits & IS_FIRST)))
+		delivery_abandon(qp);
 	if (in_sequence || (packet->traits & IS_FIRST))
 		execute_or_refuse(qp, packet);
 	else

@@ -1,0 +1,148 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Many messages share one system call on indirect memory, and a fault still fails only its own. */
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "sim/talk.h"
+
+#define LEN 200U
+
+/* Three pages of indirect memory, the second of which the kernel refuses. */
+static struct buffer *pages;
+static uint8_t *bytes;
+static size_t page;
+
+static int start(void **state)
+{
+	talk_start(state);
+	page = (size_t)getpagesize();
+	pages = buffer_create(talk.node, 3 * page, false, ACCESS_ALL);
+	bytes = mmap(NULL, 3 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	pages->region.address = (uintptr_t)bytes;
+	return mprotect(bytes + page, page, PROT_NONE);
+}
+
+static int stop(void **state)
+{
+	buffer_destroy(pages);
+	munmap(bytes, 3 * page);
+	return talk_stop(state);
+}
+
+static struct headers request_at(uint8_t opcode, uint32_t psn, size_t offset, uint32_t len)
+{
+	struct headers headers = request_for(opcode, psn, 0, len);
+
+	headers.va = pages->region.iova + offset;
+	headers.rkey = pages->region.entry.key;
+	return headers;
+}
+
+static void receive_at(uint64_t wr_id, size_t offset)
+{
+	const struct ibv_sge sge = buffer_sge(pages, offset, LEN);
+
+	endpoint_post_recv(talk.endpoint, wr_id, &sge, 1);
+}
+
+static void no_completion_comes_before_its_data(void **state __rte_unused)
+{
+	receive_at(1, LEN);
+	receive_at(2, 2 * page);
+	begin_burst();
+	inject(request_at(OP_WRITE_ONLY, 0, 0, LEN), LEN);
+	inject_send(1, 8);
+	inject_send(2, LEN);
+	assert_int_equal(bytes[1], 0);
+	assert_false(has_completion());
+	end_burst();
+	assert_memory_equal(bytes, peer_data, LEN);
+	assert_memory_equal(bytes + 2 * page, peer_data, LEN);
+	expect_received(1, IBV_WC_SUCCESS);
+	expect_received(2, IBV_WC_SUCCESS);
+	expect_ack(2, AETH_ACK_NO_CREDITS);
+}
+
+static void a_flag_in_mapped_memory_follows_the_data(void **state __rte_unused)
+{
+	begin_burst();
+	inject(request_at(OP_WRITE_ONLY, 0, 0, LEN), LEN);
+	inject(request_for(OP_WRITE_ONLY, 1, 0, 8), 8);
+	assert_memory_equal(bytes, peer_data, LEN);
+	end_burst();
+}
+
+static void a_send_that_faults_fails_and_flushes_those_behind_it(void **state __rte_unused)
+{
+	for (uint32_t i = 0; i < 3; i++)
+		receive_at(i, i * page);
+	begin_burst();
+	for (uint32_t i = 0; i < 3; i++)
+		inject_send(i, LEN);
+	end_burst();
+	expect_ack(1, AETH_NAK_REMOTE_OPERATION);
+	assert_int_equal(talk.sent.headers.msn, 1);
+	expect_received(0, IBV_WC_SUCCESS);
+	expect_received(1, IBV_WC_LOC_PROT_ERR);
+	expect_received(2, IBV_WC_WR_FLUSH_ERR);
+	assert_false(has_completion());
+	assert_memory_equal(bytes, peer_data, LEN);
+	assert_int_equal(bytes[2 * page + 1], 0);
+	assert_int_equal(counted(rx_bad_receive), 1);
+	assert_int_equal(talk.endpoint->qp.state, IBV_QPS_ERR);
+}
+
+/* Each of these would act at once, or acknowledge the WRITE with a NAK of its own. */
+static void nothing_behind_a_write_that_faults_has_any_effect(void **state __rte_unused)
+{
+	static const uint8_t opcodes[] = {OP_WRITE_ONLY, OP_FETCH_ADD, OP_READ_REQUEST,
+					  OP_SEND_ONLY};
+
+	for (size_t i = 0; i < RTE_DIM(opcodes); i++) {
+		struct headers next = request_for(opcodes[i], 2, 0, 8);
+
+		next.operand = 1;
+		talk_reconnect(IBV_QPT_RC, endpoint_defaults(), NULL);
+		begin_burst();
+		inject(request_at(OP_WRITE_ONLY, 0, page - LEN, LEN), LEN);
+		inject(request_at(OP_WRITE_ONLY, 1, page, LEN), LEN);
+		inject(next, opcode_traits(opcodes[i]) & HAS_PAYLOAD ? 8 : 0);
+		end_burst();
+		expect_ack(1, AETH_NAK_REMOTE_ACCESS);
+		expect_silence();
+		assert_memory_equal(bytes + page - LEN, peer_data, LEN);
+		assert_true(memory_is_untouched(0, 8));
+		assert_int_equal(counted(rx_memory_gone), i + 1);
+	}
+}
+
+static void a_request_that_faults_fails_in_its_turn(void **state __rte_unused)
+{
+	memcpy(bytes, peer_data, LEN);
+	for (uint32_t i = 0; i < 3; i++)
+		post_from(i, IBV_WR_SEND, buffer_sge(pages, i * page, LEN), IBV_SEND_SIGNALED);
+	assert_memory_equal(expect_packet(OP_SEND_ONLY, 0)->payload, peer_data, LEN);
+	expect_packet(OP_SEND_ONLY, 2);
+	inject_ack(1, AETH_NAK_SEQUENCE);
+	drain();
+	pass_time(1000000000);
+	drain();
+	expect_sent(0, IBV_WC_SUCCESS);
+	expect_sent(1, IBV_WC_LOC_PROT_ERR);
+	expect_sent(2, IBV_WC_WR_FLUSH_ERR);
+}
+
+#define BATCH_TEST(name) cmocka_unit_test_setup_teardown(name, start, stop)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		BATCH_TEST(no_completion_comes_before_its_data),
+		BATCH_TEST(a_flag_in_mapped_memory_follows_the_data),
+		BATCH_TEST(a_send_that_faults_fails_and_flushes_those_behind_it),
+		BATCH_TEST(nothing_behind_a_write_that_faults_has_any_effect),
+		BATCH_TEST(a_request_that_faults_fails_in_its_turn),
+	};
+
+	return cmocka_run_group_tests(tests, sim_start, sim_stop);
+}
