@@ -28,8 +28,8 @@ struct responder_resource {
 };
 
 struct response_queue {
-	uint32_t count;	    /* resources ever used; the last LIMIT_RD_ATOMIC remain */
 	uint64_t unsent[2]; /* a bit for each slot */
+	uint32_t count;	    /* resources ever used; the last LIMIT_RD_ATOMIC remain */
 	bool ack_due;
 	bool probed;			  /* the ACK is for a probe: see wire/sack.h */
 	bool fatal;			  /* the QP fails once the NAK has left */
