@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "trace/progress.h"
+#include "trace/read/progress.h"
 
 struct progress_line {
 	struct trace_watcher watcher;

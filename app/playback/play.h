@@ -4,7 +4,7 @@
 
 #include "playback/host.h"
 #include "playback/verdict.h"
-#include "trace/progress.h"
+#include "trace/read/progress.h"
 
 struct play_config {
 	struct machine *machine;

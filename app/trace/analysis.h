@@ -2,8 +2,8 @@
 /* All that is learnt from a capture in one pass, in memory that follows its connections. */
 #pragma once
 
-#include "trace/copies.h"
 #include "trace/handshake.h"
+#include "trace/read/copies.h"
 
 struct analysis {
 	uint64_t frames;

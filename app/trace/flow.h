@@ -11,8 +11,8 @@
 #include <sys/queue.h>
 
 #include "trace/findings.h"
-#include "trace/frame.h"
 #include "trace/history.h"
+#include "trace/read/frame.h"
 #include "trace/series.h"
 #include "wire/psn.h"
 

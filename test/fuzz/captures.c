@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "fuzz/fuzz.h"
-#include "trace/reader.h"
-#include "trace/report.h"
+#include "trace/read/reader.h"
+#include "trace/report/report.h"
 #include "wire/bytes.h"
 
 #define PLOTS_MAX 4

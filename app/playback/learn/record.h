@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cm/mad.h"
-#include "trace/frame.h"
+#include "trace/read/frame.h"
 
 struct record {
 	uint64_t number; /* in the capture; 0 for ours */

@@ -4,9 +4,9 @@
 
 #include "base/error.h"
 #include "playback/learn/record.h"
-#include "trace/copies.h"
 #include "trace/findings.h"
-#include "trace/reader.h"
+#include "trace/read/copies.h"
+#include "trace/read/reader.h"
 
 #define RECORDING_BYTES_MAX (1ULL << 30)
 

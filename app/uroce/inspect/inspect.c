@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 #include "cli/progress_line.h"
-#include "trace/reader.h"
-#include "trace/report.h"
+#include "trace/read/reader.h"
+#include "trace/report/report.h"
 #include "uroce/commands.h"
 
 #define PLOTS_MAX 100

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "trace/reader.h"
+#include "trace/read/reader.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,7 +2,7 @@
 /* `tcpdump -i any` shows a packet on each bridge, bond or VLAN interface that it crosses. */
 #pragma once
 
-#include "trace/frame.h"
+#include "trace/read/frame.h"
 
 #define COPY_SET_BITS 12
 #define COPY_WAYS 4

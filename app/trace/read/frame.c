@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "trace/frame.h"
+#include "trace/read/frame.h"
 
 #include <linux/if_ether.h>
 #include <pcap/dlt.h>

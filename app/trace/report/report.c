@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "trace/report.h"
+#include "trace/report/report.h"
 
 #include <stdlib.h>
 #include <sys/param.h>

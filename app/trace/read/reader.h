@@ -2,8 +2,8 @@
 /* Reads pcap and pcapng, plain or gzipped, frame by frame and in constant memory. */
 #pragma once
 
-#include "trace/frame.h"
-#include "trace/progress.h"
+#include "trace/read/frame.h"
+#include "trace/read/progress.h"
 
 #define TRACE_ERROR_MAX 384
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "trace/copies.h"
+#include "trace/read/copies.h"
 
 #include "wire/bytes.h"
 
