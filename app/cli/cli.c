@@ -6,9 +6,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "base/text.h"
-#include "client/connection/connection.h"
+
+#define SILENCE_S 5
+
+static pid_t stopped_daemon;
 
 int cli_fail(int status, const char *format, ...)
 {
@@ -97,18 +101,53 @@ bool cli_is_absent(int error)
 	return error == -ENOENT || error == -ECONNREFUSED;
 }
 
+pid_t cli_stopped_peer(int socket)
+{
+	const pid_t pid = abi_peer(socket).pid;
+	char text[256] = "";
+	const char *name_end;
+	FILE *file;
+
+	snprintf(text, sizeof(text), "/proc/%d/stat", pid);
+	file = fopen(text, "re");
+	if (!file)
+		return 0;
+	text[fread(text, 1, sizeof(text) - 1, file)] = '\0';
+	fclose(file);
+	name_end = strrchr(text, ')');
+	return name_end && strncmp(name_end, ") T", strlen(") T")) == 0 ? pid : 0;
+}
+
+static int while_late(int socket, unsigned int seconds)
+{
+	stopped_daemon = cli_stopped_peer(socket);
+	if (stopped_daemon)
+		return -CLI_STOPPED;
+	if (seconds == SILENCE_S)
+		cli_fail(0, "still waiting: the daemon (pid %d) has not answered for %d seconds",
+			 abi_peer(socket).pid, SILENCE_S);
+	return 0;
+}
+
+int cli_connect(struct client_connection *connection, const char *socket)
+{
+	return client_connect_untrusted(connection, socket, while_late);
+}
+
 int cli_call(const char *socket, struct abi_request *request, struct abi_reply *reply,
 	     struct abi_fds *fds)
 {
 	struct client_connection connection;
-	/* A command lists the devices in order to use one. */
-	int error = request->op == ABI_LIST_DEVICES ? client_connect(&connection, socket)
-						    : client_connect_untrusted(&connection, socket);
+	int error = cli_connect(&connection, socket);
 
 	reply->reason[0] = '\0';
 	if (error)
 		return error;
-	error = client_call_fds(&connection, request, NULL, reply, fds);
+	/* A command lists the devices in order to use one. */
+	if (request->op == ABI_LIST_DEVICES && !abi_trusts_peer(connection.fd))
+		error = -CLIENT_UNTRUSTED;
+	else
+		error = client_call_fds(&connection, request, NULL, reply, fds);
 	client_disconnect(&connection);
 	return error;
 }
@@ -119,6 +158,19 @@ int cli_call_failed(const char *socket, int error, const struct abi_reply *reply
 		return cli_fail(
 			EXIT_FAILURE,
 			"no daemon listens on %s: start uroced, or name its socket with --socket",
+			socket);
+	if (error == -CLI_STOPPED)
+		return cli_fail(EXIT_FAILURE,
+				"the daemon on %s is stopped: `kill -CONT %d` resumes it", socket,
+				stopped_daemon);
+	if (error == -EAGAIN)
+		return cli_fail(EXIT_FAILURE,
+				"the daemon on %s takes no connections: see if it is stopped",
+				socket);
+	if (error == -EACCES && access(socket, F_OK) < 0)
+		return cli_fail(
+			EXIT_FAILURE,
+			"cannot look for a daemon on %s: this user may not enter its folder",
 			socket);
 	if (error == -CLIENT_UNTRUSTED && !reply->reason[0])
 		return cli_fail(EXIT_FAILURE,

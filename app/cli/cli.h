@@ -6,10 +6,10 @@
 #include <jansson.h>
 #include <stdbool.h>
 
-#include "abi/control.h"
-#include "abi/message.h"
+#include "client/connection/connection.h"
 
 #define EXIT_USAGE 2
+#define CLI_STOPPED ETIME
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 /* Prints one line to stderr, and returns `status`. */
@@ -39,6 +39,15 @@ bool cli_socket(const char *path, struct sockaddr_un *address);
 
 /* True if connecting gave an error which means that no daemon listens there. */
 bool cli_is_absent(int error);
+
+/* The pid of the process at the other end of a socket if that is stopped, and otherwise 0. */
+pid_t cli_stopped_peer(int socket);
+
+/*
+ * Connects to any user's daemon. Calls then fail with -CLI_STOPPED if it is stopped, and say that
+ * they are waiting if it is silent for another reason.
+ */
+int cli_connect(struct client_connection *connection, const char *socket);
 
 /* Makes one call on a connection of its own. Returns 0 or a negative errno. `fds` may be NULL. */
 int cli_call(const char *socket, struct abi_request *request, struct abi_reply *reply,

@@ -109,6 +109,12 @@ static bool check_daemon(struct doctor *doctor)
 		       member_number(doctor->status, "pid"), socket);
 	else if (is_absent)
 		report(VERDICT_NOTE, "socket", "none listens on %s", socket);
+	else if (error == -CLI_STOPPED)
+		report(VERDICT_FAIL, "socket", "the daemon on %s is stopped; send it SIGCONT",
+		       socket);
+	else if (error == -EACCES && access(socket, F_OK) < 0)
+		report(VERDICT_FAIL, "socket",
+		       "this user may not enter the folder of %s; name another socket", socket);
 	else if (error == -EACCES)
 		report(VERDICT_FAIL, "socket",
 		       "this user may not open %s; join its group, or start uroced with --socket-group",

@@ -199,7 +199,7 @@ static int attach(struct recorder *recorder, const char *socket)
 	struct abi_fds fds;
 	void *rings = NULL;
 	size_t size = 0;
-	int status, error = client_connect_untrusted(&recorder->connection, socket);
+	int status, error = cli_connect(&recorder->connection, socket);
 
 	if (error)
 		return cli_call_failed(socket, error, &reply);

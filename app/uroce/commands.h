@@ -11,3 +11,6 @@ int inspect_main(int argc, char **argv);
 int run_main(int argc, char **argv);
 int status_main(int argc, char **argv);
 int top_main(int argc, char **argv);
+
+/* If no daemon runs by itself, sets UROCE_SOCKET to the one that plain runs share, if any. */
+void run_default_to_shared_loop(void);

@@ -31,16 +31,21 @@ static const struct {
 	const char *name;
 	int (*main)(int argc, char **argv);
 	const char *summary;
+	bool watches; /* a daemon that is there already */
 } commands[] = {
-	{"run", run_main, "Run a verbs program on a uroce device"},
-	{"status", status_main, "Show a daemon's devices, clients, queue pairs and counters"},
-	{"top", top_main, "Watch a daemon's traffic, drops and busiest queue pairs"},
-	{"doctor", doctor_main, "Check this host and the path to a peer, and print the cures"},
-	{"bench", bench_main, "Measure latency, bandwidth and message rate between two hosts"},
-	{"capture", capture_main, "Record a daemon's frames in a pcap file"},
-	{"impair", impair_main, "Lose, delay or damage a running daemon's frames on purpose"},
-	{"inspect", inspect_main, "Show the connections in a capture, and what went wrong in them"},
-	{"replay", replay_main, "Let uroce play the hosts of a capture, and compare what it sends"},
+	{"run", run_main, "Run a verbs program on a uroce device", false},
+	{"status", status_main, "Show a daemon's devices, clients, queue pairs and counters", true},
+	{"top", top_main, "Watch a daemon's traffic, drops and busiest queue pairs", true},
+	{"doctor", doctor_main, "Check this host and the path to a peer, and print the cures",
+	 false},
+	{"bench", bench_main, "Measure latency, bandwidth and message rate between two hosts",
+	 false},
+	{"capture", capture_main, "Record a daemon's frames in a pcap file", true},
+	{"impair", impair_main, "Lose, delay or damage a running daemon's frames on purpose", true},
+	{"inspect", inspect_main, "Show the connections in a capture, and what went wrong in them",
+	 false},
+	{"replay", replay_main, "Let uroce play the hosts of a capture, and compare what it sends",
+	 false},
 };
 
 static int help(FILE *out, int status)
@@ -65,9 +70,13 @@ static int dispatch(int argc, char **argv)
 		puts("uroce " UROCE_VERSION);
 		return EXIT_SUCCESS;
 	}
-	for (size_t i = 0; i < COUNT_OF(commands); i++)
-		if (strcmp(argv[0], commands[i].name) == 0)
-			return commands[i].main(argc, argv);
+	for (size_t i = 0; i < COUNT_OF(commands); i++) {
+		if (strcmp(argv[0], commands[i].name) != 0)
+			continue;
+		if (commands[i].watches)
+			run_default_to_shared_loop();
+		return commands[i].main(argc, argv);
+	}
 	return cli_fail(EXIT_USAGE, "unknown command '%s': see `uroce --help`", argv[0]);
 }
 

@@ -15,14 +15,18 @@ configure_file(output: 'inspect_page_text.h',
                configuration: {'PAGE_BEFORE_DATA': '"' + page[0] + '"',
                                'PAGE_AFTER_DATA': '"' + page[1] + '"'})
 
+run_sources = files('run/daemon.c', 'run/detach.c', 'run/in_process.c', 'run/keeper.c',
+                    'run/lease.c', 'run/options.c', 'run/program.c', 'run/run.c',
+                    'run/secret_dir.c', 'run/settings.c', 'run/shared_daemon.c',
+                    'run/supervisor.c')
+
 uroce = executable(
     'uroce',
     files('capture.c', 'dropins.c', 'impair.c', 'main.c', 'bench/bench.c', 'bench/client.c',
           'bench/end.c', 'bench/server.c', 'bench/table.c', 'bench/tests.c', 'inspect/inspect.c',
-          'inspect/page.c', 'inspect/text.c', 'run/in_process.c', 'run/private_daemon.c',
-          'run/program.c', 'run/run.c', 'run/secret_dir.c', 'run/shared_daemon.c',
-          'run/shared_supervisor.c', 'run/supervisor.c', 'status/snapshot.c', 'status/status.c',
+          'inspect/page.c', 'inspect/text.c', 'status/snapshot.c', 'status/status.c',
           'status/table.c', 'status/top.c', 'status/top_view.c'),
+    run_sources,
     c_args: uroce_args,
     dependencies: [cli_dep, api_dep, port_dep, trace_dep, jansson,
                    dependency('ncurses', include_type: 'system')],

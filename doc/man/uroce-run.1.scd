@@ -14,9 +14,11 @@ Starts _PROGRAM_ with uroce's libibverbs and librdmacm in place of rdma-core's.
 It needs no rebuilding, and sees uroce's devices and no others, as do its
 children. Signals and standard streams are the program's.
 
-With no options it uses the daemon that is running, or a private one on the
-*loop* port if there is none. Two programs that are to meet therefore need a
-running daemon, a *udp* port, or a port each.
+With no options it uses the daemon that is running. If there is none, a user's
+programs share one on the *loop* port, at 127.0.0.1, which *uroce status* finds.
+
+*uroce run* returns when the program does. A daemon that it has started lasts
+until the program's descendants have ended too, as have all others who share it.
 
 # OPTIONS
 
@@ -30,12 +32,12 @@ running daemon, a *udp* port, or a port each.
 
 *--port* _SPEC_, and any other option of *uroced*(8)
 	Give the program a private daemon with these options. It reads no file but
-	*--config*, and has ended when *uroce run* returns or is killed.
+	*--config*. So *--port loop* keeps the program to itself.
 
 *--port udp*[*:*_IFACE_]
 	The same, but one user's programs that name the same interface and *--ip*
-	share the daemon, and it ends with the last of them. All must give the same
-	options. Its log goes to the oldest program's standard error. With
+	share the daemon. All must give the same settings, as flags or in a file.
+	Its log goes to the oldest program's standard error. With
 	*--in-process* nothing is shared, so an address serves one program.
 
 # ENVIRONMENT

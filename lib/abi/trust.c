@@ -34,11 +34,21 @@ bool abi_trusts_peer(int socket)
 	return uid != (uid_t)-1 && abi_trusts_user(uid);
 }
 
+/* su, and sudo -E, leave the first user's XDG_RUNTIME_DIR in the environment. */
+static bool is_ours_to_use(const char *path)
+{
+	struct stat folder;
+
+	if (geteuid() != 0)
+		return eaccess(path, W_OK | X_OK) == 0;
+	return stat(path, &folder) == 0 && folder.st_uid == 0;
+}
+
 void abi_user_folder(char path[PATH_MAX])
 {
 	const char *runtime = secure_getenv("XDG_RUNTIME_DIR");
 
-	if (runtime && *runtime)
+	if (runtime && is_ours_to_use(runtime))
 		snprintf(path, PATH_MAX, "%s/uroce", runtime);
 	else
 		snprintf(path, PATH_MAX, "/tmp/uroce-%u", geteuid());

@@ -19,7 +19,10 @@ bool abi_trusts_user(uid_t uid);
 struct ucred abi_peer(int socket);
 bool abi_trusts_peer(int socket);
 
-/* This user's default folder: $XDG_RUNTIME_DIR/uroce, or /tmp/uroce-UID. It may not exist. */
+/*
+ * This user's default folder, which may not exist: $XDG_RUNTIME_DIR/uroce, or /tmp/uroce-UID if
+ * that variable names nothing that this user can use.
+ */
 void abi_user_folder(char path[PATH_MAX]);
 
 /*

@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from harness import wait_until
-from harness.process import is_alive, words
+from harness.marks import no_system_daemon
+from harness.process import NOBODY, is_alive, words
 
 PRIVATE = "run --port loop --"
 
@@ -73,9 +74,53 @@ def test_the_exit_status_is_the_programs(lab, uroce, private, program, status):
     assert uroce(f"{run} {program}").returncode == status
 
 
-@pytest.mark.skipif(os.path.exists("/run/uroce/uroced.sock"), reason="the system has a daemon")
-def test_with_no_daemon_the_program_gets_its_own(uroce):
-    assert "uroce0" in uroce("run ibv_devices").stdout
+@no_system_daemon
+def test_with_no_daemon_plain_runs_meet(lab, start, uroce):
+    port = lab.free_port()
+    server = start(f"run rping -s -a 127.0.0.1 -p {port} -C 3")
+    server.wait_for(lambda: f'"port": {port}' in uroce("status --json").stdout, "a listener")
+    client = f"rping -c -a 127.0.0.1 -p {port} -C 3"
+    assert "REJECTED" in uroce(f"{PRIVATE} {client}").stderr
+    start(f"run -- {client}").wait()
+    server.wait()
+    wait_until(lambda: not list(lab.dir.glob("uroce/*")), "the folder to go")
+
+
+@pytest.mark.parametrize("options", [
+    "--port loop", "--in-process", pytest.param("", marks=no_system_daemon)])
+def test_a_server_that_daemonizes_keeps_its_daemon(lab, build, options):
+    """The shell waits for the end of the pipes, so nothing of ours may hold on to them."""
+    lab.user.run("mkfifo go")
+    server = "read -r _ <go; ibv_devinfo >seen.part; mv seen.part seen"
+    lab.user.run("sh -c", '_=$("$@" 2>&1 7>&1)', "sh", build.uroce, "run", *words(options), "--",
+                 "sh", "-c", f"setsid -f sh -c '{server}' <&- >/dev/null 2>&1 7>&-",
+                 env={**build.environment("sh"), "XDG_RUNTIME_DIR": lab.dir})
+    lab.user.run("sh -c 'echo >go'")
+    wait_until((lab.dir / "seen").exists, "the server to look")
+    assert "PORT_ACTIVE" in (lab.dir / "seen").read_text()
+    wait_until(lambda: not [*lab.dir.glob("uroce-run-*"), *lab.dir.glob("uroce/*")],
+               "the folder to go")
+
+
+def test_no_command_waits_for_a_stopped_daemon(loop, start):
+    loop.daemon.send_signal(signal.SIGSTOP)
+    commands = [start(command, env={"UROCE_SOCKET": loop.socket}) for command in (
+        "status", "top", "impair", "capture -w -", "bench", "run true", "doctor")]
+    for command in commands:
+        assert command.wait(check=False).returncode == 1
+        assert f"the daemon on {loop.socket} is stopped" in command.stdout + command.stderr
+    assert f"kill -CONT {loop.daemon.pid}" in commands[0].stderr
+
+
+@pytest.mark.root
+@no_system_daemon
+def test_another_users_runtime_folder_is_ignored(lab, uroce):
+    theirs = lab.dir / "theirs"
+    theirs.mkdir(0o700)
+    os.chown(theirs, 12345, 12345)
+    env = {"XDG_RUNTIME_DIR": theirs}
+    assert uroce("run printenv UROCE_SOCKET", env=env).stdout.startswith(f"/tmp/uroce-{NOBODY}/")
+    assert "may not enter its folder" in uroce(f"status --socket {theirs}/socket").stderr
 
 
 def test_options_reach_the_private_daemon(uroce):

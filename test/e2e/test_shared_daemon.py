@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Programs that each say `uroce run --port udp` share one daemon."""
+"""Programs that each say `uroce run --port udp`, or plain `uroce run`, share one daemon."""
 import os
 import re
 import signal
@@ -10,6 +10,7 @@ from typing import NamedTuple
 import pytest
 
 from harness import Process, System, wait_until
+from harness.marks import no_system_daemon
 from harness.process import is_alive, words
 
 pytestmark = pytest.mark.root
@@ -58,8 +59,9 @@ def parent_of(pid):
     return int(re.search(r"^PPid:\s+(\d+)", Path(f"/proc/{pid}/status").read_text(), re.M)[1])
 
 
-def test_it_ends_with_the_last_of_those_that_start_together(start):
-    programs = [start() for _ in range(8)]
+@pytest.mark.parametrize("options", [ETH0, pytest.param("", marks=no_system_daemon)])
+def test_it_ends_with_the_last_of_those_that_start_together(start, options):
+    programs = [start(options) for _ in range(8)]
     [(daemon, folder)] = {(program.daemon, program.folder) for program in programs}
     for program in programs[:4]:
         program.end()
@@ -87,6 +89,7 @@ def test_killed_programs_count_as_ended(start):
     first.wrapper.wait(check=False)
     second.end()
     third.wrapper.stop(signal.SIGKILL)
+    third.wrapper.close_stdin()  # for the `cat` that has outlived its shell
     wait_until(lambda: not is_alive(daemon) and not folder.exists(), "the daemon to end")
 
 
@@ -131,6 +134,12 @@ def test_the_default_routes_interface_is_the_same_by_name(node, start):
     node.ip("route add default via 192.0.2.254")
     first = start("--port udp")
     assert first.daemon == start().daemon
+
+
+def test_a_port_in_a_file_is_the_same_as_in_a_flag(lab, start):
+    (lab.dir / "udp.conf").write_text("Port udp:eth0  # the only one\n")
+    first = start("--config udp.conf")
+    assert first.daemon == start("--config=udp.conf").daemon == start().daemon
 
 
 def test_each_namespace_and_address_has_its_own(lan, start):

@@ -145,7 +145,12 @@ static int open_and_run(const struct bench_options *options)
 
 	if (!cli_socket(options->device.socket, &socket))
 		return EXIT_FAILURE;
-	error = uroce_open(&options->device, &end.uroce);
+	/* The library would wait for a stopped daemon without a word. */
+	error = cli_call(socket.sun_path, &(struct abi_request){.op = ABI_LIST_DEVICES},
+			 &(struct abi_reply){0}, NULL);
+	/* With `uroce run --in-process` there is none until the library starts it. */
+	if (!error || cli_is_absent(error))
+		error = uroce_open(&options->device, &end.uroce);
 	if (error == -ENODEV)
 		return cli_fail(EXIT_FAILURE, "there is no such device: `uroce status` lists them");
 	if (error)

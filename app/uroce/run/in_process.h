@@ -2,7 +2,7 @@
 /* uroce run --in-process */
 #pragma once
 
-#include "supervisor.h"
+#include "daemon.h"
 
 /*
  * Sets the environment so that a program starts an engine of its own on the socket, which gets a

@@ -5,8 +5,5 @@
 /* Becomes the program. Returns only on failure, with the status that a shell would give. */
 int program_execute(char *const *argv);
 
-/* Runs it as a child that gets our signals and dies if we do. Returns a wait status. */
-int program_run_as_child(char *const *argv);
-
 /* Ends this process as the program ended. */
 _Noreturn void program_exit_alike(int wait_status);

@@ -5,42 +5,31 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/cli.h"
 #include "net/route.h"
 #include "port/drivers.h"
-#include "shared_supervisor.h"
 
 #define CONNECT_TIMEOUT_S 30
-#define TRY_AGAIN (-1)
+#define PORT_NAME_MAX 80
+#define TRY_AGAIN LEASE_NO_HELLO
 
 struct rendezvous {
 	struct sockaddr_un name;
 	socklen_t name_len;
-	const char *socket;
+	const struct run_options *run;
 	char **words;
-	char port[128]; /* a word that we have rewritten */
+	char folder[PATH_MAX]; /* the user's */
+	char port[128];	       /* a word that we have rewritten */
 	char options[SHARED_OPTIONS_MAX];
 };
-
-/* The value of the option at `word`, if that is `flag`. */
-static const char *value_of(char *const *word, const char *flag)
-{
-	const size_t len = strlen(flag);
-
-	if (strncmp(*word, flag, len) != 0)
-		return NULL;
-	if ((*word)[len] == '=')
-		return *word + len + 1;
-	return (*word)[len] ? NULL : word[1];
-}
 
 static char **find_socket_port(char **word)
 {
 	for (; *word; word++) {
-		const char *spec = value_of(word, "--port");
+		const char *spec = option_value(word, "--port");
 
 		if (spec && port_driver_find(spec)->uses_sockets)
 			return word;
@@ -48,16 +37,16 @@ static char **find_socket_port(char **word)
 	return NULL;
 }
 
-bool shared_daemon_is_wanted(char **options)
+bool shared_daemon_is_wanted(char **settings)
 {
-	return find_socket_port(options);
+	return find_socket_port(settings);
 }
 
 /* Spells out the default interface, so that `udp` and `udp:eth0` share one daemon. */
 static void fill_in_interface(struct rendezvous *rendezvous)
 {
 	char **word = find_socket_port(rendezvous->words);
-	const char *spec = value_of(word, "--port"), *argument = port_argument(spec);
+	const char *spec = option_value(word, "--port"), *argument = port_argument(spec);
 	char interface[IF_NAMESIZE];
 
 	if (strcspn(argument, ",") || !if_indextoname(route_default_interface(), interface))
@@ -70,21 +59,42 @@ static void fill_in_interface(struct rendezvous *rendezvous)
 		word[1] = rendezvous->port + strlen("--port=");
 }
 
+static void set_name(struct rendezvous *rendezvous, const char *port)
+{
+	char *name = rendezvous->name.sun_path + 1;
+
+	rendezvous->name.sun_family = AF_UNIX;
+	snprintf(name, sizeof(rendezvous->name.sun_path) - 1, "uroce-run-%u/%u/%s", ABI_VERSION,
+		 geteuid(), port);
+	rendezvous->name_len = (socklen_t)(name + strlen(name) - (char *)&rendezvous->name);
+}
+
 /* Daemons that differ in their names but overlap in their addresses are refused by the kernel. */
-static void choose_name(struct rendezvous *rendezvous)
+static void name_after_address(struct rendezvous *rendezvous)
 {
 	char **word = find_socket_port(rendezvous->words);
-	const char *spec = value_of(word, "--port");
-	char *name = rendezvous->name.sun_path + 1;
+	const char *spec = option_value(word, "--port");
 	const char *ip = NULL;
+	char port[PORT_NAME_MAX];
 
-	for (word++; *word && !ip && !value_of(word, "--port"); word++)
-		ip = value_of(word, "--ip");
+	for (word++; *word && !ip && !option_value(word, "--port"); word++)
+		ip = option_value(word, "--ip");
 	ip = ip ? ip : "";
-	rendezvous->name.sun_family = AF_UNIX;
-	snprintf(name, sizeof(rendezvous->name.sun_path) - 1, "uroce-run-%u/%u/%.*s/%.*s",
-		 ABI_VERSION, geteuid(), (int)strcspn(spec, ","), spec, (int)strcspn(ip, "/"), ip);
-	rendezvous->name_len = (socklen_t)(name + strlen(name) - (char *)&rendezvous->name);
+	snprintf(port, sizeof(port), "%.*s/%.*s", (int)strcspn(spec, ","), spec,
+		 (int)strcspn(ip, "/"), ip);
+	set_name(rendezvous, port);
+}
+
+/* Containers may share a network but not their files, and then can't share a socket. */
+static void name_after_folder(struct rendezvous *rendezvous)
+{
+	struct stat status = {0};
+	char port[PORT_NAME_MAX];
+
+	stat(rendezvous->folder, &status);
+	snprintf(port, sizeof(port), "loop/%jx/%jx", (uintmax_t)status.st_dev,
+		 (uintmax_t)status.st_ino);
+	set_name(rendezvous, port);
 }
 
 /* Spells --flag=value as --flag value, so that the two compare equal. */
@@ -100,82 +110,47 @@ static bool normalize_options(struct rendezvous *rendezvous)
 		len += (size_t)snprintf(text + len, SHARED_OPTIONS_MAX - len, " %.*s%s%s", flag,
 					*word, has_value ? " " : "", *word + flag + has_value);
 	}
-	if (rendezvous->socket && len < SHARED_OPTIONS_MAX)
+	if (rendezvous->run->socket && len < SHARED_OPTIONS_MAX)
 		len += (size_t)snprintf(text + len, SHARED_OPTIONS_MAX - len, " --socket %s",
-					rendezvous->socket);
+					rendezvous->run->socket);
 	return len < SHARED_OPTIONS_MAX;
 }
 
-static int receive_hello(struct shared_daemon *daemon, const struct rendezvous *rendezvous)
+static int join(struct lease *lease, const struct rendezvous *rendezvous)
 {
-	const struct abi_fds our_stderr = {.count = 1, .list = {STDERR_FILENO}};
-	struct hello hello;
+	const struct hello *hello = &lease->hello;
 
-	if (TEMP_FAILURE_RETRY(recv(daemon->lifeline, &hello, sizeof(hello), 0)) != sizeof(hello))
+	if (lease_receive_hello(lease))
 		return TRY_AGAIN;
-	if (strcmp(hello.options, rendezvous->options) != 0)
+	if (strcmp(hello->options, rendezvous->options) != 0)
 		return cli_fail(
 			EXIT_FAILURE,
 			"your other programs share a daemon on this address, with the options `%s`: give the same, or wait until they have ended",
-			hello.options + 1);
-	if (hello.is_full)
+			hello->options + 1);
+	if (hello->is_full)
 		return cli_fail(
 			EXIT_FAILURE,
 			"too many programs share the daemon on this address: start uroced yourself, and leave out its options here");
-	daemon->socket = hello.paths.socket;
-	if (!supervisor_is_listening(&daemon->socket))
+	if (!daemon_is_listening(&hello->paths.socket))
 		return cli_fail(
 			EXIT_FAILURE,
 			"your other programs share a daemon on this address, but its socket %s is out of reach: give them all a --socket in a folder that they share",
-			daemon->socket.sun_path);
-	abi_message_send(daemon->lifeline, "", 1, &our_stderr);
+			hello->paths.socket.sun_path);
+	lease_lend_stderr(lease);
 	return 0;
 }
 
-/* Not in TMPDIR, which may be one job's and go with it. */
-static bool choose_socket(struct daemon_paths *paths, const char *socket)
+static int start(struct lease *lease, const struct rendezvous *rendezvous, int listener)
 {
-	char folder[PATH_MAX];
-	int error;
-
-	abi_user_folder(folder);
-	error = socket ? 0 : abi_make_folder(folder);
-	if (error)
-		return cli_fail(false, "cannot use the folder %s (%s): choose a --socket", folder,
-				error == -EPERM ? "it is not yours alone" : strerror(-error));
-	return supervisor_choose_socket(paths, socket, folder);
+	lease->hello = (struct hello){0};
+	memcpy(lease->hello.options, rendezvous->options, sizeof(rendezvous->options));
+	return daemon_choose_socket(&lease->hello.paths, rendezvous->run->socket,
+				    rendezvous->folder)
+		       ? lease_start(lease, listener, rendezvous->run)
+		       : EXIT_FAILURE;
 }
 
-static int start(struct shared_daemon *daemon, const struct rendezvous *rendezvous, int listener)
-{
-	struct hello hello = {0};
-	int ends[2], status;
-	pid_t supervisor = -1;
-
-	memcpy(hello.options, rendezvous->options, sizeof(hello.options));
-	if (!choose_socket(&hello.paths, rendezvous->socket))
-		return EXIT_FAILURE;
-	if (listen(listener, SOMAXCONN) == 0 &&
-	    socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0)
-		supervisor = fork();
-	if (supervisor < 0) {
-		cli_fail(EXIT_FAILURE, "cannot start a process: %s", strerror(errno));
-		supervisor_remove_dir(&hello.paths);
-		return EXIT_FAILURE;
-	}
-	if (supervisor == 0)
-		shared_supervisor_run(listener, ends[1], &hello, rendezvous->words);
-	close(listener);
-	close(ends[1]);
-	daemon->lifeline = ends[0];
-	status = receive_hello(daemon, rendezvous);
-	if (status != TRY_AGAIN)
-		return status;
-	TEMP_FAILURE_RETRY(waitpid(supervisor, &status, 0));
-	return supervisor_failure(status);
-}
-
-static int connect_or_start(struct shared_daemon *daemon, const struct rendezvous *rendezvous)
+static int connect_or_start(struct lease *lease, const struct rendezvous *rendezvous)
 {
 	const int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
 	int status;
@@ -183,12 +158,12 @@ static int connect_or_start(struct shared_daemon *daemon, const struct rendezvou
 	if (fd < 0)
 		return cli_fail(EXIT_FAILURE, "cannot make a socket: %s", strerror(errno));
 	if (bind(fd, &rendezvous->name, rendezvous->name_len) == 0)
-		return start(daemon, rendezvous, fd);
-	daemon->lifeline = fd;
+		return start(lease, rendezvous, fd);
+	lease->fd = fd;
 	if (connect(fd, &rendezvous->name, rendezvous->name_len) < 0)
 		status = TRY_AGAIN;
 	else if (abi_peer(fd).uid == geteuid()) /* anyone may bind an abstract name */
-		status = receive_hello(daemon, rendezvous);
+		status = join(lease, rendezvous);
 	else
 		status = cli_fail(EXIT_FAILURE,
 				  "another user holds the socket @%s: see who with `ss -xlp`",
@@ -198,33 +173,59 @@ static int connect_or_start(struct shared_daemon *daemon, const struct rendezvou
 	return status;
 }
 
-int shared_daemon_join(struct shared_daemon *daemon, const char *socket, char **options)
+/* Not in TMPDIR, which may be one job's and go with it. */
+static bool make_folder(struct rendezvous *rendezvous)
 {
-	struct rendezvous rendezvous = {.socket = socket, .words = options};
+	int error;
+
+	abi_user_folder(rendezvous->folder);
+	error = rendezvous->run->socket ? 0 : abi_make_folder(rendezvous->folder);
+	return !error || cli_fail(false, "cannot use the folder %s (%s): %s", rendezvous->folder,
+				  error == -EPERM ? "it is not yours alone" : strerror(-error),
+				  *rendezvous->words ? "choose a --socket"
+						     : "give --port loop for a private daemon");
+}
+
+int shared_daemon_join(struct lease *lease, const struct run_options *options, char **settings)
+{
+	struct rendezvous rendezvous = {.run = options, .words = settings};
 	const double deadline = cli_now() + CONNECT_TIMEOUT_S;
 	int status;
 
-	fill_in_interface(&rendezvous);
+	if (!make_folder(&rendezvous))
+		return EXIT_FAILURE;
+	if (*settings) {
+		fill_in_interface(&rendezvous);
+		name_after_address(&rendezvous);
+	} else {
+		name_after_folder(&rendezvous);
+	}
 	if (!normalize_options(&rendezvous))
-		return cli_fail(EXIT_USAGE, "the options are longer than %d bytes: use --config",
+		return cli_fail(EXIT_USAGE,
+				"the settings are longer than %d bytes: start uroced yourself",
 				SHARED_OPTIONS_MAX - 1);
-	choose_name(&rendezvous);
-	while ((status = connect_or_start(daemon, &rendezvous)) == TRY_AGAIN) {
+	while ((status = connect_or_start(lease, &rendezvous)) == TRY_AGAIN) {
 		if (cli_now() > deadline)
 			return cli_fail(
 				EXIT_FAILURE,
 				"no answer from the socket @%s: see who holds it with `ss -xap`",
 				rendezvous.name.sun_path + 1);
-		poll(NULL, 0, SUPERVISOR_READY_POLL_MS);
+		poll(NULL, 0, DAEMON_POLL_MS);
 	}
 	return status;
 }
 
-void shared_daemon_leave(struct shared_daemon *daemon)
+bool shared_daemon_find_loop(struct sockaddr_un *address)
 {
-	char nothing;
+	struct lease lease = {.fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0)};
+	struct rendezvous rendezvous = {0};
+	bool found;
 
-	if (shutdown(daemon->lifeline, SHUT_WR) == 0)
-		TEMP_FAILURE_RETRY(recv(daemon->lifeline, &nothing, sizeof(nothing), 0));
-	close(daemon->lifeline);
+	abi_user_folder(rendezvous.folder);
+	name_after_folder(&rendezvous);
+	found = connect(lease.fd, &rendezvous.name, rendezvous.name_len) == 0 &&
+		abi_peer(lease.fd).uid == geteuid() && lease_receive_hello(&lease) == 0;
+	close(lease.fd);
+	*address = lease.hello.paths.socket;
+	return found;
 }

@@ -87,8 +87,10 @@ static int open_socket(struct client_connection *connection)
 	return error;
 }
 
-int client_connect_untrusted(struct client_connection *connection, const char *path)
+int client_connect_untrusted(struct client_connection *connection, const char *path,
+			     client_late_fn *while_late)
 {
+	static const struct timeval second = {.tv_sec = 1};
 	struct sockaddr_un address;
 	int error = path ? abi_socket_address(&address, path) : client_find_socket(&address);
 
@@ -96,6 +98,11 @@ int client_connect_untrusted(struct client_connection *connection, const char *p
 		error = open_socket(connection);
 	if (error)
 		return error;
+	connection->while_late = while_late;
+	if (while_late) {
+		setsockopt(connection->fd, SOL_SOCKET, SO_SNDTIMEO, &second, sizeof(second));
+		setsockopt(connection->fd, SOL_SOCKET, SO_RCVTIMEO, &second, sizeof(second));
+	}
 	if (TEMP_FAILURE_RETRY(connect(connection->fd, &address, sizeof(address))) == 0)
 		return 0;
 	error = -errno;
@@ -105,7 +112,7 @@ int client_connect_untrusted(struct client_connection *connection, const char *p
 
 int client_connect(struct client_connection *connection, const char *path)
 {
-	const int error = client_connect_untrusted(connection, path);
+	const int error = client_connect_untrusted(connection, path, NULL);
 
 	if (error || abi_trusts_peer(connection->fd))
 		return error;
@@ -137,6 +144,20 @@ void client_disconnect(struct client_connection *connection)
 	client_release_forks();
 }
 
+static ssize_t await_reply(const struct client_connection *connection, void *reply, size_t size,
+			   struct abi_fds *take)
+{
+	for (unsigned int seconds = 1;; seconds++) {
+		ssize_t result = abi_message_receive(connection->fd, reply, size, take);
+
+		if (result != -EAGAIN || !connection->while_late)
+			return result;
+		result = connection->while_late(connection->fd, seconds);
+		if (result)
+			return result;
+	}
+}
+
 ssize_t client_exchange(struct client_connection *connection, const void *request,
 			size_t request_len, const struct abi_fds *give, void *reply,
 			size_t reply_size, struct abi_fds *take)
@@ -152,7 +173,7 @@ ssize_t client_exchange(struct client_connection *connection, const void *reques
 	pthread_mutex_lock(&connection->lock);
 	len = abi_message_send(connection->fd, request, request_len, give);
 	if (len == 0)
-		len = abi_message_receive(connection->fd, reply, reply_size, take);
+		len = await_reply(connection, reply, reply_size, take);
 	pthread_mutex_unlock(&connection->lock);
 	pthread_setcancelstate(cancel_state, NULL);
 

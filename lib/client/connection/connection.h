@@ -20,8 +20,12 @@
 /* What connecting gives if the listener is a user that we do not trust: see abi/trust.h. */
 #define CLIENT_UNTRUSTED EPERM
 
+/* Called for each second that a call has waited. Returns 0 to go on, or the call's result. */
+typedef int client_late_fn(int socket, unsigned int seconds);
+
 struct client_connection {
 	int fd;
+	client_late_fn *while_late; /* or NULL */
 	bool inherited;	  /* from the parent of a fork: every call fails with -CLIENT_GONE */
 	atomic_bool gone; /* the daemon has closed its end */
 	pthread_mutex_t lock;
@@ -40,8 +44,13 @@ int client_find_socket(struct sockaddr_un *address);
  */
 int client_connect(struct client_connection *connection, const char *path);
 
-/* The same whoever listens, for commands that only ask questions and hand over no memory. */
-int client_connect_untrusted(struct client_connection *connection, const char *path);
+/*
+ * The same whoever listens, for those who hand over no memory. With `while_late` it gives -EAGAIN
+ * if the daemon's backlog stays full. A connection on which that has failed a call is of no more
+ * use.
+ */
+int client_connect_untrusted(struct client_connection *connection, const char *path,
+			     client_late_fn *while_late);
 
 /* Whether the engine at the other end runs in this process. */
 bool client_is_host(const struct client_connection *connection);
