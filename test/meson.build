@@ -15,6 +15,7 @@ pytest_depends = [uroced, uroce, uroce_replay, libibverbs, librdmacm, sysfs_shim
 pytest_depends += [examples, uroce_doctor, path_cost, get_variable('embedded_engine', [])]
 pytest_depends += [verbs_alias, vendor_libraries]
 subdir('e2e/programs')
+subdir('preload')
 
 pytest_env = {'UROCE_BUILD': meson.project_build_root(), 'PYTHONDONTWRITEBYTECODE': '1'}
 # The suites of each run, and its arguments. `./dev test --sanitize` leaves `sanitizable` to the

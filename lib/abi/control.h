@@ -223,7 +223,6 @@ struct abi_reply {
 		uint32_t srq_limit;
 		struct {
 			uint32_t qpn;
-			uint32_t worker; /* whose doorbell to ring */
 		} qp;
 		struct ibv_qp_attr qp_attr;
 		struct abi_address address;

@@ -86,6 +86,7 @@ struct abi_work_queue {
 	alignas(CACHE_LINE) _Atomic uint32_t produced;
 	alignas(CACHE_LINE) _Atomic uint32_t consumed;
 	alignas(CACHE_LINE) _Atomic uint32_t wants_doorbell;
+	_Atomic uint32_t worker; /* of a send queue: whose doorbell to ring for its QP */
 	alignas(CACHE_LINE) uint8_t slots[];
 };
 

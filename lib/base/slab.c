@@ -42,3 +42,14 @@ void slab_free(struct slab *slab, void *block)
 	slab->free_list = block;
 	slab->in_use--;
 }
+
+void *slab_move(struct slab *from, struct slab *to, void *block)
+{
+	void *copy = slab_alloc(to);
+
+	if (copy) {
+		memcpy(copy, block, to->block_size);
+		slab_free(from, block);
+	}
+	return copy;
+}

@@ -27,3 +27,7 @@ void slab_fini(struct slab *slab);
  */
 void *slab_alloc(struct slab *slab);
 void slab_free(struct slab *slab, void *block);
+
+/* Returns the block's copy in a slab of the same shape, and frees it; or NULL if that one is full.
+ */
+void *slab_move(struct slab *from, struct slab *to, void *block);

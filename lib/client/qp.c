@@ -88,7 +88,6 @@ static int create_in_engine(struct client_context *context, struct client_qp *qp
 	error = client_source_create(context, &qp->source, qp, &request, &reply);
 	qp->verbs.handle = reply.handle;
 	qp->verbs.qp_num = reply.qp.qpn;
-	qp->worker = reply.qp.worker;
 	return error;
 }
 

@@ -16,7 +16,6 @@ struct client_qp {
 	uint32_t opcodes; /* a bit for each enum ibv_wr_opcode that the transport has */
 	uint32_t max_inline;
 	uint32_t pd_handle;
-	uint32_t worker;
 	bool fenced;	    /* a fenced request may still be waiting... */
 	uint32_t fence_end; /* ...in the slot before this index */
 	int batch_error;    /* for whoever builds a batch over several calls */

@@ -29,7 +29,8 @@ int client_send_begin(struct client_qp *qp)
 void client_send_commit(struct client_qp *qp)
 {
 	if (client_work_queue_commit(&qp->send))
-		client_ring(client_context_of(qp->verbs.context), qp->worker, qp->verbs.qp_num);
+		client_ring(client_context_of(qp->verbs.context), qp->send.shared->worker,
+			    qp->verbs.qp_num);
 }
 
 void client_send_cancel(struct client_qp *qp)

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "datapath/gsi.h"
+#include "datapath/migration.h"
 #include "port/drivers.h"
 #include "transport/core/frame.h"
 #include "transport/modify_qp.h"
@@ -30,7 +31,7 @@ int device_check_name(const char *name, struct error *error)
 
 size_t device_memory(unsigned int workers)
 {
-	return workers * port_queue_memory() + gsi_memory();
+	return workers * port_queue_memory() + gsi_memory() + migration_memory();
 }
 
 enum ibv_mtu device_mtu(const struct device *device)
@@ -140,6 +141,18 @@ static void port_warns(void *arg, const char *text)
 	log_warn(&device->control->log, "%s: %s", device->config->name, text);
 }
 
+static void move_qps(struct job *job)
+{
+	migration_run(&container_of(job, struct device, migration_job)->dp);
+}
+
+static void defer_moves(void *arg)
+{
+	struct device *device = arg;
+
+	control_defer(device->control, &device->migration_job);
+}
+
 static void configure_congestion(struct congestion_settings *settings,
 				 const struct engine_config *config)
 {
@@ -177,6 +190,7 @@ int device_open(struct control *control, unsigned int index, struct device **ope
 		return error_set(error, ENOMEM, "out of memory");
 	device->control = control;
 	device->link_job.run = publish_link;
+	device->migration_job.run = move_qps;
 	device->index = device->dp.index = index;
 	device->config = &control->config.devices[index];
 
@@ -184,7 +198,8 @@ int device_open(struct control *control, unsigned int index, struct device **ope
 	device->dp.port = device->port;
 	if (!result &&
 	    (key_table_init(&device->keys) || id_table_init(&device->dp.qps, QP_SLOT_BITS) ||
-	     add_port_queues(device) || gsi_open(control->events, index, &device->dp.gsi)))
+	     add_port_queues(device) || gsi_open(control->events, index, &device->dp.gsi) ||
+	     migration_open(&device->dp, control->events, defer_moves, device)))
 		result = error_set(error, ENOMEM, "out of memory or descriptors for %s",
 				   device->config->name);
 	if (result) {
@@ -200,6 +215,7 @@ int device_open(struct control *control, unsigned int index, struct device **ope
 
 void device_close(struct device *device)
 {
+	migration_close(&device->dp);
 	gsi_close(device->dp.gsi);
 	while (device->dp.queue_count)
 		port_queue_destroy(device->dp.queues[--device->dp.queue_count]);

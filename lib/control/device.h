@@ -25,6 +25,7 @@ struct device {
 	const struct device_config *config;
 	struct link link;
 	struct job link_job; /* Copies the link to each port queue. */
+	struct job migration_job;
 	bool link_up;
 	bool link_awaited; /* A late link counts as up, since a host program can't wait. */
 	struct impairment *impairment; /* NULL until it first has one */

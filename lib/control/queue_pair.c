@@ -149,9 +149,9 @@ void qp_cmd_create(struct request *req)
 	dqp->pq->qp_count++;
 	dqp->qpn = id_table_pick(&device->qps);
 	init_qp(self, wanted, &parts);
+	dqp->qp.sq.shared->worker = dqp->pq->index;
 	id_table_set(&device->qps, dqp->qpn, dqp);
 	req->reply.qp.qpn = dqp->qpn;
-	req->reply.qp.worker = dqp->pq->index;
 }
 
 struct change {

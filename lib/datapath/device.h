@@ -6,6 +6,7 @@
 #include "mem/id_table.h"
 
 struct gsi;
+struct migration;
 struct port;
 struct port_queue;
 
@@ -14,6 +15,7 @@ struct dp_device {
 	struct port *port;
 	struct id_table qps; /* of struct dp_qp, by QP number */
 	struct gsi *gsi;
+	struct migration *migration; /* NULL if QPs stay where they are made */
 	unsigned int queue_count;
 	struct port_queue *queues[LIMIT_WORKERS]; /* by worker */
 };

@@ -6,8 +6,6 @@
 
 #include "net/port.h"
 
-#define REDIRECT_SLOTS 4096
-
 bool port_queue_inject(struct port_queue *pq, struct rte_mbuf *frame, bool local)
 {
 	struct port_queue *tx_queue = pq->tx_queue;

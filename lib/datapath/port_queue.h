@@ -10,6 +10,9 @@
 #include "datapath/qp.h"
 #include "datapath/wait.h"
 
+#define RECEIVE_BURST 64
+#define REDIRECT_SLOTS 4096
+
 struct rte_ring;
 struct worker;
 
@@ -29,8 +32,9 @@ struct port_queue {
 	LIST_HEAD(, dp_membership) memberships;
 	uint64_t refused_since; /* when the port stopped taking frames, or 0 */
 	uint64_t bursts;	/* received */
-	uint32_t last_found;	/* The QP number last looked up, whose QP is in the cache. */
-	_Atomic bool in_port;	/* The worker is in port_receive() or port_transmit(). */
+	uint64_t redirects_taken;
+	uint32_t last_found;  /* The QP number last looked up, whose QP is in the cache. */
+	_Atomic bool in_port; /* The worker is in port_receive() or port_transmit(). */
 	struct transport transport;
 };
 

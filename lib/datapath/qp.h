@@ -11,11 +11,19 @@
 struct client;
 struct port_queue;
 
+/* Where a QP's packets come in: see migration.h. */
+struct arrival {
+	uint64_t since;
+	uint8_t queue;
+	uint8_t backoff;
+};
+
 struct dp_qp {
 	/* Any worker may read these three, so they stay apart from what the owner writes. */
 	const struct client *client;
-	struct port_queue *pq;
+	struct port_queue *_Atomic pq;
 	uint32_t qpn;
+	struct arrival arrival; /* The owner writes it only while packets stray. */
 
 	alignas(CACHE_LINE) TAILQ_ENTRY(dp_qp) ready_link;
 	bool ready;

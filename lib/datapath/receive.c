@@ -4,10 +4,9 @@
 #include <rte_ring.h>
 
 #include "datapath/gsi.h"
+#include "datapath/migration.h"
 #include "datapath/port_queue.h"
 #include "net/burst.h"
-
-#define RECEIVE_BURST 64
 
 /* With thousands of QPs each is cold, and prefetching overlaps its cache misses. */
 static void prefetch_qp(const struct dp_qp *dqp)
@@ -37,6 +36,15 @@ static void redirect(struct port_queue *from, struct port_queue *to, struct rte_
 		rte_mbuf_refcnt_update(frame, -1);
 		transport_count(&from->transport, COUNTER_rx_queue_full);
 	}
+}
+
+static void redirect_to_owner(struct port_queue *pq, const struct dp_qp *dqp,
+			      struct rte_mbuf *frame, bool redirected)
+{
+	if (!redirected)
+		frame->hash.usr = pq->index;
+	transport_count(&pq->transport, COUNTER_rx_redirected);
+	redirect(pq, dqp->pq, frame);
 }
 
 static void deliver_multicast(struct port_queue *pq, const struct packet *packet)
@@ -84,10 +92,14 @@ static void dispatch_unowned(struct port_queue *pq, const struct rte_mbuf *frame
 		transport_count(transport, COUNTER_rx_unknown_qp);
 }
 
-static void dispatch_owned(struct dp_qp *dqp, const struct packet *packet)
+/* `queue` is the one that received the packet. */
+static void dispatch_owned(struct port_queue *pq, struct dp_qp *dqp, const struct packet *packet,
+			   unsigned int queue)
 {
-	struct transport *transport = &dqp->pq->transport;
+	struct transport *transport = &pq->transport;
 
+	if (unlikely(queue != pq->index || queue != dqp->arrival.queue))
+		migration_note(dqp, packet, queue);
 	/* A connected QP checks both addresses itself. */
 	if (dqp->qp.type == IBV_QPT_UD &&
 	    link_find_gid(&transport->link, &packet->dst, packet->vlan_tci) < 0) {
@@ -110,11 +122,11 @@ static void dispatch(struct port_queue *pq, struct rte_mbuf *frame, bool redirec
 	if (unlikely(ip_is_multicast(&packet.dst)))
 		dispatch_multicast(pq, frame, &packet, redirected);
 	else if (dqp && dqp->pq != pq)
-		redirect(pq, dqp->pq, frame);
+		redirect_to_owner(pq, dqp, frame, redirected);
 	else if (unlikely(!transport_verify(&pq->transport, &packet)))
 		return;
 	else if (likely(dqp))
-		dispatch_owned(dqp, &packet);
+		dispatch_owned(pq, dqp, &packet, redirected ? frame->hash.usr : pq->index);
 	else
 		dispatch_unowned(pq, frame, &packet);
 }
@@ -174,6 +186,7 @@ static bool receive_redirected(struct port_queue *pq)
 	const uint32_t count =
 		rte_ring_sc_dequeue_burst(pq->rx_redirect, (void **)frames, RECEIVE_BURST, NULL);
 
+	pq->redirects_taken += count;
 	return take_burst(pq, frames, count, true);
 }
 

@@ -84,6 +84,7 @@ static bool flush_frames(struct port_queue *pq)
 	} else {
 		taken = rte_ring_enqueue_burst(pq->tx_queue->tx_redirect, (void **)queue->frames,
 					       queue->count, NULL);
+		pq->transport.counters[COUNTER_tx_redirected] += taken;
 		waiter_wake(pq->tx_queue->waiter);
 	}
 	queue->count -= taken;

@@ -237,9 +237,14 @@ static bool try_call(struct worker *worker, void (*function)(void *arg), void *a
 	return false;
 }
 
+bool worker_try_call(struct worker *worker, void (*function)(void *arg), void *arg)
+{
+	return try_call(worker, function, arg, WORKER_LATE_NS);
+}
+
 void worker_call(struct worker *worker, void (*function)(void *arg), void *arg)
 {
-	while (!try_call(worker, function, arg, WORKER_LATE_NS))
+	while (!worker_try_call(worker, function, arg))
 		worker->while_late(worker->while_late_arg);
 }
 
@@ -261,7 +266,7 @@ void worker_quiesce(struct worker *worker)
 /* By the time a call is given up, any burst that begins sees what the caller wrote before it. */
 void worker_quiesce_port(const struct port_queue *pq)
 {
-	while (!try_call(pq->worker, do_nothing, NULL, WORKER_LATE_NS) && pq->in_port)
+	while (!worker_try_call(pq->worker, do_nothing, NULL) && pq->in_port)
 		continue;
 }
 

@@ -67,7 +67,13 @@ void worker_destroy(struct worker *worker);
  */
 void worker_call(struct worker *worker, void (*function)(void *arg), void *arg);
 
-/* The same for a function that only reads. The caller runs it if the worker is stuck. */
+/*
+ * The same, but returns false without having run the function if the worker is stuck. It may be
+ * used inside a call to another worker, to hold both.
+ */
+bool worker_try_call(struct worker *worker, void (*function)(void *arg), void *arg);
+
+/* As worker_call(), for a function that only reads. The caller runs it if the worker is stuck. */
 void worker_inspect(struct worker *worker, void (*function)(void *arg), void *arg);
 
 /* Returns once the current round has ended. Waits as worker_call() does. */

@@ -56,6 +56,42 @@ void qp_reset(struct qp *qp)
 	qp->state = IBV_QPS_RESET;
 }
 
+/* What is in flight counts against the new worker's window, as if it had been sent just now. */
+static void move_share(struct qp *qp)
+{
+	const struct replay *replay = &qp->requester.replay;
+
+	peer_join(&qp->share, qp->transport, &qp->path, qp->mtu);
+	peer_update(&qp->share);
+	for (uint32_t i = replay->head; i != replay->tail; i++)
+		replay_at(replay, i)->delivered = qp->share.peer->cwnd.delivered;
+}
+
+bool qp_move(struct qp *qp, struct transport *to)
+{
+	struct response_queue *responses = &qp->responder.responses;
+	struct replay *replay = &qp->requester.replay;
+	struct transport *from = qp->transport;
+
+	if (replay->entries) {
+		struct replay_entry *entries =
+			slab_move(&from->replay_slabs[replay->size],
+				  &to->replay_slabs[replay->size], replay->entries);
+
+		if (!entries)
+			return false;
+		replay->entries = entries;
+	}
+	if (responses->slots)
+		responses->slots =
+			slab_move(&from->resource_slab, &to->resource_slab, responses->slots);
+	to->now = RTE_MAX(to->now, from->now);
+	qp->transport = to;
+	if (qp->share.peer)
+		move_share(qp);
+	return true;
+}
+
 static uint8_t qp_service(const struct qp *qp)
 {
 	if (qp->type == IBV_QPT_RC)

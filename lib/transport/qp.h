@@ -26,6 +26,18 @@ void qp_init(struct qp *qp, const struct qp_config *config);
 /* Drops all outstanding work without completions. Also call it before freeing a QP. */
 void qp_reset(struct qp *qp);
 
+/* Packets that wait behind a gap keep a QP where it is. */
+static inline bool qp_can_move(const struct qp *qp)
+{
+	return !qp->requester.reorder.count && !qp->responder.reorder.count;
+}
+
+/*
+ * Gives a QP that can move to another worker's transport, while neither is in a round. Returns
+ * false if that has no room for it. Call qp_transmit() afterwards.
+ */
+bool qp_move(struct qp *qp, struct transport *to);
+
 /* Takes a packet that has passed transport_verify(). Call qp_transmit() afterwards. */
 void qp_receive(struct qp *qp, const struct packet *packet);
 

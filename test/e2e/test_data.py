@@ -35,7 +35,7 @@ def test_within_one_device(loop, build):
 @pytest.mark.parametrize("link", ["memif", "af_packet", "udp"])
 def test_qps_that_share_a_cq_on_two_workers(lab, build, link):
     pair = getattr(lab, link)(TWO_WORKERS)
-    ends = pair.start(mix_command(build, "-q 6 -r 1000000"))
+    ends = pair.start(mix_command(build, "-q 16 -r 1000000"))
     ends[1].wait_for(lambda: {qp["worker"] for qp in pair.client.device()["qps"]} == {0, 1},
                      "QPs on both workers")
     for end in ends:

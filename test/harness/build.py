@@ -74,5 +74,13 @@ class Build:
             env["LD_PRELOAD"] = self._runtime
         return env
 
+    def preloading(self, program: object, *libraries: str) -> dict[str, object]:
+        """The program's environment, with these libraries of test/preload."""
+        env = self.environment(program)
+        if libraries:
+            paths = (env.get("LD_PRELOAD", ""), *map(self.program, libraries))
+            env["LD_PRELOAD"] = ":".join(map(str, paths)).lstrip(":")
+        return env
+
     def close(self) -> None:
         self._janitor.close()

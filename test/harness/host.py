@@ -109,11 +109,11 @@ class UroceHost(Host):
     system: System
 
     def __init__(self, build: Build, system: System, options: list[str], ip: str, ip6: str,
-                 control_ip: str) -> None:
+                 control_ip: str, preloads: tuple[str, ...] = ()) -> None:
         self.build, self.system, self.name = build, system, system.name
         self.ip, self.ip6, self.control_ip = ip, ip6, control_ip
         self.socket = system.workspace.dir / f"{self.name}.sock"
-        self._options = options
+        self._options, self._preloads = options, preloads
         self.launch()
 
     @property
@@ -128,8 +128,9 @@ class UroceHost(Host):
         self.daemon = self._start_daemon()
 
     def _start_daemon(self) -> Process:
+        env = self.build.preloading(self.build.uroced, *self._preloads)
         return self.user.start(self.build.uroced, "--socket", self.socket, "--config=/dev/null",
-                               *self._options, env=self.build.environment(self.build.uroced))
+                               *self._options, env=env)
 
     def wait_ready(self) -> "UroceHost":
         self.daemon.wait_for(self.socket.exists, f"the socket of {self.name}")

@@ -19,6 +19,7 @@ class Lab(Workspace):
         super().__init__(build.scratch / f"lab{next(self._labs)}")
         self.build = build
         self.hosts: list[UroceHost] = []
+        self.preloads: list[str] = []  # of test/preload, for the daemons that start from now on
         self.cleanup = ExitStack()
         self.user = System(self, "user")
         self.root = System(self, "root", privileged=True)
@@ -34,7 +35,8 @@ class Lab(Workspace):
     def launch(self, system: System, arguments: list[str], ip: str, ip6: str,
                control_ip: str = "127.0.0.1", kind: type[UroceHost] = UroceHost) -> UroceHost:
         """Starts a daemon with any arguments. Call wait_ready() on the result."""
-        self.hosts.append(kind(self.build, system, arguments, ip, ip6, control_ip))
+        self.hosts.append(kind(self.build, system, arguments, ip, ip6, control_ip,
+                               tuple(self.preloads)))
         return self.hosts[-1]
 
     def loop(self, *options: str) -> UroceHost:

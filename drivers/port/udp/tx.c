@@ -35,6 +35,7 @@
 #define BLOCKED_MAX_NS 20000000
 
 #define SOURCE_PORT_MIN 0xc000
+#define SOURCE_PORTS 0x4000U
 #define BIND_TRIES 64
 
 struct sender {
@@ -63,13 +64,19 @@ struct udp_tx {
 	struct iovec iovecs[IOVECS];
 };
 
-/* RoCE asks for a source port from the dynamic range, of which Linux's own choice covers half. */
-static int bind_source_port(struct sender *sender, sa_family_t family)
+/*
+ * RoCE asks for a source port from the dynamic range, of which Linux's own choice covers half. Ours
+ * leaves the queue's number as its remainder, by which a peer picks its own queue: see bind.c.
+ */
+static int bind_source_port(struct sender *sender, sa_family_t family, unsigned int queue,
+			    unsigned int queues)
 {
 	for (unsigned int i = 0; i < BIND_TRIES; i++) {
+		const unsigned int any = SOURCE_PORT_MIN + queues +
+					 (unsigned int)rte_rand_max(SOURCE_PORTS - 2 * queues);
 		union socket_address name = {.v6.sin6_family = family};
 
-		sender->udp_port = SOURCE_PORT_MIN | (uint16_t)rte_rand();
+		sender->udp_port = (uint16_t)(any - any % queues + queue);
 		name.v6.sin6_port = htons(sender->udp_port); /* IPv4 has it in the same place */
 		if (bind(sender->fd, &name.any, sizeof(name)) == 0)
 			return 0;
@@ -77,7 +84,8 @@ static int bind_source_port(struct sender *sender, sa_family_t family)
 	return -1;
 }
 
-static int open_sender(struct sender *sender, bool ipv6, bool checksums)
+static int open_sender(struct sender *sender, bool ipv6, bool checksums, unsigned int queue,
+		       unsigned int queues)
 {
 	struct sock_filter drop = BPF_STMT(BPF_RET | BPF_K, 0);
 	const struct sock_fprog receive_nothing = {1, &drop};
@@ -99,7 +107,7 @@ static int open_sender(struct sender *sender, bool ipv6, bool checksums)
 	}
 	if (set_option(fd, level, ipv6 ? IPV6_MTU_DISCOVER : IP_MTU_DISCOVER, IP_PMTUDISC_DO) < 0)
 		return -1;
-	return bind_source_port(sender, (sa_family_t)family);
+	return bind_source_port(sender, (sa_family_t)family, queue, queues);
 }
 
 /* Some sandboxes accept UDP_SEGMENT and ignore it, but then can't read it back. */
@@ -110,7 +118,7 @@ static bool can_segment(int fd)
 	return getsockopt(fd, SOL_UDP, UDP_SEGMENT, &value, &(socklen_t){sizeof(value)}) == 0;
 }
 
-struct udp_tx *udp_tx_create(bool checksums)
+struct udp_tx *udp_tx_create(bool checksums, unsigned int queue, unsigned int queues)
 {
 	struct udp_tx *tx = calloc(1, sizeof(*tx));
 	int failure = 0;
@@ -118,8 +126,8 @@ struct udp_tx *udp_tx_create(bool checksums)
 	if (!tx)
 		return NULL;
 	for (unsigned int i = 0; i < 2 * SENDERS; i++)
-		if (open_sender(&tx->senders[i / SENDERS][i % SENDERS], i >= SENDERS, checksums) <
-		    0)
+		if (open_sender(&tx->senders[i / SENDERS][i % SENDERS], i >= SENDERS, checksums,
+				queue, queues) < 0)
 			failure = errno;
 	if (failure) {
 		udp_tx_destroy(tx);

@@ -52,7 +52,7 @@ static int open_queue(struct port *port, unsigned int index)
 	queue->warning_fd = self->warning_pipe[1];
 	queue->epoll_fd = port->queues[index].wake_fd = epoll_create1(EPOLL_CLOEXEC);
 	if (queue->epoll_fd < 0 || !(queue->rx = udp_rx_create()) ||
-	    !(queue->tx = udp_tx_create(self->checksums)))
+	    !(queue->tx = udp_tx_create(self->checksums, index, port->abilities.queues)))
 		return -errno;
 	return 0;
 }

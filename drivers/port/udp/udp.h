@@ -72,7 +72,7 @@ uint16_t udp_receive(struct port *port, unsigned int queue, struct rte_mbuf **fr
 		     uint16_t room);
 void udp_set_asleep(struct port *port, unsigned int queue, bool asleep);
 
-struct udp_tx *udp_tx_create(bool checksums);
+struct udp_tx *udp_tx_create(bool checksums, unsigned int queue, unsigned int queues);
 void udp_tx_destroy(struct udp_tx *tx);
 uint16_t udp_transmit(struct port *port, unsigned int queue, struct rte_mbuf **frames,
 		      uint16_t count);

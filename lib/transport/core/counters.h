@@ -12,6 +12,9 @@
 	X(tx_bytes, "Bytes of the frames sent")                                                  \
 	X(tx_copied_bytes, "Payload bytes copied into frames")                                   \
 	X(tx_referenced_bytes, "Payload bytes that frames only referred to")                     \
+	X(rx_redirected, "Frames handed to another worker, which owns their QP")                 \
+	X(tx_redirected, "Frames handed to another worker, which has a queue of the port")       \
+	X(qp_moves, "Times that a QP moved to the worker that its packets reach")                \
 	X(retransmits, "Packets sent again")                                                     \
 	X(probes, "Packets sent again because the probe timer ran out")                          \
 	X(repairs, "Gaps for which only the missing packets were sent again")                    \

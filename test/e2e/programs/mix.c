@@ -18,7 +18,7 @@
 #include "support/peer.h"
 
 #define SLOTS 16 /* requests on a QP in a round */
-#define QPS_MAX 16
+#define QPS_MAX 64
 #define GUARD 8
 #define BLANK 0xa5
 #define INLINE_MAX 64

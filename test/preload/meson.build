@@ -1,0 +1,3 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# Libraries that tests preload into a daemon.
+pytest_depends += shared_module('any_cpu', 'any_cpu.c')
