@@ -10,4 +10,4 @@ sources = files(
     'memif/link.c', 'memif/rendezvous.c', 'memif/memif.c',
     'udp/bind.c', 'udp/rx.c', 'udp/warning.c', 'udp/tx.c', 'udp/udp.c',
 )
-deps = [abi_dep, net_dep]
+deps = [abi_dep, crc_dep, net_dep]

@@ -67,6 +67,22 @@ static void drop_if_stalled(struct port_queue *pq, bool moved)
 	}
 }
 
+static void keep_rest(struct transport *transport, uint32_t taken)
+{
+	struct frame_queue *queue = &transport->to_port;
+	uint32_t kept = 0;
+
+	for (uint32_t i = taken; i < queue->count; i++) {
+		if (likely(frame_outlive_round(transport, queue->frames[i]))) {
+			queue->frames[kept++] = queue->frames[i];
+		} else {
+			transport_count(transport, COUNTER_tx_no_mbuf);
+			rte_pktmbuf_free(queue->frames[i]);
+		}
+	}
+	queue->count = kept;
+}
+
 /* What the port does not take stays in `to_port`, and holds the QPs back. */
 static bool flush_frames(struct port_queue *pq)
 {
@@ -87,8 +103,7 @@ static bool flush_frames(struct port_queue *pq)
 		pq->transport.counters[COUNTER_tx_redirected] += taken;
 		waiter_wake(pq->tx_queue->waiter);
 	}
-	queue->count -= taken;
-	memmove(queue->frames, queue->frames + taken, queue->count * sizeof(struct rte_mbuf *));
+	keep_rest(&pq->transport, taken);
 	drop_if_stalled(pq, taken > 0);
 	return taken > 0;
 }
@@ -129,6 +144,9 @@ bool port_queue_transmit(struct port_queue *pq)
 	const struct dp_qp *first_starved = NULL;
 	bool worked = false;
 
+	if (port_queue_is_direct(pq))
+		transport_offload_icrc(&pq->transport,
+				       port_icrc_wanted_flag(pq->device->port, pq->index));
 	collect_redirected(pq);
 	for (unsigned int served = 0; served < ROUND_QPS; served++) {
 		struct dp_qp *dqp = TAILQ_FIRST(&pq->ready);

@@ -50,6 +50,11 @@ uint16_t port_transmit(struct port *port, unsigned int queue, struct rte_mbuf **
 			     count);
 }
 
+uint64_t port_icrc_wanted_flag(const struct port *port, unsigned int queue)
+{
+	return SLIST_EMPTY(&port->queues[queue].wrappers) ? port->abilities.icrc_wanted_flag : 0;
+}
+
 uint16_t port_wrapper_transmit(struct port_wrapper *wrapper, struct rte_mbuf **frames,
 			       uint16_t count)
 {

@@ -6,6 +6,7 @@
 
 #include <event2/event.h>
 #include <rte_errno.h>
+#include <rte_mbuf_dyn.h>
 
 #include "dpdk/eal_log.h"
 
@@ -97,5 +98,19 @@ int port_make_pool(struct port *port, bool page_sized, struct error *error)
 	if (result < 0)
 		return eal_error(error, result, "make the receive buffers");
 	rte_mempool_obj_iter(port->pool, rte_pktmbuf_init, NULL);
+	return 0;
+}
+
+int port_offer_icrc(struct port *port, bool fills, struct error *error)
+{
+	static const struct rte_mbuf_dynflag good = {.name = "uroce_rx_icrc_good"};
+	static const struct rte_mbuf_dynflag wanted = {.name = "uroce_tx_icrc_wanted"};
+	const int good_bit = rte_mbuf_dynflag_register(&good);
+	const int wanted_bit = fills ? rte_mbuf_dynflag_register(&wanted) : 0;
+
+	if (good_bit < 0 || wanted_bit < 0)
+		return eal_error(error, -rte_errno, "register an mbuf flag");
+	port->abilities.icrc_good_flag = RTE_BIT64(good_bit);
+	port->abilities.icrc_wanted_flag = fills ? RTE_BIT64(wanted_bit) : 0;
 	return 0;
 }

@@ -116,6 +116,9 @@ void port_quiesce(const struct port *port);
 /* Signals a queue's descriptor, which must be an eventfd. */
 void port_wake(struct port *port, unsigned int queue);
 
+/* Gives the port its `icrc_good_flag` and, if it `fills` ICRCs in, its `icrc_wanted_flag`. */
+int port_offer_icrc(struct port *port, bool fills, struct error *error);
+
 /* Makes `port->pool`. With `page_sized`, it is an array of pages that each hold one mbuf. */
 int port_make_pool(struct port *port, bool page_sized, struct error *error);
 

@@ -57,12 +57,13 @@ struct port_config {
 
 /* Fixed while the port is open. */
 struct port_abilities {
-	unsigned int queues;	 /* from 1 up to the number wanted */
-	bool chains;		 /* transmits frames of several mbufs */
-	bool reaches_mapped;	 /* can read external buffers anywhere in our memory */
-	bool links_late;	 /* the link can't be up until some time after the port opens */
-	bool fills_checksum;	 /* of the IPv4 header in frames that it transmits */
-	uint64_t icrc_good_flag; /* in the `ol_flags` of frames whose ICRC it has checked, or 0 */
+	unsigned int queues;	   /* from 1 up to the number wanted */
+	bool chains;		   /* transmits frames of several mbufs */
+	bool reaches_mapped;	   /* can read external buffers anywhere in our memory */
+	bool links_late;	   /* the link can't be up until some time after the port opens */
+	bool fills_checksum;	   /* of the IPv4 header in frames that it transmits */
+	uint64_t icrc_good_flag;   /* in the `ol_flags` of frames whose ICRC it has checked, or 0 */
+	uint64_t icrc_wanted_flag; /* in those of frames whose ICRC it is to fill in, or 0 */
 };
 
 struct port_gid {

@@ -33,10 +33,9 @@ static void release_peer(struct memif *self)
 static bool has_unread_frames(const struct memif *self)
 {
 	for (unsigned int i = 0; i < self->peer_queues; i++) {
-		const struct memif_ring *ring = &self->peer_rings[i];
-		const uint32_t tail = ring->tail;
+		struct memif_ring *ring = &self->peer_rings[i];
 
-		if (ring->slots[tail % MEMIF_SLOTS].sequence == tail + 1)
+		if (memif_record_at(ring, ring->tail)->len)
 			return true;
 	}
 	return false;

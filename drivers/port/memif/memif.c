@@ -12,40 +12,86 @@
 #include <sys/mman.h>
 
 #include <rte_memcpy.h>
+#include <rte_prefetch.h>
 
 #include "abi/shared_memory.h"
+#include "crc/crc32.h"
 #include "net/static_addr.h"
+#include "wire/icrc.h"
 
 /* Of a longer burst, the peer can start on the first frames while the rest are copied. */
-#define PUBLISH_MAX 16
+#define PUBLISH_BYTES (16U << 10)
+/* A burst ends here, so that its frames are still in the nearest cache when they are stored. */
+#define RECEIVE_BYTES (64U << 10)
+/* Covers any frame's headers up to the BTH. Shorter frames are left for the transport to check. */
+#define FRONT_LEN 128U
+#define CLAIMED_LINES 4
 
-static_assert(MEMIF_FRAME_MAX >= FRAME_MAX, "a frame must fit one slot");
+static_assert(MEMIF_FRAME_MAX >= FRAME_MAX, "a frame must fit one record");
 static_assert(ABI_FDS_MAX >= 1 + PORT_QUEUES_MAX, "a hello must fit one message");
 
+static uint32_t record_size(uint32_t frame_len)
+{
+	return RTE_CACHE_LINE_ROUNDUP((uint32_t)offsetof(struct memif_record, frame) + frame_len);
+}
+
+/* Copies a frame out of the ring, and checks the ICRC of a long one in the same pass. */
+static void take_frame(const struct port *port, struct rte_mbuf *frame, const uint8_t *from,
+		       uint32_t len)
+{
+	uint8_t *to = rte_pktmbuf_mtod(frame, uint8_t *);
+	const uint32_t icrc_at = len - ICRC_LEN;
+	uint32_t crc, stored;
+	unsigned int l2_len;
+	uint16_t type;
+
+	frame->pkt_len = frame->data_len = (uint16_t)len;
+	if (len < 2 * FRONT_LEN) {
+		rte_memcpy(to, from, len);
+		return;
+	}
+	memcpy(to, from, FRONT_LEN);
+	l2_len = frame_l2_len(frame, &type);
+	crc = icrc_begin(to + l2_len, FRONT_LEN - l2_len);
+	crc = crc32_copy(crc, to + FRONT_LEN, from + FRONT_LEN, icrc_at - FRONT_LEN);
+	memcpy(&stored, from + icrc_at, ICRC_LEN);
+	memcpy(to + icrc_at, &stored, ICRC_LEN);
+	if (crc == le32toh(stored))
+		frame->ol_flags = port->abilities.icrc_good_flag;
+}
+
+/*
+ * A receiver that has been waiting takes only what was published together. Looking for more would
+ * cost it one more cache line from the peer, which is most likely empty.
+ */
 static uint16_t receive_from(struct port *port, unsigned int index, struct memif_ring *ring,
 			     struct rte_mbuf **frames, uint16_t room)
 {
-	const uint32_t tail = atomic_load_explicit(&ring->tail, memory_order_relaxed);
+	const bool was_empty = ((const struct memif *)port->priv)->queues[index].was_empty;
+	const uint32_t first = atomic_load_explicit(&ring->tail, memory_order_relaxed);
+	uint32_t tail = first;
 	uint16_t count = 0;
 
-	while (count < room &&
-	       atomic_load_explicit(&ring->slots[(tail + count) % MEMIF_SLOTS].sequence,
-				    memory_order_acquire) == tail + count + 1)
-		count++;
-	if (count == 0)
-		return 0;
-	if (unlikely(rte_pktmbuf_alloc_bulk(port->pool, frames, count) < 0)) {
-		port->queues[index].drops[PORT_RX_NO_MBUF]++;
-		return 0;
-	}
-	for (uint16_t i = 0; i < count; i++) {
-		const struct memif_slot *slot = &ring->slots[(tail + i) % MEMIF_SLOTS];
-		const uint32_t len = atomic_load_explicit(&slot->len, memory_order_relaxed);
+	while (count < room && tail - first < RECEIVE_BYTES) {
+		const struct memif_record *record = memif_record_at(ring, tail);
+		const uint32_t word = atomic_load_explicit(&record->len, memory_order_acquire);
+		const uint32_t len = RTE_MIN(word & ~MEMIF_MORE, MEMIF_FRAME_MAX);
 
-		frames[i]->pkt_len = frames[i]->data_len = (uint16_t)RTE_MIN(len, MEMIF_FRAME_MAX);
-		rte_memcpy(rte_pktmbuf_mtod(frames[i], void *), slot->frame, frames[i]->data_len);
+		if (!len)
+			break;
+		frames[count] = rte_pktmbuf_alloc(port->pool);
+		if (unlikely(!frames[count])) {
+			port->queues[index].drops[PORT_RX_NO_MBUF]++;
+			break;
+		}
+		tail += record_size(len);
+		rte_prefetch0(memif_record_at(ring, tail));
+		take_frame(port, frames[count++], record->frame, len);
+		if (was_empty && !(word & MEMIF_MORE))
+			break;
 	}
-	atomic_store_explicit(&ring->tail, tail + count, memory_order_release);
+	if (count)
+		atomic_store_explicit(&ring->tail, tail, memory_order_release);
 	return count;
 }
 
@@ -68,27 +114,98 @@ static uint16_t memif_receive(struct port *port, unsigned int index, struct rte_
 				      room - count);
 		ring = ring + stride < rings ? ring + stride : index;
 	} while (ring != queue->first_ring && count < room);
+	queue->was_empty = count == 0;
 	return count;
 }
 
-static void fill_slot(struct memif_slot *slot, const struct rte_mbuf *frame)
+/* The frame's mbufs are its headers, its payload and its trailer. */
+static void put_with_icrc(uint8_t *to, const struct rte_mbuf *headers)
 {
-	uint8_t *to = slot->frame;
+	const uint8_t *front = rte_pktmbuf_mtod(headers, const uint8_t *);
+	const struct rte_mbuf *payload = headers->next;
+	uint32_t crc = icrc_begin(front + headers->l2_len, headers->data_len - headers->l2_len);
 
+	rte_memcpy(to, front, headers->data_len);
+	to += headers->data_len;
+	crc = crc32_copy(crc, to, rte_pktmbuf_mtod(payload, const void *), payload->data_len);
+	icrc_put_trailer(to + payload->data_len, crc, payload->data_len);
+}
+
+static void put_frame(const struct port *port, uint8_t *to, const struct rte_mbuf *frame)
+{
+	if (frame->ol_flags & port->abilities.icrc_wanted_flag) {
+		put_with_icrc(to, frame);
+		return;
+	}
 	for (const struct rte_mbuf *part = frame; part; to += part->data_len, part = part->next)
 		rte_memcpy(to, rte_pktmbuf_mtod(part, const void *), part->data_len);
-	atomic_store_explicit(&slot->len, frame->pkt_len, memory_order_relaxed);
 }
 
 /*
- * The first slot is published last, so that the peer sees the frames all at once. An ACK that came
- * before the reply that it was held for would hand the CPU back to a program that spins for both.
+ * Returns how many frames it took. The first length is stored last, so that the peer sees them all
+ * at once. An ACK that came before the reply that it was held for would hand the CPU back to a
+ * program that spins for both.
  */
-static void publish(struct memif_ring *ring, uint32_t first, uint32_t end)
+static uint16_t publish_some(struct port *port, unsigned int index, struct rte_mbuf **frames,
+			     uint16_t count)
 {
-	for (uint32_t sequence = end; sequence != first; sequence--)
-		atomic_store_explicit(&ring->slots[(sequence - 1) % MEMIF_SLOTS].sequence, sequence,
+	struct memif *self = port->priv;
+	struct memif_queue *queue = &self->queues[index];
+	struct memif_ring *ring = &self->rings[index];
+	const uint32_t first = queue->head;
+	struct memif_record *last = NULL;
+	uint16_t first_len = 0, last_len = 0, taken = 0;
+
+	for (; taken < count && queue->head - first < PUBLISH_BYTES; taken++) {
+		struct memif_record *record = memif_record_at(ring, queue->head);
+		const uint32_t len = frames[taken]->pkt_len;
+		const uint32_t end = queue->head + record_size(len);
+
+		/* Only the host's frames can be longer, and only if its MTU has been raised. */
+		if (unlikely(len > MEMIF_FRAME_MAX)) {
+			port->queues[index].drops[PORT_TX_ERRORS]++;
+			continue;
+		}
+		if (end - queue->known_tail >= MEMIF_RING_BYTES)
+			queue->known_tail = atomic_load_explicit(&ring->tail, memory_order_acquire);
+		if (end - queue->known_tail >= MEMIF_RING_BYTES)
+			break;
+		put_frame(port, record->frame, frames[taken]);
+		if (first_len) {
+			first_len |= MEMIF_MORE;
+			last = record;
+			last_len = (uint16_t)len;
+			atomic_store_explicit(&last->len, last_len | MEMIF_MORE,
+					      memory_order_relaxed);
+		} else {
+			first_len = (uint16_t)len;
+		}
+		queue->head = end;
+	}
+	if (last)
+		atomic_store_explicit(&last->len, last_len, memory_order_relaxed);
+	if (first_len) {
+		atomic_store_explicit(&memif_record_at(ring, queue->head)->len, 0,
+				      memory_order_relaxed);
+		atomic_store_explicit(&memif_record_at(ring, first)->len, first_len,
 				      memory_order_release);
+	}
+	return taken;
+}
+
+/* The next frame then waits for one cache line only: the one that the peer polls. */
+static void claim_next_lines(struct memif_ring *ring, uint32_t head)
+{
+	for (uint32_t i = 1; i <= CLAIMED_LINES; i++) {
+		const uint8_t *line = (void *)memif_record_at(ring, head + i * RTE_CACHE_LINE_SIZE);
+
+#ifdef __x86_64__
+		/* The builtin would prefetch for reading, unless we built for a newer processor. */
+		__asm__ volatile("prefetchw %0" : : "m"(*line));
+#else
+		__builtin_prefetch(line, 1);
+#endif
+	}
 }
 
 static void wake_peer(const struct memif *self, unsigned int ring)
@@ -107,28 +224,14 @@ static uint16_t memif_transmit(struct port *port, unsigned int index, struct rte
 			       uint16_t count)
 {
 	struct memif *self = port->priv;
-	struct memif_queue *queue = &self->queues[index];
-	struct memif_ring *ring = &self->rings[index];
-	uint32_t published = queue->head;
-	uint16_t sent = 0;
+	uint16_t sent = 0, taken;
 
-	if (queue->head + count - queue->known_tail > MEMIF_SLOTS)
-		queue->known_tail = atomic_load_explicit(&ring->tail, memory_order_acquire);
-	for (; sent < count && queue->head - queue->known_tail < MEMIF_SLOTS; sent++) {
-		/* Only the host's frames can be longer, and only if its MTU has been raised. */
-		if (unlikely(frames[sent]->pkt_len > MEMIF_FRAME_MAX)) {
-			port->queues[index].drops[PORT_TX_ERRORS]++;
-			continue;
-		}
-		fill_slot(&ring->slots[queue->head % MEMIF_SLOTS], frames[sent]);
-		if (++queue->head - published == PUBLISH_MAX) {
-			publish(ring, published, queue->head);
-			published = queue->head;
-		}
-	}
-	publish(ring, published, queue->head);
-	if (sent > 0)
+	while (sent < count && (taken = publish_some(port, index, frames + sent, count - sent)))
+		sent += taken;
+	if (sent > 0) {
+		claim_next_lines(&self->rings[index], self->queues[index].head);
 		wake_peer(self, index);
+	}
 	rte_pktmbuf_free_bulk(frames, sent);
 	return sent;
 }
@@ -203,7 +306,7 @@ static int memif_open(struct port *port, const char *path, struct error *error)
 		return error_set(error, -result, "can't make the memif port's rings: %s",
 				 strerror(-result));
 	describe(port);
-	result = port_make_pool(port, false, error);
+	result = port_offer_icrc(port, true, error) ?: port_make_pool(port, false, error);
 	return result ? result : memif_link_start(port, error);
 }
 

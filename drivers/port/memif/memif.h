@@ -7,15 +7,19 @@
 #include "port/memif/rendezvous.h"
 
 /* Changes with the layout of the shared memory. */
-#define MEMIF_HELLO 0x75720201U
-#define MEMIF_SLOTS 1024U
-#define MEMIF_FRAME_MAX 4352U
+#define MEMIF_HELLO 0x75720301U
+#define MEMIF_RING_BYTES (2U << 20)
+#define MEMIF_FRAME_MAX 4350U
+/* In a `len`: the next record was published together with this one. */
+#define MEMIF_MORE 0x8000U
 
-/* A receiver polls the slot itself, so a short frame costs it no cache line but the frame's own. */
-struct memif_slot {
-	/* The number of frames sent on the ring, this one included. It is stored last. */
-	alignas(RTE_CACHE_LINE_SIZE) _Atomic uint32_t sequence;
-	_Atomic uint32_t len;
+/*
+ * Records follow one another in the ring, each on a new cache line, and the last is followed by a
+ * `len` of 0. A receiver polls that, so a frame costs it no cache line but the frame's own. An ACK
+ * takes just one.
+ */
+struct memif_record {
+	alignas(RTE_CACHE_LINE_SIZE) _Atomic uint16_t len;
 	uint8_t frame[MEMIF_FRAME_MAX];
 };
 
@@ -23,14 +27,21 @@ struct memif_slot {
 struct memif_ring {
 	/* A sender that finds this set clears it, and signals the queue's eventfd. */
 	alignas(RTE_CACHE_LINE_SIZE) _Atomic uint32_t asleep;
-	/* The number of frames that the peer has taken. */
+	/* The bytes that the peer has taken. */
 	alignas(RTE_CACHE_LINE_SIZE) _Atomic uint32_t tail;
-	struct memif_slot slots[MEMIF_SLOTS];
+	/* A record near the end runs on past it, so none has to wrap. */
+	alignas(RTE_CACHE_LINE_SIZE) uint8_t bytes[MEMIF_RING_BYTES + sizeof(struct memif_record)];
 };
 
+static inline struct memif_record *memif_record_at(struct memif_ring *ring, uint32_t position)
+{
+	return (void *)&ring->bytes[position & (MEMIF_RING_BYTES - RTE_CACHE_LINE_SIZE)];
+}
+
 struct memif_queue {
-	alignas(RTE_CACHE_LINE_SIZE) uint32_t head; /* the number of frames sent */
+	alignas(RTE_CACHE_LINE_SIZE) uint32_t head; /* the bytes sent */
 	uint32_t known_tail;
+	bool was_empty;		 /* the last receive found nothing */
 	unsigned int first_ring; /* of the peer's, in the last receive */
 };
 

@@ -5,8 +5,6 @@
 #include <stdlib.h>
 #include <sys/epoll.h>
 
-#include <rte_mbuf_dyn.h>
-
 #include "net/port.h"
 #include "net/route.h"
 
@@ -59,13 +57,11 @@ static int open_queue(struct port *port, unsigned int index)
 
 static int udp_open(struct port *port, const char *argument, struct error *error)
 {
-	static const struct rte_mbuf_dynflag icrc_good = {.name = "uroce_rx_icrc_good"};
-	const int flag = rte_mbuf_dynflag_register(&icrc_good);
 	struct udp_port *self = port->priv;
 	int result = udp_warning_open(port);
 
-	if (flag < 0)
-		return error_set(error, ENOMEM, "out of memory");
+	if (port_offer_icrc(port, false, error))
+		return -ENOMEM;
 	if (result == 0 && parse(argument, &port->ifindex, &self->checksums, error) < 0)
 		return -ENODEV;
 	for (unsigned int i = 0; result == 0 && i < port->abilities.queues; i++)
@@ -75,7 +71,6 @@ static int udp_open(struct port *port, const char *argument, struct error *error
 				 strerror(-result));
 	port->abilities.chains = true;
 	port->abilities.reaches_mapped = true;
-	port->abilities.icrc_good_flag = RTE_BIT64(flag);
 	port_set_link(port, true);
 	return port_make_pool(port, false, error);
 }

@@ -66,6 +66,7 @@ struct transport {
 	struct slab peer_slab;
 	struct frame_queue to_port;
 	struct frame_queue to_self;
+	uint64_t icrc_wanted_flag; /* has the port sum a chain as it copies it; or 0 */
 	struct batch reads;
 	struct unread_frame unread[BATCH_COPIES];
 	struct writer writer;

@@ -116,15 +116,64 @@ void transport_flush_reads(struct transport *transport)
 	reads->count = 0;
 }
 
-/* A header, a clone of the source, and a trailer with the pad and the ICRC. */
-static struct rte_mbuf *build_chain(const struct pools *pools, const struct underlay *underlay,
-				    const struct headers *headers, struct rte_mbuf *source,
-				    uint32_t offset, uint32_t len)
+static void fill_icrc(struct rte_mbuf *chain)
 {
+	const struct rte_mbuf *payload = chain->next;
+	uint32_t crc = icrc_begin(rte_pktmbuf_mtod_offset(chain, uint8_t *, chain->l2_len),
+				  chain->data_len - chain->l2_len);
+
+	crc = crc32_update(crc, rte_pktmbuf_mtod(payload, void *), payload->data_len);
+	icrc_put_trailer(rte_pktmbuf_mtod(payload->next, uint8_t *), crc, payload->data_len);
+}
+
+void transport_offload_icrc(struct transport *transport, uint64_t flag)
+{
+	if (likely(flag == transport->icrc_wanted_flag))
+		return;
+	for (uint32_t i = 0; i < transport->to_port.count; i++) {
+		struct rte_mbuf *frame = transport->to_port.frames[i];
+
+		if ((frame->ol_flags & transport->icrc_wanted_flag) &&
+		    !source_is_revoked(frame->next))
+			fill_icrc(frame);
+		frame->ol_flags &= ~transport->icrc_wanted_flag;
+	}
+	transport->icrc_wanted_flag = flag;
+}
+
+static bool is_live_response(const struct transport *transport, const struct rte_mbuf *frame)
+{
+	const uint8_t *ip = rte_pktmbuf_mtod_offset(frame, uint8_t *, frame->l2_len);
+
+	return (frame->ol_flags & transport->icrc_wanted_flag) && source_is_live(frame->next) &&
+	       (opcode_traits(ip[(ip[0] >> 4 == 4 ? IPV4_LEN : IPV6_LEN) + UDP_LEN]) & IS_RESPONSE);
+}
+
+bool frame_outlive_round(const struct transport *transport, struct rte_mbuf *frame)
+{
+	struct rte_mbuf *live = frame->next, *copy;
+
+	if (!live || !is_live_response(transport, frame))
+		return true;
+	copy = rte_pktmbuf_alloc(transport->pools->sources.filled);
+	if (!copy)
+		return false;
+	memcpy(rte_pktmbuf_append(copy, live->data_len), rte_pktmbuf_mtod(live, void *),
+	       live->data_len);
+	copy->next = live->next;
+	frame->next = copy;
+	rte_pktmbuf_free_seg(live);
+	return true;
+}
+
+/* A header, a clone of the source, and a trailer with the pad and the ICRC. */
+static struct rte_mbuf *build_chain(const struct transport *transport,
+				    const struct underlay *underlay, const struct headers *headers,
+				    struct rte_mbuf *source, uint32_t offset, uint32_t len)
+{
+	const struct pools *pools = transport->pools;
 	struct rte_mbuf *clone = rte_pktmbuf_alloc(pools->sources.attached);
 	struct rte_mbuf *ends[2];
-	uint8_t *front;
-	uint32_t crc;
 
 	if (unlikely(!clone || rte_pktmbuf_alloc_bulk(pools->small_frames, ends, 2) != 0)) {
 		rte_pktmbuf_free(clone);
@@ -134,16 +183,18 @@ static struct rte_mbuf *build_chain(const struct pools *pools, const struct unde
 	clone->data_off += (uint16_t)offset;
 	set_length(clone, len);
 
-	front = rte_pktmbuf_mtod(ends[0], uint8_t *);
-	set_length(ends[0], packet_build_headers(front, underlay, headers, len));
-	crc = icrc_begin(front + underlay->ip_offset, ends[0]->data_len - underlay->ip_offset);
-	crc = crc32_update(crc, rte_pktmbuf_mtod(clone, void *), len);
-	set_length(ends[1], icrc_put_trailer(rte_pktmbuf_mtod(ends[1], uint8_t *), crc, len));
+	set_length(ends[0], packet_build_headers(rte_pktmbuf_mtod(ends[0], uint8_t *), underlay,
+						 headers, len));
+	set_length(ends[1], payload_pad(len) + ICRC_LEN);
 
 	ends[0]->next = clone;
 	clone->next = ends[1];
 	ends[0]->nb_segs = 3;
 	ends[0]->pkt_len += len + ends[1]->data_len;
+	ends[0]->l2_len = underlay->ip_offset;
+	ends[0]->ol_flags |= transport->icrc_wanted_flag;
+	if (!transport->icrc_wanted_flag)
+		fill_icrc(ends[0]);
 	return ends[0];
 }
 
@@ -157,7 +208,7 @@ bool frame_send_source(struct transport *transport, const struct path *path,
 				       rte_pktmbuf_mtod_offset(source, void *, offset), len);
 
 	if (!enqueue(transport, path,
-		     build_chain(transport->pools, &path->underlay, headers, source, offset, len)))
+		     build_chain(transport, &path->underlay, headers, source, offset, len)))
 		return false;
 	transport->counters[COUNTER_tx_referenced_bytes] += len;
 	return true;

@@ -25,3 +25,12 @@ bool frame_send_indirect(struct transport *transport, const struct path *path,
 			 const struct headers *headers, const struct mr_range *range, uint32_t len);
 
 void transport_flush_reads(struct transport *transport);
+
+/* Sets `icrc_wanted_flag`, and fills in the ICRCs of waiting frames that carry the old one. */
+void transport_offload_icrc(struct transport *transport, uint64_t flag);
+
+/*
+ * For a frame that the port has not taken. A READ response's key may be gone by the next round, so
+ * its payload is copied now. Returns false if the frame must be dropped for want of an mbuf.
+ */
+bool frame_outlive_round(const struct transport *transport, struct rte_mbuf *frame);

@@ -154,10 +154,12 @@ static uint8_t read_opcode(const struct qp *qp, const struct responder_resource 
 	return resource->started ? OP_READ_RESPONSE_MIDDLE : OP_READ_RESPONSE_FIRST;
 }
 
-/* The program may be writing to mapped memory, so it is copied to keep the ICRC right. */
+/* The program may be writing to mapped memory, so what is summed must be a copy. */
 static bool send_source(struct qp *qp, struct responder_resource *resource, struct rte_mbuf *source,
 			uint32_t *sent)
 {
+	const bool must_copy = source_is_live(source) && !qp->transport->icrc_wanted_flag;
+
 	for (uint32_t at = 0; at < source->data_len; at += qp->mtu) {
 		const uint32_t len = RTE_MIN(resource->current.left, qp->mtu);
 		const struct headers headers =
@@ -165,7 +167,7 @@ static bool send_source(struct qp *qp, struct responder_resource *resource, stru
 					    resource->msn, AETH_ACK_NO_CREDITS);
 
 		if (!frame_send_source(qp->transport, &qp->path, &headers, source, at, len,
-				       source_is_live(source)))
+				       must_copy))
 			return false;
 		resource->started = true;
 		resource->current.psn = psn_add(resource->current.psn, 1);
