@@ -142,11 +142,21 @@ void qp_receive(struct qp *qp, const struct packet *packet)
 		responder_receive(qp, packet);
 }
 
+static void send_unasked_ack(struct qp *qp)
+{
+	qp->responder.ack_delay.unasked_until = 0;
+	qp->responder.responses.overdue = true;
+	if (!qp->responder.responses.ack_due)
+		response_schedule_ack(&qp->responder.responses, AETH_ACK_NO_CREDITS);
+}
+
 void qp_expire(struct qp *qp)
 {
 	/* Subtracting 1 wraps a timer that is off, at 0, round to the latest time. */
 	if (qp->responder.reorder_until - 1 < qp->transport->now)
 		qp_discard_reordered(qp);
+	if (qp->responder.ack_delay.unasked_until - 1 < qp->transport->now)
+		send_unasked_ack(qp);
 	if (qp->requester.scoreboard.check_at - 1 < qp->transport->now)
 		scoreboard_check(qp);
 	retry_expire(qp);
@@ -205,7 +215,7 @@ static bool ack_waits(struct qp *qp)
 
 	if (qp->transport->delays_acks && qp->state == IBV_QPS_RTS && !has_send_wqes(qp) &&
 	    !responder->receiving && !responder->responses.probed &&
-	    aeth_kind(responder->responses.syndrome) == AETH_ACK &&
+	    !responder->responses.overdue && aeth_kind(responder->responses.syndrome) == AETH_ACK &&
 	    ack_delay_holds(&responder->ack_delay, qp->transport->now)) {
 		peer_set_delayed_ack(&qp->share, true);
 		return true;

@@ -59,8 +59,9 @@ bool qp_transmit(struct qp *qp, uint32_t budget);
 static inline uint64_t qp_deadline(const struct qp *qp)
 {
 	/* Subtracting 1 wraps a timer that is off, at 0, round to the latest time. */
-	const uint64_t retry = RTE_MIN(retry_deadline(&qp->requester.retry) - 1,
-				       qp->responder.ack_delay.until - 1);
+	const struct ack_delay *delay = &qp->responder.ack_delay;
+	const uint64_t acks = RTE_MIN(delay->until - 1, delay->unasked_until - 1);
+	const uint64_t retry = RTE_MIN(retry_deadline(&qp->requester.retry) - 1, acks);
 	const uint64_t pacing = RTE_MIN(qp->congestion.wake_at - 1, qp->share.wake_at - 1);
 	const uint64_t gaps =
 		RTE_MIN(qp->requester.scoreboard.check_at - 1, qp->responder.reorder_until - 1);

@@ -10,6 +10,8 @@
  *   a SACK:             an ACK with BECN and AckReq, whose MSN field names a run of PSNs
  *   a probe's ACK:      an ACK or a NAK with BECN alone
  *
+ * A probe is a duplicate, except for one that finds out if small messages may go without AckReq.
+ *
  * A SACK is only advice. Nothing completes until it is acknowledged in the ordinary way.
  */
 #pragma once

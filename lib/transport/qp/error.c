@@ -36,7 +36,8 @@ void qp_stop(struct qp *qp)
 
 	stop_requester(qp);
 	qp_discard_reordered(qp);
-	if (responder->ack_delay.until && transport_room(qp->transport))
+	if ((responder->ack_delay.until || responder->ack_delay.unasked_until) &&
+	    transport_room(qp->transport))
 		send_delayed_ack(qp);
 	responder->ack_delay = (struct ack_delay){0};
 	responder->fault.happened = false;

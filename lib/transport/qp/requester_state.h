@@ -16,6 +16,7 @@ struct retry {
 	uint8_t backoff;
 	uint8_t retries_spent;
 	uint8_t rnr_retries_spent;
+	uint8_t unsignalled; /* small messages so far, up to the one that probes the peer */
 	bool probe_due;
 	bool nak_handled; /* the NAK for `nak_index` has been acted on */
 	bool has_asked;	  /* a probe has followed a NAK, to find out if the peer sends SACKs */
@@ -65,5 +66,6 @@ struct requester {
 	uint32_t credits;      /* end-to-end credits: the peer's receive WQEs */
 	uint8_t wr_opcode;     /* of the WQE at `sq.next`, once it has begun */
 	bool has_credits;      /* the peer advertises credits */
+	bool has_local_ops;    /* it has bound or invalidated a window */
 	bool draining;	       /* in SQD, with WQEs still outstanding */
 };

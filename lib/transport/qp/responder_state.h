@@ -29,9 +29,10 @@ struct responder_resource {
 
 struct response_queue {
 	uint64_t unsent[2]; /* a bit for each slot */
-	uint32_t count;	    /* resources ever used; the last LIMIT_RD_ATOMIC remain */
+	uint16_t count;	    /* resources ever used; the last LIMIT_RD_ATOMIC remain */
 	bool ack_due;
 	bool probed;			  /* the ACK is for a probe: see wire/sack.h */
+	bool overdue;			  /* the ACK has waited long enough */
 	bool fatal;			  /* the QP fails once the NAK has left */
 	uint8_t syndrome;		  /* of that ACK or NAK */
 	struct responder_resource *slots; /* allocated at the first READ or atomic */

@@ -42,7 +42,9 @@ static bool mark_received(struct qp *qp, uint32_t index, uint32_t end, bool time
 		if (entry->awaits_response || entry->state == REPLAY_RECEIVED)
 			continue;
 		timed &= !entry->resent;
-		if (index + 1 == end && timed)
+		/* The ACK of a message that has not asked for one is late on purpose. */
+		if (index + 1 == end && timed &&
+		    (entry->headers.ack_request || !entry->ends_message))
 			measure(qp, entry);
 		scoreboard_received(qp, index, entry);
 		news = true;

@@ -231,6 +231,36 @@ static uint8_t next_opcode(const struct qp *qp, const struct wqe_kind *kind, boo
 	return service | (last ? kind->last : kind->middle);
 }
 
+/*
+ * Only our own responder acknowledges a message that does not ask. The payload must be inline,
+ * since the program may deregister its buffer once it has a reply. After a loss, probes come too
+ * soon for that, and a bind or an invalidation would have to wait for the ACK.
+ */
+static bool could_go_unasked(const struct qp *qp, const struct send_wqe *wqe)
+{
+	return wqe->inline_data && !is_signalled(qp, wqe) && !qp->requester.retry.lossy &&
+	       !qp->requester.has_local_ops;
+}
+
+static bool asks_for_ack(const struct qp *qp, const struct send_wqe *wqe, uint32_t len, bool last)
+{
+	/* At a low rate, the wait for the end of a grant would look like loss. */
+	if (peer_grant_ends(&qp->share, len) || qp->congestion.rate ||
+	    replay_room(&qp->requester.replay) == 1)
+		return true;
+	return last && !(qp->requester.retry.peer_sacks && could_go_unasked(qp, wqe));
+}
+
+/* Once on a QP that would gain by it, a request is marked as a probe to see who the peer is. */
+static void probe_peer(struct qp *qp, const struct send_wqe *wqe, struct headers *headers)
+{
+	struct retry *retry = &qp->requester.retry;
+
+	if (retry->unsignalled < WAIT_DIALOGUE_REPLIES && could_go_unasked(qp, wqe) &&
+	    headers->ack_request)
+		headers->becn = ++retry->unsignalled == WAIT_DIALOGUE_REPLIES;
+}
+
 /* The headers of the WQE's next packet, which carries `len` of its bytes. */
 static void describe_headers(struct headers *headers, const struct qp *qp,
 			     const struct send_wqe *wqe, uint32_t len)
@@ -241,10 +271,7 @@ static void describe_headers(struct headers *headers, const struct qp *qp,
 	const uint32_t psn = qp->requester.next_psn;
 
 	*headers = qp_headers(qp, next_opcode(qp, wqe_kind(head->opcode), last), psn);
-	/* At a low rate, the wait for the end of a grant would look like loss. */
-	headers->ack_request = qp->type == IBV_QPT_RC &&
-			       (last || peer_grant_ends(&qp->share, len) || qp->congestion.rate ||
-				replay_room(&qp->requester.replay) == 1);
+	headers->ack_request = qp->type == IBV_QPT_RC && asks_for_ack(qp, wqe, len, last);
 	headers->solicited = last && (head->flags & IBV_SEND_SOLICITED) &&
 			     (opcode_traits(headers->opcode) & (IS_SEND | HAS_IMMEDIATE));
 	headers->immediate = head->immediate;
@@ -320,6 +347,7 @@ static enum step send_unsourced(struct qp *qp, const struct send_wqe *wqe, uint3
 	struct replay_entry sent;
 
 	describe(&sent, qp, wqe, wqe->inline_data ? RTE_MIN(left, qp->mtu) : left);
+	probe_peer(qp, wqe, &sent.headers);
 	if (!frame_send_copy(qp->transport, &qp->path, &sent.headers,
 			     wqe->inline_data ? wqe->inline_data + offset : NULL,
 			     payload_len(&sent)))
@@ -445,6 +473,7 @@ static enum step run_local(struct qp *qp, const struct send_wqe *wqe, uint32_t *
 {
 	const struct abi_send_wqe *head = &wqe->head;
 
+	qp->requester.has_local_ops = true;
 	if (wqe->index != qp->sq.completed)
 		return STEP_WAIT;
 	if (head->opcode == IBV_WR_BIND_MW ? !window_bind(&qp->scope, head)

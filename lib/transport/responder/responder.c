@@ -63,6 +63,10 @@ static bool take(struct qp *qp, const struct packet *packet)
 		responses->ack_due = responses->probed;
 	else
 		responses->ack_due |= packet->headers.ack_request;
+	if (packet->traits & AWAITS_RESPONSE)
+		responder->ack_delay.unasked_until = 0;
+	else if (responder->sacks && !responses->ack_due && (packet->traits & IS_LAST))
+		ack_delay_unasked(&responder->ack_delay, qp->transport->now);
 	return true;
 }
 

@@ -243,6 +243,8 @@ uint32_t response_send_ack(struct qp *qp)
 		return 0;
 	responses->ack_due = false;
 	responses->probed = false;
+	responses->overdue = false;
+	qp->responder.ack_delay.unasked_until = 0;
 	ack_delay_cancel(&qp->responder.ack_delay);
 	if (responses->fatal)
 		qp_fail(qp);
