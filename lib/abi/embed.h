@@ -19,8 +19,15 @@ enum abi_assistance {
 	ABI_ASSIST_BUSY,
 };
 
-/* Runs one round of the engine on the calling thread. Never blocks. */
-typedef enum abi_assistance abi_assist_fn(void);
+/* What the program is doing. */
+enum abi_occasion {
+	ABI_OCCASION_POLL,
+	ABI_OCCASION_POST,
+	ABI_OCCASION_POST_ARMED, /* it will wait for an event, and run no rounds meanwhile */
+};
+
+/* Runs the engine on the calling thread, for one round unless a poll lingers. Never blocks. */
+typedef enum abi_assistance abi_assist_fn(enum abi_occasion occasion);
 
 /* Each function reports its own failures on stderr, in the name of `uroce run`. */
 struct abi_embed {

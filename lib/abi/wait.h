@@ -12,9 +12,11 @@
  *   - for WAIT_POLL_NS after each burst of a stream;
  *   - for WAIT_REPLY_NS on a CPU that a client has lent it.
  * It never yields, because a yield to a program that spins on memory loses a whole tick. Inside a
- * program, its thread stands by until the program has run no round for WAIT_REPLY_NS.
+ * program, its thread stands by until the program has run no round for WAIT_REPLY_NS, unless
+ * the program waits for events. A poll may linger for a WRITE: see datapath/linger.h.
  *
  * A client whose poll finds nothing (client_cq_idle()) does the first of these that applies:
+ *   - it returns at once, if it has armed the CQ and so will wait for the event or has other work;
  *   - it keeps the CPU, if it runs the engine itself and that had work within WAIT_WAKEUP_NS;
  *   - it naps, if a daemon has WAIT_BACKLOG_BYTES still to send for it;
  *   - it lends its CPU to the worker, if it has just posted and such loans have paid;
@@ -43,6 +45,8 @@
 #define WAIT_DIALOGUE_REPLIES 16
 /* So many frames received with no pause and no post are a stream. */
 #define WAIT_STREAM_FRAMES 512
+/* After so many empty polls, a program spins although it has armed its CQ. */
+#define WAIT_ARMED_POLLS 16
 #define WAIT_BACKLOG_BYTES (1U << 20)
 /* A loan or a delayed ACK that does not pay is tried again about once in so many messages. */
 #define WAIT_BACKOFF_MAX 1024

@@ -35,6 +35,7 @@ struct client_cq {
 	atomic_bool keeps_core;	 /* the last empty poll ran an engine that has work */
 	_Atomic uint64_t
 		backlog; /* about how many bytes were left to send at the last completion */
+	_Atomic int32_t polls_before_spin; /* empty ones, counted down from its arming */
 	_Atomic uint32_t users;
 	LIST_HEAD(, client_qp) senders, receivers; /* under the context's lock */
 	struct client_event_source source;
@@ -44,6 +45,12 @@ struct client_cq {
 static inline struct client_cq *client_cq_of(struct ibv_cq *verbs)
 {
 	return (struct client_cq *)verbs;
+}
+
+/* True if the program is taken to wait for this CQ's event, and not to spin on it. */
+static inline bool client_cq_awaits_event(const struct client_cq *cq)
+{
+	return atomic_load_explicit(&cq->polls_before_spin, memory_order_relaxed) > 0;
 }
 
 /*

@@ -128,9 +128,9 @@ int client_cq_take(struct client_cq *cq, int count, struct ibv_wc *wc,
 	if (client_is_gone(context))
 		return take_without_engine(cq, count, wc, extra);
 	taken = take(cq, count, wc, extra);
-	if (taken || !context->assist)
+	if (taken || !context->assist || client_cq_awaits_event(cq))
 		return taken;
-	assistance = context->assist();
+	assistance = context->assist(ABI_OCCASION_POLL);
 	atomic_store_explicit(&cq->keeps_core, assistance == ABI_ASSIST_BUSY, memory_order_relaxed);
 	return take(cq, count, wc, extra);
 }
@@ -163,7 +163,10 @@ int client_cq_idle(struct client_cq *cq)
 
 	if (client_is_inherited(context))
 		return -CLIENT_GONE;
-	if (atomic_load_explicit(&cq->keeps_core, memory_order_relaxed))
+	if (client_cq_awaits_event(cq))
+		atomic_fetch_sub_explicit(&cq->polls_before_spin, 1, memory_order_relaxed);
+	if (client_cq_awaits_event(cq) ||
+	    atomic_load_explicit(&cq->keeps_core, memory_order_relaxed))
 		return client_is_gone(context) ? -CLIENT_GONE : 0;
 	clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
 	if (now.tv_sec + now.tv_nsec !=
@@ -181,8 +184,10 @@ int client_cq_arm(struct client_cq *cq, bool solicited_only)
 	if (client_is_inherited(client_context_of(cq->verbs.context)))
 		return -CLIENT_GONE;
 	client_lock(&cq->lock);
-	atomic_fetch_or(&cq->newest->shared->armed,
-			solicited_only ? ABI_ARM_SOLICITED : ABI_ARM_ANY);
+	if (!atomic_fetch_or(&cq->newest->shared->armed,
+			     solicited_only ? ABI_ARM_SOLICITED : ABI_ARM_ANY))
+		atomic_store_explicit(&cq->polls_before_spin, WAIT_ARMED_POLLS,
+				      memory_order_relaxed);
 	/* The poll that follows must see every completion that missed this request. */
 	atomic_thread_fence(memory_order_seq_cst);
 	client_unlock(&cq->lock);

@@ -31,6 +31,6 @@ static inline int client_qp_post_recv(struct client_qp *qp, struct ibv_recv_wr *
 	const int error = client_work_queue_post_recv(&qp->recv, context, wr, bad, &ring);
 
 	if (ring)
-		client_ring(context, qp->send.shared->worker, qp->verbs.qp_num);
+		client_ring(context, qp->send.shared->worker, qp->verbs.qp_num, ABI_OCCASION_POST);
 	return error;
 }

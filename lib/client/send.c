@@ -3,6 +3,8 @@
 
 #include <endian.h>
 
+#include "client/cq.h"
+
 #define FLAGS_PASSED_ON (IBV_SEND_FENCE | IBV_SEND_SIGNALED | IBV_SEND_SOLICITED)
 
 /* The opcodes whose segments are read, as opposed to written or unused. */
@@ -26,11 +28,21 @@ int client_send_begin(struct client_qp *qp)
 	return 0;
 }
 
+static bool awaits_event(struct ibv_cq *cq)
+{
+	return cq && client_cq_awaits_event(client_cq_of(cq));
+}
+
 void client_send_commit(struct client_qp *qp)
 {
+	const struct ibv_qp *verbs = &qp->verbs;
+
 	if (client_work_queue_commit(&qp->send))
-		client_ring(client_context_of(qp->verbs.context), qp->send.shared->worker,
-			    qp->verbs.qp_num);
+		client_ring(client_context_of(verbs->context), qp->send.shared->worker,
+			    verbs->qp_num,
+			    awaits_event(verbs->send_cq) || awaits_event(verbs->recv_cq)
+				    ? ABI_OCCASION_POST_ARMED
+				    : ABI_OCCASION_POST);
 }
 
 void client_send_cancel(struct client_qp *qp)

@@ -56,7 +56,7 @@ static bool poll_one(const struct doorbell_set *set, struct doorbell *doorbell, 
 	if (rung) {
 		doorbell->rung_at = now;
 		doorbell->bursts_when_rung = doorbell->pq->bursts;
-		waiter_note_post(doorbell->pq->waiter);
+		waiter_note_post(doorbell->pq->waiter, now);
 		if (set->wants_loans)
 			atomic_store_explicit(&doorbell->shared->worker_cpu, sched_getcpu(),
 					      memory_order_relaxed);

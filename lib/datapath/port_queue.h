@@ -72,6 +72,8 @@ static inline void port_queue_schedule(struct dp_qp *dqp)
 static inline void port_queue_deliver(struct dp_qp *dqp, const struct packet *packet)
 {
 	dqp->meter.bytes.received += packet->payload_len;
+	if ((packet->traits & (IS_WRITE | IS_LAST | HAS_IMMEDIATE)) == (IS_WRITE | IS_LAST))
+		dqp->pq->waiter->linger.replied = true;
 	qp_receive(&dqp->qp, packet);
 	port_queue_schedule(dqp);
 }

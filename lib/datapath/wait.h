@@ -5,9 +5,11 @@
 #include <pthread.h>
 #include <sys/epoll.h>
 
+#include "abi/embed.h"
 #include "abi/queue.h"
 #include "abi/wait.h"
 #include "base/clock.h"
+#include "datapath/linger.h"
 
 #define NS_PER_SECOND 1000000000ULL
 #define WAITER_EVENTS 64
@@ -24,6 +26,7 @@ struct waiter {
 	_Atomic uint64_t assisted_at; /* When a program's thread last offered to run a round. */
 	bool stood_by;		      /* The thread's next round is its first after standing by. */
 	uint64_t in_charge_until;     /* The thread won't stand by before then. */
+	struct lingering linger;
 	uint64_t sleeps;
 	uint64_t loans;
 	int epoll_fd;
@@ -68,9 +71,18 @@ void waiter_stand_by(struct waiter *waiter, pthread_mutex_t *lock);
 void waiter_note_frames(struct waiter *waiter, uint32_t count, uint64_t now);
 
 /* A client has posted. */
-static inline void waiter_note_post(struct waiter *waiter)
+static inline void waiter_note_post(struct waiter *waiter, uint64_t now)
 {
 	waiter->stream_frames = 0;
+	linger_note_post(&waiter->linger, now);
+}
+
+/* A program's thread offers to run a round. */
+static inline void waiter_note_assist(struct waiter *waiter, enum abi_occasion occasion,
+				      uint64_t now)
+{
+	atomic_store_explicit(&waiter->assisted_at, occasion == ABI_OCCASION_POST_ARMED ? 0 : now,
+			      memory_order_relaxed);
 }
 
 /* Moves the thread to a CPU that a client has lent. Returns false if it stays where it is. */

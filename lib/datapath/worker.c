@@ -145,7 +145,7 @@ static void *run(void *arg)
 	return NULL;
 }
 
-static enum abi_assistance assist(struct worker *worker, uint64_t now)
+static enum abi_assistance assist(struct worker *worker, enum abi_occasion occasion, uint64_t now)
 {
 	struct waiter *waiter = &worker->waiter;
 	int cancel_state;
@@ -154,9 +154,12 @@ static enum abi_assistance assist(struct worker *worker, uint64_t now)
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	eal_attach_thread(&worker->assistant_lcore);
 	worked = run_round(worker, now);
+	while (occasion == ABI_OCCASION_POLL && waiter->has_several_cpus &&
+	       linger_goes_on(&waiter->linger, now))
+		worked |= run_round(worker, now = monotonic_ns());
 	if (worked) {
 		now = waiter->worked_at = monotonic_ns();
-		atomic_store_explicit(&waiter->assisted_at, now, memory_order_relaxed);
+		waiter_note_assist(waiter, occasion, now);
 	}
 	/* A sleeping thread knows nothing of the work and the timers that this round leaves. */
 	if (atomic_load(&waiter->asleep)) {
@@ -169,18 +172,18 @@ static enum abi_assistance assist(struct worker *worker, uint64_t now)
 	return now < waiter->worked_at + WAIT_WAKEUP_NS ? ABI_ASSIST_BUSY : ABI_ASSIST_IDLE;
 }
 
-enum abi_assistance worker_assist(struct worker *worker)
+enum abi_assistance worker_assist(struct worker *worker, enum abi_occasion occasion)
 {
 	const uint64_t now = monotonic_ns();
 	enum abi_assistance result = ABI_ASSIST_REFUSED;
 
 	if (worker->stopping)
 		return result;
-	atomic_store_explicit(&worker->waiter.assisted_at, now, memory_order_relaxed);
+	waiter_note_assist(&worker->waiter, occasion, now);
 	if (pthread_mutex_trylock(&worker->lock) != 0)
 		return result;
 	if (!worker->stopping)
-		result = assist(worker, now);
+		result = assist(worker, occasion, now);
 	pthread_mutex_unlock(&worker->lock);
 	return result;
 }

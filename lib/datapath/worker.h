@@ -83,7 +83,7 @@ void worker_quiesce(struct worker *worker);
 void worker_quiesce_port(const struct port_queue *pq);
 
 /* For WORKER_ASSISTED, from any thread and at any time, even after worker_destroy(). */
-enum abi_assistance worker_assist(struct worker *worker);
+enum abi_assistance worker_assist(struct worker *worker, enum abi_occasion occasion);
 
 /*
  * For WORKER_LCORE: runs a round, unless the control thread is in a call, and returns the frames

@@ -149,9 +149,9 @@ static int start(void)
 	return start_result;
 }
 
-static enum abi_assistance assist(void)
+static enum abi_assistance assist(enum abi_occasion occasion)
 {
-	return worker_assist(atomic_load_explicit(&first_worker, memory_order_relaxed));
+	return worker_assist(atomic_load_explicit(&first_worker, memory_order_relaxed), occasion);
 }
 
 static abi_assist_fn *find_assist(void)

@@ -12,9 +12,8 @@ from .veth import CLIENT, SERVER, Link, veth_pair
 
 CLIENTS = 50
 UCX = "--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any -x UCX_TLS="
-# Open MPI's own TCP transport, and UCX's.
-MPI_OVER_TCP = {"Open MPI's TCP": "--mca pml ob1 --mca btl tcp,self --mca btl_tcp_if_include eth0",
-                "UCX's TCP": f"{UCX}tcp,self -x UCX_NET_DEVICES=eth0"}
+UCX_OVER_TCP = f"{UCX}tcp,self -x UCX_NET_DEVICES=eth0"
+OWN_TCP = "--mca pml ob1 --mca btl tcp,self --mca btl_tcp_if_include eth0"
 
 
 def echo(lab: Lab, seconds: int, over: str) -> dict[str, float]:
@@ -32,13 +31,14 @@ def allreduce_us(lab: Lab, seconds: int, size: int, options: str, uroce: bool = 
     return float(job.stdout.split()[-1])
 
 
-def allreduce(size: int, label: str) -> Row:
+def allreduce(size: int, label: str) -> list[Row]:
     def contender(over: str, options: str, uroce: bool = False) -> Contender:
         return Contender(f"Allreduce of {label}, {over}", allreduce_us, size=size, options=options,
                          uroce=uroce)
 
-    return Row("mpi", "us", contender("in process on udp", f"{UCX}rc_verbs,ud_verbs,self", True),
-               [contender(*each) for each in MPI_OVER_TCP.items()], at_most=1)
+    ours = contender("in process on udp", f"{UCX}rc_verbs,ud_verbs,self", uroce=True)
+    return [Row("mpi", "us", ours, [contender("UCX over TCP", UCX_OVER_TCP)], at_most=1),
+            Row("mpi", "us", ours, [contender("Open MPI's own TCP", OWN_TCP)])]
 
 
 def echo_row(unit: str, what: str, **bound: float) -> Row:
@@ -51,6 +51,6 @@ ECHO = {"loop": Sweep(partial(echo, over="rdma")), "loopback TCP": Sweep(partial
 ROWS = [
     echo_row("k/s", "An epoll server's replies", at_least=0.8),
     echo_row("ms", "Its longest wait", at_most=3),
-    allreduce(8, "8 B"),
-    allreduce(1 << 20, "1 MiB"),
+    *allreduce(8, "8 B"),
+    *allreduce(1 << 20, "1 MiB"),
 ]

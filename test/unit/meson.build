@@ -16,6 +16,7 @@ unit_tests = {
     'holes': [client_dep],
     'impair': [port_dep],
     'ip_id': [wire_dep, dependency('zlib')],
+    'linger': [engine_dep],
     'meter': [engine_dep],
     'port': [port_dep],
     'wheel': [engine_dep],

@@ -84,9 +84,10 @@ static inline bool client_is_gone(struct client_context *context)
 bool client_check_gone(struct client_context *context);
 
 /* Runs a round of the engine on this thread, if it is in this process. */
-static inline enum abi_assistance client_assist(const struct client_context *context)
+static inline enum abi_assistance client_assist(const struct client_context *context,
+						enum abi_occasion occasion)
 {
-	return context->assist ? context->assist() : ABI_ASSIST_REFUSED;
+	return context->assist ? context->assist(occasion) : ABI_ASSIST_REFUSED;
 }
 
 /* Zeroed memory that the engine reaches without a copy once it is registered. */

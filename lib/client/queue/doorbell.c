@@ -19,7 +19,8 @@ static void wake(struct client_worker *worker)
 		eventfd_write(worker->wake_fd, 1);
 }
 
-void client_ring(struct client_context *context, uint32_t worker_index, uint32_t qpn)
+void client_ring(struct client_context *context, uint32_t worker_index, uint32_t qpn,
+		 enum abi_occasion occasion)
 {
 	struct client_worker *worker = &context->workers[worker_index];
 	const uint32_t slot = atomic_fetch_add_explicit(&worker->rung, 1, memory_order_relaxed);
@@ -30,7 +31,7 @@ void client_ring(struct client_context *context, uint32_t worker_index, uint32_t
 			return;
 		sched_yield();
 	}
-	if (client_assist(context) != ABI_ASSIST_REFUSED)
+	if (client_assist(context, occasion) != ABI_ASSIST_REFUSED)
 		return;
 	atomic_store_explicit(&context->last_rung, worker, memory_order_relaxed);
 	wake(worker);
