@@ -113,9 +113,10 @@ __be64 ibv_get_device_guid(struct ibv_device *device)
 	return device_of(device)->guid;
 }
 
+/* The kernel's index. Given one, UCX asks RDMA netlink about the device, and prints errors. */
 int ibv_get_device_index(struct ibv_device *device)
 {
-	return device_of(device)->index;
+	return -1;
 }
 
 struct ibv_context *ibv_open_device(struct ibv_device *device)
