@@ -17,6 +17,7 @@ libpcap = dependency('libpcap')
 libsystemd = dependency('libsystemd')
 threads = dependency('threads')
 zlib = dependency('zlib')
+cc.has_header('valgrind/memcheck.h', required: true)
 
 # We replace rdma-core's libraries, so only their headers are wanted.
 system_verbs = dependency('libibverbs')

@@ -5,6 +5,6 @@ exports_command = [find_program('exports.py'), '@INPUT@', '@OUTPUT@']
 exports_output = ['@BASENAME@.map', '@BASENAME@_stubs.c']
 
 subdir('verbs')
-subdir('vendors')
+subdir('standin')
 subdir('sysfs')
 subdir('rdmacm')

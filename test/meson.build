@@ -13,7 +13,7 @@ subdir('bench')
 # What `meson test` must build first.
 pytest_depends = [uroced, uroce, uroce_replay, libibverbs, librdmacm, sysfs_shim, man_pages]
 pytest_depends += [examples, uroce_doctor, path_cost, get_variable('embedded_engine', [])]
-pytest_depends += [verbs_alias, vendor_libraries]
+pytest_depends += standins
 subdir('e2e/programs')
 subdir('preload')
 

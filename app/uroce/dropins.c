@@ -13,16 +13,23 @@
 
 #include "cli/cli.h"
 
+/* clang-format off */
 static const struct dropin {
 	const char *file;
 	const char *build_dir;
 } dropins[] = {
-	{"libibverbs.so.1", "../../drivers/verbs"},   {"librdmacm.so.1", "../../drivers/rdmacm"},
-	{"liburoce-sysfs.so", "../../drivers/sysfs"}, {"liburoce-alias.so", "../../drivers/verbs"},
-	{"libefa.so.1", "../../drivers/vendors"},     {"libhns.so.1", "../../drivers/vendors"},
-	{"libionic.so.1", "../../drivers/vendors"},   {"libmana.so.1", "../../drivers/vendors"},
-	{"libmlx4.so.1", "../../drivers/vendors"},    {"libmlx5.so.1", "../../drivers/vendors"},
+	{"libibverbs.so.1", "../../drivers/verbs"},
+	{"librdmacm.so.1", "../../drivers/rdmacm"},
+	{"liburoce-sysfs.so", "../../drivers/sysfs"},
+	{"liburoce-alias.so", "../../drivers/standin"},
+	{"libefa.so.1", "../../drivers/standin"},
+	{"libhns.so.1", "../../drivers/standin"},
+	{"libionic.so.1", "../../drivers/standin"},
+	{"libmana.so.1", "../../drivers/standin"},
+	{"libmlx4.so.1", "../../drivers/standin"},
+	{"libmlx5.so.1", "../../drivers/standin"},
 };
+/* clang-format on */
 
 /* Gives the full name of `dir`, which is relative to this program's folder, if `file` is in it. */
 static bool find_dir(const char *dir, const char *file, char found[PATH_MAX])
@@ -126,14 +133,18 @@ static bool edit_environment(const struct dropin *dropin, const char *dir, bool 
 	       edit_list("LD_LIBRARY_PATH", dir, enable);
 }
 
-/* Libraries built with AddressSanitizer need its runtime loaded before all else. */
-static bool preload_sanitizer(void)
+/*
+ * Libraries built with AddressSanitizer need its runtime loaded before all else. A program that
+ * brings the runtime must let ours come first; the user's own options follow this one, and win.
+ */
+static bool prepare_sanitizer(void)
 {
 	const void *symbol = dlsym(RTLD_DEFAULT, "__asan_init");
 	Dl_info runtime;
 
-	return !symbol || !dladdr(symbol, &runtime) ||
-	       edit_list("LD_PRELOAD", runtime.dli_fname, true);
+	if (symbol && dladdr(symbol, &runtime))
+		return edit_list("LD_PRELOAD", runtime.dli_fname, true);
+	return edit_list("ASAN_OPTIONS", "verify_asan_link_order=0", true);
 }
 
 bool dropins_enable(void)
@@ -153,7 +164,7 @@ bool dropins_enable(void)
 	for (size_t i = COUNT_OF(dropins); done && i-- > 0;)
 		if (find_dropin(&dropins[i], dir))
 			done = edit_environment(&dropins[i], dir, true);
-	if (!done || !preload_sanitizer())
+	if (!done || !prepare_sanitizer())
 		return cli_fail(false, "cannot set the environment: %s", strerror(errno));
 	return true;
 }

@@ -139,6 +139,7 @@ struct ibv_context *ibv_open_device(struct ibv_device *device)
 	install_qp_ops(extended);
 	install_query_ops(extended);
 	install_srq_ops(extended);
+	install_memcheck_ops(extended);
 	return &extended->context;
 }
 

@@ -46,6 +46,10 @@ void install_srq_ops(struct verbs_context *context);
 int check_send_ops(enum ibv_qp_type type, uint64_t flags);
 void install_send_ops(struct ibv_qp_ex *qp);
 
+/* Under valgrind, these two wrap some of what the above have installed. */
+void install_memcheck_ops(struct verbs_context *context);
+void install_memcheck_send_ops(struct ibv_qp_ex *qp);
+
 #pragma GCC visibility pop
 
 /* Exported, but declared in no header that rdma-core installs. */

@@ -4,8 +4,8 @@ exports = custom_target(input: 'libibverbs.exports', output: exports_output,
 
 libibverbs = shared_library(
     'ibverbs',
-    files('address.c', 'buffer.c', 'cq.c', 'device.c', 'domain.c', 'memory.c', 'names.c', 'qp.c',
-          'qp_ex.c', 'query.c', 'rate.c', 'srq.c'),
+    files('address.c', 'cq.c', 'device.c', 'domain.c', 'memcheck.c', 'memory.c', 'names.c',
+          'newer.c', 'qp.c', 'qp_ex.c', 'query.c', 'rate.c', 'srq.c'),
     exports[1],
     dependencies: client_dep,
     c_args: '-Wno-unused-parameter',  # rdma-core dictates the signatures
@@ -16,13 +16,3 @@ libibverbs = shared_library(
     soversion: '1',
     install: true,
     install_dir: dropin_dir)
-
-verbs_alias = shared_library(
-    'uroce-alias',
-    files('alias.c'),
-    dependencies: verbs_headers,
-    link_with: libibverbs,
-    link_args: '-Wl,-soname,libibverbs.so',
-    install: true,
-    install_dir: dropin_dir,
-    install_rpath: '$ORIGIN')

@@ -227,4 +227,5 @@ void install_send_ops(struct ibv_qp_ex *qp)
 	qp->wr_set_sge_list = wr_set_sge_list;
 	qp->wr_set_inline_data = wr_set_inline_data;
 	qp->wr_set_inline_data_list = wr_set_inline_data_list;
+	install_memcheck_send_ops(qp);
 }

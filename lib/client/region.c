@@ -3,6 +3,7 @@
 
 #include <search.h>
 #include <stdlib.h>
+#include <valgrind/memcheck.h>
 
 #include "client/cq.h"
 #include "client/memory/backing.h"
@@ -128,6 +129,9 @@ static int register_in_engine(struct client_context *context, struct client_mr *
 	}
 	if (watch)
 		watch->key = reply.key;
+	/* Valgrind can't see a peer's writes, and no completion tells of them. */
+	if ((attr->access & ACCESS_WRITABLE) && attr->address)
+		VALGRIND_MAKE_MEM_DEFINED_IF_ADDRESSABLE(attr->address, attr->length);
 	mr->watch = watch;
 	mr->region = request.region;
 	mr->verbs = (struct ibv_mr){

@@ -51,6 +51,7 @@ MAY_USE = {
     "drivers/verbs": CLIENT,
     "drivers/rdmacm": CLIENT,
     "drivers/sysfs": CLIENT,
+    "drivers/standin": set(),
 
     "app/trace": WIRE | {"lib/cm"},
     "app/cli": CLIENT | {"lib/base", "app/trace"},

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <unistd.h>
+#include <valgrind/memcheck.h>
 
 #include "abi/shared_memory.h"
 
@@ -182,6 +183,7 @@ void shm_pool_put(struct shm_pool *pool, struct shm_block *block)
 	class = class_of(block->size, &size);
 	if (!is_large(size) || madvise(block->address, size, MADV_REMOVE) < 0)
 		memset(block->address, 0, size);
+	VALGRIND_MAKE_MEM_DEFINED(block->address, size);
 
 	pthread_mutex_lock(&pool->lock);
 	SLIST_INSERT_HEAD(&pool->free_blocks[class], block, link);

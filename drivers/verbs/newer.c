@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Buffers of the provider's choosing, which here is memory that the engine reaches without a copy.
- */
+/* Newer ways to register memory. A buffer is memory that the engine reaches without a copy. */
 #include <stdlib.h>
 #include <sys/param.h>
 #include <unistd.h>
