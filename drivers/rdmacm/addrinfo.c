@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "newer.h"
 #include "rdmacm.h"
 
 static bool duplicate(struct sockaddr **to, socklen_t *to_len, const struct sockaddr *from,
@@ -110,4 +111,54 @@ void rdma_freeaddrinfo(struct rdma_addrinfo *res)
 		free(res);
 		res = next;
 	}
+}
+
+/* Keeps `info` for the id, and queues the event that tells of it. */
+static int announce(struct id *id, struct rdma_addrinfo *info)
+{
+	struct abi_cm_request request = {
+		.op = ABI_CM_WRITE_EVENT,
+		.written.type = ABI_CM_EVENT_ADDRINFO_RESOLVED,
+	};
+	struct abi_cm_reply reply;
+
+	cm_lock();
+
+	const int error = id->resolved ? -EBUSY : id_call_locked(id, &request, &reply);
+
+	if (!error)
+		id->resolved = info;
+	cm_unlock();
+	return error;
+}
+
+/* As in rdma-core, only the news is asynchronous. RoCE has no subnet administrator to ask. */
+int cm_resolve_addrinfo(struct rdma_cm_id *id, const char *node, const char *service,
+			const struct rdma_addrinfo *hints)
+{
+	struct rdma_addrinfo *info;
+	int error;
+
+	if (!id)
+		return result(-EINVAL);
+	if (hints && (hints->ai_flags & ADDRINFO_FROM_SA))
+		return result(-EOPNOTSUPP);
+	error = rdma_getaddrinfo(node, service, hints, &info);
+	if (error)
+		return error == -1 || error == EAI_SYSTEM ? -1 : result(-ENXIO);
+	error = announce(id_of(id), info);
+	if (error)
+		rdma_freeaddrinfo(info);
+	return id_complete(id, error);
+}
+
+int cm_query_addrinfo(struct rdma_cm_id *id, struct rdma_addrinfo **info)
+{
+	if (!id || !info)
+		return result(-EINVAL);
+	cm_lock();
+	*info = id_of(id)->resolved;
+	id_of(id)->resolved = NULL;
+	cm_unlock();
+	return result(*info ? 0 : -ENOENT);
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "newer.h"
 #include "rdmacm.h"
 
 /* Once the daemon has gone, each id gets one RDMA_CM_EVENT_DEVICE_REMOVAL. */
@@ -82,6 +83,10 @@ static void copy_parameters(struct cm_event *event, const struct abi_cm_event *f
 	const struct abi_cm_terms *terms = &from->terms;
 	const void *data = terms->private_len ? event->private_data : NULL;
 
+	if (from->type == ABI_CM_EVENT_USER) {
+		memcpy(&event->public.param, &from->argument, sizeof(from->argument));
+		return;
+	}
 	memcpy(event->private_data, terms->private_data, sizeof(event->private_data));
 	if (event->public.id->qp_type == IBV_QPT_UD) {
 		event->public.param.ud = (struct rdma_ud_param){
@@ -227,6 +232,16 @@ int rdma_ack_cm_event(struct rdma_cm_event *event)
 	return 0;
 }
 
+int cm_write_cm_event(struct rdma_cm_id *id, int event, int status, uint64_t argument)
+{
+	const struct abi_cm_request request = {
+		.op = ABI_CM_WRITE_EVENT,
+		.written = {ABI_CM_EVENT_USER, status, argument},
+	};
+
+	return result(id && event == ABI_CM_EVENT_USER ? id_call(id, request) : -EINVAL);
+}
+
 void id_release_event(struct rdma_cm_id *id)
 {
 	if (id->event)
@@ -252,12 +267,24 @@ const char *rdma_event_str(enum rdma_cm_event_type event)
 {
 #define NAME(suffix) [RDMA_CM_EVENT_##suffix] = "RDMA_CM_EVENT_" #suffix
 	static const char *const names[] = {
-		NAME(ADDR_RESOLVED),  NAME(ADDR_ERROR),	     NAME(ROUTE_RESOLVED),
-		NAME(ROUTE_ERROR),    NAME(CONNECT_REQUEST), NAME(CONNECT_RESPONSE),
-		NAME(CONNECT_ERROR),  NAME(UNREACHABLE),     NAME(REJECTED),
-		NAME(ESTABLISHED),    NAME(DISCONNECTED),    NAME(DEVICE_REMOVAL),
-		NAME(MULTICAST_JOIN), NAME(MULTICAST_ERROR), NAME(ADDR_CHANGE),
+		NAME(ADDR_RESOLVED),
+		NAME(ADDR_ERROR),
+		NAME(ROUTE_RESOLVED),
+		NAME(ROUTE_ERROR),
+		NAME(CONNECT_REQUEST),
+		NAME(CONNECT_RESPONSE),
+		NAME(CONNECT_ERROR),
+		NAME(UNREACHABLE),
+		NAME(REJECTED),
+		NAME(ESTABLISHED),
+		NAME(DISCONNECTED),
+		NAME(DEVICE_REMOVAL),
+		NAME(MULTICAST_JOIN),
+		NAME(MULTICAST_ERROR),
+		NAME(ADDR_CHANGE),
 		NAME(TIMEWAIT_EXIT),
+		[ABI_CM_EVENT_ADDRINFO_RESOLVED] = "RDMA_CM_EVENT_ADDRINFO_RESOLVED",
+		[ABI_CM_EVENT_ADDRINFO_ERROR] = "RDMA_CM_EVENT_ADDRINFO_ERROR",
 	};
 #undef NAME
 

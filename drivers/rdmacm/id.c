@@ -161,6 +161,7 @@ int rdma_destroy_id(struct rdma_cm_id *id)
 		LIST_REMOVE(own, link);
 	cm_unlock();
 	multicast_forget(own);
+	rdma_freeaddrinfo(own->resolved);
 	if (own->synchronous)
 		rdma_destroy_event_channel(id->channel);
 	free(own);

@@ -62,6 +62,7 @@ struct id {
 	struct ibv_ece local_ece;
 	struct ibv_ece remote_ece;
 	struct ibv_sa_path_rec path;
+	struct rdma_addrinfo *resolved; /* until rdma_query_addrinfo() */
 	LIST_HEAD(, membership) memberships;
 	bool makes_qps; /* a passive endpoint: one for each request, from `qp_template` */
 	struct ibv_qp_init_attr qp_template;

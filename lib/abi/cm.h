@@ -17,6 +17,11 @@
 #define ABI_CM_PRIVATE_MAX 224
 #define ABI_CM_RNR_TIMER_MAX 31
 
+/* Values of enum rdma_cm_event_type that older headers lack. */
+#define ABI_CM_EVENT_ADDRINFO_RESOLVED 16
+#define ABI_CM_EVENT_ADDRINFO_ERROR 17
+#define ABI_CM_EVENT_USER 18
+
 /* For one program. */
 #define LIMIT_CM_CHANNELS 4096
 #define LIMIT_CM_IDS 131072
@@ -48,6 +53,7 @@ enum abi_cm_op {
 	ABI_CM_JOIN,		/* address */
 	ABI_CM_LEAVE,		/* address */
 	ABI_CM_DESTROY_CHANNEL, /* handle of a channel, whose ids end with it */
+	ABI_CM_WRITE_EVENT,	/* written */
 	ABI_CM_OPS,
 };
 
@@ -102,6 +108,7 @@ struct abi_cm_event {
 	uint64_t cookie; /* of the id; of the listener for a connection request */
 	uint32_t type;	 /* enum rdma_cm_event_type */
 	int32_t status;
+	uint64_t argument; /* of one that the program wrote */
 	struct abi_cm_terms terms;
 	union abi_cm_address group; /* that was joined */
 	struct ibv_ah_attr ah;	    /* towards a datagram service or a group */
@@ -125,6 +132,11 @@ struct abi_cm_request {
 			union abi_cm_address dst;
 			int32_t timeout_ms;
 		} resolve;
+		struct {
+			uint32_t type; /* ABI_CM_EVENT_ADDRINFO_RESOLVED or ABI_CM_EVENT_USER */
+			int32_t status;
+			uint64_t argument;
+		} written;
 		union abi_cm_address address;
 		uint32_t channel;
 		int32_t backlog;

@@ -66,5 +66,6 @@ def test_we_export_nothing_of_our_own(lab, build):
         "ibv_query_gid_type", "ibv_wr_opcode_str"}
 
 
-def test_the_newer_verbs(loop, build):
+def test_the_newer_calls(loop, build):
     loop.run(build.program("verbs_api"), "newer")
+    loop.run(build.program("cm_cases"), "newer", loop.ip)

@@ -94,6 +94,9 @@ static void draft(const struct program *program, struct input *input,
 		request->terms.reason = ABI_CM_REFUSED;
 		request->terms.private_len = take_mostly(input, 0);
 		break;
+	case ABI_CM_WRITE_EVENT:
+		request->written.type = take_mostly(input, ABI_CM_EVENT_USER);
+		break;
 	case ABI_CM_JOIN:
 	case ABI_CM_LEAVE:
 		request->address.v4.sin_family = AF_INET;

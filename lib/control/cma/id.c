@@ -209,6 +209,21 @@ int cma_cmd_get_event(struct cma_request *req)
 	return 0;
 }
 
+int cma_cmd_write_event(struct cma_request *req)
+{
+	const uint32_t type = req->cmd.written.type;
+
+	if (type != ABI_CM_EVENT_ADDRINFO_RESOLVED && type != ABI_CM_EVENT_USER)
+		return -EINVAL;
+
+	struct cma_event *queued = cma_event_post(req->id, type, req->cmd.written.status);
+
+	if (!queued)
+		return -ENOMEM;
+	queued->event.argument = req->cmd.written.argument;
+	return 0;
+}
+
 int cma_cmd_migrate(struct cma_request *req)
 {
 	struct cma_channel *to =

@@ -64,4 +64,5 @@ int cma_cmd_create_id(struct cma_request *req);
 int cma_cmd_destroy_id(struct cma_request *req);
 int cma_cmd_set_option(struct cma_request *req);
 int cma_cmd_get_event(struct cma_request *req);
+int cma_cmd_write_event(struct cma_request *req);
 int cma_cmd_migrate(struct cma_request *req);

@@ -54,6 +54,7 @@ static const struct {
 	[ABI_CM_JOIN] = {cma_cmd_join, ID, true},
 	[ABI_CM_LEAVE] = {cma_cmd_leave, ID, false},
 	[ABI_CM_DESTROY_CHANNEL] = {cma_cmd_destroy_channel, CHANNEL, false},
+	[ABI_CM_WRITE_EVENT] = {cma_cmd_write_event, ID, true},
 };
 
 static bool find_subject(struct cma_request *req, enum subject subject)

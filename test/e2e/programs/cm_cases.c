@@ -9,6 +9,7 @@
 #include <rdma/rsocket.h>
 
 #include "cm_steps.h"
+#include "newer.h"
 
 #define PORT 7471
 #define THREADS 4
@@ -274,6 +275,39 @@ static void no_rsockets(void)
 	FAILS(rclose(0), EBADF);
 }
 
+/* The numbers are those of rdma-core's newest header. */
+static void newer_calls(void)
+{
+	struct rdma_event_channel *channel = new_channel();
+	struct rdma_cm_id *id = new_id(channel, RDMA_PS_TCP);
+	const uint64_t argument = 0x1122334455667788;
+	struct rdma_addrinfo *info;
+	struct rdma_cm_event *event;
+
+	FAILS(cm_write_cm_event(id, RDMA_CM_EVENT_ESTABLISHED, 0, 0), EINVAL);
+	MUST(cm_write_cm_event(id, 18, 5, argument) == 0);
+	event = next_event(channel);
+	MUST(event->id == id && (int)event->event == 18 && event->status == 5);
+	MUST(memcmp(&event->param, &argument, sizeof(argument)) == 0);
+	rdma_ack_cm_event(event);
+
+	FAILS(cm_query_addrinfo(id, &info), ENOENT);
+	FAILS(cm_resolve_addrinfo(id, NULL, "1", &(struct rdma_addrinfo){.ai_flags = 0x10}),
+	      EOPNOTSUPP);
+	FAILS(cm_resolve_addrinfo(id, "x", NULL,
+				  &(struct rdma_addrinfo){.ai_flags = RAI_NUMERICHOST}),
+	      ENXIO);
+	MUST(cm_resolve_addrinfo(id, own_ip, "7471", NULL) == 0);
+	FAILS(cm_resolve_addrinfo(id, own_ip, "7471", NULL), EBUSY);
+	MUST(expect(channel, 16) == id && !is_readable(channel, 0));
+	MUST(cm_query_addrinfo(id, &info) == 0);
+	MUST(memcmp(info->ai_dst_addr, at(own_ip, PORT), info->ai_dst_len) == 0);
+	rdma_freeaddrinfo(info);
+	MUST(cm_resolve_addrinfo(id, own_ip, NULL, NULL) == 0);
+	rdma_destroy_id(id);
+	rdma_destroy_event_channel(channel);
+}
+
 int main(int argc, char **argv)
 {
 	static const struct {
@@ -290,6 +324,7 @@ int main(int argc, char **argv)
 		{"daemon_ends", daemon_ends},
 		{"uc", unreliable_connection},
 		{"edges", edges},
+		{"newer", newer_calls},
 		{"rsockets", no_rsockets},
 	};
 
