@@ -16,8 +16,8 @@ configure_file(output: 'inspect_page_text.h',
                                'PAGE_AFTER_DATA': '"' + page[1] + '"'})
 
 run_sources = files('run/daemon.c', 'run/detach.c', 'run/in_process.c', 'run/keeper.c',
-                    'run/lease.c', 'run/options.c', 'run/program.c', 'run/run.c',
-                    'run/secret_dir.c', 'run/settings.c', 'run/shared_daemon.c',
+                    'run/lease.c', 'run/mpi.c', 'run/options.c', 'run/program.c',
+                    'run/run.c', 'run/secret_dir.c', 'run/settings.c', 'run/shared_daemon.c',
                     'run/supervisor.c')
 
 uroce = executable(

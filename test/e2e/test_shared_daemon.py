@@ -204,9 +204,7 @@ def test_open_mpi_with_two_ranks_on_each_of_two_hosts(lab, lan, build):
     capture = here.capture("eth0")
     job = host(here).run(
         "mpirun --leave-session-attached --bind-to none --mca routed direct --mca plm_rsh_agent",
-        agent, "--host", f"{near.ip}:2,{far.ip}:2",
-        *words("--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any"),
-        "-x", "UCX_TLS=rc_verbs,ud_verbs,self", build.uroce, "run", *words(ETH0), "--",
+        agent, "--host", f"{near.ip}:2,{far.ip}:2", build.uroce, "run", *words(ETH0), "--",
         build.program("allreduce"), timeout=120)
     assert sorted(job.stdout.splitlines()) == [f"rank {n} of 4: all sums right" for n in range(4)]
     assert sum(map(len, capture.roce_packets())) > 2 << 20

@@ -8,6 +8,7 @@
 
 #include "in_process.h"
 #include "keeper.h"
+#include "mpi.h"
 #include "program.h"
 #include "settings.h"
 #include "shared_daemon.h"
@@ -125,6 +126,8 @@ int run_main(int argc __attribute__((unused)), char **argv)
 		fputs(usage, stdout);
 		return EXIT_SUCCESS;
 	}
+	if (!mpi_prefer_rdma(&options))
+		return EXIT_FAILURE;
 	return options.in_process || options.daemon[0] ? run_on_own_daemon(&options)
 						       : run_on_any_daemon(&options);
 }
