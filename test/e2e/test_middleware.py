@@ -5,12 +5,12 @@ Each of them can fall back on TCP or shared memory without a word, so every test
 counters.
 """
 import re
-from contextlib import contextmanager
 
 import pytest
 
 from harness import Pair, SharedHost
 from harness.ports import segment_trains
+from harness.standard import moving
 
 pytestmark = [pytest.mark.root, pytest.mark.unsanitized]
 
@@ -30,19 +30,6 @@ def two(network):
     pair = Pair(*network.hosts(2, kind=SharedHost))
     segment_trains(pair)
     return pair
-
-
-@contextmanager
-def moving(hosts, size):
-    """Each host must send and receive `size` bytes in all."""
-    def total(counters):
-        return counters["rx_bytes"] + counters["tx_bytes"]
-
-    before = [host.counters() for host in hosts]
-    yield
-    for host, earlier in zip(hosts, before):
-        later = host.counters()
-        assert total(later) - total(earlier) >= size, (earlier, later)
 
 
 def run_ucx(two, test, size):

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """rdma-core's and perftest's programs, which e2e and interop tests both run."""
 import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from .host import Pair, UroceHost
 
@@ -13,6 +15,19 @@ PINGPONGS = ["ibv_rc_pingpong", "ibv_rc_pingpong -e", "ibv_uc_pingpong", "ibv_ud
 PERFTESTS = [f"ib_{operation}_{kind}" for operation in ("send", "write", "read", "atomic")
              for kind in ("bw", "lat")]
 STANDARD_PROGRAMS = PINGPONGS + PERFTESTS
+
+
+@contextmanager
+def moving(hosts: Sequence[UroceHost], size: int) -> Iterator[None]:
+    """Each host must send and receive `size` bytes in all."""
+    def total(counters: dict[str, int]) -> int:
+        return counters["rx_bytes"] + counters["tx_bytes"]
+
+    before = [host.counters() for host in hosts]
+    yield
+    for host, earlier in zip(hosts, before):
+        later = host.counters()
+        assert total(later) - total(earlier) >= size, (earlier, later)
 
 
 def run_standard(pair: Pair, program: str, ipv6: bool = False) -> None:
