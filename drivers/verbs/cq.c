@@ -150,10 +150,16 @@ READER(uint8_t, dlid_path_bits, wc.dlid_path_bits)
 READER(uint64_t, completion_ts, extra.timestamp)
 READER(uint16_t, cvlan, extra.vlan_tci)
 
+/* The coarse clocks step together, so within a tick they give the offset with no jitter. */
 static uint64_t read_completion_wallclock_ns(struct ibv_cq_ex *verbs)
 {
-	return read_completion_ts(verbs) + client_now_ns(CLOCK_REALTIME) -
-	       client_now_ns(CLOCK_MONOTONIC);
+	int64_t monotonic, wall;
+
+	do {
+		monotonic = client_now_ns(CLOCK_MONOTONIC_COARSE);
+		wall = client_now_ns(CLOCK_REALTIME_COARSE);
+	} while (monotonic != client_now_ns(CLOCK_MONOTONIC_COARSE));
+	return read_completion_ts(verbs) + wall - monotonic;
 }
 
 static void install_readers(struct ibv_cq_ex *cq)

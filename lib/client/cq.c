@@ -122,7 +122,7 @@ int client_cq_destroy(struct client_cq *cq)
 
 	if (client_is_inherited(context))
 		return 0;
-	error = cq->users ? -EBUSY : client_source_destroy(context, &cq->source);
+	error = cq->users ? -EBUSY : client_source_destroy(context, &cq->source, cq->verbs.handle);
 	if (error)
 		return error;
 	pthread_mutex_lock(&context->lock);
@@ -180,7 +180,7 @@ static int switch_ring(struct client_cq *cq, struct client_cq_ring *ring)
 {
 	struct abi_request request = {
 		.op = ABI_RESIZE_CQ,
-		.handle = cq->source.handle,
+		.handle = cq->verbs.handle,
 		.cq = ring_describe(ring),
 	};
 	struct abi_reply reply;

@@ -175,7 +175,7 @@ int client_qp_destroy(struct client_qp *qp)
 
 	if (client_is_inherited(context))
 		return 0;
-	error = client_source_destroy(context, &qp->source);
+	error = client_source_destroy(context, &qp->source, qp->verbs.handle);
 	if (error)
 		return error;
 	purge_completions(qp);
@@ -199,7 +199,7 @@ static void note_state(struct client_qp *qp, enum ibv_qp_state state)
 static int modify(struct client_qp *qp, const struct ibv_qp_attr *attr, uint32_t mask)
 {
 	struct abi_request request = {
-		.op = ABI_MODIFY_QP, .handle = qp->source.handle, .modify.mask = mask};
+		.op = ABI_MODIFY_QP, .handle = qp->verbs.handle, .modify.mask = mask};
 	/* Older programs pass a struct that ends before `rate_limit`. */
 	const size_t size =
 		mask & IBV_QP_RATE_LIMIT ? sizeof(*attr) : offsetof(struct ibv_qp_attr, rate_limit);
@@ -250,7 +250,7 @@ int client_qp_modify(struct client_qp *qp, const struct ibv_qp_attr *attr, uint3
 
 int client_qp_query(struct client_qp *qp, struct ibv_qp_attr *attr, struct ibv_qp_init_attr *init)
 {
-	struct abi_request request = {.op = ABI_QUERY_QP, .handle = qp->source.handle};
+	struct abi_request request = {.op = ABI_QUERY_QP, .handle = qp->verbs.handle};
 	struct abi_reply reply;
 	int error;
 
@@ -280,7 +280,7 @@ int client_qp_query(struct client_qp *qp, struct ibv_qp_attr *attr, struct ibv_q
 
 static int change_membership(struct client_qp *qp, enum abi_op op, const union ibv_gid *group)
 {
-	struct abi_request request = {.op = op, .handle = qp->source.handle, .group = *group};
+	struct abi_request request = {.op = op, .handle = qp->verbs.handle, .group = *group};
 	struct abi_reply reply;
 
 	return client_device_call(qp->verbs.context, &request, &reply);

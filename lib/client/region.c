@@ -33,7 +33,7 @@ static void index_region(struct client_context *context, struct client_mr *mr)
 	pthread_mutex_lock(&context->lock);
 	if (mr->region.access & IBV_ACCESS_ON_DEMAND)
 		tsearch(mr, &context->regions, compare_keys);
-	if (!mr->region.pageable) {
+	if (!mr->region.pageable && mr->region.length) {
 		region_cache_put(&context->region_cache, mr->verbs.lkey, &mr->region);
 		if (watch_has_holes(mr->watch))
 			region_cache_evict(&context->region_cache, mr->verbs.lkey);
@@ -106,7 +106,9 @@ static int pin(struct client_context *context, struct abi_region *region, struct
 	region->pageable = backing.pageable;
 	if (!error)
 		error = prepare(context, backing.pageable);
-	return error ? error : watch_create(&context->watch, region, backing.shared, watch);
+	if (error || !region->length)
+		return error;
+	return watch_create(&context->watch, region, backing.shared, watch);
 }
 
 /* Registers `mr` anew, or again if it has a handle. */

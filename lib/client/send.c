@@ -142,7 +142,7 @@ int client_send_set_address(struct client_qp *qp, struct abi_send_wqe *wqe, stru
 	return 0;
 }
 
-int client_send_set_bind(struct abi_send_wqe *wqe, enum ibv_mw_type type, const struct ibv_mw *mw,
+int client_send_set_bind(struct abi_send_wqe *wqe, enum ibv_mw_type type, struct ibv_mw *mw,
 			 uint32_t new_key, const struct ibv_mw_bind_info *info)
 {
 	if (!mw || (!info->mr && info->length))
@@ -154,6 +154,8 @@ int client_send_set_bind(struct abi_send_wqe *wqe, enum ibv_mw_type type, const 
 	wqe->bind.region_key = info->mr ? info->mr->lkey : 0;
 	wqe->bind.access = info->mw_access_flags;
 	wqe->bind.type = (uint8_t)type;
+	if (mw->type == type)
+		mw->rkey = (mw->rkey & ~(uint32_t)UINT8_MAX) | (uint8_t)new_key;
 	return 0;
 }
 
@@ -252,7 +254,6 @@ int client_post_bind(struct client_qp *qp, struct ibv_mw *mw, const struct ibv_m
 		client_send_cancel(qp);
 		return error;
 	}
-	mw->rkey = new_key;
 	client_send_commit(qp);
 	return 0;
 }

@@ -44,6 +44,6 @@ int client_send_append(struct client_qp *qp, struct abi_send_wqe *wqe, const voi
 int client_send_set_address(struct client_qp *qp, struct abi_send_wqe *wqe, struct ibv_ah *ah,
 			    uint32_t qpn, uint32_t qkey);
 
-/* `type` is the kind of window that the program's call is meant for. */
-int client_send_set_bind(struct abi_send_wqe *wqe, enum ibv_mw_type type, const struct ibv_mw *mw,
+/* `type` is the kind of window that the program's call is meant for. Updates `mw->rkey`. */
+int client_send_set_bind(struct abi_send_wqe *wqe, enum ibv_mw_type type, struct ibv_mw *mw,
 			 uint32_t new_key, const struct ibv_mw_bind_info *info);

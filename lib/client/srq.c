@@ -60,7 +60,8 @@ int client_srq_destroy(struct client_srq *srq)
 
 	if (client_is_inherited(context))
 		return 0;
-	error = srq->users ? -EBUSY : client_source_destroy(context, &srq->source);
+	error = srq->users ? -EBUSY
+			   : client_source_destroy(context, &srq->source, srq->verbs.handle);
 	if (error)
 		return error;
 	client_pd_of(srq->verbs.pd)->users--;
@@ -71,7 +72,7 @@ int client_srq_destroy(struct client_srq *srq)
 int client_srq_arm(struct client_srq *srq, uint32_t limit)
 {
 	struct abi_request request = {
-		.op = ABI_ARM_SRQ, .handle = srq->source.handle, .srq_limit = limit};
+		.op = ABI_ARM_SRQ, .handle = srq->verbs.handle, .srq_limit = limit};
 	struct abi_reply reply;
 
 	return client_device_call(srq->verbs.context, &request, &reply);
@@ -79,7 +80,7 @@ int client_srq_arm(struct client_srq *srq, uint32_t limit)
 
 int client_srq_query(struct client_srq *srq, struct ibv_srq_attr *attr)
 {
-	struct abi_request request = {.op = ABI_QUERY_SRQ, .handle = srq->source.handle};
+	struct abi_request request = {.op = ABI_QUERY_SRQ, .handle = srq->verbs.handle};
 	struct abi_reply reply;
 	const int error = client_device_call(srq->verbs.context, &request, &reply);
 

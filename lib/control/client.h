@@ -42,7 +42,6 @@ struct client {
 	struct doorbell doorbells[LIMIT_WORKERS];
 
 	void *object_tree;
-	uint32_t last_handle;
 	LIST_HEAD(, object) objects[OBJECT_KINDS];
 };
 

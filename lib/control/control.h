@@ -65,6 +65,8 @@ struct control {
 	struct event_base *events;
 	struct log log;
 	struct pools pools;
+	uint32_t last_handle; /* One count serves all clients, so that another's handle is unknown.
+			       */
 	unsigned int worker_count;
 	struct worker *workers[LIMIT_WORKERS];
 	unsigned int device_count;

@@ -157,9 +157,9 @@ static bool check_region(struct request *req, const struct abi_region *wanted)
 		 !(wanted->access & IBV_ACCESS_LOCAL_WRITE))
 		request_fail(req, EINVAL,
 			     "remote writes and atomics need IBV_ACCESS_LOCAL_WRITE too");
-	else if (wanted->length == 0 ||
+	else if (wanted->length &&
 		 wanted->length - 1 > UINT64_MAX - RTE_MAX(wanted->address, wanted->iova))
-		request_fail(req, EINVAL, "the range is empty or wraps round");
+		request_fail(req, EINVAL, "the range wraps round");
 	else if (is_pageable(wanted) && !req->client->space.pager)
 		request_fail(req, EINVAL, "pageable memory needs a pager");
 	else if (!wanted->mapped.segment && !is_borrowed(req, wanted) &&

@@ -113,7 +113,7 @@ static struct object *allocate(struct client *client, const struct object_class 
 		return NULL;
 	memset(object, 0, size);
 	do
-		object->handle = ++client->last_handle;
+		object->handle = ++client->control->last_handle;
 	while (!object->handle || lookup(client, object->handle));
 	object->class = class;
 	object->client = client;
@@ -187,7 +187,7 @@ void object_cmd_destroy(struct request *req)
 	struct object *object = lookup(req->client, req->cmd.handle);
 
 	if (!object)
-		request_fail(req, EINVAL, "there is no such object");
+		request_fail(req, ENOENT, "there is no such object");
 	else if (object->users || (object->class->is_busy && object->class->is_busy(object)))
 		request_fail(req, EBUSY, "the %s is still in use", kinds[object->class->kind].name);
 	else

@@ -214,7 +214,7 @@ static bool ack_waits(struct qp *qp)
 	struct responder *responder = &qp->responder;
 
 	if (qp->transport->delays_acks && qp->state == IBV_QPS_RTS && !has_send_wqes(qp) &&
-	    !responder->receiving && !responder->responses.probed &&
+	    !responder->receiving && !responder->responses.probed && !responder->responses.fatal &&
 	    !responder->responses.overdue && aeth_kind(responder->responses.syndrome) == AETH_ACK &&
 	    ack_delay_holds(&responder->ack_delay, qp->transport->now)) {
 		peer_set_delayed_ack(&qp->share, true);

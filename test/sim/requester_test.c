@@ -618,9 +618,30 @@ static void a_senseless_queue_index_is_counted_and_harms_nothing(void **state __
 	assert_int_equal(counted(corrupt_queues), 1);
 }
 
+static void a_bad_local_key_fails_a_read_only_with_its_response(void **state __rte_unused)
+{
+	struct ibv_sge sge = buffer_sge(talk.memory, 0, 8);
+
+	sge.lkey ^= 1;
+	post_from(1, IBV_WR_ATOMIC_FETCH_AND_ADD, sge, 0);
+	expect_packet(OP_FETCH_ADD, 0);
+	inject_ack(0, AETH_NAK_REMOTE_ACCESS);
+	expect_sent(1, IBV_WC_REM_ACCESS_ERR);
+
+	talk_reconnect(IBV_QPT_RC, endpoint_defaults(), NULL);
+	post_from(2, IBV_WR_RDMA_READ, sge, 0);
+	expect_packet(OP_READ_REQUEST, 0);
+	pass_time(TIMEOUT);
+	expect_packet(OP_READ_REQUEST, 0);
+	inject((struct headers){.opcode = OP_READ_RESPONSE_ONLY, .syndrome = ACK}, 8);
+	expect_sent(2, IBV_WC_LOC_PROT_ERR);
+	assert_true(memory_is_untouched(0, 8));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		TALK_TEST(a_bad_local_key_fails_a_read_only_with_its_response),
 		TALK_TEST(sizes_around_each_mtu_multiple_are_cut_right),
 		TALK_TEST(the_table_holds_a_reference_and_a_resend_reads_through_it),
 		TALK_TEST(a_revoked_source_is_never_read),

@@ -196,6 +196,31 @@ static void a_receive_that_is_too_short_or_unwritable_fails(void **state __rte_u
 	assert_true(memory_is_untouched(0, 8));
 }
 
+static void a_denied_write_with_immediate_fails_its_receive(void **state __rte_unused)
+{
+	struct headers write = request_for(OP_WRITE_ONLY_IMM, 0, 0, 8);
+
+	write.rkey ^= 1;
+	expect_refusal(write, 8, AETH_NAK_REMOTE_ACCESS);
+	post_receive(1, 0, 0);
+	inject(write, 8);
+	expect_ack(0, AETH_NAK_REMOTE_ACCESS);
+	expect_received(1, IBV_WC_LOC_ACCESS_ERR);
+}
+
+static void a_key_that_cannot_be_invalidated_gets_no_nak(void **state __rte_unused)
+{
+	post_receive(1, 0, 8);
+	post_receive(2, 0, 8);
+	inject_send(0, 8);
+	inject((struct headers){.opcode = OP_SEND_ONLY_INVALIDATE, .psn = 1, .immediate = 0x99}, 8);
+	expect_ack(0, ACK);
+	expect_silence();
+	expect_received(1, IBV_WC_SUCCESS);
+	expect_received(2, IBV_WC_LOC_ACCESS_ERR);
+	assert_int_equal(talk.endpoint->qp.state, IBV_QPS_ERR);
+}
+
 static void with_no_length_the_key_is_ignored(void **state __rte_unused)
 {
 	inject((struct headers){.opcode = OP_WRITE_ONLY, .ack_request = true, .rkey = 0xdead}, 0);
@@ -543,16 +568,22 @@ static void ud_checks_the_queue_key_and_outlives_a_long_datagram(void **state __
 
 	talk_reconnect(IBV_QPT_UD, endpoint_defaults(), NULL);
 	post_receive(1, 0, GRH_LEN + 7);
-	post_receive(2, 0, GRH_LEN + 8);
 	inject(datagram, 8);
 	assert_int_equal(counted(rx_bad_qkey), 1);
 	datagram.qkey = NODE_QKEY;
 	inject(datagram, 8);
-	expect_received(1, IBV_WC_LOC_LEN_ERR);
-	inject(datagram, 8);
-	assert_int_equal(expect_received(2, IBV_WC_SUCCESS)->src_qpn, 9);
+	assert_int_equal(counted(rx_receive_too_short), 1);
+	assert_false(has_completion());
+	inject(datagram, 7);
+	assert_int_equal(expect_received(1, IBV_WC_SUCCESS)->src_qpn, 9);
 	assert_int_equal(talk.memory->bytes[GRH_LEN - IPV4_LEN], 0x45);
-	assert_memory_equal(talk.memory->bytes + GRH_LEN, peer_data, 8);
+	assert_memory_equal(talk.memory->bytes + GRH_LEN, peer_data, 7);
+
+	talk_reconnect(IBV_QPT_UD, endpoint_defaults(), &talk.srq);
+	post_receive(2, 0, GRH_LEN + 7);
+	inject(datagram, 8);
+	expect_received(2, IBV_WC_LOC_LEN_ERR);
+	assert_int_equal(talk.endpoint->qp.state, IBV_QPS_RTS);
 }
 
 int main(void)
@@ -566,6 +597,8 @@ int main(void)
 		TALK_TEST(a_dead_number_stays_dead_when_its_slot_is_reused),
 		TALK_TEST(malformed_requests_get_an_invalid_request_nak),
 		TALK_TEST(a_receive_that_is_too_short_or_unwritable_fails),
+		TALK_TEST(a_denied_write_with_immediate_fails_its_receive),
+		TALK_TEST(a_key_that_cannot_be_invalidated_gets_no_nak),
 		TALK_TEST(with_no_length_the_key_is_ignored),
 		TALK_TEST(a_duplicate_atomic_gets_its_first_result),
 		TALK_TEST(responses_leave_in_order_and_acks_are_coalesced),

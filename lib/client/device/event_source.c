@@ -70,9 +70,11 @@ static void withdraw_events(struct client_context *context, struct event_pipe_us
 	}
 }
 
-int client_source_destroy(struct client_context *context, struct client_event_source *source)
+int client_source_destroy(struct client_context *context, struct client_event_source *source,
+			  uint32_t handle)
 {
-	struct abi_request request = {.op = ABI_DESTROY, .handle = source->handle};
+	struct abi_request request = {.op = ABI_DESTROY,
+				      .handle = handle == source->handle ? handle : 0};
 	struct abi_reply reply;
 	const int error = client_call(&context->connection, &request, &reply);
 	int cancel_state;

@@ -21,8 +21,12 @@ struct client_event_source {
 int client_source_create(struct client_context *context, struct client_event_source *source,
 			 void *object, struct abi_request *request, struct abi_reply *reply);
 
-/* Destroys the object in the engine, then waits until each event it gave has been acknowledged. */
-int client_source_destroy(struct client_context *context, struct client_event_source *source);
+/*
+ * Destroys the object in the engine, then waits until each event it gave has been acknowledged.
+ * `handle` is from its verbs struct: if the program has overwritten that, the result is -ENOENT.
+ */
+int client_source_destroy(struct client_context *context, struct client_event_source *source,
+			  uint32_t handle);
 
 /* Reads the next event. `object` is NULL for one of the port or the device, or else claimed. */
 int client_source_next_event(struct client_context *context, struct event_pipe *pipe,

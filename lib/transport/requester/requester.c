@@ -60,6 +60,12 @@ static enum step complete_at_once(struct qp *qp, const struct send_wqe *wqe)
 	return STEP_DONE;
 }
 
+/* As on a NIC, the buffers of a READ or an atomic are checked only when its response arrives. */
+static bool payload_is_valid(const struct send_wqe *wqe)
+{
+	return wqe_kind(wqe->head.opcode)->scatters || sgl_is_valid(&wqe->sgl);
+}
+
 static uint32_t payload_len(const struct replay_entry *entry)
 {
 	return opcode_traits(entry->headers.opcode) & HAS_PAYLOAD ? entry->len : 0;
@@ -76,7 +82,7 @@ static enum step resend(struct qp *qp, const struct replay_entry *entry,
 	int error = 0;
 
 	if (send_wqe_fetch(qp, entry->wqe_index, &wqe) != IBV_WC_SUCCESS ||
-	    !sgl_is_valid(&wqe.sgl) || (uint64_t)entry->offset + len > wqe.length)
+	    !payload_is_valid(&wqe) || (uint64_t)entry->offset + len > wqe.length)
 		return refuse(qp, entry->wqe_index, IBV_WC_LOC_PROT_ERR);
 
 	/* A valid key with a revoked source has been registered again, for other memory. */
@@ -566,7 +572,7 @@ static enum step send_next(struct qp *qp, uint32_t *budget)
 	status = send_wqe_fetch(qp, qp->sq.next, &wqe);
 	if (unlikely(status != IBV_WC_SUCCESS))
 		return refuse(qp, wqe.index, status);
-	if (offset == 0 && !sgl_is_valid(&wqe.sgl))
+	if (offset == 0 && !payload_is_valid(&wqe))
 		return refuse(qp, wqe.index, IBV_WC_LOC_PROT_ERR);
 	/* The client has rewritten a WQE that is partly sent. */
 	if (unlikely(offset &&

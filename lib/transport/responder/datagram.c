@@ -32,18 +32,21 @@ static enum ibv_wc_status deliver(struct qp *qp, const struct packet *packet)
 	return status;
 }
 
-/* Anyone can send an oversized datagram, so that fails only the WQE. A bad key fails the QP. */
+/*
+ * Anyone can send an oversized datagram, so it is dropped and its WQE serves the next one. An SRQ's
+ * WQE can't be put back, and fails. A bad key fails the QP.
+ */
 static void refuse(struct qp *qp, const struct packet *packet, enum ibv_wc_status status)
 {
 	if (status == DELIVERY_PAGE_FAULT) {
 		transport_count(qp->transport, COUNTER_rx_page_fault);
-		return;
-	}
-	qp_fail_receive(qp, status);
-	if (status == IBV_WC_LOC_LEN_ERR) {
+	} else if (status == IBV_WC_LOC_LEN_ERR) {
 		transport_count(qp->transport, COUNTER_rx_receive_too_short);
+		if (qp_has_srq(qp))
+			qp_fail_receive(qp, status);
 	} else {
 		transport_count(qp->transport, COUNTER_rx_bad_receive);
+		qp_fail_receive(qp, status);
 		failure_of_packet(qp, packet, COUNTER_rx_bad_receive);
 		qp_fail(qp);
 	}

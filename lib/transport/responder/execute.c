@@ -25,6 +25,7 @@ enum verdict {
 	MISALIGNED,
 	TOO_MANY_READS,
 	ACCESS_DENIED,
+	BAD_INVALIDATE,
 	MEMORY_GONE,
 	RECEIVE_TOO_SHORT,
 	BAD_RECEIVE,
@@ -50,6 +51,8 @@ static const struct refusal {
 	[TOO_MANY_READS] = {COUNTER_rx_too_many_reads, AETH_NAK_INVALID_REQUEST,
 			    IBV_WC_REM_INV_REQ_ERR},
 	[ACCESS_DENIED] = {COUNTER_rx_access_denied, AETH_NAK_REMOTE_ACCESS, IBV_WC_LOC_ACCESS_ERR},
+	/* The specification's class J has no NAK: only the packets before it are acknowledged. */
+	[BAD_INVALIDATE] = {COUNTER_rx_access_denied, AETH_ACK_NO_CREDITS, IBV_WC_LOC_ACCESS_ERR},
 	[MEMORY_GONE] = {COUNTER_rx_memory_gone, AETH_NAK_REMOTE_ACCESS, IBV_WC_LOC_ACCESS_ERR},
 	[RECEIVE_TOO_SHORT] = {COUNTER_rx_receive_too_short, AETH_NAK_INVALID_REQUEST,
 			       IBV_WC_LOC_LEN_ERR},
@@ -124,7 +127,7 @@ static enum verdict execute_send(struct qp *qp, const struct packet *packet)
 		return verdict;
 	if ((packet->traits & HAS_IETH) &&
 	    (!settle_writes(qp) || !window_invalidate(&qp->scope, packet->headers.immediate)))
-		return ACCESS_DENIED;
+		return BAD_INVALIDATE;
 	qp_complete_receive(qp, &completion, packet->headers.solicited);
 	return ACCEPTED;
 }
@@ -141,6 +144,9 @@ static enum verdict check_write(struct qp *qp, const struct packet *packet)
 
 		responder->target = (struct ibv_sge){headers->va, headers->length, headers->rkey};
 		verdict = check_access(qp, &responder->target, IBV_ACCESS_REMOTE_WRITE, &range);
+		/* The refusal of a WRITE with immediate is reported on its receive request. */
+		if (verdict == ACCESS_DENIED && (packet->traits & HAS_IMMEDIATE))
+			delivery_claim(qp);
 		if (verdict != ACCEPTED)
 			return verdict;
 	}

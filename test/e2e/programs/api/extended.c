@@ -102,6 +102,9 @@ static void completions_carry_their_time(void **state)
 	assert_in_range(ibv_wc_read_completion_ts(cq), before - slack, device_clock());
 	assert_in_range(ibv_wc_read_completion_wallclock_ns(cq), nanoseconds(wall) - slack,
 			nanoseconds(wall) + device_clock() - before + slack);
+	for (int i = 0; i < 100; i++)
+		assert_int_equal(ibv_wc_read_completion_wallclock_ns(cq),
+				 ibv_wc_read_completion_wallclock_ns(cq));
 	assert_int_equal(ibv_next_poll(cq), ENOENT);
 	ibv_end_poll(cq);
 	assert_int_equal(ibv_destroy_qp(sender) | ibv_destroy_qp(receiver), 0);

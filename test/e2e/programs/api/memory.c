@@ -68,6 +68,54 @@ static void a_small_send_is_checked_like_any_other(void **state)
 	assert_send_fails((struct ibv_sge){first + 1, SMALL, key});
 }
 
+static void an_empty_region_gives_access_to_nothing(void **state)
+{
+	struct ibv_mr *mr = ibv_reg_mr(rig.pd, rig.memory.source, 0, RIG_ACCESS);
+	struct ibv_sge sge = {.addr = (uintptr_t)rig.memory.source};
+
+	assert_non_null(mr);
+	sge.lkey = mr->lkey;
+	assert_int_equal(post_recv(rig.receiver, 1, sge), 0);
+	assert_int_equal(post_send(rig.sender, 1, sge, 0), 0);
+	assert_int_equal(expect(rig.received, 1).byte_len, 0);
+	sge.length = 1;
+	assert_send_fails(sge);
+	assert_int_equal(ibv_dereg_mr(mr), 0);
+	assert_registers(NULL, 0, true, 0);
+}
+
+static void binding_a_window_updates_its_key(void **state)
+{
+	struct ibv_mr *mr = ibv_reg_mr(rig.pd, rig.memory.source, SMALL, IBV_ACCESS_MW_BIND);
+	struct ibv_mw *mw = ibv_alloc_mw(rig.pd, IBV_MW_TYPE_2);
+	const uint32_t key = ibv_inc_rkey(mw->rkey);
+	struct ibv_sge sge = span(rig.memory.target, SMALL);
+	struct ibv_send_wr *bad;
+	struct ibv_send_wr bind = {
+		.opcode = IBV_WR_BIND_MW,
+		.send_flags = IBV_SEND_SIGNALED,
+		.bind_mw = {mw,
+			    key & 0xff,
+			    {mr, (uintptr_t)mr->addr, SMALL, IBV_ACCESS_REMOTE_READ}},
+	};
+	struct ibv_send_wr fetch = {
+		.sg_list = &sge,
+		.num_sge = 1,
+		.opcode = IBV_WR_RDMA_READ,
+		.send_flags = IBV_SEND_SIGNALED,
+		.wr.rdma = {(uintptr_t)mr->addr, key},
+	};
+
+	assert_int_equal(ibv_post_send(rig.receiver, &bind, &bad), 0);
+	expect(rig.received, 0);
+	assert_int_equal(mw->rkey, key);
+	assert_int_equal(ibv_post_send(rig.sender, &fetch, &bad), 0);
+	expect(rig.sent, 0);
+	assert_memory_equal(rig.memory.target, rig.memory.source, SMALL);
+	assert_int_equal(ibv_dealloc_mw(mw), 0);
+	assert_int_equal(ibv_dereg_mr(mr), 0);
+}
+
 static void small_messages_follow_the_iova(void **state)
 {
 	struct ibv_mr *mr =
@@ -204,6 +252,8 @@ int test_memory(void)
 	const struct CMUnitTest tests[] = {
 		rig_test(registration_checks_the_memory),
 		rig_test(a_small_send_is_checked_like_any_other),
+		rig_test(an_empty_region_gives_access_to_nothing),
+		rig_test(binding_a_window_updates_its_key),
 		rig_test(small_messages_follow_the_iova),
 		rig_test(a_small_receive_lands_before_its_region_ends),
 		rig_test(a_failed_reregistration_leaves_the_region_as_it_was),

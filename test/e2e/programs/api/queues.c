@@ -233,6 +233,47 @@ static void what_is_in_use_cannot_be_destroyed(void **state)
 	deliver(rig.sender, rig.receiver, 1);
 }
 
+/* The call is refused while the object has the wrong handle, and works once it has its own again.
+ */
+#define assert_needs_handle(object, wrong, call, error) \
+	do {                                            \
+		const uint32_t own = (object)->handle;  \
+                                                        \
+		(object)->handle = (wrong);             \
+		assert_int_equal(call, error);          \
+		(object)->handle = own;                 \
+		assert_int_equal(call, 0);              \
+	} while (0)
+
+static void a_stale_or_foreign_handle_is_refused(void **state)
+{
+	struct ibv_context *other = open_device();
+	struct ibv_pd *pd = ibv_alloc_pd(rig.context), *foreign = ibv_alloc_pd(other);
+	struct ibv_cq *cq = ibv_create_cq(rig.context, 1, NULL, NULL, 0);
+	struct ibv_srq *srq = ibv_create_srq(pd, &(struct ibv_srq_init_attr){.attr = {1, 1, 0}});
+	struct ibv_mr *mr = ibv_reg_mr(pd, rig.memory.source, 1, 0);
+	struct ibv_mw *mw = ibv_alloc_mw(pd, IBV_MW_TYPE_1);
+	struct ibv_qp *qp = create_qp(cq);
+	struct ibv_qp_attr attr = {.qp_state = IBV_QPS_RESET};
+	const uint32_t stale = qp->handle;
+	struct ibv_qp_init_attr init;
+	struct ibv_srq_attr limits;
+
+	assert_needs_handle(qp, cq->handle, ibv_modify_qp(qp, &attr, IBV_QP_STATE), EINVAL);
+	assert_needs_handle(qp, ~stale, ibv_query_qp(qp, &attr, IBV_QP_STATE, &init), EINVAL);
+	assert_needs_handle(qp, rig.sender->handle, ibv_destroy_qp(qp), ENOENT);
+	assert_needs_handle(cq, stale, ibv_resize_cq(cq, 2), EINVAL);
+	assert_needs_handle(cq, stale, ibv_destroy_cq(cq), ENOENT);
+	assert_needs_handle(srq, stale, ibv_query_srq(srq, &limits), EINVAL);
+	assert_needs_handle(srq, stale, ibv_destroy_srq(srq), ENOENT);
+	assert_needs_handle(mw, stale, ibv_dealloc_mw(mw), ENOENT);
+	assert_needs_handle(mr, stale, ibv_dereg_mr(mr), ENOENT);
+	assert_needs_handle(pd, foreign->handle, ibv_dealloc_pd(pd), ENOENT);
+	assert_int_equal(ibv_dealloc_pd(foreign), 0);
+	assert_int_equal(ibv_close_device(other), 0);
+	deliver(rig.sender, rig.receiver, 1);
+}
+
 int test_queues(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -246,6 +287,7 @@ int test_queues(void)
 		rig_test(threads_share_a_qp_and_a_cq),
 		rig_test(a_forked_child_cannot_harm_its_parent),
 		rig_test(what_is_in_use_cannot_be_destroyed),
+		rig_test(a_stale_or_foreign_handle_is_refused),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
