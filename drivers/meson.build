@@ -7,4 +7,5 @@ exports_output = ['@BASENAME@.map', '@BASENAME@_stubs.c']
 subdir('verbs')
 subdir('standin')
 subdir('sysfs')
+subdir('rsocket')
 subdir('rdmacm')

@@ -52,7 +52,7 @@ def test_calls_and_events_are_those_of_linux(lan, build):
     cm.check_transcript(lan.host(), build)
 
 
-@pytest.mark.parametrize("case", ["addresses", "fork", "threads", "srq", "uc", "rsockets"])
+@pytest.mark.parametrize("case", ["addresses", "fork", "threads", "srq", "uc"])
 def test_library(hosts, build, case):
     hosts.server.run(build.program("cm_cases"), case, hosts.server.ip)
 

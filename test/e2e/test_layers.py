@@ -50,6 +50,7 @@ MAY_USE = {
     "lib/am": API,
     "drivers/verbs": CLIENT,
     "drivers/rdmacm": CLIENT,
+    "drivers/rsocket": {"lib/abi", "drivers/rdmacm"},
     "drivers/sysfs": CLIENT,
     "drivers/standin": set(),
 

@@ -6,8 +6,6 @@
 #include <unistd.h>
 #include <uroce/rdma_cma.h>
 
-#include <rdma/rsocket.h>
-
 #include "cm_steps.h"
 #include "newer.h"
 
@@ -269,12 +267,6 @@ static void edges(void)
 	rdma_destroy_event_channel(channel);
 }
 
-static void no_rsockets(void)
-{
-	FAILS(rsocket(AF_INET, SOCK_STREAM, 0), EOPNOTSUPP);
-	FAILS(rclose(0), EBADF);
-}
-
 /* The numbers are those of rdma-core's newest header. */
 static void newer_calls(void)
 {
@@ -325,7 +317,6 @@ int main(int argc, char **argv)
 		{"uc", unreliable_connection},
 		{"edges", edges},
 		{"newer", newer_calls},
-		{"rsockets", no_rsockets},
 	};
 
 	MUST(argc == 3);

@@ -24,6 +24,7 @@ endforeach
 subdir('api')
 subdir('memory')
 subdir('native')
+subdir('rsocket')
 
 if mpi.found()
     pytest_depends += executable('allreduce', 'allreduce.c', dependencies: mpi)
