@@ -15,10 +15,10 @@ configure_file(output: 'inspect_page_text.h',
                configuration: {'PAGE_BEFORE_DATA': '"' + page[0] + '"',
                                'PAGE_AFTER_DATA': '"' + page[1] + '"'})
 
-run_sources = files('run/daemon.c', 'run/detach.c', 'run/in_process.c', 'run/keeper.c',
-                    'run/lease.c', 'run/mpi.c', 'run/options.c', 'run/program.c',
+run_sources = files('run/daemon.c', 'run/detach.c', 'run/follower.c', 'run/in_process.c',
+                    'run/keeper.c', 'run/lease.c', 'run/mpi.c', 'run/options.c', 'run/program.c',
                     'run/run.c', 'run/secret_dir.c', 'run/settings.c', 'run/shared_daemon.c',
-                    'run/supervisor.c')
+                    'run/supervisor.c', 'run/verdict.c')
 
 uroce = executable(
     'uroce',

@@ -20,6 +20,9 @@ programs share one on the *loop* port, at 127.0.0.1, which *uroce status* finds.
 *uroce run* returns when the program does. A daemon that it has started lasts
 until the program's descendants have ended too, as have all others who share it.
 
+Standard error also gets the reason for each verb of the program's that is
+refused, and for each of its QPs that fails.
+
 # OPTIONS
 
 *--socket* _PATH_
@@ -30,6 +33,11 @@ until the program's descendants have ended too, as have all others who share it.
 	Run the engine inside the program instead of in a private daemon. This is
 	the fastest way.
 
+*--require-rdma*
+	Fail unless a QP of the program or of a descendant has sent or received
+	something by the time the program ends, and say how far it came. Others'
+	traffic on the same daemon does not count.
+
 *--port* _SPEC_, and any other option of *uroced*(8)
 	Give the program a private daemon with these options. It reads no file but
 	*--config*. So *--port loop* keeps the program to itself.
@@ -37,12 +45,13 @@ until the program's descendants have ended too, as have all others who share it.
 *--port udp*[*:*_IFACE_]
 	The same, but one user's programs that name the same interface and *--ip*
 	share the daemon. All must give the same settings, as flags or in a file.
-	Its log goes to the oldest program's standard error. With
+	Its own log goes to the oldest program's standard error. With
 	*--in-process* nothing is shared, so an address serves one program.
 
 # ENVIRONMENT
 
-The program gets *LD_PRELOAD*, *LD_LIBRARY_PATH* and *UROCE_SOCKET*. Static and
+The program gets *LD_PRELOAD*, *LD_LIBRARY_PATH*, *UROCE_SOCKET* and
+*UROCE_RUN*, by which the daemon knows its descendants. Static and
 setuid programs ignore them, and can't use uroce, nor can those that load
 libibverbs by its full path. *sudo*(8) removes them, so put it before *uroce run*.
 
@@ -51,8 +60,8 @@ and _/dev/infiniband_ to files that the daemon keeps in _SOCKET.sysfs_.
 
 # EXIT STATUS
 
-The program's: 127 if it is not found, and 126 if it can't be executed. Before
-it starts, 1 if there is no daemon to be had and 2 for a wrong command line.
+The program's: 127 if it is not found, and 126 if it can't be executed. 1 if it
+succeeds but falls short of *--require-rdma*. Before it starts, 1 if there is no daemon to be had and 2 for a wrong command line.
 
 # EXAMPLES
 

@@ -17,6 +17,7 @@
 
 #define ABI_NAME_MAX 64
 #define ABI_REASON_MAX 200
+#define ABI_VERB_MAX 40
 #define ABI_IMPAIRMENT_MAX 512
 
 /* Each line gives the request's member, then the reply's. "fd" travels with the message. */
@@ -29,6 +30,13 @@ enum abi_op {
 	 *    pipe, then each worker's eventfd
 	 */
 	ABI_OPEN,
+	/*
+	 * follow, fd: a struct abi_run from abi_memory_create(). From its reply on, the connection
+	 * brings a line of the log in each message.
+	 */
+	ABI_FOLLOW_RUN,
+	ABI_ADD_TO_RUN,	    /* reached: what a run inside this client's has reached elsewhere */
+	ABI_LOG_REFUSAL,    /* refusal */
 	ABI_QUERY_PORT,	    /* -> port */
 	ABI_QUERY_GID,	    /* gid_index -> gid; ENODATA for an empty entry */
 	ABI_ADD_SEGMENT,    /* fd: from abi_memory_create() -> handle */
@@ -152,12 +160,29 @@ struct abi_impair {
 	char text[ABI_IMPAIRMENT_MAX];
 };
 
+struct abi_follow {
+	uint64_t run;
+	uint32_t exclusive; /* Its lines go to no other log. Only for the daemon's user and root. */
+};
+
+/* Why a verb has failed. */
+struct abi_refusal {
+	char verb[ABI_VERB_MAX];
+	int32_t error;	   /* an errno */
+	uint32_t is_probe; /* programs often try this just to see if it works */
+	char reason[ABI_REASON_MAX];
+};
+
 struct abi_request {
 	uint32_t version; /* first in every version */
 	uint32_t op;	  /* enum abi_op */
 	uint32_t handle;
+	uint64_t run; /* the caller's, or 0: see abi/run/run.h */
 	union {
 		struct abi_open open;
+		struct abi_follow follow;
+		uint32_t reached;
+		struct abi_refusal refusal;
 		uint32_t gid_index;
 		struct abi_region region;
 		struct abi_window window;

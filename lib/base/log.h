@@ -5,13 +5,15 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define LOG_LINE_MAX 768
+
 struct event;
 struct event_base;
 
 enum log_level {
 	LOG_LEVEL_ERROR = 1, /* the daemon can't do part of its job */
 	LOG_LEVEL_WARNING,   /* a program's QP or request has failed */
-	LOG_LEVEL_INFO,	     /* the default: a device has changed */
+	LOG_LEVEL_INFO,	     /* the default: a device has changed, or a program has probed it */
 	LOG_LEVEL_DEBUG,     /* clients come and go */
 };
 
@@ -21,17 +23,22 @@ typedef void log_sink(const char *line);
 /* Only the thread that runs the event loop may use it. */
 struct log {
 	log_sink *sink;
+	int socket; /* takes the lines if there is no sink */
 	enum log_level level;
 	struct event *interval;
 	unsigned int lines[LOG_LEVEL_DEBUG + 1]; /* Each level has its own limit in an interval. */
 	uint64_t suppressed;
 };
 
-/* Takes "error", "warning", "info" or "debug", in any letter case. */
+/* Takes "error", "warning" or "warn", "info" or "debug", in any letter case. */
 bool log_level_parse(const char *name, enum log_level *level);
 
 /* `sink` may be NULL, and a `level` of 0 means info. Returns 0 or -ENOMEM. */
 int log_open(struct log *log, struct event_base *events, log_sink *sink, enum log_level level);
+
+/* A line is a message, and is dropped if the socket is full. The caller keeps the socket. */
+int log_open_socket(struct log *log, struct event_base *events, int socket, enum log_level level);
+
 void log_close(struct log *log);
 
 void log_write(struct log *log, enum log_level level, const char *format, ...)

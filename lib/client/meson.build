@@ -6,4 +6,5 @@ sources = files('cq.c', 'events.c', 'flush.c', 'pd.c', 'poll.c', 'qp.c', 'region
                 'memory/maps.c', 'memory/pager.c', 'memory/patch.c', 'memory/populate.c',
                 'memory/shm_pool.c', 'memory/watch.c', 'queue/doorbell.c', 'queue/outstanding.c',
                 'queue/work_queue.c')
+sources += files('connection/refusal.c')
 deps = [abi_dep, threads]

@@ -6,6 +6,8 @@
 #include "control/device.h"
 #include "mem/address_space.h"
 
+#define CLIENT_REFUSALS_MAX 64U
+
 /* The reply starts zeroed, and is sent when the handler returns unless it has begun a lookup. */
 struct request {
 	struct client *client;
@@ -31,6 +33,10 @@ struct client {
 	struct request req;
 	struct cma_session *cma; /* After ABI_OPEN_CM, this handles all requests. */
 	struct capture *capture;
+	struct run *run;      /* that it belongs to, or NULL */
+	struct run *followed; /* after ABI_FOLLOW_RUN */
+	unsigned int refusal_count;
+	uint32_t refusals[CLIENT_REFUSALS_MAX]; /* a hash of each kind that has been logged */
 
 	/* The verbs context, once the client has opened a device */
 	struct device *device;

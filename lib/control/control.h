@@ -12,7 +12,11 @@
 
 #define EAL_ARGUMENTS_MAX 128
 
+struct abi_refusal;
+struct abi_run;
+struct client;
 struct device;
+struct dp_qp;
 struct qp;
 
 enum engine_mode {
@@ -48,6 +52,7 @@ struct engine_config {
 	enum log_level log_level;    /* the least severe that is logged */
 	const char *metrics_address; /* or NULL; see metrics_check_address() */
 	bool telemetry;		     /* whether to register with DPDK's telemetry */
+	struct abi_run *run;	     /* of all clients, for an engine inside a program; or NULL */
 };
 
 /*
@@ -81,6 +86,9 @@ struct control {
 	/* The layers above set these. */
 	struct cma *cma;
 	struct failures *failures;
+	LIST_HEAD(, run) runs;
+	void (*on_refusal)(struct client *client, const struct abi_refusal *refusal);
+	void (*on_first_traffic)(const struct dp_qp *dqp);	     /* runs on a worker */
 	void (*on_qp_failure)(const struct qp *qp, const char *why); /* runs on a worker */
 	void (*on_port_change)(const struct device *device);	     /* may be NULL */
 };

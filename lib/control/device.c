@@ -174,6 +174,7 @@ static int add_port_queues(struct device *device)
 			return -ENOMEM;
 		configure_congestion(&pq->transport.congestion, &control->config);
 		pq->transport.on_failure = control->on_qp_failure;
+		pq->on_first_traffic = control->on_first_traffic;
 	}
 	return 0;
 }

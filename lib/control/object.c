@@ -55,8 +55,6 @@ static bool check_quota(struct request *req, enum abi_resource resource, uint64_
 		return true;
 	request_fail(req, ENOMEM, "a process may have %" PRIu64 " %s (%s)", limit,
 		     resources[resource].what, resources[resource].flag);
-	/* The program gets only the errno. */
-	client_log(req->client, LOG_LEVEL_WARNING, "%s", req->reply.reason);
 	return false;
 }
 

@@ -27,6 +27,7 @@ struct port_queue {
 	struct rte_ring *tx_redirect; /* Frames that other threads want us to transmit. */
 	struct rte_ring *loopback;    /* Frames that other threads send to the device itself. */
 	unsigned int qp_count;	      /* Only the control thread uses this. */
+	void (*on_first_traffic)(const struct dp_qp *dqp); /* may be NULL */
 
 	alignas(CACHE_LINE) TAILQ_HEAD(, dp_qp) ready;
 	LIST_HEAD(, dp_membership) memberships;

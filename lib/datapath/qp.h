@@ -27,6 +27,7 @@ struct dp_qp {
 
 	alignas(CACHE_LINE) TAILQ_ENTRY(dp_qp) ready_link;
 	bool ready;
+	bool has_had_traffic;
 	struct meter meter;
 	struct timer timer;
 	struct qp qp;

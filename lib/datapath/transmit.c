@@ -118,6 +118,15 @@ static void collect_redirected(struct port_queue *pq)
 					  (TX_BATCH - queue->count) / 2, NULL);
 }
 
+static __rte_cold void notice_traffic(const struct port_queue *pq, struct dp_qp *dqp,
+				      uint64_t frames_before)
+{
+	dqp->has_had_traffic = pq->transport.counters[COUNTER_tx_packets] != frames_before ||
+			       dqp->meter.bytes.received;
+	if (dqp->has_had_traffic && pq->on_first_traffic)
+		pq->on_first_traffic(dqp);
+}
+
 /* Returns false if the QP wanted to go on but could do nothing. */
 static bool serve_qp(struct port_queue *pq, struct dp_qp *dqp)
 {
@@ -130,6 +139,8 @@ static bool serve_qp(struct port_queue *pq, struct dp_qp *dqp)
 
 	dqp->meter.bytes.sent += transport_payload_sent(&pq->transport) - payload_before;
 	meter_tick(&dqp->meter, pq->transport.now);
+	if (unlikely(!dqp->has_had_traffic))
+		notice_traffic(pq, dqp, frames_before);
 	unschedule(dqp);
 	if (again)
 		port_queue_schedule(dqp);

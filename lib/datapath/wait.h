@@ -5,8 +5,8 @@
 #include <pthread.h>
 #include <sys/epoll.h>
 
-#include "abi/embed.h"
 #include "abi/queue.h"
+#include "abi/run/embed.h"
 #include "abi/wait.h"
 #include "base/clock.h"
 #include "datapath/linger.h"

@@ -7,8 +7,8 @@
 
 #include <semaphore.h>
 
-#include "abi/embed.h"
 #include "abi/holes.h"
+#include "abi/run/embed.h"
 #include "datapath/doorbell.h"
 
 /* The control thread turns to other work while a round lasts longer than this. */

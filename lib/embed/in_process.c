@@ -12,8 +12,9 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "abi/embed.h"
 #include "abi/message.h"
+#include "abi/run/embed.h"
+#include "abi/run/run.h"
 #include "datapath/worker.h"
 #include "embed/control_thread.h"
 #include "embed/last_thread.h"
@@ -85,6 +86,24 @@ static int hide_folder(struct engine_config *config)
 	return 0;
 }
 
+/* NULL once `uroce run` has returned, and has removed the file. */
+static struct abi_run *map_run(void)
+{
+	char path[PATH_MAX];
+	struct stat file;
+	void *run = MAP_FAILED;
+	int fd;
+
+	snprintf(path, sizeof(path), "%s" ABI_RUN_SUFFIX, getenv(ABI_EMBED_SOCKET_VARIABLE));
+	fd = open(path, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
+	if (fd < 0)
+		return NULL;
+	if (fstat(fd, &file) == 0 && file.st_size == sizeof(struct abi_run))
+		run = mmap(NULL, sizeof(struct abi_run), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	close(fd);
+	return run == MAP_FAILED ? NULL : run;
+}
+
 /* DPDK can be started only once, so a failure is final. */
 static void start_engine(void)
 {
@@ -93,8 +112,10 @@ static void start_engine(void)
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	owner_pid = getpid();
 	start_result = read_options();
-	if (!start_result)
+	if (!start_result) {
+		thread.options.engine.run = map_run();
 		start_result = hide_folder(&thread.options.engine);
+	}
 	if (!start_result)
 		start_result = control_thread_start(&thread);
 	if (start_result) {

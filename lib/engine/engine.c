@@ -11,6 +11,8 @@
 #include "engine/server.h"
 #include "observe/failures.h"
 #include "observe/metrics.h"
+#include "observe/refusals.h"
+#include "observe/runs.h"
 #include "observe/sysfs.h"
 #include "observe/telemetry.h"
 #include "port/drivers.h"
@@ -156,6 +158,7 @@ static int start(struct engine *engine, struct error *error)
 
 	quota_fill_defaults(config->quota);
 	TAILQ_INIT(&control->clients);
+	control->on_refusal = refusal_log;
 	control->events = event_base_new();
 	if (!control->events ||
 	    log_open(&control->log, control->events, config->log, config->log_level))
@@ -166,6 +169,8 @@ static int start(struct engine *engine, struct error *error)
 		result = listener_claim(&engine->listener, control, error);
 	if (!result)
 		result = failures_open(control, error);
+	if (!result)
+		result = runs_open(control, error);
 	if (!result)
 		result = metrics_open(control, &engine->metrics, error);
 	if (!result)
@@ -220,6 +225,7 @@ void engine_stop(struct engine *engine)
 	for (unsigned int i = 0; i < control->worker_count; i++)
 		worker_stop(control->workers[i]);
 	failures_close(control);
+	runs_close(control);
 	while (control->device_count) {
 		impair_close(control->devices[--control->device_count]);
 		device_close(control->devices[control->device_count]);

@@ -14,6 +14,8 @@
 #include "control/multicast.h"
 #include "control/queue_pair.h"
 #include "control/queues.h"
+#include "observe/refusals.h"
+#include "observe/runs.h"
 #include "observe/status.h"
 
 static void (*const handlers[])(struct request *req) = {
@@ -23,6 +25,9 @@ static void (*const handlers[])(struct request *req) = {
 	[ABI_CAPTURE] = capture_cmd_start,
 	[ABI_IMPAIR] = impair_cmd_set,
 	[ABI_OPEN_CM] = cma_cmd_open,
+	[ABI_FOLLOW_RUN] = run_cmd_follow,
+	[ABI_ADD_TO_RUN] = run_cmd_add,
+	[ABI_LOG_REFUSAL] = refusal_cmd_log,
 	[ABI_QUERY_PORT] = context_cmd_query_port,
 	[ABI_QUERY_GID] = context_cmd_query_gid,
 	[ABI_ADD_SEGMENT] = segment_cmd_add,
@@ -50,13 +55,15 @@ static void (*const handlers[])(struct request *req) = {
 static bool needs_device(uint32_t op)
 {
 	return op != ABI_LIST_DEVICES && op != ABI_STATUS && op != ABI_OPEN && op != ABI_OPEN_CM &&
-	       op != ABI_CAPTURE && op != ABI_IMPAIR;
+	       op != ABI_CAPTURE && op != ABI_IMPAIR && op != ABI_FOLLOW_RUN &&
+	       op != ABI_ADD_TO_RUN && op != ABI_LOG_REFUSAL;
 }
 
 static void dispatch(struct request *req, size_t len)
 {
 	const uint32_t op = req->cmd.op;
 
+	run_join(req);
 	if (len < sizeof(req->cmd.version) || req->cmd.version != ABI_VERSION)
 		request_fail(
 			req, EPROTO,
@@ -79,13 +86,12 @@ static bool send_reply(struct request *req)
 	struct client *client = req->client;
 	int result;
 
-	if (req->reply.error)
+	if (req->reply.error) {
 		abi_fds_close(&req->reply_fds);
-	/* A program gets only the errno, which seldom explains why ibv_modify_qp() failed. */
-	if (req->reply.error && req->cmd.op == ABI_MODIFY_QP)
-		client_log(client, LOG_LEVEL_WARNING, "can't modify a QP: %s", req->reply.reason);
-	else if (req->reply.error && req->cmd.op != ABI_QUERY_GID)
-		client_log(client, LOG_LEVEL_DEBUG, "refused: %s", req->reply.reason);
+		refusal_log_request(req);
+	} else {
+		run_note_request(req);
+	}
 
 	req->reply.version = ABI_VERSION;
 	result = abi_message_send(client->socket, &req->reply, sizeof(req->reply), &req->reply_fds);
@@ -127,12 +133,13 @@ static void serve_client(struct job *job)
 		server_disconnect(client);
 }
 
-/* If the client has a device or a capture, even its disconnection needs the workers. */
+/* If the client has a device or a capture, or follows a run, even its disconnection needs the
+ * workers. */
 static bool needs_workers(const struct client *client)
 {
 	struct abi_request next = {0};
 
-	if (client->device || client->capture)
+	if (client->device || client->capture || client->followed)
 		return true;
 	if (!client->cma)
 		recv(client->socket, &next, sizeof(next), MSG_PEEK | MSG_DONTWAIT);
@@ -173,6 +180,7 @@ void server_disconnect(struct client *client)
 	if (client->cma)
 		cma_session_close(client->cma);
 	context_close(client);
+	run_leave(client);
 	if (client->readable)
 		event_free(client->readable);
 	client_remove(client);

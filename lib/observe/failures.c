@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "control/client.h"
+#include "observe/runs.h"
 
 #define READ_BURST 128
 
@@ -32,6 +32,7 @@ static void post(const struct qp *qp, const char *why)
 		.time = time(NULL),
 		.pid = client->pid,
 		.uid = client->uid,
+		.run = run_number(client),
 		.qpn = qp->qpn,
 		.has_peer = qp_has_peer(qp),
 		.peer_qpn = qp->attr.dest_qp_num,
@@ -48,12 +49,14 @@ static void log_failure(struct control *control, const struct failure *failure)
 {
 	char address[IP_TEXT_MAX];
 	char peer[IP_TEXT_MAX + 32] = "";
+	char line[LOG_LINE_MAX];
 
 	if (failure->has_peer)
 		snprintf(peer, sizeof(peer), " to QP %u at %s", failure->peer_qpn,
 			 ip_format(&failure->peer, address));
-	log_warn(&control->log, "%s (pid %d): %s QP %u%s failed: %s", failure->name, failure->pid,
-		 failure->device->config->name, failure->qpn, peer, failure->why);
+	snprintf(line, sizeof(line), "%s (pid %d): %s QP %u%s failed: %s", failure->name,
+		 failure->pid, failure->device->config->name, failure->qpn, peer, failure->why);
+	run_warn(control, failure->run, line);
 }
 
 static void collect(evutil_socket_t fd, short what __rte_unused, void *arg)

@@ -22,6 +22,7 @@ struct failure {
 	time_t time;
 	pid_t pid;
 	uid_t uid;
+	uint64_t run;
 	char name[16];
 	uint32_t qpn;
 	bool has_peer;

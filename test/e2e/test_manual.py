@@ -79,7 +79,7 @@ def test_each_option_is_completed_and_in_its_man_page(complete, commands):
 def test_the_daemons_options_are_completed_for_run_too(bash, complete):
     daemon, run = complete("uroced --", "uroce run --")
     assert daemon == long_options(bash("uroced --help").split("Examples:")[0])
-    assert run == daemon - {"--check", "--version"} | {"--in-process"}
+    assert run == daemon - {"--check", "--version"} | {"--in-process", "--require-rdma"}
 
 
 def test_values_are_completed(bash, complete):

@@ -111,6 +111,7 @@ bool keeper_start(struct keeper *keeper, char *const *program, const struct leas
 	sigdelset(&signals, SIGTTIN);
 	sigdelset(&signals, SIGTTOU);
 	sigprocmask(SIG_BLOCK, &signals, &before);
+	signal(SIGCHLD, SIG_DFL);
 
 	*keeper = (struct keeper){.pid = -1, .signals = signalfd(-1, &signals, SFD_CLOEXEC)};
 	if (keeper->signals >= 0 &&

@@ -16,6 +16,8 @@ int options_read(char **argv, struct run_options *options)
 			options->help = true;
 		else if (strcmp(*next, "--in-process") == 0)
 			options->in_process = true;
+		else if (strcmp(*next, "--require-rdma") == 0)
+			options->requires_rdma = true;
 		else if (strncmp(*next, socket_is, strlen(socket_is)) == 0)
 			options->socket = *next + strlen(socket_is);
 		else if (strcmp(*next, "--socket") != 0)

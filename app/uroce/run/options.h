@@ -7,6 +7,7 @@
 struct run_options {
 	bool help;
 	bool in_process;
+	bool requires_rdma;
 	const char *socket; /* or NULL */
 	char **daemon;	    /* uroced's options, which end in NULL */
 	char **program;

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "follower.h"
 #include "in_process.h"
 #include "keeper.h"
 #include "mpi.h"
@@ -14,9 +15,10 @@
 #include "shared_daemon.h"
 #include "uroce/commands.h"
 #include "uroce/dropins.h"
+#include "verdict.h"
 
 static const char usage[] =
-	"Usage: uroce run [--socket PATH] [--in-process] [UROCED OPTIONS] -- PROGRAM [ARGUMENTS]\n\n"
+	"Usage: uroce run [OPTIONS] [UROCED OPTIONS] -- PROGRAM [ARGUMENTS]\n\n"
 	"Runs an unmodified verbs program on uroce, and passes on its signals and exit status.\n\n"
 	"With options for uroced, such as --port and --ip (see `uroced --help`), the program gets a\n"
 	"private daemon, which ends with it and its descendants. Programs that name the same udp\n"
@@ -25,12 +27,21 @@ static const char usage[] =
 	"  --socket PATH   The daemon's socket (default: $UROCE_SOCKET, then this user's daemon,\n"
 	"                  then the system's)\n"
 	"  --in-process    Run the engine inside the program instead of in a private daemon.\n"
-	"                  This is the fastest way.\n\n"
+	"                  This is the fastest way.\n"
+	"  --require-rdma  Fail, and say why, if the program and its descendants have no RDMA\n"
+	"                  traffic, as when middleware falls back on TCP\n\n"
 	"Examples:\n"
 	"  uroce run -- ibv_devinfo\n"
+	"  uroce run --require-rdma -- make test\n"
 	"  uroce run --port udp -- ib_write_bw -x 1\n"
 	"  mpirun uroce run --port udp:eth0 -- ./solver\n"
 	"  uroce run --in-process --port memif:/tmp/link --ip 192.0.2.1/24 -- ib_send_lat -x 1\n";
+
+/* The variables of a `uroce run` that has started this one. Either may be NULL. */
+struct outer_run {
+	const char *socket;
+	const char *number;
+};
 
 /* The program may change its directory, so it is told the socket's full path. */
 static bool set_environment(const char *socket)
@@ -45,23 +56,53 @@ static bool set_environment(const char *socket)
 	return dropins_enable();
 }
 
-/* Returns a wait status. */
-static int run_under_lease(const struct run_options *options, struct lease *lease)
+/* What this run has reached counts for a `uroce run` round it too, whichever daemon that has. */
+static void credit_outer_run(const struct outer_run *outer, uint32_t reached)
+{
+	struct abi_request request = {.op = ABI_ADD_TO_RUN, .reached = reached};
+	struct abi_reply reply;
+
+	if (outer->socket && outer->number && reached &&
+	    setenv(ABI_RUN_VARIABLE, outer->number, 1) == 0)
+		cli_call(outer->socket, &request, &reply, NULL);
+}
+
+static int prepare(const struct run_options *options, struct lease *lease,
+		   struct follower *follower)
 {
 	struct daemon_paths *paths = &lease->hello.paths;
 	const int status = options->in_process ? in_process_enable(paths, options->daemon) : 0;
-	struct keeper keeper;
+	bool follows;
 
-	if (status || !set_environment(paths->socket.sun_path) ||
-	    !keeper_start(&keeper, options->program, lease)) {
+	if (status)
+		return status;
+	follows = options->in_process
+			  ? follower_start_in_process(follower, paths)
+			  : follower_start(follower, paths->socket.sun_path, lease->fd >= 0);
+	return follows && set_environment(paths->socket.sun_path) ? 0 : EXIT_FAILURE;
+}
+
+static _Noreturn void run_as_child(const struct run_options *options, struct lease *lease)
+{
+	/* glibc's setenv() frees no string. */
+	const struct outer_run outer = {getenv("UROCE_SOCKET"), getenv(ABI_RUN_VARIABLE)};
+	struct follower follower;
+	struct keeper keeper;
+	struct abi_run run;
+	int status = prepare(options, lease, &follower);
+
+	if (status || !keeper_start(&keeper, options->program, lease)) {
 		lease_end(lease);
-		return W_EXITCODE(status ? status : EXIT_FAILURE, 0);
+		exit(status ? status : EXIT_FAILURE);
 	}
-	while (!keeper_wait(&keeper, -1, -1))
-		;
+	while (!keeper_wait(&keeper, follower.socket, FOLLOWER_CHECK_MS))
+		follower_serve(&follower);
+	follower_finish(&follower, &run);
 	if (!keeper.outcome.has_survivors)
 		lease_end(lease);
-	return keeper.outcome.wait_status;
+	credit_outer_run(&outer, run.reached);
+	status = verdict_give(options, &run, keeper.outcome.wait_status);
+	program_exit_alike(status);
 }
 
 static int run_on_own_daemon(const struct run_options *options)
@@ -78,7 +119,7 @@ static int run_on_own_daemon(const struct run_options *options)
 		status = lease_start_private(&lease, options);
 	if (status)
 		return status;
-	program_exit_alike(run_under_lease(options, &lease));
+	run_as_child(options, &lease);
 }
 
 static bool is_socket_chosen(void)
@@ -103,6 +144,11 @@ static int run_on_any_daemon(const struct run_options *options)
 		return run_on_own_daemon(options);
 	if (error)
 		return cli_call_failed(socket.sun_path, error, &reply);
+	if (options->requires_rdma)
+		run_as_child(options, &(struct lease){.fd = -1, .hello.paths.socket = socket});
+	/* Under another `uroce run` and on its daemon, the program is part of that run. */
+	if (options->socket || !getenv(ABI_RUN_VARIABLE))
+		follower_start_aside(socket.sun_path);
 	return set_environment(socket.sun_path) ? program_execute(options->program) : EXIT_FAILURE;
 }
 

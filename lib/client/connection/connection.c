@@ -7,9 +7,12 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "abi/run/run.h"
+
 static LIST_HEAD(, client_connection) connections;
 static pthread_mutex_t connections_lock = PTHREAD_MUTEX_INITIALIZER;
-static int saved_cancel_state; /* of the thread that holds the lock */
+static int saved_cancel_state;	       /* of the thread that holds the lock */
+static struct sockaddr_un last_socket; /* under the lock */
 
 void client_hold_forks(void)
 {
@@ -66,10 +69,19 @@ int client_find_socket(struct sockaddr_un *address)
 	return abi_socket_address(address, ABI_SYSTEM_SOCKET);
 }
 
+int client_last_socket(struct sockaddr_un *address)
+{
+	client_hold_forks();
+	*address = last_socket;
+	client_release_forks();
+	return address->sun_family ? 0 : client_find_socket(address);
+}
+
 /* The lock keeps a fork from falling between making the socket and listing it. */
-static int open_socket(struct client_connection *connection)
+static int open_socket(struct client_connection *connection, const struct sockaddr_un *address)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	const char *run = secure_getenv(ABI_RUN_VARIABLE);
 	int error = 0;
 
 	pthread_once(&once, watch_forks);
@@ -77,8 +89,10 @@ static int open_socket(struct client_connection *connection)
 	client_hold_forks();
 	*connection = (struct client_connection){
 		.fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0),
+		.run = run ? strtoull(run, NULL, 16) : 0,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
+	last_socket = *address;
 	if (connection->fd < 0)
 		error = -errno;
 	else
@@ -95,7 +109,7 @@ int client_connect_untrusted(struct client_connection *connection, const char *p
 	int error = path ? abi_socket_address(&address, path) : client_find_socket(&address);
 
 	if (!error)
-		error = open_socket(connection);
+		error = open_socket(connection, &address);
 	if (error)
 		return error;
 	connection->while_late = while_late;
@@ -192,6 +206,7 @@ int client_call_fds(struct client_connection *connection, struct abi_request *re
 
 	memset(reply, 0, sizeof(*reply));
 	request->version = ABI_VERSION;
+	request->run = connection->run;
 	len = client_exchange(connection, request, sizeof(*request), give, reply, sizeof(*reply),
 			      &received);
 	reply->reason[ABI_REASON_MAX - 1] = '\0';

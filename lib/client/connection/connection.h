@@ -25,6 +25,7 @@ typedef int client_late_fn(int socket, unsigned int seconds);
 
 struct client_connection {
 	int fd;
+	uint64_t run;		    /* see abi/run/run.h */
 	client_late_fn *while_late; /* or NULL */
 	bool inherited;	  /* from the parent of a fork: every call fails with -CLIENT_GONE */
 	atomic_bool gone; /* the daemon has closed its end */
@@ -51,6 +52,9 @@ int client_connect(struct client_connection *connection, const char *path);
  */
 int client_connect_untrusted(struct client_connection *connection, const char *path,
 			     client_late_fn *while_late);
+
+/* The socket that this process has last connected to, or else the default. */
+int client_last_socket(struct sockaddr_un *address);
 
 /* Whether the engine at the other end runs in this process. */
 bool client_is_host(const struct client_connection *connection);

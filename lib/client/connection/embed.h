@@ -2,7 +2,7 @@
 /* Loading and starting the engine inside this program, under `uroce run --in-process`. */
 #pragma once
 
-#include "abi/embed.h"
+#include "abi/run/embed.h"
 #include "client/connection/connection.h"
 
 /* Loads the object that the environment names, for good. On failure sets `why` and returns NULL. */

@@ -13,8 +13,9 @@
 
 #include <time.h>
 
-#include "abi/embed.h"
+#include "abi/run/embed.h"
 #include "client/connection/connection.h"
+#include "client/connection/refusal.h"
 #include "client/device/event_pipe.h"
 #include "client/memory/region_cache.h"
 #include "client/memory/shm_pool.h"

@@ -14,3 +14,10 @@ pytest_depends += executable(
     c_args: '-Wno-unused-parameter',
     dependencies: [cmocka, system_rdmacm, system_verbs, threads],
     include_directories: test_includes)
+
+pytest_depends += executable(
+    'verbs_mistakes',
+    files('mistakes.c', 'rig.c'),
+    c_args: '-Wno-unused-parameter',
+    dependencies: [cmocka, system_rdmacm, system_verbs],
+    include_directories: test_includes)
