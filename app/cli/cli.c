@@ -89,11 +89,14 @@ double cli_now(void)
 
 bool cli_socket(const char *path, struct sockaddr_un *address)
 {
-	if ((path ? abi_socket_address(address, path) : client_find_socket(address)) == 0)
-		return true;
-	cli_fail(EXIT_FAILURE, "the socket's path is longer than %zu bytes: choose a shorter one",
-		 sizeof(address->sun_path) - 1);
-	return false;
+	const int error = path ? abi_socket_address(address, path) : client_find_socket(address);
+
+	if (error == -ENOENT)
+		return cli_fail(false,
+				"the socket's path starts with a ~ that names no home folder");
+	return !error ||
+	       cli_fail(false, "the socket's path is longer than %zu bytes: choose a shorter one",
+			sizeof(address->sun_path) - 1);
 }
 
 bool cli_is_absent(int error)

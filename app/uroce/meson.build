@@ -29,7 +29,7 @@ uroce = executable(
     run_sources,
     c_args: uroce_args,
     dependencies: [cli_dep, api_dep, port_dep, trace_dep, jansson,
-                   dependency('ncurses', include_type: 'system')],
+                   dependency('ncursesw', include_type: 'system')],
     install: true)
 
 completion_dir = get_option('datadir') / 'bash-completion/completions'

@@ -9,17 +9,16 @@ uroced.conf - the configuration of uroced
 Each line is _key_ = _value_. Each key is also a flag of *uroced*(8), which
 overrides it. *uroced --check* finds mistakes and names their lines.
 
-A comment runs from a # to the end of the line; after an unquoted value, a space
-must come before it. A line that starts with ; is a comment too. A value with
-spaces needs single or double quotes, inside which nothing is special. The =
-may be left out.
+A comment runs from a # or a ; to the end of the line. After an unquoted value, a
+space must come before it. A value with spaces needs single or double quotes,
+unless it is a size or a list of CPUs. A colon or a space may stand for the =.
 
 Letter case matters only in names and paths, and in a key \_ stands for -. Tabs,
 CRLF and a UTF-8 byte-order mark are accepted. A line has at most 1024 bytes, and
 the file 64 KiB.
 
 Only *port*, *ip* and *eal* may be repeated. Relative paths count from the
-daemon's working directory.
+daemon's working directory, and ~ is the home folder of its user.
 
 # DEVICES
 
@@ -98,8 +97,8 @@ Each *port* starts another device, up to 8. The other keys here belong to the
 	Likewise for memory regions. The default is 131072, also a quarter.
 
 *client-registered* = _SIZE_
-	Likewise for the bytes in those regions. A size ends in M or G, and is 4M
-	or more. There is no limit by default.
+	Likewise for the bytes in those regions. A size is 4M or more, as in 64M,
+	64MB or 1.5GiB, and its unit a power of 1024. There is no limit by default.
 
 *client-memory* = _SIZE_
 	Likewise for the memory shared with the daemon. The default is half of the
@@ -108,11 +107,12 @@ Each *port* starts another device, up to 8. The other keys here belong to the
 # MONITORING
 
 *log-level* = error|warning|info|debug
-	The least severe lines that are logged. The default is info.
+	The least severe lines that are logged. The default is info, and warn means
+	warning.
 
 *metrics* = _ADDRESS_:_PORT_|off
 	Serve OpenMetrics at /metrics there, to anyone who can reach it. Write
-	127.0.0.1:9479 or [::1]:9479. The default is off.
+	127.0.0.1:9479, [::1]:9479 or localhost:9479. The default is off.
 
 *telemetry* = yes|no
 	With yes, the main counters are on DPDK's telemetry socket. The default

@@ -10,6 +10,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "abi/home.h"
+
 union rights {
 	struct cmsghdr header;
 	char space[CMSG_SPACE(ABI_FDS_MAX * sizeof(int))];
@@ -76,10 +78,7 @@ void abi_reserve_standard_fds(void)
 int abi_socket_address(struct sockaddr_un *address, const char *path)
 {
 	*address = (struct sockaddr_un){.sun_family = AF_UNIX};
-	if (strlen(path) >= sizeof(address->sun_path))
-		return -ENAMETOOLONG;
-	memcpy(address->sun_path, path, strlen(path));
-	return 0;
+	return abi_expand_home(path, address->sun_path, sizeof(address->sun_path));
 }
 
 int abi_hide_folder(struct sockaddr_un *address, int flags)

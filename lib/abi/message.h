@@ -37,7 +37,7 @@ void abi_reserve_standard_fds(void);
 
 /*
  * The socket that this user's daemon listens on unless told otherwise: UROCE_SOCKET, else the
- * system's for root, else one in abi_user_folder(). Returns 0 or -ENAMETOOLONG.
+ * system's for root, else one in abi_user_folder(). Returns 0 or a negative errno.
  */
 int abi_default_socket(struct sockaddr_un *address);
 
@@ -48,5 +48,5 @@ int abi_default_socket(struct sockaddr_un *address);
  */
 int abi_hide_folder(struct sockaddr_un *address, int flags);
 
-/* Returns 0 or -ENAMETOOLONG. */
+/* Expands a leading ~, and returns as abi_expand_home() does. */
 int abi_socket_address(struct sockaddr_un *address, const char *path);

@@ -8,6 +8,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/text.h"
+
 #define CLIENTS_MAX 4096
 
 void request_fail(struct request *req, int error, const char *format, ...)
@@ -46,7 +48,6 @@ bool client_is_owner(const struct client *client)
 	return client->uid == 0 || client->uid == geteuid();
 }
 
-/* The name goes into logs and JSON, so anything but printable ASCII becomes a question mark. */
 static void identify(struct client *client)
 {
 	struct ucred peer = {.uid = (uid_t)-1};
@@ -67,10 +68,7 @@ static void identify(struct client *client)
 		close(fd);
 	}
 	client->name[got > 0 ? got - 1 : 0] = '\0';
-	for (char *c = client->name; *c; c++) {
-		if (*c < ' ' || *c > '~')
-			*c = '?';
-	}
+	text_clean_name(client->name);
 }
 
 static bool has_too_many_connections(const struct client *client)

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "datapath/gsi.h"
 #include "datapath/migration.h"
 #include "port/drivers.h"
@@ -19,12 +20,17 @@ _Static_assert(PORT_GIDS == LIMIT_GIDS, "GIDs keep the port's indices");
 /* The name becomes part of paths, and of lists such as UCX_NET_DEVICES. */
 int device_check_name(const char *name, struct error *error)
 {
-	const size_t len = strlen(name);
+	char clean[ABI_NAME_MAX];
+	bool valid = *name;
 
-	if (len == 0 || len >= ABI_NAME_MAX || strspn(name, NAME_CHARACTERS) != len)
+	snprintf(clean, sizeof(clean), "%s", name);
+	text_clean_name(clean);
+	for (const char *c = name; *c; c++)
+		valid &= (*c & 0x80) || strchr(NAME_CHARACTERS, *c);
+	if (!valid || strcmp(clean, name) != 0)
 		return error_set(
 			error, EINVAL,
-			"--device takes 1 to %d letters, digits, '_' or '-', such as uroce0",
+			"--device takes 1 to %d bytes of letters, digits, '_' or '-', such as uroce0",
 			ABI_NAME_MAX - 1);
 	return 0;
 }

@@ -52,14 +52,28 @@ static size_t word_len(const char *text, const char *stops)
 
 static bool is_end(const char *text)
 {
-	return *text == '\0' || *text == '#';
+	return *text == '\0' || *text == '#' || *text == ';';
+}
+
+/* The end of a value with no quotes: of its first word, or of the last before any comment. */
+static char *find_end(char *text, bool spaced)
+{
+	char *end = text + word_len(text, "");
+
+	while (spaced && end[-1] != ';' && !is_end(skip_blanks(end))) {
+		end = skip_blanks(end);
+		end += word_len(end, "");
+	}
+	/* As in `mtu = 1500; why`. */
+	return end[-1] == ';' && !is_end(skip_blanks(end)) ? end - 1 : end;
 }
 
 /* Terminates the value in place. Anything after it but a comment is an error. */
-static int cut_value(char *text, const char **value, struct error *error)
+static int cut_value(char *text, struct setting *setting, struct error *error)
 {
 	const bool quoted = *text == '"' || *text == '\'';
-	char *end = quoted ? strchr(text + 1, *text) : text + word_len(text, "");
+	char *end = quoted ? strchr(text + 1, *text)
+			   : find_end(text, setting->option->traits & OPTION_SPACED);
 	const char *rest;
 
 	if (starts_with(text, u8"\u201c") || starts_with(text, u8"\u2018"))
@@ -67,13 +81,15 @@ static int cut_value(char *text, const char **value, struct error *error)
 	if (!end)
 		return error_set(error, EINVAL, "the closing %c is missing", *text);
 	rest = skip_blanks(end + quoted);
-	if (!is_end(rest))
+	/* A ; also parts the rules of `impair`, and one of those must not pass for a comment. */
+	if (!is_end(rest) || (*rest == ';' && !quoted && strchr(rest, '=') &&
+			      memchr(text, '=', (size_t)(end - text))))
 		return error_set(
 			error, EINVAL,
 			"'%.40s' follows the value: quote a value that has spaces, and start a comment with #",
 			rest);
 	*end = '\0';
-	*value = text + quoted;
+	setting->value = text + quoted;
 	return 0;
 }
 
@@ -100,13 +116,16 @@ static int parse_value(char *text, struct setting *setting, struct error *error)
 {
 	const struct option_row *option = setting->option;
 	char *rest = skip_blanks(text);
+	/* In `ip ::1/128` the colon is the value's. */
+	const bool separated =
+		*rest == '=' || (*rest == ':' && (rest == text || blank_len(rest + 1)));
 	int result = 0;
 
-	setting->value = option->argument || *rest == '=' ? "" : "yes";
-	if (*rest == '=')
+	setting->value = option->argument || separated ? "" : "yes";
+	if (separated)
 		rest = skip_blanks(rest + 1);
 	if (!is_end(rest))
-		result = cut_value(rest, &setting->value, error);
+		result = cut_value(rest, setting, error);
 	if (!result && !*setting->value)
 		return error_set(error, EINVAL, "%s needs a value: give one, or remove the line",
 				 option->name);
@@ -151,10 +170,10 @@ static int parse_line(char *text, unsigned int line, struct settings *settings, 
 	if (starts_with(text, BYTE_ORDER_MARK))
 		text += strlen(BYTE_ORDER_MARK);
 	text = skip_blanks(text);
-	if (is_end(text) || *text == ';')
+	if (is_end(text))
 		return 0;
 
-	key_len = word_len(text, "=#");
+	key_len = word_len(text, "=:#;");
 	setting.option = find_key(text, key_len, error);
 	if (!setting.option)
 		return -EINVAL;

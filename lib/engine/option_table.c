@@ -18,6 +18,7 @@
 
 #define CNP_INTERVAL_MAX_US 1000000U
 #define QUOTA_BYTES_MIN (4ULL << 20)
+#define BLANKS " \t"
 #define FIELD(name) .offset = offsetof(struct engine_config, name)
 
 /* `format` describes what the option takes. */
@@ -73,6 +74,7 @@ static bool read_cpu_list(const char *text, cpu_set_t *cpus)
 		unsigned int first;
 		unsigned int last;
 
+		text += strspn(text, BLANKS);
 		if (!read_number(&text, CPU_SETSIZE - 1, &first))
 			return false;
 		last = first;
@@ -113,20 +115,46 @@ static int set_count(struct engine_config *config, const struct setting *setting
 	return result;
 }
 
+/* Takes "", "B", "M", "MB" and "MiB" alike. All are powers of 1024, as is usual for memory. */
+static bool read_unit(const char *text, double *bytes)
+{
+	static const char prefixes[] = "kKmMgGtT";
+	const char *prefix = *text ? strchr(prefixes, *text) : NULL;
+
+	*bytes = prefix ? (double)(1ULL << (10 * ((prefix - prefixes) / 2 + 1))) : 1;
+	text += prefix != NULL;
+	return !*text || strcasecmp(text, "b") == 0 || (prefix && strcasecmp(text, "ib") == 0);
+}
+
+/* Not strtod(), which follows the locale of a program that embeds the engine. */
+static double read_decimal(const char **text)
+{
+	double value = 0;
+	double scale = 1;
+
+	while (isdigit((unsigned char)**text))
+		value = 10 * value + (*(*text)++ - '0');
+	if (**text != '.')
+		return value;
+	for (++*text; isdigit((unsigned char)**text); ++*text) {
+		value = 10 * value + (**text - '0');
+		scale *= 10;
+	}
+	return value / scale;
+}
+
 static int set_size(struct engine_config *config, const struct setting *setting,
 		    struct error *error)
 {
-	uint64_t *bytes = field_of(config, setting);
-	const char *unit = setting->value;
-	unsigned int count;
+	const char *rest = setting->value;
+	const double count = read_decimal(&rest);
+	double unit;
 
-	if (read_number(&unit, UINT32_MAX, &count) &&
-	    (!strcasecmp(unit, "M") || !strcasecmp(unit, "G"))) {
-		*bytes = (uint64_t)count << (strcasecmp(unit, "M") ? 30 : 20);
-		if (*bytes >= QUOTA_BYTES_MIN)
-			return 0;
-	}
-	return bad_value(setting, error, "a size from 4M up, as in 64M or 2G");
+	if (!read_unit(rest + strspn(rest, BLANKS), &unit) ||
+	    !(count * unit >= QUOTA_BYTES_MIN && count * unit < 0x1p63))
+		return bad_value(setting, error, "a size from 4M up, as in 64M or 1.5G");
+	*(uint64_t *)field_of(config, setting) = (uint64_t)(count * unit);
+	return 0;
 }
 
 static int set_switch(struct engine_config *config, const struct setting *setting,
@@ -304,7 +332,7 @@ static int set_metrics(struct engine_config *config, const struct setting *setti
 }
 
 const struct option_row option_table[] = {
-	{"port", "SPEC", add_port, OPTION_STARTS_DEVICE | OPTION_REPEATS,
+	{"port", "SPEC", add_port, OPTION_STARTS_DEVICE | OPTION_REPEATS | OPTION_PATH,
 	 .heading = "Devices. Each --port starts another, to which the next five options belong",
 	 .help = "loop (the default); udp:IFACE for other hosts, or udp\n"
 		 "for the default route's interface; memif:PATH,\n"
@@ -320,7 +348,7 @@ const struct option_row option_table[] = {
 	{"impair", "SPEC", set_impair, OPTION_OF_DEVICE,
 	 .help = "faults to inject, as in loss=1%,seed=7\n(see uroce impair --help)"},
 
-	{"cores", "LIST", set_cores, .heading = "The engine",
+	{"cores", "LIST", set_cores, OPTION_SPACED, .heading = "The engine",
 	 .help = "a worker pinned to each of these CPUs, as in 2,4-6"},
 	{"busy-poll", NULL, set_switch, FIELD(busy_poll),
 	 .help = "never sleep; --busy-poll=no undoes it"},
@@ -331,7 +359,7 @@ const struct option_row option_table[] = {
 	{"eal", "WORD", add_eal, OPTION_REPEATS,
 	 .help = "one argument for DPDK, as is each word after --"},
 
-	{"socket", "PATH", set_socket, .heading = "Programs",
+	{"socket", "PATH", set_socket, OPTION_PATH, .heading = "Programs",
 	 .help = "where they connect (UROCE_SOCKET, or a default for\nthis user)"},
 	{"socket-mode", "OCTAL", set_socket_mode, .help = "the socket's permissions (660)"},
 	{"socket-group", "GROUP", set_socket_group, .help = "the socket's group (the daemon's)"},
@@ -339,9 +367,10 @@ const struct option_row option_table[] = {
 	 .help = "the most QPs that one process holds of a device"},
 	{"client-regions", "N", set_count, FIELD(quota[ABI_RESOURCE_REGIONS]), .max = LIMIT_MR,
 	 .help = "the most memory regions"},
-	{"client-registered", "SIZE", set_size, FIELD(quota[ABI_RESOURCE_REGISTERED]),
-	 .help = "the most bytes in those regions, as in 64M or 2G"},
-	{"client-memory", "SIZE", set_size, FIELD(quota[ABI_RESOURCE_SHARED]),
+	{"client-registered", "SIZE", set_size, OPTION_SPACED,
+	 FIELD(quota[ABI_RESOURCE_REGISTERED]),
+	 .help = "the most bytes in those regions, as in 64M or 1.5G"},
+	{"client-memory", "SIZE", set_size, OPTION_SPACED, FIELD(quota[ABI_RESOURCE_SHARED]),
 	 .help = "the most bytes shared with the daemon"},
 
 	{"log-level", "LEVEL", set_log_level, .heading = "Monitoring",

@@ -17,6 +17,8 @@ enum option_trait {
 	OPTION_OF_DEVICE = 1 << 1, /* belongs to the device that was started last */
 	OPTION_REPEATS = 1 << 2,
 	OPTION_FLAG_ONLY = 1 << 3,
+	OPTION_PATH = 1 << 4,	/* its value is a path, or is one after "memif:" */
+	OPTION_SPACED = 1 << 5, /* in a file, its value may have spaces without quotes */
 };
 
 /* An option with a value, from a flag or from a line of the configuration file. */

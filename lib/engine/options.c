@@ -9,12 +9,35 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <strings.h>
 #include <unistd.h>
 
+#include "abi/home.h"
 #include "abi/message.h"
 #include "base/text.h"
 
 #define OF_A_DEVICE (OPTION_STARTS_DEVICE | OPTION_OF_DEVICE)
+
+static int expand_home(struct options *options, const char **value, struct error *error)
+{
+	static const char memif[] = "memif:";
+	const size_t start = strncasecmp(*value, memif, strlen(memif)) == 0 ? strlen(memif) : 0;
+	const size_t room = sizeof(options->expanded) - options->expanded_len;
+	char *copy = options->expanded + options->expanded_len;
+	int result;
+
+	if ((*value)[start] != '~')
+		return 0;
+	result = room > start ? abi_expand_home(*value + start, copy + start, room - start)
+			      : -ENAMETOOLONG;
+	if (result)
+		return error_set(error, EINVAL, "'%.64s' %s: write the path in full", *value,
+				 result == -ENOENT ? "names no home folder" : "is too long");
+	memcpy(copy, *value, start);
+	options->expanded_len += strlen(copy) + 1;
+	*value = copy;
+	return 0;
+}
 
 static int take_flag(struct options *options, const struct setting *flag, struct settings *flags,
 		     struct error *error)
@@ -117,9 +140,13 @@ static int merge(struct options *options, const struct settings *flags, struct e
 static int apply(struct options *options, struct error *error)
 {
 	for (unsigned int i = 0; i < options->settings.count; i++) {
-		const struct setting *setting = &options->settings.list[i];
-		const int result = setting->option->apply(&options->engine, setting, error);
+		struct setting *setting = &options->settings.list[i];
+		int result = 0;
 
+		if (setting->option->traits & OPTION_PATH)
+			result = expand_home(options, &setting->value, error);
+		if (!result)
+			result = setting->option->apply(&options->engine, setting, error);
 		if (result) {
 			config_file_locate(error, options->file, setting->line);
 			return result;
@@ -144,8 +171,9 @@ static int fill_defaults(struct options *options, struct error *error)
 	if (config->socket_path)
 		return 0;
 	if (abi_default_socket(&options->default_socket))
-		return error_set(error, ENAMETOOLONG,
-				 "the default socket's path is too long: choose one with --socket");
+		return error_set(
+			error, ENAMETOOLONG,
+			"the default socket's path is too long, or its ~ names no home folder: choose one with --socket");
 	config->socket_path = options->default_socket.sun_path;
 	return 0;
 }
@@ -164,6 +192,8 @@ int options_parse(struct options *options, char *const *words, const char *defau
 	if (!options->file && default_file && (access(default_file, F_OK) == 0 || errno != ENOENT))
 		options->file = default_file;
 	if (options->file)
+		result = expand_home(options, &options->file, error);
+	if (options->file && !result)
 		result = config_file_read(options->file, options->text, &options->settings, error);
 	if (!result)
 		result = merge(options, &flags, error);

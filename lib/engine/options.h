@@ -2,6 +2,7 @@
 /* uroced's flags and configuration file, which also set up an engine inside a program. */
 #pragma once
 
+#include <limits.h>
 #include <sys/un.h>
 
 #include "abi/control.h"
@@ -16,6 +17,8 @@ struct options {
 
 	/* What `engine` points to. */
 	char text[CONFIG_FILE_MAX + 1];
+	char expanded[2 * PATH_MAX]; /* values that had a ~, one after another */
+	size_t expanded_len;
 	struct sockaddr_un default_socket;
 	char default_names[LIMIT_DEVICES][ABI_NAME_MAX];
 };

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "net/socket.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "base/text.h"
 #include "wire/layout.h"
 
 struct holder {
@@ -109,8 +109,7 @@ static void name_process(long pid, char owner[UDP_OWNER_MAX])
 		(void)fclose(file);
 	}
 	name[strcspn(name, "\n")] = '\0';
-	for (char *each = name; *each; each++)
-		*each = isascii(*each) && isprint(*each) ? *each : '?';
+	text_clean_name(name);
 	(void)snprintf(owner, UDP_OWNER_MAX, "%s (process %ld)", name, pid);
 }
 

@@ -9,6 +9,7 @@
 #include <event2/listener.h>
 #include <netinet/in.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #include "control/control.h"
 #include "observe/exposition.h"
@@ -42,9 +43,16 @@ struct socket_address {
 
 static int parse_address(const char *text, struct socket_address *address, struct error *error)
 {
-	const char *port = strrchr(text, ':');
+	static const char localhost[] = "localhost:";
+	char numeric[32];
+	const char *port;
 
 	address->len = sizeof(address->v6);
+	if (strncasecmp(text, localhost, strlen(localhost)) == 0) {
+		snprintf(numeric, sizeof(numeric), "127.0.0.1:%s", text + strlen(localhost));
+		text = numeric;
+	}
+	port = strrchr(text, ':');
 	/* libevent reads the port with atoi(), and leaves a missing one as 0. */
 	if (port && strlen(port) <= strlen(":65535") &&
 	    port[1 + strspn(port + 1, "0123456789")] == '\0' &&
@@ -53,7 +61,7 @@ static int parse_address(const char *text, struct socket_address *address, struc
 		return 0;
 	return error_set(
 		error, EINVAL,
-		"--metrics takes an address and a port, such as 127.0.0.1:9479 or [::1]:9479");
+		"--metrics takes an address and a port, such as localhost:9479 or [::1]:9479");
 }
 
 int metrics_check_address(const char *address, struct error *error)

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "abi/status.h"
+#include "base/text.h"
 #include "control/cma/id.h"
 #include "control/impair.h"
 #include "control/qp_object.h"
@@ -49,14 +50,13 @@ static json_t *json_address(const struct ip_addr *addr)
 /* Paths and interface names need not be UTF-8, which JSON must be. */
 static json_t *json_text(const char *text)
 {
-	json_t *string = json_string(text);
-	char *ascii = string ? NULL : strdup(text);
+	char *copy = strdup(text);
+	json_t *string;
 
-	for (char *c = ascii; c && *c; c++)
-		*c = (char)(*c & 0x80 ? '?' : *c);
-	if (ascii)
-		string = json_string(ascii);
-	free(ascii);
+	if (copy)
+		text_make_utf8(copy);
+	string = json_string(copy);
+	free(copy);
 	return string;
 }
 

@@ -1,11 +1,14 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """uroced.conf, the flags that override it, and `uroced --check`."""
 import re
+import shutil
 import subprocess
 from pathlib import Path
+from urllib.request import urlopen
 
 import pytest
 
+from harness import wait_until
 from harness.build import SOURCE
 from harness.process import words
 
@@ -75,6 +78,9 @@ def test_the_file_reads_the_same_however_it_is_typed(settings):
     for variant in (SAMPLE, SAMPLE.rstrip(), "\ufeff" + SAMPLE,
                     SAMPLE.replace("\n", "\r\n"), SAMPLE.replace("\n", "\r"),
                     SAMPLE.replace("\n", " \t# why\n\n; and more\n"),
+                    SAMPLE.replace("\n", " ; why\n"), SAMPLE.replace("\n", "; why\n"),
+                    SAMPLE.replace(" = ", ": "), SAMPLE.replace(" = ", ":"),
+                    SAMPLE.replace(" = ", " : "),
                     SAMPLE.replace(" = ", "="), SAMPLE.replace(" = ", "\t=\t"),
                     SAMPLE.replace(" = ", "\t"), SAMPLE.replace("poll = yes", "poll"),
                     SAMPLE.replace(" = ", "\u00a0=\u00a0").replace("\n", "\u00a0\n"),
@@ -95,6 +101,48 @@ def test_the_daemon_does_as_the_file_says(lab, write):
     assert host.socket.stat().st_mode & 0o777 == 0o600
 
 
+def test_a_value_may_start_with_a_colon(settings):
+    assert settings("ip ::1/128") == settings("ip: ::1/128") == "  ip = ::1/128\n"
+
+
+@pytest.mark.parametrize("size, meant", [
+    ("64MB", 64 << 20), ("1.5G", 3 << 29), ("2 GiB # two", 2 << 30), ("5000000", 5000000)])
+def test_values_as_people_type_them(lab, write, size, meant):
+    port = lab.free_port()
+    write(f"client-registered: {size}\nlog-level: WARN\nmetrics: localhost:{port}\n")
+    host = lab.loop("--config my.conf")
+    assert re.search(rf"max_mr_size:\s+{meant:#x}\n", host.run("ibv_devinfo -v").stdout)
+    with urlopen(f"http://127.0.0.1:{port}/metrics") as reply:
+        assert b"uroce_link_up" in reply.read()
+
+
+def test_a_tilde_is_the_home_folder(lab, build, write):
+    write("socket = ~/sub/a.sock\nport = memif:~/link\n")
+    lab.user.run("mkdir here")
+    elsewhere = ["env", "-C", "here"]
+    env = build.environment("sh")
+    daemon = lab.user.start(elsewhere, build.uroced, "--config=~/my.conf", env=env)
+    daemon.wait_for((lab.dir / "sub/a.sock").exists, "the socket")
+    status = lab.user.run(elsewhere, build.uroce, "status", "--socket=~/sub/a.sock", env=env)
+    assert f"port memif:{lab.dir}/link" in status.stdout
+    for home in "--mtu=1500", "--in-process":
+        lab.user.run(elsewhere, build.uroce, "run", home, "--socket=~/other/b.sock", "--",
+                     "ibv_devinfo", env=env)
+    assert not list((lab.dir / "here").iterdir())
+
+
+def test_names_in_utf8_survive(lab, build):
+    """The kernel cuts a process's name at 15 bytes, here in the middle of a character."""
+    host = lab.loop("--device r\u00e9seau0")
+    (lab.dir / "x\u670d\u52a1\u5668\u7a0b\u5e8f").symlink_to(shutil.which("ibv_asyncwatch"))
+    host.start("./x\u670d\u52a1\u5668\u7a0b\u5e8f", env=build.environment("sh"))
+    [client] = wait_until(lambda: host.status()["clients"], "the client")
+    assert (client["name"], client["device"]) == ("x\u670d\u52a1\u5668\u7a0b", "r\u00e9seau0")
+    heading, row = re.search(r"Clients\n(.*)\n(.*)", host.uroce("status").stdout).groups()
+    assert row.index("r\u00e9seau0") + 4 == heading.index("device"), "four characters are wide"
+    assert host.run("ls /sys/class/infiniband").stdout == "r\u00e9seau0\n"
+
+
 @pytest.mark.parametrize("flags, gone, added", [
     ("--mtu 4200 --busy-poll=no", "mtu|busy-poll", "  mtu = 4200\nbusy-poll = no\n"),
     ("--ip 192.0.2.9/24", "ip", "  ip = 192.0.2.9/24\n"),
@@ -107,7 +155,15 @@ def test_flags_override_the_file(settings, flags, gone, added):
 
 MISTAKES = [
     ("# one\r\n\r\nsokcet = x", "3: unknown key 'sokcet': the nearest is 'socket'"),
-    ("port: loop", "1: unknown key 'port:': the nearest is 'port'"),
+    ("client-memory = 1,5G", "1: client-memory takes a size from 4M up"),
+    ("client-memory = 64", "1: client-memory takes a size from 4M up"),
+    ("client-memory = 64 M 2", "1: client-memory takes a size from 4M up"),
+    ("client-memory = 9999999999T", "1: client-memory takes a size from 4M up"),
+    ("cores = 1 2", "1: cores takes a list"),
+    ("device = a\u0085b", "1: --device takes"),
+    ("socket = ~absent0/a", "1: '~absent0/a' names no home folder"),
+    ("impair = loss=1% ; mark=2%", "1: '; mark=2%' follows the value"),
+    ("impair = loss=1%; mark=2%", "1: '; mark=2%' follows the value"),
     ("\x1b[2J = 1", "1: unknown key '?[2J'"),
     ("[uroced]", "1: expected `key = value`"),
     ("config = other.conf", "1: --config is for the command line only"),
@@ -116,7 +172,7 @@ MISTAKES = [
     ("log-level = loud", "1: log-level takes error, warning, info or debug, not 'loud'"),
     ("metrics = 9479", "1: --metrics takes an address and a port"),
     ("busy-poll = # no", "1: busy-poll needs a value"),
-    ("socket = a ; b", "1: '; b' follows the value"),
+    ("socket = a b", "1: 'b' follows the value"),
     ("socket = 'a", "1: the closing ' is missing"),
     ("socket = \u201ca\u201d", "1: the quotes are curly"),
     ("socket = " + "x" * 107, "1: the socket's path has more than 106 bytes"),

@@ -69,7 +69,7 @@ def test_connections_are_bounded_in_number_and_time(lab):
 
 
 @pytest.mark.parametrize("address", ["9479", "127.0.0.1", "::1", "127.0.0.1:0", "127.0.0.1:94x",
-                                     "127.0.0.1:65536", "127.0.0.1:4294976775", "localhost:9479"])
+                                     "127.0.0.1:65536", "127.0.0.1:4294976775", "localhost"])
 def test_a_bad_metrics_address_is_refused(lab, build, address):
     process = lab.user.run(build.uroced, "--check", "--metrics", address, check=False)
     assert process.returncode == 2 and "an address and a port" in process.stderr

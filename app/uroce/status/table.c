@@ -10,7 +10,7 @@
 static void copy_harmless(char *text, const char *from)
 {
 	snprintf(text, CELL_MAX, "%s", from);
-	abi_make_printable(text);
+	text_clean_name(text);
 }
 
 static void format_rate(char *text, double rate)
@@ -60,7 +60,7 @@ static int measure(const struct column *column, const json_t *rows, size_t count
 	for (size_t i = 0; i < count; i++) {
 		const json_t *row = json_array_get(rows, i);
 		const json_t *value = json_object_get(row, column->member);
-		const size_t len = strlen(table_cell(row, column->member, column->kind, text));
+		const size_t len = text_width(table_cell(row, column->member, column->kind, text));
 
 		empty &= !value || json_is_null(value);
 		width = len > width ? len : width;
@@ -78,7 +78,7 @@ static void print_row(FILE *out, const struct column *columns, const int *widths
 		const struct column *column = &columns[i];
 		const char *text = row ? table_cell(row, column->member, column->kind, buffer)
 				       : column->heading;
-		const int padding = widths[i] - (int)strlen(text);
+		const int padding = widths[i] - (int)text_width(text);
 		const bool left = column->kind == CELL_TEXT || column->kind == CELL_TIME;
 
 		if (!widths[i])

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* uroce top: a daemon's traffic, live on a terminal or as plain text. */
 #include <curses.h>
+#include <locale.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -134,6 +135,7 @@ static SCREEN *open_screen(void)
 	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO) || !terminal ||
 	    strcmp(terminal, "dumb") == 0)
 		return NULL;
+	setlocale(LC_CTYPE, "");
 	return newterm(terminal, stdout, stdin);
 }
 
