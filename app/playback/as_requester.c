@@ -57,7 +57,7 @@ void as_requester_infer_retries(struct as_requester *requester, struct ibv_qp_at
 }
 
 static const struct verb {
-	uint16_t traits; /* that the message's last packet has */
+	uint32_t traits; /* that the message's last packet has */
 	uint8_t wr_opcode;
 	uint8_t wc_opcode;
 } verbs[] = {

@@ -169,7 +169,7 @@ void as_responder_deliver(struct as_responder *responder, const struct record *r
 {
 	const struct slot *slot = stream_slot(responder->stream, request);
 	const struct message *message = slot ? slot->message : NULL;
-	const uint16_t traits = message ? message_traits(message) & request->packet.traits : 0;
+	const uint32_t traits = message ? message_traits(message) & request->packet.traits : 0;
 	uint8_t *memory = NULL;
 
 	if (message) {

@@ -92,7 +92,7 @@ bool compare_packets(const struct role *role, const struct record *at,
 {
 	const struct headers *a = &expected->headers;
 	const struct headers *b = &got->headers;
-	const uint16_t traits = expected->traits;
+	const uint32_t traits = expected->traits;
 	const bool remote = traits & (HAS_RETH | HAS_ATOMIC_ETH);
 	const struct field fields[] = {
 		{"solicited bit", (traits & IS_LAST) && (traits & (IS_SEND | HAS_IMMEDIATE)),

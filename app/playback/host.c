@@ -76,7 +76,7 @@ void host_close(struct host *host)
 	if (host->qp.state != IBV_QPS_RESET)
 		qp_reset(&host->qp);
 	free(host->qp.sq.shared);
-	free(host->qp.own_rq.shared);
+	free(host->qp.own_rq.first.shared);
 	free(host->ring.shared);
 }
 
@@ -132,13 +132,12 @@ void host_post_send(struct host *host, const struct abi_send_wqe *request, void 
 
 void host_post_receive(struct host *host, uint64_t wr_id, void *buffer, uint32_t len)
 {
-	const struct recv_queue *queue = host->qp.rq;
+	const struct recv_ring *ring = host->qp.rq->ring;
 	const struct abi_recv_wqe head = {.wr_id = wr_id, .num_sge = 1};
 
-	fill_slot(host,
-		  queue->shared->slots + (size_t)(host->receives & queue->mask) * queue->stride,
+	fill_slot(host, ring->shared->slots + (size_t)(host->receives & ring->mask) * ring->stride,
 		  &head, sizeof(head), buffer, len);
-	abi_work_queue_publish(queue->shared, ++host->receives);
+	abi_work_queue_publish(ring->shared, ++host->receives);
 }
 
 void host_send_mad(struct host *host, const struct abi_address *to, const uint8_t *mad)

@@ -154,7 +154,7 @@ static void seek_peer(struct flows *flows, struct flow *flow, const struct packe
 		pair_datagrams(flows, flow);
 	} else if (packet->traits & IS_RESPONSE) {
 		pair_by_psn(flows, flow, packet->headers.psn);
-	} else if (service == SERVICE_RC) {
+	} else if (service_is_reliable(service)) {
 		remove_unpaired(flows, flow);
 		TAILQ_INSERT_HEAD(&flows->unpaired, flow, unpaired_link);
 		flow->is_unpaired = true;
@@ -167,8 +167,8 @@ static bool is_restart(const struct flow *flow, const struct trace_frame *frame)
 	const uint8_t service = opcode_service(packet->headers.opcode);
 	const int64_t position = flow_position(flow, packet->headers.psn);
 
-	if (!flow->requests.packets || service > SERVICE_UC || (packet->traits & IS_RESPONSE) ||
-	    frame->icrc == TRACE_ICRC_BAD)
+	if (!flow->requests.packets || !(service_is_reliable(service) || service == SERVICE_UC) ||
+	    (packet->traits & IS_RESPONSE) || frame->icrc == TRACE_ICRC_BAD)
 		return false;
 	return position > flow->requests.next + flow_slack(flow) + RESTART_DISTANCE ||
 	       position < flow->requests.previous - RESTART_DISTANCE;

@@ -90,6 +90,8 @@ static void take_request(struct handshake *handshake, const struct cm_message *r
 	handshake->client_qpn = request->qpn;
 	handshake->client_psn = request->psn;
 	handshake->service = request->transport == CM_TRANSPORT_UC ? SERVICE_UC : SERVICE_RC;
+	if (cm_asks_for_xrc(request))
+		handshake->service = SERVICE_XRC;
 	if (request->mtu && request->mtu <= MTU_CODE_MAX)
 		handshake->mtu = ROCE_MTU_MIN << (request->mtu - 1);
 }
@@ -114,7 +116,8 @@ static struct flow *start_flow(const struct handshake *handshake, enum side send
 static void take_reply(struct handshake *handshake, const struct cm_message *reply,
 		       struct flows *flows)
 {
-	struct flow *client = start_flow(handshake, SIDE_CLIENT, reply->qpn, reply->psn, flows);
+	const uint32_t qpn = handshake->service == SERVICE_XRC ? reply->eecn : reply->qpn;
+	struct flow *client = start_flow(handshake, SIDE_CLIENT, qpn, reply->psn, flows);
 	struct flow *server = start_flow(handshake, SIDE_SERVER, handshake->client_qpn,
 					 handshake->client_psn, flows);
 

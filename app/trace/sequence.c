@@ -350,8 +350,8 @@ void sequence_finish(struct flow *flow, struct findings *findings)
 	const struct requests *requests = &flow->requests;
 	const struct flow *peer = flow->peer;
 
-	if (flow->service == SERVICE_RC && flow->frames.count && !(peer && peer->frames.count) &&
-	    requests->recovery.cause != CAUSE_SILENCE)
+	if (service_is_reliable(flow->service) && flow->frames.count &&
+	    !(peer && peer->frames.count) && requests->recovery.cause != CAUSE_SILENCE)
 		findings_add(findings, FINDING_one_direction, &flow->scope,
 			     flow->frames.first_frame,
 			     "only what %s sent to %s is in the capture, from frame %" PRIu64

@@ -18,7 +18,7 @@ Wireshark. It needs no daemon.
 _FILE_ is pcap or pcapng, gzipped or not, or *-* for standard input. It may hold
 Ethernet (with VLAN or QinQ tags, padding or an FCS), raw IP or either form of
 *tcpdump -i any*, mixed with other traffic. With a snap length of 128, only ICRCs
-and the connection manager's messages go unread. RoCEv1, XRC and vendor opcodes
+and the connection manager's messages go unread. RoCEv1 and vendor opcodes
 are only counted and named.
 
 Reading stops with a warning where the file ends in mid-frame, or at a pcapng

@@ -38,7 +38,7 @@ static int put_parameters(struct abi_cm_terms *terms, struct rdma_cm_id *id,
 		terms->responder_resources = param->responder_resources;
 	if (param->initiator_depth != RDMA_MAX_INIT_DEPTH)
 		terms->initiator_depth = param->initiator_depth;
-	if (id->qp_type == IBV_QPT_RC &&
+	if (abi_cm_is_reliable(id->qp_type) &&
 	    MAX(terms->responder_resources, terms->initiator_depth) > LIMIT_RD_ATOMIC)
 		return -EINVAL;
 	terms->qpn = id->qp ? id->qp->qp_num : param->qp_num;

@@ -75,9 +75,11 @@ static void destroy_cq(struct ibv_cq **cq, struct ibv_comp_channel **channel)
 	*channel = NULL;
 }
 
-/* A program may have put one CQ, or one channel, in both places. */
+/* A program may have put one CQ, or one channel, in both places. An XRC SRQ keeps its CQ. */
 static void destroy_cqs(struct rdma_cm_id *id)
 {
+	if (id->srq && id->qp_type == IBV_QPT_XRC_RECV)
+		return;
 	if (id->send_cq == id->recv_cq)
 		id->send_cq = NULL;
 	if (id->send_cq_channel == id->recv_cq_channel)
@@ -104,18 +106,37 @@ static int choose_cq(struct rdma_cm_id *id, struct ibv_cq **named, uint32_t dept
 	return 0;
 }
 
-static int create_qp(struct rdma_cm_id *id, struct ibv_qp_init_attr_ex *attr)
+static int choose_xrcd(struct rdma_cm_id *id, uint32_t *mask, uint32_t bit, struct ibv_xrcd **named)
 {
-	int error = choose_cq(id, &attr->send_cq, attr->cap.max_send_wr, &id->send_cq,
-			      &id->send_cq_channel);
+	const int error = (*mask & bit) && *named ? 0 : session_default_xrcd(id_of(id), named);
 
-	if (!error)
-		error = choose_cq(id, &attr->recv_cq, attr->cap.max_recv_wr, &id->recv_cq,
-				  &id->recv_cq_channel);
-	if (error)
+	*mask |= bit;
+	return error;
+}
+
+/* Supplies what the program has left out. Of XRC's QPs, one only sends and one has no queues. */
+static int choose_parts(struct rdma_cm_id *id, struct ibv_qp_init_attr_ex *attr)
+{
+	int error;
+
+	if (attr->qp_type == IBV_QPT_XRC_RECV)
+		return choose_xrcd(id, &attr->comp_mask, IBV_QP_INIT_ATTR_XRCD, &attr->xrcd);
+	error = choose_cq(id, &attr->send_cq, attr->cap.max_send_wr, &id->send_cq,
+			  &id->send_cq_channel);
+	if (error || attr->qp_type == IBV_QPT_XRC_SEND)
 		return error;
 	if (!attr->srq)
 		attr->srq = id->srq;
+	return choose_cq(id, &attr->recv_cq, attr->cap.max_recv_wr, &id->recv_cq,
+			 &id->recv_cq_channel);
+}
+
+static int create_qp(struct rdma_cm_id *id, struct ibv_qp_init_attr_ex *attr)
+{
+	int error = choose_parts(id, attr);
+
+	if (error)
+		return error;
 
 	struct ibv_qp *qp = ibv_create_qp_ex(id->verbs, attr);
 
@@ -128,7 +149,7 @@ static int create_qp(struct rdma_cm_id *id, struct ibv_qp_init_attr_ex *attr)
 		return error;
 	}
 	id->qp = qp;
-	id->pd = qp->pd;
+	id->pd = attr->pd;
 	return 0;
 }
 
@@ -182,6 +203,25 @@ void rdma_destroy_qp(struct rdma_cm_id *id)
 	destroy_cqs(id);
 }
 
+/* The CQs of any other id belong to its QP. */
+static void destroy_xrc_cq(struct rdma_cm_id *id)
+{
+	if (id->qp_type == IBV_QPT_XRC_RECV)
+		destroy_cqs(id);
+}
+
+static int choose_xrc_parts(struct rdma_cm_id *id, struct ibv_srq_init_attr_ex *attr)
+{
+	const int error = choose_xrcd(id, &attr->comp_mask, IBV_SRQ_INIT_ATTR_XRCD, &attr->xrcd);
+
+	if (!(attr->comp_mask & IBV_SRQ_INIT_ATTR_CQ))
+		attr->cq = NULL;
+	attr->comp_mask |= IBV_SRQ_INIT_ATTR_CQ;
+	return error ? error
+		     : choose_cq(id, &attr->cq, attr->attr.max_wr, &id->recv_cq,
+				 &id->recv_cq_channel);
+}
+
 int rdma_create_srq_ex(struct rdma_cm_id *id, struct ibv_srq_init_attr_ex *attr)
 {
 	if (!id->verbs || !(attr->comp_mask & IBV_SRQ_INIT_ATTR_TYPE))
@@ -190,12 +230,16 @@ int rdma_create_srq_ex(struct rdma_cm_id *id, struct ibv_srq_init_attr_ex *attr)
 		attr->pd = id->pd;
 	attr->comp_mask |= IBV_SRQ_INIT_ATTR_PD;
 
-	struct ibv_srq *srq = ibv_create_srq_ex(id->verbs, attr);
+	int error = attr->srq_type == IBV_SRQT_XRC ? choose_xrc_parts(id, attr) : 0;
+	struct ibv_srq *srq = error ? NULL : ibv_create_srq_ex(id->verbs, attr);
 
-	if (!srq)
-		return -1;
-	id->srq = srq;
-	return 0;
+	if (srq) {
+		id->srq = srq;
+		return 0;
+	}
+	error = error ? error : -errno;
+	destroy_xrc_cq(id);
+	return result(error);
 }
 
 int rdma_create_srq(struct rdma_cm_id *id, struct ibv_pd *pd, struct ibv_srq_init_attr *attr)
@@ -204,7 +248,7 @@ int rdma_create_srq(struct rdma_cm_id *id, struct ibv_pd *pd, struct ibv_srq_ini
 		.srq_context = attr->srq_context,
 		.attr = attr->attr,
 		.comp_mask = IBV_SRQ_INIT_ATTR_TYPE | IBV_SRQ_INIT_ATTR_PD,
-		.srq_type = IBV_SRQT_BASIC,
+		.srq_type = id->qp_type == IBV_QPT_XRC_RECV ? IBV_SRQT_XRC : IBV_SRQT_BASIC,
 		.pd = pd,
 	};
 
@@ -219,4 +263,5 @@ void rdma_destroy_srq(struct rdma_cm_id *id)
 	if (id->srq)
 		ibv_destroy_srq(id->srq);
 	id->srq = NULL;
+	destroy_xrc_cq(id);
 }

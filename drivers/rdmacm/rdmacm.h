@@ -15,8 +15,9 @@
 #include "uroce/rdma_cma.h"
 
 struct device {
-	struct ibv_context *verbs; /* opened when first needed, as is the PD */
+	struct ibv_context *verbs; /* opened when first needed, as are the two domains */
 	struct ibv_pd *pd;
+	struct ibv_xrcd *xrcd;
 };
 
 /* This process's connection to the daemon. Programs keep its contexts, so it is never freed. */
@@ -116,6 +117,9 @@ int session_get(struct session **current);
 
 /* With the lock. Gives the id its device's context and default PD. */
 int session_bind_device(struct id *id, const char *name);
+
+/* The XRC domain of the ids on this id's device that name none. */
+int session_default_xrcd(struct id *id, struct ibv_xrcd **xrcd);
 
 /* id.c */
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The lock, the connection to the daemon, and its devices. */
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -134,4 +135,22 @@ struct ibv_context **rdma_get_devices(int *num_devices)
 void rdma_free_devices(struct ibv_context **list)
 {
 	free(list);
+}
+
+int session_default_xrcd(struct id *id, struct ibv_xrcd **xrcd)
+{
+	struct ibv_xrcd_init_attr attr = {IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS, -1,
+					  O_CREAT};
+	struct device *device = id->session->devices;
+	int error;
+
+	cm_lock();
+	while (device->verbs != id->public.verbs)
+		device++;
+	if (!device->xrcd)
+		device->xrcd = ibv_open_xrcd(device->verbs, &attr);
+	error = device->xrcd ? 0 : -errno;
+	*xrcd = device->xrcd;
+	cm_unlock();
+	return error;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Protection, parent and thread domains. */
+/* Protection, parent, thread and XRC domains. */
 #include <stdlib.h>
 
 #include "client/pd.h"
@@ -81,9 +81,29 @@ static int dealloc_td(struct ibv_td *verbs)
 	return 0;
 }
 
+static struct ibv_xrcd *open_xrcd(struct ibv_context *context, struct ibv_xrcd_init_attr *attr)
+{
+	struct client_xrcd *xrcd;
+	int error;
+
+	if (attr->comp_mask >= IBV_XRCD_INIT_ATTR_RESERVED)
+		return fail(-EOPNOTSUPP);
+	if (attr->comp_mask != (IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS))
+		return fail(-EINVAL);
+	error = client_xrcd_open(client_context_of(context), attr->fd, attr->oflags, &xrcd);
+	return error ? fail(error) : &xrcd->verbs;
+}
+
+static int close_xrcd(struct ibv_xrcd *xrcd)
+{
+	return errno_or_zero(client_xrcd_close(client_xrcd_of(xrcd)));
+}
+
 void install_domain_ops(struct verbs_context *context)
 {
 	context->alloc_parent_domain = alloc_parent_domain;
+	context->open_xrcd = open_xrcd;
+	context->close_xrcd = close_xrcd;
 	context->alloc_td = alloc_td;
 	context->dealloc_td = dealloc_td;
 }

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The words for verbs' enums. They are rdma-core's, since people search logs for them. */
+#include "abi/queue.h"
 #include "newer.h"
 
 #define NAME_OF(value, names) name_of((size_t)(value), names, sizeof(names) / sizeof((names)[0]))
@@ -114,7 +115,7 @@ const char *verb_wr_opcode_str(enum ibv_wr_opcode opcode)
 		[IBV_WR_SEND_WITH_INV] = "send-with-inv",
 		[IBV_WR_TSO] = "tso",
 		[IBV_WR_DRIVER1] = "driver1",
-		[WR_FLUSH] = "flush",
+		[ABI_WR_FLUSH] = "flush",
 		[IBV_WR_ATOMIC_WRITE] = "atomic-write",
 	};
 

@@ -8,7 +8,7 @@
 #include <infiniband/verbs.h>
 
 #define EVENT_DEVICE_SPEED_CHANGE (IBV_EVENT_WQ_FATAL + 1)
-#define WR_FLUSH 14
+#define QP_EX_WITH_FLUSH (1U << 11)
 #define PARENT_DOMAIN_ALLOW_CC_UNPROTECTED_ALLOC (1U << 2)
 
 /* struct ibv_buf, which is opaque. */

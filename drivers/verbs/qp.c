@@ -11,10 +11,47 @@ struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *qp_init
 	return error ? fail(error) : &qp->verbs;
 }
 
+static struct ibv_qp *open_target(struct ibv_context *context, struct ibv_xrcd *xrcd,
+				  const uint32_t *qpn, void *qp_context)
+{
+	struct client_qp *qp;
+	int error;
+
+	if (!xrcd || xrcd->context != context)
+		return fail(-EINVAL);
+	error = client_qp_open_target(client_xrcd_of(xrcd), qpn, qp_context, &qp);
+	return error ? fail(error) : &qp->verbs;
+}
+
+static struct ibv_qp *open_qp(struct ibv_context *context, struct ibv_qp_open_attr *attr)
+{
+	const uint32_t needed =
+		IBV_QP_OPEN_ATTR_NUM | IBV_QP_OPEN_ATTR_XRCD | IBV_QP_OPEN_ATTR_TYPE;
+
+	if (attr->comp_mask >= IBV_QP_OPEN_ATTR_RESERVED)
+		return fail(-EOPNOTSUPP);
+	if ((attr->comp_mask & needed) != needed || attr->qp_type != IBV_QPT_XRC_RECV)
+		return fail(-EINVAL);
+	return open_target(context, attr->xrcd, &attr->qp_num,
+			   attr->comp_mask & IBV_QP_OPEN_ATTR_CONTEXT ? attr->qp_context : NULL);
+}
+
+/* It has no queues, so the attributes of those are ignored. */
+static struct ibv_qp *create_target(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr)
+{
+	struct ibv_qp *qp =
+		open_target(context, attr->comp_mask & IBV_QP_INIT_ATTR_XRCD ? attr->xrcd : NULL,
+			    NULL, attr->qp_context);
+
+	if (qp)
+		attr->cap = (struct ibv_qp_cap){0};
+	return qp;
+}
+
 static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr)
 {
-	const uint32_t known = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_CREATE_FLAGS |
-			       IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
+	const uint32_t known = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_XRCD |
+			       IBV_QP_INIT_ATTR_CREATE_FLAGS | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
 	const uint32_t flags =
 		attr->comp_mask & IBV_QP_INIT_ATTR_CREATE_FLAGS ? attr->create_flags : 0;
 	const bool extended = attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
@@ -23,6 +60,8 @@ static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_in
 
 	if (attr->comp_mask & ~known)
 		return fail(-EOPNOTSUPP);
+	if (attr->qp_type == IBV_QPT_XRC_RECV)
+		return flags ? fail(-EOPNOTSUPP) : create_target(context, attr);
 	if (!(attr->comp_mask & IBV_QP_INIT_ATTR_PD) || !attr->pd || attr->pd->context != context)
 		return fail(-EINVAL);
 	error = extended ? check_send_ops(attr->qp_type, attr->send_ops_flags) : 0;
@@ -97,6 +136,7 @@ static int post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_
 void install_qp_ops(struct verbs_context *context)
 {
 	context->create_qp_ex = create_qp_ex;
+	context->open_qp = open_qp;
 	context->context.ops.post_send = post_send;
 	context->context.ops.post_recv = post_recv;
 }

@@ -7,6 +7,7 @@
 
 #include "client/send.h"
 #include "driver.h"
+#include "newer.h"
 
 static struct client_qp *qp_of(struct ibv_qp_ex *verbs)
 {
@@ -148,12 +149,21 @@ static void wr_set_ud_addr(struct ibv_qp_ex *verbs, struct ibv_ah *ah, uint32_t 
 		qp->batch_error = client_send_set_address(qp, wqe, ah, qpn, qkey);
 }
 
-/* An atomic write has its value already, and ignores any data that the program sets. */
+static void wr_set_xrc_srqn(struct ibv_qp_ex *verbs, uint32_t srqn)
+{
+	struct abi_send_wqe *wqe = last(qp_of(verbs));
+
+	if (wqe)
+		wqe->srqn = srqn;
+}
+
+/* An atomic write has its value already and a FLUSH has none, so both ignore any data. */
 static struct abi_send_wqe *last_without_data(struct client_qp *qp)
 {
 	struct abi_send_wqe *wqe = last(qp);
 
-	return wqe && wqe->opcode != IBV_WR_ATOMIC_WRITE ? wqe : NULL;
+	return wqe && wqe->opcode != IBV_WR_ATOMIC_WRITE && wqe->opcode != ABI_WR_FLUSH ? wqe
+											: NULL;
 }
 
 static void wr_set_sge_list(struct ibv_qp_ex *verbs, size_t count, const struct ibv_sge *sges)
@@ -195,14 +205,29 @@ static void wr_atomic_write(struct ibv_qp_ex *verbs, uint32_t rkey, uint64_t va,
 		qp->batch_error = client_send_append(qp, wqe, value, sizeof(uint64_t));
 }
 
+static void wr_flush(struct ibv_qp_ex *verbs, uint32_t rkey, uint64_t va, size_t length,
+		     uint8_t placement, uint8_t selectivity)
+{
+	struct abi_send_wqe *wqe = add_remote(verbs, (enum ibv_wr_opcode)ABI_WR_FLUSH, 0, rkey, va);
+
+	if (!wqe)
+		return;
+	if (!placement || placement > (ABI_FLUSH_GLOBAL | ABI_FLUSH_PERSISTENT) ||
+	    selectivity > ABI_FLUSH_MR || (selectivity == ABI_FLUSH_RANGE && length > UINT32_MAX))
+		qp_of(verbs)->batch_error = -EINVAL;
+	wqe->flush.length = (uint32_t)length;
+	wqe->flush.placement = placement;
+	wqe->flush.selectivity = selectivity;
+}
+
 int check_send_ops(enum ibv_qp_type type, uint64_t flags)
 {
-	/* But for the atomic write's, each flag is the bit of its opcode. */
-	const uint32_t atomic_write = 1U << IBV_WR_ATOMIC_WRITE;
+	/* But for these two, which come together, each flag is the bit of its opcode. */
+	const uint32_t placing = 1U << IBV_WR_ATOMIC_WRITE | 1U << ABI_WR_FLUSH;
 	uint64_t supported = client_qp_opcodes(type);
 
-	if (supported & atomic_write)
-		supported ^= atomic_write | IBV_QP_EX_WITH_ATOMIC_WRITE;
+	if (supported & placing)
+		supported ^= placing | IBV_QP_EX_WITH_ATOMIC_WRITE | QP_EX_WITH_FLUSH;
 	return flags & ~supported ? -EOPNOTSUPP : 0;
 }
 
@@ -221,8 +246,10 @@ void install_send_ops(struct ibv_qp_ex *qp)
 	qp->wr_atomic_cmp_swp = wr_atomic_cmp_swp;
 	qp->wr_atomic_fetch_add = wr_atomic_fetch_add;
 	qp->wr_atomic_write = wr_atomic_write;
+	qp_of(qp)->newer.wr_flush = wr_flush;
 	qp->wr_bind_mw = wr_bind_mw;
 	qp->wr_set_ud_addr = wr_set_ud_addr;
+	qp->wr_set_xrc_srqn = wr_set_xrc_srqn;
 	qp->wr_set_sge = wr_set_sge;
 	qp->wr_set_sge_list = wr_set_sge_list;
 	qp->wr_set_inline_data = wr_set_inline_data;

@@ -14,13 +14,46 @@ struct ibv_srq *ibv_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *srq_
 	return &srq->verbs;
 }
 
+static struct ibv_srq *create_srq_ex(struct ibv_context *context, struct ibv_srq_init_attr_ex *attr)
+{
+	const uint32_t for_xrc = IBV_SRQ_INIT_ATTR_XRCD | IBV_SRQ_INIT_ATTR_CQ;
+	const enum ibv_srq_type type =
+		attr->comp_mask & IBV_SRQ_INIT_ATTR_TYPE ? attr->srq_type : IBV_SRQT_BASIC;
+	struct client_srq *srq;
+	int error;
+
+	if ((type != IBV_SRQT_BASIC && type != IBV_SRQT_XRC) ||
+	    attr->comp_mask >= IBV_SRQ_INIT_ATTR_RESERVED)
+		return fail(-EOPNOTSUPP);
+	if (!(attr->comp_mask & IBV_SRQ_INIT_ATTR_PD) || !attr->pd || attr->pd->context != context)
+		return fail(-EINVAL);
+	if (type == IBV_SRQT_BASIC)
+		error = client_srq_create(client_pd_of(attr->pd), &attr->attr, &srq);
+	else if ((attr->comp_mask & for_xrc) == for_xrc && attr->xrcd && attr->cq)
+		error = client_srq_create_xrc(client_pd_of(attr->pd), client_xrcd_of(attr->xrcd),
+					      client_cq_of(attr->cq), &attr->attr, &srq);
+	else
+		error = -EINVAL;
+	if (error)
+		return fail(error);
+	srq->verbs.srq_context = attr->srq_context;
+	return &srq->verbs;
+}
+
+static int get_srq_num(struct ibv_srq *verbs, uint32_t *number)
+{
+	const struct client_srq *srq = client_srq_of(verbs);
+
+	if (!srq->xrcd)
+		return errno_or_zero(-EOPNOTSUPP);
+	*number = srq->srqn;
+	return 0;
+}
+
 int ibv_modify_srq(struct ibv_srq *srq, struct ibv_srq_attr *srq_attr, int srq_attr_mask)
 {
-	if (srq_attr_mask & ~IBV_SRQ_LIMIT)
-		return errno_or_zero(srq_attr_mask & IBV_SRQ_MAX_WR ? -EOPNOTSUPP : -EINVAL);
-	if (!srq_attr_mask)
-		return 0;
-	return errno_or_zero(client_srq_arm(client_srq_of(srq), srq_attr->srq_limit));
+	return errno_or_zero(
+		client_srq_modify(client_srq_of(srq), srq_attr, (uint32_t)srq_attr_mask));
 }
 
 int ibv_query_srq(struct ibv_srq *srq, struct ibv_srq_attr *srq_attr)
@@ -40,5 +73,7 @@ static int post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv
 
 void install_srq_ops(struct verbs_context *context)
 {
+	context->create_srq_ex = create_srq_ex;
+	context->get_srq_num = get_srq_num;
 	context->context.ops.post_srq_recv = post_srq_recv;
 }

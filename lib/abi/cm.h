@@ -27,6 +27,11 @@
 #define LIMIT_CM_IDS 131072
 #define LIMIT_CM_BACKLOG 1024 /* of one listener */
 
+static inline bool abi_cm_is_reliable(enum ibv_qp_type type)
+{
+	return type == IBV_QPT_RC || type == IBV_QPT_XRC_SEND || type == IBV_QPT_XRC_RECV;
+}
+
 /* `handle` names an id unless a line says otherwise. Every reply about an id holds its route. */
 enum abi_cm_op {
 	ABI_CM_CREATE_CHANNEL, /* -> handle, fd */

@@ -53,9 +53,14 @@ enum abi_op {
 	 */
 	ABI_RESIZE_CQ,
 	ABI_CREATE_SRQ, /* srq -> handle */
-	ABI_ARM_SRQ,	/* handle, srq_limit */
-	ABI_QUERY_SRQ,	/* handle -> srq_limit */
-	ABI_CREATE_QP,	/* qp -> handle, qp */
+	/*
+	 * handle, srq (mask, limit, depth and memory). New memory holds the WQEs that are posted,
+	 * at their indices, and a `consumed` of 0. The client must not post until the reply, which
+	 * makes the old memory its own.
+	 */
+	ABI_MODIFY_SRQ,
+	ABI_QUERY_SRQ, /* handle -> srq_limit */
+	ABI_CREATE_QP, /* qp -> handle, qp */
 	/* handle, modify. A move to RESET drops the requests that are queued; indices run on. */
 	ABI_MODIFY_QP,
 	ABI_QUERY_QP,	  /* handle -> qp_attr, but for its `cap` */
@@ -74,6 +79,9 @@ enum abi_op {
 	ABI_MAP_ROUNDS, /* -> is_host, fds: each worker's struct abi_rounds */
 	/* -> fd: a socket that brings struct abi_fault, and takes an int32_t errno for each */
 	ABI_OPEN_PAGER,
+	ABI_OPEN_XRCD,	     /* xrcd, and its file's fd -> handle */
+	ABI_CREATE_XRC_SRQ,  /* srq -> handle, srqn */
+	ABI_OPEN_XRC_TARGET, /* target -> handle, qp */
 };
 
 /* A place in shared memory, aligned to a cache line for a queue. */
@@ -123,6 +131,23 @@ struct abi_srq {
 	uint32_t depth;
 	uint32_t max_sge;
 	struct abi_place memory;
+	uint32_t mask; /* enum ibv_srq_attr_mask */
+	uint32_t limit;
+	/* XRC */
+	uint32_t xrcd;
+	uint32_t cq;
+	uint64_t cookie; /* comes back in each completion */
+};
+
+struct abi_xrcd {
+	uint32_t has_file;
+	uint32_t flags; /* O_CREAT and O_EXCL */
+};
+
+struct abi_xrc_target {
+	uint32_t xrcd;
+	uint32_t creates;
+	uint32_t qpn; /* unless it `creates` one */
 };
 
 struct abi_qp {
@@ -130,8 +155,8 @@ struct abi_qp {
 	uint32_t type;	 /* enum ibv_qp_type */
 	uint32_t pd;
 	uint32_t send_cq;
-	uint32_t recv_cq;
-	uint32_t srq; /* 0 for none; with one, `recv_memory` is ignored */
+	uint32_t recv_cq; /* ignored for IBV_QPT_XRC_SEND, as are `srq` and `recv_memory` */
+	uint32_t srq;	  /* 0 for none; with one, `recv_memory` is ignored */
 	uint32_t signal_all;
 	uint32_t create_flags; /* enum ibv_qp_create_flags */
 	struct ibv_qp_cap cap;
@@ -188,7 +213,8 @@ struct abi_request {
 		struct abi_window window;
 		struct abi_cq cq;
 		struct abi_srq srq;
-		uint32_t srq_limit;
+		struct abi_xrcd xrcd;
+		struct abi_xrc_target target;
 		struct abi_qp qp;
 		struct abi_modify modify;
 		struct abi_ah ah;
@@ -246,6 +272,7 @@ struct abi_reply {
 		uint32_t key;	  /* both lkey and rkey */
 		uint32_t is_host; /* the engine runs in the client's process */
 		uint32_t srq_limit;
+		uint32_t srqn;
 		struct {
 			uint32_t qpn;
 		} qp;

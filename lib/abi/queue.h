@@ -19,6 +19,18 @@
 /* Sends and receives up to this size travel inside the queue entries, with no system call. */
 #define ABI_SMALL_MESSAGE 64
 
+/* RDMA FLUSH, with the values that rdma-core 45 gave it: older headers lack them. */
+enum {
+	ABI_WR_FLUSH = 14,	   /* enum ibv_wr_opcode */
+	ABI_WC_FLUSH = 8,	   /* enum ibv_wc_opcode */
+	ABI_FLUSH_GLOBAL = 1 << 0, /* enum ibv_placement_type */
+	ABI_FLUSH_PERSISTENT = 1 << 1,
+	ABI_FLUSH_RANGE = 0, /* enum ibv_selectivity_level */
+	ABI_FLUSH_MR = 1,
+	ABI_ACCESS_FLUSH_GLOBAL = 1 << 8, /* enum ibv_access_flags */
+	ABI_ACCESS_FLUSH_PERSISTENT = 1 << 9,
+};
+
 /* A destination as the engine resolved it for an address handle. */
 struct abi_address {
 	uint8_t dgid[16];
@@ -42,7 +54,7 @@ struct abi_send_wqe {
 	uint16_t num_sge;
 	uint32_t inline_len;
 	uint32_t immediate; /* in host order; or the key to invalidate */
-	uint32_t reserved;
+	uint32_t srqn;	    /* XRC: the peer's SRQ */
 	union {
 		struct {
 			uint64_t va;
@@ -50,6 +62,13 @@ struct abi_send_wqe {
 			uint64_t compare_add;
 			uint64_t swap;
 		} remote;
+		struct {
+			uint64_t va;
+			uint32_t rkey;
+			uint32_t length;
+			uint8_t placement;
+			uint8_t selectivity;
+		} flush;
 		struct {
 			struct abi_address address;
 			uint32_t qpn;

@@ -2,7 +2,22 @@
 /* A QP in the status. There can be too many for the control thread to put each into JSON. */
 #pragma once
 
+#include <infiniband/verbs.h>
 #include <stdint.h>
+
+/* NULL for a type that we lack. */
+static inline const char *abi_qp_type_name(unsigned int type)
+{
+	static const char *const names[] = {
+		[IBV_QPT_RC] = "RC",
+		[IBV_QPT_UC] = "UC",
+		[IBV_QPT_UD] = "UD",
+		[IBV_QPT_XRC_SEND] = "XRC_SEND",
+		[IBV_QPT_XRC_RECV] = "XRC_RECV",
+	};
+
+	return type <= IBV_QPT_XRC_RECV ? names[type] : NULL;
+}
 
 struct abi_qp_status {
 	uint32_t qpn;

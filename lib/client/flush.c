@@ -24,7 +24,7 @@ static struct ibv_wc flushed(const struct client_qp *qp, uint64_t wr_id, enum ib
 	};
 }
 
-static enum ibv_wc_opcode completion_opcode(enum ibv_wr_opcode opcode)
+static enum ibv_wc_opcode completion_opcode(uint8_t opcode)
 {
 	switch (opcode) {
 	case IBV_WR_RDMA_WRITE:
@@ -38,6 +38,8 @@ static enum ibv_wc_opcode completion_opcode(enum ibv_wr_opcode opcode)
 		return IBV_WC_FETCH_ADD;
 	case IBV_WR_ATOMIC_WRITE:
 		return IBV_WC_ATOMIC_WRITE;
+	case ABI_WR_FLUSH:
+		return (enum ibv_wc_opcode)ABI_WC_FLUSH;
 	case IBV_WR_LOCAL_INV:
 		return IBV_WC_LOCAL_INV;
 	case IBV_WR_BIND_MW:

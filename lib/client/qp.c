@@ -13,10 +13,11 @@ uint32_t client_qp_opcodes(enum ibv_qp_type type)
 			    1U << IBV_WR_LOCAL_INV | 1U << IBV_WR_BIND_MW;
 	const uint32_t rc = uc | 1U << IBV_WR_SEND_WITH_INV | 1U << IBV_WR_RDMA_READ |
 			    1U << IBV_WR_ATOMIC_CMP_AND_SWP | 1U << IBV_WR_ATOMIC_FETCH_AND_ADD |
-			    1U << IBV_WR_ATOMIC_WRITE;
+			    1U << IBV_WR_ATOMIC_WRITE | 1U << ABI_WR_FLUSH;
 
 	switch (type) {
 	case IBV_QPT_RC:
+	case IBV_QPT_XRC_SEND:
 		return rc;
 	case IBV_QPT_UC:
 		return uc;
@@ -42,8 +43,11 @@ static int check_parts(const struct client_pd *pd, const struct ibv_qp_init_attr
 {
 	const struct ibv_context *context = pd->verbs.context;
 
-	if (!attr->send_cq || attr->send_cq->context != context || !attr->recv_cq ||
-	    attr->recv_cq->context != context || (attr->srq && attr->srq->context != context))
+	if (!attr->send_cq || attr->send_cq->context != context)
+		return -EINVAL;
+	if (attr->qp_type != IBV_QPT_XRC_SEND &&
+	    (!attr->recv_cq || attr->recv_cq->context != context ||
+	     (attr->srq && (attr->srq->context != context || client_srq_of(attr->srq)->xrcd))))
 		return -EINVAL;
 	return attr->cap.max_inline_data > LIMIT_INLINE ? -EINVAL : 0;
 }
@@ -58,23 +62,32 @@ static int create_queues(struct client_context *context, struct client_qp *qp,
 		client_work_queue_init(&qp->send, context, cap->max_send_wr, send_sge, stride);
 
 	qp->max_inline = stride - (uint32_t)sizeof(struct abi_send_wqe);
-	if (error || qp->verbs.srq)
+	if (error || qp->verbs.srq || !qp->verbs.recv_cq)
 		return error;
 	return client_work_queue_init_recv(&qp->recv, context, cap->max_recv_wr, recv_sge);
+}
+
+static int call_create(struct client_context *context, struct client_qp *qp,
+		       struct abi_request *request)
+{
+	struct abi_reply reply;
+	const int error = client_source_create(context, &qp->source, qp, request, &reply);
+
+	qp->verbs.handle = reply.handle;
+	qp->verbs.qp_num = reply.qp.qpn;
+	return error;
 }
 
 static int create_in_engine(struct client_context *context, struct client_qp *qp, uint32_t flags)
 {
 	struct abi_request request = {.op = ABI_CREATE_QP};
-	struct abi_reply reply;
-	int error;
 
 	request.qp = (struct abi_qp){
 		.cookie = (uintptr_t)qp,
 		.type = qp->verbs.qp_type,
 		.pd = qp->pd_handle,
 		.send_cq = qp->verbs.send_cq->handle,
-		.recv_cq = qp->verbs.recv_cq->handle,
+		.recv_cq = qp->verbs.recv_cq ? qp->verbs.recv_cq->handle : 0,
 		.signal_all = qp->signal_all,
 		.create_flags = flags,
 		.cap = capacity(qp),
@@ -82,20 +95,21 @@ static int create_in_engine(struct client_context *context, struct client_qp *qp
 	};
 	if (qp->verbs.srq)
 		request.qp.srq = qp->verbs.srq->handle;
-	else
+	else if (qp->recv.block)
 		request.qp.recv_memory = qp->recv.block->place;
-
-	error = client_source_create(context, &qp->source, qp, &request, &reply);
-	qp->verbs.handle = reply.handle;
-	qp->verbs.qp_num = reply.qp.qpn;
-	return error;
+	return call_create(context, qp, &request);
 }
 
 static void count_use(struct client_qp *qp, int change)
 {
+	if (qp->xrcd) {
+		qp->xrcd->users += change;
+		return;
+	}
 	client_pd_of(qp->verbs.pd)->users += change;
 	client_cq_of(qp->verbs.send_cq)->users += change;
-	client_cq_of(qp->verbs.recv_cq)->users += change;
+	if (qp->verbs.recv_cq)
+		client_cq_of(qp->verbs.recv_cq)->users += change;
 	if (qp->verbs.srq)
 		client_srq_of(qp->verbs.srq)->users += change;
 }
@@ -109,6 +123,7 @@ static void qp_free(struct client_context *context, struct client_qp *qp)
 
 static struct client_qp *qp_new(struct client_pd *pd, const struct ibv_qp_init_attr *attr)
 {
+	const bool receives = attr->qp_type != IBV_QPT_XRC_SEND;
 	struct client_qp *qp = calloc(1, sizeof(*qp));
 
 	if (!qp)
@@ -118,14 +133,14 @@ static struct client_qp *qp_new(struct client_pd *pd, const struct ibv_qp_init_a
 		.qp_context = attr->qp_context,
 		.pd = &pd->verbs,
 		.send_cq = attr->send_cq,
-		.recv_cq = attr->recv_cq,
-		.srq = attr->srq,
+		.recv_cq = receives ? attr->recv_cq : NULL,
+		.srq = receives ? attr->srq : NULL,
 		.state = IBV_QPS_RESET,
 		.qp_type = attr->qp_type,
 		.mutex = PTHREAD_MUTEX_INITIALIZER,
 	};
-	qp->outstanding =
-		attr->srq ? &client_srq_of(attr->srq)->queue.outstanding : &qp->recv.outstanding;
+	qp->outstanding = qp->verbs.srq ? &client_srq_of(attr->srq)->queue.outstanding
+					: &qp->recv.outstanding;
 	qp->opcodes = client_qp_opcodes(attr->qp_type);
 	qp->pd_handle = pd->verbs.handle;
 	qp->signal_all = attr->sq_sig_all;
@@ -154,17 +169,47 @@ int client_qp_create(struct client_pd *pd, struct ibv_qp_init_attr *attr, uint32
 	count_use(qp, 1);
 	pthread_mutex_lock(&context->lock);
 	LIST_INSERT_HEAD(&client_cq_of(qp->verbs.send_cq)->senders, qp, link);
-	LIST_INSERT_HEAD(&client_cq_of(qp->verbs.recv_cq)->receivers, qp, receiver_link);
+	if (qp->verbs.recv_cq)
+		LIST_INSERT_HEAD(&client_cq_of(qp->verbs.recv_cq)->receivers, qp, receiver_link);
 	pthread_mutex_unlock(&context->lock);
 	attr->cap = capacity(qp);
 	*result = qp;
 	return 0;
 }
 
+int client_qp_open_target(struct client_xrcd *xrcd, const uint32_t *qpn, void *qp_context,
+			  struct client_qp **result)
+{
+	struct abi_request request = {.op = ABI_OPEN_XRC_TARGET,
+				      .target = {xrcd->handle, !qpn, qpn ? *qpn : 0}};
+	struct client_qp *qp = calloc(1, sizeof(*qp));
+	int error;
+
+	if (!qp)
+		return -ENOMEM;
+	qp->verbs = (struct ibv_qp){
+		.context = xrcd->verbs.context,
+		.qp_context = qp_context,
+		.state = qpn ? IBV_QPS_UNKNOWN : IBV_QPS_RESET,
+		.qp_type = IBV_QPT_XRC_RECV,
+		.mutex = PTHREAD_MUTEX_INITIALIZER,
+	};
+	qp->xrcd = xrcd;
+	error = call_create(client_context_of(xrcd->verbs.context), qp, &request);
+	if (error) {
+		free(qp);
+		return error;
+	}
+	count_use(qp, 1);
+	*result = qp;
+	return 0;
+}
+
 static void purge_completions(struct client_qp *qp)
 {
-	client_cq_purge(client_cq_of(qp->verbs.send_cq), (uintptr_t)qp);
-	if (qp->verbs.recv_cq != qp->verbs.send_cq)
+	if (qp->verbs.send_cq)
+		client_cq_purge(client_cq_of(qp->verbs.send_cq), (uintptr_t)qp);
+	if (qp->verbs.recv_cq && qp->verbs.recv_cq != qp->verbs.send_cq)
 		client_cq_purge(client_cq_of(qp->verbs.recv_cq), (uintptr_t)qp);
 }
 
@@ -180,8 +225,10 @@ int client_qp_destroy(struct client_qp *qp)
 		return error;
 	purge_completions(qp);
 	pthread_mutex_lock(&context->lock);
-	LIST_REMOVE(qp, link);
-	LIST_REMOVE(qp, receiver_link);
+	if (qp->verbs.send_cq)
+		LIST_REMOVE(qp, link);
+	if (qp->verbs.recv_cq)
+		LIST_REMOVE(qp, receiver_link);
 	pthread_mutex_unlock(&context->lock);
 	count_use(qp, -1);
 	qp_free(context, qp);
@@ -193,7 +240,7 @@ static void note_state(struct client_qp *qp, enum ibv_qp_state state)
 {
 	qp->verbs.state = state;
 	qp->send.accepting = state >= IBV_QPS_RTS;
-	qp->recv.accepting = state != IBV_QPS_RESET && !qp->verbs.srq;
+	qp->recv.accepting = state != IBV_QPS_RESET && qp->recv.depth;
 }
 
 static int modify(struct client_qp *qp, const struct ibv_qp_attr *attr, uint32_t mask)

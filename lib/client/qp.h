@@ -5,6 +5,7 @@
 #include "client/pd.h"
 #include "client/qp_state.h"
 #include "client/queue/doorbell.h"
+#include "client/xrcd.h"
 
 /* The opcodes of a transport, as bits; 0 for one that we lack. */
 uint32_t client_qp_opcodes(enum ibv_qp_type type);
@@ -12,6 +13,10 @@ uint32_t client_qp_opcodes(enum ibv_qp_type type);
 /* `flags` are enum ibv_qp_create_flags. Writes the sizes that it gave back to `attr->cap`. */
 int client_qp_create(struct client_pd *pd, struct ibv_qp_init_attr *attr, uint32_t flags,
 		     struct client_qp **qp);
+
+/* Opens the domain's XRC target QP with this number or, if `qpn` is NULL, makes one. */
+int client_qp_open_target(struct client_xrcd *xrcd, const uint32_t *qpn, void *qp_context,
+			  struct client_qp **qp);
 
 /* Destroying a QP, or moving it to RESET, drops its completions that have not been polled. */
 int client_qp_destroy(struct client_qp *qp);

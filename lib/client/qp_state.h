@@ -5,10 +5,18 @@
 #include "client/device/event_source.h"
 #include "client/queue/work_queue.h"
 
+/* struct ibv_qp_ex as rdma-core 45 extended it, for programs that have newer headers than ours. */
+struct client_qp_ex {
+	uint8_t older[offsetof(struct ibv_qp_ex, wr_atomic_write) + sizeof(void (*)(void))];
+	void (*wr_flush)(struct ibv_qp_ex *qp, uint32_t rkey, uint64_t va, size_t length,
+			 uint8_t placement, uint8_t selectivity);
+};
+
 struct client_qp {
 	union {
 		struct ibv_qp verbs; /* its mutex orders changes of state */
 		struct ibv_qp_ex extended;
+		struct client_qp_ex newer;
 	};
 
 	/* Under the send queue's lock. */
@@ -24,6 +32,7 @@ struct client_qp {
 	struct client_work_queue recv;
 	struct outstanding *outstanding; /* that queue's, or its SRQ's */
 	bool signal_all;
+	struct client_xrcd *xrcd; /* of an XRC target, which has no queues */
 	struct client_event_source source;
 	LIST_ENTRY(client_qp) link; /* among its send CQ's senders */
 	LIST_ENTRY(client_qp) receiver_link;

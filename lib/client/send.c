@@ -175,7 +175,12 @@ static int fill(struct client_qp *qp, struct abi_send_wqe *wqe, const struct ibv
 {
 	int error = 0;
 
-	switch (wr->opcode) {
+	if (qp->verbs.qp_type == IBV_QPT_XRC_SEND)
+		wqe->srqn = wr->qp_type.xrc.remote_srqn;
+	switch ((unsigned int)wr->opcode) {
+	case ABI_WR_FLUSH:
+		/* struct ibv_send_wr has no fields for it: only ibv_wr_flush() can post one. */
+		return -EINVAL;
 	case IBV_WR_BIND_MW:
 		return client_send_set_bind(wqe, IBV_MW_TYPE_2, wr->bind_mw.mw, wr->bind_mw.rkey,
 					    &wr->bind_mw.bind_info);

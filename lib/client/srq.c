@@ -13,8 +13,40 @@ static int create_in_engine(struct client_context *context, struct client_srq *s
 		.srq.memory = srq->queue.block->place,
 	};
 	struct abi_reply reply;
+	int error;
 
-	return client_source_create(context, &srq->source, srq, &request, &reply);
+	if (srq->xrcd) {
+		request.op = ABI_CREATE_XRC_SRQ;
+		request.srq.xrcd = srq->xrcd->handle;
+		request.srq.cq = srq->receiver.verbs.recv_cq->handle;
+		request.srq.cookie = (uintptr_t)&srq->receiver;
+	}
+	error = client_source_create(context, &srq->source, srq, &request, &reply);
+	srq->srqn = reply.srqn;
+	return error;
+}
+
+static void join_cq(struct client_context *context, struct client_srq *srq)
+{
+	struct client_cq *cq = client_cq_of(srq->receiver.verbs.recv_cq);
+
+	srq->xrcd->users++;
+	cq->users++;
+	pthread_mutex_lock(&context->lock);
+	LIST_INSERT_HEAD(&cq->receivers, &srq->receiver, receiver_link);
+	pthread_mutex_unlock(&context->lock);
+}
+
+static void leave_cq(struct client_context *context, struct client_srq *srq)
+{
+	struct client_cq *cq = client_cq_of(srq->receiver.verbs.recv_cq);
+
+	client_cq_purge(cq, (uintptr_t)&srq->receiver);
+	pthread_mutex_lock(&context->lock);
+	LIST_REMOVE(&srq->receiver, receiver_link);
+	pthread_mutex_unlock(&context->lock);
+	cq->users--;
+	srq->xrcd->users--;
 }
 
 static void srq_free(struct client_context *context, struct client_srq *srq)
@@ -23,7 +55,8 @@ static void srq_free(struct client_context *context, struct client_srq *srq)
 	free(srq);
 }
 
-int client_srq_create(struct client_pd *pd, struct ibv_srq_attr *attr, struct client_srq **result)
+static int create(struct client_pd *pd, struct client_xrcd *xrcd, struct ibv_cq *cq,
+		  struct ibv_srq_attr *attr, struct client_srq **result)
 {
 	struct client_context *context = client_context_of(pd->verbs.context);
 	const uint32_t max_sge = attr->max_sge ? attr->max_sge : 1;
@@ -37,6 +70,9 @@ int client_srq_create(struct client_pd *pd, struct ibv_srq_attr *attr, struct cl
 		return -ENOMEM;
 	srq->verbs.context = pd->verbs.context;
 	srq->verbs.pd = &pd->verbs;
+	srq->xrcd = xrcd;
+	srq->receiver.verbs.recv_cq = cq;
+	srq->receiver.outstanding = &srq->queue.outstanding;
 	error = client_work_queue_init_recv(&srq->queue, context, attr->max_wr, max_sge);
 	if (!error)
 		error = create_in_engine(context, srq);
@@ -47,10 +83,25 @@ int client_srq_create(struct client_pd *pd, struct ibv_srq_attr *attr, struct cl
 	srq->verbs.handle = srq->source.handle;
 	srq->queue.accepting = true;
 	pd->users++;
+	if (xrcd)
+		join_cq(context, srq);
 	attr->max_wr = srq->queue.depth;
 	attr->max_sge = max_sge;
 	*result = srq;
 	return 0;
+}
+
+int client_srq_create(struct client_pd *pd, struct ibv_srq_attr *attr, struct client_srq **srq)
+{
+	return create(pd, NULL, NULL, attr, srq);
+}
+
+int client_srq_create_xrc(struct client_pd *pd, struct client_xrcd *xrcd, struct client_cq *cq,
+			  struct ibv_srq_attr *attr, struct client_srq **srq)
+{
+	if (xrcd->verbs.context != pd->verbs.context || cq->verbs.context != pd->verbs.context)
+		return -EINVAL;
+	return create(pd, xrcd, &cq->verbs, attr, srq);
 }
 
 int client_srq_destroy(struct client_srq *srq)
@@ -64,18 +115,94 @@ int client_srq_destroy(struct client_srq *srq)
 			   : client_source_destroy(context, &srq->source, srq->verbs.handle);
 	if (error)
 		return error;
+	if (srq->xrcd)
+		leave_cq(context, srq);
 	client_pd_of(srq->verbs.pd)->users--;
 	srq_free(context, srq);
 	return 0;
 }
 
-int client_srq_arm(struct client_srq *srq, uint32_t limit)
+/* Any CQ may be completing the SRQ's receives, so all of them wait while the table is replaced. */
+static void grow_outstanding(struct client_context *context, struct outstanding *outstanding,
+			     struct outstanding *larger)
 {
-	struct abi_request request = {
-		.op = ABI_ARM_SRQ, .handle = srq->verbs.handle, .srq_limit = limit};
-	struct abi_reply reply;
+	struct client_cq *cq;
 
-	return client_device_call(srq->verbs.context, &request, &reply);
+	pthread_mutex_lock(&context->lock);
+	LIST_FOREACH(cq, &context->cqs, link)
+		client_lock(&cq->lock);
+	larger->table = outstanding_move(outstanding, larger->table, larger->count);
+	LIST_FOREACH(cq, &context->cqs, link)
+		client_unlock(&cq->lock);
+	pthread_mutex_unlock(&context->lock);
+}
+
+/* With the queue's lock. On success `other` is left with the memory that is no longer in use. */
+static int move_queue(struct client_context *context, struct client_work_queue *queue,
+		      struct client_work_queue *other, struct abi_request *request)
+{
+	const uint32_t consumed = queue->shared->consumed;
+	struct shm_block *old = queue->block;
+	struct abi_reply reply;
+	int error;
+
+	if (queue->produced - consumed > request->srq.depth)
+		return -EINVAL;
+	for (uint32_t index = consumed; index != queue->produced; index++)
+		memcpy(client_work_queue_slot(other, index), client_work_queue_slot(queue, index),
+		       queue->stride);
+	other->shared->produced = queue->produced;
+	request->srq.memory = other->block->place;
+	error = client_call(&context->connection, request, &reply);
+	if (error)
+		return error;
+
+	queue->block = other->block;
+	queue->shared = other->shared;
+	queue->depth = other->depth;
+	other->block = old;
+	if (other->outstanding.count > queue->outstanding.count)
+		grow_outstanding(context, &queue->outstanding, &other->outstanding);
+	return 0;
+}
+
+static int resize(struct client_context *context, struct client_srq *srq,
+		  struct abi_request *request)
+{
+	struct client_work_queue other = {0};
+	int error = client_work_queue_init_recv(&other, context, request->srq.depth,
+						srq->queue.max_sge);
+
+	if (!error) {
+		client_lock(&srq->queue.lock);
+		error = move_queue(context, &srq->queue, &other, request);
+		client_unlock(&srq->queue.lock);
+	}
+	client_work_queue_fini(&other, context);
+	return error;
+}
+
+int client_srq_modify(struct client_srq *srq, struct ibv_srq_attr *attr, uint32_t mask)
+{
+	struct client_context *context = client_context_of(srq->verbs.context);
+	struct abi_request request = {
+		.op = ABI_MODIFY_SRQ,
+		.handle = srq->verbs.handle,
+		.srq.mask = mask,
+		.srq.depth = mask & IBV_SRQ_MAX_WR ? attr->max_wr : 0,
+		.srq.limit = mask & IBV_SRQ_LIMIT ? attr->srq_limit : 0,
+	};
+	struct abi_reply reply;
+	int error;
+
+	if (mask & ~(uint32_t)(IBV_SRQ_MAX_WR | IBV_SRQ_LIMIT))
+		return -EINVAL;
+	if (!(mask & IBV_SRQ_MAX_WR))
+		return client_call(&context->connection, &request, &reply);
+	error = client_is_inherited(context) ? -CLIENT_GONE : resize(context, srq, &request);
+	if (!error)
+		attr->max_wr = abi_slot_count(attr->max_wr);
+	return error;
 }
 
 int client_srq_query(struct client_srq *srq, struct ibv_srq_attr *attr)
@@ -84,8 +211,10 @@ int client_srq_query(struct client_srq *srq, struct ibv_srq_attr *attr)
 	struct abi_reply reply;
 	const int error = client_device_call(srq->verbs.context, &request, &reply);
 
-	if (!error)
-		*attr = (struct ibv_srq_attr){srq->queue.depth, srq->queue.max_sge,
-					      reply.srq_limit};
-	return error;
+	if (error)
+		return error;
+	client_lock(&srq->queue.lock);
+	*attr = (struct ibv_srq_attr){srq->queue.depth, srq->queue.max_sge, reply.srq_limit};
+	client_unlock(&srq->queue.lock);
+	return 0;
 }

@@ -23,6 +23,17 @@ static void put_path(struct cm_message *req, const struct cm_path *path)
 	req->ack_timeout = path->ack_timeout;
 }
 
+/* An XRC initiator has no responder, and its peer no requester, so their limits are reserved. */
+static void ask_for_xrc(struct cm_message *req)
+{
+	req->transport = CM_TRANSPORT_EXTENDED;
+	req->extended_transport = CM_EXTENDED_XRC;
+	req->responder_resources = 0;
+	req->retry_count = 0;
+	req->rnr_retry_count = 0;
+	req->srq = 0;
+}
+
 int cm_connect(struct cm *cm, uint64_t now, const struct cm_target *target,
 	       const struct abi_cm_terms *terms, void *owner, struct cm_connection **connection)
 {
@@ -34,7 +45,7 @@ int cm_connect(struct cm *cm, uint64_t now, const struct cm_target *target,
 	struct cm_message req =
 		cm_message_for(created, cm_is_datagram(created) ? CM_SIDR_REQ : CM_REQ);
 
-	if (!cm_put_terms(&req, terms)) {
+	if (target->qp_type == IBV_QPT_XRC_RECV || !cm_put_terms(&req, terms)) {
 		cm_connection_free(created);
 		return -EINVAL;
 	}
@@ -49,6 +60,8 @@ int cm_connect(struct cm *cm, uint64_t now, const struct cm_target *target,
 	created->local_qpn = terms->qpn & QPN_MASK;
 	created->responder_resources = terms->responder_resources;
 	created->retry_count = req.retry_count;
+	if (target->qp_type == IBV_QPT_XRC_SEND)
+		ask_for_xrc(&req);
 	cm_ask(created, now, &req, CM_AWAIT_REP);
 	*connection = created;
 	return 0;
@@ -113,7 +126,11 @@ static void on_first_rep(struct cm_connection *connection, const struct cm_arriv
 void cm_on_rep(struct cm_connection *connection, const struct cm_arrival *arrival)
 {
 	if (connection->state == CM_AWAIT_REP) {
-		on_first_rep(connection, arrival);
+		struct cm_arrival first = *arrival;
+
+		if (connection->target.qp_type == IBV_QPT_XRC_SEND)
+			first.message.qpn = first.message.eecn;
+		on_first_rep(connection, &first);
 		return;
 	}
 	arrival->cm->counters.rx_duplicate++;

@@ -114,7 +114,7 @@ void cm_close(struct cm_connection *connection, uint64_t now);
 
 const struct cm_target *cm_target_of(const struct cm_connection *connection);
 
-/* How to move an RC or UC QP to INIT, RTR or RTS. `connection` may be NULL for INIT. */
+/* How to move a connected QP to INIT, RTR or RTS. `connection` may be NULL for INIT. */
 int cm_qp_attr(const struct cm_connection *connection, enum ibv_qp_state state,
 	       struct abi_modify *modify);
 

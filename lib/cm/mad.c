@@ -84,6 +84,7 @@ static const struct field rep[] = {
 	NUMBER(qkey, 8, 0, 32),
 	NUMBER(qpn, 12, 0, 24),
 	PIECE(ece_vendor, 15, 0, 8, 16),
+	NUMBER(eecn, 16, 0, 24),
 	PIECE(ece_vendor, 19, 0, 8, 8),
 	NUMBER(psn, 20, 0, 24),
 	PIECE(ece_vendor, 23, 0, 8, 0),

@@ -44,7 +44,11 @@ enum cm_subject {
 enum cm_transport {
 	CM_TRANSPORT_RC,
 	CM_TRANSPORT_UC,
+	CM_TRANSPORT_RD,
+	CM_TRANSPORT_EXTENDED,
 };
+
+#define CM_EXTENDED_XRC 1
 
 /* The reasons in a REJ that we send or act on (12.6.7.2). */
 enum cm_reject_reason {
@@ -108,6 +112,7 @@ struct cm_message {
 	uint32_t ack_timeout;
 
 	/* REP */
+	uint32_t eecn; /* XRC gives its target's number here, in place of `qpn` */
 	uint32_t ack_delay;
 	uint32_t failover;
 
@@ -120,6 +125,12 @@ struct cm_message {
 
 	uint8_t private_data[CM_PRIVATE_MAX]; /* cm_private_len() bytes of it */
 };
+
+static inline bool cm_asks_for_xrc(const struct cm_message *req)
+{
+	return req->transport == CM_TRANSPORT_EXTENDED &&
+	       req->extended_transport == CM_EXTENDED_XRC;
+}
 
 /* A requester may ask again after such an answer, and then find a listener. */
 static inline bool cm_says_no_listener(const struct cm_message *message)

@@ -32,7 +32,7 @@ static bool req_is_acceptable(const struct cm_arrival *arrival)
 	const struct ip_addr peer = ip_from_gid(arrival->origin->remote.dgid);
 	struct cm_counters *counters = &arrival->cm->counters;
 
-	if (req->transport > CM_TRANSPORT_UC)
+	if (req->transport > CM_TRANSPORT_UC && !cm_asks_for_xrc(req))
 		reject_request(arrival, &counters->rx_bad_transport, CM_REJ_INVALID_TRANSPORT);
 	else if (!ip_equal(&req->sender_gid, &peer) ||
 		 !ip_equal(&req->receiver_gid, &arrival->origin->local))
@@ -53,7 +53,10 @@ static struct cm_target target_of(const struct cm_arrival *arrival)
 
 	if (req->kind == CM_SIDR_REQ)
 		return target;
-	target.qp_type = req->transport == CM_TRANSPORT_UC ? IBV_QPT_UC : IBV_QPT_RC;
+	if (cm_asks_for_xrc(req))
+		target.qp_type = IBV_QPT_XRC_RECV;
+	else
+		target.qp_type = req->transport == CM_TRANSPORT_UC ? IBV_QPT_UC : IBV_QPT_RC;
 	target.path.mtu = req->mtu;
 	target.path.ack_timeout = req->ack_timeout;
 	target.path.remote.flow_label = req->flow_label;
@@ -155,6 +158,16 @@ void cm_claim(struct cm_connection *connection)
 	connection->listener = NULL;
 }
 
+/* An XRC target has no requester, and always receives through SRQs. */
+static void reply_for_xrc(struct cm_message *rep)
+{
+	rep->eecn = rep->qpn;
+	rep->qpn = 0;
+	rep->initiator_depth = 0;
+	rep->flow_control = 0;
+	rep->srq = 1;
+}
+
 int cm_accept(struct cm_connection *connection, uint64_t now, const struct abi_cm_terms *terms)
 {
 	struct cm_message rep =
@@ -167,6 +180,8 @@ int cm_accept(struct cm_connection *connection, uint64_t now, const struct abi_c
 		return 0;
 	}
 	rep.ack_delay = ACK_DELAY;
+	if (connection->target.qp_type == IBV_QPT_XRC_RECV)
+		reply_for_xrc(&rep);
 	connection->local_qpn = terms->qpn & QPN_MASK;
 	connection->responder_resources = terms->responder_resources;
 	connection->initiator_depth = terms->initiator_depth;

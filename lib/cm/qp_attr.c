@@ -28,7 +28,8 @@ static void to_init(const struct cm_connection *connection, struct abi_modify *m
 		return;
 	modify->attr.qp_access_flags = IBV_ACCESS_REMOTE_WRITE;
 	if (connection->responder_resources)
-		modify->attr.qp_access_flags |= IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC;
+		modify->attr.qp_access_flags |=
+			IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC | ABI_ACCESS_FLUSH_GLOBAL;
 }
 
 static void to_rtr(const struct cm_connection *connection, struct abi_modify *modify)
@@ -38,7 +39,7 @@ static void to_rtr(const struct cm_connection *connection, struct abi_modify *mo
 	modify->attr.path_mtu = connection->target.path.mtu;
 	modify->attr.dest_qp_num = connection->remote_qpn;
 	modify->attr.rq_psn = connection->receive_psn;
-	if (connection->target.qp_type != IBV_QPT_RC)
+	if (connection->target.qp_type == IBV_QPT_UC)
 		return;
 	modify->mask |= IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
 	modify->attr.max_dest_rd_atomic = connection->responder_resources;
@@ -48,7 +49,7 @@ static void to_rts(const struct cm_connection *connection, struct abi_modify *mo
 {
 	modify->mask |= IBV_QP_SQ_PSN;
 	modify->attr.sq_psn = connection->send_psn;
-	if (connection->target.qp_type != IBV_QPT_RC)
+	if (connection->target.qp_type == IBV_QPT_UC)
 		return;
 	modify->mask |=
 		IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC;

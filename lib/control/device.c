@@ -58,6 +58,7 @@ static void read_link(const struct device *device, struct link *link)
 	memset(link, 0, sizeof(*link));
 	memcpy(link->mac, state->mac, MAC_LEN);
 	link->roce_mtu = mtu_bytes(device_mtu(device));
+	link->lacks_xrceth_room = link->roce_mtu + ROCE_OVERHEAD + XRCETH_LEN > state->mtu;
 	link->bits_per_second = state->speed_mbps * 1000000ULL;
 	link->icrc_good_flag = abilities->icrc_good_flag;
 	link->chains = abilities->chains;
@@ -227,6 +228,7 @@ void device_close(struct device *device)
 	while (device->dp.queue_count)
 		port_queue_destroy(device->dp.queues[--device->dp.queue_count]);
 	id_table_fini(&device->dp.qps);
+	id_table_fini(&device->xrc_srqs);
 	key_table_fini(&device->keys);
 	if (device->port)
 		port_close(device->port);

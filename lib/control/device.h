@@ -16,6 +16,7 @@ struct impairment;
 struct device {
 	struct dp_device dp;
 	struct key_table keys;
+	struct id_table xrc_srqs;     /* made when the first XRC domain is */
 	_Atomic uint64_t events_lost; /* because a client left its pipe full */
 
 	/* Only the control thread uses the rest. */
@@ -35,6 +36,7 @@ struct device {
 	uint32_t gsi_psn;
 	unsigned int group_count; /* The multicast groups that the port has joined. */
 	struct usage_list usages;
+	LIST_HEAD(, xrcd) xrcds;
 	LIST_HEAD(, channel) async_channels; /* of the clients that have it open */
 };
 

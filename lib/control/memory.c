@@ -10,7 +10,8 @@
 
 #define ACCESS_KNOWN                                                                           \
 	(IBV_ACCESS_LOCAL_WRITE | ACCESS_REMOTE | IBV_ACCESS_MW_BIND | IBV_ACCESS_ZERO_BASED | \
-	 IBV_ACCESS_ON_DEMAND | IBV_ACCESS_HUGETLB | IBV_ACCESS_OPTIONAL_RANGE)
+	 IBV_ACCESS_ON_DEMAND | IBV_ACCESS_HUGETLB | IBV_ACCESS_OPTIONAL_RANGE |               \
+	 ABI_ACCESS_FLUSH_GLOBAL)
 
 struct segment_object {
 	struct object object;
@@ -150,7 +151,9 @@ static bool is_borrowed(const struct request *req, const struct abi_region *want
 
 static bool check_region(struct request *req, const struct abi_region *wanted)
 {
-	if (wanted->access & ~ACCESS_KNOWN)
+	if (wanted->access & ABI_ACCESS_FLUSH_PERSISTENT)
+		request_fail(req, EOPNOTSUPP, "a FLUSH can't make memory persistent");
+	else if (wanted->access & ~ACCESS_KNOWN)
 		request_fail(req, EINVAL, "unknown access flags %#x",
 			     wanted->access & ~ACCESS_KNOWN);
 	else if ((wanted->access & ACCESS_REMOTE_CHANGE) &&

@@ -12,6 +12,7 @@ static const struct {
 } kinds[OBJECT_KINDS] = {
 	[OBJECT_QP] = {"QP", LIMIT_QP},
 	[OBJECT_SRQ] = {"SRQ", LIMIT_SRQ},
+	[OBJECT_XRCD] = {"XRC domain", LIMIT_XRCD},
 	[OBJECT_CQ] = {"CQ", LIMIT_CQ},
 	[OBJECT_CHANNEL] = {"completion channel", LIMIT_CHANNELS},
 	[OBJECT_AH] = {"address handle", LIMIT_AH},

@@ -7,7 +7,8 @@
 
 struct qp_object {
 	struct object object;
-	struct dp_qp dqp;
+	struct dp_qp *dqp;
+	bool is_alias; /* of an XRC target that an older handle stands for in the status */
 };
 
 /* The QP that a request names. Fails the request and returns NULL if the client has none such. */
@@ -15,5 +16,5 @@ static inline struct dp_qp *qp_find(struct request *req)
 {
 	struct qp_object *found = object_find(req, req->cmd.handle, OBJECT_QP);
 
-	return found ? &found->dqp : NULL;
+	return found ? found->dqp : NULL;
 }

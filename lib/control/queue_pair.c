@@ -10,7 +10,13 @@
 #include "control/queues.h"
 #include "transport/modify_qp.h"
 
-_Static_assert(sizeof(struct qp_object) < 1920,
+/* Any QP but an XRC target, which may have several handles. */
+struct private_qp {
+	struct qp_object handle;
+	struct dp_qp dqp;
+};
+
+_Static_assert(sizeof(struct private_qp) < 1920,
 	       "an idle QP takes under 2 KiB, its handle included");
 
 /* The objects and the shared memory that a QP uses. */
@@ -27,8 +33,9 @@ static bool check_attributes(struct request *req, const struct abi_qp *wanted)
 {
 	const struct ibv_qp_cap *cap = &wanted->cap;
 
-	if (wanted->type != IBV_QPT_RC && wanted->type != IBV_QPT_UC && wanted->type != IBV_QPT_UD)
-		request_fail(req, EOPNOTSUPP, "a QP is RC, UC or UD");
+	if (wanted->type != IBV_QPT_RC && wanted->type != IBV_QPT_UC &&
+	    wanted->type != IBV_QPT_UD && wanted->type != IBV_QPT_XRC_SEND)
+		request_fail(req, EOPNOTSUPP, "a QP is RC, UC, UD or XRC");
 	else if (wanted->create_flags)
 		request_fail(req, EOPNOTSUPP, "create_flags %#x are not supported",
 			     wanted->create_flags);
@@ -48,9 +55,11 @@ static bool find_parts(struct request *req, const struct abi_qp *wanted, struct 
 
 	parts->pd = object_find(req, wanted->pd, OBJECT_PD);
 	parts->send_cq = object_find(req, wanted->send_cq, OBJECT_CQ);
-	parts->recv_cq = object_find(req, wanted->recv_cq, OBJECT_CQ);
 	segment_find_queue(req, &wanted->send_memory,
 			   abi_work_queue_size(cap->max_send_wr, send_stride), &parts->send_memory);
+	if (wanted->type == IBV_QPT_XRC_SEND)
+		return !req->reply.error;
+	parts->recv_cq = object_find(req, wanted->recv_cq, OBJECT_CQ);
 	if (wanted->srq)
 		parts->srq = object_find(req, wanted->srq, OBJECT_SRQ);
 	else
@@ -80,10 +89,24 @@ static void reset_on_worker(void *arg)
 	qp_reset(&dqp->qp);
 }
 
-static void destroy_qp(void *object)
+void qp_install(struct dp_qp *dqp, const struct client *client, struct qp_config config)
 {
-	struct qp_object *self = object;
-	struct dp_qp *dqp = &self->dqp;
+	struct device *device = client->device;
+
+	dqp->client = client;
+	dqp->pq = least_loaded(&device->dp);
+	dqp->pq->qp_count++;
+	dqp->qpn = id_table_pick(&device->dp.qps);
+	config.transport = &dqp->pq->transport;
+	config.scope.keys = &device->keys;
+	config.scope.qpn = dqp->qpn;
+	qp_init(&dqp->qp, &config);
+	dqp->qp.sq.shared->worker = dqp->pq->index;
+	id_table_set(&device->dp.qps, dqp->qpn, dqp);
+}
+
+void qp_withdraw(struct dp_qp *dqp)
+{
 	struct port_queue *pq = dqp->pq;
 
 	multicast_detach_all(dqp);
@@ -96,46 +119,48 @@ static void destroy_qp(void *object)
 	pq->qp_count--;
 }
 
-static bool qp_is_busy(const void *object)
+static void destroy_qp(void *object)
 {
-	return multicast_is_attached(&((const struct qp_object *)object)->dqp);
+	qp_withdraw(((struct qp_object *)object)->dqp);
 }
 
-static void init_qp(struct qp_object *self, const struct abi_qp *wanted, const struct parts *parts)
+static bool qp_is_busy(const void *object)
 {
-	struct client *client = self->object.client;
-	struct dp_qp *dqp = &self->dqp;
+	return multicast_is_attached(((const struct qp_object *)object)->dqp);
+}
+
+static void init_qp(struct private_qp *self, const struct abi_qp *wanted, const struct parts *parts)
+{
+	struct object *object = &self->handle.object;
 	const struct object_uses uses = {
 		{parts->pd, parts->send_cq, parts->recv_cq, parts->send_memory.segment,
 		 parts->srq ? (void *)parts->srq : parts->recv_memory.segment}};
 	const struct qp_config config = {
-		.transport = &dqp->pq->transport,
 		.type = wanted->type,
-		.scope = {&client->device->keys, &parts->pd->domain, dqp->qpn},
+		.scope.domain = &parts->pd->domain,
 		.cookie = wanted->cookie,
 		.signal_all = wanted->signal_all,
 		.cap = wanted->cap,
 		.send_cq = &parts->send_cq->cq,
-		.recv_cq = &parts->recv_cq->cq,
+		.recv_cq = parts->recv_cq ? &parts->recv_cq->cq : NULL,
 		.srq = parts->srq ? &parts->srq->queue : NULL,
 		.send_memory = parts->send_memory.at,
 		.recv_memory = parts->recv_memory.at,
-		.events = object_events(&self->object, ABI_ASYNC_EVENTS, &client->events),
+		.events = object_events(object, ABI_ASYNC_EVENTS, &object->client->events),
 	};
 
-	object_set_uses(&self->object, uses);
-	qp_init(&dqp->qp, &config);
+	object_set_uses(object, uses);
+	self->handle.dqp = &self->dqp;
+	qp_install(&self->dqp, object->client, config);
 }
 
 void qp_cmd_create(struct request *req)
 {
-	static const struct object_class class = {OBJECT_QP, sizeof(struct qp_object), qp_is_busy,
+	static const struct object_class class = {OBJECT_QP, sizeof(struct private_qp), qp_is_busy,
 						  destroy_qp};
-	struct dp_device *device = &req->client->device->dp;
 	const struct abi_qp *wanted = &req->cmd.qp;
 	struct parts parts = {0};
-	struct qp_object *self;
-	struct dp_qp *dqp;
+	struct private_qp *self;
 
 	if (!check_attributes(req, wanted) || !find_parts(req, wanted, &parts))
 		return;
@@ -143,15 +168,8 @@ void qp_cmd_create(struct request *req)
 	if (!self)
 		return;
 
-	dqp = &self->dqp;
-	dqp->client = req->client;
-	dqp->pq = least_loaded(device);
-	dqp->pq->qp_count++;
-	dqp->qpn = id_table_pick(&device->qps);
 	init_qp(self, wanted, &parts);
-	dqp->qp.sq.shared->worker = dqp->pq->index;
-	id_table_set(&device->qps, dqp->qpn, dqp);
-	req->reply.qp.qpn = dqp->qpn;
+	req->reply.qp.qpn = self->dqp.qpn;
 }
 
 struct change {

@@ -4,6 +4,12 @@
 
 #include "control/client.h"
 
+/* Gives a zeroed QP its worker and its number, and lets packets reach it. */
+void qp_install(struct dp_qp *dqp, const struct client *client, struct qp_config config);
+
+/* Afterwards no worker refers to the QP. */
+void qp_withdraw(struct dp_qp *dqp);
+
 void qp_cmd_create(struct request *req);
 void qp_cmd_modify(struct request *req);
 void qp_cmd_query(struct request *req);

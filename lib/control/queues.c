@@ -80,41 +80,80 @@ void cq_cmd_resize(struct request *req)
 			(struct object_uses){{memory.segment, self->object.uses.list[1]}});
 }
 
-void srq_cmd_create(struct request *req)
+static bool find_srq_memory(struct request *req, uint32_t max_sge, struct shared_range *memory)
 {
-	static const struct object_class class = {.kind = OBJECT_SRQ,
-						  .size = sizeof(struct srq_object)};
+	const struct abi_srq *wanted = &req->cmd.srq;
+
+	if (wanted->depth >= 1 && wanted->depth <= LIMIT_WR && max_sge <= LIMIT_SGE)
+		return segment_find_queue(
+			req, &wanted->memory,
+			abi_work_queue_size(wanted->depth, abi_recv_stride(max_sge)), memory);
+	request_fail(req, EINVAL, "an SRQ holds from 1 to %d requests of at most %d elements",
+		     LIMIT_WR, LIMIT_SGE);
+	return false;
+}
+
+void *srq_create(struct request *req, const struct object_class *class, void *cq, void *xrcd)
+{
 	const struct abi_srq *wanted = &req->cmd.srq;
 	struct pd_object *pd = object_find(req, wanted->pd, OBJECT_PD);
 	struct shared_range memory;
 	struct srq_object *self;
 
-	if (wanted->depth < 1 || wanted->depth > LIMIT_WR || wanted->max_sge > LIMIT_SGE)
-		request_fail(req, EINVAL,
-			     "an SRQ holds from 1 to %d requests of at most %d elements", LIMIT_WR,
-			     LIMIT_SGE);
-	if (req->reply.error ||
-	    !segment_find_queue(
-		    req, &wanted->memory,
-		    abi_work_queue_size(wanted->depth, abi_recv_stride(wanted->max_sge)), &memory))
-		return;
-	self = object_create(req, &class);
+	self = find_srq_memory(req, wanted->max_sge, &memory) ? object_create(req, class) : NULL;
 	if (!self)
-		return;
+		return NULL;
 
-	object_set_uses(&self->object, (struct object_uses){{memory.segment, pd}});
-	recv_queue_init(&self->queue, memory.at, &pd->domain, wanted->depth, wanted->max_sge);
+	object_set_uses(&self->object, (struct object_uses){{memory.segment, pd, cq, xrcd}});
+	recv_queue_init(
+		&self->queue, memory.at,
+		&(struct key_scope){.keys = &req->client->device->keys, .domain = &pd->domain},
+		wanted->depth, wanted->max_sge);
 	self->queue.events = object_events(&self->object, ABI_ASYNC_EVENTS, &req->client->events);
+	return self;
 }
 
-void srq_cmd_arm(struct request *req)
+void srq_cmd_create(struct request *req)
+{
+	static const struct object_class class = {.kind = OBJECT_SRQ,
+						  .size = sizeof(struct srq_object)};
+
+	srq_create(req, &class, NULL, NULL);
+}
+
+static void resize_srq(struct srq_object *self, const struct shared_range *memory, uint32_t depth)
+{
+	const struct recv_ring *before = self->queue.ring;
+	struct recv_ring *spare = before == &self->spare ? &self->queue.first : &self->spare;
+	struct object_uses uses = self->object.uses;
+
+	*spare = recv_ring_of(memory->at, depth, before->max_sge);
+	self->queue.ring = spare;
+	control_quiesce(self->object.client->control);
+	recv_queue_inherit(&self->queue, before);
+	uses.list[0] = memory->segment;
+	object_set_uses(&self->object, uses);
+}
+
+void srq_cmd_modify(struct request *req)
 {
 	struct srq_object *self = object_find(req, req->cmd.handle, OBJECT_SRQ);
+	const struct abi_srq *wanted = &req->cmd.srq;
+	const bool resizes = wanted->mask & IBV_SRQ_MAX_WR;
+	const bool arms = wanted->mask & IBV_SRQ_LIMIT;
+	struct shared_range memory;
 
-	if (self && req->cmd.srq_limit > self->queue.mask + 1)
+	if (!self || (resizes && !find_srq_memory(req, self->queue.ring->max_sge, &memory)))
+		return;
+	if ((arms ? wanted->limit : self->queue.limit) >
+	    (resizes ? abi_slot_count(wanted->depth) : self->queue.ring->mask + 1)) {
 		request_fail(req, EINVAL, "srq_limit is above the SRQ's size");
-	else if (self)
-		self->queue.limit = req->cmd.srq_limit;
+		return;
+	}
+	if (resizes)
+		resize_srq(self, &memory, wanted->depth);
+	if (arms)
+		self->queue.limit = wanted->limit;
 }
 
 void srq_cmd_query(struct request *req)

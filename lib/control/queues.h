@@ -15,11 +15,16 @@ struct cq_object {
 struct srq_object {
 	struct object object;
 	struct recv_queue queue;
+	struct recv_ring spare; /* takes turns with `queue.first` in resizes */
+	uint32_t srqn;		/* 0 but for XRC */
 };
+
+/* Makes the SRQ that the request describes, as object_create() does. It uses `cq` and `xrcd`. */
+void *srq_create(struct request *req, const struct object_class *class, void *cq, void *xrcd);
 
 void channel_cmd_create(struct request *req);
 void cq_cmd_create(struct request *req);
 void cq_cmd_resize(struct request *req);
 void srq_cmd_create(struct request *req);
-void srq_cmd_arm(struct request *req);
+void srq_cmd_modify(struct request *req);
 void srq_cmd_query(struct request *req);

@@ -12,6 +12,7 @@
 enum object_kind {
 	OBJECT_QP,
 	OBJECT_SRQ,
+	OBJECT_XRCD,
 	OBJECT_CQ,
 	OBJECT_CHANNEL,
 	OBJECT_AH,

@@ -19,11 +19,11 @@ struct arrival {
 };
 
 struct dp_qp {
-	/* Any worker may read these three, so they stay apart from what the owner writes. */
-	const struct client *client;
+	/* Any worker may read these two, so they stay apart from what the owner writes. */
 	struct port_queue *_Atomic pq;
 	uint32_t qpn;
-	struct arrival arrival; /* The owner writes it only while packets stray. */
+	const struct client *client; /* of an XRC target: that of its oldest handle */
+	struct arrival arrival;	     /* The owner writes it only while packets stray. */
 
 	alignas(CACHE_LINE) TAILQ_ENTRY(dp_qp) ready_link;
 	bool ready;

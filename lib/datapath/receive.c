@@ -206,7 +206,7 @@ void port_queue_doorbell(struct port_queue *pq, const struct client *client, uin
 	struct dp_qp *dqp = find_qp(pq, qpn);
 
 	/* The QP may have been destroyed since it rang. */
-	if (dqp && dqp->client == client && dqp->pq == pq) {
+	if (dqp && dqp->pq == pq && dqp->client == client) {
 		qp_doorbell(&dqp->qp);
 		port_queue_schedule(dqp);
 	}

@@ -14,6 +14,8 @@
 #include "control/multicast.h"
 #include "control/queue_pair.h"
 #include "control/queues.h"
+#include "control/xrc/srq.h"
+#include "control/xrc/target.h"
 #include "observe/refusals.h"
 #include "observe/runs.h"
 #include "observe/status.h"
@@ -41,11 +43,14 @@ static void (*const handlers[])(struct request *req) = {
 	[ABI_CREATE_CQ] = cq_cmd_create,
 	[ABI_RESIZE_CQ] = cq_cmd_resize,
 	[ABI_CREATE_SRQ] = srq_cmd_create,
-	[ABI_ARM_SRQ] = srq_cmd_arm,
+	[ABI_MODIFY_SRQ] = srq_cmd_modify,
 	[ABI_QUERY_SRQ] = srq_cmd_query,
 	[ABI_CREATE_QP] = qp_cmd_create,
 	[ABI_MODIFY_QP] = qp_cmd_modify,
 	[ABI_QUERY_QP] = qp_cmd_query,
+	[ABI_OPEN_XRCD] = xrcd_cmd_open,
+	[ABI_CREATE_XRC_SRQ] = xrc_srq_cmd_create,
+	[ABI_OPEN_XRC_TARGET] = xrc_target_cmd_open,
 	[ABI_CREATE_AH] = ah_cmd_create,
 	[ABI_ATTACH_MCAST] = multicast_cmd_attach,
 	[ABI_DETACH_MCAST] = multicast_cmd_detach,

@@ -42,6 +42,10 @@ bool key_resolve(const struct key_scope *scope, const struct ibv_sge *sge, uint3
 
 const char *access_flag_name(uint32_t right)
 {
+	if (right & ABI_ACCESS_FLUSH_PERSISTENT)
+		return "IBV_ACCESS_FLUSH_PERSISTENT";
+	if (right & ABI_ACCESS_FLUSH_GLOBAL)
+		return "IBV_ACCESS_FLUSH_GLOBAL";
 	if (right & IBV_ACCESS_REMOTE_WRITE)
 		return "IBV_ACCESS_REMOTE_WRITE";
 	if (right & IBV_ACCESS_REMOTE_READ)

@@ -79,8 +79,8 @@ static void describe_qp(const struct dp_qp *dqp, uint64_t now, struct abi_qp_sta
 		.receive_psn = qp->responder.expected_psn,
 		.replay_entries = replay_count(&qp->requester.replay),
 		.replay_size = REPLAY_ENTRIES_MAX,
-		.receives_available = recv_queue_available(qp->rq),
-		.srq = qp_has_srq(qp) ? qp->rq->events.handle : 0,
+		.receives_available = qp->xrcd ? 0 : recv_queue_available(qp->rq),
+		.srq = qp_has_srq(qp) && !qp->xrcd ? qp->rq->events.handle : 0,
 		.retransmits = qp->retransmits,
 		.rnr_waits = qp->rnr_waits,
 		.rnr_refusals = qp->rnr_refusals,
@@ -118,10 +118,10 @@ static void add_qps(struct qp_batch *batch, const struct client *client)
 	const struct object *object;
 
 	LIST_FOREACH(object, &client->objects[OBJECT_QP], link) {
-		const struct dp_qp *dqp = &((const struct qp_object *)object)->dqp;
+		const struct qp_object *handle = (const void *)object;
 
-		if (dqp->pq->worker == batch->worker)
-			batch->qps[batch->count++] = dqp;
+		if (handle->dqp->pq->worker == batch->worker && !handle->is_alias)
+			batch->qps[batch->count++] = handle->dqp;
 		if (batch->count == QP_BATCH)
 			write_batch(batch);
 	}
@@ -145,7 +145,7 @@ static bool write_qps(const struct client *reader, FILE *file)
 	return !ferror(file);
 }
 
-static void list_srqs(json_t *list, const struct client *client)
+static void list_srqs(json_t *list, const struct client *client, bool with_numbers)
 {
 	const struct object *object;
 
@@ -153,9 +153,12 @@ static void list_srqs(json_t *list, const struct client *client)
 		const struct srq_object *srq = (const void *)object;
 
 		json_array_append_new(
-			list, json_pack("{s:o, s:i, s:o}", "handle", json_count(object->handle),
-					"pid", client->pid, "receives_available",
-					json_count(recv_queue_available(&srq->queue))));
+			list,
+			json_pack("{s:o, s:o, s:i, s:o}", "handle", json_count(object->handle),
+				  "xrc_srqn",
+				  srq->srqn && with_numbers ? json_count(srq->srqn) : json_null(),
+				  "pid", client->pid, "receives_available",
+				  json_count(recv_queue_available(&srq->queue))));
 	}
 }
 
@@ -193,7 +196,7 @@ static json_t *describe_counters(struct device *device, json_t *meanings)
 	return object;
 }
 
-static json_t *describe_device(struct device *device, json_t *meanings)
+static json_t *describe_device(const struct client *reader, struct device *device, json_t *meanings)
 {
 	const struct port_state *state = port_state(device->port);
 	const uint8_t *mac = state->mac;
@@ -203,7 +206,7 @@ static json_t *describe_device(struct device *device, json_t *meanings)
 
 	TAILQ_FOREACH(client, &device->control->clients, link) {
 		if (client->device == device)
-			list_srqs(srqs, client);
+			list_srqs(srqs, client, may_see(reader, client->uid));
 	}
 	return json_pack("{s:s, s:o, s:b, s:o, s:i, s:i, s:o, s:o, s:o, s:o, s:i}", "name",
 			 device->config->name, "port", json_text(device->config->port.spec),
@@ -282,11 +285,8 @@ static json_t *describe_listener(const struct cma_id *id)
 
 	return json_pack("{s:s, s:i, s:s, s:i, s:i, s:i}", "address",
 			 ip_format(&id->src.addr, text), "port", id->src.port, "type",
-			 id->qp_type == IBV_QPT_UD   ? "UD"
-			 : id->qp_type == IBV_QPT_UC ? "UC"
-						     : "RC",
-			 "pid", id->session->client->pid, "backlog", (int)id->listener.backlog,
-			 "waiting", (int)id->listener.waiting);
+			 abi_qp_type_name(id->qp_type), "pid", id->session->client->pid, "backlog",
+			 (int)id->listener.backlog, "waiting", (int)id->listener.waiting);
 }
 
 static void list_listeners(json_t *list, const struct cma_session *session)
@@ -337,7 +337,8 @@ static bool write_overview(const struct client *reader, FILE *file)
 			json_array_append_new(clients, describe_client(client));
 	}
 	for (unsigned int i = 0; i < control->device_count; i++)
-		json_array_append_new(devices, describe_device(control->devices[i], meanings));
+		json_array_append_new(devices,
+				      describe_device(reader, control->devices[i], meanings));
 	status = json_pack("{s:s, s:i, s:o, s:o, s:o, s:o}", "version", UROCE_VERSION, "pid",
 			   getpid(), "workers", describe_workers(control), "clients", clients,
 			   "devices", devices, "failures", describe_failures(reader));

@@ -7,7 +7,7 @@
 #define TIMER_CODE_MAX 31
 #define RETRY_COUNT_MAX 7
 
-/* Attributes for every type of QP, for RC and UC, for RC alone and for UD alone. */
+/* Attributes for every type of QP, for connected ones, for reliable ones and for UD alone. */
 struct attribute_set {
 	uint32_t all, connected, reliable, datagram;
 };
@@ -53,16 +53,24 @@ static const struct transition transitions[IBV_QPS_ERR + 1][IBV_QPS_ERR + 1] = {
 							 IBV_QP_QKEY}},
 };
 
-static uint32_t attributes_for(const struct attribute_set *set, enum ibv_qp_type type)
+static uint32_t attributes_for(const struct attribute_set *set, const struct qp *qp)
 {
-	if (type == IBV_QPT_UD)
+	if (qp->type == IBV_QPT_UD)
 		return set->all | set->datagram;
-	return set->all | set->connected | (type == IBV_QPT_RC ? set->reliable : 0);
+	return set->all | set->connected | (qp->reliable ? set->reliable : 0);
+}
+
+/* An XRC QP has only one half. As Linux does, any transition ignores the other half's limits. */
+static uint32_t ignored_attributes(const struct qp *qp)
+{
+	if (qp->type == IBV_QPT_XRC_SEND)
+		return RESPONDER_LIMITS;
+	return qp->type == IBV_QPT_XRC_RECV ? REQUESTER_LIMITS & ~IBV_QP_TIMEOUT : 0;
 }
 
 uint32_t qp_required_attributes(const struct qp *qp, enum ibv_qp_state to)
 {
-	return attributes_for(&transitions[qp->state][to].required, qp->type);
+	return attributes_for(&transitions[qp->state][to].required, qp) & ~ignored_attributes(qp);
 }
 
 static const char *check_transition(const struct qp *qp, enum ibv_qp_state to, uint32_t mask)
@@ -80,9 +88,19 @@ static const char *check_transition(const struct qp *qp, enum ibv_qp_state to, u
 	required = qp_required_attributes(qp, to);
 	if (required & ~mask)
 		return "the mask lacks an attribute that this move requires";
-	if (mask & ~(IBV_QP_STATE | required | attributes_for(&transition->optional, qp->type)))
+	if (mask & ~(IBV_QP_STATE | required | attributes_for(&transition->optional, qp)))
 		return "the mask has an attribute that this move does not take";
 	return NULL;
+}
+
+/* The port's RoCE MTU leaves room for every header but the XRCETH. IPv4's header is shorter. */
+static bool xrceth_overflows(const struct qp *qp, const struct ibv_qp_attr *attr)
+{
+	const struct link *link = &qp->transport->link;
+	const struct ip_addr dst = ip_from_gid(&attr->ah_attr.grh.dgid);
+
+	return qp->type == IBV_QPT_XRC_SEND && link->lacks_xrceth_room && !ip_is_v4(&dst) &&
+	       attr->path_mtu <= IBV_MTU_4096 && mtu_bytes(attr->path_mtu) == link->roce_mtu;
 }
 
 static const char *check_values(const struct qp *qp, const struct ibv_qp_attr *attr, uint32_t mask)
@@ -98,6 +116,8 @@ static const char *check_values(const struct qp *qp, const struct ibv_qp_attr *a
 		{IBV_QP_PKEY_INDEX, attr->pkey_index != 0, "pkey_index must be 0"},
 		{IBV_QP_PATH_MTU, attr->path_mtu < IBV_MTU_256 || attr->path_mtu > IBV_MTU_4096,
 		 "path_mtu is not an enum ibv_mtu"},
+		{IBV_QP_PATH_MTU, xrceth_overflows(qp, attr),
+		 "XRC over IPv6 needs a lower path_mtu, or 4 more bytes of Ethernet MTU"},
 		{IBV_QP_DEST_QPN, attr->dest_qp_num > QPN_MASK,
 		 "dest_qp_num has more than 24 bits"},
 		{IBV_QP_TIMEOUT, attr->timeout > TIMER_CODE_MAX, "timeout is above 31"},
@@ -124,9 +144,10 @@ static const char *check_values(const struct qp *qp, const struct ibv_qp_attr *a
 
 const char *qp_check_modify(const struct qp *qp, const struct ibv_qp_attr *attr, uint32_t mask)
 {
-	const char *why =
-		check_transition(qp, mask & IBV_QP_STATE ? attr->qp_state : qp->state, mask);
+	const char *why;
 
+	mask &= ~ignored_attributes(qp);
+	why = check_transition(qp, mask & IBV_QP_STATE ? attr->qp_state : qp->state, mask);
 	return why ? why : check_values(qp, attr, mask);
 }
 
@@ -156,14 +177,14 @@ static void set_path(struct qp *qp, const struct path *path)
 
 	qp->path = *path;
 	underlay_set_traffic_class(&qp->path.underlay, (uint8_t)((wanted & ~ECN_MASK) | ecn));
-	if (qp->type == IBV_QPT_RC)
+	if (qp->reliable)
 		peer_join(&qp->share, qp->transport, &qp->path, qp->mtu);
 }
 
 void qp_modify(struct qp *qp, const struct ibv_qp_attr *attr, uint32_t mask,
 	       const struct path *path)
 {
-	store_attributes(&qp->attr, attr, mask);
+	store_attributes(&qp->attr, attr, mask & ~ignored_attributes(qp));
 	if (mask & IBV_QP_PATH_MTU)
 		qp->mtu = mtu_bytes(attr->path_mtu);
 	if (mask & IBV_QP_AV)

@@ -16,6 +16,18 @@
 #include "wire/aeth.h"
 #include "wire/ecn.h"
 
+/* Stands for the queues that an XRC QP lacks. Nobody posts to it. */
+static struct abi_work_queue no_queue;
+
+static uint8_t service_of(enum ibv_qp_type type)
+{
+	if (type == IBV_QPT_RC)
+		return SERVICE_RC;
+	if (type == IBV_QPT_UC)
+		return SERVICE_UC;
+	return type == IBV_QPT_UD ? SERVICE_UD : SERVICE_XRC;
+}
+
 void qp_init(struct qp *qp, const struct qp_config *config)
 {
 	*qp = (struct qp){
@@ -23,21 +35,22 @@ void qp_init(struct qp *qp, const struct qp_config *config)
 		.type = config->type,
 		.state = IBV_QPS_RESET,
 		.qpn = config->scope.qpn,
+		.service = service_of(config->type),
+		.reliable = service_is_reliable(service_of(config->type)),
 		.signal_all = config->signal_all,
 		.scope = config->scope,
-		.recv_scope = config->scope,
 		.cookie = config->cookie,
 		.send_cq = config->send_cq,
 		.recv_cq = config->recv_cq,
 		.rq = config->srq ? config->srq : &qp->own_rq,
 		.attr.cap = config->cap,
+		.xrcd = config->xrcd,
 		.events = config->events,
 	};
-	send_queue_init(&qp->sq, config->send_memory, &config->cap);
+	send_queue_init(&qp->sq, config->send_memory ?: &no_queue, &config->cap);
 	if (!config->srq)
-		recv_queue_init(&qp->own_rq, config->recv_memory, config->scope.domain,
+		recv_queue_init(&qp->own_rq, config->recv_memory ?: &no_queue, &config->scope,
 				config->cap.max_recv_wr, config->cap.max_recv_sge);
-	qp->recv_scope.domain = qp->rq->domain;
 }
 
 void qp_reset(struct qp *qp)
@@ -92,13 +105,6 @@ bool qp_move(struct qp *qp, struct transport *to)
 	return true;
 }
 
-static uint8_t qp_service(const struct qp *qp)
-{
-	if (qp->type == IBV_QPT_RC)
-		return SERVICE_RC;
-	return qp->type == IBV_QPT_UC ? SERVICE_UC : SERVICE_UD;
-}
-
 /* Validates the BTH against the QP. A packet that fails is dropped silently. */
 static bool admits(struct qp *qp, const struct packet *packet)
 {
@@ -110,7 +116,7 @@ static bool admits(struct qp *qp, const struct packet *packet)
 		reason = COUNTER_rx_wrong_address;
 	else if (qp->type != IBV_QPT_UD && !ip_equal(&packet->src, &qp->path.dst))
 		reason = COUNTER_rx_wrong_peer;
-	else if (likely(opcode_service(packet->headers.opcode) == qp_service(qp)) ||
+	else if (likely(opcode_service(packet->headers.opcode) == qp->service) ||
 		 packet->headers.opcode == OPCODE_CNP)
 		return true;
 	else

@@ -15,9 +15,10 @@ struct qp_config {
 	struct ibv_qp_cap cap;
 	struct cq *send_cq;
 	struct cq *recv_cq;
-	struct recv_queue *srq; /* or NULL */
-	struct abi_work_queue *send_memory;
-	struct abi_work_queue *recv_memory; /* unused with an SRQ */
+	struct recv_queue *srq;		    /* or NULL */
+	struct abi_work_queue *send_memory; /* NULL for an XRC target */
+	struct abi_work_queue *recv_memory; /* NULL with an SRQ, and for XRC */
+	const struct xrc_domain *xrcd;	    /* of an XRC target */
 	struct event_target events;
 };
 

@@ -69,12 +69,13 @@ bool transport_parse(struct transport *transport, const struct rte_mbuf *frame,
 	return false;
 }
 
-/* Counts a packet that did not parse. Returns true if an RC responder may have to NAK it. */
+/* Counts a packet that did not parse. Returns true if a reliable responder may have to NAK it. */
 static bool verify_malformed(struct transport *transport, uint8_t opcode)
 {
 	transport_count(transport, opcode_table[opcode].name ? COUNTER_rx_bad_length
 							     : COUNTER_rx_unknown_opcode);
-	return opcode_service(opcode) == SERVICE_RC && !(opcode_traits(opcode) & IS_RESPONSE);
+	return service_is_reliable(opcode_service(opcode)) &&
+	       !(opcode_traits(opcode) & IS_RESPONSE);
 }
 
 bool transport_verify(struct transport *transport, const struct packet *packet)

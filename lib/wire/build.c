@@ -117,13 +117,28 @@ static void put_bth(uint8_t *bth, const struct headers *headers, uint32_t pad)
 	put_be32(bth + 8, (headers->ack_request ? BTH_ACK_REQUEST << 24 : 0) | headers->psn);
 }
 
-static void put_extensions(uint8_t *at, uint16_t traits, const struct headers *headers)
+static uint8_t *put_leading(uint8_t *at, uint32_t traits, const struct headers *headers)
 {
 	if (traits & HAS_DETH) {
 		put_be32(at, headers->qkey);
 		put_be32(at + 4, headers->src_qpn);
 		at += DETH_LEN;
 	}
+	if (traits & HAS_XRCETH) {
+		put_be32(at, headers->srqn & SRQN_MASK);
+		at += XRCETH_LEN;
+	}
+	if (traits & HAS_FETH) {
+		put_be32(at, headers->immediate);
+		at += FETH_LEN;
+	}
+	return at;
+}
+
+static void put_extensions(uint8_t *at, uint32_t traits, const struct headers *headers)
+{
+	if (traits & HAS_LEADING_HEADER)
+		at = put_leading(at, traits, headers);
 	if (traits & (HAS_RETH | HAS_ATOMIC_ETH)) {
 		put_be64(at, headers->va);
 		put_be32(at + 8, headers->rkey);

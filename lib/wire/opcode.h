@@ -2,6 +2,7 @@
 /* What each BTH opcode implies. Parsing, building and the transport all consult this one table. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* The top three bits of an opcode. */
@@ -10,6 +11,7 @@ enum service {
 	SERVICE_UC = 0x20,
 	SERVICE_UD = 0x60,
 	SERVICE_CNP = 0x80,
+	SERVICE_XRC = 0xa0,
 };
 
 /* The low five bits. An RC opcode is its operation alone. */
@@ -37,6 +39,7 @@ enum operation {
 	OP_FETCH_ADD = 0x14,
 	OP_SEND_LAST_INVALIDATE = 0x16,
 	OP_SEND_ONLY_INVALIDATE = 0x17,
+	OP_FLUSH = 0x1c,
 	OP_ATOMIC_WRITE = 0x1d,
 };
 
@@ -45,32 +48,38 @@ enum operation {
 enum opcode_trait {
 	/* Extension headers, in the order in which they follow the BTH. */
 	HAS_DETH = 1 << 0,
-	HAS_RETH = 1 << 1,
-	HAS_ATOMIC_ETH = 1 << 2,
-	HAS_AETH = 1 << 3,
-	HAS_ATOMIC_ACK_ETH = 1 << 4,
-	HAS_IMMEDIATE = 1 << 5,
-	HAS_IETH = 1 << 6,
-	HAS_PAYLOAD = 1 << 7,
+	HAS_XRCETH = 1 << 1,
+	HAS_FETH = 1 << 2,
+	HAS_RETH = 1 << 3,
+	HAS_ATOMIC_ETH = 1 << 4,
+	HAS_AETH = 1 << 5,
+	HAS_ATOMIC_ACK_ETH = 1 << 6,
+	HAS_IMMEDIATE = 1 << 7,
+	HAS_IETH = 1 << 8,
+	HAS_PAYLOAD = 1 << 9,
 
 	/* Place in the message: an Only packet has both, a Middle packet neither. */
-	IS_FIRST = 1 << 8,
-	IS_LAST = 1 << 9,
+	IS_FIRST = 1 << 10,
+	IS_LAST = 1 << 11,
 
-	IS_SEND = 1 << 10,
-	IS_WRITE = 1 << 11,
-	IS_READ = 1 << 12,
-	IS_ATOMIC = 1 << 13,
-	IS_ATOMIC_WRITE = 1 << 14,
-	IS_RESPONSE = 1 << 15,
+	IS_SEND = 1 << 12,
+	IS_WRITE = 1 << 13,
+	IS_READ = 1 << 14,
+	IS_ATOMIC = 1 << 15,
+	IS_ATOMIC_WRITE = 1 << 16,
+	IS_FLUSH = 1 << 17,
+	IS_RESPONSE = 1 << 18,
 };
 
+/* The headers that the commonest packets lack, so that one test passes over them all. */
+#define HAS_LEADING_HEADER (HAS_DETH | HAS_XRCETH | HAS_FETH)
+
 /* Requests that only their own response completes, and not an ACK. */
-#define AWAITS_RESPONSE (IS_READ | IS_ATOMIC | IS_ATOMIC_WRITE)
+#define AWAITS_RESPONSE (IS_READ | IS_ATOMIC | IS_ATOMIC_WRITE | IS_FLUSH)
 
 struct opcode_info {
 	const char *name;   /* NULL for an opcode that we do not know */
-	uint16_t traits;    /* enum opcode_trait */
+	uint32_t traits;    /* enum opcode_trait */
 	uint8_t header_len; /* the BTH and its extension headers */
 };
 
@@ -81,7 +90,17 @@ static inline uint8_t opcode_service(uint8_t opcode)
 	return opcode & 0xe0;
 }
 
-static inline uint16_t opcode_traits(uint8_t opcode)
+static inline uint8_t opcode_operation(uint8_t opcode)
+{
+	return opcode & 0x1f;
+}
+
+static inline bool service_is_reliable(uint8_t service)
+{
+	return service == SERVICE_RC || service == SERVICE_XRC;
+}
+
+static inline uint32_t opcode_traits(uint8_t opcode)
 {
 	return opcode_table[opcode].traits;
 }

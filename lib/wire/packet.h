@@ -22,14 +22,17 @@ struct headers {
 	uint32_t dest_qpn;
 	uint32_t psn;
 	uint32_t msn;	    /* AETH */
-	uint32_t immediate; /* or the key in an IETH */
+	uint32_t immediate; /* or the key in an IETH, or the FETH */
 	uint32_t qkey;	    /* DETH */
-	uint32_t src_qpn;   /* DETH */
-	uint32_t rkey;	    /* RETH, AtomicETH */
-	uint32_t length;    /* RETH */
-	uint64_t va;	    /* RETH, AtomicETH */
-	uint64_t operand;   /* AtomicETH: to swap or add. AtomicAckETH: the original value */
-	uint64_t compare;   /* AtomicETH */
+	union {
+		uint32_t src_qpn; /* DETH */
+		uint32_t srqn;	  /* XRCETH */
+	};
+	uint32_t rkey;	  /* RETH, AtomicETH */
+	uint32_t length;  /* RETH */
+	uint64_t va;	  /* RETH, AtomicETH */
+	uint64_t operand; /* AtomicETH: to swap or add. AtomicAckETH: the original value */
+	uint64_t compare; /* AtomicETH */
 };
 
 #define GSI_OPCODE (SERVICE_UD | OP_SEND_ONLY)
@@ -57,7 +60,7 @@ struct packet {
 	const uint8_t *payload;
 	uint32_t ip_len;      /* from the IP header to the end of the ICRC */
 	uint32_t payload_len; /* without pad */
-	uint16_t traits;      /* enum opcode_trait */
+	uint32_t traits;      /* enum opcode_trait */
 	uint16_t vlan_tci;    /* 0 with no tag */
 	uint8_t pad;
 	uint8_t traffic_class;

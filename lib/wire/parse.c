@@ -62,13 +62,28 @@ static void parse_bth(struct packet *packet)
 	packet->traits = opcode_traits(bth[0]);
 }
 
-static void parse_extensions(struct headers *headers, uint16_t traits, const uint8_t *at)
+static const uint8_t *parse_leading(struct headers *headers, uint32_t traits, const uint8_t *at)
 {
 	if (traits & HAS_DETH) {
 		headers->qkey = get_be32(at);
 		headers->src_qpn = get_be32(at + 4) & QPN_MASK;
 		at += DETH_LEN;
 	}
+	if (traits & HAS_XRCETH) {
+		headers->srqn = get_be32(at) & SRQN_MASK;
+		at += XRCETH_LEN;
+	}
+	if (traits & HAS_FETH) {
+		headers->immediate = get_be32(at);
+		at += FETH_LEN;
+	}
+	return at;
+}
+
+static void parse_extensions(struct headers *headers, uint32_t traits, const uint8_t *at)
+{
+	if (traits & HAS_LEADING_HEADER)
+		at = parse_leading(headers, traits, at);
 	if (traits & (HAS_RETH | HAS_ATOMIC_ETH)) {
 		headers->va = get_be64(at);
 		headers->rkey = get_be32(at + 8);

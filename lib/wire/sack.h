@@ -29,7 +29,7 @@ struct psn_run {
 
 static inline bool is_sack(const struct headers *headers)
 {
-	return headers->opcode == OP_ACK && headers->becn && headers->ack_request;
+	return opcode_operation(headers->opcode) == OP_ACK && headers->becn && headers->ack_request;
 }
 
 static inline struct psn_run sack_run(const struct headers *sack)

@@ -26,7 +26,8 @@ print(json.dumps(answers))
 
 
 @pytest.mark.parametrize("workers", ["", TWO_WORKERS], ids=["one_worker", "two_workers"])
-@pytest.mark.parametrize("group", ["queues", "memory", "events", "extended", "transfers"])
+@pytest.mark.parametrize("group", ["queues", "memory", "events", "extended", "transfers",
+                                   "srq_resize", "xrc"])
 def test_calls(lab, build, group, workers):
     lab.loop(workers).run(build.program("verbs_api"), group)
 

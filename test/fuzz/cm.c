@@ -129,7 +129,8 @@ static struct abi_cm_terms take_terms(struct input *input)
 
 static void start_connection(struct host *host, struct input *input)
 {
-	static const enum ibv_qp_type types[] = {IBV_QPT_RC, IBV_QPT_RC, IBV_QPT_UC, IBV_QPT_UD};
+	static const enum ibv_qp_type types[] = {IBV_QPT_RC, IBV_QPT_RC, IBV_QPT_UC, IBV_QPT_UD,
+						 IBV_QPT_XRC_SEND};
 	const struct cm_ip_header header = {host->path.local, host->path.local, 1};
 	struct cm_target target = {.path = host->path};
 	struct abi_cm_terms terms = take_terms(input);

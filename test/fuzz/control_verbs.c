@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A program that speaks abi/control.h: sound requests about its own objects, then damaged. */
+#include <fcntl.h>
 #include <netinet/in.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -13,7 +14,7 @@
 #define PLACE_LEN 8192U
 #define PLACES 32U
 #define SEGMENT_LEN (PLACES * PLACE_LEN)
-#define OPS 32
+#define OPS 36
 #define DEPTH 8
 #define IPV4_GID 1
 
@@ -32,6 +33,7 @@ struct program {
 	struct ibv_sge region; /* the last region and QP that were made */
 	struct abi_qp qp;
 	uint32_t qpn;
+	uint32_t target_qpn; /* of the last XRC target */
 	enum ibv_qp_state state;
 	bool connected;
 };
@@ -86,7 +88,9 @@ static union ibv_gid take_group(struct input *input)
 
 static void draft_qp(struct program *program, struct input *input, struct abi_qp *qp)
 {
-	qp->type = IBV_QPT_RC + (program->favourite_type + take_rarely(input)) % 3;
+	static const uint32_t types[] = {IBV_QPT_RC, IBV_QPT_UC, IBV_QPT_UD, IBV_QPT_XRC_SEND};
+
+	qp->type = types[(program->favourite_type + take_rarely(input)) % COUNT_OF(types)];
 	qp->pd = take_handle(program, input, ABI_ALLOC_PD);
 	qp->send_cq = take_handle(program, input, ABI_CREATE_CQ);
 	qp->recv_cq = take_handle(program, input, ABI_CREATE_CQ);
@@ -132,6 +136,7 @@ static void draft_impairment(struct input *input, struct abi_impair *impair)
 static void draft(struct program *program, struct input *input, struct abi_request *request)
 {
 	const uint32_t pd = take_handle(program, input, ABI_ALLOC_PD);
+	const uint32_t xrcd = program->made[ABI_OPEN_XRCD][0];
 
 	request->handle = take_handle(program, input, ABI_CREATE_QP);
 	switch (request->op) {
@@ -158,12 +163,27 @@ static void draft(struct program *program, struct input *input, struct abi_reque
 					      new_place(program)};
 		break;
 	case ABI_CREATE_SRQ:
-		request->srq = (struct abi_srq){pd, DEPTH, 1, new_place(program)};
+	case ABI_CREATE_XRC_SRQ:
+		request->srq = (struct abi_srq){pd, DEPTH, 1, .memory = new_place(program)};
+		request->srq.xrcd = xrcd;
+		request->srq.cq = program->made[ABI_CREATE_CQ][0];
 		break;
-	case ABI_ARM_SRQ:
+	case ABI_OPEN_XRCD:
+		request->xrcd = (struct abi_xrcd){!take_rarely(input), take_mostly(input, O_CREAT)};
+		break;
+	case ABI_OPEN_XRC_TARGET:
+		request->target =
+			(struct abi_xrc_target){xrcd, !take_flag(input), program->target_qpn};
+		break;
+	case ABI_MODIFY_SRQ:
 	case ABI_QUERY_SRQ:
 		request->handle = take_handle(program, input, ABI_CREATE_SRQ);
-		request->srq_limit = take_below(input, 2 * DEPTH);
+		request->srq = (struct abi_srq){
+			.depth = take_below(input, DEPTH + 1),
+			.memory = new_place(program),
+			.mask = take_below(input, 4),
+			.limit = take_below(input, 2 * DEPTH),
+		};
 		break;
 	case ABI_CREATE_QP:
 		draft_qp(program, input, &request->qp);
@@ -208,6 +228,8 @@ static void learn(struct program *program, const struct abi_request *request,
 		program->socket = control_connect();
 	} else if (request->op == ABI_REG_MR) {
 		program->region = (struct ibv_sge){request->region.iova, 0, reply->key};
+	} else if (request->op == ABI_OPEN_XRC_TARGET) {
+		program->target_qpn = reply->qp.qpn;
 	} else if (request->op == ABI_CREATE_QP) {
 		program->qp = request->qp;
 		program->qpn = reply->qp.qpn;
@@ -233,7 +255,7 @@ static void ask(struct program *program, struct input *input, uint32_t op)
 		scribble(input, &request, offsetof(struct abi_request, qp) + sizeof(request.qp));
 	scribble_rarely(input, &request, sizeof(request));
 	confine(program, &request);
-	if ((op == ABI_ADD_SEGMENT) != take_rarely(input)) {
+	if ((op == ABI_ADD_SEGMENT || op == ABI_OPEN_XRCD) != take_rarely(input)) {
 		exchange.request_fds.list[0] =
 			take_rarely(input) ? program->socket : program->segment_fd;
 		exchange.request_fds.count = 1;
@@ -308,7 +330,7 @@ bool control_run_verbs(struct input *input)
 {
 	static const enum abi_op opening[] = {
 		ABI_OPEN,      ABI_ADD_SEGMENT, ABI_ALLOC_PD,  ABI_CREATE_CQ, ABI_REG_MR,
-		ABI_CREATE_QP, ABI_MODIFY_QP,	ABI_MODIFY_QP, ABI_MODIFY_QP,
+		ABI_OPEN_XRCD, ABI_CREATE_QP,	ABI_MODIFY_QP, ABI_MODIFY_QP, ABI_MODIFY_QP,
 	};
 	const uint32_t opening_len =
 		take_flag(input) ? take_below(input, COUNT_OF(opening)) : COUNT_OF(opening);

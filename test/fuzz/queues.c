@@ -4,7 +4,8 @@
 
 static void scribble_index(struct rig *rig, struct input *input)
 {
-	struct abi_work_queue *sends = rig->qp->sq.shared, *receives = rig->qp->rq->shared;
+	struct abi_work_queue *sends = rig->qp->sq.shared,
+			      *receives = endpoint_rq(rig->endpoint)->ring->shared;
 	struct abi_cq_ring *sent = rig->endpoint->sends.ring.shared;
 	struct abi_cq_ring *received = rig->endpoint->receives.ring.shared;
 	_Atomic uint32_t *const indices[] = {
@@ -39,9 +40,9 @@ static void scribble_send(struct rig *rig, struct input *input)
 
 static void scribble_receive(struct rig *rig, struct input *input)
 {
-	const struct recv_queue *queue = rig->qp->rq;
+	const struct recv_ring *ring = endpoint_rq(rig->endpoint)->ring;
 
-	scribble(input, take_slot(input, queue->shared, queue->mask, queue->stride), queue->stride);
+	scribble(input, take_slot(input, ring->shared, ring->mask, ring->stride), ring->stride);
 	rig->scribbled = true;
 }
 

@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "transport/qp/xrc.h"
+
 #define GUARD_LEN 256U
 #define BUFFER_LEN (GUARD_LEN + RIG_REGION_LEN + GUARD_LEN)
 #define PEER_QPN 0x77
@@ -85,7 +87,7 @@ static struct ibv_qp_attr take_attributes(struct input *input)
 	attr.path_mtu = IBV_MTU_256 + take_below(input, 5);
 	attr.sq_psn = PSN_MASK - take(input, 1);
 	attr.rq_psn = PSN_MASK - take(input, 1);
-	attr.qp_access_flags = take_mostly(input, ACCESS_REMOTE) & ACCESS_REMOTE;
+	attr.qp_access_flags = take_mostly(input, attr.qp_access_flags) & attr.qp_access_flags;
 	attr.max_rd_atomic = take_mostly(input, 4) % (LIMIT_RD_ATOMIC + 1);
 	attr.max_dest_rd_atomic = take_mostly(input, 4) % (LIMIT_RD_ATOMIC + 1);
 	attr.timeout = take_mostly(input, attr.timeout) % 32;
@@ -108,11 +110,13 @@ static void connect_qp(struct rig *rig, enum ibv_qp_state goal)
 
 static void rig_init(struct rig *rig, struct input *input)
 {
-	static const enum ibv_qp_type types[] = {IBV_QPT_RC, IBV_QPT_RC, IBV_QPT_UC, IBV_QPT_UD};
+	static const enum ibv_qp_type types[] = {IBV_QPT_RC,	   IBV_QPT_RC,	    IBV_QPT_UC,
+						 IBV_QPT_UD,	   IBV_QPT_RC,	    IBV_QPT_RC,
+						 IBV_QPT_XRC_SEND, IBV_QPT_XRC_RECV};
 	const enum ibv_qp_type type = take_from(input, types);
 	const uint32_t depth = 32 >> take_below(input, 6);
 	const bool ipv6 = take_flag(input);
-	const bool has_srq = take_flag(input);
+	const bool has_srq = take_flag(input) && type <= IBV_QPT_UD;
 
 	*rig = (struct rig){.node = node_create(1, ipv6), .peer = node_create(2, ipv6)};
 	rig->pools = sim_pools;
@@ -227,6 +231,15 @@ static void revive(struct rig *rig, struct input *input)
 	move_if_allowed(rig, IBV_QPS_RTS);
 }
 
+/* An XRC target's SRQ is destroyed, or another gets its number. */
+static void toggle_srq(struct rig *rig)
+{
+	struct xrc_srq *srq = &rig->endpoint->xrc_srq;
+
+	id_table_set(&sim_srqs, srq->srqn, id_table_get(&sim_srqs, srq->srqn) ? NULL : srq);
+	xrc_forget_srq(rig->qp, srq);
+}
+
 /* What else befalls a QP. Mostly it is revived, if it has failed. */
 void rig_disturb(struct rig *rig, struct input *input)
 {
@@ -237,6 +250,8 @@ void rig_disturb(struct rig *rig, struct input *input)
 
 	if (choice >= 252)
 		buffer_deregister(rig->regions[choice % RIG_READ_ONLY]);
+	else if (choice == 251 && rig->qp->xrcd)
+		toggle_srq(rig);
 	else if (choice >= 224)
 		move_if_allowed(rig, choice % (IBV_QPS_ERR + 1));
 	else if (choice >= 216)

@@ -49,7 +49,7 @@ void rig_post_send(struct rig *rig, struct input *input)
 	struct abi_send_wqe head = {.wr_id = ++rig->last_posted};
 	struct ibv_sge tail[INLINE_MAX / sizeof(struct ibv_sge)] = {0};
 
-	if (queue->shared->produced - queue->completed > queue->mask)
+	if (queue->shared->produced - queue->completed > queue->mask || rig->qp->xrcd)
 		return;
 	head.opcode = take_opcode(rig, input);
 	head.flags = IBV_SEND_SIGNALED ^ take_below(input, 2 * IBV_SEND_INLINE);
@@ -61,6 +61,8 @@ void rig_post_send(struct rig *rig, struct input *input)
 		head.num_sge = 1;
 		head.inline_len = sizeof(uint64_t);
 		tail[0] = rig_take_range(rig, input, sizeof(uint64_t));
+	} else if (head.opcode == ABI_WR_FLUSH && !take_rarely(input)) {
+		head.flush.placement = ABI_FLUSH_GLOBAL;
 	} else if (head.flags & IBV_SEND_INLINE) {
 		head.inline_len = take_below(input, INLINE_MAX + 1);
 	} else {
@@ -77,12 +79,13 @@ void rig_post_send(struct rig *rig, struct input *input)
 
 void rig_post_receive(struct rig *rig, struct input *input)
 {
-	const struct recv_queue *queue = rig->qp->rq;
+	const struct recv_queue *queue = endpoint_rq(rig->endpoint);
 	struct ibv_sge sges[SGES_MAX];
 	const uint32_t count = take_list(rig, input, sges);
 
 	for (uint32_t copies = 1 + take_below(input, 8); copies; copies--) {
-		if (queue->shared->produced - queue->shared->consumed <= queue->mask)
+		if (queue->ring->shared->produced - queue->ring->shared->consumed <=
+		    queue->ring->mask)
 			endpoint_post_recv(rig->endpoint, ++rig->last_posted, sges, count);
 	}
 }

@@ -84,6 +84,7 @@ static uint8_t take_operation(const struct qp *qp, struct input *input)
 		OP_SEND_ONLY,  OP_SEND_FIRST,		OP_SEND_ONLY_IMM, OP_WRITE_FIRST,
 		OP_WRITE_ONLY, OP_WRITE_ONLY_IMM,	OP_READ_REQUEST,  OP_COMPARE_SWAP,
 		OP_FETCH_ADD,  OP_SEND_ONLY_INVALIDATE, OP_ATOMIC_WRITE,  OP_READ_REQUEST,
+		OP_FLUSH,
 	};
 	static const uint8_t sends[] = {OP_SEND_LAST, OP_SEND_MIDDLE, OP_SEND_LAST_IMM,
 					OP_SEND_LAST_INVALIDATE};
@@ -92,7 +93,7 @@ static uint8_t take_operation(const struct qp *qp, struct input *input)
 	if (qp->type == IBV_QPT_UD)
 		return SERVICE_UD | (OP_SEND_ONLY + take_flag(input));
 
-	const uint8_t service = qp->type == IBV_QPT_UC ? SERVICE_UC : SERVICE_RC;
+	const uint8_t service = qp->service;
 
 	if (responder->receiving == IS_SEND)
 		return service | take_from(input, sends);
@@ -107,7 +108,7 @@ static struct draft take_request(const struct rig *rig, struct input *input)
 {
 	const struct qp *qp = rig->qp;
 	struct headers headers = {.opcode = take_operation(qp, input), .qkey = NODE_QKEY};
-	const uint16_t traits = opcode_traits(headers.opcode);
+	const uint32_t traits = opcode_traits(headers.opcode);
 	const uint32_t mtu = qp->type == IBV_QPT_UD ? ROCE_MTU_MAX : qp->mtu;
 	uint32_t len = rig_take_length(input);
 
@@ -123,6 +124,10 @@ static struct draft take_request(const struct rig *rig, struct input *input)
 	headers.psn = take_psn(input, qp->responder.expected_psn);
 	headers.ack_request = !take_flag(input);
 	headers.solicited = len % 2;
+	if (traits & HAS_XRCETH)
+		headers.srqn = take_mostly(input, rig->endpoint->xrc_srq.srqn);
+	if (traits & HAS_FETH)
+		headers.immediate = take_mostly(input, ABI_FLUSH_GLOBAL);
 	if (traits & HAS_IETH)
 		headers.immediate = rig_take_window_key(rig, input);
 	if (traits & (HAS_RETH | HAS_ATOMIC_ETH)) {
@@ -152,7 +157,7 @@ static struct draft take_response(const struct rig *rig, struct input *input)
 	if (count) {
 		const uint32_t skipped = take_flag(input) ? take_below(input, count) : 0;
 		const struct replay_entry *entry = replay_at(replay, replay->head + skipped);
-		const uint16_t traits = opcode_traits(entry->headers.opcode);
+		const uint32_t traits = opcode_traits(entry->headers.opcode);
 		const bool first = !entry->before, last = !entry->after;
 
 		headers->psn = entry->headers.psn;
@@ -165,6 +170,8 @@ static struct draft take_response(const struct rig *rig, struct input *input)
 				headers->opcode = OP_READ_RESPONSE_FIRST + !first + last;
 		}
 	}
+	if (rig->qp->reliable)
+		headers->opcode |= rig->qp->service;
 	headers->psn = take_psn(input, headers->psn);
 	if (take_rarely(input))
 		headers->syndrome =

@@ -14,7 +14,7 @@
 
 static bool is_reliable(const struct flow *flow)
 {
-	return flow->from->qp.type == IBV_QPT_RC;
+	return flow->from->qp.reliable;
 }
 
 static bool is_atomic(const struct flow_request *request)
@@ -177,6 +177,7 @@ static void post_request(struct flow *flow)
 		.num_sge = split(flow, flow->local, request->place, request->len, sges),
 		.inline_len = request->len,
 		.immediate = index,
+		.srqn = flow->to->xrc_srq.srqn,
 		.remote = {target.addr, target.lkey, swaps ? request->compare : request->operand,
 			   request->operand},
 	};

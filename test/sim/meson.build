@@ -6,7 +6,7 @@ sim_dep = declare_dependency(link_with: sim_library, dependencies: sim_deps,
                              include_directories: test_includes)
 
 foreach name : ['batch', 'failure', 'incast', 'notify', 'requester', 'responder', 'scenario',
-                'unasked', 'window']
+                'unasked', 'window', 'flush', 'xrc']
     test(name, executable(name + '_test', name + '_test.c', dependencies: sim_dep), suite: 'sim',
          timeout: 300)
 endforeach

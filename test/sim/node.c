@@ -14,6 +14,7 @@
 
 struct pools sim_pools;
 struct key_table sim_keys;
+struct id_table sim_srqs;
 static struct address_space own_space;
 
 int sim_start(void **state __rte_unused)
@@ -23,11 +24,13 @@ int sim_start(void **state __rte_unused)
 	own_space = (struct address_space){.access = ADDRESS_SPACE_PROCESS_VM, .pid = getpid()};
 	if (eal_start(&(struct eal_config){.memory = pools_memory(1)}, &error))
 		fail_msg("%s", error.text);
-	return pools_create(&sim_pools, 1) || key_table_init(&sim_keys);
+	return pools_create(&sim_pools, 1) || key_table_init(&sim_keys) ||
+	       id_table_init(&sim_srqs, 12);
 }
 
 int sim_stop(void **state __rte_unused)
 {
+	id_table_fini(&sim_srqs);
 	key_table_fini(&sim_keys);
 	pools_destroy(&sim_pools);
 	return 0;
@@ -67,6 +70,7 @@ struct node *node_create(unsigned int number, bool ipv6)
 	assert_int_equal(transport_init(&node->transport, &sim_pools), 0);
 	node->transport.on_ready = make_ready;
 	node->number = number;
+	node->xrcd.srqs = &sim_srqs;
 	node->domain.space = &own_space;
 	node->transport.link = (struct link){
 		.mac = {2, [5] = (uint8_t)number},
@@ -82,8 +86,12 @@ struct node *node_create(unsigned int number, bool ipv6)
 static void endpoint_destroy(struct endpoint *endpoint)
 {
 	qp_reset(&endpoint->qp);
+	if (endpoint->qp.xrcd) {
+		id_table_set(&sim_srqs, endpoint->xrc_srq.srqn, NULL);
+		srq_fini(&endpoint->own_srq);
+	}
 	free(endpoint->qp.sq.shared);
-	free(endpoint->qp.own_rq.shared);
+	free(endpoint->qp.own_rq.first.shared);
 	free(endpoint->sends.ring.shared);
 	free(endpoint->receives.ring.shared);
 	free(endpoint);
@@ -253,6 +261,19 @@ static struct abi_work_queue *recv_memory(uint32_t depth)
 	return zeroed(abi_work_queue_size(depth, abi_recv_stride(MAX_SGE)));
 }
 
+static void add_xrc_srq(struct endpoint *endpoint, uint32_t depth)
+{
+	srq_init(&endpoint->own_srq, endpoint->node, depth);
+	endpoint->own_srq.events.sink = &endpoint->sink;
+	endpoint->xrc_srq = (struct xrc_srq){
+		.domain = &endpoint->node->xrcd,
+		.srqn = id_table_pick(&sim_srqs),
+		.queue = &endpoint->own_srq,
+		.cq = &endpoint->receives.cq,
+	};
+	id_table_set(&sim_srqs, endpoint->xrc_srq.srqn, &endpoint->xrc_srq);
+}
+
 struct endpoint *endpoint_create(struct node *node, enum ibv_qp_type type, uint32_t depth,
 				 struct recv_queue *srq)
 {
@@ -268,6 +289,7 @@ struct endpoint *endpoint_create(struct node *node, enum ibv_qp_type type, uint3
 		.send_memory =
 			zeroed(abi_work_queue_size(depth, abi_send_stride(MAX_SGE, MAX_INLINE))),
 		.recv_memory = srq ? NULL : recv_memory(depth),
+		.xrcd = type == IBV_QPT_XRC_RECV ? &node->xrcd : NULL,
 		.events.sink = &endpoint->sink,
 	};
 
@@ -277,6 +299,8 @@ struct endpoint *endpoint_create(struct node *node, enum ibv_qp_type type, uint3
 	client_cq_init(&endpoint->sends, endpoint, 2 * depth);
 	client_cq_init(&endpoint->receives, endpoint, 2 * depth);
 	qp_init(&endpoint->qp, &config);
+	if (config.xrcd)
+		add_xrc_srq(endpoint, depth);
 	node->endpoints[node->endpoint_count++] = endpoint;
 	return endpoint;
 }
@@ -286,7 +310,7 @@ struct ibv_qp_attr endpoint_defaults(void)
 	return (struct ibv_qp_attr){
 		.port_num = 1,
 		.qkey = NODE_QKEY,
-		.qp_access_flags = ACCESS_REMOTE,
+		.qp_access_flags = ACCESS_REMOTE | ABI_ACCESS_FLUSH_GLOBAL,
 		.path_mtu = IBV_MTU_1024,
 		.max_rd_atomic = 4,
 		.max_dest_rd_atomic = 4,
@@ -321,7 +345,7 @@ void endpoint_move(struct endpoint *endpoint, enum ibv_qp_state state)
 uint32_t connect_mask(enum ibv_qp_type type, enum ibv_qp_state state)
 {
 	const bool datagram = type == IBV_QPT_UD;
-	const bool reliable = type == IBV_QPT_RC;
+	const bool reliable = type != IBV_QPT_UC && !datagram;
 	const uint32_t masks[] = {
 		[IBV_QPS_INIT] = IBV_QP_PKEY_INDEX | IBV_QP_PORT |
 				 (datagram ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS),
@@ -376,16 +400,16 @@ void endpoint_post_send(struct endpoint *endpoint, const struct abi_send_wqe *he
 void endpoint_post_recv(struct endpoint *endpoint, uint64_t wr_id, const struct ibv_sge *sges,
 			uint32_t count)
 {
-	const struct recv_queue *queue = endpoint->qp.rq;
-	uint8_t *slot = queue->shared->slots +
-			(size_t)(queue->shared->produced & queue->mask) * queue->stride;
+	const struct recv_ring *ring = endpoint_rq(endpoint)->ring;
+	uint8_t *slot =
+		ring->shared->slots + (size_t)(ring->shared->produced & ring->mask) * ring->stride;
 	const struct abi_recv_wqe head = {.wr_id = wr_id, .num_sge = count};
 
-	assert_in_range(queue->shared->produced - queue->shared->consumed, 0, queue->mask);
+	assert_in_range(ring->shared->produced - ring->shared->consumed, 0, ring->mask);
 	memcpy(slot, &head, sizeof(head));
 	if (count)
 		memcpy(slot + sizeof(head), sges, count * sizeof(*sges));
-	publish(endpoint, queue->shared);
+	publish(endpoint, ring->shared);
 }
 
 bool client_cq_poll(struct client_cq *cq, struct abi_cqe *completion)
@@ -423,10 +447,11 @@ void endpoint_keep_busy(struct endpoint *endpoint, enum ibv_wr_opcode opcode,
 
 void srq_init(struct recv_queue *srq, struct node *node, uint32_t depth)
 {
-	recv_queue_init(srq, recv_memory(depth), &node->domain, depth, MAX_SGE);
+	recv_queue_init(srq, recv_memory(depth), &(struct key_scope){&sim_keys, &node->domain, 0},
+			depth, MAX_SGE);
 }
 
 void srq_fini(struct recv_queue *srq)
 {
-	free(srq->shared);
+	free(srq->ring->shared);
 }

@@ -6,7 +6,8 @@
 
 #define NODE_ENDPOINTS 80
 #define NODE_QKEY 0x11111111U
-#define ACCESS_ALL (IBV_ACCESS_LOCAL_WRITE | ACCESS_REMOTE | IBV_ACCESS_MW_BIND)
+#define ACCESS_ALL \
+	(IBV_ACCESS_LOCAL_WRITE | ACCESS_REMOTE | IBV_ACCESS_MW_BIND | ABI_ACCESS_FLUSH_GLOBAL)
 #define MICROSECONDS 1000ULL
 #define MILLISECONDS 1000000ULL
 #define SECONDS 1000000000ULL
@@ -14,6 +15,7 @@
 struct node {
 	struct transport transport;
 	struct domain domain;
+	struct xrc_domain xrcd;
 	unsigned int number;
 	unsigned int endpoint_count;
 	unsigned int next_turn;
@@ -35,6 +37,9 @@ struct endpoint {
 	bool ready; /* it has had cause to transmit, as the engine would judge */
 	struct client_cq sends;
 	struct client_cq receives;
+	struct recv_queue
+		own_srq; /* An XRC target is posted to through this, and completes on `receives`. */
+	struct xrc_srq xrc_srq;
 	struct event_sink sink;
 	unsigned int events[IBV_EVENT_WQ_FATAL + 1];
 };
@@ -49,6 +54,7 @@ struct buffer {
 /* Shared by all nodes. */
 extern struct pools sim_pools;
 extern struct key_table sim_keys;
+extern struct id_table sim_srqs;
 
 /* A cmocka group's set-up and teardown. */
 int sim_start(void **state);
@@ -81,6 +87,12 @@ struct ibv_sge buffer_sge(const struct buffer *buffer, size_t offset, uint32_t l
 /* In RESET. `srq` may be NULL. Its CQs hold twice `depth`. */
 struct endpoint *endpoint_create(struct node *node, enum ibv_qp_type type, uint32_t depth,
 				 struct recv_queue *srq);
+
+/* The queue that endpoint_post_recv() posts to. */
+static inline const struct recv_queue *endpoint_rq(const struct endpoint *endpoint)
+{
+	return endpoint->qp.xrcd ? &endpoint->own_srq : endpoint->qp.rq;
+}
 
 /* Sensible values for endpoint_connect(). */
 struct ibv_qp_attr endpoint_defaults(void);

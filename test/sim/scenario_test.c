@@ -120,8 +120,9 @@ static void connect_pair(uint64_t *random, struct endpoint *ends[2], enum ibv_mt
 
 static void add_pair(struct scenario *scenario)
 {
-	static const enum ibv_qp_type types[] = {IBV_QPT_RC, IBV_QPT_RC, IBV_QPT_RC,
-						 IBV_QPT_RC, IBV_QPT_UC, IBV_QPT_UD};
+	static const enum ibv_qp_type types[] = {IBV_QPT_RC,	  IBV_QPT_RC, IBV_QPT_RC,
+						 IBV_QPT_RC,	  IBV_QPT_UC, IBV_QPT_UD,
+						 IBV_QPT_XRC_SEND};
 	uint64_t *random = &scenario->random;
 	struct fabric *fabric = &scenario->fabric;
 	const enum ibv_qp_type type = types[random_below(random, COUNT_OF(types))];
@@ -129,16 +130,18 @@ static void add_pair(struct scenario *scenario)
 	const unsigned int first = random_below(random, fabric->node_count);
 	const unsigned int second =
 		(first + 1 + random_below(random, fabric->node_count - 1)) % fabric->node_count;
+	const bool one_way = type == IBV_QPT_XRC_SEND;
 	struct endpoint *ends[2];
 
 	ends[0] = endpoint_create(fabric->ports[first].node, type, FLOW_DEPTH, NULL);
-	ends[1] = endpoint_create(fabric->ports[second].node, type, FLOW_DEPTH, NULL);
+	ends[1] = endpoint_create(fabric->ports[second].node, one_way ? IBV_QPT_XRC_RECV : type,
+				  FLOW_DEPTH, NULL);
 	if (type == IBV_QPT_RC && scenario->flow_count == 0 &&
 	    scenario->mishap < MISHAP_PARTITION && random_below(random, 2))
 		handshake_start(&scenario->handshake, fabric, ends, mtu, random_next(random));
 	else
 		connect_pair(random, ends, mtu);
-	for (unsigned int side = 0; side < 2; side++) {
+	for (unsigned int side = 0; side < 2U - one_way; side++) {
 		struct flow *flow = &scenario->flows[scenario->flow_count++];
 
 		flow_init(flow, ends[side], ends[!side], mtu_bytes(mtu), random_next(random));

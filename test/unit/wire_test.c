@@ -45,7 +45,7 @@ static struct route route_over(bool ipv6)
 /* Every field that the opcode has is set, each to a value of its own. */
 static struct headers headers_for(uint8_t opcode)
 {
-	const uint16_t traits = opcode_traits(opcode);
+	const uint32_t traits = opcode_traits(opcode);
 	struct headers headers;
 
 	memset(&headers, 0, sizeof(headers));
@@ -58,9 +58,9 @@ static struct headers headers_for(uint8_t opcode)
 	headers.psn = 0xf12345;
 	headers.syndrome = traits & HAS_AETH ? 0x63 : 0;
 	headers.msn = traits & HAS_AETH ? 0xe54321 : 0;
-	headers.immediate = traits & (HAS_IMMEDIATE | HAS_IETH) ? 0xd1020304 : 0;
+	headers.immediate = traits & (HAS_IMMEDIATE | HAS_IETH | HAS_FETH) ? 0xd1020304 : 0;
 	headers.qkey = traits & HAS_DETH ? 0xc1112131 : 0;
-	headers.src_qpn = traits & HAS_DETH ? 0xb41516 : 0;
+	headers.src_qpn = traits & (HAS_DETH | HAS_XRCETH) ? 0xb41516 : 0;
 	headers.rkey = traits & (HAS_RETH | HAS_ATOMIC_ETH) ? 0xa1718191 : 0;
 	headers.va = traits & (HAS_RETH | HAS_ATOMIC_ETH) ? 0x9122232425262728 : 0;
 	headers.length = traits & HAS_RETH ? 0x80000000 : 0;
@@ -132,7 +132,29 @@ static void every_opcode_survives_building_and_parsing(void **state)
 			expect_round_trip(route, opcode, lengths[i / 4]);
 		}
 	}
-	assert_int_equal(known, 24 + 12 + 2 + 1); /* RC, UC, UD and the CNP */
+	assert_int_equal(known, 25 + 25 + 12 + 2 + 1); /* RC, XRC, UC, UD and the CNP */
+}
+
+static void the_xrceth_and_the_feth_come_first_and_in_that_order(void **state)
+{
+	static const struct {
+		uint8_t opcode;
+		uint32_t words[3]; /* after the BTH */
+	} cases[] = {
+		{0x1c, {0xd1020304, 0x91222324, 0x25262728}}, /* FLUSH */
+		{0xbc, {0x00b41516, 0xd1020304, 0x91222324}}, /* XRC FLUSH */
+		{0xaa, {0x00b41516, 0x91222324, 0x25262728}}, /* XRC WRITE Only */
+		{0xb2, {0x63e54321, 0x81323334, 0x35363738}}, /* XRC ATOMIC Acknowledge */
+	};
+
+	(void)state;
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		const struct frame frame = build(route_over(false), cases[i].opcode, 0);
+
+		for (size_t k = 0; k < COUNT_OF(cases[i].words); k++)
+			assert_int_equal(get_be32(frame.bytes + BTH4 + BTH_LEN + 4 * k),
+					 cases[i].words[k]);
+	}
 }
 
 static void the_ipv6_flow_label_and_hop_limit_reach_the_wire(void **state)
@@ -376,6 +398,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_opcode_survives_building_and_parsing),
+		cmocka_unit_test(the_xrceth_and_the_feth_come_first_and_in_that_order),
 		cmocka_unit_test(the_ipv6_flow_label_and_hop_limit_reach_the_wire),
 		cmocka_unit_test(the_ipv4_checksum_can_be_left_to_the_port),
 		cmocka_unit_test(each_fault_has_its_result),

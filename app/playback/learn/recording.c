@@ -29,6 +29,13 @@ static int keep(struct recording *recording, const struct trace_frame *frame, st
 	return 0;
 }
 
+/* Nothing in a capture tells which SRQs share a protection domain, or what a FLUSH achieved. */
+static bool is_playable(const struct trace_frame *frame)
+{
+	return frame->parsed == PARSE_OK && !(frame->packet.traits & IS_FLUSH) &&
+	       opcode_service(frame->packet.headers.opcode) != SERVICE_XRC;
+}
+
 static int take(struct recording *recording, const struct trace_frame *frame, struct error *error)
 {
 	if (frame->kind == TRACE_CUT)
@@ -46,7 +53,7 @@ static int take(struct recording *recording, const struct trace_frame *frame, st
 	} else if (frame->kind == TRACE_ROCE_V1) {
 		recording->foreign++;
 		recording->roce_v1++;
-	} else if (frame->parsed != PARSE_OK) {
+	} else if (!is_playable(frame)) {
 		recording->foreign++;
 		recording->unknown_opcodes[frame->packet.headers.opcode]++;
 	} else if (!copy_filter_catches(&recording->copy_filter, frame)) {
@@ -65,7 +72,7 @@ static int explain_emptiness(const struct recording *recording, struct error *er
 				 recording->damaged.count);
 	if (recording->foreign)
 		return error_set(error, EINVAL,
-				 "it holds only RoCEv1 or opcodes of a vendor's own");
+				 "it holds only RoCEv1, XRC or opcodes of a vendor's own");
 	return error_set(error, EINVAL, "it holds no RoCEv2 frames");
 }
 

@@ -99,7 +99,7 @@ static inline uint32_t stream_reach(const struct stream *stream, const struct re
 /* How many messages lie wholly within the first `psns`. */
 uint32_t stream_messages_within(const struct stream *stream, uint32_t psns);
 
-static inline uint16_t message_traits(const struct message *message)
+static inline uint32_t message_traits(const struct message *message)
 {
 	return message->first->packet.traits;
 }

@@ -136,6 +136,8 @@ static const char *service_name(uint8_t service)
 {
 	if (service == SERVICE_RC)
 		return "RC";
+	if (service == SERVICE_XRC)
+		return "XRC";
 	if (service == SERVICE_UC)
 		return "UC";
 	return service == SERVICE_UD ? "UD" : NULL;

@@ -116,8 +116,6 @@ static void put_number(json_t *object, const char *member, uint64_t value, bool 
 
 static json_t *describe_qp(const struct abi_qp_status *qp)
 {
-	static const char *const types[] = {
-		[IBV_QPT_RC] = "RC", [IBV_QPT_UC] = "UC", [IBV_QPT_UD] = "UD"};
 	static const char *const states[] = {"RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR"};
 	char text[IP_TEXT_MAX];
 	struct ip_addr peer;
@@ -125,7 +123,7 @@ static json_t *describe_qp(const struct abi_qp_status *qp)
 
 	memcpy(&peer, qp->peer, sizeof(peer));
 	object = json_pack("{s:i, s:s?, s:s?, s:i, s:s?}", "qpn", (int)qp->qpn, "type",
-			   qp->type < COUNT_OF(types) ? types[qp->type] : NULL, "state",
+			   abi_qp_type_name(qp->type), "state",
 			   qp->state < COUNT_OF(states) ? states[qp->state] : NULL, "pid", qp->pid,
 			   "peer", qp->has_peer ? ip_format(&peer, text) : NULL);
 #define PUT(field, known) put_number(object, #field, qp->field, known)

@@ -64,6 +64,7 @@ static const struct table addresses = {
 static const struct table srqs = {
 	.title = "Shared receive queues",
 	.columns = {{"srq", "handle", CELL_NUMBER},
+		    {"xrc srqn", "xrc_srqn", CELL_NUMBER},
 		    {"pid", "pid", CELL_NUMBER},
 		    {"recvs", "receives_available", CELL_NUMBER}},
 };

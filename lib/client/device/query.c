@@ -5,6 +5,12 @@
 
 #define CLOCK_KHZ 1000000 /* timestamps count nanoseconds */
 
+/* Capabilities as Linux reports them, which rdma-core 44 has no names for. */
+#define DEVICE_FLUSH_GLOBAL (1ULL << 38)
+#define DEVICE_ATOMIC_WRITE (1ULL << 40)
+#define ODP_FLUSH (1U << 6)
+#define ODP_ATOMIC_WRITE (1U << 7)
+
 /* The codes of PortInfo (InfiniBand volume 1, 14.2.5.6). */
 enum {
 	WIDTH_1X = 1,
@@ -31,7 +37,7 @@ static const struct ibv_device_attr limits = {
 			    IBV_DEVICE_CURR_QP_STATE_MOD | IBV_DEVICE_PORT_ACTIVE_EVENT |
 			    IBV_DEVICE_SYS_IMAGE_GUID | IBV_DEVICE_RC_RNR_NAK_GEN |
 			    IBV_DEVICE_MEM_WINDOW | IBV_DEVICE_MEM_MGT_EXTENSIONS |
-			    IBV_DEVICE_MEM_WINDOW_TYPE_2B,
+			    IBV_DEVICE_MEM_WINDOW_TYPE_2B | IBV_DEVICE_SRQ_RESIZE | IBV_DEVICE_XRC,
 	.max_qp = LIMIT_QP,
 	.max_qp_wr = LIMIT_WR,
 	.max_sge = LIMIT_SGE,
@@ -88,7 +94,8 @@ void client_describe_device(const struct client_context *context, __be64 guid,
 	const uint32_t odp_ud =
 		IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV | IBV_ODP_SUPPORT_SRQ_RECV;
 	const uint32_t odp_uc = odp_ud | IBV_ODP_SUPPORT_WRITE;
-	const uint32_t odp_rc = odp_uc | IBV_ODP_SUPPORT_READ | IBV_ODP_SUPPORT_ATOMIC;
+	const uint32_t odp_rc = odp_uc | IBV_ODP_SUPPORT_READ | IBV_ODP_SUPPORT_ATOMIC | ODP_FLUSH |
+				ODP_ATOMIC_WRITE;
 
 	*attr = (struct ibv_device_attr_ex){
 		.orig_attr = limits,
@@ -96,7 +103,9 @@ void client_describe_device(const struct client_context *context, __be64 guid,
 		.odp_caps.per_transport_caps = {odp_rc, odp_uc, odp_ud},
 		.completion_timestamp_mask = UINT64_MAX,
 		.hca_core_clock = CLOCK_KHZ,
-		.device_cap_flags_ex = limits.device_cap_flags,
+		.device_cap_flags_ex =
+			limits.device_cap_flags | DEVICE_FLUSH_GLOBAL | DEVICE_ATOMIC_WRITE,
+		.xrc_odp_caps = odp_rc & ~(uint32_t)IBV_ODP_SUPPORT_RECV,
 		.phys_port_cnt_ex = limits.phys_port_cnt,
 	};
 	apply_quota(context->quota, &attr->orig_attr);

@@ -15,6 +15,21 @@ static struct outstanding_recv *next_open(struct outstanding *outstanding)
 	return NULL;
 }
 
+/* Tags that had entries of their own in the smaller table have them in the larger. */
+struct outstanding_recv *outstanding_move(struct outstanding *outstanding,
+					  struct outstanding_recv *table, uint32_t count)
+{
+	struct outstanding_recv *old = outstanding->table;
+
+	for (uint32_t i = 0; i < outstanding->count; i++) {
+		if (old[i].open)
+			table[old[i].open & (count - 1)] = old[i];
+	}
+	outstanding->table = table;
+	outstanding->count = count;
+	return old;
+}
+
 bool outstanding_any(struct outstanding *outstanding)
 {
 	return next_open(outstanding);

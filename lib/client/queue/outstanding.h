@@ -66,6 +66,10 @@ static inline void outstanding_remove(struct outstanding *outstanding, uint32_t 
 	atomic_compare_exchange_strong(&outstanding_at(outstanding, tag)->open, &mark, 0);
 }
 
+/* Moves to a larger, zeroed table, and returns the old one. Nobody may post or poll meanwhile. */
+struct outstanding_recv *outstanding_move(struct outstanding *outstanding,
+					  struct outstanding_recv *table, uint32_t count);
+
 /* Removes the next outstanding receive. Returns false if there is none. */
 bool outstanding_flush_one(struct outstanding *outstanding, uint64_t *wr_id);
 bool outstanding_any(struct outstanding *outstanding);

@@ -95,7 +95,8 @@ static bool port_space_allows(uint32_t port_space, uint32_t qp_type)
 	case RDMA_PS_IPOIB:
 		return qp_type == IBV_QPT_UD;
 	case RDMA_PS_IB:
-		return qp_type == IBV_QPT_RC || qp_type == IBV_QPT_UC || qp_type == IBV_QPT_UD;
+		return abi_cm_is_reliable(qp_type) || qp_type == IBV_QPT_UC ||
+		       qp_type == IBV_QPT_UD;
 	default:
 		return false;
 	}
@@ -128,7 +129,7 @@ int cma_cmd_set_option(struct cma_request *req)
 {
 	const uint32_t value = req->cmd.option.value;
 	struct cma_id *id = req->id;
-	const bool reliable = id->qp_type == IBV_QPT_RC;
+	const bool reliable = abi_cm_is_reliable(id->qp_type);
 
 	switch (req->cmd.option.name) {
 	case ABI_CM_TOS:

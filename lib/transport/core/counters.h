@@ -54,6 +54,8 @@
 	X(rx_misaligned_atomic, "Refused: an atomic at an address that is no multiple of 8")     \
 	X(rx_too_many_reads, "Refused: more READs and atomics than the QP can have outstanding") \
 	X(rx_access_denied, "Refused: wrong key, domain, range or rights")                       \
+	X(rx_bad_srq, "Refused: an XRC request for an SRQ that is not in the QP's domain")       \
+	X(rx_bad_flush, "Refused: a FLUSH with a reserved placement type or selectivity level")  \
 	X(rx_receive_too_short, "Refused: a message longer than its receive request")            \
 	X(rx_bad_receive, "Refused: the receive request names memory that it may not write")     \
 	X(rx_memory_gone, "Refused: registered memory was no longer mapped")                     \

@@ -21,6 +21,7 @@ struct link {
 	bool chains;		 /* frames may have several mbufs */
 	bool reaches_mapped;	 /* the port can send from mbufs attached to a region */
 	bool fills_checksum;
+	bool lacks_xrceth_room; /* in an IPv6 packet of `roce_mtu` bytes */
 	unsigned int gid_count; /* none beyond it is valid */
 	struct link_gid gids[LIMIT_GIDS];
 };

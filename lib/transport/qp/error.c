@@ -65,7 +65,7 @@ void qp_flush_receives(struct qp *qp)
 	if (qp_has_srq(qp))
 		return;
 
-	abi_work_queue_park(qp->rq->shared);
+	abi_work_queue_park(qp->own_rq.first.shared);
 	for (uint32_t left = recv_queue_available(qp->rq); left; left--) {
 		if (recv_queue_take(qp->rq, qp->transport, &qp->responder.receive))
 			qp_fail_receive(qp, IBV_WC_WR_FLUSH_ERR);
@@ -84,7 +84,7 @@ void qp_fail(struct qp *qp)
 	qp->sq.parked = false;
 	qp_flush_sends(qp);
 	qp_flush_receives(qp);
-	if (qp_has_srq(qp))
+	if (qp_has_srq(qp) || qp->xrcd)
 		event_post(&qp->events, IBV_EVENT_QP_LAST_WQE_REACHED);
 }
 
@@ -93,7 +93,7 @@ void qp_fail_send(struct qp *qp, enum ibv_wc_status status)
 	failure_of_wqe(qp, status);
 	transport_flush_writes(qp->transport);
 	send_complete_error(qp, status);
-	if (qp->type == IBV_QPT_RC) {
+	if (qp->reliable) {
 		qp_fail(qp);
 		return;
 	}

@@ -7,7 +7,7 @@
 /* Enters the error state, and flushes both queues. */
 void qp_fail(struct qp *qp);
 
-/* Completes the oldest send WQE with this error. An RC QP enters ERR, and any other SQE. */
+/* Completes the oldest send WQE with this error. A reliable QP enters ERR, and any other SQE. */
 void qp_fail_send(struct qp *qp, enum ibv_wc_status status);
 
 /* Frees what the requester and the responder hold, and stops their timers. */

@@ -5,6 +5,7 @@
 #include <stdarg.h>
 
 #include "mem/access.h"
+#include "transport/qp/flush.h"
 #include "transport/qp/send_wqe.h"
 
 /* Appends to a buffer of FAILURE_TEXT_MAX bytes. */
@@ -26,12 +27,14 @@ static void report(const struct qp *qp, const char *text)
 
 static const char *operation_name(uint8_t opcode)
 {
-	const uint16_t traits = opcode_traits(opcode);
+	const uint32_t traits = opcode_traits(opcode);
 
 	if (traits & IS_ATOMIC)
-		return opcode == OP_FETCH_ADD ? "FETCH_ADD" : "COMPARE_SWAP";
+		return opcode_operation(opcode) == OP_FETCH_ADD ? "FETCH_ADD" : "COMPARE_SWAP";
 	if (traits & IS_ATOMIC_WRITE)
 		return "ATOMIC_WRITE";
+	if (traits & IS_FLUSH)
+		return "FLUSH";
 	if (traits & IS_SEND)
 		return "SEND";
 	return traits & IS_READ ? "READ" : "WRITE";
@@ -82,10 +85,12 @@ static void say_wqe(char *text, const struct send_wqe *wqe)
 	say(text, " (wr_id %" PRIu64 ") ", head->wr_id);
 }
 
-static void say_bad_length(char *text, const struct qp *qp, uint16_t traits)
+static void say_bad_length(char *text, const struct qp *qp, uint32_t traits)
 {
 	if (traits & (IS_ATOMIC | IS_ATOMIC_WRITE))
 		say(text, "is not 8 bytes long");
+	else if (traits & IS_FLUSH)
+		say(text, "must have no data");
 	else if (qp->type == IBV_QPT_UD)
 		say(text, "is longer than the port's MTU of %u", qp->transport->link.roce_mtu);
 	else
@@ -120,9 +125,10 @@ static void say_bad_window(char *text, const struct abi_send_wqe *head)
 }
 
 /* A NAK carries only a code, so the text names its likely causes. */
-static void say_nak(char *text, const struct abi_send_wqe *head, enum ibv_wc_status status)
+static void say_nak(char *text, const struct qp *qp, const struct abi_send_wqe *head,
+		    enum ibv_wc_status status)
 {
-	const uint16_t traits = opcode_traits(wqe_kind(head->opcode)->only);
+	const uint32_t traits = opcode_traits(wqe_kind(head->opcode)->only);
 
 	if (status == IBV_WC_REM_OP_ERR)
 		say(text,
@@ -132,6 +138,11 @@ static void say_nak(char *text, const struct abi_send_wqe *head, enum ibv_wc_sta
 		    traits & IS_SEND	? "receive request, which may be too short"
 		    : traits & IS_WRITE ? "qp_access_flags"
 					: "qp_access_flags and max_dest_rd_atomic");
+	else if (qp->service == SERVICE_XRC)
+		say(text,
+		    "got a remote access NAK: check that SRQ %u is in the peer's XRC domain%s",
+		    head->srqn,
+		    traits & IS_SEND ? "" : ", and that its protection domain allows the access");
 	else if (traits & IS_SEND)
 		say(text, "got a remote access NAK: the peer can't invalidate key 0x%x",
 		    head->immediate);
@@ -180,14 +191,14 @@ void failure_of_wqe(const struct qp *qp, enum ibv_wc_status status)
 		    qp->mtu);
 		break;
 	default:
-		say_nak(text, &wqe.head, status);
+		say_nak(text, qp, &wqe.head, status);
 	}
 	report(qp, text);
 }
 
 /* The responder */
 
-static uint32_t right_needed(uint16_t traits)
+static uint32_t right_needed(uint32_t traits)
 {
 	if (traits & IS_ATOMIC)
 		return IBV_ACCESS_REMOTE_ATOMIC;
@@ -243,16 +254,23 @@ static void say_bad_access(char *text, const struct qp *qp, const struct packet 
 			   enum counter reason)
 {
 	const struct headers *headers = &packet->headers;
-	const uint32_t right = right_needed(packet->traits);
+	uint32_t right = right_needed(packet->traits);
 	struct ibv_sge sge = qp->responder.target;
 
-	if (!(packet->traits & IS_WRITE))
+	if (packet->traits & IS_FLUSH) {
+		sge = flush_of(headers).range;
+		right = flush_of(headers).rights;
+	} else if (!(packet->traits & IS_WRITE)) {
 		sge = (struct ibv_sge){
 			headers->va, packet->traits & IS_READ ? headers->length : sizeof(uint64_t),
 			headers->rkey};
+	}
 	say_range(text, operation_name(headers->opcode), &sge);
 	if (reason == COUNTER_rx_operation_disabled)
-		say(text, "needs %s, which qp_access_flags lacks", access_flag_name(right));
+		say(text, "needs %s, which qp_access_flags lacks",
+		    access_flag_name(right & ~qp->attr.qp_access_flags));
+	else if (reason == COUNTER_rx_bad_flush)
+		say(text, "has the FETH 0x%x, whose values are reserved", headers->immediate);
 	else if (reason == COUNTER_rx_misaligned_atomic)
 		say(text, "is not aligned to 8 bytes");
 	else if (reason == COUNTER_rx_too_many_reads)
@@ -270,6 +288,12 @@ void failure_of_packet(const struct qp *qp, const struct packet *packet, enum co
 	if (!packet->traits || reason == COUNTER_rx_bad_opcode_sequence ||
 	    reason == COUNTER_rx_bad_length)
 		say_bad_packet(text, qp, packet, reason);
+	else if (reason == COUNTER_rx_bad_srq)
+		say(text, "%s names SRQ %u, which is not %s",
+		    operation_name(packet->headers.opcode), packet->headers.srqn,
+		    xrc_srq_find(qp->xrcd, packet->headers.srqn)
+			    ? "the one that its message began on"
+			    : "in the QP's XRC domain");
 	else if (packet->traits & IS_SEND)
 		say_bad_send(text, qp, packet, reason);
 	else
@@ -286,21 +310,24 @@ void failure_of_write(const struct qp *qp, struct write_tag tag)
 	report(qp, text);
 }
 
-void failure_of_response(const struct qp *qp, const struct ibv_sge *sge)
+void failure_of_response(const struct qp *qp, const struct sgl *sgl)
 {
 	char text[FAILURE_TEXT_MAX] = "";
 
-	say_range(text, "the rest of an incoming READ", sge);
-	say_access_error(text, &qp->scope, sge, IBV_ACCESS_REMOTE_READ);
+	say_range(text, "the rest of an incoming READ", sgl->list);
+	say_access_error(text, sgl->scope, sgl->list, sgl->rights);
 	report(qp, text);
 }
 
 void failure_of_cq(const struct qp *qp)
 {
-	const struct cq *cq = qp->send_cq->overrun ? qp->send_cq : qp->recv_cq;
+	const struct cq *cq = qp->send_cq && qp->send_cq->overrun ? qp->send_cq : qp->recv_cq;
 	char text[FAILURE_TEXT_MAX] = "";
 
-	say(text, "its completion queue of %u entries has overrun: poll it sooner, or enlarge it",
-	    atomic_load(&cq->ring)->mask + 1);
+	if (qp->xrcd)
+		say(text, "the completion queue of an SRQ");
+	else
+		say(text, "its completion queue of %u entries", atomic_load(&cq->ring)->mask + 1);
+	say(text, " has overrun: poll it sooner, or enlarge it");
 	report(qp, text);
 }

@@ -20,6 +20,6 @@ __rte_cold void failure_of_packet(const struct qp *qp, const struct packet *pack
 __rte_cold void failure_of_write(const struct qp *qp, struct write_tag tag);
 
 /* The memory for the rest of a READ response is no longer accessible. */
-__rte_cold void failure_of_response(const struct qp *qp, const struct ibv_sge *sge);
+__rte_cold void failure_of_response(const struct qp *qp, const struct sgl *sgl);
 
 __rte_cold void failure_of_cq(const struct qp *qp);

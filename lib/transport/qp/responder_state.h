@@ -19,6 +19,7 @@ struct responder_resource {
 	struct read_cursor interrupted; /* resumes after a duplicate, if `left` is not 0 */
 	uint64_t original;		/* an atomic's result */
 	uint32_t rkey;
+	uint32_t srqn;
 	uint32_t first_psn;
 	uint32_t packets;
 	uint32_t msn;

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "transport/qp/send_wqe.h"
 
-#define RC (1 << IBV_QPT_RC)
-#define CONNECTED (RC | 1 << IBV_QPT_UC)
+#define RELIABLE (1 << IBV_QPT_RC | 1 << IBV_QPT_XRC_SEND)
+#define CONNECTED (RELIABLE | 1 << IBV_QPT_UC)
 #define ANY (CONNECTED | 1 << IBV_QPT_UD)
 
 #define SEGMENTED(op, ending)                                                                 \
@@ -14,21 +14,23 @@ const struct wqe_kind wqe_kinds[UINT8_MAX + 1] = {
 	[IBV_WR_RDMA_WRITE_WITH_IMM] = {CONNECTED, IBV_WC_RDMA_WRITE, SEGMENTED(WRITE, _IMM)},
 	[IBV_WR_SEND] = {ANY, IBV_WC_SEND, SEGMENTED(SEND, )},
 	[IBV_WR_SEND_WITH_IMM] = {ANY, IBV_WC_SEND, SEGMENTED(SEND, _IMM)},
-	[IBV_WR_SEND_WITH_INV] = {RC, IBV_WC_SEND, SEGMENTED(SEND, _INVALIDATE)},
-	[IBV_WR_RDMA_READ] = {RC, IBV_WC_RDMA_READ, .scatters = true, .only = OP_READ_REQUEST},
-	[IBV_WR_ATOMIC_CMP_AND_SWP] = {RC, IBV_WC_COMP_SWAP, .scatters = true,
+	[IBV_WR_SEND_WITH_INV] = {RELIABLE, IBV_WC_SEND, SEGMENTED(SEND, _INVALIDATE)},
+	[IBV_WR_RDMA_READ] = {RELIABLE, IBV_WC_RDMA_READ, .scatters = true,
+			      .only = OP_READ_REQUEST},
+	[IBV_WR_ATOMIC_CMP_AND_SWP] = {RELIABLE, IBV_WC_COMP_SWAP, .scatters = true,
 				       .only = OP_COMPARE_SWAP},
-	[IBV_WR_ATOMIC_FETCH_AND_ADD] = {RC, IBV_WC_FETCH_ADD, .scatters = true,
+	[IBV_WR_ATOMIC_FETCH_AND_ADD] = {RELIABLE, IBV_WC_FETCH_ADD, .scatters = true,
 					 .only = OP_FETCH_ADD},
-	[IBV_WR_ATOMIC_WRITE] = {RC, IBV_WC_ATOMIC_WRITE, .only = OP_ATOMIC_WRITE},
+	[IBV_WR_ATOMIC_WRITE] = {RELIABLE, IBV_WC_ATOMIC_WRITE, .only = OP_ATOMIC_WRITE},
+	[ABI_WR_FLUSH] = {RELIABLE, ABI_WC_FLUSH, .only = OP_FLUSH},
 	[IBV_WR_LOCAL_INV] = {CONNECTED, IBV_WC_LOCAL_INV, .local = true},
 	[IBV_WR_BIND_MW] = {CONNECTED, IBV_WC_BIND_MW, .local = true},
 };
 
 static bool length_suits(const struct wqe_kind *kind, uint64_t length)
 {
-	if (opcode_traits(kind->only) & (IS_ATOMIC | IS_ATOMIC_WRITE))
-		return length == sizeof(uint64_t);
+	if (opcode_traits(kind->only) & (IS_ATOMIC | IS_ATOMIC_WRITE | IS_FLUSH))
+		return length == (kind->only == OP_FLUSH ? 0 : sizeof(uint64_t));
 	return length <= LIMIT_MESSAGE;
 }
 

@@ -16,7 +16,7 @@ struct send_wqe {
 
 /* How a work request's opcode goes on the wire and completes. */
 struct wqe_kind {
-	uint8_t qp_types; /* a bit for each enum ibv_qp_type that allows it */
+	uint16_t qp_types; /* a bit for each enum ibv_qp_type that allows it */
 	uint8_t wc_opcode;
 	bool local;			   /* needs no packet */
 	bool scatters;			   /* its SGEs are written, not read */

@@ -8,6 +8,7 @@
 #include "transport/qp/responder_state.h"
 #include "transport/queue/cq.h"
 #include "transport/queue/send_queue.h"
+#include "transport/queue/xrc_srq.h"
 
 #define ACK_TIMEOUT_UNIT_NS 4096ULL
 /* 17 ms. A software peer that waits for a processor can be silent for nearly that long. */
@@ -19,11 +20,12 @@ struct qp {
 	enum ibv_qp_state state;
 	uint32_t qpn;
 	uint32_t mtu;
+	uint8_t service; /* enum service */
+	bool reliable;
 	bool signal_all;
 	bool overran_cq;
 	bool responses_first;
 	struct key_scope scope;
-	struct key_scope recv_scope; /* differs if the SRQ is of another domain */
 	uint64_t cookie;
 	struct cq *send_cq;
 	struct cq *recv_cq;
@@ -36,6 +38,7 @@ struct qp {
 	struct ibv_qp_attr attr; /* as set; qp_query() adds what has changed since */
 	struct responder responder;
 	struct recv_queue own_rq;
+	const struct xrc_domain *xrcd; /* of an XRC target: see qp/xrc.h */
 	struct event_target events;
 	uint64_t retransmits;
 	uint64_t rnr_waits;
@@ -62,10 +65,10 @@ static inline struct headers qp_headers(const struct qp *qp, uint8_t opcode, uin
 	};
 }
 
-static inline struct headers qp_response_headers(const struct qp *qp, uint8_t opcode, uint32_t psn,
-						 uint32_t msn, uint8_t syndrome)
+static inline struct headers qp_response_headers(const struct qp *qp, uint8_t operation,
+						 uint32_t psn, uint32_t msn, uint8_t syndrome)
 {
-	struct headers headers = qp_headers(qp, opcode, psn);
+	struct headers headers = qp_headers(qp, qp->service | operation, psn);
 
 	headers.msn = msn;
 	headers.syndrome = syndrome;
@@ -91,7 +94,7 @@ static inline struct sgl qp_recv_sgl(const struct qp *qp)
 {
 	const struct recv_wqe *receive = &qp->responder.receive;
 
-	return (struct sgl){&qp->recv_scope, receive->sges, receive->num_sge,
+	return (struct sgl){&qp->rq->scope, receive->sges, receive->num_sge,
 			    IBV_ACCESS_LOCAL_WRITE};
 }
 

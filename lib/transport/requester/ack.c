@@ -100,12 +100,13 @@ static void receive_refusal(struct qp *qp, uint8_t syndrome)
 /* A re-read may start or end at any PSN, so First, Middle and Last are not checked. */
 static bool suits(const struct replay_entry *entry, const struct packet *packet)
 {
-	const uint16_t asked = opcode_traits(entry->headers.opcode);
+	const uint32_t asked = opcode_traits(entry->headers.opcode);
 
 	if (asked & IS_ATOMIC)
 		return packet->traits & IS_ATOMIC;
-	if (asked & IS_ATOMIC_WRITE)
-		return packet->headers.opcode == OP_READ_RESPONSE_ONLY && packet->payload_len == 0;
+	if (asked & (IS_ATOMIC_WRITE | IS_FLUSH))
+		return opcode_operation(packet->headers.opcode) == OP_READ_RESPONSE_ONLY &&
+		       packet->payload_len == 0;
 	return (asked & packet->traits & IS_READ) && packet->payload_len == entry->len;
 }
 
@@ -256,8 +257,9 @@ void ack_receive(struct qp *qp, const struct packet *packet)
 	const uint32_t index = index_of(requester, headers->psn);
 	const bool refused =
 		(packet->traits & HAS_AETH) && aeth_kind(headers->syndrome) != AETH_ACK;
-	const bool acks = headers->opcode == OP_ACK && !refused;
-	const bool reports = headers->opcode == OP_ACK && headers->becn;
+	const bool is_ack = opcode_operation(headers->opcode) == OP_ACK;
+	const bool acks = is_ack && !refused;
+	const bool reports = is_ack && headers->becn;
 
 	if (unlikely(reports)) {
 		requester->retry.peer_sacks = true;

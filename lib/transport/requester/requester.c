@@ -116,7 +116,7 @@ static enum step resend_run(struct qp *qp, uint32_t index, uint32_t count, bool 
 	headers.ack_request |= probe || entry->awaits_response || index == replay->head ||
 			       qp->requester.scoreboard.lost == 1 || qp->congestion.rate ||
 			       peer_grant_ends(&qp->share, entry->len);
-	if (headers.opcode == OP_READ_REQUEST)
+	if (opcode_operation(headers.opcode) == OP_READ_REQUEST)
 		headers.length = (count - 1) * qp->mtu + replay_at(replay, index + count - 1)->len;
 	step = resend(qp, entry, &headers);
 	if (step != STEP_DONE)
@@ -230,11 +230,9 @@ static enum step resend_next(struct qp *qp, uint32_t *budget)
 
 static uint8_t next_opcode(const struct qp *qp, const struct wqe_kind *kind, bool last)
 {
-	const uint8_t service = qp->type == IBV_QPT_RC ? SERVICE_RC : SERVICE_UC;
-
 	if (qp->requester.offset == 0 || kind->scatters)
-		return service | (last || kind->scatters ? kind->only : kind->first);
-	return service | (last ? kind->last : kind->middle);
+		return qp->service | (last || kind->scatters ? kind->only : kind->first);
+	return qp->service | (last ? kind->last : kind->middle);
 }
 
 /*
@@ -277,10 +275,11 @@ static void describe_headers(struct headers *headers, const struct qp *qp,
 	const uint32_t psn = qp->requester.next_psn;
 
 	*headers = qp_headers(qp, next_opcode(qp, wqe_kind(head->opcode), last), psn);
-	headers->ack_request = qp->type == IBV_QPT_RC && asks_for_ack(qp, wqe, len, last);
+	headers->ack_request = qp->reliable && asks_for_ack(qp, wqe, len, last);
 	headers->solicited = last && (head->flags & IBV_SEND_SOLICITED) &&
 			     (opcode_traits(headers->opcode) & (IS_SEND | HAS_IMMEDIATE));
 	headers->immediate = head->immediate;
+	headers->srqn = head->srqn;
 	headers->va = head->remote.va;
 	headers->rkey = head->remote.rkey;
 	headers->length = wqe->length;
@@ -332,20 +331,29 @@ static void advance(struct qp *qp, const struct send_wqe *wqe, const struct repl
 {
 	struct requester *requester = &qp->requester;
 
-	if (qp->type == IBV_QPT_RC)
+	if (qp->reliable)
 		record(qp, sent);
 	requester->next_psn = psn_add(requester->next_psn, 1);
 	requester->offset += sent->len;
 	if (requester->offset < wqe->length)
 		return;
 	requester->offset = 0;
-	if (qp->type == IBV_QPT_RC)
+	if (qp->reliable)
 		qp->sq.next++;
 	else
 		complete_at_once(qp, wqe);
 }
 
-/* One packet of an inline or empty message, or an atomic. */
+/* A FLUSH has no data: its length is that of the peer's range. */
+static void describe_flush(struct headers *headers, const struct abi_send_wqe *head)
+{
+	headers->length = head->flush.length;
+	headers->immediate = (head->flush.placement & FETH_PLACEMENT_MASK) |
+			     (head->flush.selectivity & FETH_SELECTIVITY_MASK)
+				     << FETH_SELECTIVITY_SHIFT;
+}
+
+/* One packet of an inline or empty message, an atomic or a FLUSH. */
 static enum step send_unsourced(struct qp *qp, const struct send_wqe *wqe, uint32_t *budget)
 {
 	const uint32_t offset = qp->requester.offset;
@@ -353,6 +361,8 @@ static enum step send_unsourced(struct qp *qp, const struct send_wqe *wqe, uint3
 	struct replay_entry sent;
 
 	describe(&sent, qp, wqe, wqe->inline_data ? RTE_MIN(left, qp->mtu) : left);
+	if (unlikely(wqe->head.opcode == ABI_WR_FLUSH))
+		describe_flush(&sent.headers, &wqe->head);
 	probe_peer(qp, wqe, &sent.headers);
 	if (!frame_send_copy(qp->transport, &qp->path, &sent.headers,
 			     wqe->inline_data ? wqe->inline_data + offset : NULL,
@@ -396,7 +406,7 @@ static enum step send_source(struct qp *qp, const struct send_wqe *wqe, struct r
 			     uint32_t *budget)
 {
 	/* UC hands the buffer back before the port has sent it. */
-	const bool must_copy = qp->type != IBV_QPT_RC && source_is_live(source);
+	const bool must_copy = !qp->reliable && source_is_live(source);
 
 	for (uint32_t at = 0; at < source->data_len; at += qp->mtu) {
 		struct replay_entry sent;
@@ -543,7 +553,7 @@ static enum step continue_message(struct qp *qp, const struct send_wqe *wqe, uin
 	const uint32_t left = wqe->length - qp->requester.offset;
 	uint32_t packets = *budget;
 
-	if (qp->type == IBV_QPT_RC) {
+	if (qp->reliable) {
 		const uint32_t allowed = peer_allowance(&qp->share, qp_packet_count(qp, left), left,
 							!qp->requester.offset);
 

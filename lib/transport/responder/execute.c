@@ -7,6 +7,8 @@
 #include "mem/window.h"
 #include "transport/qp/error.h"
 #include "transport/qp/failure.h"
+#include "transport/qp/flush.h"
+#include "transport/qp/xrc.h"
 #include "transport/responder/delivery.h"
 #include "transport/responder/response.h"
 #include "wire/aeth.h"
@@ -24,6 +26,8 @@ enum verdict {
 	OPERATION_DISABLED,
 	MISALIGNED,
 	TOO_MANY_READS,
+	BAD_FLUSH,
+	BAD_SRQ,
 	ACCESS_DENIED,
 	BAD_INVALIDATE,
 	MEMORY_GONE,
@@ -50,6 +54,8 @@ static const struct refusal {
 			IBV_WC_REM_INV_REQ_ERR},
 	[TOO_MANY_READS] = {COUNTER_rx_too_many_reads, AETH_NAK_INVALID_REQUEST,
 			    IBV_WC_REM_INV_REQ_ERR},
+	[BAD_FLUSH] = {COUNTER_rx_bad_flush, AETH_NAK_INVALID_REQUEST, IBV_WC_REM_INV_REQ_ERR},
+	[BAD_SRQ] = {COUNTER_rx_bad_srq, AETH_NAK_REMOTE_ACCESS, IBV_WC_LOC_ACCESS_ERR},
 	[ACCESS_DENIED] = {COUNTER_rx_access_denied, AETH_NAK_REMOTE_ACCESS, IBV_WC_LOC_ACCESS_ERR},
 	/* The specification's class J has no NAK: only the packets before it are acknowledged. */
 	[BAD_INVALIDATE] = {COUNTER_rx_access_denied, AETH_ACK_NO_CREDITS, IBV_WC_LOC_ACCESS_ERR},
@@ -195,8 +201,9 @@ static enum verdict execute_atomic(struct qp *qp, const struct packet *packet, u
 	const struct headers *headers = &packet->headers;
 	const struct ibv_sge sge = {headers->va, sizeof(uint64_t), headers->rkey};
 	const bool stores = packet->traits & IS_ATOMIC_WRITE;
-	enum word_operation operation =
-		headers->opcode == OP_FETCH_ADD ? WORD_FETCH_ADD : WORD_COMPARE_SWAP;
+	enum word_operation operation = opcode_operation(headers->opcode) == OP_FETCH_ADD
+						? WORD_FETCH_ADD
+						: WORD_COMPARE_SWAP;
 	uint64_t operand = headers->operand;
 	enum verdict verdict;
 	struct mr_range range;
@@ -217,6 +224,24 @@ static enum verdict execute_atomic(struct qp *qp, const struct packet *packet, u
 	error = word_update(&range, operation, operand, stores ? 0 : headers->compare, original);
 	if (unlikely(error))
 		return error == -EAGAIN ? PAGE_FAULT : MEMORY_GONE;
+	return ACCEPTED;
+}
+
+/* The earlier WRITEs have been settled, so a fence is all that visibility still needs. */
+static enum verdict execute_flush(const struct qp *qp, const struct packet *packet)
+{
+	const struct flush flush = flush_of(&packet->headers);
+	const struct region *region = region_find(&qp->scope, flush.range.lkey);
+	struct mr_range range;
+
+	if (!flush.rights)
+		return BAD_FLUSH;
+	if (flush.rights & ~qp->attr.qp_access_flags)
+		return OPERATION_DISABLED;
+	if (!region || (flush.rights & ~region->access) ||
+	    (flush.range.length && !key_resolve(&qp->scope, &flush.range, flush.rights, &range)))
+		return ACCESS_DENIED;
+	atomic_thread_fence(memory_order_seq_cst);
 	return ACCEPTED;
 }
 
@@ -244,8 +269,10 @@ static enum verdict execute_read_or_atomic(struct qp *qp, const struct packet *p
 		return MEMORY_GONE;
 	if (!qp->attr.max_dest_rd_atomic || !response_has_resource(&qp->responder.responses))
 		return TOO_MANY_READS;
-	return packet->traits & IS_READ ? check_read(qp, packet)
-					: execute_atomic(qp, packet, original);
+	if (packet->traits & IS_READ)
+		return check_read(qp, packet);
+	return packet->traits & IS_FLUSH ? execute_flush(qp, packet)
+					 : execute_atomic(qp, packet, original);
 }
 
 static enum verdict execute(struct qp *qp, const struct packet *packet)
@@ -257,6 +284,8 @@ static enum verdict execute(struct qp *qp, const struct packet *packet)
 		verdict = check_length(qp, packet);
 	if (unlikely(verdict != ACCEPTED))
 		return verdict;
+	if ((packet->traits & HAS_XRCETH) && !xrc_select_srq(qp, packet->headers.srqn))
+		return BAD_SRQ;
 
 	if (packet->traits & IS_WRITE)
 		verdict = execute_write(qp, packet);
@@ -326,7 +355,7 @@ void execute_refuse_fault(struct qp *qp)
 
 static bool is_fatal(const struct qp *qp, enum verdict verdict)
 {
-	if (qp->type == IBV_QPT_RC)
+	if (qp->reliable)
 		return verdict != NO_RECEIVE && verdict != PAGE_FAULT;
 	return verdict == RECEIVE_TOO_SHORT || verdict == BAD_RECEIVE;
 }
@@ -356,7 +385,7 @@ bool execute_or_refuse(struct qp *qp, const struct packet *packet)
 		transport_count(qp->transport, refusals[verdict].counter);
 	if (is_fatal(qp, verdict))
 		failure_of_packet(qp, packet, refusals[verdict].counter);
-	if (qp->type == IBV_QPT_RC)
+	if (qp->reliable)
 		refuse_reliable(qp, &refusals[verdict]);
 	else
 		refuse_unreliable(qp, verdict);

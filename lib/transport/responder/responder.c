@@ -147,11 +147,16 @@ static void receive_unreliable(struct qp *qp, const struct packet *packet)
 void responder_receive(struct qp *qp, const struct packet *packet)
 {
 	if (unlikely(!qp->responder.established)) {
+		/* An XRC initiator has no responder, so it never gets past here. */
+		if (qp->type == IBV_QPT_XRC_SEND) {
+			transport_count(qp->transport, COUNTER_rx_wrong_service);
+			return;
+		}
 		qp->responder.established = true;
 		if (qp->state == IBV_QPS_RTR)
 			event_post(&qp->events, IBV_EVENT_COMM_EST);
 	}
-	if (qp->type == IBV_QPT_RC)
+	if (qp->reliable)
 		receive_reliable(qp, packet);
 	else
 		receive_unreliable(qp, packet);

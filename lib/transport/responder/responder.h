@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Checks the PSN of each RC or UC request: expected, duplicate, or out of sequence. */
+/* Checks the PSN of each request to a connected QP: expected, duplicate, or out of sequence. */
 #pragma once
 
 #include "transport/qp/state.h"

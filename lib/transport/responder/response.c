@@ -6,6 +6,7 @@
 #include "transport/core/frame.h"
 #include "transport/qp/error.h"
 #include "transport/qp/failure.h"
+#include "transport/qp/xrc.h"
 #include "wire/aeth.h"
 
 static void mark_unsent(struct response_queue *responses, const struct responder_resource *resource,
@@ -37,6 +38,7 @@ void response_add(struct qp *qp, const struct packet *request, uint64_t original
 		.current = {headers->va, read ? headers->length : 0, headers->psn},
 		.original = original,
 		.rkey = headers->rkey,
+		.srqn = headers->srqn,
 		.first_psn = headers->psn,
 		.packets = read ? qp_packet_count(qp, headers->length) : 1,
 		.msn = qp->responder.msn,
@@ -81,6 +83,7 @@ static void repeat_read(const struct qp *qp, struct responder_resource *resource
 	}
 	resource->current = (struct read_cursor){headers->va, headers->length, headers->psn};
 	resource->rkey = headers->rkey;
+	resource->srqn = headers->srqn;
 	resource->started = false;
 }
 
@@ -132,7 +135,7 @@ static void finish(struct response_queue *responses, struct responder_resource *
 	mark_unsent(responses, resource, false);
 }
 
-/* The result of an atomic, or the empty response to an atomic write or an empty READ. */
+/* The result of an atomic, or the empty response to an atomic write, a FLUSH or an empty READ. */
 static uint32_t send_single(struct qp *qp, struct responder_resource *resource)
 {
 	const bool atomic = opcode_traits(resource->request_opcode) & IS_ATOMIC;
@@ -183,7 +186,7 @@ static bool send_source(struct qp *qp, struct responder_resource *resource, stru
  * requester then ignores the NAK, so the QP does not fail.
  */
 static uint32_t refuse_read(struct qp *qp, struct responder_resource *resource,
-			    const struct ibv_sge *sge)
+			    const struct sgl *sgl)
 {
 	if (!send_ack(qp, resource->current.psn, AETH_NAK_REMOTE_ACCESS, false))
 		return 0;
@@ -191,7 +194,7 @@ static uint32_t refuse_read(struct qp *qp, struct responder_resource *resource,
 	if (resource->sent_once) {
 		finish(&qp->responder.responses, resource);
 	} else {
-		failure_of_response(qp, sge);
+		failure_of_response(qp, sgl);
 		event_post(&qp->events, IBV_EVENT_QP_ACCESS_ERR);
 		qp_fail(qp);
 	}
@@ -201,7 +204,8 @@ static uint32_t refuse_read(struct qp *qp, struct responder_resource *resource,
 static uint32_t send_read(struct qp *qp, struct responder_resource *resource, uint32_t budget)
 {
 	const struct ibv_sge sge = {resource->current.va, resource->current.left, resource->rkey};
-	const struct sgl sgl = {&qp->scope, &sge, 1, IBV_ACCESS_REMOTE_READ};
+	const struct key_scope scope = qp->xrcd ? xrc_scope(qp, resource->srqn) : qp->scope;
+	const struct sgl sgl = {&scope, &sge, 1, IBV_ACCESS_REMOTE_READ};
 	struct rte_mbuf *sources[SOURCE_BURST];
 	const int count = source_get(&qp->transport->pools->sources, &sgl, 0,
 				     RTE_MIN(resource->current.left, budget * qp->mtu), sources);
@@ -209,7 +213,7 @@ static uint32_t send_read(struct qp *qp, struct responder_resource *resource, ui
 	bool flowing = true;
 
 	if (unlikely(count == -EFAULT))
-		return refuse_read(qp, resource, &sge);
+		return refuse_read(qp, resource, &sgl);
 	if (unlikely(count < 0))
 		transport_count_wait(qp->transport, count);
 	for (int i = 0; i < count; i++) {

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Sends an RC responder's responses in PSN order: those to READs and atomics first, then one
+ * Sends a reliable responder's responses in PSN order: those to READs and atomics first, then one
  * coalesced ACK or NAK for all the requests of the round.
  */
 #pragma once

@@ -11,9 +11,11 @@ e2e_programs = {
     'cm_peer': [system_rdmacm, system_verbs],
     'cm_transcript': [system_rdmacm, system_verbs],
     'cm_unruly': [client_dep],
+    'flush_peer': [system_rdmacm, system_verbs],
     'mix': [peer_dep],
     'native_rping': [liburoce_dep],
     'target': [system_verbs],
+    'xrc_peer': [system_rdmacm, system_verbs],
 }
 
 foreach name, deps : e2e_programs

@@ -185,7 +185,6 @@ static void what_we_lack_is_refused_and_not_advertised(void **state)
 	struct ibv_device_attr_ex device = {0};
 
 	assert_refused(create_extended_qp(rig.pd, IBV_QPT_RAW_PACKET, 0), EOPNOTSUPP);
-	assert_refused(create_extended_qp(rig.pd, IBV_QPT_XRC_SEND, 0), EOPNOTSUPP);
 	assert_refused(create_extended_qp(rig.pd, IBV_QPT_RC, IBV_QP_EX_WITH_TSO), EOPNOTSUPP);
 	assert_refused(create_extended_qp(rig.pd, IBV_QPT_UC, IBV_QP_EX_WITH_RDMA_READ),
 		       EOPNOTSUPP);
@@ -195,8 +194,7 @@ static void what_we_lack_is_refused_and_not_advertised(void **state)
 	assert_int_equal(ibv_query_ece(rig.sender, &(struct ibv_ece){0}), EOPNOTSUPP);
 
 	assert_int_equal(ibv_query_device_ex(rig.context, NULL, &device), 0);
-	assert_false(device.orig_attr.device_cap_flags & (IBV_DEVICE_XRC | IBV_DEVICE_SRQ_RESIZE));
-	assert_false(device.max_dm_size || device.raw_packet_caps || device.xrc_odp_caps);
+	assert_false(device.max_dm_size || device.raw_packet_caps);
 }
 
 static void the_old_query_port_stays_within_the_old_struct(void **state)

@@ -18,6 +18,7 @@ int main(int argc, char **argv)
 		{"limits", test_limits},	 {"daemon_gone", test_daemon_gone},
 		{"in_process", test_in_process}, {"stalled_port", test_stalled_port},
 		{"crowd", test_crowd},		 {"sharing", test_sharing},
+		{"srq_resize", test_srq_resize}, {"xrc", test_xrc},
 		{"newer", test_newer},
 	};
 

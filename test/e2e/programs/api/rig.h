@@ -71,6 +71,8 @@ int test_events(void);
 int test_extended(void);
 int test_newer(void);
 int test_transfers(void);
+int test_srq_resize(void);
+int test_xrc(void);
 int test_largest(void);
 int test_limits(void);
 int test_crowd(void);
