@@ -4,7 +4,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <stdbool.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -22,6 +24,28 @@ int abi_memory_create(const char *name, size_t size)
 	error = -errno;
 	close(fd);
 	return error;
+}
+
+int abi_memory_create_huge(const char *name, size_t *size, void **base)
+{
+	const int fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING | MFD_HUGETLB);
+	struct stat file;
+	int error = ENOMEM;
+
+	if (fd < 0)
+		return -errno;
+	if (fstat(fd, &file) == 0 && *size >= (size_t)file.st_blksize / 2) {
+		*size = roundup(*size, (size_t)file.st_blksize);
+		*base = fallocate(fd, 0, 0, (off_t)*size) == 0 &&
+					fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW) == 0
+				? mmap(NULL, *size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)
+				: MAP_FAILED;
+		if (*base != MAP_FAILED)
+			return fd;
+		error = errno;
+	}
+	close(fd);
+	return -error;
 }
 
 int abi_memory_publish(const char *name, size_t size, void **base)
@@ -44,6 +68,16 @@ int abi_memory_publish(const char *name, size_t size, void **base)
 	return error;
 }
 
+/*
+ * A hole in a file of huge pages raises SIGBUS when none is left to fill it. The seal refuses new
+ * holes, and later mappings for writing, and then those that are there are filled.
+ */
+static bool rule_out_holes(int fd, size_t size)
+{
+	return fcntl(fd, F_ADD_SEALS, F_SEAL_FUTURE_WRITE) == 0 &&
+	       fallocate(fd, 0, 0, (off_t)size) == 0;
+}
+
 int abi_memory_map(int fd, void **base, size_t *size)
 {
 	const int seals = fcntl(fd, F_GET_SEALS);
@@ -52,11 +86,16 @@ int abi_memory_map(int fd, void **base, size_t *size)
 
 	if (fstat(fd, &file) < 0 || fstatfs(fd, &filesystem) < 0)
 		return -errno;
-	/* A hole in a file of huge pages raises SIGBUS when none is left to fill it. */
-	if (seals < 0 || !(seals & F_SEAL_SHRINK) || filesystem.f_type != TMPFS_MAGIC)
+	if (seals < 0 || !(seals & F_SEAL_SHRINK) ||
+	    (filesystem.f_type != TMPFS_MAGIC && filesystem.f_type != HUGETLBFS_MAGIC))
 		return -EPERM;
 
 	*size = (size_t)file.st_size;
 	*base = mmap(NULL, *size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	return *base == MAP_FAILED ? -errno : 0;
+	if (*base == MAP_FAILED)
+		return -errno;
+	if (filesystem.f_type == TMPFS_MAGIC || rule_out_holes(fd, *size))
+		return 0;
+	munmap(*base, *size);
+	return -EPERM;
 }

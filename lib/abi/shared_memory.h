@@ -12,3 +12,9 @@ int abi_memory_map(int fd, void **base, size_t *size);
 
 /* Makes and maps a file that others can only read. Returns its descriptor or a negative errno. */
 int abi_memory_publish(const char *name, size_t size, void **base);
+
+/*
+ * A file of huge pages, already mapped, which abi_memory_map() can map just once more. Rounds
+ * `size` up, and refuses less than half a page. Returns the descriptor or a negative errno.
+ */
+int abi_memory_create_huge(const char *name, size_t *size, void **base);

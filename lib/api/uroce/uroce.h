@@ -48,7 +48,8 @@ void uroce_close(struct uroce *uroce);
 
 /*
  * Zeroed memory that the engine maps, and so sends without a copy. It must be registered like any
- * other, and deregistered before it is freed. Returns NULL and sets errno on failure.
+ * other, and deregistered before it is freed. From 1 MiB up it is of huge pages, if enough
+ * are free. Returns NULL and sets errno on failure.
  */
 void *uroce_alloc(struct uroce *uroce, size_t size);
 

@@ -13,6 +13,7 @@
 #define BLOCK_MIN ((size_t)4 * CACHE_LINE)
 #define SEGMENT_MIN ((size_t)256 << 10)
 #define SEGMENT_FIRST ((size_t)2 << 20)
+#define HUGE_MIN ((size_t)1 << 20)
 #define SEGMENT_GROWTH_MAX ((size_t)1 << 30)
 
 /* Four classes to each doubling, so that rounding up wastes a fifth of a block at most. */
@@ -68,24 +69,30 @@ int client_map_shared(int fd, void **base, size_t *size)
 	return error;
 }
 
-static int share_segment(struct shm_pool *pool, struct shm_segment *segment, int fd)
+/* Unmaps the segment if the engine refuses it. */
+static int announce_segment(struct shm_pool *pool, struct shm_segment *segment, int fd)
 {
 	struct abi_request request = {.op = ABI_ADD_SEGMENT};
 	const struct abi_fds fds = {.count = 1, .list = {fd}};
 	struct abi_reply reply;
+	const int error = client_call_fds(pool->connection, &request, &fds, &reply, NULL);
+
+	if (error)
+		munmap(segment->base, segment->size);
+	else
+		segment->handle = reply.handle;
+	return error;
+}
+
+static int share_segment(struct shm_pool *pool, struct shm_segment *segment, int fd)
+{
 	void *base;
-	int error = client_map_shared(fd, &base, &segment->size);
+	const int error = client_map_shared(fd, &base, &segment->size);
 
 	if (error)
 		return error;
-	error = client_call_fds(pool->connection, &request, &fds, &reply, NULL);
-	if (error) {
-		munmap(base, segment->size);
-		return error;
-	}
 	segment->base = base;
-	segment->handle = reply.handle;
-	return 0;
+	return announce_segment(pool, segment, fd);
 }
 
 static int add_segment(struct shm_pool *pool, size_t at_least)
@@ -152,6 +159,57 @@ static int cut_block(struct shm_pool *pool, size_t size, struct shm_block **resu
 	return 0;
 }
 
+static int share_huge_segment(struct shm_pool *pool, struct shm_segment *segment, size_t size)
+{
+	void *base;
+	const int fd = abi_memory_create_huge("uroce-segment", &size, &base);
+	int error;
+
+	if (fd < 0)
+		return fd;
+	madvise(base, size, MADV_DONTFORK);
+	*segment = (struct shm_segment){.base = base, .size = size, .used = size};
+	error = announce_segment(pool, segment, fd);
+	close(fd);
+	return error;
+}
+
+/* A block that is a whole segment of huge pages, or NULL. */
+static struct shm_block *get_huge(struct shm_pool *pool, size_t size)
+{
+	struct shm_segment *segment = malloc(sizeof(*segment));
+	struct shm_block *block = malloc(sizeof(*block));
+
+	if (!segment || !block || share_huge_segment(pool, segment, size)) {
+		free(segment);
+		free(block);
+		return NULL;
+	}
+	*block = (struct shm_block){.address = segment->base,
+				    .size = segment->size,
+				    .place.segment = segment->handle,
+				    .huge = segment};
+	pthread_mutex_lock(&pool->lock);
+	SLIST_INSERT_HEAD(&pool->segments, segment, link);
+	pthread_mutex_unlock(&pool->lock);
+	return block;
+}
+
+/* Others may need the pages. If a region still covers them, they stay until the pool ends. */
+static void put_huge(struct shm_pool *pool, struct shm_block *block)
+{
+	struct shm_segment *segment = block->huge;
+
+	free(block);
+	if (client_destroy(pool->connection, segment->handle))
+		return;
+	pthread_mutex_lock(&pool->lock);
+	SLIST_REMOVE(&pool->segments, segment, shm_segment, link);
+	pthread_mutex_unlock(&pool->lock);
+	munmap(segment->base, segment->size);
+	free(segment);
+}
+
 int shm_pool_get(struct shm_pool *pool, size_t size, struct shm_block **block)
 {
 	unsigned int class;
@@ -180,6 +238,10 @@ void shm_pool_put(struct shm_pool *pool, struct shm_block *block)
 
 	if (!block)
 		return;
+	if (block->huge) {
+		put_huge(pool, block);
+		return;
+	}
 	class = class_of(block->size, &size);
 	if (!is_large(size) || madvise(block->address, size, MADV_REMOVE) < 0)
 		memset(block->address, 0, size);
@@ -200,8 +262,10 @@ static int compare_addresses(const void *a, const void *b)
 
 int shm_pool_alloc(struct shm_pool *pool, size_t size, void **address)
 {
-	struct shm_block *block;
-	const int error = shm_pool_get(pool, size, &block);
+	const bool may_be_huge =
+		size >= HUGE_MIN && size <= LIMIT_SEGMENT_BYTES && !pool->connection->inherited;
+	struct shm_block *block = may_be_huge ? get_huge(pool, size) : NULL;
+	const int error = block ? 0 : shm_pool_get(pool, size, &block);
 	bool listed;
 
 	if (error)

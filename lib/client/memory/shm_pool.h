@@ -16,6 +16,7 @@ struct shm_block {
 	void *address;
 	size_t size;
 	struct abi_place place;
+	struct shm_segment *huge; /* of which it is the whole, or NULL */
 	SLIST_ENTRY(shm_block) link;
 };
 
@@ -45,7 +46,7 @@ int shm_pool_get(struct shm_pool *pool, size_t size, struct shm_block **block);
 /* `block` may be NULL. The engine must be done with it. */
 void shm_pool_put(struct shm_pool *pool, struct shm_block *block);
 
-/* As shm_pool_get(), for a caller that keeps only the address. */
+/* As shm_pool_get(), for a caller that keeps only the address. It prefers huge pages. */
 int shm_pool_alloc(struct shm_pool *pool, size_t size, void **address);
 
 /* Returns the block behind such an address, once, for shm_pool_put(). NULL if there is none. */
