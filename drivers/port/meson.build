@@ -8,6 +8,6 @@ sources = files(
     'impair/impair_queue.c', 'impair/impairer.c', 'impair/impairment.c',
     'loop/loop.c',
     'memif/link.c', 'memif/rendezvous.c', 'memif/memif.c',
-    'udp/bind.c', 'udp/rx.c', 'udp/warning.c', 'udp/tx.c', 'udp/udp.c',
+    'udp/bind.c', 'udp/rx.c', 'udp/steering.c', 'udp/warning.c', 'udp/tx.c', 'udp/udp.c',
 )
 deps = [abi_dep, crc_dep, net_dep]

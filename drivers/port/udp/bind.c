@@ -6,7 +6,6 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
-#include <linux/filter.h>
 #include <linux/sock_diag.h>
 
 #include "net/gids.h"
@@ -70,25 +69,6 @@ static int add_listener(struct udp_port *self, struct udp_binding *binding, bool
 	return 0;
 }
 
-/*
- * Picks the listener by the source port's remainder, where the kernel would hash it. What a peer's
- * queue N sends then reaches our queue N, and so both ends of a connection can stay with their
- * packets. Where this is refused, more packets pass between workers.
- */
-static void steer_by_source_port(const struct udp_binding *binding)
-{
-	const int ip_len = ip_is_v4(&binding->gid.addr) ? IPV4_LEN : IPV6_LEN;
-	struct sock_filter code[] = {
-		BPF_STMT(BPF_LD | BPF_H | BPF_ABS, SKF_NET_OFF + ip_len),
-		BPF_STMT(BPF_ALU | BPF_MOD | BPF_K, binding->count),
-		BPF_STMT(BPF_RET | BPF_A, 0),
-	};
-	const struct sock_fprog program = {RTE_DIM(code), code};
-
-	(void)setsockopt(binding->listeners[0].fd, SOL_SOCKET, SO_ATTACH_REUSEPORT_CBPF, &program,
-			 sizeof(program));
-}
-
 static uint64_t missed_by(const struct udp_binding *binding)
 {
 	uint64_t missed = 0;
@@ -136,7 +116,7 @@ static int bind_to(struct port *port, const struct port_gid *gid)
 	if (result)
 		unbind(port, binding);
 	else if (count > 1)
-		steer_by_source_port(binding);
+		udp_steer(binding->listeners[0].fd, !ip_is_v4(&gid->addr), count);
 	return result;
 }
 

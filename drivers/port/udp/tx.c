@@ -13,7 +13,6 @@
 #include <linux/errqueue.h>
 #include <linux/filter.h>
 #include <rte_mbuf.h>
-#include <rte_random.h>
 
 #include "base/clock.h"
 #include "net/gids.h"
@@ -34,8 +33,6 @@
 /* After this long, a full socket's frames are dropped so that other sockets' can pass. */
 #define BLOCKED_MAX_NS 20000000
 
-#define SOURCE_PORT_MIN 0xc000
-#define SOURCE_PORTS 0x4000U
 #define BIND_TRIES 64
 
 struct sender {
@@ -64,19 +61,14 @@ struct udp_tx {
 	struct iovec iovecs[IOVECS];
 };
 
-/*
- * RoCE asks for a source port from the dynamic range, of which Linux's own choice covers half. Ours
- * leaves the queue's number as its remainder, by which a peer picks its own queue: see bind.c.
- */
+/* With many daemons on a host the ports that name this queue may run out, and any will do. */
 static int bind_source_port(struct sender *sender, sa_family_t family, unsigned int queue,
 			    unsigned int queues)
 {
 	for (unsigned int i = 0; i < BIND_TRIES; i++) {
-		const unsigned int any = SOURCE_PORT_MIN + queues +
-					 (unsigned int)rte_rand_max(SOURCE_PORTS - 2 * queues);
 		union socket_address name = {.v6.sin6_family = family};
 
-		sender->udp_port = (uint16_t)(any - any % queues + queue);
+		sender->udp_port = udp_pick_source_port(queue, i < BIND_TRIES / 2 ? queues : 1);
 		name.v6.sin6_port = htons(sender->udp_port); /* IPv4 has it in the same place */
 		if (bind(sender->fd, &name.any, sizeof(name)) == 0)
 			return 0;

@@ -77,6 +77,14 @@ void udp_tx_destroy(struct udp_tx *tx);
 uint16_t udp_transmit(struct port *port, unsigned int queue, struct rte_mbuf **frames,
 		      uint16_t count);
 
+/* steering.c */
+
+/* A random port for one of `queues` to send from. */
+uint16_t udp_pick_source_port(unsigned int queue, unsigned int queues);
+
+/* For any listener of an address, once all `queues` of them are bound. */
+void udp_steer(int fd, bool ipv6, unsigned int queues);
+
 /* warning.c */
 
 int udp_warning_open(struct port *port);
