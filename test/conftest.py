@@ -102,7 +102,12 @@ def udp(lan):
     return Pair(*lan.hosts(2, port="udp"))
 
 
-@pytest.fixture(params=["memif", "af_packet", "udp"])
+@pytest.fixture
+def nic(lab):
+    return lab.nic()
+
+
+@pytest.fixture(params=["memif", "af_packet", "udp", pytest.param("nic", marks=pytest.mark.long)])
 def pair(request):
     """Two uroce hosts, on each kind of link in turn."""
     return request.getfixturevalue(request.param)

@@ -209,7 +209,7 @@ static void check_plan(struct target *target, const char *uroced)
 {
 	const char *argument = port_argument(target->spec);
 
-	if (target->driver->drives_pci && target->refusal == -EBUSY) {
+	if (target->driver->drives_nic && target->refusal == -EBUSY) {
 		report(VERDICT_FAIL, "driver", "%s", target->why.text);
 		if (pci_iommu_group(argument) < 0)
 			report(VERDICT_FAIL, "IOMMU",
@@ -221,7 +221,7 @@ static void check_plan(struct target *target, const char *uroced)
 		report(VERDICT_FAIL, "port", "%s", target->why.text);
 		return;
 	}
-	if (target->driver->drives_pci)
+	if (target->driver->drives_nic)
 		report(VERDICT_OK, "driver", "lends the device to DPDK");
 	if (target->driver->takes_devargs)
 		report(VERDICT_NOTE, "driver", "what it needs shows only when uroced starts");

@@ -200,7 +200,7 @@ static void check_huge_pages(struct doctor *doctor)
 	struct error error;
 
 	for (unsigned int i = 0; i < doctor->count; i++)
-		are_needed |= doctor->targets[i].planned && doctor->targets[i].driver->drives_pci;
+		are_needed |= doctor->targets[i].planned && doctor->targets[i].driver->drives_nic;
 	if (!are_needed)
 		report(VERDICT_OK, "huge pages", "none need be reserved");
 	else if (engine_check_memory(&doctor->options.engine, &error))

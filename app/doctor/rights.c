@@ -47,6 +47,6 @@ void check_rights(const struct target *target, const char *uroced)
 		       "this user lacks what the port needs; use `systemctl start uroced`, or root");
 	else
 		report(VERDICT_FAIL, "rights", "%s, where PROGRAM is %s", target->why.text, uroced);
-	if (target->driver->drives_pci && !target->is_for_service)
+	if (target->driver->drives_nic && !target->is_for_service)
 		check_vfio(port_argument(target->spec));
 }

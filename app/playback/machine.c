@@ -32,7 +32,7 @@ static void reach_own_memory(struct machine *machine)
 
 int machine_start(struct machine *machine, struct error *error)
 {
-	const struct eal_config eal = {.memory = pools_memory(1)};
+	const struct eal_config eal = {.memory = pools_memory((struct pool_needs){.workers = 1})};
 	int result;
 
 	reach_own_memory(machine);
@@ -43,7 +43,7 @@ int machine_start(struct machine *machine, struct error *error)
 	if (result)
 		return result;
 	machine->has_eal = true;
-	if (pools_create(&machine->pools, 1) ||
+	if (pools_create(&machine->pools, (struct pool_needs){.workers = 1}, SOCKET_ID_ANY) ||
 	    transport_init(&machine->transport, &machine->pools) || key_table_init(&machine->keys))
 		return error_set(error, ENOMEM, "out of memory");
 	/* The recorded host's window is not ours. */

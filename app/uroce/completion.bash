@@ -21,7 +21,7 @@ _uroce_port() {
 	case $cur in
 	udp:* | af_packet:*) _uroce_offer "${interfaces[@]/#*\//${cur%%:*}:}" ;;
 	pci:*) _uroce_offer "${devices[@]/#*\//pci:}" ;;
-	*) _uroce_offer loop udp: memif: af_packet: pci: vdev: ;;
+	*) _uroce_offer loop udp: memif: af_packet: pci: vmbus: vdev: ;;
 	esac
 	[[ ${COMPREPLY[0]-} != *: ]] || compopt -o nospace
 	__ltrim_colon_completions "$cur"

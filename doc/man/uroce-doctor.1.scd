@@ -24,10 +24,12 @@ be told. The cure follows *->*.
 	is no failure.
 
 *huge pages*, *driver*, *IOMMU*
-	A *pci* port has the pages that it needs, and a driver that lends it to DPDK.
+	A *pci* or *vmbus* port has the pages that it needs, and a driver that lends
+	it to DPDK.
 
 *port*, *rights*
-	The port exists. This user, or the file of *uroced*, has the capabilities for
+	The port exists, an ice NIC has its firmware, and an mlx5 NIC's own RoCE is
+	off. This user, or the file of *uroced*, has the capabilities for
 	it, and this user may open its VFIO group.
 
 *link*, *address*, *MTU*

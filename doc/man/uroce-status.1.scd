@@ -12,7 +12,8 @@ uroce-status - show a daemon's devices, clients, queue pairs and counters
 
 Shows the workers, clients and listeners of *uroced*(8). For each device it shows
 the port, its addresses and queues, and the counters that are not 0 with their
-meanings. Last come the reasons for the latest eight failures of QPs.
+meanings, then a NIC's own. Last come the reasons for the latest eight failures
+of QPs.
 
 Root and the daemon's user see all QPs and failures. Others see only their own.
 

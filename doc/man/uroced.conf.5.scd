@@ -34,6 +34,7 @@ Each *port* starts another device, up to 8. The other keys here belong to the
 	  *udp:*_IFACE_*,checksum=0* sends no UDP checksums, and is much slower.
 	- *af_packet:*_IFACE_: whole Ethernet frames, on an interface shared with the host.
 	- *pci:*_ADDRESS_: a NIC that DPDK drives.
+	- *vmbus:*_UUID_: the same on Hyper-V and Azure.
 	- *memif:*_PATH_: another uroced on this machine.
 	- *vdev:*_DEVARGS_: another of DPDK's virtual devices.
 
@@ -47,7 +48,12 @@ Each *port* starts another device, up to 8. The other keys here belong to the
 
 *host-if* = _NAME_
 	A TAP interface that holds the addresses and gets all traffic but RoCE.
-	A pci port always has one; loop, udp and af_packet take none.
+	A pci or vmbus port always has one, except on mlx5; loop, udp and af_packet
+	take none.
+
+*pfc* = _PRIORITY_|off
+	Turns on a pci port's priority flow control for this VLAN priority, from 0
+	to 7. The daemon does not start if the driver has none. The default is off.
 
 *device* = _NAME_
 	The name that verbs programs see. The defaults are uroce0, uroce1 and so

@@ -13,7 +13,9 @@
 	X(memif_ops, "memif", "PATH", .takes_host_if = true, .is_point_to_point = true) \
 	X(af_packet_ops, "af_packet", "IFACE", .shares_interface = true) \
 	X(pci_ops, "pci", "ADDRESS", .takes_host_if = true, .default_host_if = "uroce%d", \
-	  .drives_pci = true) \
+	  .drives_nic = true) \
+	X(vmbus_ops, "vmbus", "UUID", .takes_host_if = true, .default_host_if = "uroce%d", \
+	  .drives_nic = true) \
 	X(vdev_ops, "vdev", "DEVARGS", .takes_host_if = true, .takes_devargs = true) \
 	X(external_ops, "ethdev", "ID", .takes_host_if = true, .is_external = true)
 /* clang-format on */
@@ -29,8 +31,11 @@ const struct port_driver *port_driver_find(const char *spec);
 /* Finds what is wrong before DPDK starts: the syntax, a missing interface, a missing right. */
 int port_check(const struct port_config *config, struct error *error);
 
-/* Adds the memory and any device that the port will need to EAL's configuration. */
-void port_add_needs(const struct port_config *config, struct eal_config *eal);
+/*
+ * Adds the memory and any device that the port will need to EAL's configuration. Returns how many
+ * transmit descriptors it will ask for.
+ */
+unsigned int port_add_needs(const struct port_config *config, struct eal_config *eal);
 
 /* Checks a port and opens it. */
 int port_probe(const struct port_config *config, const struct port_hooks *hooks, struct port **port,

@@ -38,16 +38,19 @@ int port_check(const struct port_config *config, struct error *error)
 	return port_validate(driver, driver_ops[driver - port_drivers], config, error);
 }
 
-void port_add_needs(const struct port_config *config, struct eal_config *eal)
+unsigned int port_add_needs(const struct port_config *config, struct eal_config *eal)
 {
 	const struct port_driver *driver = port_driver_find(config->spec);
-	/* A virtual device may bring the MTU of a kernel interface with it. */
-	const uint32_t mtu = driver->takes_devargs ? RTE_MAX(config->mtu, JUMBO_MTU) : config->mtu;
+	const bool has_rings = driver->takes_devargs || driver->drives_nic;
+	const unsigned int descriptors = has_rings ? PORT_DESCRIPTORS : 0;
+	/* Such a device may bring its MTU with it, or that of a kernel interface. */
+	const uint32_t mtu = has_rings ? RTE_MAX(config->mtu, JUMBO_MTU) : config->mtu;
 
 	if (!driver->is_loopback)
-		eal->memory += port_pool_memory(config->queues, mtu);
-	if (driver->drives_pci)
-		eal->pci_devices[eal->pci_device_count++] = port_argument(config->spec);
+		eal->memory += port_pool_memory(config->queues, descriptors, mtu);
+	if (driver->drives_nic)
+		eal->nics[eal->nic_count++] = port_argument(config->spec);
+	return config->queues * descriptors;
 }
 
 int port_probe(const struct port_config *config, const struct port_hooks *hooks, struct port **port,

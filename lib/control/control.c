@@ -61,3 +61,28 @@ void control_quiesce(struct control *control)
 	for (unsigned int i = 0; i < control->worker_count; i++)
 		worker_quiesce(control->workers[i]);
 }
+
+/* Ports that are on no node in particular share any other's. */
+struct pools *control_claim_pools(struct control *control, const struct port_abilities *abilities)
+{
+	const int node = abilities->node;
+	struct node_pools *each = control->nodes, *end = &control->nodes[control->node_count];
+
+	while (each < end && each->node != node && each->node != SOCKET_ID_ANY &&
+	       node != SOCKET_ID_ANY)
+		each++;
+	if (each == end || each->node == SOCKET_ID_ANY)
+		each->node = node;
+	control->node_count += each == end;
+	each->descriptors += abilities->queues * abilities->tx_descriptors;
+	return &each->pools;
+}
+
+unsigned int control_buffers_in_use(const struct control *control)
+{
+	unsigned int count = 0;
+
+	for (unsigned int i = 0; i < control->node_count; i++)
+		count += pools_in_use(&control->nodes[i].pools);
+	return count;
+}

@@ -28,7 +28,7 @@ enum engine_mode {
 struct device_config {
 	const char *name;
 	const char *impairment;	 /* or NULL */
-	struct port_config port; /* but for `queues`, which the engine sets */
+	struct port_config port; /* but for `queues` and `busy_poll`, which the engine sets */
 };
 
 /* Its strings must last as long as the engine. A number that is 0 stands for its default. */
@@ -69,9 +69,14 @@ struct control {
 	struct engine_config config;
 	struct event_base *events;
 	struct log log;
-	struct pools pools;
 	uint32_t last_handle; /* One count serves all clients, so that another's handle is unknown.
 			       */
+	unsigned int node_count;
+	struct node_pools {
+		int node; /* or SOCKET_ID_ANY */
+		unsigned int descriptors;
+		struct pools pools;
+	} nodes[LIMIT_DEVICES]; /* for the devices on each NUMA node */
 	unsigned int worker_count;
 	struct worker *workers[LIMIT_WORKERS];
 	unsigned int device_count;
@@ -104,3 +109,8 @@ void control_serve_meanwhile(void *control);
 
 /* Returns once every worker has ended the round that it was in. */
 void control_quiesce(struct control *control);
+
+/* The pools, yet to be made, for a port with these abilities. */
+struct pools *control_claim_pools(struct control *control, const struct port_abilities *abilities);
+
+unsigned int control_buffers_in_use(const struct control *control);

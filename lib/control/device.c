@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "datapath/dma.h"
 #include "datapath/gsi.h"
 #include "datapath/migration.h"
 #include "port/drivers.h"
@@ -173,9 +174,10 @@ static int add_port_queues(struct device *device)
 {
 	struct control *control = device->control;
 
+	device->pools = control_claim_pools(control, port_abilities(device->port));
 	while (device->dp.queue_count < control->worker_count) {
 		struct port_queue *pq = worker_add_queue(control->workers[device->dp.queue_count],
-							 &device->dp, &control->pools);
+							 &device->dp, device->pools);
 
 		if (!pq)
 			return -ENOMEM;
@@ -232,6 +234,7 @@ void device_close(struct device *device)
 	key_table_fini(&device->keys);
 	if (device->port)
 		port_close(device->port);
+	dma_close(&device->dp);
 	free(device);
 }
 
@@ -264,7 +267,7 @@ int device_send_mad(struct device *device, const struct abi_address *address, co
 
 	if (!path_init(&path, &device->link, address, GSI_QPN, GSI_QPN))
 		return -EADDRNOTAVAIL;
-	frame = frame_build(&device->control->pools, &path, &headers, mad, GSI_MAD_LEN);
+	frame = frame_build(device->pools, &path, &headers, mad, GSI_MAD_LEN);
 	return frame && port_queue_inject(device->dp.queues[0], frame, path.local) ? 0 : -ENOBUFS;
 }
 

@@ -22,6 +22,7 @@ struct device {
 	/* Only the control thread uses the rest. */
 	unsigned int index;
 	struct port *port;
+	struct pools *pools;
 	struct control *control;
 	const struct device_config *config;
 	struct link link;

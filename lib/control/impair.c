@@ -13,8 +13,8 @@ static int create_queues(struct device *device, struct error *error)
 {
 	for (unsigned int i = 0; i < device->dp.queue_count; i++) {
 		if (!device->impair_queues[i])
-			device->impair_queues[i] = impair_queue_create(
-				device->port, i, device->control->pools.large_frames);
+			device->impair_queues[i] =
+				impair_queue_create(device->port, i, device->pools->large_frames);
 		if (!device->impair_queues[i])
 			return error_set(error, ENOMEM, "the daemon is out of memory");
 	}

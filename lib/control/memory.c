@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
+#include "datapath/dma.h"
 #include "mem/mapping.h"
 #include "mem/window.h"
 
@@ -22,7 +23,9 @@ struct segment_object {
 struct registration {
 	struct region region;
 	struct object_uses uses;
-	struct mapping *borrowed;
+	struct mapping *borrowed; /* its own, if it is in our process or is for DMA */
+	struct mapping *segment;  /* that holds the memory of the latter */
+	struct dma_range *dma;
 };
 
 struct mr_object {
@@ -179,22 +182,27 @@ static struct registration *registration_create(struct request *req)
 	struct shared_range range = {0};
 	struct shared_range holes = {0};
 	struct registration *registration;
+	bool borrows;
 
 	if (!pd || !check_region(req, wanted) ||
 	    (wanted->mapped.segment && !find_range(req, &wanted->mapped, wanted->length, &range)) ||
 	    (wanted->holes.segment &&
 	     !segment_find_queue(req, &wanted->holes, abi_holes_size(wanted->length), &holes)))
 		return NULL;
-	registration = calloc(1, sizeof(*registration));
-	if (registration && is_borrowed(req, wanted)) {
+	if (is_borrowed(req, wanted))
 		range.at = (void *)(uintptr_t)wanted->address;
+	borrows = is_borrowed(req, wanted) ||
+		  (range.at && dma_is_wanted(&req->client->device->dp, wanted->length));
+	registration = calloc(1, sizeof(*registration));
+	if (registration && borrows)
 		registration->borrowed = mapping_borrow(range.at, wanted->length);
-	}
-	if (!registration || (is_borrowed(req, wanted) && !registration->borrowed)) {
+	if (!registration || (borrows && !registration->borrowed)) {
 		free(registration);
 		request_fail(req, ENOMEM, "the daemon is out of memory");
 		return NULL;
 	}
+	if (range.segment && !is_borrowed(req, wanted))
+		registration->segment = ((struct segment_object *)range.segment)->mapping;
 	registration->region = (struct region){
 		.entry.domain = &pd->domain,
 		.access = wanted->access,
@@ -202,13 +210,11 @@ static struct registration *registration_create(struct request *req)
 		.length = wanted->length,
 		.address = wanted->address,
 		.mapped = range.at,
-		.mapping = registration->borrowed || !range.segment
-				   ? registration->borrowed
-				   : ((struct segment_object *)range.segment)->mapping,
+		.mapping = borrows ? registration->borrowed : registration->segment,
 		.holes = holes.at,
 		.pageable = is_pageable(wanted),
 	};
-	if (registration->borrowed)
+	if (is_borrowed(req, wanted))
 		registration->borrowed->holes = holes.at;
 	registration->uses = (struct object_uses){{pd, range.segment, holes.segment}};
 	return registration;
@@ -221,12 +227,25 @@ static void registration_free(struct registration *registration)
 	free(registration);
 }
 
-/* Frees a registration that has left the key table, once no worker can still be using it. */
-static void registration_retire(struct registration *registration, struct control *control)
+/* Mapping pins the pages, which a region that is paged on demand does not ask for. */
+static void registration_map(struct registration *registration, struct device *device)
+{
+	const struct region *region = &registration->region;
+
+	if (registration->borrowed && !(region->access & IBV_ACCESS_ON_DEMAND) &&
+	    dma_is_wanted(&device->dp, region->length))
+		registration->dma =
+			dma_map(&device->dp, registration->borrowed, registration->segment);
+}
+
+/* Frees a registration that has left the key table, once no worker or NIC can still be using it. */
+static void registration_retire(struct registration *registration, struct device *device)
 {
 	if (registration->borrowed)
 		mapping_revoke(registration->borrowed);
-	control_quiesce(control);
+	control_quiesce(device->control);
+	if (registration->dma)
+		dma_unmap(&device->dp, registration->dma);
 	registration_free(registration);
 }
 
@@ -248,7 +267,7 @@ static void destroy_mr(void *object)
 	const struct client *client = mr->object.client;
 
 	key_table_remove(&client->device->keys, &mr->current->region.entry);
-	registration_retire(mr->current, client->control);
+	registration_retire(mr->current, client->device);
 }
 
 void mr_cmd_register(struct request *req)
@@ -265,6 +284,7 @@ void mr_cmd_register(struct request *req)
 	if (mr) {
 		mr->current = registration;
 		object_set_uses(&mr->object, registration->uses);
+		registration_map(registration, req->client->device);
 		key_table_add(&req->client->device->keys, &registration->region.entry);
 		req->reply.key = registration->region.entry.key;
 	} else if (registration) {
@@ -289,7 +309,8 @@ void mr_cmd_reregister(struct request *req)
 
 	registration->region.entry.key = mr->current->region.entry.key;
 	key_table_replace(&req->client->device->keys, &registration->region.entry);
-	registration_retire(mr->current, req->client->control);
+	registration_retire(mr->current, req->client->device);
+	registration_map(registration, req->client->device);
 	mr->current = registration;
 	object_set_uses(&mr->object, registration->uses);
 	req->reply.key = registration->region.entry.key;

@@ -2,9 +2,12 @@
 /* What the workers see of a device. The control thread's `struct device` embeds it. */
 #pragma once
 
+#include <sys/queue.h>
+
 #include "abi/limits.h"
 #include "mem/id_table.h"
 
+struct dma_range;
 struct gsi;
 struct migration;
 struct port;
@@ -18,4 +21,9 @@ struct dp_device {
 	struct migration *migration; /* NULL if QPs stay where they are made */
 	unsigned int queue_count;
 	struct port_queue *queues[LIMIT_WORKERS]; /* by worker */
+
+	/* Only the control thread uses these: see dma.h. */
+	LIST_HEAD(, dma_range) retired; /* that frames still refer to */
+	uint64_t dma_mapped;
+	uint64_t dma_refused;
 };

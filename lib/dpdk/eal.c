@@ -17,6 +17,7 @@
 #include <rte_mempool.h>
 
 #include "dpdk/eal_log.h"
+#include "dpdk/pci.h"
 
 #define MIB ((size_t)1 << 20)
 #define EAL_OWN_MEMORY (16 * MIB)
@@ -70,38 +71,45 @@ int eal_check_memory(const struct eal_config *config, struct error *error)
 {
 	const size_t bytes = memory_needed(config);
 
-	if (!config->pci_device_count || user_gave(config, "--no-huge") ||
-	    user_chose_pages(config) || huge_pages_usable(bytes))
+	if (!config->nic_count || user_gave(config, "--no-huge") || user_chose_pages(config) ||
+	    huge_pages_usable(bytes))
 		return 0;
 	return error_set(error, ENOMEM,
-			 "a pci port needs %zu MiB of free huge pages; reserve them with "
+			 "a NIC's port needs %zu MiB of free huge pages; reserve them with "
 			 "`dpdk-hugepages.py --setup %zuM`",
 			 bytes / MIB, bytes / MIB);
 }
 
+/* With no device of its bus named, EAL would take every PCI device that it can. */
 static void add_devices(struct command_line *line, const struct eal_config *config)
 {
-	for (unsigned int i = 0; i < config->pci_device_count; i++) {
+	bool names_pci = user_gave(config, "-a") || user_gave(config, "--allow");
+
+	for (unsigned int i = 0; i < config->nic_count; i++) {
 		add(line, "-a");
-		add(line, config->pci_devices[i]);
+		add(line, config->nics[i]);
+		names_pci |= pci_full_name(config->nics[i], (char[PCI_PRI_STR_SIZE]){0});
 	}
-	if (!config->pci_device_count) {
+	if (!config->nic_count || !names_pci)
 		add(line, "--no-pci");
+	if (!config->nic_count)
 		add(line, "--iova-mode=va");
-	}
 }
 
-/* With a PCI device, eal_check_memory() has already found the huge pages. */
+/* With a NIC, eal_check_memory() has already found the huge pages. */
 static void add_memory(struct command_line *line, const struct eal_config *config)
 {
 	const size_t bytes = memory_needed(config);
 	const bool huge =
 		!user_gave(config, "--no-huge") &&
-		(user_chose_pages(config) || config->pci_device_count || huge_pages_usable(bytes));
+		(user_chose_pages(config) || config->nic_count || huge_pages_usable(bytes));
 
 	if (!huge)
 		add(line, "--no-huge");
 	add(line, huge && !user_chose_pages(config) ? "--in-memory" : "--no-shconf");
+	/* EAL would take it on the node where we happen to run, and pools want their NIC's. */
+	if (huge && config->nic_count && !user_gave(config, "--legacy-mem"))
+		return;
 	(void)snprintf(line->megabytes, sizeof(line->megabytes), "-m%zu", bytes / MIB);
 	if (!user_gave(config, "--socket-mem"))
 		add(line, line->megabytes);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Starting DPDK's EAL quietly, with no privileges or huge pages unless a PCI device needs them. */
+/* Starting DPDK's EAL quietly, with no privileges or huge pages unless a NIC needs them. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,8 +9,8 @@
 #include "base/error.h"
 
 struct eal_config {
-	const char *pci_devices[LIMIT_DEVICES]; /* EAL touches no others. */
-	unsigned int pci_device_count;
+	const char *nics[LIMIT_DEVICES]; /* on PCI or VMBus; EAL touches no others */
+	unsigned int nic_count;
 	/*
 	 * Bytes that will be allocated. Without huge pages a pool takes whole pages for each object
 	 * that is larger than one: 8 KiB for a full frame.

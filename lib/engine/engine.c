@@ -34,28 +34,23 @@ int engine_check_device(struct engine_config *config, unsigned int index, struct
 					 device->name);
 	}
 	device->port.queues = workers_wanted(config);
+	device->port.busy_poll = config->busy_poll;
 	return result ? result : port_check(&device->port, error);
-}
-
-/* DPDK's memory, but for what the ports take. */
-static size_t memory_needed(const struct engine_config *config)
-{
-	const unsigned int workers = workers_wanted(config);
-
-	return pools_memory(workers) + config->device_count * device_memory(workers);
 }
 
 static struct eal_config describe_eal(const struct engine_config *config)
 {
+	struct pool_needs needs = {.workers = workers_wanted(config)};
 	struct eal_config eal = {
-		.memory = memory_needed(config),
+		.memory = config->device_count * device_memory(needs.workers),
 		.arguments = config->eal_arguments,
 		.argument_count = config->eal_argument_count,
 		.telemetry = config->telemetry,
 	};
 
 	for (unsigned int i = 0; i < config->device_count; i++)
-		port_add_needs(&config->devices[i].port, &eal);
+		needs.descriptors += port_add_needs(&config->devices[i].port, &eal);
+	eal.memory += pools_memory(needs);
 	return eal;
 }
 
@@ -68,22 +63,30 @@ int engine_check_memory(const struct engine_config *config, struct error *error)
 
 static int start_dpdk(struct engine *engine, struct error *error)
 {
-	struct control *control = &engine->control;
-	const struct engine_config *config = &control->config;
+	const struct engine_config *config = &engine->control.config;
 	const struct eal_config eal = describe_eal(config);
+	int result;
 
-	if (config->mode != ENGINE_IN_DPDK_APP) {
-		const int result = eal_start(&eal, error);
+	if (config->mode == ENGINE_IN_DPDK_APP)
+		return 0;
+	result = eal_start(&eal, error);
+	engine->eal_started = result == 0;
+	return result;
+}
 
-		if (result)
-			return result;
-		engine->eal_started = true;
+/* Once the ports have said where they are and what their rings hold. */
+static int create_pools(struct control *control, struct error *error)
+{
+	for (unsigned int i = 0; i < control->node_count; i++) {
+		struct node_pools *each = &control->nodes[i];
+		const struct pool_needs needs = {control->worker_count, each->descriptors};
+
+		if (pools_create(&each->pools, needs, each->node))
+			return error_set(
+				error, ENOMEM,
+				"DPDK has too little memory for the packet buffers: it needs %zu MiB beside the ports' own",
+				pools_memory(needs) >> 20);
 	}
-	if (pools_create(&control->pools, workers_wanted(config)))
-		return error_set(
-			error, ENOMEM,
-			"DPDK has too little memory for the packet buffers: it needs %zu MiB beside the ports' own",
-			memory_needed(config) >> 20);
 	return 0;
 }
 
@@ -123,11 +126,15 @@ static int open_devices(struct control *control, struct error *error)
 	int result = 0;
 
 	for (unsigned int i = 0; !result && i < control->config.device_count; i++) {
-		const char *impairment = control->config.devices[i].impairment;
-
 		result = device_open(control, i, &control->devices[i], error);
 		control->device_count += !result;
-		if (!result && impairment)
+	}
+	if (!result)
+		result = create_pools(control, error);
+	for (unsigned int i = 0; !result && i < control->device_count; i++) {
+		const char *impairment = control->config.devices[i].impairment;
+
+		if (impairment)
 			result = impair_device(control->devices[i], impairment, error);
 	}
 	return result;
@@ -233,8 +240,8 @@ void engine_stop(struct engine *engine)
 	while (control->worker_count)
 		worker_destroy(control->workers[--control->worker_count]);
 	/* DPDK zeroes what is freed, which is wasted when all its memory is about to go. */
-	if (!engine->eal_started)
-		pools_destroy(&control->pools);
+	for (unsigned int i = 0; !engine->eal_started && i < control->node_count; i++)
+		pools_destroy(&control->nodes[i].pools);
 	sysfs_remove(control);
 	listener_close(&engine->listener);
 	log_close(&control->log);

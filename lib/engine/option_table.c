@@ -227,6 +227,20 @@ static int set_host_if(struct engine_config *config, const struct setting *setti
 	return host_if_check(setting->value, error) == -EINVAL ? -EINVAL : 0;
 }
 
+static int set_pfc(struct engine_config *config, const struct setting *setting, struct error *error)
+{
+	struct port_config *port = &last_device(config)->port;
+	const char *rest = setting->value;
+	unsigned int priority = 0;
+
+	port->has_pfc = strcasecmp(rest, "off") != 0;
+	if (port->has_pfc && (!read_number(&rest, PORT_PFC_PRIORITY_MAX, &priority) || *rest))
+		return bad_value(setting, error, "a priority from 0 to %d, or off",
+				 PORT_PFC_PRIORITY_MAX);
+	port->pfc_priority = (uint8_t)priority;
+	return 0;
+}
+
 static int set_device(struct engine_config *config, const struct setting *setting,
 		      struct error *error)
 {
@@ -333,16 +347,19 @@ static int set_metrics(struct engine_config *config, const struct setting *setti
 
 const struct option_row option_table[] = {
 	{"port", "SPEC", add_port, OPTION_STARTS_DEVICE | OPTION_REPEATS | OPTION_PATH,
-	 .heading = "Devices. Each --port starts another, to which the next five options belong",
+	 .heading = "Devices. Each --port starts another, to which the next six options belong",
 	 .help = "loop (the default); udp:IFACE for other hosts, or udp\n"
 		 "for the default route's interface; memif:PATH,\n"
-		 "af_packet:IFACE, pci:ADDRESS or vdev:DEVARGS"},
+		 "af_packet:IFACE, pci:ADDRESS, vmbus:UUID or\n"
+		 "vdev:DEVARGS"},
 	{"ip", "ADDR/LEN", add_address, OPTION_OF_DEVICE | OPTION_REPEATS,
 	 .help = "an IPv4 or IPv6 address; may be repeated"},
 	{"mtu", "BYTES", set_mtu, OPTION_OF_DEVICE,
 	 .help = "the Ethernet MTU, from which the RoCE MTU follows"},
 	{"host-if", "NAME", set_host_if, OPTION_OF_DEVICE,
 	 .help = "a TAP interface that holds the addresses and gets\nall other traffic"},
+	{"pfc", "PRIORITY", set_pfc, OPTION_OF_DEVICE,
+	 .help = "a NIC's priority flow control, for 0 to 7 (off)"},
 	{"device", "NAME", set_device, OPTION_OF_DEVICE,
 	 .help = "the verbs device's name (uroce0, uroce1, ...)"},
 	{"impair", "SPEC", set_impair, OPTION_OF_DEVICE,

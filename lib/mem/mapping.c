@@ -33,7 +33,7 @@ struct mapping *mapping_borrow(void *base, size_t size)
 		.borrowed = true,
 		.references = {.free_cb = unmap, .fcb_opaque = mapping},
 	};
-	rte_mbuf_ext_refcnt_set(&mapping->references, 1);
+	rte_mbuf_ext_refcnt_set(&mapping->references, MAPPING_OWNER);
 	return mapping;
 }
 
@@ -58,7 +58,7 @@ void mapping_release(struct mapping *mapping)
 {
 	struct mapping *next;
 
-	if (rte_mbuf_ext_refcnt_update(&mapping->references, -1) == 0)
+	if (rte_mbuf_ext_refcnt_update(&mapping->references, -MAPPING_OWNER) == 0)
 		unmap(NULL, mapping);
 	for (mapping = atomic_exchange(&unused, NULL); mapping; mapping = next) {
 		next = mapping->next_unused;

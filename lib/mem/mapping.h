@@ -8,12 +8,19 @@
 
 #include "abi/holes.h"
 
+/*
+ * What an owner counts for. DPDK changes a count of 1 without an atomic operation, and two workers
+ * may attach mbufs at once.
+ */
+#define MAPPING_OWNER 2
+
 struct mapping {
 	uint8_t *base;
 	size_t size;
 	bool borrowed;	     /* the memory of the program that the engine is embedded in */
 	atomic_bool revoked; /* the program has deregistered it */
 	const struct abi_holes *holes; /* what it has unmapped; valid until `revoked` */
+	struct mapping *_Atomic dma; /* the part that a NIC can read, or NULL: see datapath/dma.h */
 	struct mapping *next_unused;
 	/* 16 bits are enough, because fewer than 65,535 mbufs can attach: see source.h. */
 	struct rte_mbuf_ext_shared_info references;
@@ -29,6 +36,8 @@ struct mapping *mapping_borrow(void *base, size_t size);
 static inline void mapping_revoke(struct mapping *mapping)
 {
 	atomic_store(&mapping->revoked, true);
+	if (mapping->dma)
+		atomic_store(&mapping->dma->revoked, true);
 }
 
 /* For an mbuf that is attached to a mapping. */
@@ -42,7 +51,13 @@ static inline bool mapping_is_revoked(const struct rte_mbuf *attached)
 				 rte_pktmbuf_mtod(attached, uintptr_t), attached->data_len, false));
 }
 
-/* Drops the owner's reference and does not wait for the port's. */
+/* Adds an owner. */
+static inline void mapping_hold(struct mapping *mapping)
+{
+	rte_mbuf_ext_refcnt_update(&mapping->references, MAPPING_OWNER);
+}
+
+/* Drops an owner's reference and does not wait for the port's. */
 void mapping_release(struct mapping *mapping);
 
 /* NULL unless the whole range lies inside. */

@@ -68,6 +68,11 @@ uint16_t port_transmit_unwrapped(struct port *port, unsigned int queue, struct r
 	return transmit_from(NULL, port, queue, frames, count);
 }
 
+void port_drain(struct port *port, unsigned int queue)
+{
+	port->ops->drain(port, queue);
+}
+
 uint16_t port_take_others(struct port *port, unsigned int queue, struct rte_mbuf **frames,
 			  uint16_t room)
 {

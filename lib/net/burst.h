@@ -18,6 +18,9 @@ uint16_t port_transmit(struct port *port, unsigned int queue, struct rte_mbuf **
 /* The port's `icrc_wanted_flag`, or 0 while the queue has a wrapper, which needs whole frames. */
 uint64_t port_icrc_wanted_flag(const struct port *port, unsigned int queue);
 
+/* For a port that `maps_dma`: gets it to free some more of the frames that it has sent. */
+void port_drain(struct port *port, unsigned int queue);
+
 /*
  * Shows the port's wrappers the frames that a device sends to itself, and puts up to `room` to be
  * received in their place. Call it every round. As with the next two, `queue` may be that of a

@@ -51,6 +51,23 @@ static bool is_for_us(const struct port *port, const struct rte_mbuf *frame)
 	       rte_is_multicast_ether_addr(&header->dst_addr);
 }
 
+/* A device may scatter a frame over buffers that could each have held it all, as gve does. */
+static bool make_whole(const struct port *port, struct rte_mbuf **frame)
+{
+	struct rte_mbuf *copy;
+
+	if (likely(rte_pktmbuf_linearize(*frame) == 0))
+		return true;
+	copy = port->pool ? rte_pktmbuf_copy(*frame, port->pool, 0, UINT32_MAX) : NULL;
+	if (!copy || copy->nb_segs > 1) {
+		rte_pktmbuf_free(copy);
+		return false;
+	}
+	rte_pktmbuf_free(*frame);
+	*frame = copy;
+	return true;
+}
+
 static uint16_t demux_receive(struct port_wrapper *wrapper, struct rte_mbuf **frames,
 			      uint16_t count, uint16_t room __rte_unused)
 {
@@ -60,20 +77,22 @@ static uint16_t demux_receive(struct port_wrapper *wrapper, struct rte_mbuf **fr
 
 	for (uint16_t i = 0; i < count; i++) {
 		struct rte_mbuf *frame = frames[i];
-		const bool whole = frame->nb_segs == 1;
-		const bool ours = whole && is_for_us(port, frame);
+		const bool ours = is_for_us(port, frame);
+		const bool is_engines = ours && is_roce(frame);
+		const bool is_hosts =
+			ours && port->host_if && (!port->ops->keep_other || is_discovery(frame));
 
-		if (ours && is_roce(frame)) {
+		if ((is_engines || is_hosts) && !make_whole(port, &frame)) {
+			port->queues[wrapper->queue].drops[PORT_RX_TOO_LONG]++;
+			rte_pktmbuf_free(frame);
+		} else if (is_engines) {
 			frames[roce++] = frame;
-		} else if (ours && port->host_if &&
-			   (!port->ops->keep_other || is_discovery(frame))) {
+		} else if (is_hosts) {
 			host_if_deliver(port, frame);
 			for_host = true;
 		} else if (port->ops->keep_other) {
 			port->ops->keep_other(port, wrapper->queue, frame);
 		} else {
-			if (!whole)
-				port->queues[wrapper->queue].drops[PORT_RX_TOO_LONG]++;
 			rte_pktmbuf_free(frame);
 		}
 	}

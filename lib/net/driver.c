@@ -10,9 +10,8 @@
 
 #include "dpdk/eal_log.h"
 
-/* Enough for a queue's descriptors (af_xdp has twice as many), its worker's cache and the engine.
- */
-#define MBUFS_PER_QUEUE 3072U
+/* Beside its descriptors: its worker's cache and burst, and frames on their way to others. */
+#define MBUFS_PER_QUEUE 2048U
 #define MBUFS_SHARED 2048U
 #define MBUF_CACHE 128
 #define MBUF_OVERHEAD 512U
@@ -55,12 +54,15 @@ void port_quiesce(const struct port *port)
 
 void port_wake(struct port *port, unsigned int queue)
 {
-	eventfd_write(port->queues[queue].wake_fd, 1);
+	const struct port_queue_state *state = &port->queues[queue];
+
+	eventfd_write(state->kick_fd >= 0 ? state->kick_fd : state->wake_fd, 1);
 }
 
-static unsigned int pool_size(unsigned int queues)
+static unsigned int pool_size(unsigned int queues, unsigned int descriptors)
 {
-	return MBUFS_SHARED + MBUFS_PER_QUEUE * RTE_MAX(1U, RTE_MIN(queues, PORT_QUEUES_MAX));
+	return MBUFS_SHARED +
+	       (MBUFS_PER_QUEUE + descriptors) * RTE_MAX(1U, RTE_MIN(queues, PORT_QUEUES_MAX));
 }
 
 static uint32_t room_for(uint32_t mtu)
@@ -69,32 +71,43 @@ static uint32_t room_for(uint32_t mtu)
 }
 
 /* Without huge pages, a pool reserves whole pages for each object that is larger than one. */
-size_t port_pool_memory(unsigned int queues, uint32_t mtu)
+size_t port_pool_memory(unsigned int queues, unsigned int descriptors, uint32_t mtu)
 {
-	return pool_size(queues) *
+	return pool_size(queues, descriptors) *
 	       RTE_ALIGN_CEIL((size_t)room_for(mtu) + MBUF_OVERHEAD, (size_t)getpagesize());
+}
+
+static int populate(struct port *port, uint32_t size, unsigned int flags, int node)
+{
+	static unsigned int pools_made;
+	const struct port_abilities *abilities = &port->abilities;
+	char name[RTE_MEMPOOL_NAMESIZE];
+
+	(void)snprintf(name, sizeof(name), "uroce_receive_%u", pools_made++);
+	rte_mempool_free(port->pool);
+	port->pool = rte_mempool_create_empty(
+		name, pool_size(abilities->queues, abilities->rx_descriptors), size, MBUF_CACHE,
+		sizeof(struct rte_pktmbuf_pool_private), node, flags);
+	if (!port->pool)
+		return -rte_errno;
+	rte_pktmbuf_pool_init(port->pool, NULL);
+	return rte_mempool_populate_default(port->pool);
 }
 
 int port_make_pool(struct port *port, bool page_sized, struct error *error)
 {
-	static unsigned int pools_made;
 	/* The host's frames may be longer than any of RoCE's. */
-	const uint32_t mtu = port->config.host_if ? port->mtu_max : port->config.mtu;
+	const uint32_t mtu =
+		port->config.host_if ? port->mtu_max : RTE_MAX(port->config.mtu, port->device_mtu);
 	const uint32_t size =
 		page_sized ? PAGE_SIZED_MBUF
 			   : sizeof(struct rte_mbuf) + RTE_PKTMBUF_HEADROOM + room_for(mtu);
-	char name[RTE_MEMPOOL_NAMESIZE];
-	int result;
+	const unsigned int flags = page_sized ? RTE_MEMPOOL_F_NO_SPREAD : 0;
+	int result = populate(port, size, flags, port->abilities.node);
 
-	(void)snprintf(name, sizeof(name), "uroce_receive_%u", pools_made++);
-	port->pool =
-		rte_mempool_create_empty(name, pool_size(port->abilities.queues), size, MBUF_CACHE,
-					 sizeof(struct rte_pktmbuf_pool_private), SOCKET_ID_ANY,
-					 page_sized ? RTE_MEMPOOL_F_NO_SPREAD : 0);
-	if (!port->pool)
-		return eal_error(error, -rte_errno, "make the receive pool");
-	rte_pktmbuf_pool_init(port->pool, NULL);
-	result = rte_mempool_populate_default(port->pool);
+	/* Far memory is better than none. */
+	if (result < 0 && port->abilities.node != SOCKET_ID_ANY)
+		result = populate(port, size, flags, SOCKET_ID_ANY);
 	if (result < 0)
 		return eal_error(error, result, "make the receive buffers");
 	rte_mempool_obj_iter(port->pool, rte_pktmbuf_init, NULL);

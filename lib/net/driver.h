@@ -19,6 +19,7 @@
 
 #define PORT_QUEUES_MAX 16U
 #define PORT_EVENTS_MAX 8
+#define PORT_DESCRIPTORS 1024 /* what we ask for in a device's ring */
 #define JUMBO_MTU 9216U
 /* For ports with no wire: enough for the largest RoCE MTU, and a speed to report. */
 #define VIRTUAL_MTU 4200U
@@ -40,6 +41,7 @@ struct port_ops {
 	void (*close)(struct port *port);
 	/* Adds the drops that the device or the kernel has counted. */
 	void (*read_drops)(struct port *port, uint64_t drops[PORT_DROPS]);
+	void (*read_counters)(struct port *port, port_counter_fn *take, void *arg);
 	/* The GIDs, or the MAC of the host interface, have been set or have changed. */
 	int (*update_gids)(struct port *port, struct error *error);
 	void (*update_mac)(struct port *port);
@@ -48,11 +50,16 @@ struct port_ops {
 	/* Without these, the kernel interface joins the group. */
 	int (*join)(struct port *port, const struct ip_addr *group);
 	void (*leave)(struct port *port, const struct ip_addr *group);
+	/* A port that `maps_dma` has these three, and `drain`. port.h describes them. */
+	int (*dma_map)(struct port *port, void *base, size_t len);
+	void (*dma_unmap)(struct port *port, void *base);
+	void (*restart)(struct port *port);
 
 	/* Workers call the rest. */
 	port_burst_fn *receive;
 	port_burst_fn *transmit;
 	void (*set_asleep)(struct port *port, unsigned int queue, bool asleep);
+	void (*drain)(struct port *port, unsigned int queue);
 	/* For a device with another user: keep a received frame for that user, and hand them over.
 	 */
 	void (*keep_other)(struct port *port, unsigned int queue, struct rte_mbuf *frame);
@@ -61,7 +68,8 @@ struct port_ops {
 
 struct port_queue_state {
 	alignas(RTE_CACHE_LINE_SIZE) int wake_fd;
-	bool burst_withheld;		     /* The wrappers passed on nothing of the last burst. */
+	int kick_fd;	     /* an eventfd that signals `wake_fd` where that is none, or -1 */
+	bool burst_withheld; /* The wrappers passed on nothing of the last burst. */
 	SLIST_HEAD(, port_wrapper) wrappers; /* in the order of their stages */
 	_Atomic uint64_t drops[PORT_DROPS];
 };
@@ -79,7 +87,7 @@ struct port {
 	struct host_if *host_if;
 	_Atomic uint64_t mac;
 	_Atomic bool link_up;
-	bool lacks_rx_interrupt;
+	_Atomic bool lacks_rx_interrupt;
 	unsigned int ifindex;
 	struct port_abilities abilities;
 	struct port_queue_state queues[PORT_QUEUES_MAX];
@@ -93,7 +101,8 @@ struct port {
 	bool receives_all; /* The device also delivers frames that are not for the engine. */
 	bool wire_up;
 	bool interface_up;
-	uint32_t mtu_max; /* caps the kernel interface's */
+	uint32_t mtu_max;    /* caps the kernel interface's */
+	uint32_t device_mtu; /* where the device's buffers must hold more than we use; else 0 */
 
 	struct mnl_socket *interface_monitor;
 	struct port_wrapper demux[PORT_QUEUES_MAX];
@@ -113,7 +122,7 @@ struct event *port_add_event(struct port *port, int fd, long period_us, void (*c
 /* Returns once no worker can still be using what the caller has just withdrawn. */
 void port_quiesce(const struct port *port);
 
-/* Signals a queue's descriptor, which must be an eventfd. */
+/* Signals a queue's descriptor, which must be an eventfd or have a `kick_fd`. */
 void port_wake(struct port *port, unsigned int queue);
 
 /* Gives the port its `icrc_good_flag` and, if it `fills` ICRCs in, its `icrc_wanted_flag`. */
@@ -123,7 +132,7 @@ int port_offer_icrc(struct port *port, bool fills, struct error *error);
 int port_make_pool(struct port *port, bool page_sized, struct error *error);
 
 /* The bytes of DPDK's memory that such a pool takes. */
-size_t port_pool_memory(unsigned int queues, uint32_t mtu);
+size_t port_pool_memory(unsigned int queues, unsigned int descriptors, uint32_t mtu);
 
 static inline uint64_t mac_as_number(const uint8_t mac[MAC_LEN])
 {

@@ -47,6 +47,12 @@ int port_validate(const struct port_driver *driver, const struct port_ops *ops,
 		return error_set(error, EINVAL,
 				 "port '%s' takes no traffic from the host; leave out --host-if",
 				 config->spec);
+	if (config->has_pfc && !driver->drives_nic)
+		return error_set(
+			error, EINVAL,
+			"port '%s' drives no NIC; leave out --pfc, and set an interface's with "
+			"`dcb pfc`",
+			config->spec);
 
 	result = check_addresses(config, error);
 	if (result == 0 && ops->check)
@@ -134,6 +140,7 @@ int port_open(const struct port_driver *driver, const struct port_ops *ops,
 		.driver = driver,
 		.priv = memset(made + 1, 0, priv_size),
 		.abilities.queues = RTE_MAX(1U, RTE_MIN(config->queues, PORT_QUEUES_MAX)),
+		.abilities.node = SOCKET_ID_ANY,
 		.config = *config,
 		.hooks = *hooks,
 		.state.speed_mbps = VIRTUAL_SPEED_MBPS,
@@ -142,7 +149,7 @@ int port_open(const struct port_driver *driver, const struct port_ops *ops,
 	if (!config->host_if)
 		made->config.host_if = driver->default_host_if;
 	for (unsigned int i = 0; i < PORT_QUEUES_MAX; i++)
-		made->queues[i].wake_fd = -1;
+		made->queues[i].wake_fd = made->queues[i].kick_fd = -1;
 
 	eal_log_clear();
 	result = set_up(made, error);
@@ -197,4 +204,25 @@ void port_read_drops(struct port *port, uint64_t drops[PORT_DROPS])
 			drops[drop] += port->queues[i].drops[drop];
 	if (port->ops->read_drops)
 		port->ops->read_drops(port, drops);
+}
+
+void port_read_counters(struct port *port, port_counter_fn *take, void *arg)
+{
+	if (port->ops->read_counters)
+		port->ops->read_counters(port, take, arg);
+}
+
+int port_dma_map(struct port *port, void *base, size_t len)
+{
+	return port->ops->dma_map(port, base, len);
+}
+
+void port_dma_unmap(struct port *port, void *base)
+{
+	port->ops->dma_unmap(port, base);
+}
+
+void port_restart(struct port *port)
+{
+	port->ops->restart(port);
 }

@@ -28,5 +28,16 @@ const struct port_abilities *port_abilities(const struct port *port);
 const struct port_state *port_state(const struct port *port);
 void port_read_drops(struct port *port, uint64_t drops[PORT_DROPS]);
 
+/* Gives `take` each of the counters that the device itself keeps, under its driver's name. */
+void port_read_counters(struct port *port, port_counter_fn *take, void *arg);
+
+/*
+ * These three are for a port that `maps_dma`. Mapping pins whole pages, and fails if any is mapped
+ * already. Closing the port unmaps all. A restart drops what the device holds.
+ */
+int port_dma_map(struct port *port, void *base, size_t len);
+void port_dma_unmap(struct port *port, void *base);
+void port_restart(struct port *port);
+
 /* For a driver: the link has come up or gone down. */
 void port_set_link(struct port *port, bool up);

@@ -12,6 +12,7 @@
 #define PORT_CONFIG_ADDRESSES 16
 #define PORT_MTU_MIN (ROCE_MTU_MIN + ROCE_OVERHEAD)
 #define PORT_MTU_MAX 16000U
+#define PORT_PFC_PRIORITY_MAX 7
 
 struct event_base;
 struct port;
@@ -29,7 +30,7 @@ struct port_driver {
 	bool is_point_to_point; /* The link comes up when a peer opens the same spec. */
 	bool shares_interface;	/* The argument names an interface that the kernel keeps using. */
 	bool uses_sockets;	/* The kernel routes its packets and writes their outer headers. */
-	bool drives_pci;	/* The argument is a PCI device that EAL must probe. */
+	bool drives_nic;	/* The argument is a device that EAL must probe. */
 	bool takes_devargs; /* What it needs depends on the DPDK device that the argument names. */
 	bool is_external;   /* The device belongs to the DPDK application that we are part of. */
 };
@@ -51,15 +52,22 @@ struct port_config {
 	const char *host_if; /* or NULL */
 	uint32_t mtu;	     /* of Ethernet; 0 for the port's own */
 	unsigned int queues; /* wanted: one for each worker */
+	bool busy_poll;	     /* The workers never sleep. */
+	bool has_pfc;
+	uint8_t pfc_priority;
 	unsigned int address_count;
 	struct port_prefix addresses[PORT_CONFIG_ADDRESSES];
 };
 
 /* Fixed while the port is open. */
 struct port_abilities {
-	unsigned int queues;	   /* from 1 up to the number wanted */
+	unsigned int queues;	 /* from 1 up to the number wanted */
+	uint16_t rx_descriptors; /* of each queue, where a ring holds mbufs; else 0 */
+	uint16_t tx_descriptors;
+	int node;		   /* the NUMA node for its memory, or SOCKET_ID_ANY */
 	bool chains;		   /* transmits frames of several mbufs */
 	bool reaches_mapped;	   /* can read external buffers anywhere in our memory */
+	bool maps_dma;		   /* can read those that port_dma_map() has taken */
 	bool links_late;	   /* the link can't be up until some time after the port opens */
 	bool fills_checksum;	   /* of the IPv4 header in frames that it transmits */
 	uint64_t icrc_good_flag;   /* in the `ol_flags` of frames whose ICRC it has checked, or 0 */
@@ -101,6 +109,7 @@ struct port_state {
 	  "Dropped: no route, no such host, or its port 4791 is closed") \
 	X(PORT_TX_TOO_BIG, "tx_too_big", "Dropped: larger than the path's MTU") \
 	X(PORT_TX_ERRORS, "tx_errors", "Dropped: the port failed to send them") \
+	X(PORT_RESETS, "resets", "Times that the NIC was reset, and lost what it held") \
 	X(PORT_HOST_IF_DROPS, "host_if_drops", \
 	  "Dropped: on the way to or from the host's interface")
 
@@ -108,6 +117,8 @@ struct port_state {
 enum port_drop { PORT_DROP_LIST(X) PORT_DROPS };
 #undef X
 /* clang-format on */
+
+typedef void port_counter_fn(void *arg, const char *name, uint64_t value);
 
 struct port_hooks {
 	struct event_base *events;

@@ -104,7 +104,7 @@ void exposition_write(struct control *control, bool openmetrics, struct evbuffer
 	begin(&out, GAUGE, "clients", "Connections to the control socket");
 	SAMPLE(&out, " %u", control->client_count);
 	begin(&out, GAUGE, "buffers_in_use", "Packet buffers in use");
-	SAMPLE(&out, " %u", pools_in_use(&control->pools));
+	SAMPLE(&out, " %u", control_buffers_in_use(control));
 	write_workers(&out);
 	write_device_states(&out);
 	write_counters(&out);

@@ -53,6 +53,10 @@ void stats_read_device(struct stats *stats, struct device *device)
 		stats_add(stats, counter_name(i), counter_meaning(i), counters[i]);
 	stats_add(stats, "events_lost", "Events lost because a program did not read them",
 		  device->events_lost);
+	stats_add(stats, "dma_mapped", "Regions that were mapped for the NIC to send from",
+		  device->dp.dma_mapped);
+	stats_add(stats, "dma_refused", "Regions that could not be, whose payloads are copied",
+		  device->dp.dma_refused);
 	add_cm(stats, &device->control->cma->devices[device->index]);
 	add_impairment(stats, device);
 	add_port(stats, device->port);

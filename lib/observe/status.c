@@ -196,6 +196,19 @@ static json_t *describe_counters(struct device *device, json_t *meanings)
 	return object;
 }
 
+static void add_nic_counter(void *object, const char *name, uint64_t value)
+{
+	json_object_set_new(object, name, json_count(value));
+}
+
+static json_t *describe_nic_counters(struct port *port)
+{
+	json_t *object = json_object();
+
+	port_read_counters(port, add_nic_counter, object);
+	return object;
+}
+
 static json_t *describe_device(const struct client *reader, struct device *device, json_t *meanings)
 {
 	const struct port_state *state = port_state(device->port);
@@ -208,7 +221,7 @@ static json_t *describe_device(const struct client *reader, struct device *devic
 		if (client->device == device)
 			list_srqs(srqs, client, may_see(reader, client->uid));
 	}
-	return json_pack("{s:s, s:o, s:b, s:o, s:i, s:i, s:o, s:o, s:o, s:o, s:i}", "name",
+	return json_pack("{s:s, s:o, s:b, s:o, s:i, s:i, s:o, s:o, s:o, s:o, s:o, s:i}", "name",
 			 device->config->name, "port", json_text(device->config->port.spec),
 			 "link_up", state->link_up, "mac",
 			 json_sprintf("%02x:%02x:%02x:%02x:%02x:%02x", mac[0], mac[1], mac[2],
@@ -216,7 +229,8 @@ static json_t *describe_device(const struct client *reader, struct device *devic
 			 "mtu", (int)state->mtu, "roce_mtu", (int)device->link.roce_mtu,
 			 "impairment", impaired ? json_text(device->impairment->text) : json_null(),
 			 "gids", describe_gids(state), "counters",
-			 describe_counters(device, meanings), "srqs", srqs, "qp_count",
+			 describe_counters(device, meanings), "nic_counters",
+			 describe_nic_counters(device->port), "srqs", srqs, "qp_count",
 			 (int)device->object_counts[OBJECT_QP]);
 }
 
@@ -342,7 +356,7 @@ static bool write_overview(const struct client *reader, FILE *file)
 	status = json_pack("{s:s, s:i, s:o, s:o, s:o, s:o}", "version", UROCE_VERSION, "pid",
 			   getpid(), "workers", describe_workers(control), "clients", clients,
 			   "devices", devices, "failures", describe_failures(reader));
-	json_object_set_new(status, "buffers_in_use", json_count(pools_in_use(&control->pools)));
+	json_object_set_new(status, "buffers_in_use", json_count(control_buffers_in_use(control)));
 	describe_cma(control, status);
 	json_object_set_new(status, "counter_meanings", meanings);
 	written = json_dumpf(status, file, JSON_COMPACT) == 0;

@@ -15,10 +15,10 @@ LINKS = ["memif", "af_packet", "udp"]
 
 
 def is_long(link, program):
-    return link == "af_packet" and program not in (*SOME, "ibv_ud_pingpong")
+    return link == "nic" or link == "af_packet" and program not in (*SOME, "ibv_ud_pingpong")
 
 
-@pytest.fixture(scope="module", params=LINKS)
+@pytest.fixture(scope="module", params=[*LINKS, pytest.param("nic", marks=pytest.mark.long)])
 def pair(request, module_lab):
     if request.param == "udp":
         return Pair(*module_lab.lan(port="udp").hosts(2, kind=SharedHost))
@@ -44,7 +44,8 @@ def test_memif_takes_no_privileges(memif):
 @pytest.mark.unsanitized  # as users run them; the tests below run some under the sanitizers
 @pytest.mark.parametrize("pair, program", [
     pytest.param(link, program, marks=[pytest.mark.long] * is_long(link, program))
-    for link in LINKS for program in STANDARD_PROGRAMS], indirect=["pair"], scope="module")
+    for link in (*LINKS, "nic") for program in STANDARD_PROGRAMS],
+    indirect=["pair"], scope="module")
 def test_program(pair, program):
     run_standard(pair, program)
 

@@ -6,9 +6,10 @@ import pytest
 
 from harness import Pair
 from harness.mix import mix_command, run_mix
+from harness.nic import nic_host
 
 FOUR_WORKERS = "--cores 0-3"
-LINKS = ["memif", "af_packet", "udp"]
+LINKS = ["memif", "af_packet", "udp", "nic"]
 
 
 @pytest.fixture(autouse=True)
@@ -45,9 +46,13 @@ def test_few_packets_pass_between_four_workers(lab, build, link):
         assert len(workers_in_use(host)) == 4
 
 
-@pytest.mark.parametrize("ours, theirs", [("udp", "af_packet"), ("af_packet", "udp")])
-def test_with_a_peer_of_another_kind(lan, build, ours, theirs):
-    pair = Pair(lan.host(FOUR_WORKERS, port=ours), lan.host("--cores 0,1", port=theirs))
+@pytest.mark.long
+@pytest.mark.parametrize("ours, theirs", [("udp", "af_packet"), ("af_packet", "udp"),
+                                          ("udp", "udp"), ("nic", "udp"), ("flow_rules", "udp")])
+def test_with_a_peer_of_another_kind(lab, lan, build, ours, theirs):
+    host = (lan.host(FOUR_WORKERS, port=ours) if ours in ("udp", "af_packet") else
+            nic_host(lab, lan, FOUR_WORKERS, bifurcated=ours == "flow_rules").wait_ready())
+    pair = Pair(host, lan.host("--cores 0-2", port=theirs))
     ends = pair.start(mix_command(build, "-q 64 -s 4000 -r 1000000"))
     for host, end in zip(pair, ends):
         await_few_hand_overs(host, end)

@@ -7,6 +7,8 @@ from contextlib import ExitStack
 from .build import Build
 from .host import Address, Pair, UroceHost, free_port
 from .network import Lan, Namespace
+from .nic import MTU as NIC_MTU
+from .nic import nic_host
 from .process import System, Workspace, words
 
 
@@ -33,10 +35,11 @@ class Lab(Workspace):
         return f"host{number}", Address.of(number)
 
     def launch(self, system: System, arguments: list[str], ip: str, ip6: str,
-               control_ip: str = "127.0.0.1", kind: type[UroceHost] = UroceHost) -> UroceHost:
+               control_ip: str = "127.0.0.1", kind: type[UroceHost] = UroceHost,
+               preloads: tuple[str, ...] = ()) -> UroceHost:
         """Starts a daemon with any arguments. Call wait_ready() on the result."""
         self.hosts.append(kind(self.build, system, arguments, ip, ip6, control_ip,
-                               tuple(self.preloads)))
+                               (*self.preloads, *preloads)))
         return self.hosts[-1]
 
     def loop(self, *options: str) -> UroceHost:
@@ -61,6 +64,14 @@ class Lab(Workspace):
 
     def udp(self, *options: str) -> Pair:
         return Pair(*self.lan(port="udp").hosts(2, *options))
+
+    def nic(self, *options: str) -> Pair:
+        """Two daemons whose pci port is the test NIC, at the largest RoCE MTU."""
+        lan = self.lan(mtu=NIC_MTU)
+        hosts = [nic_host(self, lan, *options) for _ in range(2)]
+        for host in hosts:
+            host.wait_ready().wait_for_link()
+        return Pair(*hosts)
 
     def lan(self, mtu: int = 1500, port: str = "af_packet") -> Lan:
         return Lan(self, mtu, port)

@@ -19,12 +19,13 @@ static struct address_space own_space;
 
 int sim_start(void **state __rte_unused)
 {
+	const struct pool_needs needs = {.workers = 1};
 	struct error error;
 
 	own_space = (struct address_space){.access = ADDRESS_SPACE_PROCESS_VM, .pid = getpid()};
-	if (eal_start(&(struct eal_config){.memory = pools_memory(1)}, &error))
+	if (eal_start(&(struct eal_config){.memory = pools_memory(needs)}, &error))
 		fail_msg("%s", error.text);
-	return pools_create(&sim_pools, 1) || key_table_init(&sim_keys) ||
+	return pools_create(&sim_pools, needs, SOCKET_ID_ANY) || key_table_init(&sim_keys) ||
 	       id_table_init(&sim_srqs, 12);
 }
 
@@ -233,7 +234,8 @@ void buffer_destroy(struct buffer *buffer)
 {
 	buffer_deregister(buffer);
 	if (buffer->region.mapping)
-		assert_int_equal(rte_mbuf_ext_refcnt_read(&buffer->region.mapping->references), 1);
+		assert_int_equal(rte_mbuf_ext_refcnt_read(&buffer->region.mapping->references),
+				 MAPPING_OWNER);
 	free(buffer->region.mapping);
 	free(buffer->bytes);
 	free(buffer);

@@ -100,6 +100,11 @@ static const struct table counters = {
 		    {"meaning", "meaning", CELL_TEXT}},
 };
 
+static const struct table nic_counters = {
+	.title = "The NIC's counters",
+	.columns = {{"name", "name", CELL_TEXT}, {"count", "count", CELL_NUMBER}},
+};
+
 static const struct table failures = {
 	.title = "Latest failures",
 	.columns = {{"time", "time", CELL_TIME},
@@ -125,20 +130,19 @@ static void print_member(const struct table *table, const json_t *parent, const 
 	print_rows(table, rows, json_array_size(rows), limit);
 }
 
-static void print_counters(const json_t *status, const json_t *device)
+static void print_counters(const struct table *table, json_t *values, const json_t *meanings)
 {
-	const json_t *meanings = json_object_get(status, "counter_meanings");
 	json_t *rows = json_array();
 	const char *name;
 	json_t *value;
 
-	json_object_foreach(json_object_get(device, "counters"), name, value) {
+	json_object_foreach(values, name, value) {
 		if (json_integer_value(value))
 			json_array_append_new(rows, json_pack("{s:s, s:O, s:O?}", "name", name,
 							      "count", value, "meaning",
 							      json_object_get(meanings, name)));
 	}
-	table_print(stdout, &counters, rows, SIZE_MAX);
+	table_print(stdout, table, rows, SIZE_MAX);
 	json_decref(rows);
 }
 
@@ -160,7 +164,9 @@ static void print_device(const struct snapshot *snapshot, size_t index, const js
 	print_member(&addresses, device, "gids", limit);
 	print_member(&srqs, device, "srqs", limit);
 	print_rows(&qps, rows, total, limit);
-	print_counters(snapshot->status, device);
+	print_counters(&counters, json_object_get(device, "counters"),
+		       json_object_get(snapshot->status, "counter_meanings"));
+	print_counters(&nic_counters, json_object_get(device, "nic_counters"), NULL);
 	json_decref(rows);
 }
 

@@ -2,18 +2,16 @@
 #include "port/ethdev/ethdev.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
-#include <rte_ip.h>
+#include <rte_string_fns.h>
 
 #include "dpdk/eal_log.h"
 #include "net/interface.h"
-#include "net/netlink.h"
 #include "net/port.h"
 #include "port/firewall/firewall.h"
 
-#define DESCRIPTORS 1024
-#define RSS_FIELDS (RTE_ETH_RSS_IP | RTE_ETH_RSS_UDP)
-#define LINK_POLL_US 200000
+#define POLL_US 200000
 
 int ethdev_adopt(struct port *port, const char *name, struct rte_eth_dev_info *info,
 		 struct error *error)
@@ -26,12 +24,9 @@ int ethdev_adopt(struct port *port, const char *name, struct rte_eth_dev_info *i
 	if (result)
 		return eal_error(error, result, "drive the device as an Ethernet port");
 	self->device = info->device;
+	rte_strlcpy(self->name, name, sizeof(self->name));
+	ethdev_watch_events(self);
 	return 0;
-}
-
-bool ethdev_is_af_xdp(const struct rte_eth_dev_info *info)
-{
-	return strcmp(info->driver_name, "net_af_xdp") == 0;
 }
 
 int ethdev_share_interface(struct port *port, const struct rte_eth_dev_info *info,
@@ -47,78 +42,36 @@ int ethdev_share_interface(struct port *port, const struct rte_eth_dev_info *inf
 	return result == 0 && copies ? firewall_open(port, &self->firewall, error) : result;
 }
 
-static int configure(uint16_t id, const struct rte_eth_dev_info *info, uint16_t queues,
-		     uint32_t mtu)
+int ethdev_start(struct port *port, const struct rte_eth_dev_info *info, struct error *error)
 {
-	struct rte_eth_conf conf = {
-		.rxmode.mtu = mtu,
-		.rxmode.offloads = info->rx_offload_capa & RTE_ETH_RX_OFFLOAD_IPV4_CKSUM,
-		.txmode.offloads = info->tx_offload_capa &
-				   (RTE_ETH_TX_OFFLOAD_MULTI_SEGS | RTE_ETH_TX_OFFLOAD_IPV4_CKSUM),
-	};
-
-	if (queues > 1 && (info->flow_type_rss_offloads & RSS_FIELDS)) {
-		conf.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
-		conf.rx_adv_conf.rss_conf.rss_hf = info->flow_type_rss_offloads & RSS_FIELDS;
-	}
-	return rte_eth_dev_configure(id, queues, queues, &conf);
-}
-
-static int set_up_queues(uint16_t id, uint16_t queues, struct rte_mempool *pool)
-{
-	const unsigned int node = (unsigned int)SOCKET_ID_ANY;
-	uint16_t rx = DESCRIPTORS, tx = DESCRIPTORS;
-	int result = rte_eth_dev_adjust_nb_rx_tx_desc(id, &rx, &tx);
-
-	for (uint16_t i = 0; result == 0 && i < queues; i++) {
-		result = rte_eth_rx_queue_setup(id, i, rx, node, NULL, pool);
-		if (result == 0)
-			result = rte_eth_tx_queue_setup(id, i, tx, node, NULL);
-	}
-	return result;
-}
-
-/* Starting a device overwrites the promiscuous mode of the kernel interface beneath it. */
-static void set_promiscuous(struct ethdev *self, unsigned int ifindex, bool wanted)
-{
-	struct link link;
-	const bool was = ifindex && netlink_get_link(ifindex, &link) == 0 && link.promiscuous;
-
-	if (wanted || was)
-		self->made_promiscuous = rte_eth_promiscuous_enable(self->id) == 0 && !was;
-}
-
-int ethdev_start(struct port *port, const struct rte_eth_dev_info *info, uint32_t mtu,
-		 bool promiscuous, struct error *error)
-{
-	const uint16_t available = RTE_MIN(info->max_rx_queues, info->max_tx_queues);
-	const uint16_t queues = RTE_MIN((uint16_t)port->abilities.queues, available);
+	const unsigned int available = RTE_MIN(info->max_rx_queues, info->max_tx_queues);
+	struct port_abilities *abilities = &port->abilities;
 	struct ethdev *self = port->priv;
 	int result;
 
-	port->abilities.queues = queues;
+	abilities->queues = RTE_MIN(abilities->queues, available);
+	abilities->rx_descriptors = abilities->tx_descriptors = PORT_DESCRIPTORS;
+	result = rte_eth_dev_adjust_nb_rx_tx_desc(self->id, &abilities->rx_descriptors,
+						  &abilities->tx_descriptors);
+	if (result)
+		return eal_error(error, result, "size the port's queues");
 	if (port_make_pool(port, ethdev_is_af_xdp(info), error) < 0)
 		return -ENOMEM;
-	result = configure(self->id, info, queues, mtu);
-	if (result)
-		return eal_error(error, result, "configure the port");
-	result = set_up_queues(self->id, queues, port->pool);
-	if (result)
-		return eal_error(error, result, "set up the port's queues");
-	set_promiscuous(self, info->if_index, promiscuous);
-	result = rte_eth_dev_start(self->id);
-	if (result)
-		return eal_error(error, result, "start the port");
-	return ethdev_attach(port, info->tx_offload_capa, error);
+	if (self->wants_interrupts && ethdev_interrupts_open(port) < 0)
+		return error_set(error, EMFILE, "out of descriptors; raise `ulimit -n`");
+	result = ethdev_configure(port, error);
+	return result ? result : ethdev_attach(port, ethdev_tx_offloads(port, info), error);
 }
 
-static void poll_link(void *arg)
+static void poll_device(void *arg)
 {
 	struct port *port = arg;
 	const struct ethdev *self = port->priv;
 	struct rte_eth_link link;
 
-	if (rte_eth_link_get_nowait(self->id, &link) < 0)
+	if (self->device)
+		ethdev_recover(port);
+	if (!ethdev_is_running(self) || rte_eth_link_get_nowait(self->id, &link) < 0)
 		return;
 	if (link.link_status && !port->wire_up)
 		port->state.speed_mbps =
@@ -130,7 +83,7 @@ static void poll_link(void *arg)
 
 int ethdev_attach(struct port *port, uint64_t tx_offloads, struct error *error)
 {
-	const struct ethdev *self = port->priv;
+	struct ethdev *self = port->priv;
 	struct rte_ether_addr mac;
 
 	if (rte_eth_macaddr_get(self->id, &mac))
@@ -139,15 +92,26 @@ int ethdev_attach(struct port *port, uint64_t tx_offloads, struct error *error)
 	port->abilities.chains = tx_offloads & RTE_ETH_TX_OFFLOAD_MULTI_SEGS;
 	port->abilities.fills_checksum = tx_offloads & RTE_ETH_TX_OFFLOAD_IPV4_CKSUM;
 	port->receives_all = true;
-	port->lacks_rx_interrupt = true;
-	/* For neighbour discovery and RoCE groups. A device that refuses has no multicast filter.
-	 */
-	(void)rte_eth_allmulticast_enable(self->id);
+	self->state = ETHDEV_RUNNING;
 
-	if (!port_add_event(port, -1, LINK_POLL_US, poll_link, port))
+	if (!port_add_event(port, -1, POLL_US, poll_device, port))
 		return error_set(error, ENOMEM, "out of memory");
-	poll_link(port);
+	poll_device(port);
 	return 0;
+}
+
+void ethdev_release(struct port *port)
+{
+	struct ethdev *self = port->priv;
+
+	ethdev_unwatch_events(self);
+	if (self->made_promiscuous)
+		(void)rte_eth_promiscuous_disable(self->id);
+	(void)rte_eth_dev_stop(self->id);
+	(void)rte_eth_dev_close(self->id);
+	ethdev_dma_unmap_all(port);
+	(void)rte_dev_remove(self->device);
+	self->device = NULL;
 }
 
 void ethdev_close(struct port *port)
@@ -155,41 +119,67 @@ void ethdev_close(struct port *port)
 	struct ethdev *self = port->priv;
 
 	firewall_close(self->firewall);
-	if (!self->device)
-		return;
-	if (self->made_promiscuous)
-		(void)rte_eth_promiscuous_disable(self->id);
-	(void)rte_eth_dev_stop(self->id);
-	(void)rte_eth_dev_close(self->id);
-	(void)rte_dev_remove(self->device);
+	if (self->device)
+		ethdev_release(port);
+	ethdev_interrupts_close(port);
 }
 
 void ethdev_read_drops(struct port *port, uint64_t drops[PORT_DROPS])
 {
-	const struct ethdev *self = port->priv;
+	struct ethdev *self = port->priv;
 	struct rte_eth_stats stats;
 
-	if (!self->device || rte_eth_stats_get(self->id, &stats) != 0)
+	if (self->device && ethdev_is_running(self) && rte_eth_stats_get(self->id, &stats) == 0) {
+		self->drops[PORT_RX_MISSED] = stats.imissed;
+		self->drops[PORT_RX_NO_MBUF] = stats.rx_nombuf;
+		self->drops[PORT_TX_ERRORS] = stats.oerrors;
+	}
+	for (enum port_drop drop = 0; drop < PORT_DROPS; drop++)
+		drops[drop] += self->earlier_drops[drop] + self->drops[drop];
+}
+
+void ethdev_read_counters(struct port *port, port_counter_fn *take, void *arg)
+{
+	const struct ethdev *self = port->priv;
+	const int count = self->device && ethdev_is_running(self)
+				  ? rte_eth_xstats_get_names(self->id, NULL, 0)
+				  : 0;
+	struct rte_eth_xstat_name *names;
+	struct rte_eth_xstat *values;
+
+	if (count <= 0)
 		return;
-	drops[PORT_RX_MISSED] += stats.imissed;
-	drops[PORT_RX_NO_MBUF] += stats.rx_nombuf;
-	drops[PORT_TX_ERRORS] += stats.oerrors;
+	names = calloc((size_t)count, sizeof(*names));
+	values = calloc((size_t)count, sizeof(*values));
+	if (names && values &&
+	    rte_eth_xstats_get_names(self->id, names, (unsigned int)count) == count &&
+	    rte_eth_xstats_get(self->id, values, (unsigned int)count) == count)
+		for (int i = 0; i < count; i++)
+			take(arg, names[values[i].id].name, values[i].value);
+	free(names);
+	free(values);
 }
 
 int ethdev_update_gids(struct port *port, struct error *error)
 {
 	const struct ethdev *self = port->priv;
 
+	if (self->isolated && ethdev_is_running(self))
+		return ethdev_update_flows(port, error);
 	return self->firewall ? firewall_update_gids(self->firewall, error) : 0;
 }
 
 void ethdev_update_mac(struct port *port)
 {
 	struct ethdev *self = port->priv;
-	struct rte_ether_addr mac;
+	struct rte_ether_addr mac, current;
 
 	memcpy(mac.addr_bytes, port->state.mac, MAC_LEN);
-	if (self->device && rte_eth_dev_default_mac_addr_set(self->id, &mac) != 0)
+	if (!self->device || !ethdev_is_running(self) ||
+	    (rte_eth_macaddr_get(self->id, &current) == 0 &&
+	     rte_is_same_ether_addr(&mac, &current)))
+		return;
+	if (rte_eth_dev_default_mac_addr_set(self->id, &mac) != 0)
 		self->made_promiscuous |= rte_eth_promiscuous_enable(self->id) == 0;
 }
 
@@ -199,32 +189,4 @@ void ethdev_resolved(struct port *port, const struct ip_addr *src, const struct 
 
 	if (self->firewall)
 		firewall_announce(self->firewall, src, dst);
-}
-
-uint16_t ethdev_receive(struct port *port, unsigned int queue, struct rte_mbuf **frames,
-			uint16_t room)
-{
-	return rte_eth_rx_burst(((struct ethdev *)port->priv)->id, (uint16_t)queue, frames, room);
-}
-
-static void offload_checksum(struct rte_mbuf *frame)
-{
-	uint16_t type;
-	const unsigned int len = frame_l2_len(frame, &type);
-	struct rte_ipv4_hdr *ip = rte_pktmbuf_mtod_offset(frame, struct rte_ipv4_hdr *, len);
-
-	if (type != RTE_ETHER_TYPE_IPV4)
-		return;
-	ip->hdr_checksum = 0;
-	frame->l2_len = len;
-	frame->l3_len = rte_ipv4_hdr_len(ip);
-	frame->ol_flags |= RTE_MBUF_F_TX_IPV4 | RTE_MBUF_F_TX_IP_CKSUM;
-}
-
-uint16_t ethdev_transmit(struct port *port, unsigned int queue, struct rte_mbuf **frames,
-			 uint16_t count)
-{
-	for (uint16_t i = 0; port->abilities.fills_checksum && i < count; i++)
-		offload_checksum(frames[i]);
-	return rte_eth_tx_burst(((struct ethdev *)port->priv)->id, (uint16_t)queue, frames, count);
 }

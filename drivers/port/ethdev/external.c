@@ -89,7 +89,7 @@ static int choose_addressing(struct port *port, const struct rte_eth_dev_info *i
 			     struct error *error)
 {
 	if (port->config.host_if)
-		return port_make_pool(port, false, error);
+		return 0;
 	if (port->config.address_count == 0)
 		return ethdev_share_interface(port, info, error);
 	static_addr_mac(&port->config.addresses[0].addr, port->state.mac);
@@ -102,6 +102,7 @@ static int external_open(struct port *port, const char *argument, struct error *
 	struct ethdev *self = port->priv;
 	struct rte_eth_dev_info info;
 	struct rte_eth_conf conf;
+	struct rte_eth_txq_info tx_queue;
 	uint16_t mtu;
 	int result;
 
@@ -117,7 +118,17 @@ static int external_open(struct port *port, const char *argument, struct error *
 	port->abilities.queues =
 		RTE_MIN(port->abilities.queues,
 			(unsigned int)RTE_MIN(info.nb_rx_queues, info.nb_tx_queues));
+	port->abilities.tx_descriptors = rte_eth_tx_queue_info_get(self->id, 0, &tx_queue) == 0
+						 ? tx_queue.nb_desc
+						 : PORT_DESCRIPTORS;
+	port->lacks_rx_interrupt = true;
+	/* For neighbour discovery and RoCE groups. A device that refuses has no such filter. */
+	(void)rte_eth_allmulticast_enable(self->id);
 	result = ethdev_attach(port, conf.txmode.offloads, error);
+	/* For the host's frames, and for making a scattered frame whole. */
+	if (result == 0 &&
+	    (port->config.host_if || (conf.rxmode.offloads & RTE_ETH_RX_OFFLOAD_SCATTER)))
+		result = port_make_pool(port, false, error);
 	return result ? result : choose_addressing(port, &info, error);
 }
 

@@ -78,21 +78,21 @@ static int choose_mtu(struct port *port, const struct rte_eth_dev_info *info, ui
 
 static int vdev_open(struct port *port, const char *devargs, struct error *error)
 {
-	uint32_t device_mtu = 0;
+	struct ethdev *self = port->priv;
 	struct rte_eth_dev_info info = {0};
 	int result = create(port, devargs, &info, error);
-	bool is_static;
 
 	if (result == 0)
 		result = choose_addressing(port, &info, devargs, error);
 	if (result == 0)
-		result = choose_mtu(port, &info, &device_mtu, error);
+		result = choose_mtu(port, &info, &self->mtu, error);
 	if (result)
 		return result;
 
-	is_static = !port->ifindex && !port->config.host_if;
-	result = ethdev_start(port, &info, device_mtu, is_static, error);
-	if (is_static)
+	/* Static addresses come with computed MACs. */
+	self->promiscuous = !port->ifindex && !port->config.host_if;
+	result = ethdev_start(port, &info, error);
+	if (self->promiscuous)
 		static_addr_mac(&port->config.addresses[0].addr, port->state.mac);
 	return result;
 }

@@ -179,8 +179,7 @@ static struct rte_mbuf *build_chain(const struct transport *transport,
 		rte_pktmbuf_free(clone);
 		return NULL;
 	}
-	rte_pktmbuf_attach(clone, source);
-	clone->data_off += (uint16_t)offset;
+	source_clone(clone, source, offset, len);
 	set_length(clone, len);
 
 	set_length(ends[0], packet_build_headers(rte_pktmbuf_mtod(ends[0], uint8_t *), underlay,
@@ -203,7 +202,8 @@ bool frame_send_source(struct transport *transport, const struct path *path,
 		       uint32_t len, bool must_copy)
 {
 	if (must_copy || len < REFERENCE_MIN || path->local || !transport->link.chains ||
-	    (source_is_live(source) && !transport->link.reaches_mapped))
+	    (source_is_live(source) && !transport->link.reaches_mapped &&
+	     !source_dma(source, offset, len)))
 		return frame_send_copy(transport, path, headers,
 				       rte_pktmbuf_mtod_offset(source, void *, offset), len);
 

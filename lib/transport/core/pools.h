@@ -13,11 +13,16 @@ struct pools {
 	struct rte_mempool *large_frames;
 };
 
-/* How much of DPDK's memory pools_create() takes. */
-size_t pools_memory(unsigned int workers);
+struct pool_needs {
+	unsigned int workers;
+	unsigned int descriptors; /* in all the transmit rings, which keep what they have sent */
+};
 
-/* Returns 0 or -ENOMEM. */
-int pools_create(struct pools *pools, unsigned int workers);
+/* How much of DPDK's memory pools_create() takes. */
+size_t pools_memory(struct pool_needs needs);
+
+/* Takes it on the NUMA node if it can. Returns 0 or -ENOMEM. */
+int pools_create(struct pools *pools, struct pool_needs needs, int node);
 void pools_destroy(struct pools *pools);
 
 /* How many buffers are taken. Exact only while no worker takes or frees one. */

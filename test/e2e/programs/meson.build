@@ -16,6 +16,7 @@ e2e_programs = {
     'native_rping': [liburoce_dep],
     'target': [system_verbs],
     'xrc_peer': [system_rdmacm, system_verbs],
+    'withdraw': [liburoce_dep],
 }
 
 foreach name, deps : e2e_programs
