@@ -20,5 +20,5 @@ struct crc32_method {
 			   const struct crc32_mask *mask);
 };
 
-/* NULL unless the processor has AVX2 and VPCLMULQDQ. The first call must not race with another. */
+/* NULL unless the processor has VPCLMULQDQ or PMULL. The first call must not race with another. */
 const struct crc32_method *crc32_vector(void);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * CRC-32 by carry-less multiplication, 256 bits at a time.
+ * CRC-32 by carry-less multiplication, a register at a time.
  *
  * A message is a polynomial M over GF(2) whose first bit is its highest term, and the CRC is
  * M x^32 mod P. That is linear: a 64-bit word W with d bytes after it adds W x^(8d + 32), whatever
@@ -14,25 +14,21 @@
  * another, which is what makes headers quick.
  *
  * A longer message is first folded onto its end. Read as 128 bits, such a product is W x^(8d + 64):
- * the value of a 16-byte block that starts d bytes after W does. So multiplying the two words of a
- * block by weight(128) and weight(120) moves it 128 bytes on, where it is added to what is there.
+ * the value of a 16-byte pair that starts d bytes after W does. So multiplying the two words of a
+ * pair by weight(128) and weight(120) moves it 128 bytes on, where it is added to what is there.
  *
  * derive_constants() computes every constant from P.
  */
-#include "crc/crc32_method.h"
-
-#ifdef __x86_64__
-
-#include <immintrin.h>
-#include <stdbool.h>
 #include <string.h>
 
-#define VECTOR __attribute__((target("avx2,pclmul,vpclmulqdq")))
-#define INLINE static inline __attribute__((always_inline)) VECTOR
+#include "crc/clmul.h"
+#include "crc/crc32_method.h"
+
+#ifdef CLMUL_NAME
 
 #define POLYNOMIAL 0xedb88320U /* P, reflected and without its x^32 */
 #define WORD 8
-#define BLOCK 32
+#define BLOCK sizeof(block_t)
 #define STRIDE (4 * BLOCK)
 #define REACH (2 * STRIDE) /* the most bytes that are weighed without folding */
 
@@ -81,21 +77,29 @@ struct input {
 	bool masks;
 };
 
-/* The empty asm rules out a second load, which might see other bytes than were stored. */
-INLINE __m256i take_block(struct input in, size_t at)
+CLMUL_INLINE block_t load(const void *from)
 {
-	__m256i block = _mm256_loadu_si256((const __m256i_u *)(in.from + at));
+	block_t block;
 
-	if (in.copies) {
-		__asm__("" : "+x"(block));
-		_mm256_storeu_si256((__m256i_u *)(in.to + at), block);
-	}
-	if (in.masks && at < CRC32_MASKED_MAX)
-		block |= _mm256_loadu_si256((const __m256i_u *)(in.mask->bytes + at));
+	memcpy(&block, from, sizeof(block));
 	return block;
 }
 
-INLINE uint64_t take_bytes(struct input in, size_t at, size_t count)
+/* The empty asm rules out a second load, which might see other bytes than were stored. */
+CLMUL_INLINE block_t take_block(struct input in, size_t at)
+{
+	block_t block = load(in.from + at);
+
+	if (in.copies) {
+		__asm__("" : "+" CLMUL_REGISTER(block));
+		memcpy(in.to + at, &block, sizeof(block));
+	}
+	if (in.masks && at < CRC32_MASKED_MAX)
+		block |= load(in.mask->bytes + at);
+	return block;
+}
+
+CLMUL_INLINE uint64_t take_bytes(struct input in, size_t at, size_t count)
 {
 	uint64_t bytes = 0;
 
@@ -107,34 +111,26 @@ INLINE uint64_t take_bytes(struct input in, size_t at, size_t count)
 	return bytes;
 }
 
-INLINE __m256i multiply(__m256i block, __m256i weights)
-{
-	return _mm256_clmulepi64_epi128(block, weights, 0x00) ^
-	       _mm256_clmulepi64_epi128(block, weights, 0x11);
-}
-
 /* `left` counts from the start of the block or word to the end of the message. */
-INLINE __m256i weigh_block(__m256i block, size_t left)
+CLMUL_INLINE block_t weigh_block(block_t block, size_t left)
 {
-	return multiply(block, _mm256_loadu_si256((const __m256i_u *)weights_of_last(left)));
+	return clmul_block(block, load(weights_of_last(left)));
 }
 
-INLINE __m128i weigh_word(uint64_t word, size_t left)
+CLMUL_INLINE pair_t weigh_word(uint64_t word, size_t left)
 {
-	return _mm_clmulepi64_si128(_mm_cvtsi64_si128((int64_t)word),
-				    _mm_cvtsi64_si128((int64_t)*weights_of_last(left)), 0x00);
+	return clmul_word((pair_t){word}, *weights_of_last(left));
 }
 
-INLINE uint32_t reduce(__m128i sum)
+CLMUL_INLINE uint32_t reduce(pair_t sum)
 {
-	const __m128i barrett = _mm_loadu_si128((const __m128i_u *)constants.barrett);
-	const __m128i quotient = _mm_clmulepi64_si128(sum, barrett, 0x00);
+	const pair_t quotient = clmul_word(sum, constants.barrett[0]);
 
-	return (uint32_t)_mm_extract_epi32(sum ^ _mm_clmulepi64_si128(quotient, barrett, 0x10), 2);
+	return (uint32_t)(sum ^ clmul_word(quotient, constants.barrett[1]))[1];
 }
 
 /* The state is added to the first four bytes. What a shorter message leaves of it only shifts. */
-INLINE uint32_t sum_bytes(uint32_t state, struct input in)
+CLMUL_INLINE uint32_t sum_bytes(uint32_t state, struct input in)
 {
 	uint64_t word = state;
 
@@ -151,10 +147,10 @@ INLINE uint32_t sum_bytes(uint32_t state, struct input in)
  * before. It is copied first, so that in the overlap the bytes that were summed are those that
  * stay.
  */
-INLINE uint32_t sum_words(uint32_t state, struct input in)
+CLMUL_INLINE uint32_t sum_words(uint32_t state, struct input in)
 {
 	const size_t ragged = in.len % WORD;
-	__m128i sum = _mm_setzero_si128();
+	pair_t sum = {0};
 
 	if (ragged)
 		sum = weigh_word(take_bytes(in, in.len - WORD, WORD) & ~(~0ULL >> 8 * ragged),
@@ -165,42 +161,41 @@ INLINE uint32_t sum_words(uint32_t state, struct input in)
 	return reduce(sum);
 }
 
-INLINE __m256i weigh_ragged_end(struct input in)
+CLMUL_INLINE block_t weigh_ragged_end(struct input in)
 {
 	const size_t ragged = in.len % BLOCK;
-	const __m256i mask = _mm256_loadu_si256((const __m256i_u *)(constants.tail_mask + ragged));
+	const block_t mask = load(constants.tail_mask + ragged);
 
 	if (!ragged)
-		return _mm256_setzero_si256();
+		return (block_t){0};
 	return weigh_block(take_block(in, in.len - BLOCK) & mask, BLOCK);
 }
 
 /* Folds all whole strides into the last of them, and weighs that. `first` is the first block. */
-INLINE __m256i weigh_strides(__m256i first, struct input in)
+CLMUL_INLINE block_t weigh_strides(block_t first, struct input in)
 {
-	const __m256i forward = _mm256_broadcastsi128_si256(
-		_mm_loadu_si128((const __m128i_u *)weights_of_last(STRIDE + WORD)));
+	const block_t forward = block_repeat(weights_of_last(STRIDE + WORD));
 	const size_t left = STRIDE + in.len % STRIDE;
-	__m256i a = first;
-	__m256i b = take_block(in, BLOCK);
-	__m256i c = take_block(in, 2 * BLOCK);
-	__m256i d = take_block(in, 3 * BLOCK);
+	block_t a = first;
+	block_t b = take_block(in, BLOCK);
+	block_t c = take_block(in, 2 * BLOCK);
+	block_t d = take_block(in, 3 * BLOCK);
 
 	for (size_t at = STRIDE; at + STRIDE <= in.len; at += STRIDE) {
-		a = multiply(a, forward) ^ take_block(in, at);
-		b = multiply(b, forward) ^ take_block(in, at + BLOCK);
-		c = multiply(c, forward) ^ take_block(in, at + 2 * BLOCK);
-		d = multiply(d, forward) ^ take_block(in, at + 3 * BLOCK);
+		a = clmul_block(a, forward) ^ take_block(in, at);
+		b = clmul_block(b, forward) ^ take_block(in, at + BLOCK);
+		c = clmul_block(c, forward) ^ take_block(in, at + 2 * BLOCK);
+		d = clmul_block(d, forward) ^ take_block(in, at + 3 * BLOCK);
 	}
 	return weigh_block(a, left) ^ weigh_block(b, left - BLOCK) ^
 	       weigh_block(c, left - 2 * BLOCK) ^ weigh_block(d, left - 3 * BLOCK);
 }
 
-INLINE uint32_t sum_blocks(uint32_t state, struct input in)
+CLMUL_INLINE uint32_t sum_blocks(uint32_t state, struct input in)
 {
-	__m256i sum = weigh_ragged_end(in);
-	const __m256i first =
-		take_block(in, 0) ^ _mm256_zextsi128_si256(_mm_cvtsi32_si128((int)state));
+	block_t sum = weigh_ragged_end(in);
+	const block_t seed = {state};
+	const block_t first = take_block(in, 0) ^ seed;
 	size_t left;
 
 	if (in.len <= REACH) {
@@ -212,28 +207,28 @@ INLINE uint32_t sum_blocks(uint32_t state, struct input in)
 	}
 	for (; left >= BLOCK; left -= BLOCK)
 		sum ^= weigh_block(take_block(in, in.len - left), left);
-	return reduce(_mm256_castsi256_si128(sum) ^ _mm256_extracti128_si256(sum, 1));
+	return reduce(block_sum(sum));
 }
 
-INLINE uint32_t sum_input(uint32_t crc, struct input in)
+CLMUL_INLINE uint32_t sum_input(uint32_t crc, struct input in)
 {
 	if (in.len >= BLOCK)
 		return ~sum_blocks(~crc, in);
 	return in.len >= WORD ? ~sum_words(~crc, in) : ~sum_bytes(~crc, in);
 }
 
-VECTOR static uint32_t vector_update(uint32_t crc, const void *data, size_t len)
+CLMUL_TARGET static uint32_t vector_update(uint32_t crc, const void *data, size_t len)
 {
 	return sum_input(crc, (struct input){.from = data, .len = len});
 }
 
-VECTOR static uint32_t vector_copy(uint32_t crc, void *to, const void *from, size_t len)
+CLMUL_TARGET static uint32_t vector_copy(uint32_t crc, void *to, const void *from, size_t len)
 {
 	return sum_input(crc, (struct input){.from = from, .to = to, .len = len, .copies = true});
 }
 
-VECTOR static uint32_t vector_masked(uint32_t crc, const void *data, size_t len,
-				     const struct crc32_mask *mask)
+CLMUL_TARGET static uint32_t vector_masked(uint32_t crc, const void *data, size_t len,
+					   const struct crc32_mask *mask)
 {
 	return ~sum_blocks(~crc,
 			   (struct input){.from = data, .mask = mask, .len = len, .masks = true});
@@ -241,11 +236,10 @@ VECTOR static uint32_t vector_masked(uint32_t crc, const void *data, size_t len,
 
 const struct crc32_method *crc32_vector(void)
 {
-	static const struct crc32_method method = {"vpclmulqdq", vector_update, vector_copy,
+	static const struct crc32_method method = {CLMUL_NAME, vector_update, vector_copy,
 						   vector_masked};
 
-	__builtin_cpu_init();
-	if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("vpclmulqdq"))
+	if (!clmul_is_supported())
 		return NULL;
 	if (!constants.barrett[0])
 		derive_constants();
