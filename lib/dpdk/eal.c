@@ -36,12 +36,21 @@ static void add(struct command_line *line, const char *word)
 	line->words[line->count++] = (char *)word;
 }
 
+/* With any value. */
 static bool user_gave(const struct eal_config *config, const char *option)
 {
 	for (unsigned int i = 0; i < config->argument_count; i++)
-		if (strncmp(config->arguments[i], option, strlen(option)) == 0)
+		if (strncmp(config->arguments[i], option, strcspn(option, "=")) == 0)
 			return true;
 	return false;
+}
+
+/* From 25.11 on, EAL refuses an option that is repeated. */
+static void add_default(struct command_line *line, const struct eal_config *config,
+			const char *word)
+{
+	if (!user_gave(config, word))
+		add(line, word);
 }
 
 static size_t memory_needed(const struct eal_config *config)
@@ -62,9 +71,14 @@ static bool huge_pages_usable(size_t bytes)
 	return usable;
 }
 
+static bool user_sized_nodes(const struct eal_config *config)
+{
+	return user_gave(config, "--socket-mem") || user_gave(config, "--numa-mem");
+}
+
 static bool user_chose_pages(const struct eal_config *config)
 {
-	return user_gave(config, "--socket-mem") || user_gave(config, "--huge-dir");
+	return user_sized_nodes(config) || user_gave(config, "--huge-dir");
 }
 
 int eal_check_memory(const struct eal_config *config, struct error *error)
@@ -91,9 +105,9 @@ static void add_devices(struct command_line *line, const struct eal_config *conf
 		names_pci |= pci_full_name(config->nics[i], (char[PCI_PRI_STR_SIZE]){0});
 	}
 	if (!config->nic_count || !names_pci)
-		add(line, "--no-pci");
+		add_default(line, config, "--no-pci");
 	if (!config->nic_count)
-		add(line, "--iova-mode=va");
+		add_default(line, config, "--iova-mode=va");
 }
 
 /* With a NIC, eal_check_memory() has already found the huge pages. */
@@ -105,20 +119,23 @@ static void add_memory(struct command_line *line, const struct eal_config *confi
 		(user_chose_pages(config) || config->nic_count || huge_pages_usable(bytes));
 
 	if (!huge)
-		add(line, "--no-huge");
-	add(line, huge && !user_chose_pages(config) ? "--in-memory" : "--no-shconf");
+		add_default(line, config, "--no-huge");
+	add_default(line, config,
+		    huge && !user_chose_pages(config) ? "--in-memory" : "--no-shconf");
 	/* EAL would take it on the node where we happen to run, and pools want their NIC's. */
 	if (huge && config->nic_count && !user_gave(config, "--legacy-mem"))
 		return;
 	(void)snprintf(line->megabytes, sizeof(line->megabytes), "-m%zu", bytes / MIB);
-	if (!user_gave(config, "--socket-mem"))
+	if (!user_sized_nodes(config) && !user_gave(config, "-m") &&
+	    !user_gave(config, "--memory-size"))
 		add(line, line->megabytes);
 }
 
 /* One lcore, the caller. By default EAL would start a thread for every CPU. */
 static void add_lcore(struct command_line *line, const struct eal_config *config)
 {
-	if (user_gave(config, "-l") || user_gave(config, "-c") || user_gave(config, "--lcores"))
+	if (user_gave(config, "-l") || user_gave(config, "-c") || user_gave(config, "--lcores") ||
+	    user_gave(config, "--coremask"))
 		return;
 	(void)snprintf(line->lcores, sizeof(line->lcores), "--lcores=0@%d", sched_getcpu());
 	add(line, line->lcores);
@@ -156,9 +173,9 @@ int eal_start(const struct eal_config *config, struct error *error)
 
 	add(&line, "dpdk");
 	if (!config->telemetry)
-		add(&line, "--no-telemetry");
-	else if (!user_gave(config, "--file-prefix"))
-		add(&line, "--file-prefix=uroce");
+		add_default(&line, config, "--no-telemetry");
+	else
+		add_default(&line, config, "--file-prefix=uroce");
 	add_lcore(&line, config);
 	add_devices(&line, config);
 	add_memory(&line, config);

@@ -26,7 +26,7 @@ import('pkgconfig').generate(name: 'uroce-dpdk', description: 'uroce inside a DP
 # The shared DPDK would load every driver into the program, and the mlx ones would bind to our
 # libibverbs. So the engine for --in-process takes a few from the static archives.
 dpdk_parts = [
-    'eal', 'kvargs', 'telemetry', 'log', 'argparse', 'ring', 'rcu', 'mempool', 'mbuf', 'net',
+    'eal', 'kvargs', 'telemetry', 'log', 'argparse', 'pmu', 'ring', 'rcu', 'mempool', 'mbuf', 'net',
     'meter', 'ethdev', 'pci', 'hash', 'gso', 'timer', 'security', 'cryptodev',
     'bus_pci', 'bus_vdev', 'mempool_ring', 'common_iavf',
     'net_af_packet', 'net_memif', 'net_tap', 'net_virtio', 'net_vmxnet3', 'net_ena', 'net_gve',
