@@ -95,6 +95,7 @@ struct abi_open {
 	/* The engine finds a way into the client's memory by reading this value there. */
 	uint64_t probe_address;
 	uint64_t probe_value;
+	uint32_t offers_ptracer; /* see `wants_ptracer` */
 };
 
 struct abi_region {
@@ -265,6 +266,8 @@ struct abi_reply {
 		} devices;
 		struct {
 			uint32_t workers;
+			/* Nothing was opened: name the daemon in PR_SET_PTRACER, and ask again. */
+			uint32_t wants_ptracer;
 			uint64_t quota[ABI_RESOURCES];
 		} opened;
 		struct abi_port port;

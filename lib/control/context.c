@@ -99,6 +99,12 @@ void context_cmd_open(struct request *req)
 			     device ? "a device is already open" : "the daemon has no such device");
 		return;
 	}
+	/* A ptracer's descendants share its rights, and only a daemon has none. */
+	req->reply.opened.wants_ptracer = req->cmd.open.offers_ptracer &&
+					  client->control->config.mode == ENGINE_DAEMON &&
+					  address_space_is_forbidden(&claim);
+	if (req->reply.opened.wants_ptracer)
+		return;
 	client->usage = usage_get(&device->usages, client->pid, client->uid);
 	if (!client->usage)
 		request_fail(req, ENOMEM, "the daemon is out of memory");

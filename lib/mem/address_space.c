@@ -81,6 +81,15 @@ static bool finds_probe(const struct address_space *space, const struct address_
 	       value == claim->probe_value;
 }
 
+bool address_space_is_forbidden(const struct address_space_claim *claim)
+{
+	char byte;
+	const struct iovec ours = {&byte, 1}, theirs = {(void *)(uintptr_t)claim->probe_address, 1};
+
+	return claim->uid == geteuid() &&
+	       process_vm_readv(claim->pid, &ours, 1, &theirs, 1, 0) < 0 && errno == EPERM;
+}
+
 void address_space_open(struct address_space *space, const struct address_space_claim *claim)
 {
 	/*

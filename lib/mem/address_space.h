@@ -36,6 +36,10 @@ struct address_space_claim {
 	uint64_t probe_value;
 };
 
+/* True if the process is our user's, and yet the kernel forbids the fastest method, as Yama does.
+ */
+bool address_space_is_forbidden(const struct address_space_claim *claim);
+
 /* Picks the fastest method that reads the probe value, if any. Duplicates `mem_file`. */
 void address_space_open(struct address_space *space, const struct address_space_claim *claim);
 void address_space_close(struct address_space *space);

@@ -82,7 +82,7 @@ class GuestDaemon(Host):
         self.name, self.system = "uroce in the guest", guest
         self.ip, self.ip6, self.control_ip = ip, ip6, ip
         self._guest, self._build, self._enter = guest, lab.build, enter
-        self._socket = f"/run/{lab.dir.name}.sock"
+        self._socket = f"/var/tmp/{lab.dir.name}.sock"
         self.daemon = guest.start(enter, lab.build.uroced, "--socket", self._socket,
                                   "--config=/dev/null", *words(options))
         lab.cleanup.callback(self.daemon.stop)

@@ -61,9 +61,21 @@ static int open_own_memory(void)
 	return fd;
 }
 
+/*
+ * Under Yama a process can name one other that may trace it. We do so only if the daemon has been
+ * refused, since that replaces any choice of the program's own, such as MPI's of "any".
+ */
+static void permit_daemon(const struct client_connection *connection)
+{
+	const pid_t daemon = abi_peer(connection->fd).pid;
+
+	if (daemon > 0)
+		prctl(PR_SET_PTRACER, (unsigned long)daemon);
+}
+
 static int call_open(struct client_context *context, const char *device, struct abi_fds *fds)
 {
-	struct abi_request request = {.op = ABI_OPEN};
+	struct abi_request request = {.op = ABI_OPEN, .open.offers_ptracer = true};
 	uint64_t *probe = &request.open.probe_value;
 	struct abi_fds memory = {0};
 	struct abi_reply reply;
@@ -79,6 +91,11 @@ static int call_open(struct client_context *context, const char *device, struct 
 	memory.list[0] = client_is_host(&context->connection) ? -1 : open_own_memory();
 	memory.count = memory.list[0] >= 0;
 	error = client_call_fds(&context->connection, &request, &memory, &reply, fds);
+	if (!error && reply.opened.wants_ptracer) {
+		permit_daemon(&context->connection);
+		request.open.offers_ptracer = false;
+		error = client_call_fds(&context->connection, &request, &memory, &reply, fds);
+	}
 	abi_fds_close(&memory);
 	context->worker_count = reply.opened.workers;
 	memcpy(context->quota, reply.opened.quota, sizeof(context->quota));
