@@ -18,6 +18,7 @@ unit_tests = {
     'ip_id': [wire_dep, dependency('zlib')],
     'linger': [engine_dep],
     'meter': [engine_dep],
+    'patch': [client_dep],
     'port': [port_dep],
     'wheel': [engine_dep],
     'wire': [wire_dep],

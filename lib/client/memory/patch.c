@@ -71,8 +71,8 @@ bool patch_is_present(const void *function)
 {
 	const uint32_t *code = function;
 
-	/* A branch, or a br after the moves or the load that give it its address. */
-	for (int i = 1; i <= 4; i++) {
+	/* A branch, or a br after any landing pad and the moves or the load of its address. */
+	for (int i = 1; i <= 5; i++) {
 		if ((code[i] & 0xfffffc1f) == 0xd61f0000)
 			return true;
 	}
@@ -86,6 +86,10 @@ void *patch_target(void *function)
 	return (code[0] & ~B_OFFSET) == B_OPCODE ? code + ((int32_t)(code[0] << 6) >> 6) : NULL;
 }
 
+/*
+ * This replaces any paciasp, so the return address arrives unsigned, as the replacement expects. It
+ * also replaces any landing pad, which is safe because mprotect() has taken BTI off this page.
+ */
 static void write_jump(void *function, intptr_t distance)
 {
 	*(volatile uint32_t *)function = B_OPCODE | ((uint32_t)(distance / 4) & B_OFFSET);

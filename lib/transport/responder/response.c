@@ -220,6 +220,8 @@ static uint32_t send_read(struct qp *qp, struct responder_resource *resource, ui
 		flowing = flowing && send_source(qp, resource, sources[i], &sent);
 		rte_pktmbuf_free_seg(sources[i]);
 	}
+	/* A peer that reads a flag and then the data that it announces must not get older data. */
+	atomic_thread_fence(memory_order_acquire);
 	if (!resource->current.left)
 		finish(&qp->responder.responses, resource);
 	return sent;
