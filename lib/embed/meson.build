@@ -41,7 +41,7 @@ foreach part : dpdk_parts
 endforeach
 
 dpdk_needs = [cc.find_library('m')]
-foreach name : ['numa', 'bsd']
+foreach name : ['numa', 'bsd', 'archive']
     dpdk_needs += cc.find_library(name, required: false)
 endforeach
 
