@@ -1,15 +1,31 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "mem/batch.h"
 
-/* The kernel looks up and pins the pages of each range anew, so adjacent ones are joined. */
+#ifdef __x86_64__
+#define STORES_KEEP_ORDER true
+#else
+#define STORES_KEEP_ORDER false
+#endif
+
+/*
+ * The kernel looks up and pins the pages of each range anew, so adjacent ones are joined. But its
+ * only barrier comes with unpinning them, so where stores need one, a tail is a range of its own.
+ */
+static bool may_join(const struct iovec *before, const struct iovec *after,
+		     enum address_space_direction direction)
+{
+	return (uintptr_t)before->iov_base + before->iov_len == (uintptr_t)after->iov_base &&
+	       (STORES_KEEP_ORDER || direction == ADDRESS_SPACE_READ ||
+		(before->iov_len > TAIL_LEN && after->iov_len > TAIL_LEN));
+}
+
 static unsigned int join_ranges(struct iovec *ranges, const struct iovec *theirs,
-				unsigned int count)
+				unsigned int count, enum address_space_direction direction)
 {
 	unsigned int joined = 0;
 
 	for (unsigned int i = 0; i < count; i++) {
-		if (i && (uintptr_t)theirs[i - 1].iov_base + theirs[i - 1].iov_len ==
-				 (uintptr_t)theirs[i].iov_base)
+		if (i && may_join(&theirs[i - 1], &theirs[i], direction))
 			ranges[joined - 1].iov_len += theirs[i].iov_len;
 		else
 			ranges[joined++] = theirs[i];
@@ -25,9 +41,10 @@ unsigned int batch_run(const struct batch *batch, enum address_space_direction d
 
 	if (first == end)
 		return end;
-	moved = address_space_move(batch->space, direction, ranges,
-				   join_ranges(ranges, &batch->theirs[first], end - first),
-				   &batch->ours[first], end - first);
+	moved = address_space_move(
+		batch->space, direction, ranges,
+		join_ranges(ranges, &batch->theirs[first], end - first, direction),
+		&batch->ours[first], end - first);
 	for (; first < end && moved >= batch->ours[first].iov_len; first++)
 		moved -= batch->ours[first].iov_len;
 	return first;

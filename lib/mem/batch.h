@@ -5,6 +5,7 @@
 #include "mem/keys.h"
 
 #define BATCH_COPIES 128
+#define TAIL_LEN 8U /* the last bytes of a message, which programs poll */
 
 struct batch {
 	const struct address_space *space;

@@ -6,7 +6,6 @@
 #include <rte_common.h>
 #include <rte_spinlock.h>
 
-#define TAIL_LEN 8U
 #define WORD_LOCKS 64
 #define FAULT_AHEAD (256U << 10)
 
@@ -14,6 +13,7 @@ void writer_flush(struct writer *writer)
 {
 	struct batch *batch = &writer->batch;
 
+	atomic_thread_fence(memory_order_release);
 	for (unsigned int first = 0, end; first < batch->count; first++) {
 		for (end = first; end < batch->count && !writer->owners[end].fault->happened;)
 			end++;
@@ -62,10 +62,11 @@ static int fault_in_ahead(const struct sgl *sgl, uint32_t offset, uint32_t len)
 	return run >= len ? mr_range_fault_in(&range, len, run - len, true) : -EFAULT;
 }
 
+/* The first barrier keeps a flag behind the earlier messages that it announces. */
 static void copy_tail_last(uint8_t *to, const uint8_t *from, uint32_t len)
 {
+	atomic_thread_fence(memory_order_release);
 	if (len < TAIL_LEN) {
-		atomic_thread_fence(memory_order_release);
 		memcpy(to, from, len);
 		return;
 	}

@@ -70,11 +70,13 @@ static uint32_t room_for(uint32_t mtu)
 	return RTE_ALIGN_CEIL(RTE_MAX(mtu + FRAMING, (uint32_t)FRAME_MAX), ROOM_UNIT);
 }
 
-/* Without huge pages, a pool reserves whole pages for each object that is larger than one. */
+/* Without huge pages, a pool gives an object whole pages, or a share of one. */
 size_t port_pool_memory(unsigned int queues, unsigned int descriptors, uint32_t mtu)
 {
-	return pool_size(queues, descriptors) *
-	       RTE_ALIGN_CEIL((size_t)room_for(mtu) + MBUF_OVERHEAD, (size_t)getpagesize());
+	const size_t size = (size_t)room_for(mtu) + MBUF_OVERHEAD;
+	const size_t pages = RTE_ALIGN_CEIL(size, (size_t)getpagesize());
+
+	return pool_size(queues, descriptors) * (pages / (pages / size));
 }
 
 static int populate(struct port *port, uint32_t size, unsigned int flags, int node)

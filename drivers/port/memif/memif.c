@@ -32,7 +32,8 @@ static_assert(ABI_FDS_MAX >= 1 + PORT_QUEUES_MAX, "a hello must fit one message"
 
 static uint32_t record_size(uint32_t frame_len)
 {
-	return RTE_CACHE_LINE_ROUNDUP((uint32_t)offsetof(struct memif_record, frame) + frame_len);
+	return RTE_ALIGN_CEIL((uint32_t)offsetof(struct memif_record, frame) + frame_len,
+			      CACHE_LINE);
 }
 
 /* Copies a frame out of the ring, and checks the ICRC of a long one in the same pass. */
@@ -197,7 +198,7 @@ static uint16_t publish_some(struct port *port, unsigned int index, struct rte_m
 static void claim_next_lines(struct memif_ring *ring, uint32_t head)
 {
 	for (uint32_t i = 1; i <= CLAIMED_LINES; i++) {
-		const uint8_t *line = (void *)memif_record_at(ring, head + i * RTE_CACHE_LINE_SIZE);
+		const uint8_t *line = (void *)memif_record_at(ring, head + i * CACHE_LINE);
 
 #ifdef __x86_64__
 		/* The builtin would prefetch for reading, unless we built for a newer processor. */

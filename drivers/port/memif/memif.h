@@ -3,6 +3,7 @@
 #pragma once
 
 #include "abi/message.h"
+#include "abi/queue.h"
 #include "net/driver.h"
 #include "port/memif/rendezvous.h"
 
@@ -19,23 +20,23 @@
  * takes just one.
  */
 struct memif_record {
-	alignas(RTE_CACHE_LINE_SIZE) _Atomic uint16_t len;
+	alignas(CACHE_LINE) _Atomic uint16_t len;
 	uint8_t frame[MEMIF_FRAME_MAX];
 };
 
 /* Each end makes one for each of its queues, in memory that the other end maps. */
 struct memif_ring {
 	/* A sender that finds this set clears it, and signals the queue's eventfd. */
-	alignas(RTE_CACHE_LINE_SIZE) _Atomic uint32_t asleep;
+	alignas(CACHE_LINE) _Atomic uint32_t asleep;
 	/* The bytes that the peer has taken. */
-	alignas(RTE_CACHE_LINE_SIZE) _Atomic uint32_t tail;
+	alignas(CACHE_LINE) _Atomic uint32_t tail;
 	/* A record near the end runs on past it, so none has to wrap. */
-	alignas(RTE_CACHE_LINE_SIZE) uint8_t bytes[MEMIF_RING_BYTES + sizeof(struct memif_record)];
+	alignas(CACHE_LINE) uint8_t bytes[MEMIF_RING_BYTES + sizeof(struct memif_record)];
 };
 
 static inline struct memif_record *memif_record_at(struct memif_ring *ring, uint32_t position)
 {
-	return (void *)&ring->bytes[position & (MEMIF_RING_BYTES - RTE_CACHE_LINE_SIZE)];
+	return (void *)&ring->bytes[position & (MEMIF_RING_BYTES - CACHE_LINE)];
 }
 
 struct memif_queue {
