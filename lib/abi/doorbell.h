@@ -10,8 +10,8 @@
  *
  * Where no CPU is idle, waking a worker on another CPU costs more than the rest of a message. So a
  * client may lend its own: it waits on the futex `loan` while the worker polls the port there,
- * until a frame arrives. sched_yield() can't do this, as it passes the CPU only within a scheduling
- * group.
+ * until a completion or a WRITE arrives. sched_yield() can't do this, as it passes the CPU only
+ * within a scheduling group.
  */
 #pragma once
 
@@ -21,7 +21,7 @@
 
 enum abi_loan {
 	ABI_LOAN_UNWANTED,
-	ABI_LOAN_REPAID, /* A frame ended the last loan, or there has been none. */
+	ABI_LOAN_REPAID, /* One of those ended the last loan, or there has been none. */
 	ABI_LOAN_WASTED, /* The last loan ran out. */
 	ABI_LOAN_OPEN,
 };

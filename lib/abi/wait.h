@@ -10,7 +10,7 @@
  * A worker (datapath/wait.c) takes work to be about to arrive
  *   - for WAIT_POLL_NS after its last work, if it is pinned, and always with --busy-poll;
  *   - for WAIT_POLL_NS after each burst of a stream;
- *   - for WAIT_REPLY_NS on a CPU that a client has lent it.
+ *   - for WAIT_REPLY_NS after its last work on a CPU that a client has lent it.
  * It never yields, because a yield to a program that spins on memory loses a whole tick. Inside a
  * program, its thread stands by until the program has run no round for WAIT_REPLY_NS, unless
  * the program waits for events. A poll may linger for a WRITE: see datapath/linger.h.

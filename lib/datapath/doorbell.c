@@ -21,24 +21,33 @@ static bool take_rings(struct doorbell *doorbell)
 	return taken > 0;
 }
 
+/* A loan lasts while the worker has work, as with a long queue of requests that are not signalled.
+ */
+static uint64_t loan_end(const struct doorbell *doorbell)
+{
+	const uint64_t worked_at = RTE_MAX(doorbell->pq->waiter->worked_at, doorbell->lent_at);
+
+	return RTE_MIN(worked_at + WAIT_REPLY_NS, doorbell->lent_at + WAIT_PAUSE_NS);
+}
+
 /* Returns true if the loan is new. */
 static bool serve_loan(struct doorbell *doorbell, uint64_t now)
 {
 	struct abi_doorbell *shared = doorbell->shared;
 	struct waiter *waiter = doorbell->pq->waiter;
 	const int cpu = atomic_load_explicit(&shared->lent_cpu, memory_order_relaxed);
-	const bool replied = doorbell->pq->bursts != doorbell->bursts_when_rung;
-	const bool is_new = !doorbell->loan_ends;
+	const bool replied = port_queue_results(doorbell->pq) != doorbell->results_when_rung;
+	const bool is_new = !doorbell->lent_at;
 
 	if (is_new) {
 		/* On any other CPU, polling might keep the peer from replying. */
 		if (!replied && waiter_move_to(waiter, cpu, now))
 			atomic_store_explicit(&shared->worker_cpu, cpu, memory_order_relaxed);
-		doorbell->loan_ends = monotonic_ns() + WAIT_REPLY_NS;
+		doorbell->lent_at = monotonic_ns();
 		waiter->loans++;
 	}
-	if (replied || now >= doorbell->loan_ends) {
-		doorbell->loan_ends = 0;
+	if (replied || now >= loan_end(doorbell)) {
+		doorbell->lent_at = 0;
 		atomic_store(&shared->loan, replied ? ABI_LOAN_REPAID : ABI_LOAN_WASTED);
 		syscall(SYS_futex, &shared->loan, FUTEX_WAKE, INT32_MAX);
 	} else {
@@ -55,7 +64,7 @@ static bool poll_one(const struct doorbell_set *set, struct doorbell *doorbell, 
 
 	if (rung) {
 		doorbell->rung_at = now;
-		doorbell->bursts_when_rung = doorbell->pq->bursts;
+		doorbell->results_when_rung = port_queue_results(doorbell->pq);
 		waiter_note_post(doorbell->pq->waiter, now);
 		if (set->wants_loans)
 			atomic_store_explicit(&doorbell->shared->worker_cpu, sched_getcpu(),
@@ -110,7 +119,7 @@ bool doorbells_poll(struct doorbell_set *set, uint64_t now)
 	     doorbell = next) {
 		next = LIST_NEXT(doorbell, link);
 		if (set->polled_count > DOORBELLS_ALWAYS_POLLED && set->may_park &&
-		    !doorbell->loan_ends && now > doorbell->rung_at + WAIT_IDLE_NS)
+		    !doorbell->lent_at && now > doorbell->rung_at + WAIT_IDLE_NS)
 			worked |= try_to_park(set, doorbell, now);
 		else
 			worked |= poll_one(set, doorbell, now);

@@ -23,8 +23,8 @@ struct doorbell {
 	bool parked;
 	uint32_t index;
 	uint64_t rung_at;
-	uint64_t bursts_when_rung; /* How many the port queue had received by then. */
-	uint64_t loan_ends;	   /* 0 while the client has not lent its CPU */
+	uint64_t results_when_rung; /* port_queue_results() at that time */
+	uint64_t lent_at;	    /* 0 while the client has not lent its CPU */
 };
 
 struct doorbell_set {

@@ -32,7 +32,7 @@ struct port_queue {
 	alignas(CACHE_LINE) TAILQ_HEAD(, dp_qp) ready;
 	LIST_HEAD(, dp_membership) memberships;
 	uint64_t refused_since; /* when the port stopped taking frames, or 0 */
-	uint64_t bursts;	/* received */
+	uint64_t writes;	/* received */
 	uint64_t redirects_taken;
 	uint32_t last_found;  /* The QP number last looked up, whose QP is in the cache. */
 	_Atomic bool in_port; /* The worker is in port_receive() or port_transmit(). */
@@ -62,6 +62,12 @@ bool port_queue_transmit(struct port_queue *pq);
 void port_queue_doorbell(struct port_queue *pq, const struct client *client, uint32_t qpn);
 void port_queue_expire(struct timer *timer);
 
+/* Counts what a program may be waiting for: completions, and WRITEs to its memory. */
+static inline uint64_t port_queue_results(const struct port_queue *pq)
+{
+	return pq->transport.completions + pq->writes;
+}
+
 /* Has the next port_queue_transmit() serve the QP. */
 static inline void port_queue_schedule(struct dp_qp *dqp)
 {
@@ -73,8 +79,10 @@ static inline void port_queue_schedule(struct dp_qp *dqp)
 static inline void port_queue_deliver(struct dp_qp *dqp, const struct packet *packet)
 {
 	dqp->meter.bytes.received += packet->payload_len;
-	if ((packet->traits & (IS_WRITE | IS_LAST | HAS_IMMEDIATE)) == (IS_WRITE | IS_LAST))
+	if ((packet->traits & (IS_WRITE | IS_LAST | HAS_IMMEDIATE)) == (IS_WRITE | IS_LAST)) {
+		dqp->pq->writes++;
 		dqp->pq->waiter->linger.replied = true;
+	}
 	qp_receive(&dqp->qp, packet);
 	port_queue_schedule(dqp);
 }

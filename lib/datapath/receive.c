@@ -140,7 +140,6 @@ static bool take_burst(struct port_queue *pq, struct rte_mbuf **frames, uint32_t
 		return false;
 	/* An RNR wait counts from now, which must not be before its NAK was sent. */
 	transport->now = monotonic_ns();
-	pq->bursts++;
 	for (uint32_t i = 0; i < count; i++) {
 		if (!redirected) {
 			transport_count(transport, COUNTER_rx_packets);

@@ -72,6 +72,7 @@ struct transport {
 	struct writer writer;
 	uint32_t held_count;
 	struct held_cqe held[HELD_CQES];
+	uint64_t completions;
 	uint32_t notice_count;
 	struct cq_notice notices[CQ_NOTICES];
 	uint64_t counters[COUNTER_COUNT];

@@ -82,6 +82,7 @@ bool cq_push(struct cq *cq, struct transport *transport, const struct abi_cqe *c
 		memcpy(slot->data, completion->data, sizeof(slot->data));
 	memcpy(slot, completion, offsetof(struct abi_cqe, stamp));
 	atomic_store_explicit(&slot->stamp, index + 1, memory_order_release);
+	transport->completions++;
 	return true;
 }
 
