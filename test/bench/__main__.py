@@ -39,11 +39,15 @@ def parse_arguments() -> argparse.Namespace:
                          help="draw goodput by message size, QP count and loss instead")
     instead.add_argument("--stages", action="store_true",
                          help="print the cycles for a packet by stage instead")
+    parser.add_argument("--against", type=lambda text: Path(text).resolve(), metavar="BUILD",
+                        help="with --stages: compare with another commit's build folder")
     groups = ", ".join(dict.fromkeys(row.group for row in ROWS))
     parser.add_argument("words", nargs="*",
                         help=f"only the rows of these groups ({groups}) or with one of these "
                         "words; udp-bandwidth+read+4200 asks for all three")
     args = parser.parse_args()
+    if args.against and not args.stages:
+        parser.error("--against goes with --stages")
     if not chosen_rows(args.words):
         parser.error("no row has any of these words")
     return args
@@ -55,7 +59,7 @@ def run(build: Build, args: argparse.Namespace) -> None:
     if args.plots:
         plots.draw(take_samples(build, plots.CONTENDERS, args.rounds, args.seconds), args.plots)
     elif args.stages:
-        print_stages(build, args.rounds)
+        print_stages(build, args.rounds, args.against)
     else:
         rows = chosen_rows(args.words)
         samples = take_samples(build, (each for row in rows for each in (row.ours, *row.peers)),

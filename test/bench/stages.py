@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The transport's cycles for one packet by stage, and the cores that a fast NIC would need."""
 from contextlib import closing
+from pathlib import Path
 from statistics import median
+from typing import Optional
 
 from harness import Build, Lab
 
@@ -16,10 +18,12 @@ STAGES = {"sender": ("build", "free", "retire"),
           "receiver": ("parse", "verify", "execute", "acknowledge")}
 
 
-def measure(lab: Lab, rounds: int) -> dict[str, float]:
-    runs = [dict(map(str.split, lab.user.run(lab.build.program("path_cost"), BURSTS)
-                     .stdout.splitlines())) for _ in range(rounds)]
-    return {name: median(float(run[name]) for run in runs) for name in runs[0]}
+def measure(lab: Lab, programs: list[Path], rounds: int) -> list[dict[str, float]]:
+    """The programs take turns."""
+    runs = [[dict(map(str.split, lab.root.run(program, BURSTS).stdout.splitlines()))
+             for program in programs] for _ in range(rounds)]
+    return [{name: median(float(run[name]) for run in own) for name in own[0]}
+            for own in zip(*runs)]
 
 
 def by_stage(cycles: dict[str, float], path: str) -> dict[str, float]:
@@ -37,9 +41,21 @@ def cores(cost: dict[str, float], path: str, gbps: int, hz: float) -> str:
                       for stages in STAGES.values())
 
 
-def print_stages(build: Build, rounds: int) -> None:
+def print_change(costs: dict[str, dict[str, float]], earlier: dict[str, float]) -> None:
+    def change(path: str, stages: tuple[str, ...]) -> str:
+        now, then = (sum(cost[stage] for stage in stages)
+                     for cost in (costs[path], by_stage(earlier, path)))
+        return f"{then:.0f} to {now:.0f}, {now / then - 1:+.0%}"
+
+    print("From the other build to this one:\n")
+    print_table([["Side", *costs], *([side, *(change(path, stages) for path in costs)]
+                                     for side, stages in STAGES.items())])
+
+
+def print_stages(build: Build, rounds: int, other: Optional[Path]) -> None:
+    programs = [build.program("path_cost"), *([other / "test/bench/path_cost"] if other else [])]
     with closing(Lab(build)) as lab:
-        cycles = measure(lab, rounds)
+        cycles, *earlier = measure(lab, programs, rounds)
     hz, costs = cycles["hz"], {path: by_stage(cycles, path) for path in WIRE_BYTES}
     print(f"Cycles of a {hz / 1e9:.2f} GHz clock for one data packet:\n")
     print_table([["Stage", *costs],
@@ -49,3 +65,5 @@ def print_stages(build: Build, rounds: int) -> None:
     print_table([["Line rate", *costs],
                  *([f"{gbps} Gb/s", *(cores(costs[path], path, gbps, hz) for path in costs)]
                    for gbps in LINE_GBPS)])
+    if earlier:
+        print_change(costs, earlier[0])
