@@ -25,7 +25,7 @@
 #define RECEIVE_BYTES (64U << 10)
 /* Covers any frame's headers up to the BTH. Shorter frames are left for the transport to check. */
 #define FRONT_LEN 128U
-#define CLAIMED_LINES 4
+#define CLAIM_MIN (4U * CACHE_LINE)
 
 static_assert(MEMIF_FRAME_MAX >= FRAME_MAX, "a frame must fit one record");
 static_assert(ABI_FDS_MAX >= 1 + PORT_QUEUES_MAX, "a hello must fit one message");
@@ -86,7 +86,9 @@ static uint16_t receive_from(struct port *port, unsigned int index, struct memif
 			break;
 		}
 		tail += record_size(len);
-		rte_prefetch0(memif_record_at(ring, tail));
+		/* The processor's own prefetcher stops at the end of each page. */
+		for (uint32_t at = 0; at <= (word & MEMIF_MORE ? len : 0); at += CACHE_LINE)
+			rte_prefetch1(memif_record_at(ring, tail + at));
 		take_frame(port, frames[count++], record->frame, len);
 		if (was_empty && !(word & MEMIF_MORE))
 			break;
@@ -143,6 +145,30 @@ static void put_frame(const struct port *port, uint8_t *to, const struct rte_mbu
 }
 
 /*
+ * Takes the cache lines of the next record from the peer while this one is being written, but for
+ * the first, which the peer will poll. That record is likely to be as long as this one.
+ */
+static void claim_ahead(struct memif_queue *queue, struct memif_ring *ring, uint32_t end)
+{
+	const uint32_t next_end = end + RTE_MAX(end - queue->head, CLAIM_MIN);
+
+	if (next_end - queue->known_tail >= MEMIF_RING_BYTES)
+		return;
+	if ((int32_t)(queue->claimed - end) < 0)
+		queue->claimed = end;
+	while ((int32_t)(next_end - queue->claimed) > 0) {
+		const uint8_t *line = (void *)memif_record_at(ring, queue->claimed += CACHE_LINE);
+
+#ifdef __x86_64__
+		/* The builtin would prefetch for reading, unless we built for a newer processor. */
+		__asm__ volatile("prefetchw %0" : : "m"(*line));
+#else
+		__builtin_prefetch(line, 1);
+#endif
+	}
+}
+
+/*
  * Returns how many frames it took. The first length is stored last, so that the peer sees them all
  * at once. An ACK that came before the reply that it was held for would hand the CPU back to a
  * program that spins for both.
@@ -167,10 +193,11 @@ static uint16_t publish_some(struct port *port, unsigned int index, struct rte_m
 			port->queues[index].drops[PORT_TX_ERRORS]++;
 			continue;
 		}
-		if (end - queue->known_tail >= MEMIF_RING_BYTES)
+		if (end - queue->known_tail >= MEMIF_RING_BYTES - sizeof(*record))
 			queue->known_tail = atomic_load_explicit(&ring->tail, memory_order_acquire);
 		if (end - queue->known_tail >= MEMIF_RING_BYTES)
 			break;
+		claim_ahead(queue, ring, end);
 		put_frame(port, record->frame, frames[taken]);
 		if (first_len) {
 			first_len |= MEMIF_MORE;
@@ -194,21 +221,6 @@ static uint16_t publish_some(struct port *port, unsigned int index, struct rte_m
 	return taken;
 }
 
-/* The next frame then waits for one cache line only: the one that the peer polls. */
-static void claim_next_lines(struct memif_ring *ring, uint32_t head)
-{
-	for (uint32_t i = 1; i <= CLAIMED_LINES; i++) {
-		const uint8_t *line = (void *)memif_record_at(ring, head + i * CACHE_LINE);
-
-#ifdef __x86_64__
-		/* The builtin would prefetch for reading, unless we built for a newer processor. */
-		__asm__ volatile("prefetchw %0" : : "m"(*line));
-#else
-		__builtin_prefetch(line, 1);
-#endif
-	}
-}
-
 static void wake_peer(const struct memif *self, unsigned int ring)
 {
 	const unsigned int queues = self->peer_fds.count - 1;
@@ -224,15 +236,12 @@ static void wake_peer(const struct memif *self, unsigned int ring)
 static uint16_t memif_transmit(struct port *port, unsigned int index, struct rte_mbuf **frames,
 			       uint16_t count)
 {
-	struct memif *self = port->priv;
 	uint16_t sent = 0, taken;
 
 	while (sent < count && (taken = publish_some(port, index, frames + sent, count - sent)))
 		sent += taken;
-	if (sent > 0) {
-		claim_next_lines(&self->rings[index], self->queues[index].head);
-		wake_peer(self, index);
-	}
+	if (sent > 0)
+		wake_peer(port->priv, index);
 	rte_pktmbuf_free_bulk(frames, sent);
 	return sent;
 }

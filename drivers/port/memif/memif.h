@@ -42,6 +42,7 @@ static inline struct memif_record *memif_record_at(struct memif_ring *ring, uint
 struct memif_queue {
 	alignas(RTE_CACHE_LINE_SIZE) uint32_t head; /* the bytes sent */
 	uint32_t known_tail;
+	uint32_t claimed;	 /* the last cache line that has been prefetched for writing */
 	bool was_empty;		 /* the last receive found nothing */
 	unsigned int first_ring; /* of the peer's, in the last receive */
 };
