@@ -33,7 +33,7 @@ const struct crc32_method *crc32_chosen = &crc32_isal;
 
 __attribute__((constructor)) static void choose(void)
 {
-	const struct crc32_method *vector = crc32_vector();
+	const struct crc32_method *vector = crc32_wide() ?: crc32_vector();
 
 	if (vector)
 		crc32_chosen = vector;

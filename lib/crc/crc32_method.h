@@ -22,3 +22,6 @@ struct crc32_method {
 
 /* NULL unless the processor has VPCLMULQDQ or PMULL. The first call must not race with another. */
 const struct crc32_method *crc32_vector(void);
+
+/* The same, but it needs AVX-512 too. */
+const struct crc32_method *crc32_wide(void);

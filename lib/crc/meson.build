@@ -1,3 +1,3 @@
 # SPDX-License-Identifier: BSD-3-Clause
-sources = files('crc32.c', 'crc32_vector.c')
+sources = files('crc32.c', 'crc32_vector.c', 'crc32_wide.c')
 deps = [isal]

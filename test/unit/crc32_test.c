@@ -144,7 +144,7 @@ static void the_best_method_is_chosen(void **state)
 	char copy[10] = "";
 
 	(void)state;
-	assert_ptr_equal(crc32_chosen, crc32_vector() ?: &crc32_isal);
+	assert_ptr_equal(crc32_chosen, crc32_wide() ?: crc32_vector() ?: &crc32_isal);
 	assert_int_equal(crc32_update(crc32_update(0, "1234", 4), "56789", 5), check_value);
 	assert_int_equal(crc32_copy(0, copy, "123456789", 9), check_value);
 	assert_string_equal(copy, "123456789");
@@ -154,7 +154,9 @@ static void the_best_method_is_chosen(void **state)
 	{                                                            \
 		label ": " #test, test, NULL, NULL, (void *)(method) \
 	}
-#define WITH_EACH_METHOD(test) WITH("isal", &crc32_isal, test), WITH("vector", crc32_vector(), test)
+#define WITH_EACH_METHOD(test)                                                 \
+	WITH("isal", &crc32_isal, test), WITH("vector", crc32_vector(), test), \
+		WITH("wide", crc32_wide(), test)
 
 int main(void)
 {
