@@ -3,7 +3,7 @@
 from functools import partial
 
 from harness import Lab, Pair
-from harness.mpi import mpirun
+from harness.mpi import mpirun_on_two_hosts
 from harness.process import words
 
 from .rounds import Contender, Row, Sweep
@@ -26,8 +26,9 @@ def echo(lab: Lab, seconds: int, over: str) -> dict[str, float]:
 def allreduce_us(lab: Lab, seconds: int, size: int, options: str, uroce: bool = False) -> float:
     here, there = veth_pair(lab, Link())
     prefix = f"{lab.build.uroce} run --in-process --port udp:eth0 --" if uroce else ""
-    job = mpirun(lab, here, there, "--host", f"{SERVER},{CLIENT}", *words(f"{options} {prefix}"),
-                 lab.build.program("allreduce_bench"), size, message_count(seconds, size))
+    job = mpirun_on_two_hosts(
+        lab, here, there, "--host", f"{SERVER},{CLIENT}", *words(f"{options} {prefix}"),
+        lab.build.program("allreduce_bench"), size, message_count(seconds, size))
     return float(job.stdout.split()[-1])
 
 

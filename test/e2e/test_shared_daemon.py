@@ -11,6 +11,7 @@ import pytest
 
 from harness import Process, System, wait_until
 from harness.marks import no_system_daemon
+from harness.mpi import mpirun_on_two_hosts
 from harness.process import is_alive, words
 
 pytestmark = pytest.mark.root
@@ -190,22 +191,10 @@ def test_a_folder_that_others_can_write_is_refused(lab, run):
 
 @pytest.mark.unsanitized
 def test_open_mpi_with_two_ranks_on_each_of_two_hosts(lab, lan, build):
-    def host(node):
-        return System(lab, node.name, enter=[*node.prefix, "unshare", "--uts", "sh", "-c",
-                                             'hostname $0; exec "$@"', node.name])
-
     (here, near), (there, far) = lan.node(), lan.node()
-    # In place of ssh, which would need root: the other host runs what comes through a pipe.
-    pipe, agent = lab.dir / "pipe", lab.dir / "agent"
-    lab.user.run("mkfifo", pipe)
-    agent.write_text(f'#!/bin/sh\nshift; echo "$*" >{pipe}\n')
-    agent.chmod(0o755)
-    host(there).start("sh", pipe)
     capture = here.capture("eth0")
-    job = host(here).run(
-        "mpirun --leave-session-attached --bind-to none --mca routed direct --mca plm_rsh_agent",
-        agent, "--host", f"{near.ip}:2,{far.ip}:2", build.uroce, "run", *words(ETH0), "--",
-        build.program("allreduce"), timeout=120)
+    job = mpirun_on_two_hosts(lab, here, there, "--host", f"{near.ip}:2,{far.ip}:2", build.uroce,
+                              "run", *words(ETH0), "--", build.program("allreduce"))
     assert sorted(job.stdout.splitlines()) == [f"rank {n} of 4: all sums right" for n in range(4)]
     assert sum(map(len, capture.roce_packets())) > 2 << 20
     for node in here, there:

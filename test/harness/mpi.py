@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""An MPI job of two ranks on one host, under `uroce run` with no options and no daemon."""
+"""MPI jobs: on one host with no options and no daemon, or on two network namespaces."""
 import json
 import os
 from pathlib import Path
 
 from .lab import Lab
-from .process import Command, Environment, words
+from .network import Namespace
+from .process import Command, Environment, Process, System, words
 
 ORDERS = ["mpirun uroce", "uroce mpirun"]
 ALLREDUCE_BYTES = 4 << 20  # what allreduce.c moves at the least
@@ -26,3 +27,20 @@ def bytes_of_job(lab: Lab, order: str, mpirun: Command, allreduce: Path,
         job.report()
     status = json.loads(user.run(lab.build.uroce, "status", "--json", env=env).stdout)
     return int(status["devices"][0]["counters"]["rx_bytes"])
+
+
+def mpirun_on_two_hosts(lab: Lab, here: Namespace, there: Namespace,
+                        *arguments: object) -> Process:
+    def host(node: Namespace) -> System:
+        return System(lab, node.name, enter=[*node.prefix, "unshare", "--uts", "sh", "-c",
+                                             'hostname $0; exec "$@"', node.name])
+
+    # In place of ssh, which would need root: the other host runs what comes through a pipe.
+    pipe, agent = lab.dir / "pipe", lab.dir / "agent"
+    lab.user.run("mkfifo", pipe)
+    agent.write_text(f'#!/bin/sh\nshift; echo "$*" >{pipe}\n')
+    agent.chmod(0o755)
+    host(there).start("sh", pipe)
+    return host(here).run(
+        "mpirun --leave-session-attached --bind-to none --mca routed direct --mca plm_rsh_agent",
+        agent, *arguments, timeout=120)

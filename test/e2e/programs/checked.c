@@ -115,6 +115,8 @@ int main(int argc, char **argv __attribute__((unused)))
 	struct rdma_event_channel *near = new_channel(), *far = new_channel();
 	struct rdma_cm_id *listener = listen_at(far, RDMA_PS_TCP, at("127.0.0.1", 0), 0);
 	char *from = malloc(BYTES), *to = malloc(BYTES);
+	const volatile size_t past_the_end =
+		BYTES; /* hidden from the compiler, which would object */
 
 	connect_both(near, listener);
 	memset(from, FILL, BYTES);
@@ -123,7 +125,7 @@ int main(int argc, char **argv __attribute__((unused)))
 	receive_in_each_way();
 	puts("all bytes arrived");
 	fflush(stdout);
-	if (argc > 1 && to[0] + to[BYTES - 2 + argc] == FILL)
+	if (argc > 1 && to[0] + to[past_the_end] == FILL)
 		puts("by chance");
 
 	ibv_dereg_mr(source);
