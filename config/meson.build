@@ -8,6 +8,7 @@ add_project_arguments('-D_GNU_SOURCE', '-DUROCE_VERSION="@0@"'.format(meson.proj
 dpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
 isal = dependency('libisal')
 jansson = dependency('jansson')
+libarchive = dependency('libarchive')
 # Only its <bsd/sys/tree.h> is used, which is all macros.
 libbsd = dependency('libbsd').partial_dependency(compile_args: true, includes: true)
 libevent = declare_dependency(dependencies: [dependency('libevent_core'),

@@ -38,7 +38,7 @@ int play_transcribe(const struct play_config *config, const struct record *recor
 		return -ENOMEM;
 	}
 	copy->turn = copy->time_ns;
-	copy->number = config->transcript->count;
+	copy->order = config->transcript->count;
 	return 0;
 }
 

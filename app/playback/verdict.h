@@ -3,7 +3,7 @@
 #pragma once
 
 #include "playback/learn/record.h"
-#include "trace/phrase.h"
+#include "trace/words/phrase.h"
 
 struct difference {
 	uint64_t frame; /* 0 while there is none */

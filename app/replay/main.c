@@ -20,7 +20,7 @@ static const char usage[] =
 	"Usage: uroce replay FILE [--as ADDRESS] [-w OUT]\n"
 	"\n"
 	"Lets uroce take the place of a host in a capture, and compares what it does with what\n"
-	"that host did. FILE is pcap or pcapng, perhaps gzipped; - is standard input.\n"
+	"that host did. FILE is pcap or pcapng, perhaps compressed; - is standard input.\n"
 	"\n"
 	"  --as ADDRESS     Play only the host with this IP address (default: each in turn)\n"
 	"  -w, --write OUT  Write what uroce sent as a pcap file; with --as, also what it was given\n"

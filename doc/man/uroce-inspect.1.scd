@@ -12,17 +12,29 @@ uroce-inspect - show the RoCE connections in a capture, and what went wrong
 
 Lists each RoCEv2 connection in a capture from any source, with its operations,
 goodput, retransmissions and NAKs. Findings follow in plain words: losses,
-timeouts, refusals, congestion and bad ICRCs. Frames are numbered as in
+timeouts, refusals, congestion, pauses and bad ICRCs. Frames are numbered as in
 Wireshark. It needs no daemon.
 
-_FILE_ is pcap or pcapng, gzipped or not, or *-* for standard input. It may hold
-Ethernet (with VLAN or QinQ tags, padding or an FCS), raw IP or either form of
-*tcpdump -i any*, mixed with other traffic. With a snap length of 128, only ICRCs
-and the connection manager's messages go unread. RoCEv1 and vendor opcodes
-are only counted and named.
+_FILE_ is pcap or pcapng, or *-* for standard input. It may be compressed with
+gzip, zstd, xz, bzip2 or lz4. It may hold Ethernet, raw IP or either form of
+*tcpdump -i any*, mixed with other traffic. Reading stops with a warning where the
+file is damaged or ends in mid-frame.
 
-Reading stops with a warning where the file ends in mid-frame, or at a pcapng
-interface whose link type or snap length differs from the first one's.
+Packets may be cut short, seen at several points, or joined in UDP trains. They
+may lie in any of these, nested, and in fragments of the outermost IP packet:
+
+*Mirrors*
+	ERSPAN I, II and III, NVIDIA Spectrum's GRE type 0x8949, TZSP and sFlow 5.
+
+*Overlays*
+	VXLAN on any port, VXLAN-GPE, Geneve, NVGRE, GRE, MPLS, NSH, 802.1ah, and IP
+	or Ethernet in IP or SRv6.
+
+*Tags*
+	Any number of VLAN tags, VN-Tag, 802.1BR, Cisco metadata, Arista timestamps,
+	and MACsec that does not encrypt. Padding, an FCS and trailers are ignored.
+
+RoCEv1 and vendor opcodes are only counted and named.
 
 # OPTIONS
 
@@ -30,8 +42,8 @@ interface whose link type or snap length differs from the first one's.
 	Print one JSON object in place of the text.
 
 *--html* _OUT_
-	Also write a self-contained page, with a plot of PSN against time for up to
-	100 connections.
+	Also write a self-contained page, with a timeline, and a plot of PSN against
+	time for up to 100 of the first 2,048 connections.
 
 # EXIT STATUS
 
@@ -42,6 +54,7 @@ command line.
 
 ```
 uroce inspect roce.pcap --html roce.html
+mergecap -I none -w - client.pcap server.pcap | uroce inspect -
 uroce inspect roce.pcap --json | jq -r '.findings[].text'
 ```
 

@@ -15,7 +15,8 @@ capture, on a virtual clock, and compares what they do with what that host did.
 It shows each host's first difference: *expected* is the capture and *got* is
 uroce. It needs no daemon, network or privileges.
 
-_FILE_ is as for *uroce-inspect*(1). It must hold whole frames of both directions,
+_FILE_ is as for *uroce-inspect*(1): it may be wrapped, and a packet that is seen
+twice counts once. It must hold all frames of both directions, whole and
 with valid ICRCs: up to 1 GiB of them, 16,384 connections (8,192 without their CM
 exchanges) and 1,024 hosts. A packet that is missing from the capture, or a wrong
 ICRC among good ones, is a difference. Each host is played against the recorded

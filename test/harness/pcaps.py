@@ -9,7 +9,7 @@ from .build import SOURCE
 from .frames import icrc
 
 OURS = SOURCE / "pcaps/softroce"
-ETHERNET, LINUX_SLL, LINUX_SLL2 = 1, 113, 276
+ETHERNET, RAW_IP, LINUX_SLL, LINUX_SLL2 = 1, 101, 113, 276
 SEND_ONLY, WRITE_FIRST, WRITE_MIDDLE, WRITE_LAST, ACK, CNP = 0x04, 0x06, 0x07, 0x08, 0x11, 0x81
 READ_REQUEST, READ_FIRST, READ_MIDDLE, READ_LAST = range(0x0c, 0x10)
 MAD = 14 + 20 + 8 + 12 + 8  # where it starts, over IPv4
@@ -48,17 +48,36 @@ def pcap(records: Iterable[Record], link: int = ETHERNET, order: str = "<",
     return b"".join(pcap_pieces(records, link, order, nano))
 
 
-def pcapng(records: Iterable[Record], order: str = "<") -> bytes:
-    def block(kind: int, layout: str, *fields: int, data: bytes = b"") -> bytes:
-        body = struct.pack(order + layout, *fields) + data + bytes(-len(data) % 4)
-        length = struct.pack(order + "I", len(body) + 12)
-        return struct.pack(order + "I", kind) + length + body + length
+def block(kind: int, order: str, layout: str, *fields: int, data: bytes = b"") -> bytes:
+    body = struct.pack(order + layout, *fields) + data + bytes(-len(data) % 4)
+    length = struct.pack(order + "I", len(body) + 12)
+    return struct.pack(order + "I", kind) + length + body + length
 
-    in_nanoseconds = struct.pack(order + "HHB3xI", 9, 1, 9, 0)
-    return b"".join([block(0x0a0d0d0a, "IHHq", 0x1a2b3c4d, 1, 0, -1),
-                     block(1, "HHI", ETHERNET, 0, 0, data=in_nanoseconds),
-                     *(block(6, "5I", 0, *divmod(ns, 1 << 32), len(data), len(data) + missing,
-                             data=data) for ns, data, missing in records)])
+
+class Interface(NamedTuple):
+    records: Iterable[Record]
+    link: int = ETHERNET
+    resolution: int = 9  # a power of ten, or with 0x80 of two
+    offset: int = 0  # seconds
+    bps: int = 0
+
+
+def section(interfaces: Iterable[Interface], order: str = "<") -> bytes:
+    """Of pcapng, with the interfaces' records merged by time."""
+    blocks, packets = [block(0x0a0d0d0a, order, "IHHq", 0x1a2b3c4d, 1, 0, -1)], []
+    for index, (records, link, resolution, offset, bps) in enumerate(interfaces):
+        options = struct.pack(order + "HHB3xHHQHHQI", 9, 1, resolution, 14, 8, offset, 8, 8, bps, 0)
+        blocks.append(block(1, order, "HHI", link, 0, 0, data=options))
+        per_second = 2 ** (resolution - 0x80) if resolution > 0x80 else 10 ** resolution
+        for ns, data, missing in records:
+            ticks = -((offset * 10**9 - ns) * per_second // 10**9)
+            packets.append((ns, block(6, order, "5I", index, *divmod(ticks, 1 << 32), len(data),
+                                      len(data) + missing, data=data)))
+    return b"".join(blocks + [packet for _, packet in sorted(packets, key=lambda each: each[0])])
+
+
+def pcapng(records: Iterable[Record], order: str = "<") -> bytes:
+    return section([Interface(records)], order)
 
 
 def changed(records: Iterable[Record], change: Callable[[bytes], bytes]) -> list[Record]:

@@ -52,7 +52,7 @@ static enum ibv_qp_type type_of(const struct record *record)
 static int join(struct conversation *conversation, struct record *record, uint8_t from)
 {
 	record->from = from;
-	record->turn = 2 * record->number; /* which leaves a turn for an answer behind each */
+	record->turn = 2 * record->order; /* which leaves a turn for an answer behind each */
 	return records_add(&conversation->script, record) ? 0 : -ENOMEM;
 }
 
@@ -132,7 +132,7 @@ static int place_cm(struct sorter *sorter, struct record *record)
 		return join(conversation, record, 1);
 	}
 	conversation = find_exchange(sorter, record, 0);
-	if (conversation)
+	if (conversation && !(asks && record->begins))
 		return join(conversation, record, 0);
 	if (asks)
 		return begin(sorter, record);
@@ -169,14 +169,14 @@ static int place_data(struct sorter *sorter, struct record *record)
 
 		for (struct conversation *it = cm_index_find(&sorter->index, key); it;
 		     it = cm_index_next(entry_of(sorter, it, key.space))) {
-			if (carries(it, record, from) && it->opening->number < record->number &&
-			    (!best || best->opening->number < it->opening->number)) {
+			if (carries(it, record, from) && it->opening->order < record->order &&
+			    (!best || best->opening->order < it->opening->order)) {
 				best = it;
 				best_from = from;
 			}
 		}
 	}
-	if (best)
+	if (best && !record->begins)
 		return join(best, record, best_from);
 	return record_is_cnp(record) ? 0 : begin(sorter, record);
 }

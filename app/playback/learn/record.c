@@ -55,10 +55,10 @@ struct record *record_of_capture(const struct trace_frame *frame)
 	if (!record)
 		return NULL;
 	record->number = frame->number;
-	if (frame->dst_mac)
-		memcpy(record->bytes, frame->dst_mac, MAC_LEN);
-	if (frame->src_mac)
-		memcpy(record->bytes + MAC_LEN, frame->src_mac, MAC_LEN);
+	if (frame->envelope.dst_mac)
+		memcpy(record->bytes, frame->envelope.dst_mac, MAC_LEN);
+	if (frame->envelope.src_mac)
+		memcpy(record->bytes + MAC_LEN, frame->envelope.src_mac, MAC_LEN);
 	if (packet->vlan_tci)
 		put_be32(record->bytes + 2 * MAC_LEN,
 			 (uint32_t)ETHERTYPE_VLAN << 16 | packet->vlan_tci);
@@ -127,7 +127,7 @@ static int by_turn(const void *left, const void *right)
 
 	if (a->turn != b->turn)
 		return a->turn < b->turn ? -1 : 1;
-	return (a->number > b->number) - (a->number < b->number);
+	return (a->order > b->order) - (a->order < b->order);
 }
 
 void records_sort(struct records *records)

@@ -7,6 +7,7 @@
 
 struct record {
 	uint64_t number; /* in the capture; 0 for ours */
+	uint64_t order;	 /* which also tells the packets of one frame apart */
 	uint64_t time_ns;
 	struct packet packet;
 	struct cm_message *cm; /* NULL unless it is a connection manager's message */
@@ -14,6 +15,7 @@ struct record {
 	/* What was learnt of a recorded frame */
 	uint64_t turn; /* orders a conversation, with every answer after its request */
 	uint8_t from;  /* which end sent it */
+	bool begins;   /* a connection or a CM exchange, though an earlier one had its numbers */
 	bool lost;     /* it never reached the other end */
 	bool stale;    /* it belongs to a message that began before the capture did */
 
@@ -48,7 +50,7 @@ bool records_add(struct records *records, struct record *record);
 /* For a list that owns its records. */
 void records_free(struct records *records);
 
-/* By `turn`, then by `number`. */
+/* By `turn`, then by `order`. */
 void records_sort(struct records *records);
 
 static inline bool record_is_response(const struct record *record)

@@ -4,16 +4,14 @@
 
 #include "base/error.h"
 #include "playback/learn/record.h"
-#include "trace/findings.h"
-#include "trace/read/copies.h"
 #include "trace/read/reader.h"
+#include "trace/words/findings.h"
 
 #define RECORDING_BYTES_MAX (1ULL << 30)
 
 struct recording {
 	struct records frames;
 	uint64_t bytes; /* that they take */
-	struct copy_filter copy_filter;
 
 	/* Frames that are left out */
 	uint64_t foreign; /* the sum of the next three */

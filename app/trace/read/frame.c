@@ -2,70 +2,15 @@
 #include "trace/read/frame.h"
 
 #include <linux/if_ether.h>
-#include <pcap/dlt.h>
+#include <sys/param.h>
 
 #include "crc/crc32.h"
 #include "wire/bytes.h"
 #include "wire/icrc.h"
+#include "wire/icrc_field.h"
 
-#define ETH_P_ROCE_V1 0x8915
-#define NO_TYPE_FIELD 0xff
-
-static const struct link {
-	int type;
-	uint8_t header_len;
-	uint8_t type_offset;
-} links[] = {
-	{DLT_EN10MB, ETHERNET_LEN, 12}, {DLT_LINUX_SLL, 16, 14},      {DLT_LINUX_SLL2, 20, 0},
-	{DLT_RAW, 0, NO_TYPE_FIELD},	{DLT_IPV4, 0, NO_TYPE_FIELD}, {DLT_IPV6, 0, NO_TYPE_FIELD},
-};
-
-static const struct link *find_link(int type)
-{
-	for (size_t i = 0; i < sizeof(links) / sizeof(links[0]); i++)
-		if (links[i].type == type)
-			return &links[i];
-	return NULL;
-}
-
-bool trace_link_is_known(int link_type)
-{
-	return find_link(link_type) != NULL;
-}
-
-/* A cooked header has the sender's address only, and says which way the packet went. */
-static void read_link_header(struct trace_frame *frame, int link_type)
-{
-	const uint8_t *header = frame->bytes;
-
-	if (link_type == DLT_EN10MB) {
-		frame->dst_mac = header;
-		frame->src_mac = header + MAC_LEN;
-	} else if (link_type == DLT_LINUX_SLL) {
-		frame->src_mac = get_be16(header + 4) == MAC_LEN ? header + 6 : NULL;
-		frame->capture_point = get_be16(header);
-	} else if (link_type == DLT_LINUX_SLL2) {
-		frame->src_mac = header[11] == MAC_LEN ? header + 12 : NULL;
-		frame->capture_point = get_be32(header + 4) << 8 | header[10];
-	}
-}
-
-static bool is_vlan(uint16_t type)
-{
-	return type == ETH_P_8021Q || type == ETH_P_8021AD || type == ETH_P_QINQ1;
-}
-
-/* Moves `offset` past any tags, and returns the type of what follows them. */
-static uint16_t read_tags(struct trace_frame *frame, uint16_t type, uint32_t *offset)
-{
-	while (is_vlan(type) && *offset + VLAN_TAG_LEN <= frame->captured_len) {
-		frame->packet.vlan_tci = get_be16(frame->bytes + *offset);
-		frame->capture_point += 1U << 4;
-		type = get_be16(frame->bytes + *offset + 2);
-		*offset += VLAN_TAG_LEN;
-	}
-	return type;
-}
+/* The CRC of any bytes that end with their own CRC. */
+#define CRC_RESIDUE 0x2144df1cU
 
 /* RoCEv1 has InfiniBand's global route header, laid out like IPv6, directly before the BTH. */
 static void decode_v1(struct trace_frame *frame, const uint8_t *grh, uint32_t len)
@@ -101,65 +46,110 @@ static bool has_valid_bth(enum parse_result result)
 	return result == PARSE_OK || result == PARSE_UNKNOWN_OPCODE;
 }
 
-/* Parses a copy that has zeros for what is missing, so that one parser serves both cases. */
-static void decode_cut(struct trace_frame *frame, const uint8_t *ip, uint32_t len, uint8_t *scratch)
+/* Beyond the BTH, these say whose a datagram is, and whether an answer is a NAK. */
+static uint32_t needed_header_len(const struct packet *packet)
 {
-	struct packet *packet = &frame->packet;
-	const uint32_t bth_offset = (uint32_t)(packet->bth - ip);
-	const uint32_t whole_len = packet->ip_len;
-
-	frame->kind = TRACE_CUT;
-	if (len < bth_offset + BTH_LEN)
-		return;
-	memcpy(scratch, ip, len);
-	memset(scratch + len, 0, whole_len - len);
-	frame->parsed = packet_parse_ip(packet, scratch, whole_len, true);
-	if (has_valid_bth(frame->parsed))
-		frame->has_headers =
-			len >= bth_offset + opcode_table[packet->headers.opcode].header_len;
-	else
-		frame->kind = TRACE_MALFORMED;
+	if (packet->traits & HAS_DETH)
+		return BTH_LEN + DETH_LEN;
+	return BTH_LEN + (packet->traits & HAS_AETH ? AETH_LEN : 0);
 }
 
-static void decode_ip(struct trace_frame *frame, uint32_t offset, uint8_t *scratch)
+/* Parses a copy that has zeros for what is missing, so that one parser serves both cases. */
+static void decode_cut(struct trace_frame *frame, struct span ip, uint8_t *scratch)
 {
-	const uint8_t *ip = frame->bytes + offset;
-	const uint32_t len = frame->captured_len - offset;
 	struct packet *packet = &frame->packet;
+	const uint32_t bth_offset = (uint32_t)(packet->bth - ip.at);
+	const uint32_t whole_len = packet->ip_len;
+	uint32_t payload_offset;
+
+	frame->kind = TRACE_CUT;
+	frame->icrc = TRACE_ICRC_UNCHECKED;
+	frame->has_headers = false;
+	span_limit(&ip, whole_len);
+	if (ip.len < bth_offset + BTH_LEN)
+		return;
+	memcpy(scratch, ip.at, ip.len);
+	memset(scratch + ip.len, 0, whole_len - ip.len);
+	frame->parsed = packet_parse_ip(packet, scratch, whole_len, true);
+	/* A train of ACKs is too long for its opcode. */
+	if (frame->parsed == PARSE_BAD_LENGTH && whole_len > ip.len + ICRC_LEN)
+		return;
+	if (!has_valid_bth(frame->parsed)) {
+		frame->kind = TRACE_MALFORMED;
+		return;
+	}
+	frame->has_headers = ip.len >= bth_offset + needed_header_len(packet);
+	payload_offset = bth_offset + opcode_table[packet->headers.opcode].header_len;
+	frame->payload_kept = MIN(packet->payload_len, ip.len - MIN(ip.len, payload_offset));
+}
+
+/* From the innermost Ethernet header on, if there is one. */
+static struct span link_bytes(const struct envelope *envelope)
+{
+	const uint8_t *start = envelope->dst_mac ? envelope->dst_mac : envelope->rest.at;
+
+	return (struct span){start, (uint32_t)(envelope->rest.at - start) + envelope->rest.len};
+}
+
+/*
+ * Whether a packet that is too short, or whose ICRC is wrong, was cut. A switch may put an FCS or
+ * a timestamp where the end of the packet was, so that only the frame's length gives the cut away.
+ */
+static bool was_cut(const struct trace_frame *frame, struct span *ip, struct frame_decoder *decoder)
+{
+	const struct span link = link_bytes(&frame->envelope);
+	const bool is_short = frame->packet.ip_len > ip->len;
+
+	if (frame->is_snapped || frame->is_of_train)
+		return is_short;
+	if (frame->envelope.dst_mac && crc32_update(0, link.at, link.len) == CRC_RESIDUE)
+		ip->len -= ETH_FCS_LEN;
+	if (frame->packet.ip_len <= ip->len)
+		return frame->envelope.is_truncated || link.len == decoder->cut_len;
+	/* No switch cuts a frame to less than Ethernet's minimum, with or without the FCS. */
+	if (!frame->envelope.wrappers && link.len < ETH_ZLEN + ETH_FCS_LEN && link.len != ETH_ZLEN)
+		return false;
+	decoder->cut_len = link.len;
+	return true;
+}
+
+static void decode_v2(struct trace_frame *frame, struct frame_decoder *decoder)
+{
+	struct packet *packet = &frame->packet;
+	struct span ip = frame->envelope.rest;
+	const bool is_v4 = ip.at[0] >> 4 == 4;
 
 	/* A capture on the sender sees the IPv4 checksum before the NIC fills it in. */
-	frame->parsed = packet_parse_ip(packet, ip, len, true);
-	if (frame->parsed == PARSE_NOT_ROCE)
+	frame->parsed = packet_parse_ip(packet, ip.at, ip.len, true);
+	if (frame->parsed == PARSE_NOT_ROCE) /* behind IPv6 extension headers */
+		frame->parsed = PARSE_BAD_IP;
+	frame->kind = TRACE_MALFORMED;
+	if (frame->parsed == PARSE_BAD_IP)
 		return;
+	frame->udp_port = get_be16(packet->bth - UDP_LEN);
+	frame->ip_id = is_v4 ? get_be16(ip.at + IPV4_ID_AT) : 0;
+	frame->hop_limit = ip.at[is_v4 ? 8 : 7];
+
 	if (has_valid_bth(frame->parsed)) {
 		frame->kind = TRACE_ROCE_V2;
 		frame->has_headers = true;
+		frame->payload_kept = packet->payload_len;
 		frame->icrc = icrc_is_valid(packet) ? TRACE_ICRC_GOOD : TRACE_ICRC_BAD;
-	} else if (frame->parsed == PARSE_TRUNCATED && packet->ip_len > len &&
-		   offset + packet->ip_len <= frame->wire_len) {
-		decode_cut(frame, ip, len, scratch);
-	} else {
-		frame->kind = TRACE_MALFORMED;
 	}
+	if ((frame->icrc == TRACE_ICRC_BAD || packet->ip_len > ip.len) &&
+	    was_cut(frame, &ip, decoder))
+		decode_cut(frame, ip, decoder->scratch);
 }
 
-void trace_frame_decode(struct trace_frame *frame, int link_type,
-			uint8_t scratch[TRACE_SCRATCH_LEN])
+void trace_frame_decode(struct trace_frame *frame, struct frame_decoder *decoder)
 {
-	const struct link *link = find_link(link_type);
-	uint32_t offset = link->header_len;
-	uint16_t type = ETH_P_IP;
+	const struct envelope *envelope = &frame->envelope;
 
-	memset(&frame->src_mac, 0, sizeof(*frame) - offsetof(struct trace_frame, src_mac));
+	memset(&frame->kind, 0, sizeof(*frame) - offsetof(struct trace_frame, kind));
 	frame->parsed = PARSE_NOT_ROCE;
-	if (frame->captured_len < offset)
-		return;
-
-	read_link_header(frame, link_type);
-	if (link->type_offset != NO_TYPE_FIELD)
-		type = read_tags(frame, get_be16(frame->bytes + link->type_offset), &offset);
-	if (type == ETH_P_IP || type == ETH_P_IPV6)
-		decode_ip(frame, offset, scratch);
-	else if (type == ETH_P_ROCE_V1)
-		decode_v1(frame, frame->bytes + offset, frame->captured_len - offset);
+	frame->packet.vlan_tci = envelope->vlan_tci;
+	if (envelope->content == CONTENT_ROCE_V2)
+		decode_v2(frame, decoder);
+	else if (envelope->content == CONTENT_ROCE_V1)
+		decode_v1(frame, envelope->rest.at, envelope->rest.len);
 }

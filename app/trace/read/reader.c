@@ -2,124 +2,67 @@
 #include "trace/read/reader.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <pcap/pcap.h>
-#include <stdalign.h>
 #include <stdio.h>
-#include <stdio_ext.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
-#define BUFFER_LEN (128 * 1024)
-#define PAGE_LEN 4096
+#include "trace/read/fragments.h"
+#include "trace/read/sflow.h"
+#include "trace/read/train.h"
 
 struct trace_reader {
-	gzFile source; /* zlib passes on unchanged what is not gzip */
-	pcap_t *pcap;
-	int link_type;
-	bool has_bytes;
-	bool is_at_end;
-	const char *source_error;
+	struct capture_file file;
+	struct trace_frame frame;
 	struct trace_progress progress;
 	struct trace_watcher *watcher;
 	char warning[TRACE_ERROR_MAX];
-	/* So large that zlib's own is bypassed. The kernel copies faster to an aligned one. */
-	alignas(PAGE_LEN) char buffer[BUFFER_LEN];
-	uint8_t scratch[TRACE_SCRATCH_LEN];
+	struct sflow sflow;
+	struct split_train train;
+	struct frame_decoder decoder;
+	struct fragments fragments;
 };
 
-/* To libpcap every failure looks like the end, so that it hands out the frames before it. */
-static ssize_t read_source(void *cookie, char *buffer, size_t len)
+static const char *start(struct capture_file *file)
 {
-	struct trace_reader *reader = cookie;
-	const int count = gzread(reader->source, buffer, len < BUFFER_LEN ? len : BUFFER_LEN);
-	int error;
+	const bool is_empty = source_is_at_end(file->source);
 
-	if (count > 0) {
-		reader->has_bytes = true;
-		return count;
-	}
-	gzerror(reader->source, &error);
-	if (error == Z_ERRNO)
-		reader->source_error = strerror(errno);
-	else if (error == Z_BUF_ERROR)
-		reader->source_error = "the gzip data ends too early";
-	else if (error != Z_OK)
-		reader->source_error = "the gzip data is damaged";
-	reader->is_at_end = true;
-	return 0;
+	if (!is_empty && file_start(file))
+		return NULL;
+	if (source_error(file->source))
+		return source_error(file->source);
+	return is_empty ? "it is empty" : "not a pcap or pcapng capture";
 }
 
-static bool open_source(struct trace_reader *reader, const char *path)
+static bool open_capture(struct capture_file *file, const char *path, char *error)
 {
-	const int fd = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-					      : open(path, O_RDONLY | O_CLOEXEC);
-	struct stat status;
+	const char *reason;
 
-	if (fd < 0)
-		return false;
-	if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
-		reader->progress.bytes_total = (uint64_t)status.st_size;
-	reader->source = gzdopen(fd, "rb");
-	if (!reader->source) {
-		close(fd);
+	file->source = source_open(path);
+	reason = file->source ? start(file) : strerror(errno);
+	if (reason) {
+		snprintf(error, TRACE_ERROR_MAX, "%s", reason);
 		return false;
 	}
-	return true;
-}
-
-static bool open_capture(struct trace_reader *reader, const char *path, char *error)
-{
-	char reason[PCAP_ERRBUF_SIZE];
-	FILE *stream = NULL;
-
-	if (open_source(reader, path))
-		stream = fopencookie(reader, "r", (cookie_io_functions_t){.read = read_source});
-	if (!stream) {
-		snprintf(error, TRACE_ERROR_MAX, "%s", strerror(errno));
-		return false;
-	}
-	setvbuf(stream, reader->buffer, _IOFBF, sizeof(reader->buffer));
-	__fsetlocking(stream, FSETLOCKING_BYCALLER);
-
-	reader->pcap = pcap_fopen_offline_with_tstamp_precision(stream, PCAP_TSTAMP_PRECISION_NANO,
-								reason);
-	if (reader->pcap)
-		return true;
-	fclose(stream);
-	if (reader->source_error)
-		snprintf(error, TRACE_ERROR_MAX, "%s", reader->source_error);
-	else if (!reader->has_bytes)
-		snprintf(error, TRACE_ERROR_MAX, "it is empty");
-	else
-		snprintf(error, TRACE_ERROR_MAX, "not a pcap or pcapng capture (%s)", reason);
-	return false;
-}
-
-static bool check_link_type(struct trace_reader *reader, char *error)
-{
-	reader->link_type = pcap_datalink(reader->pcap);
-	if (trace_link_is_known(reader->link_type))
+	if (file->is_pcapng || unwrap_knows_link(file->interfaces->link_type))
 		return true;
 	snprintf(error, TRACE_ERROR_MAX,
 		 "its link type is %s; Ethernet, Linux cooked and raw IP captures can be read",
-		 pcap_datalink_val_to_description_or_dlt(reader->link_type));
+		 pcap_datalink_val_to_description_or_dlt(file->interfaces->link_type));
 	return false;
 }
 
 struct trace_reader *trace_open(const char *path, char error[TRACE_ERROR_MAX])
 {
-	struct trace_reader *reader = aligned_alloc(alignof(struct trace_reader), sizeof(*reader));
+	struct trace_reader *reader = calloc(1, sizeof(*reader));
 
 	if (!reader) {
 		snprintf(error, TRACE_ERROR_MAX, "%s", strerror(ENOMEM));
 		return NULL;
 	}
-	memset(reader, 0, sizeof(*reader));
-	if (open_capture(reader, path, error) && check_link_type(reader, error))
+	if (open_capture(&reader->file, path, error))
 		return reader;
 	trace_close(reader);
 	return NULL;
@@ -127,10 +70,10 @@ struct trace_reader *trace_open(const char *path, char error[TRACE_ERROR_MAX])
 
 void trace_close(struct trace_reader *reader)
 {
-	if (reader->pcap)
-		pcap_close(reader->pcap);
-	if (reader->source)
-		gzclose(reader->source);
+	if (reader->file.source)
+		source_close(reader->file.source);
+	fragments_free(&reader->fragments);
+	free(reader->file.interfaces);
 	free(reader);
 }
 
@@ -150,44 +93,73 @@ void trace_watch(struct trace_reader *reader, struct trace_watcher *watcher)
 	reader->watcher = watcher;
 }
 
-static void note_end(struct trace_reader *reader, int result)
+static void note_end(struct trace_reader *reader)
 {
-	const char *reason = reader->source_error;
+	const struct capture_file *file = &reader->file;
+	const char *reason = source_error(file->source) ? source_error(file->source) : file->error;
 
-	if (!reason && result == PCAP_ERROR)
-		reason = reader->is_at_end ? "the file ends in the middle of a frame"
-					   : pcap_geterr(reader->pcap);
 	if (reason)
 		snprintf(reader->warning, sizeof(reader->warning),
-			 "reading stopped after frame %" PRIu64 ": %s", reader->progress.frames,
-			 reason);
+			 "reading stopped after frame %" PRIu64 ": %s", file->frames, reason);
 }
 
-static void report_progress(struct trace_reader *reader)
+static bool next_record(struct trace_reader *reader)
 {
-	const z_off_t offset = gzoffset(reader->source);
+	struct trace_frame *frame = &reader->frame;
+	struct envelope *envelope = &frame->envelope;
+	struct file_record record;
 
-	reader->progress.bytes_read = offset > 0 ? (uint64_t)offset : 0;
-	reader->watcher->report(reader->watcher, &reader->progress);
-}
-
-bool trace_next(struct trace_reader *reader, struct trace_frame *frame)
-{
-	struct pcap_pkthdr *header;
-	const int result = pcap_next_ex(reader->pcap, &header, &frame->bytes);
-
-	if (result != 1) {
-		note_end(reader, result);
+	if (!fragments_next(&reader->fragments, &reader->file, &record))
 		return false;
+	unwrap_record(envelope, &record, true);
+	if (envelope->content == CONTENT_FRAGMENT) {
+		if (fragments_join(&reader->fragments, &reader->file, &record,
+				   (uint32_t)(envelope->rest.at - record.bytes.at)))
+			unwrap_record(envelope, &record, false);
+		else /* looking ahead has ended the record's life */
+			*envelope = (struct envelope){.content = CONTENT_FRAGMENT};
 	}
-	frame->number = ++reader->progress.frames;
-	frame->time_ns = (uint64_t)header->ts.tv_sec * 1000000000 + (uint64_t)header->ts.tv_usec;
-	frame->captured_len = header->caplen;
-	frame->wire_len = header->len;
-	trace_frame_decode(frame, reader->link_type, reader->scratch);
-	if (reader->watcher && frame->number % TRACE_PROGRESS_FRAMES == 0)
-		report_progress(reader);
+	if (envelope->content == CONTENT_SFLOW) {
+		sflow_start(&reader->sflow, envelope);
+		sflow_next(&reader->sflow, envelope);
+	}
+	frame->number = reader->progress.frames = record.number;
+	frame->time_ns = record.time_ns;
+	frame->link_bps = envelope->wrappers ? 0 : record.link_bps;
+	frame->is_snapped = record.is_snapped;
+
+	if (reader->watcher && record.number % TRACE_PROGRESS_FRAMES == 0) {
+		source_measure(reader->file.source, &reader->progress);
+		reader->watcher->report(reader->watcher, &reader->progress);
+	}
 	return true;
+}
+
+/* Read as one packet, a train has the wrong ICRC or the wrong length. */
+static bool may_be_train(const struct trace_frame *frame)
+{
+	return !frame->is_of_train &&
+	       (frame->parsed == PARSE_BAD_LENGTH ||
+		(frame->parsed == PARSE_OK && frame->icrc != TRACE_ICRC_GOOD));
+}
+
+struct trace_frame *trace_next(struct trace_reader *reader)
+{
+	struct trace_frame *frame = &reader->frame;
+	struct span *rest = &frame->envelope.rest;
+
+	frame->is_of_train = train_next_packet(&reader->train, rest);
+	frame->is_further = frame->is_of_train || sflow_next(&reader->sflow, &frame->envelope);
+	if (!frame->is_further && !next_record(reader)) {
+		note_end(reader);
+		return NULL;
+	}
+	trace_frame_decode(frame, &reader->decoder);
+	if (may_be_train(frame) && train_split(&reader->train, *rest, frame->packet.ip_len)) {
+		frame->is_of_train = train_next_packet(&reader->train, rest);
+		trace_frame_decode(frame, &reader->decoder);
+	}
+	return frame;
 }
 
 const char *trace_warning(const struct trace_reader *reader)

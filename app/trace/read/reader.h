@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Reads pcap and pcapng, plain or gzipped, frame by frame and in constant memory. */
+/* Reads pcap and pcapng, compressed or not, packet by packet and in constant memory. */
 #pragma once
 
 #include "trace/read/frame.h"
@@ -19,8 +19,8 @@ bool trace_would_overwrite(const char *output, const char *path);
 /* Has trace_next() tell the watcher how far it has come. */
 void trace_watch(struct trace_reader *reader, struct trace_watcher *watcher);
 
-/* False at the end. The frame's pointers last until the next call. */
-bool trace_next(struct trace_reader *reader, struct trace_frame *frame);
+/* NULL at the end. The frame lasts until the next call. */
+struct trace_frame *trace_next(struct trace_reader *reader);
 
 /* At the end: NULL if the whole file was read, otherwise one line that says why it was not. */
 const char *trace_warning(const struct trace_reader *reader);

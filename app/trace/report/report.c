@@ -4,23 +4,10 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "trace/report/network.h"
+
 /* Either half of a direction may be missing from the capture. */
 static const struct flow absent;
-
-static json_t *count(uint64_t value)
-{
-	return json_integer((json_int_t)value);
-}
-
-static json_t *known(bool is_known, uint64_t value)
-{
-	return is_known ? count(value) : json_null();
-}
-
-static json_t *host(const struct ip_addr *addr)
-{
-	return json_string(phrase_host(addr).text);
-}
 
 /* JSON holds only UTF-8, and a file's name can be any bytes. */
 static json_t *any_text(const char *text)
@@ -37,23 +24,6 @@ static json_t *any_text(const char *text)
 	string = json_string(ascii);
 	free(ascii);
 	return string;
-}
-
-/* These two take `value`, and turn the container into NULL if memory runs out. */
-static void append(json_t **array, json_t *value)
-{
-	if (json_array_append_new(*array, value)) {
-		json_decref(*array);
-		*array = NULL;
-	}
-}
-
-static void put(json_t **object, const char *key, json_t *value)
-{
-	if (json_object_set_new(*object, key, value)) {
-		json_decref(*object);
-		*object = NULL;
-	}
 }
 
 static json_t *describe_operations(const struct requests *requests,
@@ -83,16 +53,6 @@ static json_t *describe_naks(const struct responses *responses)
 	for (enum nak nak = 0; nak < NAK_COUNT; nak++)
 		put(&naks, names[nak], count(responses->naks[nak]));
 	return naks;
-}
-
-static json_t *describe_delays(const struct delays *delays)
-{
-	if (!delays->count)
-		return json_null();
-	return json_pack("{so sf sf sf}", "samples", count(delays->count), "min",
-			 (double)delays->min_ns / 1e3, "mean",
-			 delays->sum_ns / (double)delays->count / 1e3, "max",
-			 (double)delays->max_ns / 1e3);
 }
 
 static bool is_used(const struct flow *requester, const struct flow *responder)
@@ -162,16 +122,23 @@ static json_t *describe_connection(const struct flow *flow)
 		describe_end(&key->dst, key->dest_qpn, peer), "directions", directions);
 }
 
-static json_t *describe_connections(const struct flows *flows)
+static bool show(json_t *element, report_visitor *visit, void *cookie)
 {
-	json_t *connections = json_array();
+	if (element)
+		visit(element, cookie);
+	json_decref(element);
+	return element != NULL;
+}
+
+bool report_connections(const struct analysis *analysis, report_visitor *visit, void *cookie)
+{
 	const struct flow *flow;
 
-	STAILQ_FOREACH(flow, &flows->all, link) {
-		if (flow->leads)
-			append(&connections, describe_connection(flow));
+	STAILQ_FOREACH(flow, &analysis->flows.all, link) {
+		if (flow->leads && !show(describe_connection(flow), visit, cookie))
+			return false;
 	}
-	return connections;
+	return true;
 }
 
 static json_t *connection_of(const struct finding_scope *scope)
@@ -195,17 +162,18 @@ static json_t *describe_handshake(const struct handshake *handshake)
 			 host(&handshake->key.hosts[SIDE_SERVER]), "port",
 			 known(handshake->port >= 0, (uint64_t)handshake->port), "outcome",
 			 handshake_outcome(handshake), "messages", messages, "connection",
-			 connection_of(handshake->scope));
+			 connection_of(handshake_scope(handshake)));
 }
 
-static json_t *describe_handshakes(const struct handshakes *handshakes)
+bool report_exchanges(const struct analysis *analysis, report_visitor *visit, void *cookie)
 {
 	const struct handshake *handshake;
-	json_t *list = json_array();
 
-	STAILQ_FOREACH(handshake, &handshakes->all, link)
-		append(&list, describe_handshake(handshake));
-	return list;
+	STAILQ_FOREACH(handshake, &analysis->handshakes.all, link) {
+		if (!show(describe_handshake(handshake), visit, cookie))
+			return false;
+	}
+	return true;
 }
 
 static json_t *describe_findings(const struct findings *findings)
@@ -215,10 +183,11 @@ static json_t *describe_findings(const struct findings *findings)
 	for (size_t i = 0; i < findings->count; i++) {
 		const struct finding *finding = &findings->list[i];
 
-		append(&list, json_pack("{ss ss so so ss}", "kind", finding_name(finding->kind),
-					"severity", finding_severity(finding->kind), "frame",
-					count(finding->frame), "connection",
-					connection_of(finding->scope), "text", finding->text));
+		append(&list,
+		       json_pack("{ss ss so so ss ss?}", "kind", finding_name(finding->kind),
+				 "severity", finding_severity(finding->kind), "frame",
+				 count(finding->frame), "connection", connection_of(finding->scope),
+				 "text", finding->text, "side", finding->side));
 	}
 	return list;
 }
@@ -261,11 +230,14 @@ json_t *report_create(const struct analysis *analysis, const char *path, const c
 	put(&report, "malformed_frames", count(kinds[TRACE_MALFORMED].count));
 	put(&report, "other_frames", count(kinds[TRACE_OTHER].count));
 	put(&report, "cut_frames", count(kinds[TRACE_CUT].count));
+	put(&report, "roce_v2_packets", count(analysis->roce_v2_packets));
+	put(&report, "copies", count(analysis->copied.count));
 	put(&report, "good_icrc", count(analysis->icrcs[TRACE_ICRC_GOOD].count));
 	put(&report, "bad_icrc", count(analysis->icrcs[TRACE_ICRC_BAD].count));
 	put(&report, "opcodes", describe_opcodes(analysis));
-	put(&report, "connections", describe_connections(&analysis->flows));
-	put(&report, "cm_exchanges", describe_handshakes(&analysis->handshakes));
+	put(&report, "connections", json_null());
+	put(&report, "cm_exchanges", json_null());
+	put_network(&report, analysis);
 	put(&report, "findings", describe_findings(&analysis->findings));
 	put(&report, "findings_omitted", describe_omitted(&analysis->findings));
 	return report;
@@ -284,12 +256,9 @@ static json_t *plot_direction(const struct analysis *analysis, const struct requ
 		for (size_t i = 0; i < series->count; i++) {
 			const struct point *point = &series->points[i];
 
-			append(&points,
-			       json_pack("[f I o]",
-					 (double)(int64_t)(point->time_ns - analysis->first_ns) /
-						 1e9,
-					 (json_int_t)(point->position - requests->start),
-					 count(point->frame)));
+			append(&points, json_pack("[f I o]", seconds_at(analysis, point->time_ns),
+						  (json_int_t)(point->position - requests->start),
+						  count(point->frame)));
 		}
 		put(&plot, names[mark], points);
 		is_thinned |= series->thinning > 0;
@@ -323,7 +292,7 @@ json_t *report_plots(const struct analysis *analysis, size_t limit)
 
 	for (int troubled = 1; troubled >= 0; troubled--) {
 		STAILQ_FOREACH(flow, &analysis->flows.all, link) {
-			if (flow->leads && json_object_size(plots) < limit &&
+			if (flow->leads && flow->wants_plot && json_object_size(plots) < limit &&
 			    (has_findings(flow) || has_findings(flow->peer)) == troubled)
 				put(&plots, phrase("%" PRIu32, flow->scope.connection).text,
 				    plot_connection(analysis, flow));

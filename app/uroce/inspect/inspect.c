@@ -6,7 +6,6 @@
 
 #include "cli/progress_line.h"
 #include "trace/read/reader.h"
-#include "trace/report/report.h"
 #include "uroce/commands.h"
 
 #define PLOTS_MAX 100
@@ -14,9 +13,9 @@
 static const char usage[] =
 	"Usage: uroce inspect FILE [--json] [--html OUT]\n\n"
 	"Shows the RoCE connections in a capture, and says what went wrong in them. FILE is pcap or\n"
-	"pcapng, gzipped or not, or - for standard input.\n\n"
+	"pcapng, compressed or not, or - for standard input.\n\n"
 	"  --json       Print one JSON object in place of the text\n"
-	"  --html OUT   Also write a self-contained page, with plots of PSN against time\n\n"
+	"  --html OUT   Also write a self-contained page, with a timeline and plots of PSNs\n\n"
 	"Examples:\n"
 	"  uroce inspect roce.pcap --html roce.html\n"
 	"  uroce inspect roce.pcap --json | jq -r '.findings[].text'\n";
@@ -30,11 +29,11 @@ struct inspect_options {
 static void read_frames(struct trace_reader *reader, struct analysis *analysis)
 {
 	struct progress_line progress = progress_line_start();
-	struct trace_frame frame;
+	struct trace_frame *frame;
 
 	trace_watch(reader, &progress.watcher);
-	while (trace_next(reader, &frame))
-		analysis_add(analysis, &frame);
+	while ((frame = trace_next(reader)))
+		analysis_add(analysis, frame);
 	analysis_finish(analysis);
 	progress_line_clear(&progress);
 	if (trace_warning(reader))
@@ -44,6 +43,21 @@ static void read_frames(struct trace_reader *reader, struct analysis *analysis)
 static int cannot_write(const char *path)
 {
 	return cli_fail(EXIT_FAILURE, "cannot write %s: %s", path, strerror(errno));
+}
+
+/* A failure to write shows when standard output is closed. */
+static int print(const char *text, size_t len, void *out)
+{
+	fwrite_unlocked(text, 1, len, out);
+	return 0;
+}
+
+static bool print_json(const struct analysis *analysis, json_t *report)
+{
+	const bool is_whole = report_dump(analysis, report, true, print, stdout);
+
+	putchar('\n');
+	return is_whole;
 }
 
 static int show(const struct inspect_options *options, struct trace_reader *reader, FILE *page)
@@ -56,18 +70,15 @@ static int show(const struct inspect_options *options, struct trace_reader *read
 		read_frames(reader, analysis);
 		report = report_create(analysis, options->path, trace_warning(reader));
 		plots = report_plots(analysis, page ? PLOTS_MAX : 0);
-		analysis_destroy(analysis);
 	}
-	if (!report || !plots) {
-		status = cli_fail(EXIT_FAILURE, "out of memory");
-	} else if (page && !inspect_write_page(page, report, plots)) {
+	if (report && plots && page && !inspect_write_page(page, analysis, report, plots))
 		status = cannot_write(options->page_path);
-	} else if (options->json) {
-		json_dumpf(report, stdout, JSON_INDENT(2) | INSPECT_JSON_FLAGS);
-		putchar('\n');
-	} else {
-		inspect_print_text(report);
-	}
+	else if (!report || !plots ||
+		 !(options->json ? print_json(analysis, report)
+				 : inspect_print_text(analysis, report)))
+		status = cli_fail(EXIT_FAILURE, "out of memory");
+	if (analysis)
+		analysis_destroy(analysis);
 	json_decref(report);
 	json_decref(plots);
 	return status;

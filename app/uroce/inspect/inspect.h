@@ -2,14 +2,13 @@
 /* The forms in which `uroce inspect` shows a report from app/trace. */
 #pragma once
 
-#include <jansson.h>
-#include <stdbool.h>
 #include <stdio.h>
 
-/* Times are exact to the nanosecond for a quarter of an hour, and carry no binary noise. */
-#define INSPECT_JSON_FLAGS JSON_REAL_PRECISION(12)
+#include "trace/report/dump.h"
 
-void inspect_print_text(const json_t *report);
+/* Returns false without memory. */
+bool inspect_print_text(const struct analysis *analysis, const json_t *report);
 
 /* Returns false and sets errno if it can't. */
-bool inspect_write_page(FILE *out, const json_t *report, const json_t *plots);
+bool inspect_write_page(FILE *out, const struct analysis *analysis, json_t *report,
+			const json_t *plots);

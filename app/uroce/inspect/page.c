@@ -15,14 +15,13 @@ static int write_escaped(const char *json, size_t len, void *out)
 	return ferror(out) ? -1 : 0;
 }
 
-static bool write_json(FILE *out, const json_t *json)
+bool inspect_write_page(FILE *out, const struct analysis *analysis, json_t *report,
+			const json_t *plots)
 {
-	return json_dump_callback(json, write_escaped, out, JSON_COMPACT | INSPECT_JSON_FLAGS) == 0;
-}
-
-bool inspect_write_page(FILE *out, const json_t *report, const json_t *plots)
-{
-	return fputs(PAGE_BEFORE_DATA "{\"report\":", out) >= 0 && write_json(out, report) &&
-	       fputs(",\"plots\":", out) >= 0 && write_json(out, plots) &&
+	return fputs(PAGE_BEFORE_DATA "{\"report\":", out) >= 0 &&
+	       report_dump(analysis, report, false, write_escaped, out) &&
+	       fputs(",\"plots\":", out) >= 0 &&
+	       json_dump_callback(plots, write_escaped, out, JSON_COMPACT | REPORT_JSON_FLAGS) ==
+		       0 &&
 	       fputs("}" PAGE_AFTER_DATA, out) >= 0 && fflush(out) == 0;
 }

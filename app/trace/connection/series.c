@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "trace/series.h"
+#include "trace/connection/series.h"
 
 #include <stdbool.h>
 #include <stdlib.h>

@@ -1,13 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "trace/flow.h"
+#include "trace/connection/flow.h"
 
 #include <search.h>
 #include <stdlib.h>
 
-#include "wire/bytes.h"
-
-/* A request this far from the last belongs to a new connection that has the old QP number. */
-#define RESTART_DISTANCE (1 << 20)
+/* These bound the memory for histories, to 100 MB, and for plots. */
+#define HISTORY_SLOTS_MAX (1U << 21)
+#define PLOTTED_FLOWS_MAX 4096
 /* How far outside the requests seen an answer may lie, since captures miss frames. */
 #define NEAR_DISTANCE 256
 /* These bound the search for a peer that is not in the capture. */
@@ -29,9 +28,9 @@ static int compare_keys(const void *a, const void *b)
 	return memcmp(a, b, sizeof(struct flow_key));
 }
 
-void flows_init(struct flows *flows, bool wants_plot)
+void flows_init(struct flows *flows, const struct copies *copies, bool wants_plot)
 {
-	*flows = (struct flows){.wants_plot = wants_plot};
+	*flows = (struct flows){.copies = copies, .wants_plot = wants_plot};
 	STAILQ_INIT(&flows->all);
 	TAILQ_INIT(&flows->unpaired);
 }
@@ -43,7 +42,7 @@ void flows_free(struct flows *flows)
 	while ((flow = STAILQ_FIRST(&flows->all))) {
 		STAILQ_REMOVE_HEAD(&flows->all, link);
 		tdelete(&flow->key, &flows->tree, compare_keys);
-		free(flow->requests.history.slots);
+		history_forget(&flow->requests.history);
 		for (enum mark mark = 0; mark < MARK_COUNT; mark++)
 			free(flow->requests.marks[mark].points);
 		free(flow);
@@ -68,14 +67,33 @@ static void remove_unpaired(struct flows *flows, struct flow *flow)
 	flow->is_unpaired = false;
 }
 
+void flows_end(struct flow *flow)
+{
+	struct flow *const both[] = {flow, flow->peer};
+
+	for (size_t i = 0; i < 2 && both[i]; i++) {
+		both[i]->is_over = true;
+		history_forget(&both[i]->requests.history);
+	}
+}
+
 struct flow *flows_start(struct flows *flows, const struct flow_key *key)
 {
-	struct flow *flow = flows->count < FLOWS_MAX ? malloc(sizeof(*flow)) : NULL;
+	struct flow *flow = flows_find(flows, key);
 	struct flow **node;
 
+	if (flow)
+		flows_end(flow);
+	flow = flows->count < FLOWS_MAX ? malloc(sizeof(*flow)) : NULL;
 	if (!flow)
 		return NULL;
-	*flow = (struct flow){.key = *key, .service = SERVICE_CNP, .wants_plot = flows->wants_plot};
+	*flow = (struct flow){
+		.key = *key,
+		.copies = flows->copies,
+		.service = SERVICE_CNP,
+		.wants_plot = flows->wants_plot && flows->count < PLOTTED_FLOWS_MAX,
+		.requests.history.slots_in_all = &flows->history_slots,
+	};
 	node = tsearch(flow, &flows->tree, compare_keys);
 	if (!node) {
 		free(flow);
@@ -103,7 +121,8 @@ static unsigned int fit_of(const struct flow *requester, const struct flow *resp
 	const int64_t end = requests->next + flow_slack(requester);
 	const unsigned int bonus = requester->udp_port == responder->udp_port ? FIT_SAME_PORT : 0;
 
-	if (requester == responder || !ip_equal(&requester->key.src, &responder->key.dst) ||
+	if (requester == responder || requester->is_over ||
+	    !ip_equal(&requester->key.src, &responder->key.dst) ||
 	    !ip_equal(&requester->key.dst, &responder->key.src) ||
 	    position < requests->start - NEAR_DISTANCE || position >= end + NEAR_DISTANCE)
 		return FIT_NONE;
@@ -113,14 +132,12 @@ static unsigned int fit_of(const struct flow *requester, const struct flow *resp
 }
 
 /* Of equally good requesters, the one that has waited longest is answered first. */
-static void pair_by_psn(struct flows *flows, struct flow *responder, uint32_t psn)
+struct flow *flows_find_requester(const struct flows *flows, const struct flow *responder,
+				  uint32_t psn, bool may_guess)
 {
 	unsigned int best_fit = FIT_NEAR, candidates = 0, fitting = 0;
 	struct flow *requester, *best = NULL;
 
-	if (responder->failed_pairings++ >= EAGER_PAIRINGS &&
-	    responder->failed_pairings % PAIRING_INTERVAL)
-		return;
 	TAILQ_FOREACH(requester, &flows->unpaired, unpaired_link) {
 		const unsigned int fit = fit_of(requester, responder, psn);
 
@@ -132,8 +149,19 @@ static void pair_by_psn(struct flows *flows, struct flow *responder, uint32_t ps
 		if (++candidates == CANDIDATES_MAX)
 			break;
 	}
-	if (best && (best_fit > FIT_NEAR || fitting == 1))
-		flows_pair(flows, best, responder);
+	return best_fit > FIT_NEAR || (may_guess && fitting == 1) ? best : NULL;
+}
+
+static void pair_by_psn(struct flows *flows, struct flow *responder, uint32_t psn)
+{
+	struct flow *requester;
+
+	if (responder->failed_pairings++ >= EAGER_PAIRINGS &&
+	    responder->failed_pairings % PAIRING_INTERVAL)
+		return;
+	requester = flows_find_requester(flows, responder, psn, true);
+	if (requester)
+		flows_pair(flows, requester, responder);
 }
 
 static void pair_datagrams(struct flows *flows, struct flow *flow)
@@ -161,48 +189,45 @@ static void seek_peer(struct flows *flows, struct flow *flow, const struct packe
 	}
 }
 
-static bool is_restart(const struct flow *flow, const struct trace_frame *frame)
+/* Flows take turns, so that one which is still in use has long to build its history up again. */
+static void forget_histories(struct flows *flows)
 {
-	const struct packet *packet = &frame->packet;
-	const uint8_t service = opcode_service(packet->headers.opcode);
-	const int64_t position = flow_position(flow, packet->headers.psn);
+	while (flows->history_slots > HISTORY_SLOTS_MAX) {
+		struct flow *flow =
+			flows->next_to_forget ? flows->next_to_forget : STAILQ_FIRST(&flows->all);
 
-	if (!flow->requests.packets || !(service_is_reliable(service) || service == SERVICE_UC) ||
-	    (packet->traits & IS_RESPONSE) || frame->icrc == TRACE_ICRC_BAD)
-		return false;
-	return position > flow->requests.next + flow_slack(flow) + RESTART_DISTANCE ||
-	       position < flow->requests.previous - RESTART_DISTANCE;
+		flow->requests.outran_history |= flow->requests.holes.count > 0;
+		history_forget(&flow->requests.history);
+		flows->next_to_forget = STAILQ_NEXT(flow, link);
+	}
 }
 
-/* The peer's QP is a new one too, even if it has the old number. */
-static struct flow *restart(struct flows *flows, const struct flow *old)
+/* Hosts start from one of these, so no router has put its own MAC address in. */
+static bool is_unrouted(const struct trace_frame *frame)
 {
-	if (old->peer && flows_find(flows, &old->peer->key) == old->peer) {
-		tdelete(&old->peer->key, &flows->tree, compare_keys);
-		flows->latest = NULL;
-	}
-	return flows_start(flows, &old->key);
+	return frame->hop_limit == 64 || frame->hop_limit == 128 || frame->hop_limit == 255;
 }
 
 struct flow *flows_assign(struct flows *flows, const struct trace_frame *frame)
 {
 	const struct packet *packet = &frame->packet;
-	const struct flow_key key = {packet->src, packet->dst, packet->headers.dest_qpn,
-				     packet->traits & HAS_DETH ? packet->headers.src_qpn : NO_QPN};
-	struct flow *flow = flows_find(flows, &key);
+	const struct flow_key key = flow_key_of(packet);
+	struct flow *old = flows_find(flows, &key), *flow = old;
 
-	if (!flow)
+	if (!old || (old->is_over && packet->headers.opcode != OPCODE_CNP))
 		flow = flows_start(flows, &key);
-	else if (is_restart(flow, frame))
-		flow = restart(flows, flow);
 	if (!flow)
 		return NULL;
+	flow->is_successor |= old && flow != old;
+	forget_histories(flows);
 
 	if (packet->headers.opcode != OPCODE_CNP) {
 		flow->service = opcode_service(packet->headers.opcode);
-		flow->udp_port = get_be16(packet->bth - UDP_LEN);
+		flow->udp_port = frame->udp_port;
 		flow->vlan_id = packet->vlan_tci & VLAN_ID_MASK;
 	}
+	if (!flow->mac && is_unrouted(frame))
+		flow->mac = mac_number(frame->envelope.src_mac);
 	if (!flow->peer)
 		seek_peer(flows, flow, packet);
 	return flow;

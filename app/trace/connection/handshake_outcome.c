@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What became of each CM exchange, in words. */
-#include "trace/handshake.h"
+#include "trace/connection/handshake.h"
 
 /* The message that each one waits for. A REJ answers them too. */
 static const enum cm_kind answers[][2] = {
@@ -12,29 +12,23 @@ static const struct sending *sent(const struct handshake *handshake, enum side s
 	return &handshake->sent[side][kind - CM_REQ];
 }
 
-static bool has(const struct handshake *handshake, enum cm_kind kind)
-{
-	return sent(handshake, SIDE_CLIENT, kind)->frames.count ||
-	       sent(handshake, SIDE_SERVER, kind)->frames.count;
-}
-
 /* The server did not listen at first, but did when the client asked again. */
 static bool was_too_early(const struct handshake *handshake)
 {
-	return handshake->refusal.no_listener && has(handshake, CM_REP);
+	return handshake->refusal.no_listener && handshake_has(handshake, CM_REP);
 }
 
 const char *handshake_outcome(const struct handshake *handshake)
 {
 	if (handshake->refusal.frame && !was_too_early(handshake))
 		return "rejected";
-	if (has(handshake, CM_DREQ) || has(handshake, CM_DREP))
+	if (handshake_has(handshake, CM_DREQ) || handshake_has(handshake, CM_DREP))
 		return "disconnected";
-	if (has(handshake, CM_RTU))
+	if (handshake_has(handshake, CM_RTU))
 		return "established";
-	if (has(handshake, CM_SIDR_REP))
+	if (handshake_has(handshake, CM_SIDR_REP))
 		return "resolved";
-	return has(handshake, CM_REP) ? "accepted" : "unanswered";
+	return handshake_has(handshake, CM_REP) ? "accepted" : "unanswered";
 }
 
 static const char *reason_text(const struct refusal *refusal)
@@ -77,14 +71,15 @@ static void tell_refusal(const struct handshake *handshake, struct findings *fin
 						      client.text, to_port, server.text);
 
 	if (was_too_early(handshake))
-		findings_add(findings, FINDING_cm_too_early, handshake->scope, refusal->frame,
+		findings_add(findings, FINDING_cm_too_early, handshake_scope(handshake),
+			     refusal->frame,
 			     "%s in frame %" PRIu64
 			     " because nothing listened yet, and accepted it in frame %" PRIu64,
 			     action.text, refusal->frame,
 			     sent(handshake, SIDE_SERVER, CM_REP)->frames.first_frame);
 	else
 		findings_add(
-			findings, FINDING_cm_rejected, handshake->scope, refusal->frame,
+			findings, FINDING_cm_rejected, handshake_scope(handshake), refusal->frame,
 			"%s in frame %" PRIu64 ": %s (%s %" PRIu32 ")%s", action.text,
 			refusal->frame, reason_text(refusal),
 			refusal->kind == CM_REJ ? "REJ reason" : "SIDR status", refusal->status,
@@ -99,36 +94,52 @@ static const struct sending *answer_to(const struct handshake *handshake, enum s
 	return sent(handshake, !side, *kind);
 }
 
+static void locate(struct finding *finding, const struct handshake *handshake, enum side sender,
+		   const struct sending *sending, const struct copies *copies)
+{
+	const uint8_t seen = copies_sightings(copies, sending->frames.first_frame, 0);
+
+	if (seen)
+		finding_locate(finding, seen, copies_sightings(copies, sending->second_frame, 0),
+			       &handshake->key.hosts[sender], &handshake->key.hosts[!sender]);
+}
+
 /* Only a repeat shows that a host missed something. */
 static void tell_repeats(const struct handshake *handshake, enum side side, enum cm_kind kind,
-			 enum cm_kind answer_kind, struct findings *findings)
+			 enum cm_kind answer_kind, const struct copies *copies,
+			 struct findings *findings)
 {
 	const struct sending *message = sent(handshake, side, kind);
 	const struct sending *answer = answer_to(handshake, side, &answer_kind);
 	const uint64_t first = message->frames.first_frame, answered = answer->frames.first_frame;
 	const char *name = cm_kind_name(kind);
-	const bool went_on = kind != CM_DREQ && (has(handshake, CM_RTU) || has(handshake, CM_DREQ));
+	const bool went_on = kind != CM_DREQ && (handshake_has(handshake, CM_RTU) ||
+						 handshake_has(handshake, CM_DREQ));
 	const struct phrase repeat =
 		phrase("%s sent its %s again in frame %" PRIu64 ", %s later",
 		       phrase_host(&handshake->key.hosts[side]).text, name, message->second_frame,
 		       phrase_duration(elapsed_ns(message->first_ns, message->second_ns)).text);
+	struct finding *finding;
 
-	if (answered && answered < message->second_frame)
-		findings_add(findings, FINDING_cm_lost, handshake->scope, answered,
-			     "frame %" PRIu64 " (a CM %s) was lost or late: %s", answered,
-			     cm_kind_name(answer_kind), repeat.text);
-	else if (answered || went_on)
-		findings_add(findings, FINDING_cm_lost, handshake->scope, first,
-			     "frame %" PRIu64
-			     " (a CM %s) was lost, or its answer was lost or late: %s",
-			     first, name, repeat.text);
-	else
-		findings_add(findings, FINDING_cm_unanswered, handshake->scope, first,
+	if (answered && answered < message->second_frame) {
+		finding = findings_add(findings, FINDING_cm_lost, handshake_scope(handshake),
+				       answered, "frame %" PRIu64 " (a CM %s) was lost or late: %s",
+				       answered, cm_kind_name(answer_kind), repeat.text);
+		locate(finding, handshake, !side, answer, copies);
+	} else if (answered || went_on) {
+		finding = findings_add(findings, FINDING_cm_lost, handshake_scope(handshake), first,
+				       "frame %" PRIu64
+				       " (a CM %s) was lost, or its answer was lost or late: %s",
+				       first, name, repeat.text);
+		locate(finding, handshake, side, message, copies);
+	} else {
+		findings_add(findings, FINDING_cm_unanswered, handshake_scope(handshake), first,
 			     "frame %" PRIu64
 			     " (a CM %s) has no answer from %s in the capture: %s, "
 			     "%" PRIu64 " times in all",
 			     first, name, phrase_host(&handshake->key.hosts[!side]).text,
 			     repeat.text, message->frames.count);
+	}
 }
 
 /* A client may ask again for a listener, and a REQ that comes again draws the REP again. */
@@ -140,7 +151,8 @@ static bool repeats_without_loss(const struct handshake *handshake, enum cm_kind
 					 sent(handshake, SIDE_SERVER, CM_REP)->frames.first_frame;
 }
 
-void handshakes_finish(const struct handshakes *handshakes, struct findings *findings)
+void handshakes_finish(const struct handshakes *handshakes, const struct copies *copies,
+		       struct findings *findings)
 {
 	const struct handshake *handshake;
 
@@ -153,7 +165,7 @@ void handshakes_finish(const struct handshakes *handshakes, struct findings *fin
 			for (enum side side = 0; side < SIDE_COUNT; side++) {
 				if (sent(handshake, side, kind)->second_frame &&
 				    !repeats_without_loss(handshake, kind))
-					tell_repeats(handshake, side, kind, answers[i][1],
+					tell_repeats(handshake, side, kind, answers[i][1], copies,
 						     findings);
 			}
 		}

@@ -2,7 +2,7 @@
 /* Follows a flow's PSNs: which packets are new, which are sent again, and which are missing. */
 #pragma once
 
-#include "trace/flow.h"
+#include "trace/connection/flow.h"
 
 void sequence_add(struct flow *flow, const struct trace_frame *frame, struct findings *findings);
 

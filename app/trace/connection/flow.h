@@ -10,11 +10,12 @@
 
 #include <sys/queue.h>
 
-#include "trace/findings.h"
-#include "trace/history.h"
-#include "trace/read/frame.h"
-#include "trace/series.h"
+#include "trace/connection/history.h"
+#include "trace/connection/series.h"
+#include "trace/read/copies.h"
+#include "trace/words/findings.h"
 #include "wire/psn.h"
+#include "wire/sack.h"
 
 #define FLOWS_MAX (1U << 18)
 #define NO_QPN UINT32_MAX
@@ -73,13 +74,13 @@ struct recovery {
 	uint32_t read_len;   /* asked for again */
 	bool is_resolved;
 	uint64_t resolved_ns;
-};
 
-struct delays {
-	uint64_t count;
-	uint64_t min_ns;
-	uint64_t max_ns;
-	double sum_ns;
+	/* How many capture points saw what was lost, and what took its place */
+	uint8_t lost_sightings;
+	uint8_t usual_sightings;
+	uint64_t last_try_frame;
+	uint64_t resolved_frame;
+	uint64_t sighted_frame; /* at which the two were last looked up */
 };
 
 /* A flow's requests, and what the peer's responses say about them. */
@@ -96,6 +97,7 @@ struct requests {
 	int64_t previous; /* in the order of the file */
 	int64_t acked;	  /* all before it are */
 	uint64_t ack_frame;
+	uint32_t first_fingerprint;
 	uint32_t previous_read_len;
 	uint32_t open_read_len; /* of a Read at next - 1, while the MTU is unknown */
 	struct tally holes;
@@ -118,9 +120,21 @@ struct responses {
 	uint64_t repeated; /* Read responses */
 	uint64_t first_ns;
 	uint64_t last_ns;
+	uint32_t msn; /* the highest */
 	uint32_t next_read_psn;
 	bool is_mid_read;
 	struct tally holes;
+};
+
+/* When a flow last sent data, and the stalls in that which pauses explain. */
+struct pace {
+	uint64_t last_ns;
+	uint32_t last_psn;
+	bool is_mid_message;
+	struct tally paused;
+	uint64_t paused_ns;
+	const struct pauser *pauser; /* of the first */
+	uint64_t pause_frame;
 };
 
 struct flow_key {
@@ -139,11 +153,19 @@ struct flow {
 	struct finding_scope scope;
 	bool leads; /* it is the first of its connection; set with its number */
 	uint64_t failed_pairings;
+	const struct copies *copies;
+
+	bool is_successor; /* of a flow with the same key, and with no CM exchange to announce it */
+	bool is_disconnected;
+	bool has_failed; /* for a NAK */
+	bool is_over;	 /* the next packet with its key is a successor's */
 
 	uint8_t service; /* enum service; SERVICE_CNP until another packet tells */
 	uint16_t udp_port;
 	uint16_t vlan_id;
 	uint32_t mtu; /* 0 while unknown */
+	uint64_t mac; /* the sender's own, or 0 if that is not known */
+	bool has_cm;
 	bool has_cm_psn;
 	uint32_t cm_psn;
 	bool has_good_icrc;
@@ -154,6 +176,7 @@ struct flow {
 	struct tally cnps;
 	struct requests requests;
 	struct responses responses;
+	struct pace pace;
 };
 
 struct flows {
@@ -162,11 +185,14 @@ struct flows {
 	uint32_t count;
 	uint32_t connections;
 	bool wants_plot;
+	const struct copies *copies;
+	uint64_t history_slots;
+	struct flow *next_to_forget;
 	STAILQ_HEAD(, flow) all;
 	TAILQ_HEAD(, flow) unpaired; /* RC requesters with no peer, the latest to send first */
 };
 
-void flows_init(struct flows *flows, bool wants_plot);
+void flows_init(struct flows *flows, const struct copies *copies, bool wants_plot);
 void flows_free(struct flows *flows);
 
 struct flow *flows_find(struct flows *flows, const struct flow_key *key);
@@ -176,11 +202,42 @@ struct flow *flows_start(struct flows *flows, const struct flow_key *key);
 
 void flows_pair(struct flows *flows, struct flow *a, struct flow *b);
 
+/* Ends a flow and its peer, whose QP is a new one too even if it has the old number. */
+void flows_end(struct flow *flow);
+
+/*
+ * The requester without a peer that a response with this PSN answers, or NULL. If `may_guess`,
+ * also the only one whose requests are near it.
+ */
+struct flow *flows_find_requester(const struct flows *flows, const struct flow *responder,
+				  uint32_t psn, bool may_guess);
+
 /* The flow of a frame that has headers, paired if this frame allows it. NULL as flows_start(). */
 struct flow *flows_assign(struct flows *flows, const struct trace_frame *frame);
 
 /* Gives each flow its `connection`, in the order in which they appeared. */
 void flows_number(struct flows *flows);
+
+static inline struct flow_key flow_key_of(const struct packet *packet)
+{
+	return (struct flow_key){packet->src, packet->dst, packet->headers.dest_qpn,
+				 packet->traits & HAS_DETH ? packet->headers.src_qpn : NO_QPN};
+}
+
+/* A hash of what a resend has in common with its request, or 0 where that is not sure. */
+static inline uint32_t fingerprint(const struct trace_frame *frame)
+{
+	const struct headers *headers = &frame->packet.headers;
+	const uint64_t word =
+		(uint64_t)headers->rkey << 32 | frame->packet.payload_len << 8 | headers->opcode;
+
+	return frame->icrc == TRACE_ICRC_GOOD ? hash_add(hash_add(0, word), headers->va) >> 32 : 0;
+}
+
+static inline bool has_msn(const struct packet *packet)
+{
+	return (packet->traits & HAS_AETH) && !nak_in(packet) && !is_sack(&packet->headers);
+}
 
 /* The position with this PSN that is nearest to the requester's latest. */
 static inline int64_t flow_position(const struct flow *flow, uint32_t psn)

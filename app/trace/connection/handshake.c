@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "trace/handshake.h"
+#include "trace/connection/handshake.h"
 
 #include <search.h>
 #include <stdlib.h>
@@ -8,6 +8,12 @@
 /* Service IDs of rdma_cm are this, a port space's low byte, and a port. */
 #define IP_SERVICE_PREFIX 1
 #define MTU_CODE_MAX 5
+/* How much of a MAD it takes to have every message's IDs and QP number, and a REQ's PSN. */
+#define MAD_WITH_QPN_LEN 59
+#define MAD_WITH_PSN_LEN 71
+/* A request is not repeated after this long, nor for long once its connection is established. */
+#define REPEAT_MAX_NS 20000000000
+#define STRAGGLER_MAX_NS 100000000
 
 static int compare_keys(const void *a, const void *b)
 {
@@ -81,9 +87,11 @@ static enum side sender_of(struct handshakes *handshakes, const struct packet *p
 	return SIDE_SERVER;
 }
 
-static void take_request(struct handshake *handshake, const struct cm_message *request)
+static void take_request(struct handshake *handshake, const struct cm_message *request,
+			 uint32_t kept)
 {
 	handshake->has_request = true;
+	handshake->has_psn = kept >= MAD_WITH_PSN_LEN;
 	handshake->transaction = request->transaction;
 	if (request->service_id >> 24 == IP_SERVICE_PREFIX)
 		handshake->port = (uint16_t)request->service_id;
@@ -107,7 +115,8 @@ static struct flow *start_flow(const struct handshake *handshake, enum side send
 	if (flow) {
 		flow->service = handshake->service;
 		flow->mtu = handshake->mtu;
-		flow->has_cm_psn = true;
+		flow->has_cm = true;
+		flow->has_cm_psn = sender == SIDE_CLIENT || handshake->has_psn;
 		flow->cm_psn = psn;
 	}
 	return flow;
@@ -123,11 +132,11 @@ static void take_reply(struct handshake *handshake, const struct cm_message *rep
 
 	if (client && server)
 		flows_pair(flows, client, server);
-	handshake->scope = client ? &client->scope : NULL;
+	handshake->flow = client && server ? client : NULL;
 }
 
 static void take_refusal(struct handshake *handshake, const struct cm_message *message,
-			 enum side sender, uint64_t frame)
+			 enum side sender, const struct trace_frame *frame)
 {
 	struct refusal *refusal = &handshake->refusal;
 	const uint8_t *data = message->private_data;
@@ -138,7 +147,7 @@ static void take_refusal(struct handshake *handshake, const struct cm_message *m
 	if (refusal->frame && (!refusal->no_listener || cm_says_no_listener(message)))
 		return;
 	*refusal = (struct refusal){
-		.frame = frame,
+		.frame = frame->number,
 		.sender = sender,
 		.kind = message->kind,
 		.status = message->status,
@@ -146,7 +155,7 @@ static void take_refusal(struct handshake *handshake, const struct cm_message *m
 	};
 	while (len < REFUSAL_QUOTE_MAX && data[len] >= ' ' && data[len] <= '~')
 		len++;
-	if (!data[len])
+	if (!data[len] && frame->payload_kept == CM_MAD_LEN)
 		memcpy(refusal->quote, data, len);
 }
 
@@ -154,6 +163,7 @@ static void take_refusal(struct handshake *handshake, const struct cm_message *m
 static bool note_sending(struct sending *sending, const struct trace_frame *frame)
 {
 	tally_add(&sending->frames, 1, frame->number);
+	sending->last_ns = frame->time_ns;
 	if (sending->frames.count == 1) {
 		sending->first_ns = frame->time_ns;
 	} else if (sending->frames.count == 2) {
@@ -161,6 +171,18 @@ static bool note_sending(struct sending *sending, const struct trace_frame *fram
 		sending->second_ns = frame->time_ns;
 	}
 	return sending->frames.count == 1;
+}
+
+/* A host that has restarted may use even a transaction ID again. */
+static bool begins_another(const struct handshake *handshake, const struct cm_message *request,
+			   uint64_t now)
+{
+	const uint64_t idle_ns =
+		elapsed_ns(handshake->sent[SIDE_CLIENT][request->kind - CM_REQ].last_ns, now);
+
+	return request->transaction != handshake->transaction || idle_ns > REPEAT_MAX_NS ||
+	       handshake_has(handshake, CM_DREQ) ||
+	       (handshake_has(handshake, CM_RTU) && idle_ns > STRAGGLER_MAX_NS);
 }
 
 bool handshakes_add(struct handshakes *handshakes, const struct trace_frame *frame,
@@ -171,23 +193,26 @@ bool handshakes_add(struct handshakes *handshakes, const struct trace_frame *fra
 	struct handshake *handshake;
 	enum side sender;
 
-	if (cm_parse(&message, packet->payload, packet->payload_len) != CM_PARSE_OK)
+	if (frame->payload_kept < MAD_WITH_QPN_LEN ||
+	    cm_parse(&message, packet->payload, packet->payload_len) != CM_PARSE_OK)
 		return true;
 	sender = sender_of(handshakes, packet, &message);
 	handshake = find(handshakes, key_of(packet, &message, sender));
-	if (!handshake ||
-	    (cm_kind_is_request(message.kind) && message.transaction != handshake->transaction))
+	if (!handshake || (cm_kind_is_request(message.kind) &&
+			   begins_another(handshake, &message, frame->time_ns)))
 		handshake = start(handshakes, key_of(packet, &message, sender), frame->number);
 	if (!handshake)
 		return false;
 	if (message.kind == CM_REJ || (message.kind == CM_SIDR_REP && message.status))
-		take_refusal(handshake, &message, sender, frame->number);
+		take_refusal(handshake, &message, sender, frame);
 	if (!note_sending(&handshake->sent[sender][message.kind - CM_REQ], frame))
 		return true;
 
 	if (cm_kind_is_request(message.kind))
-		take_request(handshake, &message);
+		take_request(handshake, &message, frame->payload_kept);
 	else if (message.kind == CM_REP && handshake->has_request)
 		take_reply(handshake, &message, flows);
+	else if ((message.kind == CM_DREQ || message.kind == CM_DREP) && handshake->flow)
+		handshake->flow->is_disconnected = handshake->flow->peer->is_disconnected = true;
 	return true;
 }

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "trace/flow.h"
+#include "trace/connection/flow.h"
 
 /* A sequence or RNR NAK for the requester's packet at this position. */
 void recovery_on_nak(struct flow *requester, int64_t position, const struct trace_frame *frame,
@@ -18,6 +18,12 @@ void recovery_on_go_back(struct flow *requester, int64_t position, const struct 
 /* Any response but a NAK. */
 void recovery_on_response(struct flow *requester, int64_t position,
 			  const struct trace_frame *frame);
+
+/* A packet that was missing, and that a capture point has shown after all, though late. */
+void recovery_on_late(struct flow *requester, int64_t position, const struct trace_frame *frame);
+
+/* Any frame of the requester's. */
+void recovery_on_frame(struct flow *requester, const struct trace_frame *frame);
 
 /* Reports the recovery that is open, if any. */
 void recovery_close(struct flow *requester, struct findings *findings);

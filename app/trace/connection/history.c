@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "trace/history.h"
+#include "trace/connection/history.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -16,10 +16,19 @@ struct psn_record *history_find(const struct history *history, int64_t position)
 	return slot && slot->position == position ? slot : NULL;
 }
 
+void history_forget(struct history *history)
+{
+	*history->slots_in_all -= history->size;
+	free(history->slots);
+	history->slots = NULL;
+	history->size = 0;
+}
+
 static bool grow(struct history *history)
 {
-	struct history larger = {.size = history->size ? history->size * 2 : 4};
+	struct history larger = *history;
 
+	larger.size = history->size ? history->size * 2 : 4;
 	larger.slots = calloc(larger.size, sizeof(*larger.slots));
 	if (!larger.slots)
 		return false;
@@ -27,7 +36,8 @@ static bool grow(struct history *history)
 		if (history->slots[i].position)
 			*slot_of(&larger, history->slots[i].position) = history->slots[i];
 	}
-	free(history->slots);
+	history_forget(history);
+	*larger.slots_in_all += larger.size;
 	*history = larger;
 	return true;
 }

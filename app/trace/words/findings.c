@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "trace/findings.h"
+#include "trace/words/findings.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -24,8 +24,8 @@ const char *finding_severity(enum finding_kind kind)
 	return kinds[kind].severity;
 }
 
-void findings_add(struct findings *findings, enum finding_kind kind, struct finding_scope *scope,
-		  uint64_t frame, const char *format, ...)
+struct finding *findings_add(struct findings *findings, enum finding_kind kind,
+			     struct finding_scope *scope, uint64_t frame, const char *format, ...)
 {
 	struct finding *finding = &findings->list[findings->count];
 	va_list arguments;
@@ -33,7 +33,7 @@ void findings_add(struct findings *findings, enum finding_kind kind, struct find
 	if (findings->listed[kind] == FINDINGS_PER_KIND ||
 	    (scope && scope->listed[kind] == FINDINGS_PER_FLOW_AND_KIND)) {
 		findings->omitted[kind]++;
-		return;
+		return NULL;
 	}
 	findings->count++;
 	findings->listed[kind]++;
@@ -44,6 +44,34 @@ void findings_add(struct findings *findings, enum finding_kind kind, struct find
 	va_start(arguments, format);
 	vsnprintf(finding->text, sizeof(finding->text), format, arguments);
 	va_end(arguments);
+	return finding;
+}
+
+void finding_locate(struct finding *finding, unsigned int seen, unsigned int usual,
+		    const struct ip_addr *src, const struct ip_addr *dst)
+{
+	struct phrase where;
+	size_t len;
+
+	if (!finding || (seen < 2 && usual < 2))
+		return;
+	if (!seen) {
+		finding->side = "before";
+		where = phrase(
+			"No capture point saw it, so the fault is before them, on the side of %s",
+			phrase_host(src).text);
+	} else if (seen < usual) {
+		finding->side = "between";
+		where = phrase("Only %u of %u capture points saw it, so the fault is between them",
+			       seen, usual);
+	} else {
+		finding->side = "after";
+		where = phrase(
+			"Every capture point saw it, so the fault is after them, on the side of %s",
+			phrase_host(dst).text);
+	}
+	len = strlen(finding->text);
+	snprintf(finding->text + len, sizeof(finding->text) - len, ". %s", where.text);
 }
 
 static int compare(const void *left, const void *right)

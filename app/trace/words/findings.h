@@ -4,11 +4,11 @@
 
 #include <stddef.h>
 
-#include "trace/phrase.h"
+#include "trace/words/phrase.h"
 
 #define FINDINGS_PER_KIND 100
 #define FINDINGS_PER_FLOW_AND_KIND 5
-#define FINDING_TEXT_MAX 400
+#define FINDING_TEXT_MAX 512
 
 /* An error ended a connection or an attempt at one; a warning cost time; a note did neither. */
 #define FINDING_KINDS(X)           \
@@ -25,6 +25,8 @@
 	X(remote_operation, error) \
 	X(unknown_nak, error)      \
 	X(congestion, warning)     \
+	X(pause_stall, warning)    \
+	X(pause_storm, warning)    \
 	X(cm_rejected, error)      \
 	X(cm_lost, warning)        \
 	X(cm_too_early, warning)   \
@@ -36,6 +38,7 @@
 	X(one_direction, note)     \
 	X(cut, note)               \
 	X(copies, note)            \
+	X(sampled, note)           \
 	X(roce_v1, note)           \
 	X(unknown_opcode, note)    \
 	X(untracked, note)
@@ -57,6 +60,7 @@ struct finding {
 	enum finding_kind kind;
 	uint64_t frame;			   /* the first to look at */
 	const struct finding_scope *scope; /* NULL if it is about no one connection */
+	const char *side; /* of the capture points, where a packet was lost; or NULL */
 	char text[FINDING_TEXT_MAX];
 };
 
@@ -67,10 +71,17 @@ struct findings {
 	struct finding list[FINDING_KIND_COUNT * FINDINGS_PER_KIND];
 };
 
-__attribute__((format(printf, 5, 6))) void findings_add(struct findings *findings,
-							enum finding_kind kind,
-							struct finding_scope *scope, uint64_t frame,
-							const char *format, ...);
+/* Returns NULL if it is only counted. */
+__attribute__((format(printf, 5, 6))) struct finding *
+findings_add(struct findings *findings, enum finding_kind kind, struct finding_scope *scope,
+	     uint64_t frame, const char *format, ...);
+
+/*
+ * Adds on which side of several capture points a packet was lost. `seen` is how many showed it, and
+ * `usual` how many showed a later one that went the same way. The finding may be NULL.
+ */
+void finding_locate(struct finding *finding, unsigned int seen, unsigned int usual,
+		    const struct ip_addr *src, const struct ip_addr *dst);
 
 /* Into the order of their frames. */
 void findings_sort(struct findings *findings);

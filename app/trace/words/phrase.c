@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "trace/phrase.h"
+#include "trace/words/phrase.h"
 
 #include <stdarg.h>
 #include <stdio.h>

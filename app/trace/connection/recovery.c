@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "trace/recovery.h"
+#include "trace/connection/recovery.h"
+
+#include <sys/param.h>
 
 #include "wire/aeth.h"
 
@@ -159,6 +161,61 @@ static void tell_silence(struct flow *flow, const struct recovery *recovery,
 			     shows_responses ? "" : ", or the capture holds only this direction");
 }
 
+static bool lost_an_answer(const struct recovery *recovery)
+{
+	return recovery->cause == CAUSE_LOST_ACK || recovery->cause == CAUSE_LOST_RESPONSE;
+}
+
+/* 0 if the capture lacks it. */
+static uint64_t lost_frame(const struct recovery *recovery)
+{
+	if (recovery->cause == CAUSE_LOST_ACK)
+		return recovery->ack_frame;
+	return lost_an_answer(recovery) ? recovery->original.response_frame
+					: recovery->original.frame;
+}
+
+/* Copies come some time after their originals, and are forgotten some time after that. */
+static void count_sightings(struct flow *flow)
+{
+	struct recovery *recovery = &flow->requests.recovery;
+	const uint32_t psn = position_psn(recovery->position);
+	const uint8_t lost = copies_sightings(flow->copies, lost_frame(recovery), psn);
+	const uint8_t usual = copies_sightings(flow->copies,
+					       lost_an_answer(recovery) ? recovery->resolved_frame
+									: recovery->last_try_frame,
+					       psn);
+
+	recovery->lost_sightings = MAX(recovery->lost_sightings, lost);
+	recovery->usual_sightings = MAX(recovery->usual_sightings, usual);
+}
+
+void recovery_on_frame(struct flow *requester, const struct trace_frame *frame)
+{
+	struct recovery *recovery = &requester->requests.recovery;
+
+	if (recovery->cause && frame->number - recovery->sighted_frame > COPIES_REMEMBERED / 8) {
+		recovery->sighted_frame = frame->number;
+		count_sightings(requester);
+	}
+}
+
+static void locate(struct flow *flow, struct finding *finding)
+{
+	const struct recovery *recovery = &flow->requests.recovery;
+	const struct ip_addr *ends[] = {&flow->key.src, &flow->key.dst};
+	const bool is_back = lost_an_answer(recovery);
+
+	if (recovery->cause == CAUSE_RNR_NAK || finding->kind == FINDING_out_of_order)
+		return;
+	count_sightings(flow);
+	if (recovery->lost_sightings ||
+	    (!lost_frame(recovery) && (is_back || recovery->original.is_hole) &&
+	     recovery->original.position))
+		finding_locate(finding, recovery->lost_sightings, recovery->usual_sightings,
+			       ends[is_back], ends[!is_back]);
+}
+
 void recovery_close(struct flow *requester, struct findings *findings)
 {
 	static void (*const tell[])(struct flow *, const struct recovery *, struct findings *) = {
@@ -170,9 +227,12 @@ void recovery_close(struct flow *requester, struct findings *findings)
 		[CAUSE_SILENCE] = tell_silence,
 	};
 	struct recovery *recovery = &requester->requests.recovery;
+	const size_t listed = findings->count;
 
 	if (recovery->cause)
 		tell[recovery->cause](requester, recovery, findings);
+	if (findings->count > listed)
+		locate(requester, &findings->list[listed]);
 	recovery->cause = CAUSE_NONE;
 }
 
@@ -188,6 +248,7 @@ static void begin(struct flow *flow, enum cause cause, int64_t position,
 		.position = position,
 		.start_ns = original && original->frame ? original->time_ns : frame->time_ns,
 		.ack_frame = requests->ack_frame,
+		.sighted_frame = frame->number,
 	};
 	if (original)
 		requests->recovery.original = *original;
@@ -249,6 +310,7 @@ void recovery_on_go_back(struct flow *requester, int64_t position, const struct 
 		recovery->read_len = packet->traits & IS_READ ? packet->headers.length : 0;
 	}
 	tally_add(&recovery->tries, 1, frame->number);
+	recovery->last_try_frame = frame->number;
 }
 
 void recovery_on_response(struct flow *requester, int64_t position, const struct trace_frame *frame)
@@ -258,6 +320,35 @@ void recovery_on_response(struct flow *requester, int64_t position, const struct
 	if (!recovery->is_resolved && position >= recovery->position) {
 		recovery->is_resolved = true;
 		recovery->resolved_ns = frame->time_ns;
+		recovery->resolved_frame = frame->number;
+		if (recovery->cause)
+			count_sightings(requester);
+	}
+}
+
+void recovery_on_late(struct flow *requester, int64_t position, const struct trace_frame *frame)
+{
+	struct recovery *recovery = &requester->requests.recovery;
+	struct psn_record *original = &recovery->original;
+
+	if (!(frame->packet.traits & IS_RESPONSE)) {
+		if (position != recovery->position || !original->is_hole)
+			return;
+		original->is_hole = false;
+		original->frame = frame->number;
+		recovery->start_ns = frame->time_ns;
+		if (recovery->cause == CAUSE_HOLE)
+			recovery->cause = CAUSE_SILENCE;
+	} else if (frame->packet.traits & AWAITS_RESPONSE) {
+		if (position != recovery->position || original->response_frame)
+			return;
+		original->response_frame = frame->number;
+		if (recovery->cause == CAUSE_SILENCE)
+			recovery->cause = CAUSE_LOST_RESPONSE;
+	} else if (recovery->cause == CAUSE_SILENCE && position >= recovery->position &&
+		   frame->time_ns < recovery->first_try_ns) {
+		recovery->cause = CAUSE_LOST_ACK;
+		recovery->ack_frame = frame->number;
 	}
 }
 

@@ -1,10 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "trace/sequence.h"
+#include "trace/connection/sequence.h"
 
-#include <netinet/ip.h>
 #include <sys/param.h>
 
-#include "trace/recovery.h"
+#include "trace/connection/recovery.h"
 #include "wire/aeth.h"
 
 /* Keeps positions above zero, however far a sender goes back. */
@@ -44,6 +43,7 @@ static void start(struct flow *flow, const struct trace_frame *frame)
 		psn = flow->cm_psn;
 	requests->start = requests->next = requests->acked = FIRST_LAP + psn;
 	requests->first_ns = frame->time_ns;
+	requests->first_fingerprint = psn == frame->packet.headers.psn ? fingerprint(frame) : 0;
 }
 
 /* How many PSNs a Read takes beyond its first, as far as is known. */
@@ -116,6 +116,7 @@ static void revisit(struct flow *flow, int64_t position, const struct trace_fram
 		requests->recovery.duplicates++;
 	}
 	if (seen) {
+		seen->was_hole |= fills_hole;
 		seen->is_hole = false;
 		seen->was_late = is_late;
 		seen->was_resent = true;
@@ -124,6 +125,29 @@ static void revisit(struct flow *flow, int64_t position, const struct trace_fram
 	}
 	requests->retransmissions += !is_late;
 	mark(flow, is_late ? MARK_SENT : MARK_RESENT, position, frame);
+}
+
+/* It was sent before the packets that the capture has just shown, so it is no going back. */
+static void add_late_request(struct flow *flow, int64_t position, const struct trace_frame *frame)
+{
+	struct requests *requests = &flow->requests;
+	struct psn_record *seen = history_find(&requests->history, position);
+
+	if (position < requests->start)
+		count_new(requests, &frame->packet);
+	if (!seen)
+		return;
+	if (seen->is_hole) {
+		requests->holes.count--;
+		count_new(requests, &frame->packet);
+		seen->frame = frame->number;
+		seen->time_ns = frame->time_ns;
+	} else if (!seen->was_hole || seen->was_late) {
+		requests->retransmissions++;
+	}
+	seen->is_hole = seen->was_hole = false;
+	recovery_on_late(flow, position, frame);
+	mark(flow, MARK_SENT, position, frame);
 }
 
 static void add_request(struct flow *flow, const struct trace_frame *frame,
@@ -139,10 +163,14 @@ static void add_request(struct flow *flow, const struct trace_frame *frame,
 	settle_open_read(flow);
 	position = flow_position(flow, frame->packet.headers.psn);
 
-	/* A UD QP numbers its packets across all destinations, and nobody checks. */
-	if (flow->service == SERVICE_UD) {
-		requests->next = position;
+	/* A UD QP numbers its packets across all destinations, and a sample leaves most out. */
+	if (flow->service == SERVICE_UD || is_sampled(frame)) {
+		requests->next = requests->previous = position;
 		advance(flow, position, frame);
+		return;
+	}
+	if (frame->sighting == SIGHTING_LATE && position < requests->next) {
+		add_late_request(flow, position, frame);
 		return;
 	}
 	if (position >= requests->next)
@@ -156,6 +184,7 @@ static void add_request(struct flow *flow, const struct trace_frame *frame,
 	if (seen) {
 		seen->frame = frame->number;
 		seen->time_ns = frame->time_ns;
+		seen->fingerprint = fingerprint(frame);
 	}
 }
 
@@ -163,15 +192,9 @@ static void add_request(struct flow *flow, const struct trace_frame *frame,
 static void sample_delay(struct requests *requests, int64_t position, uint64_t now)
 {
 	const struct psn_record *seen = history_find(&requests->history, position);
-	struct delays *delays = &requests->ack_delay;
-	uint64_t delay;
 
-	if (!seen || !seen->frame || seen->was_resent || now < seen->time_ns)
-		return;
-	delay = now - seen->time_ns;
-	delays->min_ns = delays->count++ ? MIN(delays->min_ns, delay) : delay;
-	delays->max_ns = MAX(delays->max_ns, delay);
-	delays->sum_ns += (double)delay;
+	if (seen && seen->frame && !seen->was_resent && now >= seen->time_ns)
+		delays_add(&requests->ack_delay, (int64_t)MIN(now - seen->time_ns, INT64_MAX));
 }
 
 static void acknowledge(struct flow *requester, const struct trace_frame *frame)
@@ -196,7 +219,10 @@ static void acknowledge(struct flow *requester, const struct trace_frame *frame)
 			requests->holes.count--;
 		}
 	}
-	recovery_on_response(requester, position, frame);
+	if (frame->sighting == SIGHTING_LATE)
+		recovery_on_late(requester, position, frame);
+	else
+		recovery_on_response(requester, position, frame);
 	mark(requester, MARK_ANSWERED, position, frame);
 }
 
@@ -220,9 +246,11 @@ static void add_nak(struct flow *flow, struct flow *requester, const struct trac
 		recovery_on_response(requester, position - 1, frame);
 		mark(requester, MARK_NAK, position, frame);
 		if (nak == NAK_SEQUENCE || nak == NAK_RNR) {
-			recovery_on_nak(requester, position, frame, findings);
+			if (frame->sighting != SIGHTING_LATE)
+				recovery_on_nak(requester, position, frame, findings);
 			return;
 		}
+		requester->has_failed = flow->has_failed = true;
 	}
 	recovery_explain_nak(flow, nak, frame, findings);
 }
@@ -250,7 +278,9 @@ static void add_read_response(struct flow *flow, struct flow *requester,
 								 flow_position(requester, psn))
 						  : NULL;
 
-	if (!responses->read_packets++ || !psn_before(psn, responses->next_read_psn)) {
+	if (is_sampled(frame)) {
+		responses->read_packets++;
+	} else if (!responses->read_packets++ || !psn_before(psn, responses->next_read_psn)) {
 		note_read_holes(flow, requester, frame);
 		responses->next_read_psn = psn_add(psn, 1);
 		responses->is_mid_read = !(packet->traits & IS_LAST);
@@ -267,8 +297,13 @@ static void add_response(struct flow *flow, const struct trace_frame *frame,
 			 struct findings *findings)
 {
 	const struct packet *packet = &frame->packet;
-	struct flow *requester = flow->peer && flow->peer->requests.packets ? flow->peer : NULL;
+	struct flow *requester = flow->peer && flow->peer->requests.packets && !is_sampled(frame)
+					 ? flow->peer
+					 : NULL;
 
+	if (has_msn(packet) &&
+	    (!flow->responses.packets || psn_before(flow->responses.msn, packet->headers.msn)))
+		flow->responses.msn = packet->headers.msn;
 	if (!flow->responses.packets++)
 		flow->responses.first_ns = frame->time_ns;
 	flow->responses.last_ns = frame->time_ns;
@@ -299,12 +334,14 @@ void sequence_add(struct flow *flow, const struct trace_frame *frame, struct fin
 	const struct packet *packet = &frame->packet;
 
 	tally_add(&flow->frames, 1, frame->number);
-	if (IPTOS_ECN(packet->traffic_class) == IPTOS_ECN_CE)
-		tally_add(&flow->ce_marks, 1, frame->number);
 	if (!is_believable(flow, frame))
 		return;
-	if (!(packet->traits & IS_LAST) && packet->payload_len >= ROCE_MTU_MIN)
+	/* What is cut may be a train, which only an impossible length gives away. */
+	if (!(packet->traits & IS_LAST) && packet->payload_len >= ROCE_MTU_MIN &&
+	    (frame->kind != TRACE_CUT ||
+	     (powerof2(packet->payload_len) && packet->payload_len <= ROCE_MTU_MAX)))
 		flow->mtu = packet->payload_len;
+	recovery_on_frame(flow, frame);
 
 	if (packet->headers.opcode == OPCODE_CNP)
 		tally_add(&flow->cnps, 1, frame->number);
