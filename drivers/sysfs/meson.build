@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sysfs_shim = shared_library(
     'uroce-sysfs',
-    files('shim.c'),
+    files('redirect.c', 'shim.c', 'walk.c'),
+    gnu_symbol_visibility: 'hidden',
     dependencies: client_dep,
     link_args: '-Wl,--exclude-libs=ALL',
     install: true,

@@ -82,6 +82,7 @@ enum abi_op {
 	ABI_OPEN_XRCD,	     /* xrcd, and its file's fd -> handle */
 	ABI_CREATE_XRC_SRQ,  /* srq -> handle, srqn */
 	ABI_OPEN_XRC_TARGET, /* target -> handle, qp */
+	ABI_REFRESH_SYSFS,   /* brings the counters' files up to date */
 };
 
 /* A place in shared memory, aligned to a cache line for a queue. */

@@ -93,7 +93,8 @@ struct control {
 	struct failures *failures;
 	LIST_HEAD(, run) runs;
 	void (*on_refusal)(struct client *client, const struct abi_refusal *refusal);
-	void (*on_first_traffic)(const struct dp_qp *dqp);	     /* runs on a worker */
+	void (*on_first_traffic)(const struct dp_qp *dqp); /* runs on a worker */
+	struct sysfs *sysfs;
 	void (*on_qp_failure)(const struct qp *qp, const char *why); /* runs on a worker */
 	void (*on_port_change)(const struct device *device);	     /* may be NULL */
 };

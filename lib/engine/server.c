@@ -19,10 +19,12 @@
 #include "observe/refusals.h"
 #include "observe/runs.h"
 #include "observe/status.h"
+#include "observe/sysfs.h"
 
 static void (*const handlers[])(struct request *req) = {
 	[ABI_LIST_DEVICES] = context_cmd_list_devices,
 	[ABI_STATUS] = status_cmd_get,
+	[ABI_REFRESH_SYSFS] = sysfs_cmd_refresh,
 	[ABI_OPEN] = context_cmd_open,
 	[ABI_CAPTURE] = capture_cmd_start,
 	[ABI_IMPAIR] = impair_cmd_set,
@@ -61,7 +63,7 @@ static bool needs_device(uint32_t op)
 {
 	return op != ABI_LIST_DEVICES && op != ABI_STATUS && op != ABI_OPEN && op != ABI_OPEN_CM &&
 	       op != ABI_CAPTURE && op != ABI_IMPAIR && op != ABI_FOLLOW_RUN &&
-	       op != ABI_ADD_TO_RUN && op != ABI_LOG_REFUSAL;
+	       op != ABI_ADD_TO_RUN && op != ABI_LOG_REFUSAL && op != ABI_REFRESH_SYSFS;
 }
 
 static void dispatch(struct request *req, size_t len)

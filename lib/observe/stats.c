@@ -43,12 +43,9 @@ static void add_port(struct stats *stats, struct port *port)
 #undef X
 }
 
-void stats_read_device(struct stats *stats, struct device *device)
+static void fill(struct stats *stats, struct device *device, const uint64_t counters[COUNTER_COUNT])
 {
-	uint64_t counters[COUNTER_COUNT];
-
 	stats->count = 0;
-	device_read_counters(device, counters);
 	for (enum counter i = 0; i < COUNTER_COUNT; i++)
 		stats_add(stats, counter_name(i), counter_meaning(i), counters[i]);
 	stats_add(stats, "events_lost", "Events lost because a program did not read them",
@@ -60,6 +57,31 @@ void stats_read_device(struct stats *stats, struct device *device)
 	add_cm(stats, &device->control->cma->devices[device->index]);
 	add_impairment(stats, device);
 	add_port(stats, device->port);
+}
+
+void stats_read_device(struct stats *stats, struct device *device)
+{
+	uint64_t counters[COUNTER_COUNT];
+
+	device_read_counters(device, counters);
+	fill(stats, device, counters);
+}
+
+/* A worker's counters are aligned words that only it writes, so a reader gets old or new. */
+__attribute__((no_sanitize("thread"))) static uint64_t peek(const volatile uint64_t *counter)
+{
+	return *counter;
+}
+
+void stats_peek_device(struct stats *stats, struct device *device)
+{
+	uint64_t counters[COUNTER_COUNT] = {0};
+
+	for (unsigned int queue = 0; queue < device->dp.queue_count; queue++) {
+		for (enum counter i = 0; i < COUNTER_COUNT; i++)
+			counters[i] += peek(&device->dp.queues[queue]->transport.counters[i]);
+	}
+	fill(stats, device, counters);
 }
 
 struct load_query {

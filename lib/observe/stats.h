@@ -31,4 +31,7 @@ struct worker_load {
 /* Every counter of the device, its port and its connection manager, always in the same order. */
 void stats_read_device(struct stats *stats, struct device *device);
 
+/* The same without waking or awaiting a worker, and so not all of one moment. */
+void stats_peek_device(struct stats *stats, struct device *device);
+
 struct worker_load stats_read_worker(struct worker *worker);

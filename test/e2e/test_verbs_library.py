@@ -1,9 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The drop-in libibverbs and the path shim, as programs see them."""
 import json
-import os
 import re
-from pathlib import Path
 
 import pytest
 
@@ -64,50 +62,3 @@ def test_dlopen_finds_our_library(loop, name):
     script = f"import ctypes; ctypes.CDLL('{name}'); print(open('/proc/self/maps').read())"
     folders = re.findall(r"(\S+)/libibverbs\.so", loop.run("python3 -c", script).stdout)
     assert set(folders) == {str(loop.build.dir / "drivers/verbs")}
-
-
-def test_a_device_has_the_files_that_programs_look_for(loop):
-    port = "/sys/class/infiniband/uroce0/ports/1"
-    assert loop.run("ls /sys/class/infiniband").stdout == "uroce0\n"
-    assert loop.run(f"cat {port}/gid_attrs/types/1 {port}/gids/1 {port}/state").stdout == (
-        "RoCE v2\n0000:0000:0000:0000:0000:ffff:7f00:0001\n4: ACTIVE\n")
-    loop.run("test -c /dev/infiniband/uverbs0 -a -w /dev/infiniband/uverbs0")
-    assert loop.run("ls /sys/class/net").stdout == loop.system.run("ls /sys/class/net").stdout
-
-
-def test_the_files_end_with_the_daemon(loop):
-    tree = Path(f"{loop.socket}.sysfs")
-    loop.kill()
-    (tree / "sys/class/infiniband/stale").mkdir()
-    loop.launch()
-    assert loop.wait_ready().run("ls /sys/class/infiniband").stdout == "uroce0\n"
-    loop.stop()
-    assert not tree.exists()
-
-
-def test_every_user_can_read_the_files_whatever_the_umask(loop):
-    loop.stop()
-    umask = os.umask(0o077)
-    try:
-        loop.launch()
-    finally:
-        os.umask(umask)
-    tree = Path(f"{loop.wait_ready().socket}.sysfs")
-    assert {path.stat().st_mode & 0o777 for path in (tree, *tree.rglob("*"))
-            if not path.is_symlink()} == {0o755, 0o644}
-
-
-@pytest.mark.root
-def test_the_files_follow_the_interface(lan):
-    host = lan.host()
-    device = "/sys/class/infiniband/uroce0"
-
-    def has_gid():
-        return "ffff:c633:6407" in host.run(f"cat {device}/ports/1/gids/3", check=False).stdout
-
-    assert host.run(f"ls {device}/device/net").stdout == "eth0\n"
-    assert host.run(f"cat {device}/ports/1/gid_attrs/ndevs/1").stdout == "eth0\n"
-    host.system.ip("address add 198.51.100.7/24 dev eth0")
-    host.daemon.wait_for(has_gid, "the new GID")
-    host.system.ip("address delete 198.51.100.7/24 dev eth0")
-    host.daemon.wait_for(lambda: not has_gid(), "the end of that GID")

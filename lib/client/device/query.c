@@ -3,6 +3,8 @@
 
 #include <unistd.h>
 
+#include "abi/sysfs.h"
+
 #define CLOCK_KHZ 1000000 /* timestamps count nanoseconds */
 
 /* Capabilities as Linux reports them, which rdma-core 44 has no names for. */
@@ -12,17 +14,6 @@
 #define ODP_ATOMIC_WRITE (1U << 7)
 
 /* The codes of PortInfo (InfiniBand volume 1, 14.2.5.6). */
-enum {
-	WIDTH_1X = 1,
-	WIDTH_4X = 2,
-	WIDTH_8X = 4
-};
-enum {
-	SPEED_SDR = 1,
-	SPEED_QDR = 4,
-	SPEED_EDR = 32,
-	SPEED_HDR = 64
-};
 enum {
 	PHYSICAL_DISABLED = 3,
 	PHYSICAL_LINK_UP = 5
@@ -114,27 +105,6 @@ void client_describe_device(const struct client_context *context, __be64 guid,
 	attr->orig_attr.page_size_cap = -(uint64_t)getpagesize();
 }
 
-/* Verbs gives a speed as a link width and a lane rate. This picks the first that is fast enough. */
-static void describe_speed(uint32_t mbps, struct ibv_port_attr *attr)
-{
-	static const struct {
-		uint32_t mbps;
-		uint8_t width;
-		uint8_t speed;
-	} links[] = {
-		{2500, WIDTH_1X, SPEED_SDR},   {10000, WIDTH_1X, SPEED_QDR},
-		{25000, WIDTH_1X, SPEED_EDR},  {40000, WIDTH_4X, SPEED_QDR},
-		{50000, WIDTH_1X, SPEED_HDR},  {100000, WIDTH_4X, SPEED_EDR},
-		{200000, WIDTH_4X, SPEED_HDR}, {UINT32_MAX, WIDTH_8X, SPEED_HDR},
-	};
-	size_t i = 0;
-
-	while (links[i].mbps < mbps)
-		i++;
-	attr->active_width = links[i].width;
-	attr->active_speed = links[i].speed;
-}
-
 int client_query_port(struct client_context *context, struct ibv_port_attr *attr)
 {
 	struct abi_request request = {.op = ABI_QUERY_PORT};
@@ -148,18 +118,19 @@ int client_query_port(struct client_context *context, struct ibv_port_attr *attr
 		.max_mtu = IBV_MTU_4096,
 		.active_mtu = reply.port.active_mtu,
 		.gid_tbl_len = LIMIT_GIDS,
-		.port_cap_flags = IBV_PORT_CM_SUP | IBV_PORT_IP_BASED_GIDS,
+		.port_cap_flags = ABI_PORT_CAPABILITIES,
 		.max_msg_sz = LIMIT_MESSAGE,
 		.bad_pkey_cntr = reply.port.bad_pkeys,
 		.qkey_viol_cntr = reply.port.bad_qkeys,
 		.pkey_tbl_len = 1,
 		.max_vl_num = 1,
+		.active_width = abi_rate_of(reply.port.speed_mbps)->width,
+		.active_speed = abi_rate_of(reply.port.speed_mbps)->speed,
 		.phys_state =
 			reply.port.state == IBV_PORT_ACTIVE ? PHYSICAL_LINK_UP : PHYSICAL_DISABLED,
 		.link_layer = IBV_LINK_LAYER_ETHERNET,
 		.flags = IBV_QPF_GRH_REQUIRED,
 	};
-	describe_speed(reply.port.speed_mbps, attr);
 	return 0;
 }
 

@@ -24,6 +24,13 @@ foreach name, deps : e2e_programs
                                  include_directories: test_includes)
 endforeach
 
+foreach name, bits : {'sysfs_calls': '32', 'sysfs_calls64': '64'}
+    pytest_depends += executable(
+        name, 'sysfs_calls.c',
+        c_args: ['-O1', '-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2', '-U_FILE_OFFSET_BITS',
+                 '-D_FILE_OFFSET_BITS=' + bits])
+endforeach
+
 subdir('api')
 subdir('memory')
 subdir('native')
