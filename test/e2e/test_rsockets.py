@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from harness import rsockets
+from harness import cm, rsockets
 
 
 @pytest.fixture(scope="module")
@@ -55,8 +55,8 @@ def test_stream_case(hosts, cases, case):
 
 
 @pytest.mark.parametrize("case", ["boundaries", "stray_udp", "bad_datagrams"])
-def test_datagram_case(udp_hosts, cases, case):
-    udp_hosts.server.run(cases, case, udp_hosts.server.ip)
+def test_datagram_case(loop, cases, case):
+    loop.run(cases, case, loop.ip)
 
 
 @pytest.mark.parametrize("address", ["127.0.0.1", "::1"])
@@ -69,6 +69,12 @@ def test_a_stream_is_whole_under_loss(lab, build):
     pair = lab.memif("--impair loss=2%")
     rsockets.run_cases(pair, build, "serve", "call")
     assert rsockets.moved(pair, "retransmits") > 0
+
+
+def test_a_short_stream_arrives_though_its_rtu_is_lost(lan, af_packet, build):
+    loss = cm.lose(lan, "RTU")
+    rsockets.run_cases(af_packet, build, "be_greeted", "greet")
+    assert loss.dropped() == 1
 
 
 def test_what_is_sent_before_exit_arrives(hosts, build):

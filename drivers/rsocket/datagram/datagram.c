@@ -201,7 +201,7 @@ static void take_udp(struct rsocket *sock, const union address *from, size_t len
 			len - header.length);
 	if (find_peer(sock, from, &peer))
 		return;
-	peer->qpn = ntohl(header.qpn) & QPN_MASK;
+	peer_learn_qpn(peer, ntohl(header.qpn) & QPN_MASK);
 	peer->used_at = wait_now();
 	if (header.kind == UDP_DATA)
 		send_udp(sock, peer, NULL);

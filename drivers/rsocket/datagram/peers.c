@@ -132,6 +132,15 @@ int peers_get(struct peers *peers, struct rsocket *sock, const union address *ad
 	return 0;
 }
 
+void peer_learn_qpn(struct peer *peer, uint32_t qpn)
+{
+	if (peer->ah && qpn != peer->qpn) {
+		ibv_destroy_ah(peer->ah);
+		peer->ah = NULL;
+	}
+	peer->qpn = qpn;
+}
+
 struct ibv_ah *peer_handle(struct peer *peer, uint8_t traffic_class)
 {
 	const struct endpoint *endpoint = &peer->qp->endpoint;
@@ -142,12 +151,13 @@ struct ibv_ah *peer_handle(struct peer *peer, uint8_t traffic_class)
 	};
 	union ibv_gid gid;
 
-	if (peer->ah)
-		return peer->ah;
-	for (; ibv_query_gid(endpoint->id->verbs, attr.port_num, attr.grh.sgid_index, &gid) == 0;
+	for (; !peer->ah &&
+	       ibv_query_gid(endpoint->id->verbs, attr.port_num, attr.grh.sgid_index, &gid) == 0;
 	     attr.grh.sgid_index++) {
 		if (memcmp(gid.raw, peer->sgid.raw, sizeof(gid.raw)) == 0)
-			return peer->ah = ibv_create_ah(endpoint->pd, &attr);
+			peer->ah = ibv_create_ah(endpoint->pd, &attr);
 	}
-	return NULL;
+	if (!peer->ah)
+		peer->qpn = 0;
+	return peer->ah;
 }

@@ -34,5 +34,8 @@ void peers_close(struct peers *peers, struct rsocket *sock);
 int peers_get(struct peers *peers, struct rsocket *sock, const union address *address,
 	      struct peer **found);
 
-/* NULL if the next hop can't be found. */
+/* A new QP may be on another machine, so its handle is made anew. */
+void peer_learn_qpn(struct peer *peer, uint32_t qpn);
+
+/* NULL if the next hop can't be found. The peer must then answer by UDP again. */
 struct ibv_ah *peer_handle(struct peer *peer, uint8_t traffic_class);

@@ -9,6 +9,8 @@
 /* A receive's ID is the number of its slot. */
 #define SEND_ID UINT64_MAX
 
+#define MTU_MAX 4096
+
 struct ud_message {
 	struct ud_header header; /* the payload follows where it ends */
 	uint8_t rest[UD_MESSAGE_MAX - sizeof(struct ud_header)];
@@ -17,6 +19,7 @@ struct ud_message {
 struct receive_slot {
 	struct ibv_grh grh;
 	struct ud_message message;
+	uint8_t excess[MTU_MAX - UD_MESSAGE_MAX]; /* so that no sender can make a receive fail */
 };
 
 struct poll_context {
@@ -132,7 +135,8 @@ static void take_message(const struct poll_context *context, const struct ud_mes
 	const struct ud_header *header = &message->header;
 	union address named = {.v6.sin6_port = header->port}, from;
 
-	if ((header->ip_version != 4 && header->ip_version != 6) || header->length > len ||
+	if (len > sizeof(*message) || (header->ip_version != 4 && header->ip_version != 6) ||
+	    header->length > len ||
 	    header->length != HEADER_LENGTH(struct ud_header, header->ip_version))
 		return;
 	if (header->ip_version == 4) {

@@ -166,6 +166,22 @@ static void exit_unclosed(void)
 	send_pattern(dial(stream()), PATTERN_BYTES);
 }
 
+static void greet(void)
+{
+	const int fd = dial(stream());
+
+	say(fd, "hello");
+	MUST(rclose(fd) == 0);
+}
+
+static void be_greeted(void)
+{
+	const int fd = raccept(listening(stream()), NULL, NULL);
+
+	hear(fd, "hello");
+	MUST(receive_pattern(fd) == 0);
+}
+
 static void hold(void)
 {
 	say(dial(stream()), "hello");
@@ -447,6 +463,8 @@ const struct test_case stream_cases[] = {
 	{"call", call},
 	{"sink", sink},
 	{"exit_unclosed", exit_unclosed},
+	{"greet", greet},
+	{"be_greeted", be_greeted},
 	{"hold", hold},
 	{"await_end", await_end},
 	{"calls", calls},

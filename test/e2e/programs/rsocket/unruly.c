@@ -200,13 +200,9 @@ static void bad_datagrams(void)
 	static const struct {
 		char bytes[12];
 		uint32_t len;
-	} messages[] = {{"", 0},
-			{"\4\10", 7},
-			{"\6\30", 12},
-			{"\4\0", 12},
-			{"\5\30", 12},
-			{"\4\377", 12},
-			{"\4\10\0\1\1\1\1\1good", 12}};
+	} messages[] = {
+		{"", 0},       {"\4\10", 7},   {"\6\30", 12},	{"\4\0", 12},
+		{"\5\30", 12}, {"\4\377", 12}, {"\4\10", 4096}, {"\4\10\0\1\1\1\1\1good", 12}};
 	const int victim = bound(new_socket(server_ip, SOCK_DGRAM), server_ip, 0);
 	const int plain = socket(AF_INET, SOCK_DGRAM, 0);
 	uint32_t answer[4];
