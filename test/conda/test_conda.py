@@ -74,10 +74,11 @@ def test_rping(hosts, prefix):
         hosts.run(f"{command} -s", f"{command} -c", cm=True)
 
 
-def test_ucx(hosts, prefix):
+@pytest.mark.parametrize("test", ["tag_bw", "ucp_put_bw", "ucp_get"])
+def test_ucx(hosts, prefix, test):
     command = f"{prefix}/bin/ucx_perftest -p {{port}}"
     with moving(hosts, ITERATIONS * SIZE):
-        ends = hosts.run(command, f"{command} {{ip}} -t tag_bw -s {SIZE} -n {ITERATIONS} -w 2")
+        ends = hosts.run(command, f"{command} {{ip}} -t {test} -s {SIZE} -n {ITERATIONS} -w 2")
     for end in ends:
         assert not re.search(r"UCX +(WARN|ERROR)", end.stdout + end.stderr), end.report()
 

@@ -25,7 +25,7 @@ def settings(runner, *command, env=None):
 
 
 def test_the_users_variables_and_files_win(lab, loop):
-    ours = {"OMPI_MCA_pml", "OMPI_MCA_opal_common_ucx_devices", "UCX_TLS"}
+    ours = {"OMPI_MCA_pml", "OMPI_MCA_opal_common_ucx_devices", "UCX_TLS", "UCX_TCP_PUT_ENABLE"}
     (lab.dir / "ucx.conf").write_text("# UCX_TLS=all\nUCX_TLS_OTHER=1\n")
     assert ours <= settings(loop, []).keys()
 

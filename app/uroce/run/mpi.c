@@ -10,27 +10,34 @@
 
 #define MCA_PREFIX "OMPI_MCA_"
 
+/* clang-format off */
 static const struct setting {
 	const char *variable;
 	const char *value;
-	const char *synonyms[5];
+	const char *unless[5]; /* other variables with which the user may have chosen */
 } settings[] = {
 	/* Debian switches Open MPI's UCX components off. An empty list allows all. */
 	{MCA_PREFIX "pml", "", {NULL}},
 	{MCA_PREFIX "osc", "", {NULL}},
-	/* Otherwise it prefers UCX only on Mellanox's devices. */
-	{MCA_PREFIX "opal_common_ucx_devices",
-	 "any",
+	/* Open MPI would prefer UCX only on Mellanox's devices. */
+	{MCA_PREFIX "opal_common_ucx_devices", "any",
 	 {MCA_PREFIX "pml_ucx_devices", MCA_PREFIX "osc_ucx_devices"}},
-	/* Between the ranks of one host, UCX and MPICH each have their own shared memory. */
+
+	/* UCX would use shared memory within a host, and split large messages with TCP. */
 	{"UCX_TLS", "^sm", {NULL}},
-	{"MPIR_CVAR_NOLOCAL",
-	 "1",
+	{"UCX_TCP_PUT_ENABLE", "n", {"UCX_TLS"}},
+	/* Its strong fence READs with a key that only Mellanox's devices have. */
+	{"UCX_FENCE_MODE", "weak", {"UCX_MAX_RMA_RAILS"}},
+	/* Not every version of it reads all of these. */
+	{"UCX_WARN_UNUSED_ENV_VARS", "n", {NULL}},
+
+	/* MPICH has shared memory of its own. */
+	{"MPIR_CVAR_NOLOCAL", "1",
 	 {"MPIR_CVAR_NO_LOCAL", "MPICH_NOLOCAL", "MPICH_NO_LOCAL", "MPIR_PARAM_NOLOCAL"}},
-	/* MPICH ranks libfabric's sockets above its verbs for their atomics, which it can do
-	   itself. */
+	/* It would rank libfabric's sockets above verbs for their atomics, which it can emulate. */
 	{"MPIR_CVAR_CH4_OFI_ENABLE_ATOMICS", "0", {"MPICH_CH4_OFI_ENABLE_ATOMICS", "FI_PROVIDER"}},
 };
+/* clang-format on */
 
 /* Whether a line of the file gives `key` a value. `folder` may be NULL. */
 static bool file_sets(const char *folder, const char *file, const char *key)
@@ -84,18 +91,25 @@ static bool is_lone_rank(const struct run_options *options)
 	       (getenv("PMIX_RANK") || getenv("PMI_RANK"));
 }
 
+static bool is_ours_to_set(const struct setting *setting)
+{
+	for (const char *const *name = setting->unless; *name; name++)
+		if (is_chosen(*name))
+			return false;
+	return !is_chosen(setting->variable);
+}
+
 bool mpi_prefer_rdma(const struct run_options *options)
 {
+	bool ours[COUNT_OF(settings)];
+
 	if (is_lone_rank(options))
 		return true;
-	for (size_t i = 0; i < COUNT_OF(settings); i++) {
-		const struct setting *setting = &settings[i];
-		bool chosen = is_chosen(setting->variable);
-
-		for (const char *const *name = setting->synonyms; *name && !chosen; name++)
-			chosen = is_chosen(*name);
-		if (!chosen && setenv(setting->variable, setting->value, 1) < 0)
+	/* All are judged first, or one of ours would pass for the user's. */
+	for (size_t i = 0; i < COUNT_OF(settings); i++)
+		ours[i] = is_ours_to_set(&settings[i]);
+	for (size_t i = 0; i < COUNT_OF(settings); i++)
+		if (ours[i] && setenv(settings[i].variable, settings[i].value, 1) < 0)
 			return cli_fail(false, "cannot set the environment: %s", strerror(errno));
-	}
 	return true;
 }

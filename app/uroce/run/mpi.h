@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Steers MPI libraries to our device, which they would pass over for shared memory or TCP. */
+/* Steers MPI and UCX to our device, which they would pass over for shared memory or TCP. */
 #pragma once
 
 #include "options.h"
