@@ -55,6 +55,20 @@ The program gets *LD_PRELOAD*, *LD_LIBRARY_PATH*, *UROCE_SOCKET* and
 setuid programs ignore them, and can't use uroce, nor can those that load
 libibverbs by its full path. *sudo*(8) removes them, so put it before *uroce run*.
 
+*ASAN_OPTIONS* gains *verify_asan_link_order=0*, without which a program that
+links AddressSanitizer's runtime does not start.
+
+These make MPI and UCX use RDMA. Each is left out if you have set it, in the
+environment, in _~/.openmpi/mca-params.conf_ or in a _ucx.conf_ of your own. All
+are left out for a rank that has a *loop* port to itself.
+
+```
+OMPI_MCA_pml= OMPI_MCA_osc= OMPI_MCA_opal_common_ucx_devices=any
+UCX_TLS=^sm UCX_TCP_PUT_ENABLE=n UCX_FENCE_MODE=weak
+UCX_WARN_UNUSED_ENV_VARS=n
+MPIR_CVAR_NOLOCAL=1 MPIR_CVAR_CH4_OFI_ENABLE_ATOMICS=0
+```
+
 A preloaded library redirects _/sys/class/infiniband_, _/sys/class/infiniband_verbs_
 and _/dev/infiniband_ to files that the daemon keeps in _SOCKET.sysfs_.
 
