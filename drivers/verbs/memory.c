@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Memory regions and windows. */
-#include "client/region.h"
+/* Memory regions, windows and device memory. */
+#include "client/dm.h"
 #include "client/send.h"
 #include "driver.h"
 
@@ -88,9 +88,63 @@ static int bind_mw(struct ibv_qp *qp, struct ibv_mw *mw, struct ibv_mw_bind *bin
 	return errno_or_zero(client_post_bind(client_qp_of(qp), mw, bind));
 }
 
+static int memcpy_to_dm(struct ibv_dm *dm, uint64_t offset, const void *from, size_t length)
+{
+	void *bytes;
+	const int error = client_dm_locate(client_dm_of(dm), offset, length, &bytes);
+
+	if (!error && length)
+		memcpy(bytes, from, length);
+	return errno_or_zero(error);
+}
+
+static int memcpy_from_dm(void *to, struct ibv_dm *dm, uint64_t offset, size_t length)
+{
+	void *bytes;
+	const int error = client_dm_locate(client_dm_of(dm), offset, length, &bytes);
+
+	if (!error && length)
+		memcpy(to, bytes, length);
+	return errno_or_zero(error);
+}
+
+static struct ibv_dm *alloc_dm(struct ibv_context *context, struct ibv_alloc_dm_attr *attr)
+{
+	struct client_dm *dm;
+	int error;
+
+	if (attr->comp_mask)
+		return fail(client_refuse("ibv_alloc_dm", EINVAL, "comp_mask must be 0"));
+	error = client_dm_create(client_context_of(context), attr->length, attr->log_align_req,
+				 &dm);
+	if (error)
+		return fail(error);
+	dm->verbs.memcpy_to_dm = memcpy_to_dm;
+	dm->verbs.memcpy_from_dm = memcpy_from_dm;
+	return &dm->verbs;
+}
+
+static int free_dm(struct ibv_dm *dm)
+{
+	return errno_or_zero(client_dm_destroy(client_dm_of(dm)));
+}
+
+static struct ibv_mr *reg_dm_mr(struct ibv_pd *pd, struct ibv_dm *dm, uint64_t offset,
+				size_t length, unsigned int access)
+{
+	struct client_mr *mr;
+	const int error =
+		client_dm_register(client_dm_of(dm), client_pd_of(pd), offset, length, access, &mr);
+
+	return error ? fail(error) : &mr->verbs;
+}
+
 void install_memory_ops(struct verbs_context *context)
 {
 	context->advise_mr = advise_mr;
+	context->alloc_dm = alloc_dm;
+	context->free_dm = free_dm;
+	context->reg_dm_mr = reg_dm_mr;
 	context->context.ops.alloc_mw = alloc_mw;
 	context->context.ops.dealloc_mw = dealloc_mw;
 	context->context.ops.bind_mw = bind_mw;

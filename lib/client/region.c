@@ -178,6 +178,9 @@ int client_mr_change(struct client_mr *mr, const struct client_mr_attr *attr)
 		return -CLIENT_GONE;
 	if (attr->pd->verbs.context != mr->verbs.context)
 		return -EINVAL;
+	if (mr->dm_users)
+		return client_refuse("ibv_rereg_mr", EINVAL,
+				     "a region of device memory can't be changed");
 	unindex_region(context, mr);
 	error = register_in_engine(context, mr, attr);
 	index_region(context, mr);
@@ -201,6 +204,8 @@ int client_mr_destroy(struct client_mr *mr)
 		return error;
 	}
 	release(context, mr);
+	if (mr->dm_users)
+		--*mr->dm_users;
 	free(mr);
 	return 0;
 }

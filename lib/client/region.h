@@ -8,6 +8,7 @@ struct client_mr {
 	struct ibv_mr verbs;
 	struct abi_region region;
 	struct watch *watch;
+	_Atomic uint32_t *dm_users; /* of the device memory that it is in, or NULL */
 };
 
 struct client_mr_attr {

@@ -9,7 +9,7 @@ from harness.build import SOURCE
 
 SUITE = Path("/usr/share/doc/rdma-core/tests")
 INTEROP = SOURCE / "test/interop"
-AT_LEAST = 130
+AT_LEAST = 140
 
 
 def outcomes(table):

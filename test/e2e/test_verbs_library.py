@@ -40,7 +40,8 @@ def test_65536_qps_fit_and_take_under_2_kib_each_when_idle(loop, build):
     loop.run(build.program("verbs_api"), "crowd", timeout=300)
 
 
-@pytest.mark.parametrize("option", ["--new_send", "--ts", "--odp --prefetch", "--odp --iodp"])
+@pytest.mark.parametrize("option", ["--new_send", "--ts", "--odp --prefetch", "--odp --iodp",
+                                    "--dm"])
 def test_pingpong_with_extended_verbs(memif, option):
     run_standard(memif, f"ibv_rc_pingpong {option}")
 

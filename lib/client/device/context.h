@@ -24,6 +24,9 @@
 /* A device has one port. */
 #define CLIENT_PORT 1
 
+/* The device memory of one context. */
+#define CLIENT_DM_BYTES (1U << 22)
+
 struct client_worker {
 	struct abi_doorbell *doorbell;
 	_Atomic uint32_t rung;	       /* the next slot */
@@ -45,6 +48,7 @@ struct client_context {
 	struct client_worker *_Atomic last_rung; /* until a poll has found nothing */
 	struct shm_pool pool;
 	struct watch_set watch;
+	_Atomic size_t dm_bytes;
 
 	pthread_mutex_t lock; /* for all below */
 	pthread_cond_t acknowledged;

@@ -97,6 +97,7 @@ void client_describe_device(const struct client_context *context, __be64 guid,
 		.device_cap_flags_ex =
 			limits.device_cap_flags | DEVICE_FLUSH_GLOBAL | DEVICE_ATOMIC_WRITE,
 		.xrc_odp_caps = odp_rc & ~(uint32_t)IBV_ODP_SUPPORT_RECV,
+		.max_dm_size = CLIENT_DM_BYTES,
 		.phys_port_cnt_ex = limits.phys_port_cnt,
 	};
 	apply_quota(context->quota, &attr->orig_attr);

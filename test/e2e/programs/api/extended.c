@@ -2,6 +2,7 @@
 /* The extended verbs, and the helpers beside them. */
 #include <time.h>
 
+#include "abi/queue.h"
 #include "rig.h"
 
 #define QKEY 0x1234
@@ -179,6 +180,34 @@ static void a_datagram_shows_the_way_back(void **state)
 	assert_int_equal(ibv_destroy_qp(qp), 0);
 }
 
+static void device_memory_takes_a_message_and_lasts_as_long_as_its_regions(void **state)
+{
+	struct ibv_alloc_dm_attr attr = {0};
+	struct ibv_device_attr_ex device;
+	struct ibv_dm *dm;
+	struct ibv_mr *mr;
+
+	assert_int_equal(ibv_query_device_ex(rig.context, NULL, &device), 0);
+	attr.length = device.max_dm_size;
+	assert_non_null(dm = ibv_alloc_dm(rig.context, &attr));
+	assert_refused(ibv_alloc_dm(rig.context, &attr), ENOMEM);
+	assert_non_null(
+		mr = ibv_reg_dm_mr(rig.pd, dm, 8, RIG_BYTES, RIG_ACCESS | IBV_ACCESS_ZERO_BASED));
+	for (uint32_t length = 4; length <= RIG_BYTES; length *= 32) {
+		assert_int_equal(post_recv(rig.receiver, 1, (struct ibv_sge){0, length, mr->lkey}),
+				 0);
+		assert_int_equal(post_send(rig.sender, 1, span(rig.memory.source, length), 0), 0);
+		expect(rig.received, 1);
+		assert_int_equal(ibv_memcpy_from_dm(rig.memory.target, dm, 8, length), 0);
+		assert_memory_equal(rig.memory.target, rig.memory.source, length);
+	}
+	assert_int_equal(ibv_memcpy_to_dm(dm, attr.length - 4, rig.memory.source, 8), EFAULT);
+	assert_int_equal(ibv_free_dm(dm), EBUSY);
+	assert_int_equal(ibv_dereg_mr(mr), 0);
+	assert_int_equal(ibv_free_dm(dm), 0);
+	assert_int_equal(ibv_free_dm(ibv_alloc_dm(rig.context, &attr)), 0);
+}
+
 static void what_we_lack_is_refused_and_not_advertised(void **state)
 {
 	struct ibv_cq_init_attr_ex tagged = {.cqe = 1, .wc_flags = IBV_WC_EX_WITH_TM_INFO};
@@ -189,12 +218,13 @@ static void what_we_lack_is_refused_and_not_advertised(void **state)
 	assert_refused(create_extended_qp(rig.pd, IBV_QPT_UC, IBV_QP_EX_WITH_RDMA_READ),
 		       EOPNOTSUPP);
 	assert_refused(ibv_create_cq_ex(rig.context, &tagged), EOPNOTSUPP);
+	assert_refused(ibv_reg_mr(rig.pd, &rig.memory, 1, ABI_ACCESS_FLUSH_PERSISTENT), EOPNOTSUPP);
 	assert_refused(ibv_reg_dmabuf_mr(rig.pd, 0, 1, 0, -1, 0), EOPNOTSUPP);
 	assert_refused(ibv_import_pd(rig.context, rig.pd->handle), EOPNOTSUPP);
 	assert_int_equal(ibv_query_ece(rig.sender, &(struct ibv_ece){0}), EOPNOTSUPP);
 
 	assert_int_equal(ibv_query_device_ex(rig.context, NULL, &device), 0);
-	assert_false(device.max_dm_size || device.raw_packet_caps);
+	assert_false(device.raw_packet_caps);
 }
 
 static void the_old_query_port_stays_within_the_old_struct(void **state)
@@ -214,6 +244,7 @@ int test_extended(void)
 		rig_test(completions_carry_their_time),
 		rig_test(a_parent_domain_stands_for_its_protection_domain),
 		rig_test(a_datagram_shows_the_way_back),
+		rig_test(device_memory_takes_a_message_and_lasts_as_long_as_its_regions),
 		rig_test(what_we_lack_is_refused_and_not_advertised),
 		rig_test(the_old_query_port_stays_within_the_old_struct),
 	};
