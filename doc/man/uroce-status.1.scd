@@ -41,7 +41,8 @@ completion has lent the worker its CPU.
 # QUEUE PAIRS
 
 The busiest come first, then those that have failed. A column that is empty for
-all of them is left out. The names in brackets are those in JSON.
+all of them is left out. The names in brackets are those in JSON. An XRC target
+is listed once, under the process that has had it open longest.
 
 *tx psn*, *rx psn* (send_psn, receive_psn)
 	The next PSN to send, and the next that is expected.
@@ -52,7 +53,8 @@ all of them is left out. The names in brackets are those in JSON.
 
 *recvs* (receives_available)
 	Receive requests that are posted and not yet taken, whatever their sizes. With
-	an *srq*, those of the shared queue.
+	an *srq*, those of the shared queue. An XRC target has none of its own: the
+	table of SRQs shows the number that a peer names each by (xrc_srqn).
 
 *window*, *rtt ns* (window_bytes, round_trip_ns)
 	The congestion window, which a worker's RC QPs to one peer share, and their

@@ -32,6 +32,7 @@ struct parts {
 static bool check_attributes(struct request *req, const struct abi_qp *wanted)
 {
 	const struct ibv_qp_cap *cap = &wanted->cap;
+	const bool has_srq = wanted->srq && wanted->type != IBV_QPT_XRC_SEND;
 
 	if (wanted->type != IBV_QPT_RC && wanted->type != IBV_QPT_UC &&
 	    wanted->type != IBV_QPT_UD && wanted->type != IBV_QPT_XRC_SEND)
@@ -40,7 +41,7 @@ static bool check_attributes(struct request *req, const struct abi_qp *wanted)
 		request_fail(req, EOPNOTSUPP, "create_flags %#x are not supported",
 			     wanted->create_flags);
 	else if (cap->max_send_wr > LIMIT_WR || cap->max_send_sge > LIMIT_SGE ||
-		 (!wanted->srq && (cap->max_recv_wr > LIMIT_WR || cap->max_recv_sge > LIMIT_SGE)))
+		 (!has_srq && (cap->max_recv_wr > LIMIT_WR || cap->max_recv_sge > LIMIT_SGE)))
 		request_fail(req, EINVAL, "a queue holds at most %d requests of %d elements",
 			     LIMIT_WR, LIMIT_SGE);
 	else if (cap->max_inline_data > LIMIT_INLINE)

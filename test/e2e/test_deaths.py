@@ -10,7 +10,7 @@ from harness import TWO_WORKERS, Pair
 def test_a_program_outlives_its_daemon(lab, build, end, workers):
     host = lab.loop(workers)
     program = host.start(build.program("verbs_api"), "daemon_gone")
-    for case in range(3):
+    for case in range(4):
         if case:
             program.wait_for(lambda: program.stdout.count("OK ]") == case, "the end of a case")
             host.launch()

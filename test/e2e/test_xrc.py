@@ -40,6 +40,16 @@ def test_xsrq_pingpong(hosts, option):
     assert hosts.server.counters()["rx_bytes"] - before > 20 * 10000
 
 
+def test_the_status_shows_both_qps_and_the_srq(loop, lab):
+    port = lab.free_port()
+    server = loop.start(f"ibv_xsrq_pingpong -p {port} -g 1")
+    loop.wait_for_listener(server, port)
+    [device] = loop.status()["devices"]
+    assert sorted(qp["type"] for qp in device["qps"]) == ["XRC_RECV", "XRC_SEND"]
+    [srq] = device["srqs"]
+    assert srq["xrc_srqn"] > 0 and srq["receives_available"] > 0
+
+
 @pytest.mark.parametrize("program", ["ib_write_bw", "ib_read_bw"])
 def test_with_loss(lan, program):
     pair = Pair(*lan.hosts(2))
@@ -59,10 +69,12 @@ def test_a_connection_on_the_wire(lab, lan, build):
         rows = capture.fields(*(f"infiniband.{name}" for name in names), where=where)
         return {tuple(int(value, 0) for value in row) for row in rows}
 
-    assert numbers("cm.req.transpsvctype", "cm.req.ext_transport", where="infiniband.cm.req") == {(3, 1)}
+    assert numbers("cm.req.transpsvctype", "cm.req.ext_transport",
+                   where="infiniband.cm.req") == {(3, 1)}
     assert numbers("cm.rep.localqpn", "cm.rep.localeecn", where="infiniband.cm.rep") == {(0, qpn)}
     # SEND First, Middle and Last, and Acknowledge.
-    assert numbers("bth.opcode", where="infiniband.bth.destqp > 1") == {(160,), (161,), (162,), (177,)}
+    assert numbers("bth.opcode",
+                   where="infiniband.bth.destqp > 1") == {(160,), (161,), (162,), (177,)}
     assert {packet[AFTER_BTH:AFTER_BTH + 5] for packet in capture.roce_packets()
             if packet[BTH] in (160, 161, 162)} == {srqn.to_bytes(4, "big") + b"x"}
 

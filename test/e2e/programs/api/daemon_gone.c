@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The end of the daemon. Whoever runs this ends it when told to, and then starts another. */
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -187,6 +188,32 @@ static void in_full_flow_each_request_completes_once(void **state)
 	end_flow();
 }
 
+static void an_xrc_srq_is_flushed_on_its_own_cq(void **state)
+{
+	struct ibv_xrcd_init_attr domain = {IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS, -1,
+					    O_CREAT};
+	struct ibv_srq_init_attr_ex attr = {
+		.attr = {1, 1, 0},
+		.comp_mask = IBV_SRQ_INIT_ATTR_TYPE | IBV_SRQ_INIT_ATTR_PD |
+			     IBV_SRQ_INIT_ATTR_XRCD | IBV_SRQ_INIT_ATTR_CQ,
+		.srq_type = IBV_SRQT_XRC,
+		.pd = rig.pd,
+		.xrcd = ibv_open_xrcd(rig.context, &domain),
+		.cq = rig.received,
+	};
+	struct ibv_srq *srq = ibv_create_srq_ex(rig.context, &attr);
+	struct ibv_recv_wr *bad;
+	struct ibv_wc wc;
+
+	assert_int_equal(ibv_post_srq_recv(srq, &(struct ibv_recv_wr){.wr_id = 7}, &bad), 0);
+	ask_for_the_end();
+	wc = next_completion(rig.received);
+	assert_true(wc.status == IBV_WC_WR_FLUSH_ERR && wc.wr_id == 7);
+	expect_none(rig.received);
+	assert_int_equal(ibv_destroy_srq(srq), 0);
+	assert_int_equal(ibv_close_xrcd(attr.xrcd), 0);
+}
+
 #define gone_test(test) cmocka_unit_test_setup_teardown(test, open_on_next_daemon, rig_close)
 
 int test_daemon_gone(void)
@@ -195,6 +222,7 @@ int test_daemon_gone(void)
 		gone_test(a_poller_gets_all_flushed),
 		gone_test(a_sleeper_is_woken_while_there_is_something_to_poll),
 		gone_test(in_full_flow_each_request_completes_once),
+		gone_test(an_xrc_srq_is_flushed_on_its_own_cq),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What keeps programs apart: limits for each process, and numbers that can't be guessed. */
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -79,11 +80,31 @@ static void the_lower_limits_are_reported_and_reached(void **state)
 	assert_int_equal(ibv_destroy_qp(qp) | ibv_destroy_cq(cq), 0);
 }
 
+static void each_handle_of_an_xrc_target_counts_as_a_qp(void **state)
+{
+	struct ibv_xrcd_init_attr domain = {IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS, -1,
+					    O_CREAT};
+	struct ibv_qp_init_attr_ex attr = {
+		.qp_type = IBV_QPT_XRC_RECV,
+		.comp_mask = IBV_QP_INIT_ATTR_XRCD,
+		.xrcd = ibv_open_xrcd(rig.context, &domain),
+	};
+	struct ibv_qp *target = ibv_create_qp_ex(rig.context, &attr);
+	struct ibv_qp_open_attr again = {IBV_QP_OPEN_ATTR_RESERVED - 1, target->qp_num, attr.xrcd,
+					 NULL, IBV_QPT_XRC_RECV};
+
+	assert_refused(ibv_create_qp_ex(rig.context, &attr), ENOMEM);
+	assert_refused(ibv_open_qp(rig.context, &again), ENOMEM);
+	assert_int_equal(ibv_destroy_qp(target), 0);
+	assert_int_equal(ibv_close_xrcd(attr.xrcd), 0);
+}
+
 int test_quota(void)
 {
 	const struct CMUnitTest tests[] = {
 		rig_test(opening_again_escapes_no_limit),
 		rig_test(the_lower_limits_are_reported_and_reached),
+		rig_test(each_handle_of_an_xrc_target_counts_as_a_qp),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
