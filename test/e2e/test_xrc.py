@@ -81,11 +81,18 @@ def test_a_connection_on_the_wire(lab, lan, build):
     [connection] = inspect(lab, build, capture)["connections"]
     assert connection["type"] == "XRC"
     assert qpn in [end["qpn"] for end in connection["ends"]]
+    [direction] = connection["directions"]
+    assert direction["xrc_srqns"] == [srqn]
+    assert direction["operations"]["send"] == {"messages": 1, "bytes": 3000}
+    text = lab.root.run(build.uroce, "inspect", capture.save()).stdout
+    assert re.search(rf"to SRQ +{srqn:#x}\n.*retransmissions", text, re.DOTALL)
 
 
-def test_a_flush_on_the_wire(lan, build):
+def test_a_flush_on_the_wire(lab, lan, build):
     pair = Pair(*lan.hosts(2))
     capture = lan.capture(pair.client)
     run_peers(pair, build.program("flush_peer"))
     assert {packet[AFTER_BTH:AFTER_BTH + 4].hex() for packet in capture.roce_packets()
             if packet[BTH] == 0x1c} == {"00000001", "00000011"}
+    [connection] = inspect(lab, build, capture)["connections"]
+    assert connection["directions"][0]["operations"]["flush"]["messages"] == 3

@@ -20,11 +20,14 @@
 #define FLOWS_MAX (1U << 18)
 #define NO_QPN UINT32_MAX
 
+#define FLOW_SRQNS_MAX 7
+
 enum verb {
 	VERB_SEND,
 	VERB_WRITE,
 	VERB_READ,
 	VERB_ATOMIC,
+	VERB_FLUSH,
 	VERB_COUNT
 };
 
@@ -87,7 +90,9 @@ struct recovery {
 struct requests {
 	uint64_t packets;
 	uint64_t messages[VERB_COUNT];
-	uint64_t bytes[VERB_COUNT]; /* without duplicates, and without what Reads fetch */
+	uint64_t bytes[VERB_COUNT];	/* without duplicates, and without what Reads fetch */
+	uint32_t srqns[FLOW_SRQNS_MAX]; /* the first that XRC requests have named */
+	uint32_t srqn_count;
 	uint64_t retransmissions;
 	uint64_t first_ns;
 	uint64_t last_ns;

@@ -20,6 +20,16 @@ static void mark(struct flow *flow, enum mark kind, int64_t position,
 			   (struct point){frame->time_ns, position, frame->number});
 }
 
+static void note_srq(struct requests *requests, uint32_t srqn)
+{
+	for (uint32_t i = 0; i < requests->srqn_count; i++) {
+		if (requests->srqns[i] == srqn)
+			return;
+	}
+	if (requests->srqn_count < FLOW_SRQNS_MAX)
+		requests->srqns[requests->srqn_count++] = srqn;
+}
+
 static void count_new(struct requests *requests, const struct packet *packet)
 {
 	enum verb verb = VERB_ATOMIC;
@@ -30,6 +40,10 @@ static void count_new(struct requests *requests, const struct packet *packet)
 		verb = VERB_WRITE;
 	else if (packet->traits & IS_READ)
 		verb = VERB_READ;
+	else if (packet->traits & IS_FLUSH)
+		verb = VERB_FLUSH;
+	if (packet->traits & HAS_XRCETH)
+		note_srq(requests, packet->headers.srqn);
 	requests->messages[verb] += !!(packet->traits & IS_LAST);
 	requests->bytes[verb] += verb == VERB_ATOMIC ? ATOMIC_LEN : packet->payload_len;
 }

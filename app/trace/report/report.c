@@ -29,7 +29,7 @@ static json_t *any_text(const char *text)
 static json_t *describe_operations(const struct requests *requests,
 				   const struct responses *responses, uint64_t *total)
 {
-	static const char *const names[VERB_COUNT] = {"send", "write", "read", "atomic"};
+	static const char *const names[VERB_COUNT] = {"send", "write", "read", "atomic", "flush"};
 	json_t *operations = json_object();
 
 	for (enum verb verb = 0; verb < VERB_COUNT; verb++) {
@@ -42,6 +42,15 @@ static json_t *describe_operations(const struct requests *requests,
 			      count(bytes)));
 	}
 	return operations;
+}
+
+static json_t *describe_srqs(const struct requests *requests)
+{
+	json_t *srqns = json_array();
+
+	for (uint32_t i = 0; i < requests->srqn_count; i++)
+		append(&srqns, count(requests->srqns[i]));
+	return srqns;
 }
 
 static json_t *describe_naks(const struct responses *responses)
@@ -72,6 +81,8 @@ static json_t *describe_direction(const struct ip_addr *from, const struct ip_ad
 
 	put(&direction, "packets", count(requests->packets));
 	put(&direction, "operations", describe_operations(requests, responses, &bytes));
+	if (requests->srqn_count)
+		put(&direction, "xrc_srqns", describe_srqs(requests));
 	put(&direction, "bytes", count(bytes));
 	put(&direction, "seconds", json_real((double)ns / 1e9));
 	put(&direction, "goodput_bps",

@@ -102,6 +102,16 @@ static void print_operations(json_t *operations)
 	}
 }
 
+static void print_srqs(const json_t *srqns)
+{
+	const json_t *srqn;
+	size_t i;
+
+	json_array_foreach(srqns, i, srqn)
+		printf("%s0x%llx%s", i ? ", " : "    to SRQ           ", json_integer_value(srqn),
+		       i + 1 == json_array_size(srqns) ? "\n" : "");
+}
+
 static void print_direction(const json_t *direction, bool is_reliable)
 {
 	const json_t *delay = json_object_get(direction, "ack_delay_us");
@@ -111,6 +121,7 @@ static void print_direction(const json_t *direction, bool is_reliable)
 	print_if_any(", ", direction, "missing_packets", " missing from the capture");
 	putchar('\n');
 	print_operations(json_object_get(direction, "operations"));
+	print_srqs(json_object_get(direction, "xrc_srqns"));
 	if (member_real(direction, "goodput_bps") > 0)
 		printf("    goodput          %s\n",
 		       rate(member_real(direction, "goodput_bps")).text);
@@ -148,7 +159,7 @@ static void print_connection(const json_t *connection, void *unused)
 	print_if_any(", VLAN ", connection, "vlan", "");
 	putchar('\n');
 	json_array_foreach(json_object_get(connection, "directions"), i, each)
-		print_direction(each, type && strcmp(type, "RC") == 0);
+		print_direction(each, type && strstr(type, "RC"));
 	json_array_foreach(ends, i, each) {
 		if (number(each, "ce_marks") || number(each, "cnps"))
 			printf("  From %s: %s, %s\n", member_text(each, "address"),
