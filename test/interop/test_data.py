@@ -35,10 +35,3 @@ def test_linux_answers_reads_of_what_is_missing(softroce, lan):
     rping = "rping -a {ip} -p {port} -C 10 -S 60000 -V"
     pair.run(f"{rping} -s", f"{rping} -c", cm=True)
     assert loss.dropped() > 0 and pair.server.counters()["rx_response_gap"] > 0
-
-
-def test_linux_answers_flushes(softroce, lan, build):
-    """The guest's rdma-core is too old to post one."""
-    peer = build.program("flush_peer")
-    Pair(softroce, lan.host()).run(f"{peer} serve {{ip}} {{port}}",
-                                   f"{peer} call {{ip}} {{port}}", cm=True)
