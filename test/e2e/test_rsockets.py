@@ -49,7 +49,9 @@ def test_iperf3_under_librspreload(udp_hosts, options):
 
 @pytest.mark.parametrize("case", [
     "calls", "addresses", "without_blocking", "selecting", "endings", "options", "mappings",
-    "threads", "interruptions", "fork", "bad_hellos", "bad_messages", "bad_addresses"])
+    "threads", "interruptions", "fork", "bad_hellos", "bad_messages", "bad_addresses",
+    # ASan takes the frames that a cancelled thread leaves for an overflow.
+    pytest.param("cancellation", marks=pytest.mark.unsanitized)])
 def test_stream_case(hosts, cases, case):
     hosts.server.run(cases, case, hosts.server.ip)
 
@@ -68,7 +70,7 @@ def test_datagrams_go_by_ud(loop, cases, address):
 def test_a_stream_is_whole_under_loss(lab, build):
     pair = lab.memif("--impair loss=2%")
     rsockets.run_cases(pair, build, "serve", "call")
-    assert rsockets.moved(pair, "retransmits") > 0
+    assert sum(host.counters()["retransmits"] for host in pair) > 0
 
 
 def test_a_short_stream_arrives_though_its_rtu_is_lost(lan, af_packet, build):

@@ -15,8 +15,10 @@ PRELOAD = f"/usr/lib/{sysconfig.get_config_var('MULTIARCH')}/rsocket/librspreloa
 PRELOADED = ["sh", "-c", f'LD_PRELOAD="$LD_PRELOAD {PRELOAD}" exec "$@"', "sh"]
 
 
-def moved(pair: Pair, counter: str) -> int:
-    return sum(host.counters()[counter] for host in set(pair) if isinstance(host, UroceHost))
+def moved(pair: Pair, unit: str) -> float:
+    """The packets or bytes that each uroce host has sent and received, on average."""
+    counters = [host.counters() for host in pair if isinstance(host, UroceHost)]
+    return sum(own[f"rx_{unit}"] + own[f"tx_{unit}"] for own in counters) / len(counters)
 
 
 def run_stream(pair: Pair, program: str, options: str, address: str = "{ip}") -> None:
@@ -48,19 +50,21 @@ def run_udpong(pair: Pair, build: Build, count: int, address: str) -> None:
             "LD_PRELOAD": build.program("librouted_handles.so")}
         return host.start(f"udpong -p {port} {options}", env=mended)
 
-    port, before = free_port(), moved(pair, "rx_packets")
+    port, before = free_port(), moved(pair, "packets")
     server = start(pair.server, f"-b {address}")
     pair.server.system.run("sh -c",
                            f"until grep -q ':{port:04X} ' /proc/net/udp*; do sleep 0.05; done")
     client = start(pair.client, f"-s {address} -S 900 -C {count}").wait()
     assert re.search(r"^custom +900 ", client.stdout, re.MULTILINE), client.report()
-    assert moved(pair, "rx_packets") - before >= count * 0.9
+    # rdma-core's client may send everything before its thread has read our answer. Then only the
+    # server's three replies go by UD.
+    assert moved(pair, "packets") - before >= (count if isinstance(pair.client, UroceHost) else 3)
     server.stop()
 
 
 def run_iperf3(pair: Pair, options: str, size: int) -> None:
     """librspreload falls back on TCP silently, so only the counters can tell."""
-    before = moved(pair, "rx_bytes") + moved(pair, "tx_bytes")
+    before = moved(pair, "bytes")
     _, client = pair.run([*PRELOADED, *"iperf3 -s -1 -p {port}".split()],
                          [*PRELOADED, *f"iperf3 -J -c {{ip}} -p {{port}} -n {size}".split(),
                           *options.split()], cm=True)
@@ -68,5 +72,4 @@ def run_iperf3(pair: Pair, options: str, size: int) -> None:
     assert report["end"]["sum_received"]["bytes"] > 0
     # rdma-core's rsockets have no TCP_INFO, of which iperf3 complains.
     assert "error" not in report or not isinstance(pair.client, UroceHost)
-    counted = moved(pair, "rx_bytes") + moved(pair, "tx_bytes") - before
-    assert counted >= size * 0.9 * sum(isinstance(host, UroceHost) for host in pair)
+    assert moved(pair, "bytes") - before >= size * 0.9

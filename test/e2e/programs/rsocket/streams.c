@@ -415,14 +415,20 @@ static void alarm_often(int flags)
 	setitimer(ITIMER_REAL, &(struct itimerval){{0, 20000}, {0, 20000}}, NULL);
 }
 
-static void interruptions(void)
+static void cancellation(void)
 {
 	struct link link = link_of(stream);
 	const pthread_t cancelled = spawn(read_one, &link.server);
 
 	pthread_cancel(cancelled);
 	MUST(join(cancelled) == (intptr_t)PTHREAD_CANCELED);
+	say(link.client, "still here");
+	hear(link.server, "still here");
+}
 
+static void interruptions(void)
+{
+	struct link link = link_of(stream);
 	const pthread_t shut = spawn(read_one, &link.client),
 			closed = spawn(read_one, &link.server);
 
@@ -475,6 +481,7 @@ const struct test_case stream_cases[] = {
 	{"options", options},
 	{"mappings", mappings},
 	{"interruptions", interruptions},
+	{"cancellation", cancellation},
 	{"fork", forking},
 	{0},
 };
