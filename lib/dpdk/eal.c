@@ -22,6 +22,8 @@
 #define MIB ((size_t)1 << 20)
 #define EAL_OWN_MEMORY (16 * MIB)
 #define OWN_ARGUMENTS_MAX (16 + 2 * LIMIT_DEVICES)
+#define DID_NOT_START "DPDK did not start (%s); "
+#define CHECK_ARGUMENTS "check the EAL arguments after `--`"
 
 struct command_line {
 	char **words;
@@ -141,6 +143,18 @@ static void add_lcore(struct command_line *line, const struct eal_config *config
 	add(line, line->lcores);
 }
 
+static bool initialising;
+
+/* From 25.11 on, EAL calls exit() over an option that it does not know, so no error can return. */
+static void explain_exit(int status, void *unused __rte_unused)
+{
+	if (!initialising || status == EXIT_SUCCESS)
+		return;
+	dprintf(STDERR_FILENO, "%s: " DID_NOT_START CHECK_ARGUMENTS "\n",
+		program_invocation_short_name, eal_log_cause(EINVAL));
+	_exit(EXIT_FAILURE);
+}
+
 /* Returns 0 or an errno. EAL's threads inherit a mask that leaves all signals to the caller. */
 static int initialise(struct command_line *line)
 {
@@ -182,12 +196,13 @@ int eal_start(const struct eal_config *config, struct error *error)
 	for (unsigned int i = 0; i < config->argument_count; i++)
 		add(&line, config->arguments[i]);
 
+	initialising = config->argument_count && on_exit(explain_exit, NULL) == 0;
 	code = initialise(&line);
+	initialising = false;
 	free(line.words);
 	if (code)
-		return error_set(error, code, "DPDK did not start (%s); %s", eal_log_cause(code),
-				 config->argument_count ? "check the EAL arguments after `--`"
-							: SEE_DPDK_LOG);
+		return error_set(error, code, DID_NOT_START "%s", eal_log_cause(code),
+				 config->argument_count ? CHECK_ARGUMENTS : SEE_DPDK_LOG);
 	return 0;
 }
 

@@ -2,6 +2,7 @@
 """A port that can't be opened gives one line, with the cause and the cure."""
 import pytest
 
+from harness.build import introspect
 from harness.ports import refusal
 
 
@@ -36,10 +37,12 @@ def test_as_an_ordinary_user(lab, options, cause, cure):
 def test_a_bad_eal_argument_gets_dpdks_own_usage(lab, build):
     daemon = lab.user.run(build.uroced, "--socket", lab.dir / "refused.sock",
                           "--config=/dev/null", "--", "--no-such-option", check=False)
-    *from_dpdk, ours = daemon.stderr.splitlines()
-    assert daemon.returncode == 1 and "--lcores" in daemon.stdout
-    assert "--no-such-option" in from_dpdk[0]
-    assert ours.startswith("uroced: ") and "EAL arguments" in ours
+    lines = daemon.stderr.splitlines()
+    assert daemon.returncode == 1 and "--no-such-option" in lines[0]
+    assert lines[-1].startswith("uroced: ") and "EAL arguments" in lines[-1]
+    [version] = (dependency["version"] for dependency in introspect(build.tree, "dependencies")
+                 if dependency["name"] == "libdpdk")
+    assert ("--lcores" in daemon.stdout) == (version < "25.11")  # which prints no usage
 
 
 def test_a_third_daemon_on_a_memif_path(lab):

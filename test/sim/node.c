@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "sim/node.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -20,9 +21,14 @@ static struct address_space own_space;
 int sim_start(void **state __rte_unused)
 {
 	const struct pool_needs needs = {.workers = 1};
+	const uint64_t probe = 1;
+	const struct address_space_claim claim = {
+		getpid(), geteuid(), open("/proc/self/mem", O_RDWR), (uintptr_t)&probe, probe};
 	struct error error;
 
-	own_space = (struct address_space){.access = ADDRESS_SPACE_PROCESS_VM, .pid = getpid()};
+	/* qemu-user has no process_vm, so it takes the file. */
+	address_space_open(&own_space, &claim);
+	close(claim.mem_file);
 	if (eal_start(&(struct eal_config){.memory = pools_memory(needs)}, &error))
 		fail_msg("%s", error.text);
 	return pools_create(&sim_pools, needs, SOCKET_ID_ANY) || key_table_init(&sim_keys) ||
