@@ -7,7 +7,7 @@
 
 #define LEN 200U
 
-/* Three pages of indirect memory, the second of which the kernel refuses. */
+/* Three pages of indirect memory, the second of which is gone. */
 static struct buffer *pages;
 static uint8_t *bytes;
 static size_t page;
@@ -19,7 +19,7 @@ static int start(void **state)
 	pages = buffer_create(talk.node, 3 * page, false, ACCESS_ALL);
 	bytes = mmap(NULL, 3 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	pages->region.address = (uintptr_t)bytes;
-	return mprotect(bytes + page, page, PROT_NONE);
+	return munmap(bytes + page, page);
 }
 
 static int stop(void **state)

@@ -7,6 +7,7 @@ sim_dep = declare_dependency(link_with: sim_library, dependencies: sim_deps,
 
 foreach name : ['batch', 'failure', 'incast', 'notify', 'requester', 'responder', 'scenario',
                 'unasked', 'window', 'flush', 'xrc']
-    test(name, executable(name + '_test', name + '_test.c', dependencies: sim_dep), suite: 'sim',
-         timeout: 300)
+    program = executable(name + '_test', name + '_test.c', 'spare_slabs.c', dependencies: sim_dep,
+                         link_args: '-Wl,--wrap=slab_init,--wrap=slab_fini')
+    test(name, program, suite: 'sim', timeout: 300)
 endforeach
