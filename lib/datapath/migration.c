@@ -157,7 +157,7 @@ void migration_run(struct dp_device *device)
 		tried[transfer.from->index][move->to] = true;
 		worker_try_call(transfer.to->worker, await_old_worker, &transfer);
 	}
-	if (!rte_ring_empty(migration->requests))
+	if (end == moves + REQUEST_BURST)
 		eventfd_write(migration->wake_fd, 1);
 }
 

@@ -84,6 +84,7 @@ static void parse_extensions(struct headers *headers, uint32_t traits, const uin
 {
 	if (traits & HAS_LEADING_HEADER)
 		at = parse_leading(headers, traits, at);
+	headers->length = 0; /* GCC 14 tests it before the traits, and valgrind objects. */
 	if (traits & (HAS_RETH | HAS_ATOMIC_ETH)) {
 		headers->va = get_be64(at);
 		headers->rkey = get_be32(at + 8);
