@@ -8,7 +8,7 @@ from harness.process import words
 
 from .rounds import Contender, Row, Sweep
 from .tcp import message_count
-from .veth import CLIENT, SERVER, Link, veth_pair
+from .veth import CLIENT, Link, veth_pair
 
 CLIENTS = 50
 UCX = "--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any -x UCX_TLS="
@@ -27,7 +27,7 @@ def allreduce_us(lab: Lab, seconds: int, size: int, options: str, uroce: bool = 
     here, there = veth_pair(lab, Link())
     prefix = f"{lab.build.uroce} run --in-process --port udp:eth0 --" if uroce else ""
     job = mpirun_on_two_hosts(
-        lab, here, there, "--host", f"{SERVER},{CLIENT}", *words(f"{options} {prefix}"),
+        lab, here, there, "--host", f"{here.name},{CLIENT}", *words(f"{options} {prefix}"),
         lab.build.program("allreduce_bench"), size, message_count(seconds, size))
     return float(job.stdout.split()[-1])
 

@@ -11,7 +11,8 @@ from harness import Pair, wait_until
 from harness.host import TWO_WORKERS
 from harness.pcaps import read_pcap
 
-WRITES = "ib_write_bw -x 1 -p {port} -s 16384 -n 20 -q 4"
+# Shorter messages would be copied, and no frame would be a chain.
+WRITES = "ib_write_bw -x 1 -p {port} -s 32768 -n 20 -q 4"
 
 
 def start(host, *arguments, system=None):
@@ -40,7 +41,7 @@ def inspect(host, path):
 def assert_holds_the_writes(report):
     assert report["good_icrc"] == report["frames"]
     assert [direction["bytes"] for connection in report["connections"]
-            for direction in connection["directions"]] == [16384 * 20] * 4
+            for direction in connection["directions"]] == [32768 * 20] * 4
     assert not {"gap", "not_captured", "out_of_order", "one_direction"} & {
         finding["kind"] for finding in report["findings"]}
 

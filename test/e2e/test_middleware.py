@@ -14,7 +14,9 @@ from harness.standard import moving
 
 pytestmark = [pytest.mark.root, pytest.mark.unsanitized]
 
-UCX = {"UCX_TLS": "rc_verbs,ud_verbs"}
+UCX = {"UCX_TLS": "rc_verbs,ud_verbs", "UCX_RNDV_THRESH": "16k", "UCX_RNDV_SCHEME": "get_zcopy"}
+# Built with MPI, it takes itself for a rank unless its input is a terminal.
+PERFTEST = "sh -c 'exec ucx_perftest $* </dev/ptmx' sh"
 ITERATIONS = 20
 LARGE = 1 << 20
 ROCE_PORT, READ = (4791).to_bytes(2, "big"), 0x0c
@@ -34,8 +36,8 @@ def two(network):
 
 def run_ucx(two, test, size):
     with moving(two, ITERATIONS * size):
-        ends = two.run("ucx_perftest -p {port}",
-                       f"ucx_perftest {{ip}} -p {{port}} -t {test} -s {size} -n {ITERATIONS} -w 2",
+        ends = two.run(f"{PERFTEST} -p {{port}}",
+                       f"{PERFTEST} {{ip}} -p {{port}} -t {test} -s {size} -n {ITERATIONS} -w 2",
                        env=UCX)
     assert re.search(rf"^Final: +{ITERATIONS} ", ends[1].stdout, re.MULTILINE), ends[1].report()
     for end in ends:

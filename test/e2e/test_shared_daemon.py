@@ -191,10 +191,10 @@ def test_a_folder_that_others_can_write_is_refused(lab, run):
 
 @pytest.mark.unsanitized
 def test_open_mpi_with_two_ranks_on_each_of_two_hosts(lab, lan, build):
-    (here, near), (there, far) = lan.node(), lan.node()
+    (here, _), (there, far) = lan.node(), lan.node()
     capture = here.capture("eth0")
-    job = mpirun_on_two_hosts(lab, here, there, "--host", f"{near.ip}:2,{far.ip}:2", build.uroce,
-                              "run", *words(ETH0), "--", build.program("allreduce"))
+    job = mpirun_on_two_hosts(lab, here, there, "--host", f"{here.name}:2,{far.ip}:2",
+                              build.uroce, "run", *words(ETH0), "--", build.program("allreduce"))
     assert sorted(job.stdout.splitlines()) == [f"rank {n} of 4: all sums right" for n in range(4)]
     assert sum(map(len, capture.roce_packets())) > 2 << 20
     for node in here, there:

@@ -303,8 +303,14 @@ static void a_drained_queues_completions_come_before_its_event(void **state)
 	struct ibv_qp_attr attr = {.qp_state = IBV_QPS_SQD, .en_sqd_async_notify = 1};
 	struct ibv_wc wc;
 
-	assert_int_equal(post_send(rig.sender, 1, span(rig.memory.source, 1), IBV_SEND_SIGNALED),
-			 0);
+	/* Only a SEND that has begun is drained. The second has, once the first is through. */
+	for (uint64_t id = 0; id < 2; id++)
+		assert_int_equal(
+			post_send(rig.sender, id, span(rig.memory.source, 1), IBV_SEND_SIGNALED),
+			0);
+	assert_int_equal(post_recv(rig.receiver, 0, span(rig.memory.target, 1)), 0);
+	next_completion(rig.sent);
+	next_completion(rig.received);
 	assert_int_equal(
 		ibv_modify_qp(rig.sender, &attr, IBV_QP_STATE | IBV_QP_EN_SQD_ASYNC_NOTIFY), 0);
 	assert_int_equal(post_recv(rig.receiver, 1, span(rig.memory.target, 1)), 0);
