@@ -26,10 +26,10 @@ static unsigned int class_of(size_t size, size_t *class_size)
 	return 4 * step_bits + ((last >> step_bits) & 3);
 }
 
-/* The size classes from here on are whole pages. */
+/* The size classes from here on are whole pages. Zeroing would fault in those never used. */
 static bool is_large(size_t size)
 {
-	return size >= 16 * (size_t)getpagesize();
+	return size >= 4 * (size_t)getpagesize();
 }
 
 void shm_pool_init(struct shm_pool *pool, struct client_connection *connection)
