@@ -75,7 +75,8 @@ bool window_invalidate(const struct key_scope *scope, uint32_t key)
 		return false;
 
 	rte_spinlock_lock(&window->lock);
-	allowed = window->binding.key == key;
+	allowed = window->binding.key == key &&
+		  (!window->binding.bound || window->binding.qpn == scope->qpn);
 	if (allowed)
 		unbind(scope, window);
 	rte_spinlock_unlock(&window->lock);

@@ -44,7 +44,7 @@ static inline uint64_t binding_start(const struct window_binding *binding)
 /* Executes an IBV_WR_BIND_MW WQE. */
 bool window_bind(const struct key_scope *scope, const struct abi_send_wqe *wqe);
 
-/* Unbinds a window of type 2. */
+/* Unbinds a window of type 2, which only the QP that bound it may do. */
 bool window_invalidate(const struct key_scope *scope, uint32_t key);
 
 /* Lets go of the region before the window is freed. */

@@ -149,7 +149,7 @@ static void a_bad_request_is_named(void **state __rte_unused)
 	post_from(3, IBV_WR_RDMA_READ, buffer_sge(talk.memory, 0, 8), IBV_SEND_INLINE);
 	expect_failure("READ (wr_id 3) can't be sent inline");
 	post(3, IBV_WR_LOCAL_INV, 0);
-	expect_failure("LOCAL_INV * which no window of type 2 has");
+	expect_failure("LOCAL_INV * which none of this QP's windows has");
 	post(3, IBV_WR_BIND_MW, 0);
 	expect_failure("BIND_MW * can't bind window *");
 	talk_reconnect(IBV_QPT_UD, endpoint_defaults(), NULL);

@@ -121,7 +121,7 @@ static void say_bad_window(char *text, const struct abi_send_wqe *head)
 		    " of region 0x%x: check the range, the rights and that the window is free",
 		    head->bind.window_key, head->bind.length, head->bind.va, head->bind.region_key);
 	else
-		say(text, "has the key 0x%x, which no window of type 2 has", head->immediate);
+		say(text, "has the key 0x%x, which none of this QP's windows has", head->immediate);
 }
 
 /* A NAK carries only a code, so the text names its likely causes. */
@@ -238,7 +238,7 @@ static void say_bad_send(char *text, const struct qp *qp, const struct packet *p
 	say(text, "SEND of %s%" PRIu64 " bytes ", packet->traits & IS_LAST ? "" : "over ",
 	    (uint64_t)qp->responder.offset + packet->payload_len);
 	if (reason == COUNTER_rx_access_denied) {
-		say(text, "invalidates the key 0x%x, which no window of type 2 has",
+		say(text, "invalidates the key 0x%x, which none of this QP's windows has",
 		    packet->headers.immediate);
 	} else if (reason == COUNTER_rx_receive_too_short) {
 		say(text,
