@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include <stdlib.h>
 
+#include "crc/crc32.h"
 #include "support/unit.h"
 #include "wire/aeth.h"
 #include "wire/bytes.h"
@@ -155,6 +156,32 @@ static void the_xrceth_and_the_feth_come_first_and_in_that_order(void **state)
 			assert_int_equal(get_be32(frame.bytes + BTH4 + BTH_LEN + 4 * k),
 					 cases[i].words[k]);
 	}
+}
+
+/* Recorded from Linux 6.12, whose ICRC is wrong: it covers the transport headers once more. */
+static void soft_roces_flush_parses_but_fails_its_icrc(void **state)
+{
+	static const uint8_t ip[] = {
+		0x45, 0x00, 0x00, 0x40, 0xee, 0x3e, 0x40, 0x00, 0x40, 0x11, 0xc8, 0x08, 0xc0,
+		0x00, 0x02, 0x64, 0xc0, 0x00, 0x02, 0x01, 0xc4, 0x5a, 0x12, 0xb7, 0x00, 0x2c,
+		0x00, 0x00, 0x1c, 0x00, 0xff, 0xff, 0x00, 0x62, 0xa4, 0xfa, 0x80, 0xeb, 0x10,
+		0x61, 0x00, 0x00, 0x00, 0x01, 0x00, 0x00, 0x55, 0x8c, 0x25, 0xee, 0xb1, 0x40,
+		0x53, 0x9a, 0xfa, 0x3c, 0x00, 0x00, 0x0b, 0xb8, 0x74, 0xce, 0x19, 0xf3,
+	};
+	const size_t len = sizeof(ip) - ICRC_LEN;
+	struct packet packet;
+	uint8_t icrc[ICRC_LEN];
+
+	(void)state;
+	assert_int_equal(packet_parse_ip(&packet, ip, sizeof(ip), false), PARSE_OK);
+	assert_true(packet.traits & IS_FLUSH);
+	assert_int_equal(packet.headers.immediate, 1); /* global visibility, for a range */
+	assert_int_equal(packet.headers.rkey, 0x539afa3c);
+	assert_int_equal(packet.headers.length, 3000);
+	assert_false(icrc_is_valid(&packet));
+	icrc_put_trailer(icrc, crc32_update(icrc_begin(ip, len), packet.bth, ip + len - packet.bth),
+			 0);
+	assert_memory_equal(icrc, ip + len, ICRC_LEN);
 }
 
 static void the_ipv6_flow_label_and_hop_limit_reach_the_wire(void **state)
@@ -399,6 +426,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_opcode_survives_building_and_parsing),
 		cmocka_unit_test(the_xrceth_and_the_feth_come_first_and_in_that_order),
+		cmocka_unit_test(soft_roces_flush_parses_but_fails_its_icrc),
 		cmocka_unit_test(the_ipv6_flow_label_and_hop_limit_reach_the_wire),
 		cmocka_unit_test(the_ipv4_checksum_can_be_left_to_the_port),
 		cmocka_unit_test(each_fault_has_its_result),
