@@ -219,7 +219,8 @@ static void start_mishap(struct scenario *scenario)
 			flow->may_fail =
 				flow->from->node == first_node || flow->to->node == first_node;
 		else
-			flow->may_fail = scenario->mishap > MISHAP_PARTITION && i < 2;
+			flow->may_fail = scenario->mishap > MISHAP_PARTITION &&
+					 (flow == victim || flow->to == victim->from);
 	}
 
 	switch (scenario->mishap) {
@@ -282,7 +283,7 @@ static void run_until_quiet(struct scenario *scenario)
 	}
 }
 
-/* A move to the error state must give back every receive request that is left. */
+/* A move to the error state must give back every receive request that no SRQ keeps. */
 static void check_flush(struct scenario *scenario, struct flow *flow)
 {
 	if (flow->to->qp.state == IBV_QPS_RESET)
@@ -290,7 +291,8 @@ static void check_flush(struct scenario *scenario, struct flow *flow)
 	flow->may_fail = true;
 	endpoint_move(flow->to, IBV_QPS_ERR);
 	run_until_quiet(scenario);
-	assert_int_equal(flow->receives_outstanding, 0);
+	assert_int_equal(flow->receives_outstanding,
+			 flow->to->qp.xrcd ? recv_queue_available(&flow->to->own_srq) : 0);
 }
 
 static void run_scenario(uint64_t seed)
