@@ -89,9 +89,13 @@ static uint64_t identify(const struct search *search)
 	return hash_add(hash, (uint64_t)frame->packet.ip_len << 32 | detail);
 }
 
-static uint32_t *bucket_of(struct copies *copies, uint64_t identity)
+/* A stream's packets take neighbouring buckets, which spares a cache miss or two for each. */
+static uint32_t *bucket_of(struct copies *copies, const struct search *search)
 {
-	return &copies->buckets[identity >> (64 - COPY_BUCKET_BITS)];
+	const uint32_t start = (uint32_t)(search->stream->key >> (64 - COPY_BUCKET_BITS));
+
+	return &copies->buckets[(start + search->frame->packet.headers.psn + search->frame->ip_id) %
+				(1U << COPY_BUCKET_BITS)];
 }
 
 static uint8_t sightings_at(const struct original *original, uint16_t point)
@@ -118,7 +122,7 @@ static bool is_overdue(int64_t lag_ns, const struct tap *tap)
 /* Of several sendings, the one that this point has shown least, and then the next in its order. */
 static void find_original(struct copies *copies, struct search *search)
 {
-	uint32_t index = *bucket_of(copies, search->identity);
+	uint32_t index = *bucket_of(copies, search);
 
 	for (unsigned int steps = 0; index && (uint32_t)copies->count - index < COPIES_REMEMBERED &&
 				     steps < BUCKET_WALK_MAX;
@@ -309,7 +313,7 @@ static void add_original(struct copies *copies, const struct search *search)
 	struct tap *own = path_get_tap(search->path, frame, 0);
 	const struct tap *lagging = own ? find_lagging_tap(search, own) : NULL;
 	const bool is_late = lagging || (own && was_overtaken(search));
-	uint32_t *bucket = bucket_of(copies, search->identity);
+	uint32_t *bucket = bucket_of(copies, search);
 
 	copies->originals[++copies->count % COPIES_REMEMBERED] = (struct original){
 		.identity = search->identity,
