@@ -9,8 +9,8 @@ import pytest
 
 from harness import Pair
 from harness.forms import (DOUBLED, FORMS, WRAPPERS, both_ends, bth_at, erspan_2, fragments, in_gre,
-                           in_udp, ipv4, merged, patch_ip, pause, pfc, repeated, routed, same, sflow,
-                           snapped, trains, vxlan, with_fcs, without_ids)
+                           in_udp, ipv4, merged, patch_ip, pause, pfc, repeated, routed, same,
+                           sflow, snapped, trains, vxlan, with_fcs, without_ids)
 from harness.pcaps import (ACK, CNP, LINUX_SLL2, OURS, SEND_ONLY, WRITE_FIRST, WRITE_LAST,
                            WRITE_MIDDLE, Interface, Record, ack, block, changed, cooked2, pcap,
                            pcapng, read_pcap, roce, section, timed, writes)
@@ -93,19 +93,22 @@ def retransmissions(report):
 
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("name", RECORDED)
-def test_each_form_of_each_capture_says_the_same(inspect, name):
+def test_each_capture_says_the_same_when_doubled(inspect, name):
+    """One by one, since the first packets of a capture are the hardest to judge."""
     plain = essence(inspect(RECORDED[name]))
-    for form, convert in FORMS.items():
+    for form, convert in DOUBLED.items():
         assert essence(inspect(convert(RECORDED[name]))) == plain, form
 
 
-def test_each_form_of_a_mixture_says_the_same(inspect):
-    plain = inspect(MIXTURE)
+def test_all_captures_say_the_same_in_each_form(inspect):
+    records = joined(*RECORDED.values())
+    plain = inspect(records)
+    assert (plain["frames"], plain["copies"], len(plain["findings"])) == (483, 0, 17)
     for form, convert in FORMS.items():
-        report = inspect(convert(MIXTURE))
+        report = inspect(convert(records))
         assert essence(report) == essence(plain), form
-        assert report["good_icrc"] == report["roce_v2_packets"] == len(MIXTURE) + report["copies"]
-        assert (report["copies"] >= len(MIXTURE)) == (form in DOUBLED), form
+        assert report["good_icrc"] == report["roce_v2_packets"] == len(records) + report["copies"]
+        assert (report["copies"] >= len(records)) == (form in DOUBLED), form
         if form in WRAPPERS or form == "sections":
             assert (report["findings"], report["seconds"]) == (plain["findings"], plain["seconds"])
 
@@ -255,8 +258,9 @@ def test_replay_puts_a_late_sighting_in_its_place(replay):
 
 @pytest.mark.parametrize("end", [0, 1])
 @pytest.mark.parametrize("hop, missed", [
-    (routed, slice(0, 3)), (routed, slice(0, 60)), (routed, slice(70, 73)), (routed, slice(150, 999)),
-    (same, slice(0, 3)), (same, slice(70, 73)), (same, slice(150, 999))])
+    (routed, slice(0, 3)), (routed, slice(0, 60)), (routed, slice(70, 73)),
+    (routed, slice(150, 999)), (same, slice(0, 3)), (same, slice(70, 73)),
+    (same, slice(150, 999))])
 def test_what_one_end_missed_the_other_makes_up_for(inspect, end, missed, hop):
     ends = both_ends(RECORDED["rc-write-long"], hop, 5 * MS)
     del ends[end][missed]

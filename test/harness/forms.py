@@ -100,7 +100,8 @@ def erspan_3(frame: bytes, flags: int = 0) -> bytes:
                 + struct.pack("!II", 3 << 26, noise) * (flags & 1) + frame)
 
 
-def sflow(frames: Iterable[bytes], rate: int = 1, keep: int = 9999, expanded: bool = False) -> bytes:
+def sflow(frames: Iterable[bytes], rate: int = 1, keep: int = 9999,
+          expanded: bool = False) -> bytes:
     def item(kind: int, body: bytes) -> bytes:
         return struct.pack("!II", kind, len(body)) + body
 

@@ -134,9 +134,17 @@ static enum verdict judge_by_answer(struct reuse *reuse, struct flows *flows,
 	const struct packet *packet = &frame->packet;
 	const struct flow *responder;
 
-	if (!is_evidence(frame) || !(packet->traits & IS_RESPONSE) ||
-	    !ip_equal(&packet->src, &request->dst) || !ip_equal(&packet->dst, &request->src) ||
+	if (!is_evidence(frame) ||
 	    psn_distance(request->headers.psn, packet->headers.psn) > HISTORY_MAX)
+		return DOUBTFUL;
+	if (!(packet->traits & IS_RESPONSE)) {
+		reuse->is_explained |= !reuse->has_strange_answer &&
+				       packet->headers.dest_qpn != request->headers.dest_qpn &&
+				       ip_equal(&packet->src, &request->src) &&
+				       ip_equal(&packet->dst, &request->dst);
+		return DOUBTFUL;
+	}
+	if (!ip_equal(&packet->src, &request->dst) || !ip_equal(&packet->dst, &request->src))
 		return DOUBTFUL;
 	responder = flow_of(flows, frame);
 	if (responder != flow->peer) {
@@ -145,7 +153,7 @@ static enum verdict judge_by_answer(struct reuse *reuse, struct flows *flows,
 			!flows_find_requester(flows, flow->peer, packet->headers.psn, false);
 		return DOUBTFUL;
 	}
-	reuse->has_strange_answer = false;
+	reuse->is_explained = true;
 	if (!has_msn(packet) || (packet->traits & AWAITS_RESPONSE))
 		return DOUBTFUL;
 	if (packet->headers.msn > psn_distance(request->headers.psn, packet->headers.psn) + 1)
@@ -185,7 +193,9 @@ static enum verdict await_answer(struct reuse *reuse, struct flows *flows, bool 
 		return DOUBTFUL;
 	if (verdict == NEW || verdict == SAME)
 		return verdict;
-	return reuse->has_strange_answer || is_new_anyway(flow, request) ? NEW : SAME;
+	return (reuse->has_strange_answer && !reuse->is_explained) || is_new_anyway(flow, request)
+		       ? NEW
+		       : SAME;
 }
 
 static const uint8_t *keep(uint8_t *to, const uint8_t *from, size_t len)
@@ -234,6 +244,6 @@ const struct trace_frame *reuse_release(struct reuse *reuse, struct flows *flows
 		flows_end(flow_of(flows, frame));
 	reuse->first = --reuse->count ? reuse->first + 1 : 0;
 	reuse->scanned = 0;
-	reuse->has_strange_answer = false;
+	reuse->has_strange_answer = reuse->is_explained = false;
 	return frame;
 }

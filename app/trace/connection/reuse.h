@@ -15,8 +15,9 @@
 struct reuse {
 	unsigned int first;
 	unsigned int count;
-	unsigned int scanned; /* of those after the first, for its answer */
-	bool has_strange_answer;
+	unsigned int scanned;	 /* of those after the first, for its answer */
+	bool has_strange_answer; /* to a QP that the capture has not shown before */
+	bool is_explained;	 /* the old QP was answered, or another one has asked */
 
 	/* Of the pointers in a frame that has waited, only those to these copies are valid. */
 	struct waiting_frame {
