@@ -54,8 +54,10 @@ def version_script(versions: dict[str, list[Function]]) -> str:
     return "".join(nodes)
 
 
-def stub(function: Function) -> str:
+def stub(function: Function, explains: bool) -> str:
     kind, body = STUBS[function.stub]
+    if explains and "EOPNOTSUPP" in body:
+        body = f'client_log_refusal(__func__, EOPNOTSUPP, true, "uroce lacks it"); {body}'
     return f"{kind} {function.name}(void);\n{kind} {function.name}(void) {{ {body} }}\n"
 
 
@@ -67,8 +69,10 @@ def main() -> None:
 
     versions = read_list(args.list)
     args.script.write_text(version_script(versions))
-    args.source.write_text("#include <errno.h>\n" + "".join(
-        stub(function) for functions in versions.values() for function in functions
+    explains = args.list.parent.name != "standin"  # whose libraries can't reach the daemon
+    includes = "#include <errno.h>\n" + explains * '#include "client/connection/refusal.h"\n'
+    args.source.write_text(includes + "".join(
+        stub(function, explains) for functions in versions.values() for function in functions
         if function.stub))
 
 

@@ -11,7 +11,9 @@ int address_copy(union abi_cm_address *to, const struct sockaddr *from)
 {
 	memset(to, 0, sizeof(*to));
 	if (!from || (from->sa_family != AF_INET && from->sa_family != AF_INET6))
-		return -EINVAL;
+		return client_refuse(
+			"an rdma_cm call", EINVAL,
+			"an address is NULL, or its family is neither AF_INET nor AF_INET6");
 	memcpy(to, from, from->sa_family == AF_INET ? sizeof(to->v4) : sizeof(to->v6));
 	return 0;
 }

@@ -79,9 +79,10 @@ int rdma_getaddrinfo(const char *node, const char *service, const struct rdma_ad
 	static const struct rdma_addrinfo no_hints;
 
 	if (!node && !service && !hints)
-		return result(-EINVAL);
+		return refuse(EINVAL, "node, service and hints are all NULL");
 	if (hints && hints->ai_family == AF_IB && (hints->ai_flags & RAI_FAMILY))
-		return result(-EAFNOSUPPORT);
+		return result(
+			client_refuse_probe(__func__, EAFNOSUPPORT, "RoCE has no AF_IB addresses"));
 
 	struct rdma_addrinfo *info = calloc(1, sizeof(*info));
 
@@ -124,7 +125,10 @@ static int announce(struct id *id, struct rdma_addrinfo *info)
 
 	cm_lock();
 
-	const int error = id->resolved ? -EBUSY : id_call_locked(id, &request, &reply);
+	const int error = id->resolved
+				  ? client_refuse("rdma_resolve_addrinfo", EBUSY,
+						  "the last result waits for rdma_query_addrinfo")
+				  : id_call_locked(id, &request, &reply);
 
 	if (!error)
 		id->resolved = info;
@@ -140,9 +144,10 @@ int cm_resolve_addrinfo(struct rdma_cm_id *id, const char *node, const char *ser
 	int error;
 
 	if (!id)
-		return result(-EINVAL);
+		return result(client_refuse("rdma_resolve_addrinfo", EINVAL, "id is NULL"));
 	if (hints && (hints->ai_flags & ADDRINFO_FROM_SA))
-		return result(-EOPNOTSUPP);
+		return result(client_refuse("rdma_resolve_addrinfo", EOPNOTSUPP,
+					    "RoCE has no subnet administrator"));
 	error = rdma_getaddrinfo(node, service, hints, &info);
 	if (error)
 		return error == -1 || error == EAI_SYSTEM ? -1 : result(-ENXIO);
@@ -155,10 +160,12 @@ int cm_resolve_addrinfo(struct rdma_cm_id *id, const char *node, const char *ser
 int cm_query_addrinfo(struct rdma_cm_id *id, struct rdma_addrinfo **info)
 {
 	if (!id || !info)
-		return result(-EINVAL);
+		return result(client_refuse("rdma_query_addrinfo", EINVAL, "id or info is NULL"));
 	cm_lock();
 	*info = id_of(id)->resolved;
 	id_of(id)->resolved = NULL;
 	cm_unlock();
-	return result(*info ? 0 : -ENOENT);
+	return result(
+		*info ? 0
+		      : client_refuse("rdma_query_addrinfo", ENOENT, "nothing has been resolved"));
 }

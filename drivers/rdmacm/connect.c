@@ -20,7 +20,8 @@ static int put_private_data(struct abi_cm_terms *terms, const void *data, uint8_
 	if (!data)
 		return 0;
 	if (len > sizeof(terms->private_data))
-		return -EINVAL;
+		return client_refuse("an rdma_cm call", EINVAL,
+				     "no message has room for %u bytes of private data", len);
 	memcpy(terms->private_data, data, len);
 	terms->private_len = len;
 	return 0;
@@ -31,7 +32,8 @@ static int put_parameters(struct abi_cm_terms *terms, struct rdma_cm_id *id,
 			  const struct rdma_conn_param *param)
 {
 	if (!param && !id->qp && id->qp_type != IBV_QPT_UD)
-		return -EINVAL;
+		return client_refuse("rdma_connect or rdma_accept", EINVAL,
+				     "the id has no QP, so conn_param must name one");
 	if (!param)
 		param = &defaults;
 	if (param->responder_resources != RDMA_MAX_RESP_RES)
@@ -40,7 +42,9 @@ static int put_parameters(struct abi_cm_terms *terms, struct rdma_cm_id *id,
 		terms->initiator_depth = param->initiator_depth;
 	if (abi_cm_is_reliable(id->qp_type) &&
 	    MAX(terms->responder_resources, terms->initiator_depth) > LIMIT_RD_ATOMIC)
-		return -EINVAL;
+		return client_refuse("rdma_connect or rdma_accept", EINVAL,
+				     "responder_resources and initiator_depth are at most %d",
+				     LIMIT_RD_ATOMIC);
 	terms->qpn = id->qp ? id->qp->qp_num : param->qp_num;
 	terms->srq = id->qp ? id->qp->srq != NULL : param->srq;
 	terms->flow_control = param->flow_control;
@@ -120,20 +124,25 @@ int connect_confirm(struct rdma_cm_id *id)
 
 int rdma_establish(struct rdma_cm_id *id)
 {
-	return result(id->qp ? -EINVAL
+	return result(id->qp ? client_refuse(__func__, EINVAL,
+					     "an id that has a QP is established without it")
 			     : id_call(id, (struct abi_cm_request){.op = ABI_CM_ESTABLISH}));
 }
 
 int rdma_notify(struct rdma_cm_id *id, enum ibv_event_type event)
 {
-	return result(event == IBV_EVENT_COMM_EST
-			      ? id_call(id, (struct abi_cm_request){.op = ABI_CM_NOTIFY})
-			      : -EINVAL);
+	return result(
+		event == IBV_EVENT_COMM_EST
+			? id_call(id, (struct abi_cm_request){.op = ABI_CM_NOTIFY})
+			: client_refuse(__func__, EINVAL, "the only event is IBV_EVENT_COMM_EST"));
 }
 
 int rdma_disconnect(struct rdma_cm_id *id)
 {
-	const int error = id->verbs ? qp_fail(id) : -EINVAL;
+	const int error =
+		id->verbs ? qp_fail(id)
+			  : client_refuse_probe(__func__, EINVAL,
+						"the id has no device, and so no connection");
 
 	return id_complete(
 		id, error ? error : id_call(id, (struct abi_cm_request){.op = ABI_CM_DISCONNECT}));
@@ -143,7 +152,8 @@ int rdma_disconnect(struct rdma_cm_id *id)
 int rdma_set_local_ece(struct rdma_cm_id *id, struct ibv_ece *ece)
 {
 	if (!id || id->qp || !ece || !ece->vendor_id || ece->comp_mask)
-		return result(-EINVAL);
+		return refuse(EINVAL,
+			      "it needs an id with no QP, a vendor_id, and a comp_mask of 0");
 	id_of(id)->local_ece = *ece;
 	return 0;
 }
@@ -151,7 +161,7 @@ int rdma_set_local_ece(struct rdma_cm_id *id, struct ibv_ece *ece)
 int rdma_get_remote_ece(struct rdma_cm_id *id, struct ibv_ece *ece)
 {
 	if (!id || id->qp || !ece)
-		return result(-EINVAL);
+		return refuse(EINVAL, "it needs an id with no QP");
 	*ece = id_of(id)->remote_ece;
 	return 0;
 }

@@ -73,11 +73,11 @@ static void hand_over(struct rdma_cm_event *request)
 int rdma_get_request(struct rdma_cm_id *listen, struct rdma_cm_id **id)
 {
 	if (!id_of(listen)->synchronous)
-		return result(-EINVAL);
+		return refuse(EINVAL, "the listener has a channel: use rdma_get_cm_event");
 	if (id_complete(listen, 0))
 		return -1;
 	if (listen->event->event != RDMA_CM_EVENT_CONNECT_REQUEST)
-		return result(-EINVAL);
+		return refuse(EINVAL, "the next event was no connection request");
 
 	struct rdma_cm_id *created = listen->event->id;
 	struct ibv_qp_init_attr attr = id_of(listen)->qp_template;

@@ -205,7 +205,7 @@ int rdma_get_cm_event(struct rdma_event_channel *channel, struct rdma_cm_event *
 	int error;
 
 	if (!channel || !event)
-		return result(-EINVAL);
+		return refuse(EINVAL, "channel or event is NULL");
 	if (!channel_copy(channel, &copy))
 		return block_until_signal();
 	if (copy.session->connection.inherited)
@@ -224,7 +224,7 @@ int rdma_get_cm_event(struct rdma_event_channel *channel, struct rdma_cm_event *
 int rdma_ack_cm_event(struct rdma_cm_event *event)
 {
 	if (!event)
-		return result(-EINVAL);
+		return refuse(EINVAL, "event is NULL");
 	cm_lock();
 	acknowledge(((struct cm_event *)event)->holder);
 	cm_unlock();
@@ -239,7 +239,10 @@ int cm_write_cm_event(struct rdma_cm_id *id, int event, int status, uint64_t arg
 		.written = {ABI_CM_EVENT_USER, status, argument},
 	};
 
-	return result(id && event == ABI_CM_EVENT_USER ? id_call(id, request) : -EINVAL);
+	return result(id && event == ABI_CM_EVENT_USER
+			      ? id_call(id, request)
+			      : client_refuse("rdma_write_cm_event", EINVAL,
+					      "it needs an id, and RDMA_CM_EVENT_USER"));
 }
 
 void id_release_event(struct rdma_cm_id *id)

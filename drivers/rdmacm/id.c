@@ -177,7 +177,9 @@ static int migrate(struct id *id, struct rdma_event_channel *channel, bool synch
 	struct abi_cm_reply reply;
 
 	if (channel_of(channel)->session != id->session)
-		return -EINVAL;
+		return client_refuse(
+			"rdma_migrate_id", EINVAL,
+			"the id or the channel is from before a fork, or before the daemon restarted");
 	cm_lock();
 	/* No thread may still be at work on an event from the old channel. */
 	await_acknowledgements(id);
@@ -197,7 +199,7 @@ int rdma_migrate_id(struct rdma_cm_id *id, struct rdma_event_channel *channel)
 	struct rdma_event_channel *old = id_of(id)->synchronous ? id->channel : NULL;
 
 	if (old && (!channel || channel == old))
-		return result(-EINVAL);
+		return refuse(EINVAL, "the id is synchronous already");
 
 	struct rdma_event_channel *fresh = channel ? NULL : rdma_create_event_channel();
 
@@ -232,11 +234,12 @@ int rdma_set_option(struct rdma_cm_id *id, int level, int optname, void *optval,
 	};
 
 	if (level == RDMA_OPTION_IB && optname == RDMA_OPTION_IB_PATH)
-		return result(-EOPNOTSUPP);
+		return refuse(EOPNOTSUPP, "a path can't be set by hand");
 	if (level != RDMA_OPTION_ID || (size_t)optname >= sizeof(options) / sizeof(options[0]))
-		return result(-ENOSYS);
+		return refuse(ENOSYS, "there is no option %d at level %d", optname, level);
 	if (!optval || optlen != options[optname].len)
-		return result(-EINVAL);
+		return refuse(EINVAL, "option %d takes a value of %zu bytes", optname,
+			      options[optname].len);
 	return set_option(id, options[optname].name,
 			  optlen == sizeof(int) ? *(int *)optval != 0 : *(uint8_t *)optval);
 }

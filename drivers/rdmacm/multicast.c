@@ -55,10 +55,10 @@ int rdma_join_multicast_ex(struct rdma_cm_id *id, struct rdma_cm_join_mc_attr_ex
 	const uint32_t both = RDMA_CM_JOIN_MC_ATTR_ADDRESS | RDMA_CM_JOIN_MC_ATTR_JOIN_FLAGS;
 
 	if (mc_join_attr->comp_mask & ~both)
-		return result(-EOPNOTSUPP);
+		return refuse(EOPNOTSUPP, "comp_mask has unknown bits");
 	if (mc_join_attr->comp_mask != both ||
 	    mc_join_attr->join_flags >= RDMA_MC_JOIN_FLAG_RESERVED)
-		return result(-EINVAL);
+		return refuse(EINVAL, "it needs both addr and known join_flags");
 	return id_complete(id,
 			   join(id_of(id), mc_join_attr->addr,
 				mc_join_attr->join_flags != RDMA_MC_JOIN_FLAG_FULLMEMBER, context));
@@ -98,7 +98,7 @@ int rdma_leave_multicast(struct rdma_cm_id *id, struct sockaddr *addr)
 		LIST_REMOVE(membership, link);
 	cm_unlock();
 	if (!membership)
-		return result(-EADDRNOTAVAIL);
+		return refuse(EADDRNOTAVAIL, "the id has not joined that group");
 	if (id->qp && membership->joined && !membership->send_only)
 		ibv_detach_mcast(id->qp, &membership->gid, 0);
 	free(membership);

@@ -165,9 +165,15 @@ int rdma_create_qp_ex(struct rdma_cm_id *id, struct ibv_qp_init_attr_ex *qp_init
 	if (!(attr->comp_mask & IBV_QP_INIT_ATTR_PD) || !attr->pd)
 		attr->pd = id->pd;
 	attr->comp_mask |= IBV_QP_INIT_ATTR_PD;
-	if (!id->verbs || id->qp || attr->pd->context != id->verbs ||
-	    differ(id->send_cq, attr->send_cq) || differ(id->recv_cq, attr->recv_cq))
-		return result(-EINVAL);
+	if (!id->verbs)
+		return refuse(EINVAL,
+			      "the id has no device yet: bind it to an address, or resolve one");
+	if (id->qp)
+		return refuse(EINVAL, "the id has a QP already");
+	if (attr->pd->context != id->verbs)
+		return refuse(EINVAL, "pd is of another context than id->verbs");
+	if (differ(id->send_cq, attr->send_cq) || differ(id->recv_cq, attr->recv_cq))
+		return refuse(EINVAL, "the id has other CQs than those named");
 
 	struct ibv_cq *const send_cq = attr->send_cq;
 	struct ibv_cq *const recv_cq = attr->recv_cq;
@@ -225,7 +231,8 @@ static int choose_xrc_parts(struct rdma_cm_id *id, struct ibv_srq_init_attr_ex *
 int rdma_create_srq_ex(struct rdma_cm_id *id, struct ibv_srq_init_attr_ex *attr)
 {
 	if (!id->verbs || !(attr->comp_mask & IBV_SRQ_INIT_ATTR_TYPE))
-		return result(-EINVAL);
+		return refuse(EINVAL,
+			      "it needs an id that has a device, and IBV_SRQ_INIT_ATTR_TYPE");
 	if (!(attr->comp_mask & IBV_SRQ_INIT_ATTR_PD) || !attr->pd)
 		attr->pd = id->pd;
 	attr->comp_mask |= IBV_SRQ_INIT_ATTR_PD;

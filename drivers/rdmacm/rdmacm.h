@@ -12,6 +12,7 @@
 #include <stddef.h>
 
 #include "client/connection/cm.h"
+#include "client/connection/refusal.h"
 #include "uroce/rdma_cma.h"
 
 struct device {
@@ -98,9 +99,14 @@ static inline int result(int error)
 {
 	if (!error)
 		return 0;
+	if (error == -CLIENT_GONE)
+		client_log_gone();
 	errno = -error;
 	return -1;
 }
+
+/* Fails the calling verb, and has the reason logged. */
+#define refuse(error, ...) result(client_refuse(__func__, error, __VA_ARGS__))
 
 /* session.c */
 

@@ -71,7 +71,8 @@ int ibv_init_ah_from_wc(struct ibv_context *context, uint8_t port_num, struct ib
 	int index;
 
 	if (port_num != CLIENT_PORT || !(wc->wc_flags & IBV_WC_GRH))
-		return minus_one_or_zero(-EINVAL);
+		return minus_one_or_zero(client_refuse(
+			__func__, EINVAL, "it needs port 1, and a completion with IBV_WC_GRH"));
 	*ah_attr = (struct ibv_ah_attr){
 		.grh.hop_limit = HOP_LIMIT_MAX,
 		.sl = wc->sl,
@@ -80,6 +81,10 @@ int ibv_init_ah_from_wc(struct ibv_context *context, uint8_t port_num, struct ib
 	};
 	own = reverse(grh, &ah_attr->grh);
 	index = client_find_gid(client_context_of(context), &own);
+	if (index == -ENOENT)
+		index = client_refuse(
+			__func__, ENOENT,
+			"the GRH is addressed to none of our GIDs: it must be the receive buffer's first 40 bytes");
 	if (index < 0)
 		return minus_one_or_zero(index);
 	ah_attr->grh.sgid_index = (uint8_t)index;

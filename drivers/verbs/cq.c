@@ -50,11 +50,14 @@ static struct client_cq *create(struct ibv_context *context, const struct ibv_cq
 				size_t size)
 {
 	struct client_cq *cq;
-	int error = -EINVAL;
+	int error;
 
-	if (attr->comp_vector < (uint32_t)context->num_comp_vectors)
-		error = client_cq_create(client_context_of(context), attr->cqe,
-					 client_channel_of(attr->channel), size, &cq);
+	if (attr->comp_vector >= (uint32_t)context->num_comp_vectors)
+		return fail(client_refuse("ibv_create_cq", EINVAL,
+					  "comp_vector must be below num_comp_vectors, which is %d",
+					  context->num_comp_vectors));
+	error = client_cq_create(client_context_of(context), attr->cqe,
+				 client_channel_of(attr->channel), size, &cq);
 	if (error)
 		return fail(error);
 	cq->verbs.cq_context = attr->cq_context;
@@ -120,7 +123,7 @@ static int start_poll(struct ibv_cq_ex *verbs, struct ibv_poll_cq_attr *attr)
 	struct extended_cq *cq = extended_of(verbs);
 
 	if (attr && attr->comp_mask)
-		return EINVAL;
+		return -refuse_mask("ibv_start_poll", EINVAL, attr->comp_mask);
 	if (client_is_inherited(client_context_of(verbs->context)))
 		return CLIENT_GONE;
 	client_lock(&cq->reader);
@@ -188,10 +191,12 @@ static struct ibv_cq_ex *create_cq_ex(struct ibv_context *context, struct ibv_cq
 	struct client_cq *cq;
 
 	if (attr->comp_mask & ~(uint32_t)(IBV_CQ_INIT_ATTR_MASK_FLAGS | IBV_CQ_INIT_ATTR_MASK_PD))
-		return fail(-EINVAL);
+		return fail(refuse_mask("ibv_create_cq_ex", EINVAL, attr->comp_mask));
 	if ((attr->wc_flags & ~(uint64_t)WC_FLAGS_SUPPORTED) ||
 	    (flags & ~(uint32_t)IBV_CREATE_CQ_ATTR_SINGLE_THREADED))
-		return fail(-EOPNOTSUPP);
+		return fail(client_refuse("ibv_create_cq_ex", EOPNOTSUPP,
+					  "wc_flags %#llx or flags %#x ask for what uroce lacks",
+					  (unsigned long long)attr->wc_flags, flags));
 	cq = create(context, attr, sizeof(struct extended_cq));
 	if (!cq)
 		return NULL;

@@ -47,7 +47,9 @@ static struct ibv_pd *alloc_parent_domain(struct ibv_context *context,
 
 	if (!attr->pd || attr->pd->context != context || (attr->comp_mask & ~known) ||
 	    (attr->td && attr->td->context != context))
-		return fail(-EINVAL);
+		return fail(client_refuse(
+			"ibv_alloc_parent_domain", EINVAL,
+			"it needs a pd of this context, as any td must be, and a known comp_mask"));
 	parent = malloc(sizeof(*parent));
 	if (!parent)
 		return NULL;
@@ -63,7 +65,7 @@ static struct ibv_td *alloc_td(struct ibv_context *context, struct ibv_td_init_a
 	struct thread_domain *td;
 
 	if (attr->comp_mask)
-		return fail(-EINVAL);
+		return fail(refuse_mask("ibv_alloc_td", EINVAL, attr->comp_mask));
 	td = calloc(1, sizeof(*td));
 	if (!td)
 		return NULL;
@@ -76,7 +78,8 @@ static int dealloc_td(struct ibv_td *verbs)
 	struct thread_domain *td = (struct thread_domain *)verbs;
 
 	if (td->users)
-		return errno_or_zero(-EBUSY);
+		return errno_or_zero(
+			client_refuse("ibv_dealloc_td", EBUSY, "a parent domain still uses it"));
 	free(td);
 	return 0;
 }
@@ -87,9 +90,10 @@ static struct ibv_xrcd *open_xrcd(struct ibv_context *context, struct ibv_xrcd_i
 	int error;
 
 	if (attr->comp_mask >= IBV_XRCD_INIT_ATTR_RESERVED)
-		return fail(-EOPNOTSUPP);
+		return fail(refuse_mask("ibv_open_xrcd", EOPNOTSUPP, attr->comp_mask));
 	if (attr->comp_mask != (IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS))
-		return fail(-EINVAL);
+		return fail(client_refuse("ibv_open_xrcd", EINVAL,
+					  "comp_mask must name both fd and oflags"));
 	error = client_xrcd_open(client_context_of(context), attr->fd, attr->oflags, &xrcd);
 	return error ? fail(error) : &xrcd->verbs;
 }

@@ -8,8 +8,11 @@
 /* Verbs report a failure in three ways. Each of these takes a result from lib/client. */
 static inline int errno_or_zero(int error)
 {
-	if (error)
-		errno = -error;
+	if (!error)
+		return 0;
+	if (error == -CLIENT_GONE)
+		client_log_gone();
+	errno = -error;
 	return -error;
 }
 
@@ -20,8 +23,22 @@ static inline int minus_one_or_zero(int error)
 
 static inline void *fail(int error)
 {
-	errno = -error;
+	errno_or_zero(error);
 	return NULL;
+}
+
+static inline int check_port(const char *verb, uint32_t port)
+{
+	return port == CLIENT_PORT
+		       ? 0
+		       : client_refuse(verb, EINVAL, "the device has only port 1, and no port %u",
+				       port);
+}
+
+static inline int refuse_mask(const char *verb, int error, uint64_t mask)
+{
+	return client_refuse_probe(verb, error, "comp_mask %#llx asks for what uroce lacks",
+				   (unsigned long long)mask);
 }
 
 /* Copies a struct to a caller whose own may be from an older or a newer header. */

@@ -43,7 +43,9 @@ int ibv_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *addr, si
 
 	if (!flags || (flags & ~IBV_REREG_MR_FLAGS_SUPPORTED) || (moves && (!addr || !length)) ||
 	    (new_pd && !pd) || (access && !new_access)) {
-		errno = EINVAL;
+		errno = -client_refuse(
+			__func__, EINVAL,
+			"flags must name each change, and each needs its pd, access, or addr and length");
 		return IBV_REREG_MR_ERR_INPUT;
 	}
 	return errno_or_zero(client_mr_change(client_mr_of(mr), &attr)) ? IBV_REREG_MR_ERR_CMD : 0;
@@ -62,9 +64,11 @@ static int advise_mr(struct ibv_pd *pd, enum ibv_advise_mr_advice advice, uint32
 	int error = 0;
 
 	if (!fault && advice != IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT)
-		return errno_or_zero(-EOPNOTSUPP);
+		return errno_or_zero(client_refuse("ibv_advise_mr", EOPNOTSUPP,
+						   "there is no advice %d", advice));
 	if (flags & ~(uint32_t)IBV_ADVISE_MR_FLAG_FLUSH)
-		return errno_or_zero(-EINVAL);
+		return errno_or_zero(client_refuse("ibv_advise_mr", EINVAL,
+						   "flags %#x has unknown bits", flags));
 	for (uint32_t i = 0; i < count && !error; i++)
 		error = client_mr_prefetch(client_pd_of(pd), &sges[i], writable, fault);
 	return errno_or_zero(error);

@@ -43,7 +43,8 @@ void verb_free_buf(struct buffer *buf)
 
 int verb_export_buf_dmabuf_fd(struct buffer *buf)
 {
-	return minus_one_or_zero(-ENODATA);
+	return minus_one_or_zero(
+		client_refuse_probe("ibv_export_buf_dmabuf_fd", ENODATA, "a buffer is no dmabuf"));
 }
 
 static bool holds(const struct buffer *buffer, const struct ibv_pd *pd, const void *address,
@@ -60,12 +61,15 @@ struct ibv_mr *verb_reg_mr_ex(struct ibv_pd *pd, const struct mr_init_attr *attr
 	const uint64_t plain = MR_MASK_IOVA | MR_MASK_ADDR | MR_MASK_BUF;
 
 	if (mask & ~(plain | MR_MASK_FD | MR_MASK_FD_OFFSET))
-		return fail(-EOPNOTSUPP);
+		return fail(refuse_mask("ibv_reg_mr_ex", EOPNOTSUPP, mask));
 	if ((mask & (MR_MASK_FD | MR_MASK_ADDR | MR_MASK_BUF)) == MR_MASK_FD)
-		return fail(-EOPNOTSUPP); /* a dmabuf */
+		return fail(client_refuse("ibv_reg_mr_ex", EOPNOTSUPP,
+					  "uroce can't register a dmabuf"));
 	if ((mask & ~plain) || !(mask & MR_MASK_ADDR) ||
 	    ((mask & MR_MASK_BUF) && !holds(attr->buf, pd, attr->addr, attr->length)))
-		return fail(-EINVAL);
+		return fail(client_refuse(
+			"ibv_reg_mr_ex", EINVAL,
+			"it needs addr and no fd, and a range inside any buf, which must be of this pd"));
 	return ibv_reg_mr_iova2(pd, attr->addr, attr->length,
 				mask & MR_MASK_IOVA ? attr->iova : (uintptr_t)attr->addr,
 				(unsigned int)attr->access);

@@ -18,7 +18,8 @@ static struct ibv_qp *open_target(struct ibv_context *context, struct ibv_xrcd *
 	int error;
 
 	if (!xrcd || xrcd->context != context)
-		return fail(-EINVAL);
+		return fail(client_refuse("making or opening an XRC_RECV QP", EINVAL,
+					  "xrcd is not given, or is of another context"));
 	error = client_qp_open_target(client_xrcd_of(xrcd), qpn, qp_context, &qp);
 	return error ? fail(error) : &qp->verbs;
 }
@@ -29,9 +30,11 @@ static struct ibv_qp *open_qp(struct ibv_context *context, struct ibv_qp_open_at
 		IBV_QP_OPEN_ATTR_NUM | IBV_QP_OPEN_ATTR_XRCD | IBV_QP_OPEN_ATTR_TYPE;
 
 	if (attr->comp_mask >= IBV_QP_OPEN_ATTR_RESERVED)
-		return fail(-EOPNOTSUPP);
+		return fail(refuse_mask("ibv_open_qp", EOPNOTSUPP, attr->comp_mask));
 	if ((attr->comp_mask & needed) != needed || attr->qp_type != IBV_QPT_XRC_RECV)
-		return fail(-EINVAL);
+		return fail(
+			client_refuse("ibv_open_qp", EINVAL,
+				      "it needs qp_num, xrcd, and a qp_type of IBV_QPT_XRC_RECV"));
 	return open_target(context, attr->xrcd, &attr->qp_num,
 			   attr->comp_mask & IBV_QP_OPEN_ATTR_CONTEXT ? attr->qp_context : NULL);
 }
@@ -59,11 +62,15 @@ static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_in
 	int error;
 
 	if (attr->comp_mask & ~known)
-		return fail(-EOPNOTSUPP);
+		return fail(refuse_mask("ibv_create_qp_ex", EOPNOTSUPP, attr->comp_mask));
 	if (attr->qp_type == IBV_QPT_XRC_RECV)
-		return flags ? fail(-EOPNOTSUPP) : create_target(context, attr);
+		return flags ? fail(client_refuse("ibv_create_qp_ex", EOPNOTSUPP,
+						  "create_flags %#x are not supported", flags))
+			     : create_target(context, attr);
 	if (!(attr->comp_mask & IBV_QP_INIT_ATTR_PD) || !attr->pd || attr->pd->context != context)
-		return fail(-EINVAL);
+		return fail(
+			client_refuse("ibv_create_qp_ex", EINVAL,
+				      "it needs IBV_QP_INIT_ATTR_PD, and a pd of this context"));
 	error = extended ? check_send_ops(attr->qp_type, attr->send_ops_flags) : 0;
 	/* The extended attributes start with the plain ones. */
 	if (!error)
@@ -80,7 +87,11 @@ struct ibv_qp_ex *ibv_qp_to_qp_ex(struct ibv_qp *qp)
 {
 	struct ibv_qp_ex *extended = &client_qp_of(qp)->extended;
 
-	return extended->wr_start ? extended : NULL;
+	if (extended->wr_start)
+		return extended;
+	client_log_refusal(__func__, EOPNOTSUPP, true,
+			   "the QP was made without IBV_QP_INIT_ATTR_SEND_OPS_FLAGS");
+	return NULL;
 }
 
 int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask)

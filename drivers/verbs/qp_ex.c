@@ -72,7 +72,9 @@ static struct abi_send_wqe *last(struct client_qp *qp)
 		return NULL;
 	wqe = client_send_last(qp);
 	if (!wqe)
-		qp->batch_error = -EINVAL;
+		qp->batch_error =
+			client_refuse("ibv_wr_complete", EINVAL,
+				      "data or an address was set before any request was begun");
 	return wqe;
 }
 
@@ -214,7 +216,9 @@ static void wr_flush(struct ibv_qp_ex *verbs, uint32_t rkey, uint64_t va, size_t
 		return;
 	if (!placement || placement > (ABI_FLUSH_GLOBAL | ABI_FLUSH_PERSISTENT) ||
 	    selectivity > ABI_FLUSH_MR || (selectivity == ABI_FLUSH_RANGE && length > UINT32_MAX))
-		qp_of(verbs)->batch_error = -EINVAL;
+		qp_of(verbs)->batch_error = client_refuse(
+			"ibv_wr_flush", EINVAL,
+			"its type or level is unknown, or its range is 4 GiB or more");
 	wqe->flush.length = (uint32_t)length;
 	wqe->flush.placement = placement;
 	wqe->flush.selectivity = selectivity;
@@ -228,7 +232,11 @@ int check_send_ops(enum ibv_qp_type type, uint64_t flags)
 
 	if (supported & placing)
 		supported ^= placing | IBV_QP_EX_WITH_ATOMIC_WRITE | QP_EX_WITH_FLUSH;
-	return flags & ~supported ? -EOPNOTSUPP : 0;
+	if (flags & ~supported)
+		return client_refuse("ibv_create_qp_ex", EOPNOTSUPP,
+				     "this type of QP lacks the send_ops_flags %#llx",
+				     (unsigned long long)(flags & ~supported));
+	return 0;
 }
 
 void install_send_ops(struct ibv_qp_ex *qp)

@@ -16,7 +16,9 @@ static int query_device_ex(struct ibv_context *context,
 	struct ibv_device_attr_ex all;
 
 	if ((input && input->comp_mask) || size < sizeof(all.orig_attr))
-		return errno_or_zero(-EINVAL);
+		return errno_or_zero(
+			client_refuse("ibv_query_device_ex", EINVAL,
+				      "the input's comp_mask must be 0, and the struct whole"));
 	client_describe_device(client_context_of(context), ibv_get_device_guid(context->device),
 			       &all);
 	copy_sized(attr, size, &all, sizeof(all));
@@ -33,9 +35,10 @@ static int query_port(struct ibv_context *context, uint8_t port, struct ibv_port
 		      size_t size)
 {
 	struct ibv_port_attr all;
-	const int error =
-		port == CLIENT_PORT ? client_query_port(client_context_of(context), &all) : -EINVAL;
+	int error = check_port("ibv_query_port", port);
 
+	if (!error)
+		error = client_query_port(client_context_of(context), &all);
 	if (!error)
 		copy_sized(attr, size, &all, sizeof(all));
 	return errno_or_zero(error);
@@ -53,10 +56,10 @@ int(ibv_query_port)(struct ibv_context *context, uint8_t port_num,
 int verb_query_port_speed(struct ibv_context *context, uint32_t port, uint64_t *speed)
 {
 	uint32_t mbps;
-	const int error = port == CLIENT_PORT
-				  ? client_query_speed(client_context_of(context), &mbps)
-				  : -EINVAL;
+	int error = check_port("ibv_query_port_speed", port);
 
+	if (!error)
+		error = client_query_speed(client_context_of(context), &mbps);
 	if (!error)
 		*speed = mbps / 100;
 	return errno_or_zero(error);
@@ -66,10 +69,10 @@ static int query_gid(struct ibv_context *context, uint32_t port, uint32_t index,
 		     struct ibv_gid_entry *entry)
 {
 	struct abi_gid found = {0};
-	const int error = port == CLIENT_PORT
-				  ? client_query_gid(client_context_of(context), index, &found)
-				  : -EINVAL;
+	int error = check_port("ibv_query_gid", port);
 
+	if (!error)
+		error = client_query_gid(client_context_of(context), index, &found);
 	*entry = (struct ibv_gid_entry){
 		.gid = found.gid,
 		.gid_index = index,
@@ -95,14 +98,18 @@ int ibv_query_gid(struct ibv_context *context, uint8_t port_num, int index, unio
 int ibv_query_gid_type(struct ibv_context *context, uint8_t port, unsigned int index, int *type)
 {
 	*type = SYSFS_GID_TYPE_ROCE_V2;
-	return minus_one_or_zero(port == CLIENT_PORT && index < LIMIT_GIDS ? 0 : -EINVAL);
+	if (index >= LIMIT_GIDS)
+		return minus_one_or_zero(
+			client_refuse_probe(__func__, EINVAL, "there is no index %u", index));
+	return minus_one_or_zero(check_port(__func__, port));
 }
 
 int _ibv_query_gid_ex(struct ibv_context *context, uint32_t port_num, uint32_t gid_index,
 		      struct ibv_gid_entry *entry, uint32_t flags, size_t entry_size)
 {
 	struct ibv_gid_entry found;
-	const int error = flags ? -EINVAL : query_gid(context, port_num, gid_index, &found);
+	const int error = flags ? client_refuse("ibv_query_gid_ex", EINVAL, "flags must be 0")
+				: query_gid(context, port_num, gid_index, &found);
 
 	if (!error)
 		copy_sized(entry, entry_size, &found, sizeof(found));
@@ -115,7 +122,7 @@ ssize_t _ibv_query_gid_table(struct ibv_context *context, struct ibv_gid_entry *
 	size_t count = 0;
 
 	if (flags)
-		return -EINVAL;
+		return client_refuse("ibv_query_gid_table", EINVAL, "flags must be 0");
 	for (uint32_t index = 0; index < LIMIT_GIDS; index++) {
 		struct ibv_gid_entry found;
 		const int error = query_gid(context, CLIENT_PORT, index, &found);
@@ -123,7 +130,10 @@ ssize_t _ibv_query_gid_table(struct ibv_context *context, struct ibv_gid_entry *
 		if (error == -ENODATA)
 			continue;
 		if (error || count == max_entries)
-			return error ? error : -EINVAL;
+			return error ? error
+				     : client_refuse_probe("ibv_query_gid_table", EINVAL,
+							   "there are more than %zu entries",
+							   max_entries);
 		copy_sized((char *)entries + count++ * entry_size, entry_size, &found,
 			   sizeof(found));
 	}
@@ -133,22 +143,25 @@ ssize_t _ibv_query_gid_table(struct ibv_context *context, struct ibv_gid_entry *
 int ibv_query_pkey(struct ibv_context *context, uint8_t port_num, int index, __be16 *pkey)
 {
 	if (port_num != CLIENT_PORT || index != 0)
-		return minus_one_or_zero(-EINVAL);
+		return minus_one_or_zero(
+			client_refuse(__func__, EINVAL, "there is only port 1, with index 0"));
 	*pkey = CLIENT_PKEY;
 	return 0;
 }
 
 int ibv_get_pkey_index(struct ibv_context *context, uint8_t port_num, __be16 pkey)
 {
-	if (port_num != CLIENT_PORT)
-		return minus_one_or_zero(-EINVAL);
-	return minus_one_or_zero(pkey == CLIENT_PKEY ? 0 : -ENOENT);
+	if (port_num == CLIENT_PORT && pkey != CLIENT_PKEY)
+		return minus_one_or_zero(
+			client_refuse_probe(__func__, ENOENT, "the only P_Key is 0xffff"));
+	return minus_one_or_zero(check_port(__func__, port_num));
 }
 
 static int query_rt_values(struct ibv_context *context, struct ibv_values_ex *values)
 {
 	if (values->comp_mask & ~(uint32_t)IBV_VALUES_MASK_RAW_CLOCK)
-		return errno_or_zero(-EINVAL);
+		return errno_or_zero(
+			refuse_mask("ibv_query_rt_values_ex", EINVAL, values->comp_mask));
 	if (values->comp_mask)
 		clock_gettime(CLOCK_MONOTONIC, &values->raw_clock);
 	return 0;

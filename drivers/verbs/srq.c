@@ -24,16 +24,21 @@ static struct ibv_srq *create_srq_ex(struct ibv_context *context, struct ibv_srq
 
 	if ((type != IBV_SRQT_BASIC && type != IBV_SRQT_XRC) ||
 	    attr->comp_mask >= IBV_SRQ_INIT_ATTR_RESERVED)
-		return fail(-EOPNOTSUPP);
+		return fail(
+			client_refuse("ibv_create_srq_ex", EOPNOTSUPP,
+				      "an SRQ is basic or XRC, and its comp_mask has known bits"));
 	if (!(attr->comp_mask & IBV_SRQ_INIT_ATTR_PD) || !attr->pd || attr->pd->context != context)
-		return fail(-EINVAL);
+		return fail(
+			client_refuse("ibv_create_srq_ex", EINVAL,
+				      "it needs IBV_SRQ_INIT_ATTR_PD, and a pd of this context"));
 	if (type == IBV_SRQT_BASIC)
 		error = client_srq_create(client_pd_of(attr->pd), &attr->attr, &srq);
 	else if ((attr->comp_mask & for_xrc) == for_xrc && attr->xrcd && attr->cq)
 		error = client_srq_create_xrc(client_pd_of(attr->pd), client_xrcd_of(attr->xrcd),
 					      client_cq_of(attr->cq), &attr->attr, &srq);
 	else
-		error = -EINVAL;
+		error = client_refuse("ibv_create_srq_ex", EINVAL,
+				      "an XRC SRQ needs an xrcd and a cq");
 	if (error)
 		return fail(error);
 	srq->verbs.srq_context = attr->srq_context;
@@ -45,7 +50,8 @@ static int get_srq_num(struct ibv_srq *verbs, uint32_t *number)
 	const struct client_srq *srq = client_srq_of(verbs);
 
 	if (!srq->xrcd)
-		return errno_or_zero(-EOPNOTSUPP);
+		return errno_or_zero(client_refuse("ibv_get_srq_num", EOPNOTSUPP,
+						   "only an XRC SRQ has a number"));
 	*number = srq->srqn;
 	return 0;
 }

@@ -19,6 +19,13 @@ static inline const char *abi_qp_type_name(unsigned int type)
 	return type <= IBV_QPT_XRC_RECV ? names[type] : NULL;
 }
 
+static inline const char *abi_qp_state_name(unsigned int state)
+{
+	static const char *const names[] = {"RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR"};
+
+	return state < sizeof(names) / sizeof(names[0]) ? names[state] : "?";
+}
+
 struct abi_qp_status {
 	uint32_t qpn;
 	int32_t pid;

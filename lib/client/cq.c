@@ -14,7 +14,8 @@ static int ring_create(struct client_cq *cq, uint32_t depth, struct client_cq_ri
 	int error;
 
 	if (depth < 1 || depth > LIMIT_CQE)
-		return -EINVAL;
+		return client_refuse(cq->oldest ? "ibv_resize_cq" : "ibv_create_cq", EINVAL,
+				     "cqe must be from 1 to %d, not %d", LIMIT_CQE, (int)depth);
 	ring = calloc(1, sizeof(*ring));
 	if (!ring)
 		return -ENOMEM;
@@ -87,7 +88,7 @@ int client_cq_create(struct client_context *context, uint32_t depth, struct clie
 	int error;
 
 	if (channel && channel->verbs.context != &context->extended.context)
-		return -EINVAL;
+		return client_refuse("ibv_create_cq", EINVAL, "the channel is of another context");
 	cq = calloc(1, size);
 	if (!cq)
 		return -ENOMEM;
@@ -122,7 +123,10 @@ int client_cq_destroy(struct client_cq *cq)
 
 	if (client_is_inherited(context))
 		return 0;
-	error = cq->users ? -EBUSY : client_source_destroy(context, &cq->source, cq->verbs.handle);
+	if (cq->users)
+		return client_refuse("ibv_destroy_cq", EBUSY,
+				     "a QP or an XRC SRQ still uses the CQ");
+	error = client_source_destroy(context, &cq->source, cq->verbs.handle);
 	if (error)
 		return error;
 	pthread_mutex_lock(&context->lock);
@@ -204,10 +208,14 @@ int client_cq_resize(struct client_cq *cq, uint32_t depth)
 	if (error)
 		return error;
 	if (sends_would_overrun(cq, depth)) {
-		error = -EINVAL;
+		error = client_refuse("ibv_resize_cq", EINVAL,
+				      "more than %u signalled sends are outstanding", depth);
 	} else {
 		client_lock(&cq->lock);
-		error = count_waiting(cq) > depth ? -EINVAL : switch_ring(cq, ring);
+		error = count_waiting(cq) > depth
+				? client_refuse("ibv_resize_cq", EINVAL,
+						"more than %u completions wait to be polled", depth)
+				: switch_ring(cq, ring);
 		client_unlock(&cq->lock);
 	}
 	if (error)

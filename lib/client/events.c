@@ -19,7 +19,8 @@ int client_channel_create(struct client_context *context, struct client_channel 
 	error = client_call_fds(&context->connection, &request, NULL, &reply, &fds);
 	if (!error && fds.count == 0) {
 		client_destroy(&context->connection, reply.handle);
-		error = -EMFILE;
+		error = client_refuse("ibv_create_comp_channel", EMFILE,
+				      "the process is out of descriptors");
 	}
 	if (error) {
 		free(channel);
@@ -41,7 +42,9 @@ int client_channel_destroy(struct client_channel *channel)
 	if (client_is_inherited(context))
 		return 0;
 	pthread_mutex_lock(&context->lock);
-	error = channel->verbs.refcnt ? -EBUSY : 0;
+	error = channel->verbs.refcnt ? client_refuse("ibv_destroy_comp_channel", EBUSY,
+						      "a CQ still uses the channel")
+				      : 0;
 	pthread_mutex_unlock(&context->lock);
 	if (!error)
 		error = client_destroy(&context->connection, channel->handle);

@@ -58,7 +58,10 @@ int client_pd_destroy(struct client_pd *pd)
 	if (client_is_inherited(context))
 		return 0;
 	if (pd->users)
-		return -EBUSY;
+		return client_refuse(
+			"ibv_dealloc_pd", EBUSY,
+			"%u QPs, SRQs, regions, windows, address handles or parent domains still use it",
+			pd->users);
 	if (pd->original)
 		pd->original->users--;
 	else

@@ -41,15 +41,25 @@ static struct ibv_qp_cap capacity(const struct client_qp *qp)
 
 static int check_parts(const struct client_pd *pd, const struct ibv_qp_init_attr *attr)
 {
+	static const char verb[] = "ibv_create_qp";
 	const struct ibv_context *context = pd->verbs.context;
+	const bool receives = attr->qp_type != IBV_QPT_XRC_SEND;
 
+	if (!client_qp_opcodes(attr->qp_type))
+		return client_refuse(verb, EOPNOTSUPP, "qp_type %d is not RC, UC, UD or XRC_SEND",
+				     attr->qp_type);
 	if (!attr->send_cq || attr->send_cq->context != context)
-		return -EINVAL;
-	if (attr->qp_type != IBV_QPT_XRC_SEND &&
-	    (!attr->recv_cq || attr->recv_cq->context != context ||
-	     (attr->srq && (attr->srq->context != context || client_srq_of(attr->srq)->xrcd))))
-		return -EINVAL;
-	return attr->cap.max_inline_data > LIMIT_INLINE ? -EINVAL : 0;
+		return client_refuse(verb, EINVAL, "send_cq is NULL, or of another context");
+	if (receives && (!attr->recv_cq || attr->recv_cq->context != context))
+		return client_refuse(verb, EINVAL, "recv_cq is NULL, or of another context");
+	if (receives && attr->srq &&
+	    (attr->srq->context != context || client_srq_of(attr->srq)->xrcd))
+		return client_refuse(verb, EINVAL, "srq is of another context, or is for XRC");
+	/* No query gives this limit, so programs search for it. */
+	if (attr->cap.max_inline_data > LIMIT_INLINE)
+		return client_refuse_probe(verb, EINVAL, "max_inline_data is %u, and the limit %d",
+					   attr->cap.max_inline_data, LIMIT_INLINE);
+	return 0;
 }
 
 static int create_queues(struct client_context *context, struct client_qp *qp,
@@ -151,7 +161,7 @@ int client_qp_create(struct client_pd *pd, struct ibv_qp_init_attr *attr, uint32
 		     struct client_qp **result)
 {
 	struct client_context *context = client_context_of(pd->verbs.context);
-	int error = client_qp_opcodes(attr->qp_type) ? check_parts(pd, attr) : -EOPNOTSUPP;
+	int error = check_parts(pd, attr);
 	struct client_qp *qp;
 
 	if (error)

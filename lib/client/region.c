@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "client/region.h"
 
+#include <inttypes.h>
 #include <search.h>
 #include <stdlib.h>
 #include <valgrind/memcheck.h>
@@ -93,13 +94,32 @@ static int prepare(struct client_context *context, bool pageable)
 	return error;
 }
 
+static int populate(const char *verb, uint64_t address, uint64_t length, bool writable)
+{
+	const int error = client_populate(address, length, writable);
+
+	/* Middleware asks for every right first, and then tries again with fewer. */
+	if (error && writable && client_populate(address, length, false) == 0)
+		return client_refuse_probe(verb, -error,
+					   "the %" PRIu64 " bytes at %#" PRIx64
+					   " are not all writable, as the access flags need",
+					   length, address);
+	if (error)
+		return client_refuse(verb, -error,
+				     "the %" PRIu64 " bytes at %#" PRIx64
+				     " are not all mapped and readable",
+				     length, address);
+	return 0;
+}
+
 /* In place of pinning: checks that the memory is there, and watches for its unmapping. */
 static int pin(struct client_context *context, struct abi_region *region, struct watch **watch)
 {
 	const bool on_demand = region->access & IBV_ACCESS_ON_DEMAND;
 	const bool writable = region->access & ACCESS_WRITABLE;
 	struct backing backing = {.shared = region->mapped.segment, .pageable = on_demand};
-	int error = on_demand ? 0 : client_populate(region->address, region->length, writable);
+	int error =
+		on_demand ? 0 : populate("ibv_reg_mr", region->address, region->length, writable);
 
 	if (!error && !on_demand && !region->mapped.segment)
 		backing = backing_of(region->address, region->length, writable);
@@ -177,7 +197,7 @@ int client_mr_change(struct client_mr *mr, const struct client_mr_attr *attr)
 	if (client_is_inherited(context))
 		return -CLIENT_GONE;
 	if (attr->pd->verbs.context != mr->verbs.context)
-		return -EINVAL;
+		return client_refuse("ibv_rereg_mr", EINVAL, "pd is of another context");
 	if (mr->dm_users)
 		return client_refuse("ibv_rereg_mr", EINVAL,
 				     "a region of device memory can't be changed");
@@ -225,6 +245,7 @@ static bool find_on_demand(struct client_context *context, uint32_t lkey, struct
 
 int client_mr_prefetch(struct client_pd *pd, const struct ibv_sge *sge, bool writable, bool fault)
 {
+	static const char verb[] = "ibv_advise_mr";
 	struct client_context *context = client_context_of(pd->verbs.context);
 	struct abi_region region;
 	uint64_t offset;
@@ -232,12 +253,14 @@ int client_mr_prefetch(struct client_pd *pd, const struct ibv_sge *sge, bool wri
 	if (client_is_inherited(context))
 		return -CLIENT_GONE;
 	if (!find_on_demand(context, sge->lkey, &region))
-		return -EFAULT;
+		return client_refuse(verb, EFAULT, "lkey %#x is no on-demand region's", sge->lkey);
 	if (region.pd != pd->verbs.handle ||
 	    (writable && !(region.access & IBV_ACCESS_LOCAL_WRITE)))
-		return -EPERM;
+		return client_refuse(
+			verb, EPERM,
+			"the region is of another PD, or lacks IBV_ACCESS_LOCAL_WRITE");
 	offset = sge->addr - region.iova;
 	if (offset > region.length || sge->length > region.length - offset)
-		return -EFAULT;
-	return fault ? client_populate(region.address + offset, sge->length, writable) : 0;
+		return client_refuse(verb, EFAULT, "the range is outside its region");
+	return fault ? populate(verb, region.address + offset, sge->length, writable) : 0;
 }

@@ -5,6 +5,7 @@
 
 #include "client/cq.h"
 
+#define POST_SEND "ibv_post_send"
 #define FLAGS_PASSED_ON (IBV_SEND_FENCE | IBV_SEND_SIGNALED | IBV_SEND_SOLICITED)
 
 /* The opcodes whose segments are read, as opposed to written or unused. */
@@ -56,10 +57,17 @@ int client_send_add(struct client_qp *qp, uint64_t wr_id, enum ibv_wr_opcode opc
 {
 	struct client_work_queue *queue = &qp->send;
 
-	if (!queue->accepting || (unsigned int)opcode >= 32 || !(qp->opcodes & (1U << opcode)))
-		return -EINVAL;
+	if (!queue->accepting)
+		return client_refuse(POST_SEND, EINVAL, "QP %u has not been moved to RTS",
+				     qp->verbs.qp_num);
+	if ((unsigned int)opcode >= 32 || !(qp->opcodes & (1U << opcode)))
+		return client_refuse(POST_SEND, EINVAL, "QP %u is of a type that has no opcode %u",
+				     qp->verbs.qp_num, opcode);
 	if (client_work_queue_full(queue, &qp->send_retired))
-		return -ENOMEM;
+		return client_refuse_probe(
+			POST_SEND, ENOMEM,
+			"the send queue of QP %u is full: polling a signalled send's completion frees its slot and those before it",
+			qp->verbs.qp_num);
 	*wqe = client_work_queue_slot(queue, queue->produced++);
 	memset(*wqe, 0, sizeof(**wqe));
 	(*wqe)->wr_id = wr_id;
@@ -109,7 +117,8 @@ int client_send_set_sges(struct client_qp *qp, struct abi_send_wqe *wqe, const s
 	struct ibv_sge *list = (struct ibv_sge *)(wqe + 1);
 
 	if (count > qp->send.max_sge)
-		return -EINVAL;
+		return client_refuse(POST_SEND, EINVAL, "num_sge is %zd, and max_send_sge %u",
+				     count, qp->send.max_sge);
 	/* A fence holds back the requests behind it too, and a READ may yet fill their buffers. */
 	if (has_payload(wqe) && !qp->fenced && copy_small(qp, wqe, sges, count))
 		return 0;
@@ -122,8 +131,12 @@ int client_send_set_sges(struct client_qp *qp, struct abi_send_wqe *wqe, const s
 int client_send_append(struct client_qp *qp, struct abi_send_wqe *wqe, const void *bytes,
 		       size_t len)
 {
-	if (!has_payload(wqe) || len > qp->max_inline - wqe->inline_len)
-		return -EINVAL;
+	if (!has_payload(wqe))
+		return client_refuse(POST_SEND, EINVAL, "only a SEND or a WRITE takes inline data");
+	if (len > qp->max_inline - wqe->inline_len)
+		return client_refuse(POST_SEND, EINVAL,
+				     "%zu bytes are inline, and max_inline_data is %u",
+				     len + wqe->inline_len, qp->max_inline);
 	if (len)
 		memcpy((uint8_t *)(wqe + 1) + wqe->inline_len, bytes, len);
 	wqe->flags |= IBV_SEND_INLINE;
@@ -135,7 +148,9 @@ int client_send_set_address(struct client_qp *qp, struct abi_send_wqe *wqe, stru
 			    uint32_t qpn, uint32_t qkey)
 {
 	if (!ah || qp->verbs.qp_type != IBV_QPT_UD)
-		return -EINVAL;
+		return client_refuse(
+			POST_SEND, EINVAL,
+			"a send on a UD QP needs an address handle, and no other takes one");
 	wqe->datagram.address = client_ah_of(ah)->address;
 	wqe->datagram.qpn = qpn;
 	wqe->datagram.qkey = qkey;
@@ -146,7 +161,8 @@ int client_send_set_bind(struct abi_send_wqe *wqe, enum ibv_mw_type type, struct
 			 uint32_t new_key, const struct ibv_mw_bind_info *info)
 {
 	if (!mw || (!info->mr && info->length))
-		return -EINVAL;
+		return client_refuse("binding a window", EINVAL,
+				     "it needs a window, and a region unless its length is 0");
 	wqe->bind.va = info->addr;
 	wqe->bind.length = info->length;
 	wqe->bind.window_key = mw->rkey;
@@ -179,8 +195,9 @@ static int fill(struct client_qp *qp, struct abi_send_wqe *wqe, const struct ibv
 		wqe->srqn = wr->qp_type.xrc.remote_srqn;
 	switch ((unsigned int)wr->opcode) {
 	case ABI_WR_FLUSH:
-		/* struct ibv_send_wr has no fields for it: only ibv_wr_flush() can post one. */
-		return -EINVAL;
+		return client_refuse(
+			POST_SEND, EINVAL,
+			"struct ibv_send_wr has no fields for a FLUSH: use ibv_wr_flush");
 	case IBV_WR_BIND_MW:
 		return client_send_set_bind(wqe, IBV_MW_TYPE_2, wr->bind_mw.mw, wr->bind_mw.rkey,
 					    &wr->bind_mw.bind_info);

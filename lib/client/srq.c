@@ -64,7 +64,7 @@ static int create(struct client_pd *pd, struct client_xrcd *xrcd, struct ibv_cq 
 	int error;
 
 	if (attr->max_wr == 0)
-		return -EINVAL;
+		return client_refuse("ibv_create_srq", EINVAL, "max_wr is 0");
 	srq = calloc(1, sizeof(*srq));
 	if (!srq)
 		return -ENOMEM;
@@ -82,6 +82,7 @@ static int create(struct client_pd *pd, struct client_xrcd *xrcd, struct ibv_cq 
 	}
 	srq->verbs.handle = srq->source.handle;
 	srq->queue.accepting = true;
+	srq->queue.is_srq = true;
 	pd->users++;
 	if (xrcd)
 		join_cq(context, srq);
@@ -100,7 +101,8 @@ int client_srq_create_xrc(struct client_pd *pd, struct client_xrcd *xrcd, struct
 			  struct ibv_srq_attr *attr, struct client_srq **srq)
 {
 	if (xrcd->verbs.context != pd->verbs.context || cq->verbs.context != pd->verbs.context)
-		return -EINVAL;
+		return client_refuse("ibv_create_srq_ex", EINVAL,
+				     "xrcd or cq is of another context than pd");
 	return create(pd, xrcd, &cq->verbs, attr, srq);
 }
 
@@ -111,8 +113,9 @@ int client_srq_destroy(struct client_srq *srq)
 
 	if (client_is_inherited(context))
 		return 0;
-	error = srq->users ? -EBUSY
-			   : client_source_destroy(context, &srq->source, srq->verbs.handle);
+	if (srq->users)
+		return client_refuse("ibv_destroy_srq", EBUSY, "a QP still uses the SRQ");
+	error = client_source_destroy(context, &srq->source, srq->verbs.handle);
 	if (error)
 		return error;
 	if (srq->xrcd)
@@ -147,7 +150,9 @@ static int move_queue(struct client_context *context, struct client_work_queue *
 	int error;
 
 	if (queue->produced - consumed > request->srq.depth)
-		return -EINVAL;
+		return client_refuse("ibv_modify_srq", EINVAL,
+				     "max_wr is below the %u requests that are posted",
+				     queue->produced - consumed);
 	for (uint32_t index = consumed; index != queue->produced; index++)
 		memcpy(client_work_queue_slot(other, index), client_work_queue_slot(queue, index),
 		       queue->stride);
@@ -196,7 +201,8 @@ int client_srq_modify(struct client_srq *srq, struct ibv_srq_attr *attr, uint32_
 	int error;
 
 	if (mask & ~(uint32_t)(IBV_SRQ_MAX_WR | IBV_SRQ_LIMIT))
-		return -EINVAL;
+		return client_refuse("ibv_modify_srq", EINVAL, "the mask %#x has unknown bits",
+				     mask);
 	if (!(mask & IBV_SRQ_MAX_WR))
 		return client_call(&context->connection, &request, &reply);
 	error = client_is_inherited(context) ? -CLIENT_GONE : resize(context, srq, &request);

@@ -13,7 +13,7 @@ int client_xrcd_open(struct client_context *context, int fd, int flags, struct c
 	int error;
 
 	if (file.count && fcntl(fd, F_GETFD) < 0)
-		return -EBADF;
+		return client_refuse("ibv_open_xrcd", EBADF, "fd %d is neither open nor -1", fd);
 	xrcd = calloc(1, sizeof(*xrcd));
 	if (!xrcd)
 		return -ENOMEM;
@@ -35,7 +35,10 @@ int client_xrcd_close(struct client_xrcd *xrcd)
 
 	if (client_is_inherited(context))
 		return 0;
-	error = xrcd->users ? -EBUSY : client_destroy(&context->connection, xrcd->handle);
+	if (xrcd->users)
+		return client_refuse("ibv_close_xrcd", EBUSY,
+				     "a QP or an SRQ still uses the domain");
+	error = client_destroy(&context->connection, xrcd->handle);
 	if (!error)
 		free(xrcd);
 	return error;

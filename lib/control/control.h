@@ -96,6 +96,7 @@ struct control {
 	void (*on_first_traffic)(const struct dp_qp *dqp); /* runs on a worker */
 	struct sysfs *sysfs;
 	void (*on_qp_failure)(const struct qp *qp, const char *why); /* runs on a worker */
+	void (*on_qp_stall)(const struct qp *qp, const char *why);   /* likewise */
 	void (*on_port_change)(const struct device *device);	     /* may be NULL */
 };
 

@@ -183,6 +183,7 @@ static int add_port_queues(struct device *device)
 			return -ENOMEM;
 		configure_congestion(&pq->transport.congestion, &control->config);
 		pq->transport.on_failure = control->on_qp_failure;
+		pq->transport.on_stall = control->on_qp_stall;
 		pq->on_first_traffic = control->on_first_traffic;
 	}
 	return 0;

@@ -177,7 +177,7 @@ struct change {
 	struct dp_qp *dqp;
 	const struct abi_modify *modify;
 	const struct abi_address *address; /* NULL until the next hop is known */
-	const char *refusal;
+	char refusal[ABI_REASON_MAX];
 };
 
 /* With an address still to be resolved it only checks, so that a wrong call fails at once. */
@@ -189,14 +189,17 @@ static void modify_on_worker(void *arg)
 	struct qp *qp = &change->dqp->qp;
 	const uint32_t remote_qpn =
 		mask & IBV_QP_DEST_QPN ? attr->dest_qp_num : qp->attr.dest_qp_num;
+	const char *refusal = qp_check_modify(qp, attr, mask);
 	struct path path;
 
-	change->refusal = qp_check_modify(qp, attr, mask);
-	if (change->refusal || ((mask & IBV_QP_AV) && !change->address))
+	if (refusal)
+		qp_explain_refusal(qp, attr, mask, refusal, change->refusal,
+				   sizeof(change->refusal));
+	if (refusal || ((mask & IBV_QP_AV) && !change->address))
 		return;
 	if (change->address &&
 	    !path_init(&path, &qp->transport->link, change->address, qp->qpn, remote_qpn)) {
-		change->refusal = "the source GID has gone";
+		snprintf(change->refusal, sizeof(change->refusal), "the source GID has gone");
 		return;
 	}
 	qp_modify(qp, attr, mask, &path);
@@ -215,7 +218,7 @@ static void modify(struct request *req, const struct abi_address *address)
 
 	if (change.dqp)
 		worker_call(change.dqp->pq->worker, modify_on_worker, &change);
-	if (change.refusal)
+	if (change.refusal[0])
 		request_fail(req, EINVAL, "%s", change.refusal);
 }
 

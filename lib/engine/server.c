@@ -16,6 +16,7 @@
 #include "control/queues.h"
 #include "control/xrc/srq.h"
 #include "control/xrc/target.h"
+#include "observe/pairing.h"
 #include "observe/refusals.h"
 #include "observe/runs.h"
 #include "observe/status.h"
@@ -98,6 +99,8 @@ static bool send_reply(struct request *req)
 		refusal_log_request(req);
 	} else {
 		run_note_request(req);
+		if (req->cmd.op == ABI_MODIFY_QP)
+			pairing_check(req);
 	}
 
 	req->reply.version = ABI_VERSION;

@@ -8,11 +8,19 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "observe/pairing.h"
 #include "observe/runs.h"
 
 #define READ_BURST 128
 
-_Static_assert(sizeof(struct failure) <= PIPE_BUF, "each write is atomic");
+struct report {
+	struct failure failure;
+	bool is_stall;
+	bool is_unanswered;
+	struct pairing_end end;
+};
+
+_Static_assert(sizeof(struct report) <= PIPE_BUF, "each write is atomic");
 
 struct failures {
 	int read_end;
@@ -23,11 +31,18 @@ struct failures {
 	struct failure recent[FAILURES_KEPT];
 };
 
-static void post(const struct qp *qp, const char *why)
+static void post(const struct qp *qp, const char *why, bool is_stall)
 {
-	const struct client *client = container_of(qp, const struct dp_qp, qp)->client;
+	const struct dp_qp *dqp = container_of(qp, const struct dp_qp, qp);
+	const struct client *client = dqp->client;
 	struct failures *failures = client->control->failures;
-	struct failure failure = {
+	struct report report = {
+		.is_stall = is_stall,
+		.is_unanswered = is_stall || qp->requester.retry.retries_spent > qp->attr.retry_cnt,
+		.end = pairing_end_of(dqp),
+	};
+
+	report.failure = (struct failure){
 		.device = client->device,
 		.time = time(NULL),
 		.pid = client->pid,
@@ -38,14 +53,35 @@ static void post(const struct qp *qp, const char *why)
 		.peer_qpn = qp->attr.dest_qp_num,
 		.peer = qp->path.dst,
 	};
-
-	snprintf(failure.name, sizeof(failure.name), "%s", client->name);
-	snprintf(failure.why, sizeof(failure.why), "%s", why);
-	if (write(failures->write_end, &failure, sizeof(failure)) < 0)
+	snprintf(report.failure.name, sizeof(report.failure.name), "%s", client->name);
+	snprintf(report.failure.why, sizeof(report.failure.why), "%s", why);
+	if (write(failures->write_end, &report, sizeof(report)) < 0)
 		failures->lost++;
 }
 
-static void log_failure(struct control *control, const struct failure *failure)
+static void post_failure(const struct qp *qp, const char *why)
+{
+	post(qp, why, false);
+}
+
+static void post_stall(const struct qp *qp, const char *why)
+{
+	post(qp, why, true);
+}
+
+static void add_other_end(struct report *report)
+{
+	char *why = report->failure.why;
+	const size_t len = strlen(why);
+	char found[ABI_REASON_MAX];
+
+	if (report->is_unanswered &&
+	    pairing_explain(report->failure.device, &report->end, found, sizeof(found)))
+		snprintf(why + len, sizeof(report->failure.why) - len,
+			 ". The peer's address is ours, and shows why: %s", found);
+}
+
+static void log_failure(struct control *control, const struct failure *failure, bool is_stall)
 {
 	char address[IP_TEXT_MAX];
 	char peer[IP_TEXT_MAX + 32] = "";
@@ -54,8 +90,9 @@ static void log_failure(struct control *control, const struct failure *failure)
 	if (failure->has_peer)
 		snprintf(peer, sizeof(peer), " to QP %u at %s", failure->peer_qpn,
 			 ip_format(&failure->peer, address));
-	snprintf(line, sizeof(line), "%s (pid %d): %s QP %u%s failed: %s", failure->name,
-		 failure->pid, failure->device->config->name, failure->qpn, peer, failure->why);
+	snprintf(line, sizeof(line), "%s (pid %d): %s QP %u%s %s: %s", failure->name, failure->pid,
+		 failure->device->config->name, failure->qpn, peer,
+		 is_stall ? "is stuck" : "failed", failure->why);
 	run_warn(control, failure->run, line);
 }
 
@@ -63,11 +100,13 @@ static void collect(evutil_socket_t fd, short what __rte_unused, void *arg)
 {
 	struct control *control = arg;
 	struct failures *failures = control->failures;
-	struct failure failure;
+	struct report report;
 
-	for (unsigned int i = 0; i < READ_BURST && read(fd, &failure, sizeof(failure)) > 0; i++) {
-		failures->recent[failures->count++ % FAILURES_KEPT] = failure;
-		log_failure(control, &failure);
+	for (unsigned int i = 0; i < READ_BURST && read(fd, &report, sizeof(report)) > 0; i++) {
+		add_other_end(&report);
+		if (!report.is_stall)
+			failures->recent[failures->count++ % FAILURES_KEPT] = report.failure;
+		log_failure(control, &report.failure, report.is_stall);
 	}
 	log_suppress(&control->log, LOG_LEVEL_WARNING, atomic_exchange(&failures->lost, 0));
 }
@@ -91,7 +130,8 @@ int failures_open(struct control *control, struct error *error)
 		return error_set(error, errno, "can't make a pipe: %s", strerror(errno));
 	}
 	control->failures = failures;
-	control->on_qp_failure = post;
+	control->on_qp_failure = post_failure;
+	control->on_qp_stall = post_stall;
 	failures->read_end = ends[0];
 	failures->write_end = ends[1];
 	failures->readable =

@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Carries the reasons why QPs failed from the workers, which must never wait, to the control
- * thread. It logs them and keeps the last few, since a program soon destroys a failed QP.
+ * Carries the reasons why QPs fail or stall from the workers, which must never wait, to the control
+ * thread. It logs them and keeps the last few failures, since a program soon destroys a failed QP.
  */
 #pragma once
 
 #include <sys/types.h>
 #include <time.h>
 
+#include "abi/control.h"
 #include "base/error.h"
 #include "transport/qp/failure.h"
 #include "wire/address.h"
@@ -28,7 +29,7 @@ struct failure {
 	bool has_peer;
 	uint32_t peer_qpn;
 	struct ip_addr peer;
-	char why[FAILURE_TEXT_MAX];
+	char why[FAILURE_TEXT_MAX + ABI_REASON_MAX];
 };
 
 /* Returns 0 or a negative errno; call failures_close() either way, before the devices close. */

@@ -139,7 +139,7 @@ void run_note_request(const struct request *req)
 		reach(req->client, 1U << ABI_LISTED_DEVICES);
 	else if (op == ABI_OPEN)
 		reach(req->client, 1U << ABI_OPENED_DEVICE);
-	else if (op == ABI_CREATE_QP)
+	else if (op == ABI_CREATE_QP || op == ABI_OPEN_XRC_TARGET)
 		reach(req->client, 1U << ABI_CREATED_QP);
 	else if (op == ABI_MODIFY_QP && (req->cmd.modify.mask & IBV_QP_STATE) &&
 		 req->cmd.modify.attr.qp_state == IBV_QPS_RTR)

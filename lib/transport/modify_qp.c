@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "transport/modify_qp.h"
 
+#include "abi/status.h"
 #include "transport/qp/error.h"
 #include "wire/ecn.h"
 
@@ -73,24 +74,29 @@ uint32_t qp_required_attributes(const struct qp *qp, enum ibv_qp_state to)
 	return attributes_for(&transitions[qp->state][to].required, qp) & ~ignored_attributes(qp);
 }
 
+static const char lacks_attribute[] = "the mask lacks";
+static const char has_extra_attribute[] = "the mask must not have";
+
+static uint32_t extra_attributes(const struct qp *qp, enum ibv_qp_state to, uint32_t mask)
+{
+	return mask & ~(IBV_QP_STATE | qp_required_attributes(qp, to) | ignored_attributes(qp) |
+			attributes_for(&transitions[qp->state][to].optional, qp));
+}
+
 static const char *check_transition(const struct qp *qp, enum ibv_qp_state to, uint32_t mask)
 {
 	const struct transition *transition;
-	uint32_t required;
 
 	if ((unsigned int)to > IBV_QPS_ERR)
 		return "there is no such state";
 	transition = &transitions[qp->state][to];
 	if (!transition->valid && to != IBV_QPS_RESET &&
 	    (to != IBV_QPS_ERR || qp->state == IBV_QPS_RESET))
-		return "the QP can't move to that state from the one that it is in";
+		return "there is no such transition: the way is RESET, INIT, RTR, RTS";
 
-	required = qp_required_attributes(qp, to);
-	if (required & ~mask)
-		return "the mask lacks an attribute that this move requires";
-	if (mask & ~(IBV_QP_STATE | required | attributes_for(&transition->optional, qp)))
-		return "the mask has an attribute that this move does not take";
-	return NULL;
+	if (qp_required_attributes(qp, to) & ~mask)
+		return lacks_attribute;
+	return extra_attributes(qp, to, mask) ? has_extra_attribute : NULL;
 }
 
 /* The port's RoCE MTU leaves room for every header but the XRCETH. IPv4's header is shorter. */
@@ -151,6 +157,51 @@ const char *qp_check_modify(const struct qp *qp, const struct ibv_qp_attr *attr,
 	return why ? why : check_values(qp, attr, mask);
 }
 
+static const char *attribute_name(unsigned int bit)
+{
+	static const char *const names[] = {"STATE",
+					    "CUR_STATE",
+					    "EN_SQD_ASYNC_NOTIFY",
+					    "ACCESS_FLAGS",
+					    "PKEY_INDEX",
+					    "PORT",
+					    "QKEY",
+					    "AV",
+					    "PATH_MTU",
+					    "TIMEOUT",
+					    "RETRY_CNT",
+					    "RNR_RETRY",
+					    "RQ_PSN",
+					    "MAX_QP_RD_ATOMIC",
+					    "ALT_PATH",
+					    "MIN_RNR_TIMER",
+					    "SQ_PSN",
+					    "MAX_DEST_RD_ATOMIC",
+					    "PATH_MIG_STATE",
+					    "CAP",
+					    "DEST_QPN"};
+
+	return bit < RTE_DIM(names) ? names[bit] : "(unknown)";
+}
+
+void qp_explain_refusal(const struct qp *qp, const struct ibv_qp_attr *attr, uint32_t mask,
+			const char *refusal, char *text, size_t size)
+{
+	const enum ibv_qp_state to = mask & IBV_QP_STATE ? attr->qp_state : qp->state;
+	size_t len = (size_t)snprintf(text, size, "QP %u from %s to %s: %s", qp->qpn,
+				      abi_qp_state_name(qp->state), abi_qp_state_name(to), refusal);
+	uint32_t faulty = 0;
+
+	if (refusal == lacks_attribute)
+		faulty = qp_required_attributes(qp, to) & ~mask;
+	else if (refusal == has_extra_attribute)
+		faulty = extra_attributes(qp, to, mask);
+	for (; faulty && len < size; faulty &= faulty - 1)
+		len += (size_t)snprintf(text + len, size - len, " IBV_QP_%s%s",
+					attribute_name((unsigned int)__builtin_ctz(faulty)),
+					faulty & (faulty - 1) ? " |" : "");
+}
+
 static void store_attributes(struct ibv_qp_attr *to, const struct ibv_qp_attr *from, uint32_t mask)
 {
 #define STORE(attribute, field) (to->field = mask & (attribute) ? from->field : to->field)
@@ -166,6 +217,9 @@ static void store_attributes(struct ibv_qp_attr *to, const struct ibv_qp_attr *f
 	STORE(IBV_QP_MIN_RNR_TIMER, min_rnr_timer);
 	STORE(IBV_QP_MAX_QP_RD_ATOMIC, max_rd_atomic);
 	STORE(IBV_QP_MAX_DEST_RD_ATOMIC, max_dest_rd_atomic);
+	STORE(IBV_QP_STATE, qp_state);
+	STORE(IBV_QP_SQ_PSN, sq_psn);
+	STORE(IBV_QP_RQ_PSN, rq_psn);
 #undef STORE
 }
 
@@ -198,7 +252,7 @@ void qp_modify(struct qp *qp, const struct ibv_qp_attr *attr, uint32_t mask,
 		qp->attr.en_sqd_async_notify =
 			(mask & IBV_QP_EN_SQD_ASYNC_NOTIFY) && attr->en_sqd_async_notify;
 		if (attr->qp_state == IBV_QPS_ERR)
-			qp_fail(qp);
+			qp_enter_error(qp);
 		qp->state = attr->qp_state;
 		qp->requester.draining = qp->state == IBV_QPS_SQD;
 	}

@@ -10,6 +10,10 @@ uint32_t qp_required_attributes(const struct qp *qp, enum ibv_qp_state to);
 /* Returns NULL, or why the change must be refused. */
 const char *qp_check_modify(const struct qp *qp, const struct ibv_qp_attr *attr, uint32_t mask);
 
+/* Puts such a refusal into words that name the states, and the attributes at fault. */
+void qp_explain_refusal(const struct qp *qp, const struct ibv_qp_attr *attr, uint32_t mask,
+			const char *refusal, char *text, size_t size);
+
 /* Makes a change that has passed the check. `path` goes with IBV_QP_AV. Call qp_transmit() next. */
 void qp_modify(struct qp *qp, const struct ibv_qp_attr *attr, uint32_t mask,
 	       const struct path *path);

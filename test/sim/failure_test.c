@@ -197,6 +197,20 @@ static void an_overrun_is_told_but_not_what_the_program_asked_for(void **state _
 	drain();
 	endpoint_move(talk.endpoint, IBV_QPS_ERR);
 	assert_int_equal(times_said, 0);
+	assert_int_equal(talk.node->transport.counters[COUNTER_qp_errors], 1);
+}
+
+static void endless_silence_is_told_once(void **state __rte_unused)
+{
+	talk.node->transport.on_stall = remember;
+	talk.endpoint->qp.attr.timeout = 0;
+	post(1, IBV_WR_SEND, 8);
+	for (int i = 0; i < 50; i++) {
+		drain();
+		pass_time(SECONDS);
+	}
+	assert_int_equal(times_said, 1);
+	assert_int_equal(fnmatch("SEND of 8 bytes (wr_id 1) gets no acknowledgement*", said, 0), 0);
 }
 
 #define FAILURE_TEST(name) cmocka_unit_test_setup_teardown(name, start, talk_stop)
@@ -211,6 +225,7 @@ int main(void)
 		FAILURE_TEST(a_bad_request_is_named),
 		FAILURE_TEST(the_peers_answer_or_silence_is_told),
 		FAILURE_TEST(an_overrun_is_told_but_not_what_the_program_asked_for),
+		FAILURE_TEST(endless_silence_is_told_once),
 	};
 
 	return cmocka_run_group_tests(tests, sim_start, sim_stop);

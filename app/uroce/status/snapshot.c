@@ -116,16 +116,14 @@ static void put_number(json_t *object, const char *member, uint64_t value, bool 
 
 static json_t *describe_qp(const struct abi_qp_status *qp)
 {
-	static const char *const states[] = {"RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR"};
 	char text[IP_TEXT_MAX];
 	struct ip_addr peer;
 	json_t *object;
 
 	memcpy(&peer, qp->peer, sizeof(peer));
 	object = json_pack("{s:i, s:s?, s:s?, s:i, s:s?}", "qpn", (int)qp->qpn, "type",
-			   abi_qp_type_name(qp->type), "state",
-			   qp->state < COUNT_OF(states) ? states[qp->state] : NULL, "pid", qp->pid,
-			   "peer", qp->has_peer ? ip_format(&peer, text) : NULL);
+			   abi_qp_type_name(qp->type), "state", abi_qp_state_name(qp->state), "pid",
+			   qp->pid, "peer", qp->has_peer ? ip_format(&peer, text) : NULL);
 #define PUT(field, known) put_number(object, #field, qp->field, known)
 	PUT(peer_qpn, qp->has_peer);
 	PUT(worker, true);

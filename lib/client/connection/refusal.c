@@ -71,3 +71,10 @@ void client_log_refusal(const char *verb, int error, bool is_probe, const char *
 	report(verb, error, is_probe, format, arguments);
 	va_end(arguments);
 }
+
+void client_log_gone(void)
+{
+	client_log_refusal(
+		"a verb", CLIENT_GONE, false,
+		"its device was opened before a fork, or before the daemon restarted: open it again");
+}

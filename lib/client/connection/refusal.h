@@ -20,5 +20,9 @@
 #define client_refuse_probe(verb, error, ...) \
 	(client_log_refusal(verb, error, true, __VA_ARGS__), -(error))
 
+/* For -CLIENT_GONE. If an engine is there to hear it, the handle was an older one's or a parent's.
+ */
+__attribute__((cold)) void client_log_gone(void);
+
 __attribute__((cold, format(printf, 4, 5))) void
 client_log_refusal(const char *verb, int error, bool is_probe, const char *format, ...);

@@ -110,7 +110,8 @@ static int adopt_descriptors(struct client_context *context, struct abi_fds *fds
 
 	/* The kernel drops the descriptors that a process has no room for. */
 	if (fds->count != FD_FIRST_WORKER + context->worker_count)
-		return -EMFILE;
+		return client_refuse("ibv_open_device", EMFILE,
+				     "the process is out of descriptors");
 	error = client_map_shared(fds->list[FD_DOORBELLS], &base, &context->doorbells_size);
 	if (error)
 		return error;

@@ -153,7 +153,9 @@ int client_query_gid(struct client_context *context, uint32_t index, struct abi_
 	int error;
 
 	if (index >= LIMIT_GIDS)
-		return -EINVAL;
+		return client_refuse_probe("ibv_query_gid", EINVAL,
+					   "the table has %d entries, and so no index %d",
+					   LIMIT_GIDS, (int)index);
 	error = client_call(&context->connection, &request, &reply);
 	if (!error)
 		*gid = reply.gid;

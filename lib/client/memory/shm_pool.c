@@ -9,6 +9,7 @@
 #include <valgrind/memcheck.h>
 
 #include "abi/shared_memory.h"
+#include "client/connection/refusal.h"
 
 #define BLOCK_MIN ((size_t)4 * CACHE_LINE)
 #define SEGMENT_MIN ((size_t)256 << 10)
@@ -218,7 +219,8 @@ int shm_pool_get(struct shm_pool *pool, size_t size, struct shm_block **block)
 	if (pool->connection->inherited)
 		return -CLIENT_GONE;
 	if (size > LIMIT_SEGMENT_BYTES)
-		return -ENOMEM;
+		return client_refuse("allocating shared memory", ENOMEM,
+				     "%zu bytes are more than one segment holds", size);
 	class = class_of(size, &size);
 
 	pthread_mutex_lock(&pool->lock);

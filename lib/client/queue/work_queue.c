@@ -9,7 +9,9 @@ int client_work_queue_init(struct client_work_queue *queue, struct client_contex
 	int error;
 
 	if (depth > LIMIT_WR || max_sge > LIMIT_SGE)
-		return -EINVAL;
+		return client_refuse("making a QP or an SRQ", EINVAL,
+				     "a queue holds at most %d requests of %d SGEs, not %u of %u",
+				     LIMIT_WR, LIMIT_SGE, depth, max_sge);
 	error = shm_pool_get(&context->pool, abi_work_queue_size(depth, stride), &queue->block);
 	if (error)
 		return error;
@@ -40,6 +42,11 @@ void client_work_queue_fini(struct client_work_queue *queue, struct client_conte
 	free(queue->outstanding.table);
 }
 
+static const char *verb_of(const struct client_work_queue *queue)
+{
+	return queue->is_srq ? "ibv_post_srq_recv" : "ibv_post_recv";
+}
+
 /* With the engine gone no slot is ever freed, so only `outstanding` limits and records a WQE. */
 static int add_recv(struct client_work_queue *queue, const struct ibv_recv_wr *wr, bool gone)
 {
@@ -47,10 +54,16 @@ static int add_recv(struct client_work_queue *queue, const struct ibv_recv_wr *w
 	struct ibv_sge *sges;
 	uint32_t tag;
 
-	if (!queue->accepting || (uint32_t)wr->num_sge > queue->max_sge)
-		return -EINVAL;
+	if (!queue->accepting)
+		return client_refuse(verb_of(queue), EINVAL,
+				     "the QP is in RESET, or has no receive queue of its own");
+	if ((uint32_t)wr->num_sge > queue->max_sge)
+		return client_refuse(verb_of(queue), EINVAL,
+				     "num_sge is %d, and the queue takes %u", wr->num_sge,
+				     queue->max_sge);
 	if (!gone && client_work_queue_full(queue, &queue->shared->consumed))
-		return -ENOMEM;
+		return client_refuse_probe(verb_of(queue), ENOMEM,
+					   "the queue is full, with %u requests", queue->depth);
 	if (!outstanding_find_free(&queue->outstanding, &tag) && gone)
 		return -ENOMEM;
 	outstanding_add(&queue->outstanding, tag, wr->wr_id);

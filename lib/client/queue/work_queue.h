@@ -9,7 +9,8 @@
 struct client_work_queue {
 	struct client_lock lock;
 	atomic_bool accepting; /* the QP's state allows posting */
-	uint32_t produced;     /* entries written, published or not */
+	bool is_srq;
+	uint32_t produced; /* entries written, published or not */
 	uint32_t published;
 	uint32_t freed; /* as last seen: the index up to which slots are free again */
 	uint32_t depth; /* a power of two, or 0 for a queue that is absent */

@@ -24,7 +24,10 @@ int cma_cmd_create_channel(struct cma_request *req)
 	int ends[2];
 
 	if (session->channel_count == LIMIT_CM_CHANNELS)
-		return -EMFILE;
+		return cma_refuse(
+			req->session, EMFILE,
+			"a process may have %d channels, and each synchronous id takes one",
+			LIMIT_CM_CHANNELS);
 
 	struct cma_channel *channel = calloc(1, sizeof(*channel));
 

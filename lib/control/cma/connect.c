@@ -2,7 +2,22 @@
 #include "control/cma/connect.h"
 
 #include "cm/ip_service.h"
+#include "cm/mad.h"
 #include "net/gids.h"
+
+#define NOT_PENDING "no request waits for an answer: it has had one, or the peer has given up"
+
+/* The connection manager gives -EINVAL for a wrong state, and for too much private data. */
+static int explain(struct cma_request *req, int error, unsigned int private_max,
+		   const char *otherwise)
+{
+	if (error != -EINVAL)
+		return error;
+	if (req->cmd.terms.private_len > private_max)
+		return cma_refuse(req->session, EINVAL, "private_data_len is %u, and the limit %u",
+				  req->cmd.terms.private_len, private_max);
+	return cma_refuse(req->session, EINVAL, "%s", otherwise);
+}
 
 static int datagram_qp_attr(enum ibv_qp_state state, struct abi_modify *modify)
 {
@@ -12,8 +27,6 @@ static int datagram_qp_attr(enum ibv_qp_state state, struct abi_modify *modify)
 		[IBV_QPS_RTS] = IBV_QP_STATE | IBV_QP_SQ_PSN,
 	};
 
-	if (state < IBV_QPS_INIT || state > IBV_QPS_RTS)
-		return -EINVAL;
 	modify->mask = masks[state];
 	modify->attr.qp_state = state;
 	modify->attr.port_num = 1;
@@ -27,7 +40,9 @@ int cma_cmd_qp_attr(struct cma_request *req)
 	struct abi_modify *modify = &req->reply.modify;
 
 	if (!id->device)
-		return -EINVAL;
+		return cma_refuse(id->session, EINVAL, "the id has no device yet");
+	if (req->cmd.qp_state < IBV_QPS_INIT || req->cmd.qp_state > IBV_QPS_RTS)
+		return cma_refuse(id->session, EINVAL, "qp_state must be INIT, RTR or RTS");
 	if (id->qp_type == IBV_QPT_UD)
 		return datagram_qp_attr(req->cmd.qp_state, modify);
 
@@ -37,7 +52,10 @@ int cma_cmd_qp_attr(struct cma_request *req)
 		modify->attr.min_rnr_timer = id->min_rnr_timer;
 	if ((modify->mask & IBV_QP_TIMEOUT) && id->has_ack_timeout)
 		modify->attr.timeout = id->ack_timeout;
-	return error;
+	return error ? cma_refuse(
+			       id->session, -error,
+			       "RTR and RTS need a peer, which the id has yet to hear from or has lost")
+		     : 0;
 }
 
 int cma_cmd_connect(struct cma_request *req)
@@ -46,9 +64,14 @@ int cma_cmd_connect(struct cma_request *req)
 	const struct cm_ip_header header = {id->src.addr, id->dst.addr, id->src.port};
 	const struct cm_target target = {id->path, cm_service_id(id->port_space, id->dst.port),
 					 id->qp_type};
+	const unsigned int room =
+		cm_private_len(id->qp_type == IBV_QPT_UD ? CM_SIDR_REQ : CM_REQ) - CM_IP_HEADER_LEN;
 
-	if (id->state != CMA_ID_HAS_ROUTE || !cm_ip_header_push(&req->cmd.terms, &header))
-		return -EINVAL;
+	if (id->state != CMA_ID_HAS_ROUTE)
+		return cma_id_refuse(id, "have just resolved its route");
+	if (req->cmd.terms.private_len > room || !cm_ip_header_push(&req->cmd.terms, &header))
+		return cma_refuse(id->session, EINVAL, "private_data_len is %u, and the limit %u",
+				  req->cmd.terms.private_len, room);
 
 	const int error = cm_connect(id->device->cm, monotonic_ns(), &target, &req->cmd.terms, id,
 				     &id->connection);
@@ -68,7 +91,8 @@ int cma_cmd_accept(struct cma_request *req)
 
 	if (!error)
 		id->state = CMA_ID_CONNECTING;
-	return error;
+	return explain(req, error, cm_private_len(id->qp_type == IBV_QPT_UD ? CM_SIDR_REP : CM_REP),
+		       NOT_PENDING);
 }
 
 int cma_cmd_reject(struct cma_request *req)
@@ -77,22 +101,27 @@ int cma_cmd_reject(struct cma_request *req)
 
 	if (terms->reason != ABI_CM_REFUSED && terms->reason != ABI_CM_REFUSED_ECE)
 		return -EINVAL;
-	return cm_reject(req->id->connection, monotonic_ns(), terms);
+	return explain(req, cm_reject(req->id->connection, monotonic_ns(), terms),
+		       cm_private_len(req->id->qp_type == IBV_QPT_UD ? CM_SIDR_REP : CM_REJ),
+		       NOT_PENDING);
 }
 
 int cma_cmd_establish(struct cma_request *req)
 {
-	return cm_establish(req->id->connection);
+	return explain(req, cm_establish(req->id->connection), UINT8_MAX,
+		       "no reply waits to be confirmed");
 }
 
 int cma_cmd_notify(struct cma_request *req)
 {
-	return cm_notify(req->id->connection);
+	return explain(req, cm_notify(req->id->connection), UINT8_MAX,
+		       "the id is not waiting for its peer to confirm");
 }
 
 int cma_cmd_disconnect(struct cma_request *req)
 {
-	return cm_disconnect(req->id->connection, monotonic_ns());
+	return explain(req, cm_disconnect(req->id->connection, monotonic_ns()), UINT8_MAX,
+		       "the id is not connected");
 }
 
 static struct cma_endpoint endpoint_of(const struct cma_id *id, struct ip_addr addr, uint16_t port)

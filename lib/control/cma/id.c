@@ -61,6 +61,28 @@ void cma_id_describe(const struct cma_id *id, struct abi_cm_route *route)
 	route->ack_timeout = id->path.ack_timeout;
 }
 
+const char *cma_id_state_text(const struct cma_id *id)
+{
+	static const char *const texts[] = {
+		[CMA_ID_NEW] = "it is new",
+		[CMA_ID_BOUND] = "it is bound",
+		[CMA_ID_LISTENING] = "it is listening",
+		[CMA_ID_RESOLVING] = "it is still resolving its address",
+		[CMA_ID_HAS_ADDRESS] = "it has resolved its address",
+		[CMA_ID_HAS_ROUTE] = "it has resolved its route",
+		[CMA_ID_REQUESTED] = "it stands for a connection request",
+		[CMA_ID_CONNECTING] = "it has connected or accepted",
+	};
+
+	return texts[id->state];
+}
+
+int cma_id_refuse(const struct cma_id *id, const char *needs)
+{
+	return cma_refuse(id->session, EINVAL, "the id must %s, but %s", needs,
+			  cma_id_state_text(id));
+}
+
 void cma_id_use_gid(struct cma_id *id, struct cma_device *device, unsigned int index)
 {
 	id->device = device;
@@ -107,13 +129,15 @@ int cma_cmd_create_id(struct cma_request *req)
 	const struct abi_cm_request *request = &req->cmd;
 
 	if (!port_space_allows(request->create.port_space, request->create.qp_type))
-		return -EINVAL;
+		return cma_refuse(req->session, EINVAL,
+				  "port space %#x is unknown, or not for qp_type %u",
+				  request->create.port_space, request->create.qp_type);
 
 	struct cma_id *id =
 		cma_id_new(req->session, request->create.port_space, request->create.qp_type);
 
 	if (!id)
-		return -ENOMEM;
+		return cma_refuse(req->session, ENOMEM, "a process may have %d ids", LIMIT_CM_IDS);
 	req->reply.handle = publish(id, req->channel, request->cookie);
 	return 0;
 }
@@ -137,23 +161,28 @@ int cma_cmd_set_option(struct cma_request *req)
 		return 0;
 	case ABI_CM_REUSE_ADDRESS:
 		if (value ? id->state == CMA_ID_LISTENING : id->state != CMA_ID_NEW)
-			return -EINVAL;
+			return cma_id_refuse(id, "be new");
 		id->reuse_address = value;
 		return 0;
 	case ABI_CM_FAMILY_ONLY:
 		if (id->state > CMA_ID_BOUND)
-			return -EINVAL;
+			return cma_id_refuse(id, "be new or bound");
 		id->family_only = value;
 		return 0;
 	case ABI_CM_ACK_TIMEOUT:
 		if (!reliable || value > ACK_TIMEOUT_MAX)
-			return -EINVAL;
+			return cma_refuse(id->session, EINVAL,
+					  "an ACK timeout is for a reliable id, and at most %d",
+					  ACK_TIMEOUT_MAX);
 		id->has_ack_timeout = true;
 		id->ack_timeout = (uint8_t)value;
 		return 0;
 	case ABI_CM_MIN_RNR_TIMER:
 		if (!reliable || value > ABI_CM_RNR_TIMER_MAX || id->state == CMA_ID_CONNECTING)
-			return -EINVAL;
+			return cma_refuse(
+				id->session, EINVAL,
+				"an RNR timer is for a reliable id that has yet to connect, and at most %d",
+				ABI_CM_RNR_TIMER_MAX);
 		id->min_rnr_timer = (uint8_t)value;
 		return 0;
 	default:
@@ -233,7 +262,7 @@ int cma_cmd_migrate(struct cma_request *req)
 	struct cma_event *queued;
 
 	if (!to)
-		return -EINVAL;
+		return cma_refuse(id->session, EINVAL, "there is no such channel");
 	TAILQ_FOREACH(queued, &id->events, on_id) {
 		cma_channel_dequeue(id->channel, queued);
 		cma_channel_enqueue(to, queued);

@@ -50,6 +50,12 @@ struct cma_id *cma_id_new(struct cma_session *session, enum rdma_port_space port
 void cma_id_destroy(struct cma_id *id);
 void cma_id_describe(const struct cma_id *id, struct abi_cm_route *route);
 
+/* Such as "it is listening". */
+const char *cma_id_state_text(const struct cma_id *id);
+
+/* Refuses a request that `needs` another state. Returns -EINVAL. */
+int cma_id_refuse(const struct cma_id *id, const char *needs);
+
 /* Binds the id to a device and to one of its GIDs. */
 void cma_id_use_gid(struct cma_id *id, struct cma_device *device, unsigned int index);
 

@@ -35,9 +35,11 @@ static int check_port(const struct cma_id *id, const struct cma_endpoint *own, b
 		    is_family_only(other, &other->src))
 			continue;
 		if (is_wildcard(own) || is_wildcard(&other->src))
-			return -EADDRNOTAVAIL;
+			return cma_refuse(id->session, EADDRNOTAVAIL, "another id has port %u",
+					  own->port);
 		if (ip_equal(&own->addr, &other->src.addr) && own->scope == other->src.scope)
-			return -EADDRINUSE;
+			return cma_refuse(id->session, EADDRINUSE,
+					  "another id has port %u of that address", own->port);
 	}
 	return 0;
 }
@@ -51,7 +53,7 @@ static int choose_port(const struct cma_id *id, struct cma_endpoint *own)
 		if (check_port(id, own, false) == 0)
 			return 0;
 	}
-	return -EADDRNOTAVAIL;
+	return cma_refuse(id->session, EADDRNOTAVAIL, "no port is free");
 }
 
 static int claim_port(const struct cma_id *id, struct cma_endpoint *own)
@@ -59,16 +61,23 @@ static int claim_port(const struct cma_id *id, struct cma_endpoint *own)
 	if (!own->port)
 		return choose_port(id, own);
 	if (own->port < IPPORT_RESERVED && !client_is_owner(id->session->client))
-		return -EACCES;
+		return cma_refuse(id->session, EACCES,
+				  "ports below %d are for root and the daemon's user",
+				  IPPORT_RESERVED);
 	return check_port(id, own, id->reuse_address);
 }
 
 int cma_id_bind(struct cma_id *id, struct cma_endpoint own)
 {
+	char text[IP_TEXT_MAX];
+
 	if (id->state != CMA_ID_NEW)
-		return -EINVAL;
+		return cma_id_refuse(id, "be new");
 	if (!cma_id_use_address(id, &own) && !is_wildcard(&own))
-		return cma_endpoint_probe(own, true) ? -ENODEV : -EADDRNOTAVAIL;
+		return cma_refuse(id->session,
+				  cma_endpoint_probe(own, true) ? ENODEV : EADDRNOTAVAIL,
+				  "no device has the address %s: `uroce status` lists theirs",
+				  ip_format(&own.addr, text));
 
 	const int error = claim_port(id, &own);
 
@@ -98,7 +107,7 @@ int cma_cmd_listen(struct cma_request *req)
 	int error = id->state == CMA_ID_NEW ? cma_id_bind(id, cma_endpoint_any(AF_INET)) : 0;
 
 	if (!error && id->state != CMA_ID_BOUND)
-		error = -EINVAL;
+		error = cma_id_refuse(id, "be new or bound");
 	/* A listener may not share its address, even with RDMA_OPTION_ID_REUSEADDR. */
 	if (!error && id->reuse_address)
 		error = check_port(id, &id->src, false);

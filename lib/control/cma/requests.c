@@ -30,31 +30,34 @@ enum subject {
 };
 
 static const struct {
+	const char *verb;
 	int (*handle)(struct cma_request *req);
 	enum subject subject;
 	bool queues_event; /* A program can repeat it, and each time an event is queued. */
 } handlers[ABI_CM_OPS] = {
-	[ABI_CM_CREATE_CHANNEL] = {cma_cmd_create_channel, NOTHING, false},
-	[ABI_CM_GET_EVENT] = {cma_cmd_get_event, CHANNEL, false},
-	[ABI_CM_CREATE_ID] = {cma_cmd_create_id, CHANNEL, false},
-	[ABI_CM_DESTROY_ID] = {cma_cmd_destroy_id, ID, false},
-	[ABI_CM_MIGRATE] = {cma_cmd_migrate, ID, false},
-	[ABI_CM_SET_OPTION] = {cma_cmd_set_option, ID, false},
-	[ABI_CM_BIND] = {cma_cmd_bind, ID, false},
-	[ABI_CM_LISTEN] = {cma_cmd_listen, ID, false},
-	[ABI_CM_RESOLVE_ADDR] = {cma_cmd_resolve_address, ID, true},
-	[ABI_CM_RESOLVE_ROUTE] = {cma_cmd_resolve_route, ID, false},
-	[ABI_CM_QP_ATTR] = {cma_cmd_qp_attr, ID, false},
-	[ABI_CM_CONNECT] = {cma_cmd_connect, ID, false},
-	[ABI_CM_ACCEPT] = {cma_cmd_accept, CONNECTION, false},
-	[ABI_CM_REJECT] = {cma_cmd_reject, CONNECTION, false},
-	[ABI_CM_ESTABLISH] = {cma_cmd_establish, CONNECTION, false},
-	[ABI_CM_NOTIFY] = {cma_cmd_notify, CONNECTION, false},
-	[ABI_CM_DISCONNECT] = {cma_cmd_disconnect, CONNECTION, false},
-	[ABI_CM_JOIN] = {cma_cmd_join, ID, true},
-	[ABI_CM_LEAVE] = {cma_cmd_leave, ID, false},
-	[ABI_CM_DESTROY_CHANNEL] = {cma_cmd_destroy_channel, CHANNEL, false},
-	[ABI_CM_WRITE_EVENT] = {cma_cmd_write_event, ID, true},
+	[ABI_CM_CREATE_CHANNEL] = {"rdma_create_event_channel", cma_cmd_create_channel, NOTHING,
+				   false},
+	[ABI_CM_GET_EVENT] = {"rdma_get_cm_event", cma_cmd_get_event, CHANNEL, false},
+	[ABI_CM_CREATE_ID] = {"rdma_create_id", cma_cmd_create_id, CHANNEL, false},
+	[ABI_CM_DESTROY_ID] = {"rdma_destroy_id", cma_cmd_destroy_id, ID, false},
+	[ABI_CM_MIGRATE] = {"rdma_migrate_id", cma_cmd_migrate, ID, false},
+	[ABI_CM_SET_OPTION] = {"rdma_set_option", cma_cmd_set_option, ID, false},
+	[ABI_CM_BIND] = {"rdma_bind_addr", cma_cmd_bind, ID, false},
+	[ABI_CM_LISTEN] = {"rdma_listen", cma_cmd_listen, ID, false},
+	[ABI_CM_RESOLVE_ADDR] = {"rdma_resolve_addr", cma_cmd_resolve_address, ID, true},
+	[ABI_CM_RESOLVE_ROUTE] = {"rdma_resolve_route", cma_cmd_resolve_route, ID, false},
+	[ABI_CM_QP_ATTR] = {"rdma_init_qp_attr", cma_cmd_qp_attr, ID, false},
+	[ABI_CM_CONNECT] = {"rdma_connect", cma_cmd_connect, ID, false},
+	[ABI_CM_ACCEPT] = {"rdma_accept", cma_cmd_accept, CONNECTION, false},
+	[ABI_CM_REJECT] = {"rdma_reject", cma_cmd_reject, CONNECTION, false},
+	[ABI_CM_ESTABLISH] = {"rdma_establish", cma_cmd_establish, CONNECTION, false},
+	[ABI_CM_NOTIFY] = {"rdma_notify", cma_cmd_notify, CONNECTION, false},
+	[ABI_CM_DISCONNECT] = {"rdma_disconnect", cma_cmd_disconnect, CONNECTION, false},
+	[ABI_CM_JOIN] = {"rdma_join_multicast", cma_cmd_join, ID, true},
+	[ABI_CM_LEAVE] = {"rdma_leave_multicast", cma_cmd_leave, ID, false},
+	[ABI_CM_DESTROY_CHANNEL] = {"rdma_destroy_event_channel", cma_cmd_destroy_channel, CHANNEL,
+				    false},
+	[ABI_CM_WRITE_EVENT] = {"rdma_write_cm_event", cma_cmd_write_event, ID, true},
 };
 
 static bool find_subject(struct cma_request *req, enum subject subject)
@@ -81,9 +84,12 @@ static int dispatch(struct cma_request *req, size_t len)
 	if (op >= ABI_CM_OPS)
 		return -EOPNOTSUPP;
 	if (!find_subject(req, handlers[op].subject))
-		return -EINVAL;
+		return req->id ? cma_refuse(req->session, EINVAL, "the id has no connection: %s",
+					    cma_id_state_text(req->id))
+			       : cma_refuse(req->session, EINVAL, "there is no such id or channel");
 	if (handlers[op].queues_event && req->session->event_count >= LIMIT_CM_IDS)
-		return -ENOBUFS;
+		return cma_refuse(req->session, ENOBUFS, "%d events wait to be fetched",
+				  LIMIT_CM_IDS);
 
 	const int error = handlers[op].handle(req);
 
@@ -91,6 +97,28 @@ static int dispatch(struct cma_request *req, size_t len)
 		cma_id_describe(req->id, &req->reply.route);
 	cma_set_timers(req->session->cma);
 	return error;
+}
+
+/* Programs try each address that they have, and disconnect whatever they may have connected. */
+static bool is_probe(uint32_t op, int error)
+{
+	if (op == ABI_CM_BIND || op == ABI_CM_RESOLVE_ADDR)
+		return error != EINVAL && error != EACCES;
+	return op == ABI_CM_DISCONNECT || op == ABI_CM_NOTIFY;
+}
+
+static void log_refusal(const struct cma_request *req)
+{
+	struct cma_session *session = req->session;
+	const int error = req->reply.error;
+	struct abi_refusal refusal = {.error = error, .is_probe = is_probe(req->cmd.op, error)};
+
+	if (error == EAGAIN || req->cmd.op >= ABI_CM_OPS)
+		return;
+	snprintf(refusal.verb, sizeof(refusal.verb), "%s", handlers[req->cmd.op].verb);
+	snprintf(refusal.reason, sizeof(refusal.reason), "%s",
+		 session->reason[0] ? session->reason : strerror(error));
+	session->cma->control->on_refusal(session->client, &refusal);
 }
 
 bool cma_session_read(struct cma_session *session)
@@ -107,7 +135,10 @@ bool cma_session_read(struct cma_session *session)
 	abi_fds_close(&unwanted);
 	if (len <= 0)
 		return len == -EAGAIN;
+	session->reason[0] = '\0';
 	req.reply.error = -dispatch(&req, (size_t)len);
+	if (req.reply.error)
+		log_refusal(&req);
 
 	const int error = abi_message_send(socket, &req.reply, sizeof(req.reply), &req.reply_fds);
 

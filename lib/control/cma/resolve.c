@@ -71,7 +71,8 @@ static int find_next_hop(struct cma_id *id, bool to_self, int32_t timeout_ms)
 	const struct ip_addr *dgid = to_self ? &id->path.local : &id->dst.addr;
 
 	if (ip_is_v4(dgid) != ip_is_v4(&id->path.local))
-		return -EINVAL;
+		return cma_refuse(id->session, EINVAL,
+				  "the source and the destination differ in IP version");
 	id->lookup = port_resolve(id->device->device->port, id->path.remote.sgid_index, dgid,
 				  timeout_ms > 0 ? timeout_ms : 0, on_next_hop, id);
 	if (!id->lookup)
@@ -98,14 +99,18 @@ int cma_cmd_resolve_address(struct cma_request *req)
 	struct cma_id *id = req->id;
 	struct cma_endpoint dst;
 	int error = cma_endpoint_read(&dst, &req->cmd.resolve.dst);
+	char text[IP_TEXT_MAX];
 	bool is_unspecified;
 
 	if (!error && id->state == CMA_ID_NEW)
 		error = bind_source(id, &req->cmd.resolve.src, dst.family);
 	if (error)
 		return error;
-	if (id->state != CMA_ID_BOUND || id->src.family != dst.family)
-		return -EINVAL;
+	if (id->state != CMA_ID_BOUND)
+		return cma_id_refuse(id, "be new or bound");
+	if (id->src.family != dst.family)
+		return cma_refuse(id->session, EINVAL,
+				  "the source and the destination differ in family");
 	/* As with sockets, no address means this host. */
 	is_unspecified = ip_is_unspecified(&dst.addr);
 	if (is_unspecified)
@@ -117,7 +122,8 @@ int cma_cmd_resolve_address(struct cma_request *req)
 
 	/* As in Linux: no route is an error, and a route by no RDMA device is an event. */
 	if (!cma_endpoint_probe(dst, false))
-		return -ENETUNREACH;
+		return cma_refuse(id->session, ENETUNREACH, "there is no route to %s",
+				  ip_format(&dst.addr, text));
 	return cma_event_post(id, RDMA_CM_EVENT_ADDR_ERROR, -ENODEV) ? 0 : -ENOMEM;
 }
 
@@ -134,7 +140,7 @@ int cma_cmd_resolve_route(struct cma_request *req)
 	struct cma_id *id = req->id;
 
 	if (id->state != CMA_ID_HAS_ADDRESS)
-		return -EINVAL;
+		return cma_id_refuse(id, "have just resolved its address");
 	if (!cma_event_post(id, RDMA_CM_EVENT_ROUTE_RESOLVED, 0))
 		return -ENOMEM;
 	set_qos(id, &id->path.remote);
@@ -152,11 +158,15 @@ int cma_cmd_join(struct cma_request *req)
 	struct abi_address address = {.sgid_index = id->path.remote.sgid_index};
 	struct cma_endpoint group;
 
+	if (!id->device || id->qp_type != IBV_QPT_UD)
+		return cma_refuse(id->session, EINVAL,
+				  "the id must be for UD, and have a device's address");
+	if (id->state != CMA_ID_BOUND && id->state != CMA_ID_HAS_ADDRESS)
+		return cma_id_refuse(id, "be bound, or have resolved its address");
 	if (cma_endpoint_read(&group, &req->cmd.address) || !ip_is_multicast(&group.addr) ||
-	    !id->device || id->qp_type != IBV_QPT_UD ||
-	    (id->state != CMA_ID_BOUND && id->state != CMA_ID_HAS_ADDRESS) ||
 	    ip_is_v4(&group.addr) != ip_is_v4(&id->path.local))
-		return -EINVAL;
+		return cma_refuse(id->session, EINVAL,
+				  "the group must be a multicast address of the id's IP version");
 
 	struct cma_event *queued = cma_event_post(id, RDMA_CM_EVENT_MULTICAST_JOIN, 0);
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <errno.h>
+#include <stdio.h>
 
 #include "cm/cm.h"
 #include "cm/index.h"
@@ -36,6 +37,7 @@ struct cma_session {
 	unsigned int channel_count;
 	unsigned int id_count;
 	unsigned int event_count;
+	char reason[ABI_REASON_MAX]; /* why the request at hand is refused */
 };
 
 enum cma_handle_space {
@@ -57,6 +59,10 @@ static inline const struct port_gid *cma_gid(const struct cma_device *device, un
 {
 	return &port_state(device->device->port)->gids[index];
 }
+
+/* Gives -`error`, and keeps the reason for the log. */
+#define cma_refuse(session, error, ...) \
+	(snprintf((session)->reason, sizeof((session)->reason), __VA_ARGS__), -(error))
 
 /* Returns the new handle. */
 uint32_t cma_handle_add(struct cma_session *session, enum cma_handle_space space,

@@ -80,6 +80,7 @@ struct transport {
 	struct congestion_settings congestion;
 	struct link link;
 	void (*on_failure)(const struct qp *qp, const char *why); /* may be NULL */
+	void (*on_stall)(const struct qp *qp, const char *why);	  /* likewise */
 	void (*on_ready)(struct peer_share *share); /* Its QP was granted window, and can send. */
 	LIST_HEAD(peer_bucket, peer_path) peers[PEER_BUCKETS];
 };

@@ -81,7 +81,7 @@
 	X(bad_requests, "Send requests failed for their own opcode, length, key or address")     \
 	X(corrupt_queues, "Times that a client's queue index made no sense")                     \
 	X(cq_overruns, "Completions that found their queue full")                                \
-	X(qp_errors, "QPs that entered the error state")
+	X(qp_errors, "QPs that a failure moved to the error state")
 
 enum counter {
 #define X(name, meaning) COUNTER_##name,

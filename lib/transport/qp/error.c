@@ -72,12 +72,11 @@ void qp_flush_receives(struct qp *qp)
 	}
 }
 
-void qp_fail(struct qp *qp)
+void qp_enter_error(struct qp *qp)
 {
 	if (qp->state == IBV_QPS_ERR)
 		return;
 	qp->state = IBV_QPS_ERR;
-	transport_count(qp->transport, COUNTER_qp_errors);
 	transport_flush_writes(qp->transport);
 
 	qp_stop(qp);
@@ -86,6 +85,13 @@ void qp_fail(struct qp *qp)
 	qp_flush_receives(qp);
 	if (qp_has_srq(qp) || qp->xrcd)
 		event_post(&qp->events, IBV_EVENT_QP_LAST_WQE_REACHED);
+}
+
+void qp_fail(struct qp *qp)
+{
+	if (qp->state != IBV_QPS_ERR)
+		transport_count(qp->transport, COUNTER_qp_errors);
+	qp_enter_error(qp);
 }
 
 void qp_fail_send(struct qp *qp, enum ibv_wc_status status)

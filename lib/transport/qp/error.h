@@ -4,7 +4,8 @@
 
 #include "transport/qp/state.h"
 
-/* Enters the error state, and flushes both queues. */
+/* Enters the error state, and flushes both queues. That is no fault if the program asks for it. */
+void qp_enter_error(struct qp *qp);
 void qp_fail(struct qp *qp);
 
 /* Completes the oldest send WQE with this error. A reliable QP enters ERR, and any other SQE. */

@@ -196,6 +196,34 @@ void failure_of_wqe(const struct qp *qp, enum ibv_wc_status status)
 	report(qp, text);
 }
 
+static void report_stall(const struct qp *qp, const char *cause)
+{
+	char text[FAILURE_TEXT_MAX] = "";
+	struct send_wqe wqe;
+
+	if (!qp->transport->on_stall)
+		return;
+	send_wqe_fetch(qp, qp->sq.completed, &wqe);
+	say_wqe(text, &wqe);
+	say(text, "%s", cause);
+	qp->transport->on_stall(qp, text);
+}
+
+void stall_of_rnr(const struct qp *qp, unsigned int seconds)
+{
+	char cause[FAILURE_TEXT_MAX] = "";
+
+	say(cause,
+	    "has had RNR NAKs for %u s, since the peer has no receive request posted. With an rnr_retry of 7 it tries for ever",
+	    seconds);
+	report_stall(qp, cause);
+}
+
+void stall_of_silence(const struct qp *qp)
+{
+	report_stall(qp, "gets no acknowledgement. With a timeout of 0 it tries for ever");
+}
+
 /* The responder */
 
 static uint32_t right_needed(uint32_t traits)

@@ -23,3 +23,7 @@ __rte_cold void failure_of_write(const struct qp *qp, struct write_tag tag);
 __rte_cold void failure_of_response(const struct qp *qp, const struct sgl *sgl);
 
 __rte_cold void failure_of_cq(const struct qp *qp);
+
+/* These two go to `on_stall`: the oldest send WQE gets nowhere, but may be retried for ever. */
+__rte_cold void stall_of_rnr(const struct qp *qp, unsigned int seconds);
+__rte_cold void stall_of_silence(const struct qp *qp);

@@ -13,6 +13,7 @@ struct retry {
 	uint32_t probe_index;	/* of the packet to send as a probe; then, of the one after it */
 	uint32_t probe_tail;	/* the replay table's tail when the probe left */
 	uint32_t nak_index;
+	uint16_t rnr_since_ms; /* when endless RNR retries began, on a clock that wraps */
 	uint8_t backoff;
 	uint8_t retries_spent;
 	uint8_t rnr_retries_spent;

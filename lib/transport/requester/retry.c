@@ -2,6 +2,7 @@
 #include "transport/requester/retry.h"
 
 #include "transport/qp/error.h"
+#include "transport/qp/failure.h"
 #include "transport/requester/scoreboard.h"
 #include "wire/aeth.h"
 
@@ -9,6 +10,8 @@
 #define MILLISECOND 1000000ULL
 
 #define RNR_RETRY_FOREVER 7
+/* A receiver that is merely busy is seldom this late. */
+#define RNR_STUCK_S 3
 
 #define PROBE_UNMEASURED (2 * MILLISECOND)
 #define PROBE_MIN (100 * MICROSECOND)
@@ -193,6 +196,27 @@ static void go_back_at(struct qp *qp, uint64_t time)
 	retry->rnr_until = time;
 }
 
+/* Endless retries are not counted, so `rnr_retries_spent` says how far the watch has come. */
+static void watch_endless_rnr(struct qp *qp)
+{
+	enum {
+		UNWATCHED,
+		WATCHED,
+		REPORTED
+	};
+	struct retry *retry = &qp->requester.retry;
+	const uint16_t now_ms = (uint16_t)(qp->transport->now / MILLISECOND);
+
+	if (retry->rnr_retries_spent == UNWATCHED) {
+		retry->rnr_retries_spent = WATCHED;
+		retry->rnr_since_ms = now_ms;
+	} else if (retry->rnr_retries_spent == WATCHED &&
+		   (uint16_t)(now_ms - retry->rnr_since_ms) >= RNR_STUCK_S * 1000) {
+		retry->rnr_retries_spent = REPORTED;
+		stall_of_rnr(qp, RNR_STUCK_S);
+	}
+}
+
 void retry_rnr_seen(struct qp *qp, uint8_t timer_code)
 {
 	struct retry *retry = &qp->requester.retry;
@@ -202,8 +226,9 @@ void retry_rnr_seen(struct qp *qp, uint8_t timer_code)
 		retry->rnr_until = RTE_MAX(retry->rnr_until, until);
 		return;
 	}
-	if (qp->attr.rnr_retry != RNR_RETRY_FOREVER &&
-	    retry->rnr_retries_spent++ >= qp->attr.rnr_retry) {
+	if (qp->attr.rnr_retry == RNR_RETRY_FOREVER) {
+		watch_endless_rnr(qp);
+	} else if (retry->rnr_retries_spent++ >= qp->attr.rnr_retry) {
 		transport_count(qp->transport, COUNTER_rnr_retries_exceeded);
 		qp_fail_send(qp, IBV_WC_RNR_RETRY_EXC_ERR);
 		return;
@@ -242,8 +267,8 @@ static void probe_expired(struct qp *qp)
 	if (silence >= STALLED)
 		replay_shed(replay);
 	peer_stall(&qp->share, silence);
-	if (retry->backoff < BACKOFF_MAX)
-		retry->backoff++;
+	if (retry->backoff < BACKOFF_MAX && ++retry->backoff == BACKOFF_MAX && !qp->attr.timeout)
+		stall_of_silence(qp);
 	retry->probe_at = qp->transport->now + probe_interval(qp);
 	transport_count(qp->transport, COUNTER_probes);
 	retry->probe_due = true;
