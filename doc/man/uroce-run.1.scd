@@ -21,7 +21,8 @@ programs share one on the *loop* port, at 127.0.0.1, which *uroce status* finds.
 until the program's descendants have ended too, as have all others who share it.
 
 Standard error also gets the reason for each verb of the program's that is
-refused, and for each of its QPs that fails.
+refused, and for each of its QPs that fails or is stuck. Refusals that may be on
+purpose are shown only if the program fails.
 
 # OPTIONS
 
@@ -36,7 +37,8 @@ refused, and for each of its QPs that fails.
 *--require-rdma*
 	Fail unless a QP of the program or of a descendant has sent or received
 	something by the time the program ends, and say how far it came. Others'
-	traffic on the same daemon does not count.
+	traffic on the same daemon does not count; that of a *uroce run* inside this
+	one does.
 
 *--port* _SPEC_, and any other option of *uroced*(8)
 	Give the program a private daemon with these options. It reads no file but
@@ -75,7 +77,8 @@ and _/dev/infiniband_ to files that the daemon keeps in _SOCKET.sysfs_.
 # EXIT STATUS
 
 The program's: 127 if it is not found, and 126 if it can't be executed. 1 if it
-succeeds but falls short of *--require-rdma*. Before it starts, 1 if there is no daemon to be had and 2 for a wrong command line.
+succeeds but falls short of *--require-rdma*. Before it starts, 1 if there is no
+daemon to be had and 2 for a wrong command line.
 
 # EXAMPLES
 
@@ -101,4 +104,4 @@ mpirun uroce run --port udp:eth0 -- ./solver
 
 # SEE ALSO
 
-*uroce*(1), *uroced*(8), and _verbs.md_ and _embedding.md_ in the manual
+*uroce*(1), *uroced*(8), and _ci.md_, _verbs.md_ and _embedding.md_ in the manual

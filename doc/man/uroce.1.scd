@@ -52,7 +52,9 @@ Each takes *--help*.
 
 *UROCE_SOCKET*
 	The daemon's socket, unless *--socket* names one. With neither, commands use
-	this user's daemon if it has a socket, and otherwise the system's.
+	this user's daemon if it has a socket, and otherwise the system's. If neither
+	runs, *status*, *top*, *capture* and *impair* use the one that plain
+	*uroce run* has started.
 
 *UROCE_TRUSTED_UID*
 	The number of a user whose daemon may have a program's memory. Those of the
@@ -64,8 +66,9 @@ _/run/uroce/uroced.sock_
 	The socket of the system's daemon, which is also root's.
 
 _$XDG_RUNTIME_DIR/uroce/uroced.sock_
-	The socket of a user's daemon. Without that variable it is in
-	_/tmp/uroce-UID_. Nobody else may own or be able to write the folder.
+	The socket of a user's daemon. If that variable is unset or another
+	user's, it is in _/tmp/uroce-UID_.
+	Nobody else may own or be able to write the folder.
 
 _/usr/share/doc/uroce_
 	The manual. Begin with _getting-started.md_.
