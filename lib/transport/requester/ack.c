@@ -215,6 +215,12 @@ static void receive_sack(struct qp *qp, const struct headers *sack)
 	/* A later RNR NAK has overtaken it, and the responder has emptied its reorder buffer. */
 	if (retry_in_rnr_wait(&requester->retry))
 		return;
+	/*
+	 * Its sender awaits a PSN from before our oldest. Either it is old news, or the two ends
+	 * disagree on the first PSN, and then what the responder keeps must not pass for progress.
+	 */
+	if (!is_outstanding(&requester->replay, index_of(requester, psn_add(sack->psn, 1))))
+		return;
 	if (!is_outstanding(&requester->replay, index) ||
 	    run.count > requester->replay.tail - index)
 		return;
