@@ -14,6 +14,9 @@ SLOT = "0000:00:10.0"
 FOLDER = f"/sys/bus/pci/devices/{SLOT}"
 MTU = 4200
 GID_TYPE = "infiniband/mlx5_0/ports/1/gid_attrs/types/0"
+# What libpci, in perftest, reads of every device.
+IDENTITY = {"vendor": "0x1af4", "device": "0x1041", "class": "0x020000", "irq": "0",
+            "config": "", "resource": "0x0 0x0 0x0"}
 
 
 def plug_in(node: Namespace, driver: str, files: dict[str, str]) -> None:
@@ -24,7 +27,7 @@ def plug_in(node: Namespace, driver: str, files: dict[str, str]) -> None:
         ln -s ../../drivers/{driver} driver
         for vector in $(seq 9); do : >msi_irqs/$vector; done
         """ + "".join(f"mkdir -p $(dirname {name}); echo '{text}' >{name}\n"
-                      for name, text in files.items()))
+                      for name, text in (IDENTITY | files).items()))
 
 
 def nic_host(lab: "Lab", lan: Lan, *options: str, bifurcated: bool = False) -> UroceHost:

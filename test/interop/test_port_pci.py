@@ -74,7 +74,9 @@ def test_against_a_peer_outside(own_guest, lab, lan, nic, system):
     system.run("sysctl vm.nr_hugepages=256")
 
     cores = ",".join(map(str, range(machine.cpus)))
-    host, peer = GuestDaemon(lab, system, f"{PORT} --cores {cores}", OWN.ip, OWN.ip6), lan.host()
+    # Offloads come with long frames.
+    options = f"{PORT} --cores {cores}" + (f" --mtu {MTU}" if machine.cpus == 1 else "")
+    host, peer = GuestDaemon(lab, system, options, OWN.ip, OWN.ip6), lan.host()
     host.daemon.wait_for(lambda: host.device()["link_up"], "the link")
     device = host.device()
     assert device["mac"] == OWN.mac
