@@ -106,6 +106,15 @@ static void move_qp(struct dp_qp *dqp, struct port_queue *to)
 	transport_count(&to->transport, COUNTER_qp_moves);
 }
 
+/* For a ring's consumer. Unlike rte_ring_count(), this reads the producers' index atomically. */
+static unsigned int count_waiting(struct rte_ring *ring)
+{
+	unsigned int count;
+
+	rte_ring_sc_dequeue_burst(ring, &(void *){NULL}, 0, &count);
+	return count;
+}
+
 /* On the old worker. Frames that it has yet to take from the new one would arrive out of order. */
 static void move_if_drained(void *arg)
 {
@@ -113,7 +122,7 @@ static void move_if_drained(void *arg)
 	struct port_queue *from = transfer->from;
 
 	if (!transfer->counted)
-		transfer->drained_at = from->redirects_taken + rte_ring_count(from->rx_redirect);
+		transfer->drained_at = from->redirects_taken + count_waiting(from->rx_redirect);
 	transfer->counted = true;
 	transfer->done = from->redirects_taken >= transfer->drained_at;
 	for (const struct move *move = transfer->moves; transfer->done && move < transfer->end;
