@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import pytest
 
-from harness import Process, System, wait_until
+from harness import Process, wait_until
 from harness.marks import no_system_daemon
 from harness.mpi import mpirun_on_two_hosts
 from harness.process import is_alive, words
