@@ -21,13 +21,18 @@ static struct held_record *ahead(struct fragments *fragments, unsigned int dista
 static bool hold(struct held_record *held, const struct file_record *record,
 		 struct capture_file *file)
 {
-	free(held->copy);
-	*held = (struct held_record){.record = *record, .copy = malloc(record->bytes.len + 1)};
-	if (held->copy)
-		held->record.bytes.at = memcpy(held->copy, record->bytes.at, record->bytes.len);
-	else
+	uint8_t *copy = malloc(record->bytes.len + 1);
+
+	if (!copy) {
 		file->error = "out of memory";
-	return held->copy;
+		return false;
+	}
+	held->record = *record;
+	held->record.bytes.at = memcpy(copy, record->bytes.at, record->bytes.len);
+	held->is_joined = false;
+	free(held->copy);
+	held->copy = copy;
+	return true;
 }
 
 bool fragments_next(struct fragments *fragments, struct capture_file *file,

@@ -28,11 +28,13 @@ struct trace_reader {
 static const char *start(struct capture_file *file)
 {
 	const bool is_empty = source_is_at_end(file->source);
+	const char *error;
 
 	if (!is_empty && file_start(file))
 		return NULL;
-	if (source_error(file->source))
-		return source_error(file->source);
+	error = source_error(file->source);
+	if (error)
+		return error;
 	return is_empty ? "it is empty" : "not a pcap or pcapng capture";
 }
 
@@ -42,7 +44,7 @@ static bool open_capture(struct capture_file *file, const char *path, char *erro
 
 	file->source = source_open(path);
 	reason = file->source ? start(file) : strerror(errno);
-	if (reason) {
+	if (!file->source || reason) {
 		snprintf(error, TRACE_ERROR_MAX, "%s", reason);
 		return false;
 	}
