@@ -29,7 +29,7 @@ const struct wqe_kind wqe_kinds[UINT8_MAX + 1] = {
 
 static bool length_suits(const struct wqe_kind *kind, uint64_t length)
 {
-	if (opcode_traits(kind->only) & (IS_ATOMIC | IS_ATOMIC_WRITE | IS_FLUSH))
+	if (unlikely(opcode_traits(kind->only) & (IS_ATOMIC | IS_ATOMIC_WRITE | IS_FLUSH)))
 		return length == (kind->only == OP_FLUSH ? 0 : sizeof(uint64_t));
 	return length <= LIMIT_MESSAGE;
 }

@@ -266,12 +266,11 @@ static void probe_peer(struct qp *qp, const struct send_wqe *wqe, struct headers
 }
 
 /* The headers of the WQE's next packet, which carries `len` of its bytes. */
-static void describe_headers(struct headers *headers, const struct qp *qp,
-			     const struct send_wqe *wqe, uint32_t len)
+static __rte_always_inline void describe_headers(struct headers *headers, const struct qp *qp,
+						 const struct send_wqe *wqe, uint32_t len)
 {
 	const struct abi_send_wqe *head = &wqe->head;
 	const bool last = qp->requester.offset + len == wqe->length;
-	const bool swaps = head->opcode == IBV_WR_ATOMIC_CMP_AND_SWP;
 	const uint32_t psn = qp->requester.next_psn;
 
 	*headers = qp_headers(qp, next_opcode(qp, wqe_kind(head->opcode), last), psn);
@@ -283,13 +282,11 @@ static void describe_headers(struct headers *headers, const struct qp *qp,
 	headers->va = head->remote.va;
 	headers->rkey = head->remote.rkey;
 	headers->length = wqe->length;
-	headers->operand = swaps ? head->remote.swap : head->remote.compare_add;
-	headers->compare = swaps ? head->remote.compare_add : 0;
 }
 
 /* Field by field: an initialiser would clear the entry with a slow string instruction. */
-static void describe(struct replay_entry *entry, const struct qp *qp, const struct send_wqe *wqe,
-		     uint32_t len)
+static __rte_always_inline void describe(struct replay_entry *entry, const struct qp *qp,
+					 const struct send_wqe *wqe, uint32_t len)
 {
 	describe_headers(&entry->headers, qp, wqe, len);
 	entry->source = NULL;
@@ -344,13 +341,20 @@ static void advance(struct qp *qp, const struct send_wqe *wqe, const struct repl
 		complete_at_once(qp, wqe);
 }
 
-/* A FLUSH has no data: its length is that of the peer's range. */
-static void describe_flush(struct headers *headers, const struct abi_send_wqe *head)
+/* What only an atomic or a FLUSH has. The length of a FLUSH is that of the peer's range. */
+static void describe_operands(struct headers *headers, const struct abi_send_wqe *head)
 {
-	headers->length = head->flush.length;
-	headers->immediate = (head->flush.placement & FETH_PLACEMENT_MASK) |
-			     (head->flush.selectivity & FETH_SELECTIVITY_MASK)
-				     << FETH_SELECTIVITY_SHIFT;
+	if (head->opcode == ABI_WR_FLUSH) {
+		headers->length = head->flush.length;
+		headers->immediate = (head->flush.placement & FETH_PLACEMENT_MASK) |
+				     (head->flush.selectivity & FETH_SELECTIVITY_MASK)
+					     << FETH_SELECTIVITY_SHIFT;
+	} else if (head->opcode == IBV_WR_ATOMIC_CMP_AND_SWP) {
+		headers->operand = head->remote.swap;
+		headers->compare = head->remote.compare_add;
+	} else {
+		headers->operand = head->remote.compare_add;
+	}
 }
 
 /* One packet of an inline or empty message, an atomic or a FLUSH. */
@@ -361,8 +365,8 @@ static enum step send_unsourced(struct qp *qp, const struct send_wqe *wqe, uint3
 	struct replay_entry sent;
 
 	describe(&sent, qp, wqe, wqe->inline_data ? RTE_MIN(left, qp->mtu) : left);
-	if (unlikely(wqe->head.opcode == ABI_WR_FLUSH))
-		describe_flush(&sent.headers, &wqe->head);
+	if (unlikely(sent.awaits_response))
+		describe_operands(&sent.headers, &wqe->head);
 	probe_peer(qp, wqe, &sent.headers);
 	if (!frame_send_copy(qp->transport, &qp->path, &sent.headers,
 			     wqe->inline_data ? wqe->inline_data + offset : NULL,
