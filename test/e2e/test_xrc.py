@@ -59,6 +59,16 @@ def test_with_loss(lan, program):
     assert loss.dropped() > 0
 
 
+@pytest.mark.unsanitized
+def test_libfabric_puts_xrc_qps_on_rc_ids(lan):
+    pair = Pair(*lan.hosts(2))
+    capture = lan.capture(pair.client)
+    pingpong = "fi_pingpong -p verbs -e rdm -c -I 10 -S 4096"
+    pair.run(f"{pingpong} -B {{port}}", f"{pingpong} -P {{port}} {{ip}}",
+             env={"FI_VERBS_PREFER_XRC": 1, "FI_OFI_RXM_USE_SRX": 1})
+    assert sum(packet[BTH] == 160 for packet in capture.roce_packets()) >= 20  # SEND First
+
+
 def test_a_connection_on_the_wire(lab, lan, build):
     pair = Pair(*lan.hosts(2))
     capture = lan.capture(pair.client)
