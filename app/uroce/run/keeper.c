@@ -103,7 +103,7 @@ static _Noreturn void keep(int socket, char *const *program, const struct lease 
 bool keeper_start(struct keeper *keeper, char *const *program, const struct lease *lease)
 {
 	sigset_t signals, before;
-	int ends[2];
+	int ends[2] = {-1, -1};
 
 	/* Job control must stop this process too, or the shell would go on waiting. */
 	sigfillset(&signals);

@@ -113,7 +113,9 @@ static void log_refusal(const struct cma_request *req)
 	const int error = req->reply.error;
 	struct abi_refusal refusal = {.error = error, .is_probe = is_probe(req->cmd.op, error)};
 
-	if (error == EAGAIN || req->cmd.op >= ABI_CM_OPS)
+	/* These fail when nothing waits or the channel has gone, and the library expects both. */
+	if (req->cmd.op == ABI_CM_GET_EVENT || req->cmd.op == ABI_CM_DESTROY_ID ||
+	    req->cmd.op >= ABI_CM_OPS)
 		return;
 	snprintf(refusal.verb, sizeof(refusal.verb), "%s", handlers[req->cmd.op].verb);
 	snprintf(refusal.reason, sizeof(refusal.reason), "%s",
