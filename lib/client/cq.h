@@ -36,6 +36,8 @@ struct client_cq {
 	_Atomic uint64_t
 		backlog; /* about how many bytes were left to send at the last completion */
 	_Atomic int32_t polls_before_spin; /* empty ones, counted down from its arming */
+	struct client_worker
+		*_Atomic awaited; /* has many requests to send before a signalled one */
 	_Atomic uint32_t users;
 	LIST_HEAD(, client_qp) senders, receivers; /* under the context's lock */
 	struct client_event_source source;

@@ -31,11 +31,12 @@ static void translate(const struct abi_cqe *completion, struct ibv_wc *wc)
 static void note_backlog(const struct client_qp *qp, const struct abi_cqe *completion)
 {
 	struct client_cq *cq = client_cq_of(qp->verbs.send_cq);
-	uint64_t left = 0;
+	const uint64_t left =
+		atomic_load_explicit(&qp->send.shared->produced, memory_order_relaxed) -
+		completion->send_index;
 
-	if (completion->byte_len >= WAIT_BACKLOG_BYTES / 1024)
-		left = atomic_load_explicit(&qp->send.shared->produced, memory_order_relaxed) -
-		       completion->send_index;
+	if (left < WAIT_BACKLOG_REQUESTS)
+		atomic_store_explicit(&cq->awaited, NULL, memory_order_relaxed);
 	atomic_store_explicit(&cq->backlog, left * completion->byte_len, memory_order_relaxed);
 }
 
@@ -135,6 +136,27 @@ int client_cq_take(struct client_cq *cq, int count, struct ibv_wc *wc,
 	return take(cq, count, wc, extra);
 }
 
+static bool has_completion(void *arg)
+{
+	struct client_cq *cq = arg;
+	bool found;
+
+	client_lock(&cq->lock);
+	found = cq->oldest->newer || cq_ring_ready(cq->oldest, cq->oldest->consumed);
+	client_unlock(&cq->lock);
+	return found;
+}
+
+static bool await_backlog(struct client_cq *cq)
+{
+	struct client_worker *worker = atomic_load_explicit(&cq->awaited, memory_order_relaxed);
+
+	if (!worker)
+		return false;
+	atomic_store_explicit(&cq->awaited, NULL, memory_order_relaxed);
+	return client_await_worker(worker, has_completion, cq);
+}
+
 /*
  * A yield passes the CPU only within the program's scheduling group, which a daemon seldom is in,
  * so a backlog calls for a nap. Each uses some of it up, so that a stalled queue is soon polled
@@ -146,7 +168,7 @@ static void give_way(struct client_cq *cq)
 	const uint64_t backlog = atomic_load_explicit(&cq->backlog, memory_order_relaxed);
 
 	if (backlog < WAIT_BACKLOG_BYTES || context->assist) {
-		if (!client_lend_cpu(context))
+		if (!await_backlog(cq) && !client_lend_cpu(context))
 			sched_yield();
 		return;
 	}

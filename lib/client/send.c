@@ -3,6 +3,7 @@
 
 #include <endian.h>
 
+#include "abi/wait.h"
 #include "client/cq.h"
 
 #define POST_SEND "ibv_post_send"
@@ -52,6 +53,17 @@ void client_send_cancel(struct client_qp *qp)
 	client_unlock(&qp->send.lock);
 }
 
+static void note_signalled(const struct client_qp *qp)
+{
+	const uint32_t retired = atomic_load_explicit(&qp->send_retired, memory_order_relaxed);
+	struct client_context *context = client_context_of(qp->verbs.context);
+
+	if (qp->send.produced - retired > WAIT_BACKLOG_REQUESTS)
+		atomic_store_explicit(&client_cq_of(qp->verbs.send_cq)->awaited,
+				      &context->workers[qp->send.shared->worker],
+				      memory_order_relaxed);
+}
+
 int client_send_add(struct client_qp *qp, uint64_t wr_id, enum ibv_wr_opcode opcode,
 		    unsigned int flags, struct abi_send_wqe **wqe)
 {
@@ -74,6 +86,8 @@ int client_send_add(struct client_qp *qp, uint64_t wr_id, enum ibv_wr_opcode opc
 	(*wqe)->opcode = (uint8_t)opcode;
 	(*wqe)->flags = flags & FLAGS_PASSED_ON;
 
+	if ((flags & IBV_SEND_SIGNALED) || qp->signal_all)
+		note_signalled(qp);
 	if (flags & IBV_SEND_FENCE) {
 		qp->fenced = true;
 		qp->fence_end = queue->produced;

@@ -56,12 +56,28 @@ static bool serve_loan(struct doorbell *doorbell, uint64_t now)
 	return is_new;
 }
 
+/* Either the client's last look sees the completion, or we see that it waits. */
+static void wake_client(struct doorbell *doorbell)
+{
+	const uint64_t results = port_queue_results(doorbell->pq);
+	_Atomic uint32_t *waiting = &doorbell->shared->waiting;
+
+	if (results == doorbell->results_seen)
+		return;
+	doorbell->results_seen = results;
+	atomic_thread_fence(memory_order_seq_cst);
+	if (atomic_load_explicit(waiting, memory_order_relaxed) && atomic_exchange(waiting, 0))
+		syscall(SYS_futex, waiting, FUTEX_WAKE, INT32_MAX);
+}
+
 static bool poll_one(const struct doorbell_set *set, struct doorbell *doorbell, uint64_t now)
 {
 	/* Read first, so that the ring that came before the loan is seen too. */
 	const uint32_t loan = atomic_load_explicit(&doorbell->shared->loan, memory_order_acquire);
 	const bool rung = take_rings(doorbell);
 
+	if (set->wants_loans)
+		wake_client(doorbell);
 	if (rung) {
 		doorbell->rung_at = now;
 		doorbell->results_when_rung = port_queue_results(doorbell->pq);

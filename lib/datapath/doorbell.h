@@ -24,6 +24,7 @@ struct doorbell {
 	uint32_t index;
 	uint64_t rung_at;
 	uint64_t results_when_rung; /* port_queue_results() at that time */
+	uint64_t results_seen;	    /* the same, at the last poll */
 	uint64_t lent_at;	    /* 0 while the client has not lent its CPU */
 };
 

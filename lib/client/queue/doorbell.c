@@ -80,3 +80,17 @@ bool client_lend_cpu(struct client_context *context)
 	atomic_store_explicit(&context->last_rung, NULL, memory_order_relaxed);
 	return lend_cpu(worker);
 }
+
+bool client_await_worker(struct client_worker *worker, bool (*is_ready)(void *arg), void *arg)
+{
+	struct abi_doorbell *doorbell = worker->doorbell;
+
+	if (atomic_load_explicit(&doorbell->loan, memory_order_relaxed) == ABI_LOAN_UNWANTED)
+		return false;
+	atomic_store(&doorbell->waiting, 1);
+	atomic_thread_fence(memory_order_seq_cst);
+	if (!is_ready(arg))
+		syscall(SYS_futex, &doorbell->waiting, FUTEX_WAIT, 1,
+			&(struct timespec){.tv_nsec = WAIT_IDLE_NS});
+	return true;
+}
