@@ -9,7 +9,7 @@ static int compare(const struct cm_entry *a, const struct cm_entry *b)
 	return order ? order : (a->serial < b->serial) - (a->serial > b->serial);
 }
 
-RB_GENERATE_INTERNAL(cm_tree, cm_entry, link, compare, static inline)
+RB_GENERATE_INTERNAL(cm_tree, cm_entry, link, compare, __attribute__((unused)) static inline)
 
 void cm_index_add(struct cm_index *index, struct cm_entry *entry, struct cm_key key, void *owner)
 {
