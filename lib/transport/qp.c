@@ -66,6 +66,7 @@ void qp_reset(struct qp *qp)
 	qp->path = (struct path){0};
 	qp->mtu = 0;
 	qp->overran_cq = false;
+	qp->failed_bind = false;
 	qp->state = IBV_QPS_RESET;
 }
 
@@ -127,8 +128,11 @@ static bool admits(struct qp *qp, const struct packet *packet)
 
 void qp_receive(struct qp *qp, const struct packet *packet)
 {
-	if (!admits(qp, packet))
+	if (!admits(qp, packet)) {
+		if (unlikely(qp->failed_bind))
+			responder_deny(qp, packet);
 		return;
+	}
 	if (unlikely(packet->headers.opcode == OPCODE_CNP)) {
 		transport_count(qp->transport, COUNTER_rx_cnp);
 		if (qp->type != IBV_QPT_UD)

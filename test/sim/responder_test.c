@@ -547,6 +547,12 @@ static void a_window_grants_its_range_until_a_send_invalidates_it(void **state _
 	talk_reconnect(IBV_QPT_RC, endpoint_defaults(), NULL);
 	bind_window(&window, 8, IBV_WC_SUCCESS);
 	bind_window(&window, 9, IBV_WC_MW_BIND_ERR);
+	write.psn = 1;
+	inject(write, 8);
+	expect_silence();
+	write.psn = 0;
+	inject(write, 8);
+	expect_ack(0, AETH_NAK_REMOTE_ACCESS);
 
 	talk_reconnect(IBV_QPT_RC, endpoint_defaults(), NULL);
 	assert_false(window_invalidate(&talk.endpoint->qp.scope, window.binding.key));

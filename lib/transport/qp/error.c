@@ -99,6 +99,7 @@ void qp_fail_send(struct qp *qp, enum ibv_wc_status status)
 	failure_of_wqe(qp, status);
 	transport_flush_writes(qp->transport);
 	send_complete_error(qp, status);
+	qp->failed_bind = qp->reliable && status == IBV_WC_MW_BIND_ERR;
 	if (qp->reliable) {
 		qp_fail(qp);
 		return;

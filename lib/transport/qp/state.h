@@ -24,6 +24,7 @@ struct qp {
 	bool reliable;
 	bool signal_all;
 	bool overran_cq;
+	bool failed_bind;
 	bool responses_first;
 	struct key_scope scope;
 	uint64_t cookie;

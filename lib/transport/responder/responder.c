@@ -161,3 +161,19 @@ void responder_receive(struct qp *qp, const struct packet *packet)
 	else
 		receive_unreliable(qp, packet);
 }
+
+/* A NAK acknowledges all before it, so it can't name a later PSN than the one that is expected. */
+void responder_deny(struct qp *qp, const struct packet *packet)
+{
+	struct responder *responder = &qp->responder;
+	const uint32_t psn = packet->headers.psn;
+	const bool is_repeat =
+		(packet->traits & AWAITS_RESPONSE) && psn_before(psn, responder->expected_psn);
+
+	if (!(packet->traits & (HAS_RETH | HAS_ATOMIC_ETH)) ||
+	    !ip_equal(&packet->src, &qp->path.dst) ||
+	    (psn != responder->expected_psn && !is_repeat))
+		return;
+	responder->expected_psn = psn;
+	response_schedule_ack(&responder->responses, AETH_NAK_REMOTE_ACCESS);
+}
