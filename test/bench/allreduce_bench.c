@@ -11,8 +11,8 @@ static long terms[TERMS_MAX], sums[TERMS_MAX];
 
 int main(int argc, char **argv)
 {
-	const int len = argc == 3 ? atoi(argv[1]) / (int)sizeof(long) : 0;
-	const int count = argc == 3 ? atoi(argv[2]) : 0;
+	const int len = argc == 3 ? (int)strtol(argv[1], NULL, 10) / (int)sizeof(long) : 0;
+	const int count = argc == 3 ? (int)strtol(argv[2], NULL, 10) : 0;
 	double start = 0;
 	int rank, ranks;
 

@@ -204,7 +204,7 @@ static void watch(int epoll, int fd, struct connection *connection)
 
 int main(int argc, char **argv)
 {
-	const int clients = argc >= 5 ? atoi(argv[4]) : 0;
+	const int clients = argc >= 5 ? (int)strtol(argv[4], NULL, 10) : 0;
 	const int epoll = epoll_create1(0);
 	struct peer peer;
 

@@ -70,9 +70,8 @@ static void set_name(struct rendezvous *rendezvous, const char *port)
 }
 
 /* Daemons that differ in their names but overlap in their addresses are refused by the kernel. */
-static void name_after_address(struct rendezvous *rendezvous)
+static void name_after_address(struct rendezvous *rendezvous, char **word)
 {
-	char **word = find_socket_port(rendezvous->words);
 	const char *spec = option_value(word, "--port");
 	const char *ip = NULL;
 	char port[PORT_NAME_MAX];
@@ -190,16 +189,18 @@ int shared_daemon_join(struct lease *lease, const struct run_options *options, c
 {
 	struct rendezvous rendezvous = {.run = options, .words = settings};
 	const double deadline = cli_now() + CONNECT_TIMEOUT_S;
+	char **port;
 	int status;
 
 	if (!make_folder(&rendezvous))
 		return EXIT_FAILURE;
-	if (*settings) {
+	if (*settings)
 		fill_in_interface(&rendezvous);
-		name_after_address(&rendezvous);
-	} else {
+	port = find_socket_port(rendezvous.words);
+	if (port)
+		name_after_address(&rendezvous, port);
+	else
 		name_after_folder(&rendezvous);
-	}
 	if (!normalize_options(&rendezvous))
 		return cli_fail(EXIT_USAGE,
 				"the settings are longer than %d bytes: start uroced yourself",

@@ -79,7 +79,7 @@ static int choose_mtu(struct port *port, const struct rte_eth_dev_info *info, ui
 static int vdev_open(struct port *port, const char *devargs, struct error *error)
 {
 	struct ethdev *self = port->priv;
-	struct rte_eth_dev_info info = {0};
+	struct rte_eth_dev_info info = {.driver_name = ""};
 	int result = create(port, devargs, &info, error);
 
 	if (result == 0)
