@@ -5,7 +5,7 @@
     bundle.py BUILD_FOLDER ARCHIVE
 
 The engine is loaded into programs that may have their own libevent or jansson. So the libraries
-that we carry get file names and symbol names that nothing else has.
+that we carry get file names that nothing else has, and the engine's get such symbols too.
 """
 import io
 import json
@@ -92,7 +92,7 @@ def copy_licences(packages: set[str], folder: Path) -> None:
         shutil.copy(f"/usr/share/doc/{package}/copyright", folder / package)
     shutil.copytree("/usr/share/common-licenses", folder / "common-licenses")
     (folder / "README").write_text(
-        f"The libraries in {CARRIED} are Debian's, with their files and symbols renamed.\n"
+        f"The libraries in {CARRIED} are Debian's, with files and some symbols renamed.\n"
         "https://snapshot.debian.org has their sources:\n\n" +
         output("dpkg-query", "--show", "--showformat",
                "${Package}: ${source:Package} ${source:Version}\n", *sorted(packages)))
@@ -103,6 +103,8 @@ def rename_symbols(path: Path, names: set[str]) -> None:
     symbols = ELFFile(io.BytesIO(path.read_bytes())).get_section_by_name(".dynsym")
     renamed = {index: SYMBOL_PREFIX + symbol.name
                for index, symbol in enumerate(symbols.iter_symbols()) if symbol.name in names}
+    if not renamed:
+        return
     strings = "".join(f"{name} " for name in renamed.values())
     output("patchelf", "--add-needed", strings, path)
     output("patchelf", "--remove-needed", strings, path)
@@ -132,8 +134,10 @@ def carry_libraries(tree: Path, files: list[Path]) -> None:
     libraries = find_libraries(files)
     packages = {soname: package_of(path) for soname, path in libraries.items()}
     carried = {soname for soname in libraries if packages[soname] != "libc6"}
+    in_programs = carried.intersection(find_libraries([path for path in files
+                                                       if ".so" in path.name]))
     # libbsd has some functions that glibc has too, and a user of those may mean glibc's.
-    symbols = ({name for soname in carried for name in exports(libraries[soname])} -
+    symbols = ({name for soname in in_programs for name in exports(libraries[soname])} -
                {name for soname in libraries.keys() - carried
                 for name in exports(libraries[soname])})
     folder = tree / CARRIED
