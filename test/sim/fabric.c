@@ -30,7 +30,7 @@ static int compare(const struct transit *a, const struct transit *b)
 	return (a->serial > b->serial) - (a->serial < b->serial);
 }
 
-RB_GENERATE_INTERNAL(transits, transit, link, compare, static inline)
+RB_GENERATE_INTERNAL(transits, transit, link, compare, __attribute__((unused)) static inline)
 
 static void push(struct fabric *fabric, struct transit *transit, uint64_t arrives_at)
 {
