@@ -18,9 +18,12 @@ static uint32_t isal_masked(uint32_t crc, const void *data, size_t len,
 			    const struct crc32_mask *mask)
 {
 	const size_t head = len < CRC32_MASKED_MAX ? len : CRC32_MASKED_MAX;
+	const size_t rest = head - CRC32_MASKED_MIN;
 	uint8_t masked[CRC32_MASKED_MAX] = {0};
 
-	memcpy(masked, data, head);
+	/* Two copies of a fixed length, which may overlap, cost far less than one of any length. */
+	memcpy(masked, data, CRC32_MASKED_MIN);
+	memcpy(masked + rest, (const uint8_t *)data + rest, CRC32_MASKED_MIN);
 	for (size_t i = 0; i < sizeof(masked); i++)
 		masked[i] |= mask->bytes[i];
 	crc = crc32_gzip_refl(crc, masked, head);
