@@ -74,8 +74,9 @@ def test_libfabric(two, endpoint, provider, size):
 
 @pytest.mark.parametrize("verb", ["write", "read", "send"])
 def test_fio(two, verb):
+    """fio does not retry after an RNR NAK, so its server posts a receive for every block."""
     command = "fio --name=job --ioengine=rdma --port={port} --bs=64k --size=4m"
     with moving(two, 4 << 20):
-        _, client = two.run(f"{command} --rw=read --iodepth=4",
+        _, client = two.run(f"{command} --rw=read --iodepth=64",
                             f"{command} --rw=write --hostname={{ip}} --verb={verb}", cm=True)
     assert "err= 0" in client.stdout and "io=4096KiB" in client.stdout, client.report()

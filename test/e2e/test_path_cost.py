@@ -6,7 +6,6 @@ import re
 import pytest
 
 from harness import Unavailable
-from harness.build import introspect
 
 # With Debian 12's GCC on x86-64, in the order in which path_cost runs them. Valgrind hides
 # VPCLMULQDQ, so the ICRC is ISA-L's on every processor. After a change for the better, lower them.
@@ -18,8 +17,8 @@ BURSTS, BURST = 20, 32
 
 @pytest.mark.unsanitized
 def test_no_path_has_grown_dearer(lab, build):
-    compiler = introspect(build.tree, "compilers")["host"]["c"]
-    if (platform.machine(), compiler["id"], compiler["version"][:3]) != ("x86_64", "gcc", "12."):
+    compilers = lab.user.run("readelf -p .comment", build.program("path_cost")).stdout
+    if platform.machine() != "x86_64" or not re.search(r"GCC: \(.*\) 12\.", compilers):
         raise Unavailable("the instruction counts are those of GCC 12 on x86-64")
     lab.user.run("valgrind --tool=callgrind --callgrind-out-file=counts --toggle-collect=stage_* "
                  "--dump-after=measure", build.program("path_cost"), BURSTS)
