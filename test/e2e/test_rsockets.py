@@ -24,7 +24,7 @@ def cases(build):
 
 @pytest.mark.parametrize("program, options, address", [
     ("rstream", "-T b -S 100000 -C 10 -I 2", "{ip}"),
-    ("rstream", "-T a -S 1 -C 1000 -I 2 -k 1", "{ip6}"),
+    ("rstream", "-T a -S 16 -C 1000 -I 2 -k 1", "{ip6}"),
     ("riostream", "-S 100000 -C 1 -I 10", "{ip}"),
 ])
 def test_streams(hosts, program, options, address):
