@@ -57,13 +57,20 @@ static bool serve_loan(struct doorbell *doorbell, uint64_t now)
 }
 
 /* Either the client's last look sees the completion, or we see that it waits. */
-static void wake_client(struct doorbell *doorbell)
+static void serve_waiter(struct doorbell *doorbell, uint64_t now)
 {
+	struct waiter *waiter = doorbell->pq->waiter;
 	const uint64_t results = port_queue_results(doorbell->pq);
 	_Atomic uint32_t *waiting = &doorbell->shared->waiting;
 
-	if (results == doorbell->results_seen)
+	if (results == doorbell->results_seen) {
+		/* The client has left its CPU free, and the ACK that it waits for is about to come.
+		 */
+		if (atomic_load_explicit(waiting, memory_order_relaxed) &&
+		    now < waiter->worked_at + WAIT_POLL_NS)
+			waiter->polls_until = RTE_MAX(waiter->polls_until, now + 1);
 		return;
+	}
 	doorbell->results_seen = results;
 	atomic_thread_fence(memory_order_seq_cst);
 	if (atomic_load_explicit(waiting, memory_order_relaxed) && atomic_exchange(waiting, 0))
@@ -77,7 +84,7 @@ static bool poll_one(const struct doorbell_set *set, struct doorbell *doorbell, 
 	const bool rung = take_rings(doorbell);
 
 	if (set->wants_loans)
-		wake_client(doorbell);
+		serve_waiter(doorbell, now);
 	if (rung) {
 		doorbell->rung_at = now;
 		doorbell->results_when_rung = port_queue_results(doorbell->pq);

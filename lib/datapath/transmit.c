@@ -162,7 +162,9 @@ bool port_queue_transmit(struct port_queue *pq)
 	for (unsigned int served = 0; served < ROUND_QPS; served++) {
 		struct dp_qp *dqp = TAILQ_FIRST(&pq->ready);
 
-		if (!dqp || dqp == first_starved || transport_room(&pq->transport) < QP_QUANTUM / 2)
+		if (!dqp || dqp == first_starved ||
+		    transport_room(&pq->transport) < QP_QUANTUM / 2 ||
+		    transport_reads_are_due(&pq->transport))
 			break;
 		if (serve_qp(pq, dqp))
 			worked = true;

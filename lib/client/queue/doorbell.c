@@ -89,8 +89,10 @@ bool client_await_worker(struct client_worker *worker, bool (*is_ready)(void *ar
 		return false;
 	atomic_store(&doorbell->waiting, 1);
 	atomic_thread_fence(memory_order_seq_cst);
-	if (!is_ready(arg))
+	if (!is_ready(arg)) {
+		wake(worker);
 		syscall(SYS_futex, &doorbell->waiting, FUTEX_WAIT, 1,
 			&(struct timespec){.tv_nsec = WAIT_IDLE_NS});
+	}
 	return true;
 }

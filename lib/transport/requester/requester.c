@@ -440,6 +440,8 @@ static enum step send_batched(struct qp *qp, const struct send_wqe *wqe, struct 
 		advance(qp, wqe, &sent);
 		--*budget;
 	}
+	if (transport_reads_are_due(qp->transport))
+		*budget = 0;
 	return STEP_DONE;
 }
 
