@@ -431,10 +431,14 @@ static void interruptions(void)
 	struct link link = link_of(stream);
 	const pthread_t shut = spawn(read_one, &link.client),
 			closed = spawn(read_one, &link.server);
+	intptr_t error;
 
 	MUST(events(link.server, POLLIN, 20) == 0);
 	MUST(rshutdown(link.client, SHUT_RD) == 0 && join(shut) == 0);
-	MUST(rclose(link.server) == 0 && join(closed) == EBADF);
+	MUST(rclose(link.server) == 0);
+	/* A reader that wakes while the close lingers sees the end of the stream. */
+	error = join(closed);
+	MUST(error == EBADF || error == 0);
 
 	link = link_of(stream);
 	alarm_often(0);
