@@ -20,15 +20,18 @@ subdir('preload')
 pytest_env = {'UROCE_BUILD': meson.project_build_root(), 'PYTHONDONTWRITEBYTECODE': '1'}
 # The suites of each run, and its arguments. `./dev test --sanitize` leaves `sanitizable` to the
 # sanitized build, because running it in both would take too long.
+sanitizable = ['e2e', '-m', 'not long and not unsanitized']
 pytest_runs = {
     'interop': [['interop'], ['interop']],
-    'e2e': [['e2e', 'sanitizable'], ['e2e', '-m', 'not long and not unsanitized']],
+    # In two halves, so that neither CPU is left idle at the end.
+    'e2e_a_to_m': [['e2e', 'sanitizable'], [sanitizable, '--ignore-glob=*/test_[!a-m]*.py']],
+    'e2e_n_to_z': [['e2e', 'sanitizable'], [sanitizable, '--ignore-glob=*/test_[a-m]*.py']],
 }
 if get_option('b_sanitize') == 'none'
     pytest_runs += {'e2e_unsanitized': [['e2e'], ['e2e', '-m', 'not long and unsanitized']]}
 endif
 foreach name, run : pytest_runs
-    test(name, python, args: ['-m', 'pytest', run[1]], suite: run[0],
+    test(name, python, args: ['-m', 'pytest', '--durations=10', run[1]], suite: run[0],
          workdir: meson.current_source_dir(), env: pytest_env, depends: pytest_depends,
          priority: 1, verbose: true, timeout: 1800)
 endforeach

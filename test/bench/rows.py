@@ -102,7 +102,7 @@ ROWS = [
         [Contender("ISA-L", ours.crc_ns, contender="isal", size=48)]),
     Row("idle", "% of a core", Contender("An idle daemon", ours.idle_percent), at_most=2),
     Row("inspect", "MB/s", Contender("uroce inspect, 1 GB", reading.inspect_mbps),
-        [Contender("tshark -r", reading.tshark_mbps)], at_least=10, by_default=False),
+        [Contender("tshark -r", reading.tshark_mbps)], at_least=15, by_default=False),
     Row("inspect", "MB", Contender("Its peak memory, 1 GB", reading.peak_mb),
         [Contender("with 100 MB", reading.peak_mb, size=10**8)], at_most=1.2, by_default=False),
 ]
