@@ -51,7 +51,9 @@ def test_the_status_shows_both_qps_and_the_srq(loop, lab):
 
 
 @pytest.mark.parametrize("program", ["ib_write_bw", "ib_read_bw"])
-def test_with_loss(lan, program):
+def test_with_loss(lab, program):
+    """As the ordinary user: perftest leaves files of fixed names in /tmp that no other may read."""
+    lan = lab.lan(port="udp")
     pair = Pair(*lan.hosts(2))
     segment_trains(pair)
     loss = lan.drop("numgen inc mod 37 == 5")
