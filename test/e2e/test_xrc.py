@@ -2,6 +2,7 @@
 """XRC and RDMA FLUSH between two daemons, and as tshark and `uroce inspect` read them."""
 import json
 import re
+import subprocess
 
 import pytest
 
@@ -61,14 +62,24 @@ def test_with_loss(lab, program):
     assert loss.dropped() > 0
 
 
+def libfabric_version():
+    text = subprocess.check_output(["fi_info", "--version"], text=True)
+    return tuple(map(int, re.search(r"libfabric: (\d+)\.(\d+)", text).groups()))
+
+
 @pytest.mark.unsanitized
 def test_libfabric_puts_xrc_qps_on_rc_ids(lan):
     pair = Pair(*lan.hosts(2))
     capture = lan.capture(pair.client)
     pingpong = "fi_pingpong -p verbs -e rdm -c -I 10 -S 4096"
-    pair.run(f"{pingpong} -B {{port}}", f"{pingpong} -P {{port}} {{ip}}",
-             env={"FI_VERBS_PREFER_XRC": 1, "FI_OFI_RXM_USE_SRX": 1})
-    assert sum(packet[BTH] == 160 for packet in capture.roce_packets()) >= 20  # SEND First
+    commands = f"{pingpong} -B {{port}}", f"{pingpong} -P {{port}} {{ip}}"
+    env = {"FI_VERBS_PREFER_XRC": 1, "FI_OFI_RXM_USE_SRX": 1}
+    if libfabric_version() < (1, 21):
+        pair.run(*commands, env=env)
+        assert sum(packet[BTH] == 160 for packet in capture.roce_packets()) >= 20  # SEND First
+    else:
+        # These no longer resolve the id's address first, which rdma-core refuses too.
+        pair.start(*commands, env=env)[1].wait_for_output("the id has no device yet")
 
 
 def test_a_connection_on_the_wire(lab, lan, build):
