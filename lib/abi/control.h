@@ -13,7 +13,7 @@
 #include "abi/queue.h"
 
 /* Raise this with any change to a layout or a meaning in lib/abi. */
-#define ABI_VERSION 4
+#define ABI_VERSION 5
 
 #define ABI_NAME_MAX 64
 #define ABI_REASON_MAX 200

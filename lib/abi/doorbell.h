@@ -12,9 +12,6 @@
  * client may lend its own: it waits on the futex `loan` while the worker polls the port there,
  * until a completion or a WRITE arrives. sched_yield() can't do this, as it passes the CPU only
  * within a scheduling group.
- *
- * A client whose completion lies behind many requests waits on the futex `waiting` instead, and
- * leaves the worker where it is. It sets the word and then looks at its CQ once more.
  */
 #pragma once
 
@@ -32,8 +29,7 @@ enum abi_loan {
 struct abi_doorbell {
 	alignas(CACHE_LINE) _Atomic uint32_t asleep;
 	_Atomic uint32_t loan; /* enum abi_loan */
-	_Atomic uint32_t waiting;
-	_Atomic int32_t lent_cpu;
+	_Atomic int32_t lent_cpu; /* or -1, to leave the worker where it is */
 	_Atomic int32_t worker_cpu; /* Where the worker last took a ring, if it wants loans. */
 	alignas(CACHE_LINE) _Atomic uint32_t qpns[ABI_DOORBELL_SLOTS];
 };

@@ -19,8 +19,8 @@
  *   - it returns at once, if it has armed the CQ and so will wait for the event or has other work;
  *   - it keeps the CPU, if it runs the engine itself and that had work within WAIT_WAKEUP_NS;
  *   - it naps, if a daemon has WAIT_BACKLOG_BYTES still to send for it;
- *   - it sleeps once, if it has asked for a completion behind WAIT_BACKLOG_REQUESTS others;
- *   - it lends its CPU to the worker, if it has just posted and such loans have paid;
+ *   - it lends its CPU to the worker, if it has asked for a completion behind
+ *     WAIT_BACKLOG_REQUESTS others, or if it has just posted and such loans have paid;
  *   - it yields.
  * A call that may block, such as uroce_poll(), does so for WAIT_REPLY_NS and then sleeps.
  *

@@ -136,25 +136,18 @@ int client_cq_take(struct client_cq *cq, int count, struct ibv_wc *wc,
 	return take(cq, count, wc, extra);
 }
 
-static bool has_completion(void *arg)
+/* Once for each post, at the most. */
+static bool lend_cpu(struct client_context *context, struct client_cq *cq)
 {
-	struct client_cq *cq = arg;
-	bool found;
-
-	client_lock(&cq->lock);
-	found = cq->oldest->newer || cq_ring_ready(cq->oldest, cq->oldest->consumed);
-	client_unlock(&cq->lock);
-	return found;
-}
-
-static bool await_backlog(struct client_cq *cq)
-{
-	struct client_worker *worker = atomic_load_explicit(&cq->awaited, memory_order_relaxed);
+	struct client_worker *awaited = atomic_load_explicit(&cq->awaited, memory_order_relaxed);
+	struct client_worker *worker =
+		awaited ? awaited : atomic_load_explicit(&context->last_rung, memory_order_relaxed);
 
 	if (!worker)
 		return false;
 	atomic_store_explicit(&cq->awaited, NULL, memory_order_relaxed);
-	return client_await_worker(worker, has_completion, cq);
+	atomic_store_explicit(&context->last_rung, NULL, memory_order_relaxed);
+	return client_lend_cpu(worker, awaited);
 }
 
 /*
@@ -168,7 +161,7 @@ static void give_way(struct client_cq *cq)
 	const uint64_t backlog = atomic_load_explicit(&cq->backlog, memory_order_relaxed);
 
 	if (backlog < WAIT_BACKLOG_BYTES || context->assist) {
-		if (!await_backlog(cq) && !client_lend_cpu(context))
+		if (!lend_cpu(context, cq))
 			sched_yield();
 		return;
 	}

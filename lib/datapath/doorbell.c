@@ -36,18 +36,19 @@ static bool serve_loan(struct doorbell *doorbell, uint64_t now)
 	struct abi_doorbell *shared = doorbell->shared;
 	struct waiter *waiter = doorbell->pq->waiter;
 	const int cpu = atomic_load_explicit(&shared->lent_cpu, memory_order_relaxed);
-	const bool replied = port_queue_results(doorbell->pq) != doorbell->results_when_rung;
+	const bool replied = doorbell->has_news;
 	const bool is_new = !doorbell->lent_at;
 
 	if (is_new) {
 		/* On any other CPU, polling might keep the peer from replying. */
-		if (!replied && waiter_move_to(waiter, cpu, now))
+		if (!replied && cpu >= 0 && waiter_move_to(waiter, cpu, now))
 			atomic_store_explicit(&shared->worker_cpu, cpu, memory_order_relaxed);
 		doorbell->lent_at = monotonic_ns();
 		waiter->loans++;
 	}
 	if (replied || now >= loan_end(doorbell)) {
 		doorbell->lent_at = 0;
+		doorbell->has_news = false;
 		atomic_store(&shared->loan, replied ? ABI_LOAN_REPAID : ABI_LOAN_WASTED);
 		syscall(SYS_futex, &shared->loan, FUTEX_WAKE, INT32_MAX);
 	} else {
@@ -56,38 +57,17 @@ static bool serve_loan(struct doorbell *doorbell, uint64_t now)
 	return is_new;
 }
 
-/* Either the client's last look sees the completion, or we see that it waits. */
-static void serve_waiter(struct doorbell *doorbell, uint64_t now)
-{
-	struct waiter *waiter = doorbell->pq->waiter;
-	const uint64_t results = port_queue_results(doorbell->pq);
-	_Atomic uint32_t *waiting = &doorbell->shared->waiting;
-
-	if (results == doorbell->results_seen) {
-		/* The client has left its CPU free, and the ACK that it waits for is about to come.
-		 */
-		if (atomic_load_explicit(waiting, memory_order_relaxed) &&
-		    now < waiter->worked_at + WAIT_POLL_NS)
-			waiter->polls_until = RTE_MAX(waiter->polls_until, now + 1);
-		return;
-	}
-	doorbell->results_seen = results;
-	atomic_thread_fence(memory_order_seq_cst);
-	if (atomic_load_explicit(waiting, memory_order_relaxed) && atomic_exchange(waiting, 0))
-		syscall(SYS_futex, waiting, FUTEX_WAKE, INT32_MAX);
-}
-
 static bool poll_one(const struct doorbell_set *set, struct doorbell *doorbell, uint64_t now)
 {
 	/* Read first, so that the ring that came before the loan is seen too. */
 	const uint32_t loan = atomic_load_explicit(&doorbell->shared->loan, memory_order_acquire);
 	const bool rung = take_rings(doorbell);
+	const uint64_t results = port_queue_results(doorbell->pq);
 
-	if (set->wants_loans)
-		serve_waiter(doorbell, now);
+	doorbell->has_news = (doorbell->has_news && !rung) || results != doorbell->results;
+	doorbell->results = results;
 	if (rung) {
 		doorbell->rung_at = now;
-		doorbell->results_when_rung = port_queue_results(doorbell->pq);
 		waiter_note_post(doorbell->pq->waiter, now);
 		if (set->wants_loans)
 			atomic_store_explicit(&doorbell->shared->worker_cpu, sched_getcpu(),

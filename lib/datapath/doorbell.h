@@ -23,8 +23,8 @@ struct doorbell {
 	bool parked;
 	uint32_t index;
 	uint64_t rung_at;
-	uint64_t results_when_rung; /* port_queue_results() at that time */
-	uint64_t results_seen;	    /* the same, at the last poll */
+	uint64_t results; /* port_queue_results() at the last poll */
+	bool has_news;	  /* There has been a result since the last ring or loan. */
 	uint64_t lent_at;	    /* 0 while the client has not lent its CPU */
 };
 

@@ -44,19 +44,21 @@ void client_ring(struct client_context *context, uint32_t worker_index, uint32_t
  * A worker on another CPU may have found an idle one, or may be in the peer's way. A single loan
  * calls it over. It pays only if the worker stays, which it does only if no CPU is idle.
  */
-static bool lend_cpu(struct client_worker *worker)
+bool client_lend_cpu(struct client_worker *worker, bool has_backlog)
 {
 	struct abi_doorbell *doorbell = worker->doorbell;
 	const int cpu = sched_getcpu();
 	const bool is_here =
 		cpu == atomic_load_explicit(&doorbell->worker_cpu, memory_order_relaxed);
-	const uint32_t rung = atomic_load_explicit(&worker->rung, memory_order_relaxed);
 	uint32_t backoff = atomic_load_explicit(&worker->loan_backoff, memory_order_relaxed);
+	const bool is_due =
+		atomic_load_explicit(&worker->rung, memory_order_relaxed) % (1U << backoff) <
+		(is_here ? 8 : 1);
 
 	if (atomic_load_explicit(&doorbell->loan, memory_order_relaxed) == ABI_LOAN_UNWANTED ||
-	    rung % (1U << backoff) >= (is_here ? 8 : 1))
+	    (!is_due && !has_backlog))
 		return false;
-	atomic_store_explicit(&doorbell->lent_cpu, cpu, memory_order_relaxed);
+	atomic_store_explicit(&doorbell->lent_cpu, is_due ? cpu : -1, memory_order_relaxed);
 	atomic_store(&doorbell->loan, ABI_LOAN_OPEN);
 	wake(worker);
 	syscall(SYS_futex, &doorbell->loan, FUTEX_WAIT, ABI_LOAN_OPEN,
@@ -64,35 +66,8 @@ static bool lend_cpu(struct client_worker *worker)
 
 	if (is_here && atomic_load(&doorbell->loan) == ABI_LOAN_REPAID)
 		backoff /= 2;
-	else if (1U << backoff < WAIT_BACKOFF_MAX)
+	else if (is_due && 1U << backoff < WAIT_BACKOFF_MAX)
 		backoff++;
 	atomic_store_explicit(&worker->loan_backoff, backoff, memory_order_relaxed);
-	return true;
-}
-
-bool client_lend_cpu(struct client_context *context)
-{
-	struct client_worker *worker =
-		atomic_load_explicit(&context->last_rung, memory_order_relaxed);
-
-	if (!worker)
-		return false;
-	atomic_store_explicit(&context->last_rung, NULL, memory_order_relaxed);
-	return lend_cpu(worker);
-}
-
-bool client_await_worker(struct client_worker *worker, bool (*is_ready)(void *arg), void *arg)
-{
-	struct abi_doorbell *doorbell = worker->doorbell;
-
-	if (atomic_load_explicit(&doorbell->loan, memory_order_relaxed) == ABI_LOAN_UNWANTED)
-		return false;
-	atomic_store(&doorbell->waiting, 1);
-	atomic_thread_fence(memory_order_seq_cst);
-	if (!is_ready(arg)) {
-		wake(worker);
-		syscall(SYS_futex, &doorbell->waiting, FUTEX_WAIT, 1,
-			&(struct timespec){.tv_nsec = WAIT_IDLE_NS});
-	}
 	return true;
 }

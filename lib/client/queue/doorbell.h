@@ -8,11 +8,9 @@
 void client_ring(struct client_context *context, uint32_t worker, uint32_t qpn,
 		 enum abi_occasion occasion);
 
-/* For a poll that found nothing: may lend the CPU to the worker last rung. True if it has. */
-bool client_lend_cpu(struct client_context *context);
-
 /*
- * Sleeps until the worker has a completion or a WRITE for anyone, or for WAIT_IDLE_NS, unless
- * `is_ready` says that there is no need. Returns false at once if the worker has a CPU of its own.
+ * For a poll that found nothing: may sleep until the worker has a completion or a WRITE for anyone,
+ * or runs out of work. With a backlog it always does, unless the worker has a CPU of its own.
+ * Returns true if it has slept.
  */
-bool client_await_worker(struct client_worker *worker, bool (*is_ready)(void *arg), void *arg);
+bool client_lend_cpu(struct client_worker *worker, bool has_backlog);
