@@ -57,7 +57,7 @@ bool port_queue_inject(struct port_queue *pq, struct rte_mbuf *frame, bool local
 
 /* The rest is for the port queue's worker. The first two return true if they did any work. */
 
-bool port_queue_receive(struct port_queue *pq, uint64_t now);
+bool port_queue_receive(struct port_queue *pq, uint64_t now, bool polls_port);
 bool port_queue_transmit(struct port_queue *pq);
 void port_queue_doorbell(struct port_queue *pq, const struct client *client, uint32_t qpn);
 void port_queue_expire(struct timer *timer);

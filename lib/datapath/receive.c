@@ -189,13 +189,13 @@ static bool receive_redirected(struct port_queue *pq)
 	return take_burst(pq, frames, count, true);
 }
 
-bool port_queue_receive(struct port_queue *pq, uint64_t now)
+bool port_queue_receive(struct port_queue *pq, uint64_t now, bool polls_port)
 {
 	bool worked;
 
 	pq->transport.now = RTE_MAX(pq->transport.now, now);
 	worked = receive_loopback(pq);
-	if (port_queue_is_direct(pq))
+	if (polls_port && port_queue_is_direct(pq))
 		worked |= receive_from_port(pq);
 	return receive_redirected(pq) || worked;
 }

@@ -39,7 +39,7 @@ static void begin_round(struct worker *worker, uint64_t now)
  * Frames come before timers: after a wait for the CPU, the ACK is usually there already. A call
  * waits for a whole round, so that a send leaves before a later change to its QP, as on a NIC.
  */
-static bool run_round(struct worker *worker, uint64_t now)
+static bool run_round_with(struct worker *worker, uint64_t now, bool polls_ports)
 {
 	const bool called = atomic_load_explicit(&worker->call, memory_order_acquire);
 	bool worked = false;
@@ -50,7 +50,7 @@ static bool run_round(struct worker *worker, uint64_t now)
 		worker->busy_ns += now - worker->busy_since;
 	begin_round(worker, now);
 	for (unsigned int i = 0; i < worker->queue_count; i++)
-		worked |= port_queue_receive(worker->queues[i], now);
+		worked |= port_queue_receive(worker->queues[i], now, polls_ports);
 	while ((timer = wheel_pop(&worker->wheel, now)))
 		port_queue_expire(timer);
 	if (unlikely(called))
@@ -62,6 +62,12 @@ static bool run_round(struct worker *worker, uint64_t now)
 			      memory_order_release);
 	worker->busy_since = worked ? now : 0;
 	return (unlikely(called) && serve_call(worker)) || worked;
+}
+
+static bool run_round(struct worker *worker, uint64_t now)
+{
+	worker->ports_polled_at = now;
+	return run_round_with(worker, now, true);
 }
 
 /* True if some work waits for what won't signal, such as room in a port or a free mbuf. */
@@ -87,6 +93,15 @@ static uint64_t next_deadline(struct worker *worker)
 	return deadline;
 }
 
+static void resume_ports(struct worker *worker)
+{
+	for (unsigned int i = 0; worker->ports_signal && i < worker->queue_count; i++) {
+		if (port_queue_is_direct(worker->queues[i]))
+			port_resume(worker->queues[i]->device->port, worker->index);
+	}
+	worker->ports_signal = false;
+}
+
 /* Whoever brings work after the barrier sees that we sleep, and the last round sees the rest. */
 static void try_to_sleep(struct worker *worker, uint64_t now)
 {
@@ -100,6 +115,7 @@ static void try_to_sleep(struct worker *worker, uint64_t now)
 			will_signal &=
 				port_prepare_sleep(worker->queues[i]->device->port, worker->index);
 	}
+	worker->ports_signal = true;
 	atomic_thread_fence(memory_order_seq_cst);
 
 	if (run_round(worker, now)) {
@@ -113,10 +129,7 @@ static void try_to_sleep(struct worker *worker, uint64_t now)
 	}
 
 	atomic_store_explicit(&waiter->asleep, false, memory_order_relaxed);
-	for (unsigned int i = 0; i < worker->queue_count; i++) {
-		if (port_queue_is_direct(worker->queues[i]))
-			port_resume(worker->queues[i]->device->port, worker->index);
-	}
+	resume_ports(worker);
 }
 
 /* The thread holds the lock whenever it is awake. */
@@ -153,7 +166,14 @@ static enum abi_assistance assist(struct worker *worker, enum abi_occasion occas
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	eal_attach_thread(&worker->assistant_lcore);
-	worked = run_round(worker, now);
+	/* Our thread has woken and stands by. It can't tell the ports, as it lacks the lock. */
+	if (!atomic_load(&waiter->asleep))
+		resume_ports(worker);
+	/* Polling a port can take a system call, so a post skips one that has just been polled. */
+	if (occasion != ABI_OCCASION_POLL && now < worker->ports_polled_at + WAIT_WAKEUP_NS)
+		worked = run_round_with(worker, now, false);
+	else
+		worked = run_round(worker, now);
 	while (occasion == ABI_OCCASION_POLL && waiter->has_several_cpus &&
 	       linger_goes_on(&waiter->linger, now))
 		worked |= run_round(worker, now = monotonic_ns());

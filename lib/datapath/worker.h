@@ -37,6 +37,8 @@ struct worker {
 	struct port_queue *queues[LIMIT_DEVICES];
 	struct doorbell_set doorbells;
 	uint64_t rounds;
+	uint64_t ports_polled_at;
+	bool ports_signal;	     /* between port_prepare_sleep() and port_resume() */
 	struct abi_rounds *progress; /* Clients wait on this before they unmap registered memory. */
 	int rounds_fd;
 	_Atomic uint64_t round_began_at;

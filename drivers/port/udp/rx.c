@@ -49,6 +49,7 @@ struct udp_rx {
 	uint32_t unbinds;	      /* the queue's count when that was picked */
 	uint32_t reads;
 	bool asleep;
+	bool came_alone; /* the last message */
 	unsigned int next, count;
 	unsigned int wanted; /* from the next recvmmsg() */
 	struct mmsghdr messages[MESSAGES];
@@ -121,7 +122,9 @@ static bool read_messages(struct udp_queue *queue)
 
 	if (!pick_listener(queue))
 		return false;
-	count = recvmmsg(rx->listener.fd, rx->messages, rx->wanted, 0, NULL);
+	/* Looking in vain for a second datagram takes half as long as reading the first. */
+	count = recvmmsg(rx->listener.fd, rx->messages,
+			 rx->came_alone && rx->reads % EPOLL_INTERVAL ? 1 : rx->wanted, 0, NULL);
 	rx->next = 0;
 	rx->count = count > 0 ? (unsigned int)count : 0;
 	if (count > 0) {
@@ -130,6 +133,7 @@ static bool read_messages(struct udp_queue *queue)
 		for (int i = 0; i < count; i++)
 			longest = RTE_MAX(longest, rx->messages[i].msg_len);
 		rx->wanted = BATCH_BYTES / longest;
+		rx->came_alone = count == 1;
 	}
 	return count > 0;
 }
