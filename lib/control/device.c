@@ -62,6 +62,7 @@ static void read_link(const struct device *device, struct link *link)
 	link->lacks_xrceth_room = link->roce_mtu + ROCE_OVERHEAD + XRCETH_LEN > state->mtu;
 	link->bits_per_second = state->speed_mbps * 1000000ULL;
 	link->icrc_good_flag = abilities->icrc_good_flag;
+	link->tx_burst = abilities->tx_burst;
 	link->chains = abilities->chains;
 	link->reaches_mapped = abilities->reaches_mapped;
 	link->fills_checksum = abilities->fills_checksum;

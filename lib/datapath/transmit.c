@@ -33,24 +33,30 @@ void port_queue_forget(struct dp_qp *dqp)
 	timer_cancel(&dqp->timer);
 }
 
-/* The program may have freed the payload. The frame counts as lost, and its request will fail. */
-static void drop_revoked(struct port_queue *pq)
+/* Moves the frames from `first` on to the front. Those that fail `keep` are freed and counted. */
+static __rte_always_inline void
+keep_frames(struct transport *transport, uint32_t first,
+	    bool (*keep)(const struct transport *transport, struct rte_mbuf *frame),
+	    enum counter otherwise)
 {
-	struct transport *transport = &pq->transport;
 	struct frame_queue *queue = &transport->to_port;
 	uint32_t kept = 0;
 
-	for (uint32_t i = 0; i < queue->count; i++) {
-		struct rte_mbuf *frame = queue->frames[i];
-
-		if (frame->next && source_is_revoked(frame->next)) {
-			transport_count(transport, COUNTER_tx_deregistered);
-			rte_pktmbuf_free(frame);
+	for (uint32_t i = first; i < queue->count; i++) {
+		if (likely(keep(transport, queue->frames[i]))) {
+			queue->frames[kept++] = queue->frames[i];
 		} else {
-			queue->frames[kept++] = frame;
+			transport_count(transport, otherwise);
+			rte_pktmbuf_free(queue->frames[i]);
 		}
 	}
 	queue->count = kept;
+}
+
+/* The program may have freed the payload. The frame then counts as lost, and its request fails. */
+static bool is_readable(const struct transport *transport __rte_unused, struct rte_mbuf *frame)
+{
+	return !frame->next || !source_is_revoked(frame->next);
 }
 
 /* A port that is stuck, as behind a frozen peer, must not keep QPs from timing out or flushing. */
@@ -67,32 +73,17 @@ static void drop_if_stalled(struct port_queue *pq, bool moved)
 	}
 }
 
-static void keep_rest(struct transport *transport, uint32_t taken)
-{
-	struct frame_queue *queue = &transport->to_port;
-	uint32_t kept = 0;
-
-	for (uint32_t i = taken; i < queue->count; i++) {
-		if (likely(frame_outlive_round(transport, queue->frames[i]))) {
-			queue->frames[kept++] = queue->frames[i];
-		} else {
-			transport_count(transport, COUNTER_tx_no_mbuf);
-			rte_pktmbuf_free(queue->frames[i]);
-		}
-	}
-	queue->count = kept;
-}
-
-/* What the port does not take stays in `to_port`, and holds the QPs back. */
-static bool flush_frames(struct port_queue *pq)
+/* Returns how many the port took. The rest stay in `to_port`, and hold the QPs back. */
+static uint32_t flush_frames(struct port_queue *pq)
 {
 	struct frame_queue *queue = &pq->transport.to_port;
 	uint32_t taken;
 
+	transport_flush_reads(&pq->transport);
 	if (!queue->count)
-		return false;
+		return 0;
 	if (port_queue_is_direct(pq)) {
-		drop_revoked(pq);
+		keep_frames(&pq->transport, 0, is_readable, COUNTER_tx_deregistered);
 		atomic_store_explicit(&pq->in_port, true, memory_order_relaxed);
 		taken = port_transmit(pq->device->port, pq->index, queue->frames,
 				      (uint16_t)queue->count);
@@ -103,9 +94,9 @@ static bool flush_frames(struct port_queue *pq)
 		pq->transport.counters[COUNTER_tx_redirected] += taken;
 		waiter_wake(pq->tx_queue->waiter);
 	}
-	keep_rest(&pq->transport, taken);
+	keep_frames(&pq->transport, taken, frame_outlive_round, COUNTER_tx_no_mbuf);
 	drop_if_stalled(pq, taken > 0);
-	return taken > 0;
+	return taken;
 }
 
 /* Leaves half the room, so that other workers' frames can't shut out our own QPs. */
@@ -128,13 +119,13 @@ static __rte_cold void notice_traffic(const struct port_queue *pq, struct dp_qp 
 }
 
 /* Returns false if the QP wanted to go on but could do nothing. */
-static bool serve_qp(struct port_queue *pq, struct dp_qp *dqp)
+static bool serve_qp(struct port_queue *pq, struct dp_qp *dqp, uint32_t budget)
 {
 	struct qp *qp = &dqp->qp;
 	const uint64_t frames_before = pq->transport.counters[COUNTER_tx_packets];
 	const uint64_t payload_before = transport_payload_sent(&pq->transport);
 	const uint32_t completed_before = qp->sq.completed;
-	const bool again = qp_transmit(qp, RTE_MIN(transport_room(&pq->transport), QP_QUANTUM));
+	const bool again = qp_transmit(qp, budget);
 	const uint64_t deadline = qp_deadline(qp);
 
 	dqp->meter.bytes.sent += transport_payload_sent(&pq->transport) - payload_before;
@@ -152,27 +143,30 @@ static bool serve_qp(struct port_queue *pq, struct dp_qp *dqp)
 
 bool port_queue_transmit(struct port_queue *pq)
 {
+	struct transport *transport = &pq->transport;
+	const uint32_t burst = transport->link.tx_burst ?: TX_BATCH;
 	const struct dp_qp *first_starved = NULL;
 	bool worked = false;
+	uint32_t sent = 0;
 
 	if (port_queue_is_direct(pq))
-		transport_offload_icrc(&pq->transport,
+		transport_offload_icrc(transport,
 				       port_icrc_wanted_flag(pq->device->port, pq->index));
 	collect_redirected(pq);
-	for (unsigned int served = 0; served < ROUND_QPS; served++) {
+	for (unsigned int served = 0; served < ROUND_QPS && sent < TX_BATCH; served++) {
+		const uint32_t budget = RTE_MIN(transport_room(transport), QP_QUANTUM);
 		struct dp_qp *dqp = TAILQ_FIRST(&pq->ready);
 
-		if (!dqp || dqp == first_starved ||
-		    transport_room(&pq->transport) < QP_QUANTUM / 2 ||
-		    transport_reads_are_due(&pq->transport))
+		if (!dqp || dqp == first_starved || budget < QP_QUANTUM / 2)
 			break;
-		if (serve_qp(pq, dqp))
+		if (serve_qp(pq, dqp, RTE_MIN(budget, burst)))
 			worked = true;
 		else if (!first_starved)
 			first_starved = dqp;
+		if (transport->to_port.count >= burst)
+			sent += flush_frames(pq);
 	}
-	transport_flush_reads(&pq->transport);
-	worked |= flush_frames(pq);
-	transport_notify(&pq->transport);
-	return worked;
+	sent += flush_frames(pq);
+	transport_notify(transport);
+	return worked || sent;
 }

@@ -10,7 +10,6 @@
 struct batch {
 	const struct address_space *space;
 	unsigned int count;
-	uint32_t bytes;
 	struct iovec theirs[BATCH_COPIES];
 	struct iovec ours[BATCH_COPIES];
 };
@@ -28,7 +27,6 @@ static inline unsigned int batch_add(struct batch *batch, const struct mr_range 
 				     const void *ours, uint32_t len)
 {
 	batch->space = mr_range_space(range);
-	batch->bytes = (batch->count ? batch->bytes : 0) + len;
 	batch->theirs[batch->count] = (struct iovec){(void *)mr_range_address(range), len};
 	batch->ours[batch->count] = (struct iovec){(void *)ours, len};
 	return batch->count++;

@@ -64,12 +64,13 @@ struct port_abilities {
 	unsigned int queues;	 /* from 1 up to the number wanted */
 	uint16_t rx_descriptors; /* of each queue, where a ring holds mbufs; else 0 */
 	uint16_t tx_descriptors;
-	int node;		   /* the NUMA node for its memory, or SOCKET_ID_ANY */
-	bool chains;		   /* transmits frames of several mbufs */
-	bool reaches_mapped;	   /* can read external buffers anywhere in our memory */
-	bool maps_dma;		   /* can read those that port_dma_map() has taken */
-	bool links_late;	   /* the link can't be up until some time after the port opens */
-	bool fills_checksum;	   /* of the IPv4 header in frames that it transmits */
+	uint16_t tx_burst;   /* frames that are worth a call in mid-round; 0 for one call a round */
+	int node;	     /* the NUMA node for its memory, or SOCKET_ID_ANY */
+	bool chains;	     /* transmits frames of several mbufs */
+	bool reaches_mapped; /* can read external buffers anywhere in our memory */
+	bool maps_dma;	     /* can read those that port_dma_map() has taken */
+	bool links_late;     /* the link can't be up until some time after the port opens */
+	bool fills_checksum; /* of the IPv4 header in frames that it transmits */
 	uint64_t icrc_good_flag;   /* in the `ol_flags` of frames whose ICRC it has checked, or 0 */
 	uint64_t icrc_wanted_flag; /* in those of frames whose ICRC it is to fill in, or 0 */
 };

@@ -11,7 +11,6 @@ from harness import Pair, wait_until
 from harness.host import TWO_WORKERS
 from harness.pcaps import read_pcap
 
-# Shorter messages would be copied, and no frame would be a chain.
 WRITES = "ib_write_bw -x 1 -p {port} -s 32768 -n 20 -q 4"
 
 
@@ -54,10 +53,18 @@ def test_both_directions_on_every_worker(lab, port):
     counters = pair.client.counters()
     written, missed = finish(process)
     assert written >= counters["rx_packets"] + counters["tx_packets"] and missed == 0
-    assert port != "memif" or counters["tx_referenced_bytes"], "no frame was a chain"
     assert len(read_pcap(path)) == written
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
     assert_holds_the_writes(inspect(pair.client, path))
+
+
+def test_a_frame_of_several_mbufs_is_captured_whole(lab):
+    pair = lab.memif()
+    process, path = start(pair.server)
+    pair.run("ib_read_bw -x 1 -p {port} -s 32768 -n 20")
+    assert pair.server.counters()["tx_referenced_bytes"] == 32768 * 20
+    written, _ = finish(process)
+    assert inspect(pair.server, path)["good_icrc"] == written > 32768 * 20 // 4096
 
 
 def test_what_turns_round_in_a_device_appears_once(lab):

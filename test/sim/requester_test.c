@@ -122,17 +122,13 @@ static void a_full_table_holds_the_requester_back_across_the_wrap(void **state _
 
 static void the_table_grows_with_the_window_but_holds_few_sources(void **state __rte_unused)
 {
-	struct buffer *heap = buffer_create(talk.node, TALK_BYTES, false, 0);
-
-	memcpy(heap->bytes, talk.memory->bytes, TALK_BYTES);
 	for (unsigned int i = 0; i < 20; i++)
-		post_from(i, IBV_WR_RDMA_WRITE, buffer_sge(heap, 0, TALK_BYTES), 0);
+		post(i, IBV_WR_RDMA_WRITE, TALK_BYTES);
 	assert_int_equal(drain(), REPLAY_ENTRIES_MAX);
-	assert_in_range(rte_mempool_in_use_count(sim_pools.sources.filled), 1, 256);
+	assert_in_range(rte_mempool_in_use_count(sim_pools.sources.attached), 1, 256);
 	inject_ack(5000, AETH_NAK_SEQUENCE);
 	assert_memory_equal(expect_packet(OP_WRITE_MIDDLE, 5000)->payload,
-			    heap->bytes + 5000 * MTU % TALK_BYTES, MTU);
-	buffer_destroy(heap);
+			    talk.memory->bytes + 5000 * MTU % TALK_BYTES, MTU);
 }
 
 static void a_wide_window_asks_for_few_acks_and_a_full_one_ends_with_one(void **state __rte_unused)
@@ -148,6 +144,21 @@ static void a_wide_window_asks_for_few_acks_and_a_full_one_ends_with_one(void **
 	post(2, IBV_WR_RDMA_WRITE, 256 * MTU);
 	assert_in_range(drain(), 54, 64);
 	assert_true(talk.sent.headers.ack_request);
+}
+
+static void
+a_long_read_takes_a_third_of_the_window_until_something_is_lost(void **state __rte_unused)
+{
+	reconnect_with_window(900 * packet_charge(MTU));
+	post(1, IBV_WR_RDMA_READ, TALK_BYTES);
+	assert_int_equal(expect_packet(OP_READ_REQUEST, 0)->headers.length, 300 * MTU);
+	drain();
+
+	reconnect_with_window(900 * packet_charge(MTU));
+	talk.endpoint->qp.attr.max_rd_atomic = 16;
+	talk.endpoint->qp.requester.retry.lossy = true;
+	post(2, IBV_WR_RDMA_READ, TALK_BYTES);
+	assert_int_equal(expect_packet(OP_READ_REQUEST, 0)->headers.length, 64 * MTU);
 }
 
 static void
@@ -541,18 +552,14 @@ static void a_transmit_that_finds_no_mbuf_changes_nothing(void **state __rte_unu
 
 static void a_stalled_qp_gives_its_buffers_back(void **state __rte_unused)
 {
-	struct buffer *heap = buffer_create(talk.node, 64UL * MTU, false, 0);
-
-	memset(heap->bytes, 'h', 64UL * MTU);
-	post_from(1, IBV_WR_SEND, buffer_sge(heap, 0, 64 * MTU), 0);
+	post(1, IBV_WR_SEND, 64 * MTU);
 	drain();
-	assert_int_equal(rte_mempool_in_use_count(sim_pools.sources.filled), 16);
+	assert_false(rte_mempool_full(sim_pools.sources.attached));
 	inject_ack(0, AETH_RNR | 1);
-	assert_true(rte_mempool_full(sim_pools.sources.filled));
+	assert_true(rte_mempool_full(sim_pools.sources.attached));
 	pass_to_deadline();
 	assert_int_equal(drain(), 64);
-	assert_memory_equal(talk.sent.payload, heap->bytes, MTU);
-	buffer_destroy(heap);
+	assert_memory_equal(talk.sent.payload, talk.memory->bytes + 63UL * MTU, MTU);
 }
 
 static void credits_hold_back_sends_but_not_writes(void **state __rte_unused)
@@ -648,6 +655,7 @@ int main(void)
 		TALK_TEST(an_ack_retires_a_range_then_rearms_or_stops_the_timer),
 		TALK_TEST(a_full_table_holds_the_requester_back_across_the_wrap),
 		TALK_TEST(the_table_grows_with_the_window_but_holds_few_sources),
+		TALK_TEST(a_long_read_takes_a_third_of_the_window_until_something_is_lost),
 		TALK_TEST(a_wide_window_asks_for_few_acks_and_a_full_one_ends_with_one),
 		TALK_TEST(a_qp_that_waits_for_the_window_runs_no_timer_and_gets_it_at_an_rnr_nak),
 		TALK_TEST(deregistering_a_needed_source_fails_its_request_in_order),

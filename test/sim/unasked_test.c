@@ -51,6 +51,16 @@ static void ours_is_asked_only_if_the_program_may_wait(void **state __rte_unused
 	assert_true(expect_packet(OP_SEND_ONLY, psn + 2)->headers.ack_request);
 }
 
+static void it_is_asked_before_the_smallest_window_is_full(void **state __rte_unused)
+{
+	const uint32_t first = send_up_to_the_probe(true);
+	uint32_t count = 0;
+
+	while (!send_small(first + count, 0)->ack_request)
+		count++;
+	assert_in_range(count * packet_charge(8), CWND_MIN / 4, CWND_MIN * 3 / 4);
+}
+
 static void receive_two_unasked(void)
 {
 	struct headers first = request_for(OP_WRITE_ONLY, 0, 0, 8);
@@ -89,6 +99,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TALK_TEST(a_foreign_peer_is_always_asked),
 		TALK_TEST(ours_is_asked_only_if_the_program_may_wait),
+		TALK_TEST(it_is_asked_before_the_smallest_window_is_full),
 		TALK_TEST(one_ack_follows_a_pause_after_the_first),
 		TALK_TEST(a_qp_that_goes_leaves_no_ack_owing),
 	};

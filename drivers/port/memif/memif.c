@@ -19,12 +19,16 @@
 #include "net/static_addr.h"
 #include "wire/icrc.h"
 
+/* A call costs little, and the peer can work on these frames while we build the next. */
+#define TX_BURST 32
 /* Of a longer burst, the peer can start on the first frames while the rest are copied. */
 #define PUBLISH_BYTES (16U << 10)
 /* A burst ends here, so that its frames are still in the nearest cache when they are stored. */
 #define RECEIVE_BYTES (64U << 10)
 /* Covers any frame's headers up to the BTH. Shorter frames are left for the transport to check. */
 #define FRONT_LEN 128U
+/* From this length on, claiming cache lines ahead only slows the copy down. */
+#define LONG_FRAME 2048U
 #define CLAIM_MIN (4U * CACHE_LINE)
 
 static_assert(MEMIF_FRAME_MAX >= FRAME_MAX, "a frame must fit one record");
@@ -141,7 +145,7 @@ static void put_frame(const struct port *port, uint8_t *to, const struct rte_mbu
 		return;
 	}
 	for (const struct rte_mbuf *part = frame; part; to += part->data_len, part = part->next)
-		rte_memcpy(to, rte_pktmbuf_mtod(part, const void *), part->data_len);
+		memcpy(to, rte_pktmbuf_mtod(part, const void *), part->data_len);
 }
 
 /*
@@ -197,7 +201,8 @@ static uint16_t publish_some(struct port *port, unsigned int index, struct rte_m
 			queue->known_tail = atomic_load_explicit(&ring->tail, memory_order_acquire);
 		if (end - queue->known_tail >= MEMIF_RING_BYTES)
 			break;
-		claim_ahead(queue, ring, end);
+		if (len < LONG_FRAME)
+			claim_ahead(queue, ring, end);
 		put_frame(port, record->frame, frames[taken]);
 		if (first_len) {
 			first_len |= MEMIF_MORE;
@@ -291,6 +296,7 @@ static void describe(struct port *port)
 		       MAC_LEN);
 	port->state.mtu = config->mtu ? config->mtu : VIRTUAL_MTU;
 	port->mtu_max = RTE_MIN(port->state.mtu, MEMIF_FRAME_MAX - ETHERNET_LEN - VLAN_TAG_LEN);
+	port->abilities.tx_burst = TX_BURST;
 	port->abilities.chains = true;
 	port->abilities.reaches_mapped = true;
 	port->abilities.links_late = true;

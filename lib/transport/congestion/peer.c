@@ -202,7 +202,7 @@ uint32_t peer_allowance(struct peer_share *share, uint32_t packets, uint32_t len
 }
 
 uint32_t peer_read_allowance(struct peer_share *share, uint32_t packets, uint32_t len,
-			     uint32_t max_requests)
+			     uint32_t max_requests, bool lossy)
 {
 	struct peer_path *peer = share->peer;
 	const uint32_t granted = peer_allowance(share, packets, len, true);
@@ -212,7 +212,12 @@ uint32_t peer_read_allowance(struct peer_share *share, uint32_t packets, uint32_
 		return granted;
 	if (!peer->has_window)
 		return packets;
-	/* So few requests can fill the window only if each is larger than a quantum. */
+	/*
+	 * So few requests can fill the window only if each is larger than a quantum. And each costs
+	 * both ends a burst, since its first and last responses are longer than the rest.
+	 */
+	if (!lossy && !peer->paced_until)
+		max_requests = RTE_MIN(max_requests, (uint32_t)QUANTA);
 	bytes = peer->cwnd.size / max_requests;
 	if (bytes <= share->grant || !TAILQ_EMPTY(&peer->waiting))
 		return granted;

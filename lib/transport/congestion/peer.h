@@ -60,9 +60,12 @@ void peer_leave(struct peer_share *share);
  */
 uint32_t peer_allowance(struct peer_share *share, uint32_t packets, uint32_t len, bool at_boundary);
 
-/* Like peer_allowance(), for a READ. Only `max_requests` READ requests may be outstanding. */
+/*
+ * Like peer_allowance(), for a READ. Only `max_requests` READ requests may be outstanding. A
+ * `lossy` QP makes them short, because the gaps in each are repaired one after another.
+ */
 uint32_t peer_read_allowance(struct peer_share *share, uint32_t packets, uint32_t len,
-			     uint32_t max_requests);
+			     uint32_t max_requests, bool lossy);
 
 /* Which of the `count` responses to the next READ request measures the round trip. */
 uint32_t peer_timed_response(const struct peer_share *share, uint32_t count);

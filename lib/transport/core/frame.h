@@ -4,8 +4,6 @@
 
 #include "transport/core/context.h"
 
-#define READS_DUE_BYTES (32U << 10)
-
 /* Builds a frame without queueing it. Returns NULL if the pool is empty. */
 struct rte_mbuf *frame_build(const struct pools *pools, const struct path *path,
 			     const struct headers *headers, const void *payload, uint32_t len);
@@ -36,9 +34,3 @@ void transport_offload_icrc(struct transport *transport, uint64_t flag);
  * its payload is copied now. Returns false if the frame must be dropped for want of an mbuf.
  */
 bool frame_outlive_round(const struct transport *transport, struct rte_mbuf *frame);
-
-/* With so much to read, the peer should get it now, and work on it while we read more. */
-static inline bool transport_reads_are_due(const struct transport *transport)
-{
-	return transport->reads.count && transport->reads.bytes >= READS_DUE_BYTES;
-}

@@ -18,6 +18,7 @@ struct link {
 	uint32_t roce_mtu;
 	uint64_t bits_per_second;
 	uint64_t icrc_good_flag; /* in the `ol_flags` of frames that the port has checked, or 0 */
+	uint16_t tx_burst;	 /* see struct port_abilities */
 	bool chains;		 /* frames may have several mbufs */
 	bool reaches_mapped;	 /* the port can send from mbufs attached to a region */
 	bool fills_checksum;

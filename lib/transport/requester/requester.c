@@ -17,8 +17,6 @@
 
 /* Packets beyond this many hold no source mbuf, so that one QP can't exhaust the pool. */
 #define SOURCES_HELD_MAX 256
-/* Up to this length, a system call of its own would cost a message more than its copy does. */
-#define BATCHED_MAX (16U << 10)
 /* With more gaps than this in a READ, one request asks for them all, not one each round trip. */
 #define READ_GAPS_MAX 8
 #define READ_GAPS_MAX_PACED 2
@@ -238,12 +236,13 @@ static uint8_t next_opcode(const struct qp *qp, const struct wqe_kind *kind, boo
 /*
  * Only our own responder acknowledges a message that does not ask. The payload must be inline,
  * since the program may deregister its buffer once it has a reply. After a loss, probes come too
- * soon for that, and a bind or an invalidation would have to wait for the ACK.
+ * soon for that, and a bind or an invalidation would have to wait for the ACK. Such messages must
+ * not fill the window either.
  */
 static bool could_go_unasked(const struct qp *qp, const struct send_wqe *wqe)
 {
 	return wqe->inline_data && !is_signalled(qp, wqe) && !qp->requester.retry.lossy &&
-	       !qp->requester.has_local_ops;
+	       !qp->requester.has_local_ops && qp->share.in_flight + wqe->length < CWND_MIN / 2;
 }
 
 static bool asks_for_ack(const struct qp *qp, const struct send_wqe *wqe, uint32_t len, bool last)
@@ -440,8 +439,6 @@ static enum step send_batched(struct qp *qp, const struct send_wqe *wqe, struct 
 		advance(qp, wqe, &sent);
 		--*budget;
 	}
-	if (transport_reads_are_due(qp->transport))
-		*budget = 0;
 	return STEP_DONE;
 }
 
@@ -472,9 +469,8 @@ static enum step send_payload(struct qp *qp, const struct send_wqe *wqe, uint32_
 	struct mr_range range;
 
 	/* UC completes at once, and so must have read its payload. */
-	if (wqe->length <= BATCHED_MAX && qp->type != IBV_QPT_UC &&
-	    sgl_resolve(&wqe->sgl, offset, len, &range) == len && !mr_range_mapped(&range) &&
-	    !range.region->pageable)
+	if (qp->type != IBV_QPT_UC && sgl_resolve(&wqe->sgl, offset, len, &range) == len &&
+	    !mr_range_mapped(&range) && !range.region->pageable)
 		return send_batched(qp, wqe, range, len, budget);
 	return send_sourced(qp, wqe, len, budget);
 }
@@ -543,8 +539,8 @@ static uint32_t make_room(struct qp *qp, uint32_t wanted)
 static enum step continue_read(struct qp *qp, const struct send_wqe *wqe, uint32_t *budget)
 {
 	const uint32_t left = wqe->length - qp->requester.offset;
-	const uint32_t allowed =
-		peer_read_allowance(&qp->share, qp_packet_count(qp, left), left, rd_atomic_max(qp));
+	const uint32_t allowed = peer_read_allowance(&qp->share, qp_packet_count(qp, left), left,
+						     rd_atomic_max(qp), qp->requester.retry.lossy);
 	const uint32_t count = make_room(qp, allowed);
 
 	if (!allowed)
