@@ -5,46 +5,15 @@
  */
 #include "transport/requester/requester.h"
 
-#include <errno.h>
-
 #include "mem/window.h"
 #include "transport/core/frame.h"
 #include "transport/qp/completion.h"
-#include "transport/qp/error.h"
 #include "transport/requester/datagram.h"
+#include "transport/requester/resend.h"
 #include "transport/requester/retry.h"
-#include "transport/requester/scoreboard.h"
 
 /* Packets beyond this many hold no source mbuf, so that one QP can't exhaust the pool. */
 #define SOURCES_HELD_MAX 256
-/* With more gaps than this in a READ, one request asks for them all, not one each round trip. */
-#define READ_GAPS_MAX 8
-#define READ_GAPS_MAX_PACED 2
-
-enum step {
-	STEP_DONE,
-	STEP_WAIT,    /* for a response, a timer or a doorbell */
-	STEP_HELD,    /* the congestion window is full */
-	STEP_STARVED, /* no mbuf was free: try again soon */
-	STEP_FAULTED, /* a page is being faulted in: try again soon */
-};
-
-static enum step refuse(struct qp *qp, uint32_t index, enum ibv_wc_status status)
-{
-	if (index == qp->sq.completed) {
-		transport_count(qp->transport, COUNTER_bad_requests);
-		qp_fail_send(qp, status);
-	}
-	return STEP_WAIT;
-}
-
-static enum step source_failed(struct qp *qp, uint32_t index, int error)
-{
-	if (error == -EFAULT)
-		return refuse(qp, index, IBV_WC_LOC_PROT_ERR);
-	transport_count_wait(qp->transport, error);
-	return error == -EAGAIN ? STEP_FAULTED : STEP_STARVED;
-}
 
 static bool is_signalled(const struct qp *qp, const struct send_wqe *wqe)
 {
@@ -56,174 +25,6 @@ static enum step complete_at_once(struct qp *qp, const struct send_wqe *wqe)
 	qp->sq.next++;
 	send_complete(qp, wqe->head.wr_id, wqe->head.opcode, wqe->length, is_signalled(qp, wqe));
 	return STEP_DONE;
-}
-
-/* As on a NIC, the buffers of a READ or an atomic are checked only when its response arrives. */
-static bool payload_is_valid(const struct send_wqe *wqe)
-{
-	return wqe_kind(wqe->head.opcode)->scatters || sgl_is_valid(&wqe->sgl);
-}
-
-static uint32_t payload_len(const struct replay_entry *entry)
-{
-	return opcode_traits(entry->headers.opcode) & HAS_PAYLOAD ? entry->len : 0;
-}
-
-/* Always a copy: the first transmission may have failed its ICRC because the source changed. */
-static enum step resend(struct qp *qp, const struct replay_entry *entry,
-			const struct headers *headers)
-{
-	const uint32_t len = payload_len(entry);
-	struct send_wqe wqe;
-	uint8_t refetched[ROCE_MTU_MAX];
-	const uint8_t *payload = refetched;
-	int error = 0;
-
-	if (send_wqe_fetch(qp, entry->wqe_index, &wqe) != IBV_WC_SUCCESS ||
-	    !payload_is_valid(&wqe) || (uint64_t)entry->offset + len > wqe.length)
-		return refuse(qp, entry->wqe_index, IBV_WC_LOC_PROT_ERR);
-
-	/* A valid key with a revoked source has been registered again, for other memory. */
-	if (entry->source && !source_is_revoked(entry->source))
-		payload = rte_pktmbuf_mtod_offset(entry->source, uint8_t *, entry->source_offset);
-	else if (wqe.inline_data)
-		payload = wqe.inline_data + entry->offset;
-	else
-		error = sgl_read(&wqe.sgl, entry->offset, refetched, len);
-	if (error)
-		return source_failed(qp, entry->wqe_index, error);
-
-	if (!frame_send_copy(qp->transport, &qp->path, headers, payload, len))
-		return STEP_STARVED;
-	transport_count(qp->transport, COUNTER_retransmits);
-	qp->retransmits++;
-	return STEP_DONE;
-}
-
-/* Sends the packet at `index` again, or one READ request for `count` responses from there. */
-static enum step resend_run(struct qp *qp, uint32_t index, uint32_t count, bool probe)
-{
-	const struct replay *replay = &qp->requester.replay;
-	const struct replay_entry *entry = replay_at(replay, index);
-	struct headers headers = entry->headers;
-	enum step step;
-
-	/* The probe that asks for SACKs may have been lost, so each go-back-N asks again. */
-	headers.becn = probe || (!qp->requester.retry.peer_sacks &&
-				 index == qp->requester.scoreboard.executed);
-	headers.ack_request |= probe || entry->awaits_response || index == replay->head ||
-			       qp->requester.scoreboard.lost == 1 || qp->congestion.rate ||
-			       peer_grant_ends(&qp->share, entry->len);
-	if (opcode_operation(headers.opcode) == OP_READ_REQUEST)
-		headers.length = (count - 1) * qp->mtu + replay_at(replay, index + count - 1)->len;
-	step = resend(qp, entry, &headers);
-	if (step != STEP_DONE)
-		return step;
-	for (uint32_t i = 0; i < count; i++)
-		scoreboard_resent(qp, replay_at(replay, index + i));
-	retry_packet_sent(qp);
-	return STEP_DONE;
-}
-
-/* Until the responder is known to have a READ request, a part of it would pass for a new one. */
-static bool must_repeat_whole(const struct qp *qp, uint32_t index, const struct replay_entry *entry)
-{
-	return !index_before(index - entry->before, qp->requester.scoreboard.executed);
-}
-
-/*
- * Soft-RoCE forgets the part of a READ request that lies before a repeat, and would ignore a later
- * request for it. So only the first gap in a request may be asked for.
- */
-static bool follows_gap(const struct replay *replay, uint32_t index)
-{
-	const uint32_t before = RTE_MIN(replay_at(replay, index)->before, index - replay->head);
-
-	for (uint32_t back = 1; back <= before; back++) {
-		if (replay_at(replay, index - back)->state != REPLAY_RECEIVED)
-			return true;
-	}
-	return false;
-}
-
-/* How many PSNs from the lost one at `index` to ask for in one request. */
-static uint32_t gap_length(const struct qp *qp, uint32_t index)
-{
-	const struct replay *replay = &qp->requester.replay;
-	const uint32_t gaps_max = qp->share.peer->paced_until ? READ_GAPS_MAX_PACED : READ_GAPS_MAX;
-	const uint32_t after = replay_at(replay, index)->after;
-	uint32_t first_end = 1, last_end = 1, gaps = 1;
-
-	for (uint32_t i = 1; i <= after; i++) {
-		if (replay_at(replay, index + i)->state != REPLAY_LOST)
-			continue;
-		gaps += i != last_end;
-		last_end = i + 1;
-		if (gaps == 1)
-			first_end = last_end;
-	}
-	return gaps > gaps_max ? last_end : first_end;
-}
-
-static enum step send_probe(struct qp *qp, uint32_t *budget)
-{
-	const struct replay *replay = &qp->requester.replay;
-	uint32_t index = qp->requester.retry.probe_index;
-	const struct replay_entry *entry = replay_at(replay, index);
-	uint32_t count = 1;
-	enum step step;
-
-	if (must_repeat_whole(qp, index, entry)) {
-		index -= entry->before;
-		count += entry->before + entry->after;
-	} else if (follows_gap(replay, index)) {
-		qp->requester.retry.probe_due = false;
-		return STEP_DONE;
-	}
-	step = resend_run(qp, index, count, true);
-	if (step == STEP_DONE) {
-		retry_probe_sent(qp, index + count);
-		--*budget;
-	}
-	return step;
-}
-
-/* Moves the cursor to the first lost entry that may be sent again. False if there is none. */
-static bool find_lost(struct requester *requester)
-{
-	const struct replay *replay = &requester->replay;
-	struct scoreboard *scoreboard = &requester->scoreboard;
-
-	if (index_before(scoreboard->cursor, replay->head))
-		scoreboard->cursor = replay->head;
-	for (; scoreboard->cursor != replay->tail; scoreboard->cursor++) {
-		const struct replay_entry *entry = replay_at(replay, scoreboard->cursor);
-
-		if (entry->state != REPLAY_LOST)
-			continue;
-		if (!follows_gap(replay, scoreboard->cursor))
-			return true;
-		scoreboard->cursor += entry->after;
-	}
-	return false;
-}
-
-/* The oldest packet ignores the window, since the timers and all completions wait for it. */
-static enum step resend_next(struct qp *qp, uint32_t *budget)
-{
-	const struct replay *replay = &qp->requester.replay;
-	const uint32_t index = qp->requester.scoreboard.cursor;
-	const struct replay_entry *entry = replay_at(replay, index);
-	const bool whole = must_repeat_whole(qp, index, entry);
-	const uint32_t wanted = whole ? entry->after + 1U : gap_length(qp, index);
-	const uint32_t allowed = peer_allowance(&qp->share, wanted, wanted * entry->len, false);
-	enum step step;
-
-	if (!allowed && index != replay->head)
-		return STEP_HELD;
-	step = resend_run(qp, index, whole ? wanted : RTE_MAX(allowed, 1U), false);
-	*budget -= step == STEP_DONE;
-	return step;
 }
 
 static uint8_t next_opcode(const struct qp *qp, const struct wqe_kind *kind, bool last)
@@ -638,8 +439,8 @@ bool requester_transmit(struct qp *qp, uint32_t budget)
 		peer_update(&qp->share);
 	while (step == STEP_DONE && budget) {
 		if (unlikely(requester->retry.probe_due))
-			step = send_probe(qp, &budget);
-		else if (unlikely(requester->scoreboard.lost) && find_lost(requester))
+			step = resend_probe(qp, &budget);
+		else if (unlikely(requester->scoreboard.lost) && resend_find_lost(requester))
 			step = resend_next(qp, &budget);
 		else
 			step = send_next(qp, &budget);

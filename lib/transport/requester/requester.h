@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Segments send WQEs into packets, and retransmits from the replay table. */
+/* Segments send WQEs into packets, after any that are due to be sent again. */
 #pragma once
 
 #include "transport/qp/state.h"
