@@ -26,8 +26,8 @@ enum abi_op {
 	ABI_STATUS,	      /* -> fds: a file of JSON, and one of struct abi_qp_status */
 	/*
 	 * open, and optionally fd: the client's /proc/PID/mem
-	 * -> opened, and fds: an array of one doorbell for each worker, the asynchronous events'
-	 *    pipe, then each worker's eventfd
+	 * -> opened, and fds: a struct abi_context, the asynchronous events' pipe, then each
+	 *    worker's eventfd
 	 */
 	ABI_OPEN,
 	/*

@@ -34,6 +34,12 @@ struct abi_doorbell {
 	alignas(CACHE_LINE) _Atomic uint32_t qpns[ABI_DOORBELL_SLOTS];
 };
 
+/* What the engine shares with a client from the moment that it opens a device. */
+struct abi_context {
+	struct abi_staging staging;
+	struct abi_doorbell doorbells[]; /* one for each worker */
+};
+
 /* Returns false if the worker has yet to empty this slot. */
 static inline bool abi_doorbell_ring(struct abi_doorbell *doorbell, uint32_t index, uint32_t qpn)
 {

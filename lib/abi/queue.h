@@ -19,6 +19,19 @@
 /* Sends and receives up to this size travel inside the queue entries, with no system call. */
 #define ABI_SMALL_MESSAGE 64
 
+#define ABI_STAGING_BUFFERS 256
+#define ABI_STAGED_MAX 4096
+/* With IBV_SEND_INLINE, in a send WQE's flags: the bytes are in a bounce buffer. */
+#define ABI_SEND_STAGED 0x80
+
+/*
+ * Bounce buffers, which all of a context's QPs share. Up to this size, a copy by the client costs
+ * less than the kernel's finding and pinning the page. The padding spreads them over cache sets.
+ */
+struct abi_staging {
+	alignas(CACHE_LINE) uint8_t buffers[ABI_STAGING_BUFFERS][ABI_STAGED_MAX + CACHE_LINE];
+};
+
 /* RDMA FLUSH, with the values that rdma-core 45 gave it: older headers lack them. */
 enum {
 	ABI_WR_FLUSH = 14,	   /* enum ibv_wr_opcode */
@@ -51,7 +64,10 @@ struct abi_send_wqe {
 	uint64_t wr_id;
 	uint8_t opcode; /* enum ibv_wr_opcode */
 	uint8_t flags;	/* enum ibv_send_flags */
-	uint16_t num_sge;
+	union {
+		uint16_t num_sge;
+		uint16_t buffer; /* with ABI_SEND_STAGED */
+	};
 	uint32_t inline_len;
 	uint32_t immediate; /* in host order; or the key to invalidate */
 	uint32_t srqn;	    /* XRC: the peer's SRQ */

@@ -234,6 +234,7 @@ int client_qp_destroy(struct client_qp *qp)
 	if (error)
 		return error;
 	purge_completions(qp);
+	staging_forget(&context->staging, &qp->send_retired);
 	pthread_mutex_lock(&context->lock);
 	if (qp->verbs.send_cq)
 		LIST_REMOVE(qp, link);

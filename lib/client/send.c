@@ -98,30 +98,62 @@ int client_send_add(struct client_qp *qp, uint64_t wr_id, enum ibv_wr_opcode opc
 }
 
 /*
- * Copies a payload that fits into the WQE's slot, which saves the engine a system call. Returns
- * false, with the header untouched, unless every SGE is known to be valid.
+ * Returns false, having copied only a part, unless every SGE is known to be valid. Another thread's
+ * munmap() either takes the region out of the cache first, or waits for the copy.
  */
-static bool copy_small(struct client_qp *qp, struct abi_send_wqe *wqe, const struct ibv_sge *sges,
-		       size_t count)
+static bool gather(const struct client_qp *qp, uint8_t *to, const struct ibv_sge *sges,
+		   size_t count)
 {
-	struct region_cache *cache = &client_context_of(qp->verbs.context)->region_cache;
-	uint8_t *payload = (uint8_t *)(wqe + 1);
-	const uint32_t room = qp->send.stride - (uint32_t)sizeof(*wqe);
-	uint32_t len = 0;
+	struct client_context *context = client_context_of(qp->verbs.context);
+	struct watch_copier *copier = watch_begin_copy(&context->watch, qp->verbs.handle);
+	size_t done = 0;
 
-	for (size_t i = 0; i < count; i++) {
-		const void *bytes;
+	for (; done < count; to += sges[done++].length) {
+		const void *bytes =
+			region_cache_find(&context->region_cache, qp->pd_handle, &sges[done]);
 
-		if (sges[i].length > room - len)
-			return false;
-		bytes = region_cache_find(cache, qp->pd_handle, &sges[i]);
 		if (!bytes)
-			return false;
-		memcpy(payload + len, bytes, sges[i].length);
-		len += sges[i].length;
+			break;
+		memcpy(to, bytes, sges[done].length);
 	}
+	watch_end_copy(copier);
+	return done == count;
+}
+
+static bool stage(struct client_qp *qp, struct abi_send_wqe *wqe, const struct ibv_sge *sges,
+		  size_t count)
+{
+	struct client_context *context = client_context_of(qp->verbs.context);
+	int buffer;
+
+	if (!context->staging.shared ||
+	    !region_cache_is_indirect(&context->region_cache, sges[count - 1].lkey))
+		return false;
+	buffer = staging_take(&context->staging,
+			      (struct staged_request){&qp->send_retired, qp->send.produced - 1});
+	if (buffer < 0 || !gather(qp, context->staging.shared->buffers[buffer], sges, count))
+		return false;
+	wqe->flags |= ABI_SEND_STAGED;
+	wqe->buffer = (uint16_t)buffer;
+	return true;
+}
+
+/*
+ * Copies a payload into the WQE's slot or a bounce buffer, which saves the engine a system call.
+ * Returns false, with the header untouched, if it can't.
+ */
+static bool copy_payload(struct client_qp *qp, struct abi_send_wqe *wqe, const struct ibv_sge *sges,
+			 size_t count)
+{
+	uint64_t len = 0;
+
+	for (size_t i = 0; i < count; i++)
+		len += sges[i].length;
+	if (len <= qp->max_inline ? !gather(qp, (uint8_t *)(wqe + 1), sges, count)
+				  : len > ABI_STAGED_MAX || !stage(qp, wqe, sges, count))
+		return false;
 	wqe->flags |= IBV_SEND_INLINE;
-	wqe->inline_len = len;
+	wqe->inline_len = (uint32_t)len;
 	return true;
 }
 
@@ -134,7 +166,7 @@ int client_send_set_sges(struct client_qp *qp, struct abi_send_wqe *wqe, const s
 		return client_refuse(POST_SEND, EINVAL, "num_sge is %zd, and max_send_sge %u",
 				     count, qp->send.max_sge);
 	/* A fence holds back the requests behind it too, and a READ may yet fill their buffers. */
-	if (has_payload(wqe) && !qp->fenced && copy_small(qp, wqe, sges, count))
+	if (has_payload(wqe) && !qp->fenced && copy_payload(qp, wqe, sges, count))
 		return 0;
 	for (size_t i = 0; i < count; i++)
 		list[i] = sges[i];

@@ -43,7 +43,7 @@ struct client {
 	struct usage *usage;
 	struct address_space space;
 	struct channel events;
-	struct abi_doorbell *shared_doorbells;
+	struct abi_context *shared;
 	unsigned int doorbell_count;
 	struct doorbell doorbells[LIMIT_WORKERS];
 

@@ -10,14 +10,15 @@
 #include "abi/shared_memory.h"
 #include "control/object.h"
 
-static size_t doorbells_size(const struct client *client)
+static size_t shared_size(const struct client *client)
 {
-	return client->control->worker_count * sizeof(struct abi_doorbell);
+	return sizeof(struct abi_context) +
+	       client->control->worker_count * sizeof(struct abi_doorbell);
 }
 
-static bool share_doorbells(struct request *req)
+static bool share_memory(struct request *req)
 {
-	const int fd = abi_memory_create("uroce-doorbells", doorbells_size(req->client));
+	const int fd = abi_memory_create("uroce-context", shared_size(req->client));
 	void *base;
 	size_t size;
 
@@ -27,7 +28,7 @@ static bool share_doorbells(struct request *req)
 		request_fail(req, ENOMEM, "the daemon can't map more memory");
 		return false;
 	}
-	req->client->shared_doorbells = base;
+	req->client->shared = base;
 	return true;
 }
 
@@ -41,7 +42,7 @@ static bool add_doorbell(struct request *req, struct device *device)
 	if (!request_attach_fd(req, fd < 0 ? -errno : fd))
 		return false;
 	*doorbell = (struct doorbell){
-		.shared = &client->shared_doorbells[index],
+		.shared = &client->shared->doorbells[index],
 		.wake_fd = fcntl(fd, F_DUPFD_CLOEXEC, 0),
 		.client = client,
 		.pq = device->dp.queues[index],
@@ -70,9 +71,9 @@ void context_close(struct client *client)
 		worker_remove_doorbell(client->control->workers[client->doorbell_count], doorbell);
 		close(doorbell->wake_fd);
 	}
-	if (client->shared_doorbells)
-		munmap(client->shared_doorbells, doorbells_size(client));
-	client->shared_doorbells = NULL;
+	if (client->shared)
+		munmap(client->shared, shared_size(client));
+	client->shared = NULL;
 	channel_close(&client->events);
 	address_space_close(&client->space);
 	usage_put(client->usage);
@@ -108,7 +109,7 @@ void context_cmd_open(struct request *req)
 	client->usage = usage_get(&device->usages, client->pid, client->uid);
 	if (!client->usage)
 		request_fail(req, ENOMEM, "the daemon is out of memory");
-	shared = client->usage && share_doorbells(req) &&
+	shared = client->usage && share_memory(req) &&
 		 request_attach_fd(req, channel_open(&client->events, &device->events_lost));
 	while (shared && client->doorbell_count < client->control->worker_count)
 		shared = add_doorbell(req, device);

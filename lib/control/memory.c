@@ -98,7 +98,7 @@ void pd_cmd_alloc(struct request *req)
 	struct pd_object *pd = object_create(req, &class);
 
 	if (pd)
-		pd->domain.space = &req->client->space;
+		pd->domain = (struct domain){&req->client->space, &req->client->shared->staging};
 }
 
 void rounds_cmd_map(struct request *req)

@@ -12,6 +12,7 @@
 #include <stdbool.h>
 
 #include "abi/holes.h"
+#include "abi/queue.h"
 #include "mem/address_space.h"
 #include "mem/id_table.h"
 #include "mem/pager.h"
@@ -26,6 +27,7 @@ struct mapping;
 /* Domains are told apart by their addresses. */
 struct domain {
 	const struct address_space *space;
+	const struct abi_staging *staging; /* may be NULL */
 };
 
 /* The first member of a region and of a window. */

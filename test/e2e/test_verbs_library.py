@@ -25,7 +25,7 @@ print(json.dumps(answers))
 
 @pytest.mark.parametrize("workers", ["", TWO_WORKERS], ids=["one_worker", "two_workers"])
 @pytest.mark.parametrize("group", ["queues", "memory", "events", "extended", "transfers",
-                                   "srq_resize", "xrc"])
+                                   "srq_resize", "staging", "xrc"])
 def test_calls(lab, build, group, workers):
     lab.loop(workers).run(build.program("verbs_api"), group)
 

@@ -23,7 +23,7 @@ struct program {
 	int segment_fd;
 	uint8_t *segment;
 	struct abi_fds opened; /* what ABI_OPEN gave */
-	struct abi_doorbell *doorbell;
+	struct abi_context *shared;
 	uint32_t rung;
 	bool lends_memory;
 	uint8_t favourite_type;
@@ -219,7 +219,7 @@ static void learn(struct program *program, const struct abi_request *request,
 		program->made[request->op][0] = program->last_handle = reply->handle;
 	}
 	if (request->op == ABI_OPEN) {
-		assert_int_equal(abi_memory_map(fds->list[0], (void **)&program->doorbell, &size),
+		assert_int_equal(abi_memory_map(fds->list[0], (void **)&program->shared, &size),
 				 0);
 		program->opened = *fds;
 		fds->count = 0;
@@ -317,9 +317,9 @@ static void post(struct program *program, struct input *input)
 	scribble_rarely(input, &send, sizeof(send));
 	append(program, &program->qp.recv_memory, &receive, sizeof(receive), abi_recv_stride(1));
 	append(program, &program->qp.send_memory, &send, sizeof(send), abi_send_stride(1, 0));
-	if (!program->doorbell)
+	if (!program->shared)
 		return;
-	abi_doorbell_ring(program->doorbell, program->rung++, take_mostly(input, program->qpn));
+	abi_doorbell_ring(program->shared->doorbells, program->rung++, take_mostly(input, program->qpn));
 	assert_int_equal(write(program->opened.list[2], &(uint64_t){1}, sizeof(uint64_t)),
 			 sizeof(uint64_t));
 	if (take_flag(input))
@@ -355,8 +355,8 @@ bool control_run_verbs(struct input *input)
 	close(program.socket);
 	close(program.segment_fd);
 	munmap(program.segment, size);
-	if (program.doorbell)
-		munmap(program.doorbell, sizeof(*program.doorbell));
+	if (program.shared)
+		munmap(program.shared, sizeof(*program.shared) + sizeof(struct abi_doorbell));
 	abi_fds_close(&program.opened);
 	return program.connected;
 }

@@ -63,6 +63,10 @@ void rig_post_send(struct rig *rig, struct input *input)
 		tail[0] = rig_take_range(rig, input, sizeof(uint64_t));
 	} else if (head.opcode == ABI_WR_FLUSH && !take_rarely(input)) {
 		head.flush.placement = ABI_FLUSH_GLOBAL;
+	} else if ((head.flags & IBV_SEND_INLINE) && take_rarely(input)) {
+		head.flags |= ABI_SEND_STAGED;
+		head.buffer = take_below(input, ABI_STAGING_BUFFERS + 1);
+		head.inline_len = take_below(input, ABI_STAGED_MAX + 2);
 	} else if (head.flags & IBV_SEND_INLINE) {
 		head.inline_len = take_below(input, INLINE_MAX + 1);
 	} else {

@@ -132,6 +132,40 @@ static void a_request_that_faults_fails_in_its_turn(void **state __rte_unused)
 	expect_sent(2, IBV_WC_WR_FLUSH_ERR);
 }
 
+static void post_staged(uint64_t wr_id, uint16_t buffer, uint32_t len)
+{
+	const struct abi_send_wqe head = {
+		.wr_id = wr_id,
+		.opcode = IBV_WR_SEND,
+		.flags = IBV_SEND_SIGNALED | IBV_SEND_INLINE | ABI_SEND_STAGED,
+		.buffer = buffer,
+		.inline_len = len,
+	};
+
+	endpoint_post_send(talk.endpoint, &head, NULL);
+}
+
+static void a_staged_payload_is_sent_and_resent_from_its_buffer(void **state __rte_unused)
+{
+	memcpy(sim_staging.buffers[ABI_STAGING_BUFFERS - 1], peer_data, MTU + LEN);
+	post_staged(1, ABI_STAGING_BUFFERS - 1, MTU + LEN);
+	assert_memory_equal(expect_packet(OP_SEND_FIRST, 0)->payload, peer_data, MTU);
+	assert_memory_equal(expect_packet(OP_SEND_LAST, 1)->payload, peer_data + MTU, LEN);
+	inject_ack(1, AETH_NAK_SEQUENCE);
+	assert_memory_equal(expect_packet(OP_SEND_LAST, 1)->payload, peer_data + MTU, LEN);
+}
+
+static void a_staged_payload_must_lie_in_a_buffer(void **state __rte_unused)
+{
+	post_staged(1, ABI_STAGING_BUFFERS, LEN);
+	expect_silence();
+	expect_sent(1, IBV_WC_LOC_QP_OP_ERR);
+	talk_reconnect(IBV_QPT_RC, endpoint_defaults(), NULL);
+	post_staged(2, 0, ABI_STAGED_MAX + 1);
+	expect_silence();
+	expect_sent(2, IBV_WC_LOC_QP_OP_ERR);
+}
+
 #define BATCH_TEST(name) cmocka_unit_test_setup_teardown(name, start, stop)
 
 int main(void)
@@ -142,6 +176,8 @@ int main(void)
 		BATCH_TEST(a_send_that_faults_fails_and_flushes_those_behind_it),
 		BATCH_TEST(nothing_behind_a_write_that_faults_has_any_effect),
 		BATCH_TEST(a_request_that_faults_fails_in_its_turn),
+		TALK_TEST(a_staged_payload_is_sent_and_resent_from_its_buffer),
+		TALK_TEST(a_staged_payload_must_lie_in_a_buffer),
 	};
 
 	return cmocka_run_group_tests(tests, sim_start, sim_stop);

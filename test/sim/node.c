@@ -14,6 +14,7 @@
 #define FIRST_QPN 0x100
 
 struct pools sim_pools;
+struct abi_staging sim_staging;
 struct key_table sim_keys;
 struct id_table sim_srqs;
 static struct address_space own_space;
@@ -78,7 +79,7 @@ struct node *node_create(unsigned int number, bool ipv6)
 	node->transport.on_ready = make_ready;
 	node->number = number;
 	node->xrcd.srqs = &sim_srqs;
-	node->domain.space = &own_space;
+	node->domain = (struct domain){&own_space, &sim_staging};
 	node->transport.link = (struct link){
 		.mac = {2, [5] = (uint8_t)number},
 		.roce_mtu = ROCE_MTU_MAX,
@@ -400,7 +401,7 @@ void endpoint_post_send(struct endpoint *endpoint, const struct abi_send_wqe *he
 
 	assert_in_range(queue->shared->produced - queue->completed, 0, queue->mask);
 	memcpy(slot, head, sizeof(*head));
-	if (tail_len)
+	if (tail_len && !(head->flags & ABI_SEND_STAGED))
 		memcpy(slot + sizeof(*head), tail, tail_len);
 	publish(endpoint, queue->shared);
 }

@@ -53,6 +53,7 @@ struct buffer {
 
 /* Shared by all nodes. */
 extern struct pools sim_pools;
+extern struct abi_staging sim_staging;
 extern struct key_table sim_keys;
 extern struct id_table sim_srqs;
 

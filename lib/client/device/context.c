@@ -16,7 +16,7 @@
 
 /* The descriptors that ABI_OPEN returns. */
 enum {
-	FD_DOORBELLS,
+	FD_SHARED,
 	FD_ASYNC_EVENTS,
 	FD_FIRST_WORKER,
 };
@@ -112,18 +112,21 @@ static int adopt_descriptors(struct client_context *context, struct abi_fds *fds
 	if (fds->count != FD_FIRST_WORKER + context->worker_count)
 		return client_refuse("ibv_open_device", EMFILE,
 				     "the process is out of descriptors");
-	error = client_map_shared(fds->list[FD_DOORBELLS], &base, &context->doorbells_size);
+	error = client_map_shared(fds->list[FD_SHARED], &base, &context->shared_size);
 	if (error)
 		return error;
 
-	context->doorbells = base;
+	context->shared = base;
+	/* An engine inside the program reads its memory without a system call. */
+	if (!client_is_host(&context->connection))
+		context->staging.shared = &context->shared->staging;
 	context->extended.context.async_fd = fds->list[FD_ASYNC_EVENTS];
 	event_pipe_init(&context->async_events, fds->list[FD_ASYNC_EVENTS]);
 	for (uint32_t i = 0; i < context->worker_count; i++) {
-		context->workers[i].doorbell = &context->doorbells[i];
+		context->workers[i].doorbell = &context->shared->doorbells[i];
 		context->workers[i].wake_fd = fds->list[FD_FIRST_WORKER + i];
 	}
-	fds->count = FD_DOORBELLS + 1;
+	fds->count = FD_SHARED + 1;
 	return 0;
 }
 
@@ -156,6 +159,7 @@ int client_open(const char *socket, const char *device, struct client_context **
 	shm_pool_init(&context->pool, &context->connection);
 	context->watch.pool = &context->pool;
 	context->watch.cache = &context->region_cache;
+	pthread_mutex_init(&context->staging.lock, NULL);
 	pthread_mutex_init(&context->lock, NULL);
 	pthread_cond_init(&context->acknowledged, NULL);
 	*result = context;
@@ -177,7 +181,7 @@ void client_close(struct client_context *context)
 	event_pipe_close(&context->async_events);
 	for (uint32_t i = 0; i < context->worker_count; i++)
 		close(context->workers[i].wake_fd);
-	munmap(context->doorbells, context->doorbells_size);
+	munmap(context->shared, context->shared_size);
 	shm_pool_fini(&context->pool);
 	tdestroy(context->event_sources, free_nothing);
 	tdestroy(context->regions, free_nothing);

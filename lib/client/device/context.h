@@ -19,6 +19,7 @@
 #include "client/device/event_pipe.h"
 #include "client/memory/region_cache.h"
 #include "client/memory/shm_pool.h"
+#include "client/memory/staging.h"
 #include "client/memory/watch.h"
 
 /* A device has one port. */
@@ -40,12 +41,13 @@ struct client_context {
 	atomic_bool told_gone; /* IBV_EVENT_DEVICE_FATAL has been given */
 
 	abi_assist_fn *assist; /* runs a round, if the engine is in this process */
-	struct abi_doorbell *doorbells;
-	size_t doorbells_size;
+	struct abi_context *shared;
+	size_t shared_size;
 	uint32_t worker_count;
 	uint64_t quota[ABI_RESOURCES];
 	struct client_worker workers[LIMIT_WORKERS];
 	struct client_worker *_Atomic last_rung; /* until a poll has found nothing */
+	struct staging staging;
 	struct shm_pool pool;
 	struct watch_set watch;
 	_Atomic size_t dm_bytes;

@@ -19,6 +19,7 @@ struct region_cache_slot {
 	_Atomic uint32_t version; /* odd while the slot is being written */
 	_Atomic uint32_t key;
 	_Atomic uint32_t pd; /* 0 in an empty slot */
+	atomic_bool indirect;
 	_Atomic uint64_t iova;
 	_Atomic uint64_t length;
 	_Atomic uint64_t address;
@@ -43,6 +44,7 @@ static inline void region_cache_put(struct region_cache *cache, uint32_t key,
 	slot->version++;
 	slot->key = key;
 	slot->pd = region->pd;
+	slot->indirect = !region->mapped.segment;
 	slot->iova = region->iova;
 	slot->length = region->length;
 	slot->address = region->address;
@@ -70,4 +72,10 @@ static inline const void *region_cache_find(struct region_cache *cache, uint32_t
 	    sge->length > length - offset || (version & 1) || slot->version != version)
 		return NULL;
 	return (const void *)(uintptr_t)(address + offset);
+}
+
+/* False for a region in shared memory. It is only a hint, as the slot may be another key's. */
+static inline bool region_cache_is_indirect(struct region_cache *cache, uint32_t key)
+{
+	return region_cache_slot(cache, key)->indirect;
 }

@@ -12,7 +12,7 @@
 
 #define WATCH_COPIERS 32
 
-/* A thread that is copying small receives to their buffers. Each has its own cache line. */
+/* A thread that is copying a small payload for the engine. Each has its own cache line. */
 struct watch_copier {
 	_Atomic pthread_t thread;
 	char padding[CACHE_LINE - sizeof(pthread_t)];

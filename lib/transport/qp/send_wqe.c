@@ -34,12 +34,25 @@ static bool length_suits(const struct wqe_kind *kind, uint64_t length)
 	return length <= LIMIT_MESSAGE;
 }
 
+/* NULL if the bytes would not fit where the WQE says that they are. */
+static const uint8_t *find_inline(const struct qp *qp, const struct abi_send_wqe *head,
+				  const uint8_t *tail)
+{
+	const struct abi_staging *staging;
+
+	if (!(head->flags & ABI_SEND_STAGED))
+		return head->inline_len <= qp->sq.stride - sizeof(*head) ? tail : NULL;
+	staging = qp->scope.domain->staging;
+	if (!staging || head->buffer >= ABI_STAGING_BUFFERS || head->inline_len > ABI_STAGED_MAX)
+		return NULL;
+	return staging->buffers[head->buffer];
+}
+
 enum ibv_wc_status send_wqe_fetch(const struct qp *qp, uint32_t index, struct send_wqe *wqe)
 {
 	const struct abi_send_wqe *head = &wqe->head;
 	const uint8_t *tail = send_queue_read(&qp->sq, index, &wqe->head);
 	const struct wqe_kind *kind = wqe_kind(head->opcode);
-	const uint32_t tail_room = qp->sq.stride - (uint32_t)sizeof(*head);
 	uint64_t length;
 
 	wqe->index = index;
@@ -53,9 +66,9 @@ enum ibv_wc_status send_wqe_fetch(const struct qp *qp, uint32_t index, struct se
 		return IBV_WC_LOC_QP_OP_ERR;
 
 	if (head->flags & IBV_SEND_INLINE) {
-		if (unlikely(kind->scatters || head->inline_len > tail_room))
+		wqe->inline_data = kind->scatters ? NULL : find_inline(qp, head, tail);
+		if (unlikely(!wqe->inline_data))
 			return IBV_WC_LOC_QP_OP_ERR;
-		wqe->inline_data = tail;
 		length = head->inline_len;
 	} else {
 		if (unlikely(head->num_sge > qp->attr.cap.max_send_sge))

@@ -9,7 +9,7 @@ struct send_wqe {
 	struct abi_send_wqe head;
 	uint32_t index;
 	uint32_t length;
-	const uint8_t *inline_data; /* in the slot; NULL when `sgl` holds the data */
+	const uint8_t *inline_data; /* in shared memory; NULL when `sgl` holds the data */
 	struct sgl sgl;
 	struct ibv_sge sges[LIMIT_SGE];
 };

@@ -35,7 +35,7 @@ static uint8_t next_opcode(const struct qp *qp, const struct wqe_kind *kind, boo
 }
 
 /*
- * Only our own responder acknowledges a message that does not ask. The payload must be inline,
+ * Only our own responder acknowledges a message that does not ask. The payload must be a copy,
  * since the program may deregister its buffer once it has a reply. After a loss, probes come too
  * soon for that, and a bind or an invalidation would have to wait for the ACK. Such messages must
  * not fill the window either.

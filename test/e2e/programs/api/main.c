@@ -19,7 +19,7 @@ int main(int argc, char **argv)
 		{"in_process", test_in_process}, {"stalled_port", test_stalled_port},
 		{"crowd", test_crowd},		 {"sharing", test_sharing},
 		{"srq_resize", test_srq_resize}, {"xrc", test_xrc},
-		{"newer", test_newer},
+		{"newer", test_newer},		 {"staging", test_staging},
 	};
 
 	for (size_t i = 0; argc == 2 && i < COUNT_OF(groups); i++)

@@ -3,7 +3,7 @@ pytest_depends += executable(
     'verbs_api',
     files('crowd.c', 'daemon_gone.c', 'events.c', 'extended.c', 'in_process.c', 'limits.c',
           'main.c', 'memory.c', 'newer.c', 'queues.c', 'quota.c', 'rig.c', 'transfers.c',
-          'srq_resize.c', 'unruly.c', 'xrc.c'),
+          'srq_resize.c', 'staging.c', 'unruly.c', 'xrc.c'),
     c_args: '-Wno-unused-parameter',
     dependencies: [client_dep, cmocka, system_verbs],
     include_directories: test_includes)

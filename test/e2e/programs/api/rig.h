@@ -72,6 +72,7 @@ int test_extended(void);
 int test_newer(void);
 int test_transfers(void);
 int test_srq_resize(void);
+int test_staging(void);
 int test_xrc(void);
 int test_largest(void);
 int test_limits(void);

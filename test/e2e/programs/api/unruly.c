@@ -44,7 +44,7 @@ static void scribble_on_doorbells(void)
 			const uint32_t choices[] = {rig.sender->qp_num, rig.receiver->qp_num,
 						    (uint32_t)random_next(&seed)};
 
-			context->doorbells[i].qpns[slot] = choices[random_below(&seed, 3)];
+			context->shared->doorbells[i].qpns[slot] = choices[random_below(&seed, 3)];
 		}
 		eventfd_write(context->workers[i].wake_fd, 1);
 	}
