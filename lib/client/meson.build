@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
-sources = files('cq.c', 'dm.c', 'events.c', 'flush.c', 'pd.c', 'poll.c', 'qp.c', 'region.c',
-                'send.c', 'srq.c', 'xrcd.c',
+sources = files('cq.c', 'dm.c', 'events.c', 'flush.c', 'payload.c', 'pd.c', 'poll.c', 'qp.c',
+                'region.c', 'send.c', 'srq.c', 'xrcd.c',
                 'connection/cm.c', 'connection/connection.c', 'connection/embed.c',
                 'connection/refusal.c',
                 'device/context.c', 'device/event_pipe.c', 'device/event_source.c',

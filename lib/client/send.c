@@ -5,19 +5,10 @@
 
 #include "abi/wait.h"
 #include "client/cq.h"
+#include "client/payload.h"
 
 #define POST_SEND "ibv_post_send"
 #define FLAGS_PASSED_ON (IBV_SEND_FENCE | IBV_SEND_SIGNALED | IBV_SEND_SOLICITED)
-
-/* The opcodes whose segments are read, as opposed to written or unused. */
-#define OPCODES_WITH_PAYLOAD                                                           \
-	(1U << IBV_WR_SEND | 1U << IBV_WR_SEND_WITH_IMM | 1U << IBV_WR_SEND_WITH_INV | \
-	 1U << IBV_WR_RDMA_WRITE | 1U << IBV_WR_RDMA_WRITE_WITH_IMM | 1U << IBV_WR_ATOMIC_WRITE)
-
-static bool has_payload(const struct abi_send_wqe *wqe)
-{
-	return OPCODES_WITH_PAYLOAD & (1U << wqe->opcode);
-}
 
 int client_send_begin(struct client_qp *qp)
 {
@@ -39,6 +30,7 @@ void client_send_commit(struct client_qp *qp)
 {
 	const struct ibv_qp *verbs = &qp->verbs;
 
+	client_copy_payloads(qp);
 	if (client_work_queue_commit(&qp->send))
 		client_ring(client_context_of(verbs->context), qp->send.shared->worker,
 			    verbs->qp_num,
@@ -88,73 +80,7 @@ int client_send_add(struct client_qp *qp, uint64_t wr_id, enum ibv_wr_opcode opc
 
 	if ((flags & IBV_SEND_SIGNALED) || qp->signal_all)
 		note_signalled(qp);
-	if (flags & IBV_SEND_FENCE) {
-		qp->fenced = true;
-		qp->fence_end = queue->produced;
-	} else if (qp->fenced) {
-		qp->fenced = (int32_t)(qp->fence_end - qp->send_retired) > 0;
-	}
 	return 0;
-}
-
-/*
- * Returns false, having copied only a part, unless every SGE is known to be valid. Another thread's
- * munmap() either takes the region out of the cache first, or waits for the copy.
- */
-static bool gather(const struct client_qp *qp, uint8_t *to, const struct ibv_sge *sges,
-		   size_t count)
-{
-	struct client_context *context = client_context_of(qp->verbs.context);
-	struct watch_copier *copier = watch_begin_copy(&context->watch, qp->verbs.handle);
-	size_t done = 0;
-
-	for (; done < count; to += sges[done++].length) {
-		const void *bytes =
-			region_cache_find(&context->region_cache, qp->pd_handle, &sges[done]);
-
-		if (!bytes)
-			break;
-		memcpy(to, bytes, sges[done].length);
-	}
-	watch_end_copy(copier);
-	return done == count;
-}
-
-static bool stage(struct client_qp *qp, struct abi_send_wqe *wqe, const struct ibv_sge *sges,
-		  size_t count)
-{
-	struct client_context *context = client_context_of(qp->verbs.context);
-	int buffer;
-
-	if (!context->staging.shared ||
-	    !region_cache_is_indirect(&context->region_cache, sges[count - 1].lkey))
-		return false;
-	buffer = staging_take(&context->staging,
-			      (struct staged_request){&qp->send_retired, qp->send.produced - 1});
-	if (buffer < 0 || !gather(qp, context->staging.shared->buffers[buffer], sges, count))
-		return false;
-	wqe->flags |= ABI_SEND_STAGED;
-	wqe->buffer = (uint16_t)buffer;
-	return true;
-}
-
-/*
- * Copies a payload into the WQE's slot or a bounce buffer, which saves the engine a system call.
- * Returns false, with the header untouched, if it can't.
- */
-static bool copy_payload(struct client_qp *qp, struct abi_send_wqe *wqe, const struct ibv_sge *sges,
-			 size_t count)
-{
-	uint64_t len = 0;
-
-	for (size_t i = 0; i < count; i++)
-		len += sges[i].length;
-	if (len <= qp->max_inline ? !gather(qp, (uint8_t *)(wqe + 1), sges, count)
-				  : len > ABI_STAGED_MAX || !stage(qp, wqe, sges, count))
-		return false;
-	wqe->flags |= IBV_SEND_INLINE;
-	wqe->inline_len = (uint32_t)len;
-	return true;
 }
 
 int client_send_set_sges(struct client_qp *qp, struct abi_send_wqe *wqe, const struct ibv_sge *sges,
@@ -165,9 +91,6 @@ int client_send_set_sges(struct client_qp *qp, struct abi_send_wqe *wqe, const s
 	if (count > qp->send.max_sge)
 		return client_refuse(POST_SEND, EINVAL, "num_sge is %zd, and max_send_sge %u",
 				     count, qp->send.max_sge);
-	/* A fence holds back the requests behind it too, and a READ may yet fill their buffers. */
-	if (has_payload(wqe) && !qp->fenced && copy_payload(qp, wqe, sges, count))
-		return 0;
 	for (size_t i = 0; i < count; i++)
 		list[i] = sges[i];
 	wqe->num_sge = (uint16_t)count;

@@ -56,21 +56,23 @@ static inline bool qp_has_peer(const struct qp *qp)
 	return qp->path.underlay.len != 0;
 }
 
-static inline struct headers qp_headers(const struct qp *qp, uint8_t opcode, uint32_t psn)
+/* In place: copying a struct whose fields have just been stored one by one stalls the processor. */
+static inline void qp_headers_init(struct headers *headers, const struct qp *qp, uint8_t opcode,
+				   uint32_t psn)
 {
-	return (struct headers){
-		.opcode = opcode,
-		.pkey = DEFAULT_PKEY,
-		.dest_qpn = qp->attr.dest_qp_num,
-		.psn = psn,
-	};
+	memset(headers, 0, sizeof(*headers));
+	headers->opcode = opcode;
+	headers->pkey = DEFAULT_PKEY;
+	headers->dest_qpn = qp->attr.dest_qp_num;
+	headers->psn = psn;
 }
 
 static inline struct headers qp_response_headers(const struct qp *qp, uint8_t operation,
 						 uint32_t psn, uint32_t msn, uint8_t syndrome)
 {
-	struct headers headers = qp_headers(qp, qp->service | operation, psn);
+	struct headers headers;
 
+	qp_headers_init(&headers, qp, qp->service | operation, psn);
 	headers.msn = msn;
 	headers.syndrome = syndrome;
 	return headers;

@@ -71,9 +71,9 @@ static __rte_always_inline void describe_headers(struct headers *headers, const 
 {
 	const struct abi_send_wqe *head = &wqe->head;
 	const bool last = qp->requester.offset + len == wqe->length;
-	const uint32_t psn = qp->requester.next_psn;
 
-	*headers = qp_headers(qp, next_opcode(qp, wqe_kind(head->opcode), last), psn);
+	qp_headers_init(headers, qp, next_opcode(qp, wqe_kind(head->opcode), last),
+			qp->requester.next_psn);
 	headers->ack_request = qp->reliable && asks_for_ack(qp, wqe, len, last);
 	headers->solicited = last && (head->flags & IBV_SEND_SOLICITED) &&
 			     (opcode_traits(headers->opcode) & (IS_SEND | HAS_IMMEDIATE));

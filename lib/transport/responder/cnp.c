@@ -16,9 +16,10 @@ void cnp_schedule(struct qp *qp)
 uint32_t cnp_send(struct qp *qp)
 {
 	static const uint8_t reserved[CNP_PAYLOAD_LEN];
-	struct headers headers = qp_headers(qp, OPCODE_CNP, 0);
 	struct path path = qp->path;
+	struct headers headers;
 
+	qp_headers_init(&headers, qp, OPCODE_CNP, 0);
 	headers.becn = true;
 	underlay_set_traffic_class(&path.underlay, CNP_TRAFFIC_CLASS);
 	/* With no mbuf it is dropped: the next mark brings another. */
