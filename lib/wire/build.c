@@ -9,6 +9,9 @@
 #include "wire/ipv4_sum.h"
 #include "wire/packet.h"
 
+/* Up to this length, one sum over headers and payload is faster than two in a row. */
+#define SHORT_PAYLOAD 256U
+
 /* The ID stays zero, as RFC 6864 allows for a datagram that is never fragmented. */
 static size_t put_ipv4(uint8_t *ip, const struct route *route)
 {
@@ -178,14 +181,20 @@ size_t packet_build_headers(uint8_t *frame, const struct underlay *underlay,
 size_t packet_build(uint8_t *frame, const struct underlay *underlay, const struct headers *headers,
 		    const void *payload, uint32_t payload_len)
 {
-	size_t len = packet_build_headers(frame, underlay, headers, payload_len);
-	uint32_t crc = icrc_begin(frame + underlay->ip_offset, len - underlay->ip_offset);
+	const size_t at = packet_build_headers(frame, underlay, headers, payload_len);
+	const size_t end = at + payload_len;
+	const uint8_t *ip = frame + underlay->ip_offset;
+	uint32_t crc;
 
-	if (payload_len) {
-		crc = crc32_copy(crc, frame + len, payload, payload_len);
-		len += payload_len;
+	if (payload_len > SHORT_PAYLOAD) {
+		crc = icrc_begin(ip, at - underlay->ip_offset);
+		crc = crc32_copy(crc, frame + at, payload, payload_len);
+	} else {
+		if (payload_len)
+			memcpy(frame + at, payload, payload_len);
+		crc = icrc_begin(ip, end - underlay->ip_offset);
 	}
-	return len + icrc_put_trailer(frame + len, crc, payload_len);
+	return end + icrc_put_trailer(frame + end, crc, payload_len);
 }
 
 bool packet_rebuild(uint8_t *frame, const struct underlay *underlay, uint16_t ip_id,

@@ -139,7 +139,7 @@ static inline uint32_t payload_pad(uint32_t payload_len)
 size_t packet_build_headers(uint8_t *frame, const struct underlay *underlay,
 			    const struct headers *headers, uint32_t payload_len);
 
-/* Writes a whole frame, summing the payload while it copies it. Returns the frame's length. */
+/* Writes a whole frame, whose ICRC is that of the copied payload. Returns the frame's length. */
 size_t packet_build(uint8_t *frame, const struct underlay *underlay, const struct headers *headers,
 		    const void *payload, uint32_t payload_len);
 

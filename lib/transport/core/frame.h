@@ -8,7 +8,7 @@
 struct rte_mbuf *frame_build(const struct pools *pools, const struct path *path,
 			     const struct headers *headers, const void *payload, uint32_t len);
 
-/* Copies and sums the payload in one pass, so the ICRC holds even if the program is writing. */
+/* Sums the payload as it was copied, so the ICRC holds even if the program is writing. */
 bool frame_send_copy(struct transport *transport, const struct path *path,
 		     const struct headers *headers, const void *payload, uint32_t len);
 
