@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""A user's program under ASan and valgrind, which must find its mistakes and no more."""
+"""A user's program under sanitizers and valgrind, which must find its mistakes and no more."""
 import shutil
 
 import pytest
@@ -24,18 +24,25 @@ def sanitized(request, module_lab):
     """gcc links the runtime as a library, and clang into the program."""
     for name in "checked.c", "cm_steps.h":
         shutil.copy(SOURCE / "test/e2e/programs" / name, module_lab.dir)
-    module_lab.user.run(request.param, "-fsanitize=address", "checked.c", "-lrdmacm", "-libverbs",
-                        "-o", request.param)
-    return module_lab.dir / request.param
+    for sanitizer in "address", "thread":
+        module_lab.user.run(request.param, f"-fsanitize={sanitizer}", "checked.c", "-lrdmacm",
+                            "-libverbs", "-o", f"{request.param}-{sanitizer}")
+    return lambda sanitizer: module_lab.dir / f"{request.param}-{sanitizer}"
 
 
 def test_asan(host, sanitized):
-    process = host.run(sanitized)
+    process = host.run(sanitized("address"))
+    assert (process.stdout, process.stderr) == (ARRIVED, "")
+
+
+def test_tsan(loop, sanitized):
+    process = loop.run(sanitized("thread"))
     assert (process.stdout, process.stderr) == (ARRIVED, "")
 
 
 def test_asan_starts_with_the_users_options_and_finds_an_overflow(lab, loop, sanitized):
-    process = loop.run("env ASAN_OPTIONS=exitcode=9:symbolize=0", sanitized, "wrong", check=False)
+    process = loop.run("env ASAN_OPTIONS=exitcode=9:symbolize=0", sanitized("address"), "wrong",
+                       check=False)
     assert process.returncode == 9 and "heap-buffer-overflow" in process.stderr
     lab.forget(process)
 

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/param.h>
+#include <sys/syscall.h>
+#include <threads.h>
 #include <unistd.h>
 
 #define ROUND_POLL_NS 10000
@@ -16,8 +18,8 @@
  * under either, and signals are blocked meanwhile, since a handler may unmap memory too.
  */
 static struct registry {
-	pthread_mutex_t change_lock;
-	pthread_mutex_t tree_lock;
+	mtx_t change_lock;
+	mtx_t tree_lock;
 	struct interval *_Atomic root;
 } * _Atomic registry;
 
@@ -43,19 +45,24 @@ static void create_registry(void)
 	registry = page;
 }
 
-static void lock(pthread_mutex_t *mutex, sigset_t *signals)
+/*
+ * An exiting thread calls madvise() on its stack after ThreadSanitizer has dropped its state, and
+ * would crash in the pthread functions that the sanitizer intercepts. Returns the old signal mask.
+ */
+static uint64_t lock(mtx_t *mutex)
 {
-	sigset_t all;
+	const uint64_t all = UINT64_MAX;
+	uint64_t signals;
 
-	sigfillset(&all);
-	pthread_sigmask(SIG_BLOCK, &all, signals);
-	pthread_mutex_lock(mutex);
+	syscall(SYS_rt_sigprocmask, (long)SIG_BLOCK, &all, &signals, sizeof(signals));
+	(void)mtx_lock(mutex);
+	return signals;
 }
 
-static void unlock(pthread_mutex_t *mutex, const sigset_t *signals)
+static void unlock(mtx_t *mutex, uint64_t signals)
 {
-	pthread_mutex_unlock(mutex);
-	pthread_sigmask(SIG_SETMASK, signals, NULL);
+	(void)mtx_unlock(mutex);
+	syscall(SYS_rt_sigprocmask, (long)SIG_SETMASK, &signals, NULL, sizeof(signals));
 }
 
 static void renew_generation(struct watch *watch)
@@ -68,10 +75,9 @@ static void renew_generation(struct watch *watch)
 static void set_listed(struct watch *watch, bool listed)
 {
 	struct watch_set *set = watch->set;
-	sigset_t signals;
+	const uint64_t signals = lock(&registry->change_lock);
 
-	lock(&registry->change_lock, &signals);
-	pthread_mutex_lock(&registry->tree_lock);
+	(void)mtx_lock(&registry->tree_lock);
 	if (listed) {
 		if (watch->pageable)
 			renew_generation(watch);
@@ -82,8 +88,8 @@ static void set_listed(struct watch *watch, bool listed)
 		LIST_REMOVE(watch, link);
 		set->with_holes -= watch_has_holes(watch);
 	}
-	pthread_mutex_unlock(&registry->tree_lock);
-	unlock(&registry->change_lock, &signals);
+	(void)mtx_unlock(&registry->tree_lock);
+	unlock(&registry->change_lock, signals);
 }
 
 static void unmap_rounds(struct watch_set *set)
@@ -246,12 +252,10 @@ static bool update_watch(struct interval *range, void *arg)
 static bool search(uint64_t start, uint64_t end, bool (*visit)(struct interval *, void *),
 		   void *arg)
 {
-	sigset_t signals;
-	bool found;
+	const uint64_t signals = lock(&registry->tree_lock);
+	const bool found = interval_search(registry->root, start, end, visit, arg);
 
-	lock(&registry->tree_lock, &signals);
-	found = interval_search(registry->root, start, end, visit, arg);
-	unlock(&registry->tree_lock, &signals);
+	unlock(&registry->tree_lock, signals);
 	return found;
 }
 
@@ -261,20 +265,20 @@ static void apply(const struct watch_change *change, bool done)
 	struct update update = {.change = change, .done = done};
 	const int saved_errno = errno;
 	struct watch_set *set;
-	sigset_t signals;
+	uint64_t signals;
 	int cancel_state;
 
 	if (hole->start >= hole->end || watch_is_idle() ||
 	    !search(hole->start, hole->end, NULL, NULL))
 		return;
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-	lock(&registry->change_lock, &signals);
+	signals = lock(&registry->change_lock);
 	interval_search(registry->root, hole->start, hole->end, update_watch, &update);
 	SLIST_FOREACH(set, &update.changed, changed_link) {
 		await_accesses(set);
 		set->changed = false;
 	}
-	unlock(&registry->change_lock, &signals);
+	unlock(&registry->change_lock, signals);
 	pthread_setcancelstate(cancel_state, NULL);
 	errno = saved_errno;
 }

@@ -4,6 +4,7 @@
  * With an argument it also makes the mistakes that they must still find.
  */
 #include <infiniband/verbs.h>
+#include <pthread.h>
 #include <valgrind/memcheck.h>
 
 #include "cm_steps.h"
@@ -72,7 +73,8 @@ static void read_extended(void)
 	complete(client->send_cq);
 }
 
-static void receive_in_each_way(void)
+/* A thread of its own, as the C library changes its stack's mapping when it ends. */
+static void *receive_in_each_way(void *unused)
 {
 	post(IBV_WR_RDMA_WRITE, source, target, BYTES);
 	check(BYTES);
@@ -88,6 +90,7 @@ static void receive_in_each_way(void)
 	check(sizeof(uint64_t));
 	read_extended();
 	check(BYTES);
+	return unused;
 }
 
 static void connect_both(struct rdma_event_channel *near, struct rdma_cm_id *listener)
@@ -115,14 +118,15 @@ int main(int argc, char **argv __attribute__((unused)))
 	struct rdma_event_channel *near = new_channel(), *far = new_channel();
 	struct rdma_cm_id *listener = listen_at(far, RDMA_PS_TCP, at("127.0.0.1", 0), 0);
 	char *from = malloc(BYTES), *to = malloc(BYTES);
-	const volatile size_t past_the_end =
-		BYTES; /* hidden from the compiler, which would object */
+	const volatile size_t past_the_end = BYTES; /* so that the compiler does not object */
+	pthread_t thread;
 
 	connect_both(near, listener);
 	memset(from, FILL, BYTES);
 	source = ibv_reg_mr(client->pd, from, BYTES, ACCESS);
 	target = ibv_reg_mr(client->pd, to, BYTES, ACCESS);
-	receive_in_each_way();
+	MUST(pthread_create(&thread, NULL, receive_in_each_way, NULL) == 0);
+	MUST(pthread_join(thread, NULL) == 0);
 	puts("all bytes arrived");
 	fflush(stdout);
 	if (argc > 1 && to[0] + to[past_the_end] == FILL)

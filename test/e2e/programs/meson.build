@@ -6,7 +6,7 @@ system_rdmacm = dependency('librdmacm')
 # NAME.c, and what it links. A test runs it with host.run(build.program('NAME')).
 e2e_programs = {
     'group_member': [system_verbs],
-    'checked': [system_rdmacm, system_verbs],
+    'checked': [system_rdmacm, system_verbs, threads],
     'cm_cases': [librdmacm_dep, threads],
     'cm_peer': [system_rdmacm, system_verbs],
     'cm_transcript': [system_rdmacm, system_verbs],
