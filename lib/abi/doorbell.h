@@ -28,8 +28,8 @@ enum abi_loan {
 
 struct abi_doorbell {
 	alignas(CACHE_LINE) _Atomic uint32_t asleep;
-	_Atomic uint32_t loan; /* enum abi_loan */
-	_Atomic int32_t lent_cpu; /* or -1, to leave the worker where it is */
+	_Atomic uint32_t loan;	    /* enum abi_loan */
+	_Atomic int32_t lent_cpu;   /* or -1, to leave the worker where it is */
 	_Atomic int32_t worker_cpu; /* Where the worker last took a ring, if it wants loans. */
 	alignas(CACHE_LINE) _Atomic uint32_t qpns[ABI_DOORBELL_SLOTS];
 };

@@ -25,7 +25,7 @@ struct doorbell {
 	uint64_t rung_at;
 	uint64_t results; /* port_queue_results() at the last poll */
 	bool has_news;	  /* There has been a result since the last ring or loan. */
-	uint64_t lent_at;	    /* 0 while the client has not lent its CPU */
+	uint64_t lent_at; /* 0 while the client has not lent its CPU */
 };
 
 struct doorbell_set {

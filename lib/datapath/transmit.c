@@ -33,11 +33,11 @@ void port_queue_forget(struct dp_qp *dqp)
 	timer_cancel(&dqp->timer);
 }
 
+typedef bool frame_filter_fn(const struct transport *transport, struct rte_mbuf *frame);
+
 /* Moves the frames from `first` on to the front. Those that fail `keep` are freed and counted. */
-static __rte_always_inline void
-keep_frames(struct transport *transport, uint32_t first,
-	    bool (*keep)(const struct transport *transport, struct rte_mbuf *frame),
-	    enum counter otherwise)
+static __rte_always_inline void keep_frames(struct transport *transport, uint32_t first,
+					    frame_filter_fn *keep, enum counter otherwise)
 {
 	struct frame_queue *queue = &transport->to_port;
 	uint32_t kept = 0;

@@ -219,8 +219,7 @@ static void learn(struct program *program, const struct abi_request *request,
 		program->made[request->op][0] = program->last_handle = reply->handle;
 	}
 	if (request->op == ABI_OPEN) {
-		assert_int_equal(abi_memory_map(fds->list[0], (void **)&program->shared, &size),
-				 0);
+		assert_int_equal(abi_memory_map(fds->list[0], (void **)&program->shared, &size), 0);
 		program->opened = *fds;
 		fds->count = 0;
 	} else if (request->op == ABI_OPEN_CM) {
@@ -319,7 +318,8 @@ static void post(struct program *program, struct input *input)
 	append(program, &program->qp.send_memory, &send, sizeof(send), abi_send_stride(1, 0));
 	if (!program->shared)
 		return;
-	abi_doorbell_ring(program->shared->doorbells, program->rung++, take_mostly(input, program->qpn));
+	abi_doorbell_ring(program->shared->doorbells, program->rung++,
+			  take_mostly(input, program->qpn));
 	assert_int_equal(write(program->opened.list[2], &(uint64_t){1}, sizeof(uint64_t)),
 			 sizeof(uint64_t));
 	if (take_flag(input))
