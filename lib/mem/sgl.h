@@ -34,5 +34,13 @@ static inline bool sgl_is_valid(const struct sgl *sgl)
  */
 uint32_t sgl_resolve(const struct sgl *sgl, uint32_t offset, uint32_t len, struct mr_range *range);
 
+/* True if all the bytes lie in one element, in indirect memory that is not pageable. */
+static inline bool sgl_resolve_indirect(const struct sgl *sgl, uint32_t offset, uint32_t len,
+					struct mr_range *range)
+{
+	return sgl_resolve(sgl, offset, len, range) == len && !mr_range_mapped(range) &&
+	       !range->region->pageable;
+}
+
 /* Copies into our own memory. Returns 0, -EFAULT, or -EAGAIN during a page fault. */
 int sgl_read(const struct sgl *sgl, uint32_t offset, uint8_t *to, uint32_t len);

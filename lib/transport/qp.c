@@ -266,6 +266,8 @@ bool qp_transmit(struct qp *qp, uint32_t budget)
 	check_overrun(qp);
 	if (unlikely(qp->responder.fault.happened) && qp->type != IBV_QPT_UC)
 		execute_refuse_fault(qp);
+	if (unlikely(qp->requester.fault.happened))
+		ack_refuse_store(qp);
 	if (unlikely(qp->congestion.cnp_due))
 		budget -= cnp_send(qp);
 	if (unlikely(sack_is_next(qp)))

@@ -87,6 +87,7 @@ ROWS = [
         at_most=3),
     Row("latency", "us", daemons("ib_read_lat -s 8", ours.latency_us), [DAEMON_SEND], at_most=2.5),
     Row("rate", "M/s", daemons("ib_write_bw -s 64", ours.rate), [udp_rows.UCX_RATE], at_least=10),
+    Row("rate", "M/s", daemons("ib_read_bw -s 64", ours.rate), [udp_rows.UCX_RATE]),
     Row("rate", "M/s", WRITE_LISTS, [udp_rows.UCX_RATE], at_least=35),
     Row("rate", "M/s", WRITE_LISTS, [Contender("testpmd on memif", testpmd.memif_mpps)],
         at_least=0.4),

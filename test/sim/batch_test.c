@@ -132,6 +132,71 @@ static void a_request_that_faults_fails_in_its_turn(void **state __rte_unused)
 	expect_sent(2, IBV_WC_WR_FLUSH_ERR);
 }
 
+static void inject_response(uint32_t psn)
+{
+	inject((struct headers){.opcode = OP_READ_RESPONSE_ONLY, .psn = psn}, LEN);
+}
+
+static void no_read_completes_before_its_data(void **state __rte_unused)
+{
+	for (uint32_t i = 0; i < 2; i++)
+		post_from(i, IBV_WR_RDMA_READ, buffer_sge(pages, 2 * i * page, LEN),
+			  IBV_SEND_SIGNALED);
+	drain();
+	begin_burst();
+	inject_response(0);
+	inject_response(1);
+	assert_int_equal(bytes[1], 0);
+	assert_false(has_completion());
+	end_burst();
+	assert_memory_equal(bytes, peer_data, LEN);
+	assert_memory_equal(bytes + 2 * page, peer_data, LEN);
+	expect_sent(0, IBV_WC_SUCCESS);
+	expect_sent(1, IBV_WC_SUCCESS);
+}
+
+/* Signalled or not, and whether or not a NAK for a later request comes in the same burst. */
+static void a_read_that_faults_fails_and_flushes_those_behind_it(void **state __rte_unused)
+{
+	for (unsigned int variant = 0; variant < 4; variant++) {
+		const uint8_t flags[] = {IBV_SEND_SIGNALED, variant & 1 ? IBV_SEND_SIGNALED : 0,
+					 IBV_SEND_SIGNALED};
+
+		talk_reconnect(IBV_QPT_RC, endpoint_defaults(), NULL);
+		for (uint32_t i = 0; i < 3; i++)
+			post_from(i, IBV_WR_RDMA_READ, buffer_sge(pages, i * page, LEN), flags[i]);
+		post(3, IBV_WR_SEND, LEN);
+		drain();
+		begin_burst();
+		for (uint32_t i = 0; i < 3; i++)
+			inject_response(i);
+		inject_ack(3, variant & 2 ? AETH_NAK_REMOTE_OPERATION : AETH_ACK_NO_CREDITS);
+		end_burst();
+		expect_silence();
+		expect_sent(0, IBV_WC_SUCCESS);
+		expect_sent(1, IBV_WC_LOC_PROT_ERR);
+		expect_sent(2, IBV_WC_WR_FLUSH_ERR);
+		expect_sent(3, IBV_WC_WR_FLUSH_ERR);
+		assert_false(has_completion());
+		assert_memory_equal(bytes, peer_data, LEN);
+		assert_int_equal(bytes[2 * page + 1], 0);
+	}
+}
+
+static void a_response_that_faults_is_lost_and_its_duplicate_refused(void **state __rte_unused)
+{
+	memcpy(bytes, peer_data, LEN);
+	begin_burst();
+	for (uint32_t i = 0; i < 3; i++)
+		inject(request_at(OP_READ_REQUEST, i, i * page, LEN), 0);
+	end_burst();
+	assert_memory_equal(expect_packet(OP_READ_RESPONSE_ONLY, 0)->payload, peer_data, LEN);
+	expect_packet(OP_READ_RESPONSE_ONLY, 2);
+	inject(request_at(OP_READ_REQUEST, 1, page, LEN), 0);
+	expect_ack(1, AETH_NAK_REMOTE_ACCESS);
+	assert_int_equal(talk.endpoint->qp.state, IBV_QPS_ERR);
+}
+
 static void post_staged(uint64_t wr_id, uint16_t buffer, uint32_t len)
 {
 	const struct abi_send_wqe head = {
@@ -176,6 +241,9 @@ int main(void)
 		BATCH_TEST(a_send_that_faults_fails_and_flushes_those_behind_it),
 		BATCH_TEST(nothing_behind_a_write_that_faults_has_any_effect),
 		BATCH_TEST(a_request_that_faults_fails_in_its_turn),
+		BATCH_TEST(no_read_completes_before_its_data),
+		BATCH_TEST(a_read_that_faults_fails_and_flushes_those_behind_it),
+		BATCH_TEST(a_response_that_faults_is_lost_and_its_duplicate_refused),
 		TALK_TEST(a_staged_payload_is_sent_and_resent_from_its_buffer),
 		TALK_TEST(a_staged_payload_must_lie_in_a_buffer),
 	};

@@ -18,7 +18,7 @@ bool frame_send_source(struct transport *transport, const struct path *path,
 		       uint32_t len, bool must_copy);
 
 /*
- * For an RC request from indirect memory. The payload is read straight into the frame, but not
+ * For an RC packet from indirect memory. The payload is read straight into the frame, but not
  * until transport_flush_reads(), so that one system call serves all of a client's messages.
  */
 bool frame_send_indirect(struct transport *transport, const struct path *path,

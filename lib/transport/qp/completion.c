@@ -27,6 +27,15 @@ static void apply_fault(struct held_cqe *held)
 	}
 }
 
+/* True for the CQE of a READ whose response could not be stored, and for those behind it. */
+static bool is_void(const struct held_cqe *held)
+{
+	const struct write_fault *fault = &held->qp->requester.fault;
+
+	return unlikely(fault->happened) && !(held->cqe.opcode & IBV_WC_RECV) &&
+	       index_before((uint32_t)fault->tag, held->cqe.send_index);
+}
+
 void transport_flush_writes(struct transport *transport)
 {
 	writer_flush(&transport->writer);
@@ -35,7 +44,8 @@ void transport_flush_writes(struct transport *transport)
 
 		if (unlikely(held->qp->responder.fault.happened))
 			apply_fault(held);
-		publish(held->qp, held->cq, &held->cqe, held->solicited);
+		if (!is_void(held))
+			publish(held->qp, held->cq, &held->cqe, held->solicited);
 	}
 	transport->held_count = 0;
 }
@@ -77,7 +87,7 @@ void send_complete(struct qp *qp, uint64_t wr_id, uint8_t wr_opcode, uint32_t le
 		   bool signalled)
 {
 	qp->sq.completed++;
-	if (signalled)
+	if (signalled && likely(!qp->requester.fault.happened))
 		push_completion(qp, wr_id, wr_opcode, length, IBV_WC_SUCCESS);
 }
 

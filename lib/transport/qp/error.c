@@ -72,12 +72,28 @@ void qp_flush_receives(struct qp *qp)
 	}
 }
 
+/*
+ * A READ is retired before its response is stored. If that fails, its WQE and those behind it are
+ * outstanding again: the program has had no CQE for them. Returns true then.
+ */
+static bool take_back_unstored(struct qp *qp)
+{
+	struct write_fault *fault = &qp->requester.fault;
+
+	transport_flush_writes(qp->transport);
+	if (!fault->happened)
+		return false;
+	qp->sq.completed = (uint32_t)fault->tag;
+	fault->happened = false;
+	return true;
+}
+
 void qp_enter_error(struct qp *qp)
 {
 	if (qp->state == IBV_QPS_ERR)
 		return;
 	qp->state = IBV_QPS_ERR;
-	transport_flush_writes(qp->transport);
+	take_back_unstored(qp);
 
 	qp_stop(qp);
 	qp->sq.parked = false;
@@ -96,8 +112,9 @@ void qp_fail(struct qp *qp)
 
 void qp_fail_send(struct qp *qp, enum ibv_wc_status status)
 {
+	if (take_back_unstored(qp))
+		status = IBV_WC_LOC_PROT_ERR;
 	failure_of_wqe(qp, status);
-	transport_flush_writes(qp->transport);
 	send_complete_error(qp, status);
 	qp->failed_bind = qp->reliable && status == IBV_WC_MW_BIND_ERR;
 	if (qp->reliable) {

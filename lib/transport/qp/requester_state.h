@@ -59,7 +59,7 @@ struct requester {
 	struct retry retry;
 	struct scoreboard scoreboard;
 	struct reorder_buffer reorder;
-	struct write_fault fault;
+	struct write_fault fault; /* Its tag is the WQE's index. */
 	uint32_t next_psn;
 	uint32_t offset; /* bytes already sent of the WQE at `sq.next` */
 	uint32_t rd_atomic_outstanding;

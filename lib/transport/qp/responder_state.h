@@ -25,6 +25,7 @@ struct responder_resource {
 	uint32_t msn;
 	uint8_t request_opcode;
 	bool started;	/* the next packet is not the first of its response */
+	bool repeated;	/* the requester has asked again */
 	bool sent_once; /* the whole response has been sent */
 };
 

@@ -123,12 +123,19 @@ static int store(struct qp *qp, const struct replay_entry *entry, const struct p
 	error = writer_add(&qp->transport->writer, &wqe.sgl, entry->offset,
 			   atomic ? (const uint8_t *)&packet->headers.operand : packet->payload,
 			   atomic ? entry->len : packet->payload_len,
-			   (struct write_owner){.fault = &qp->requester.fault});
-	if (entry->ends_message) {
+			   (struct write_owner){&qp->requester.fault, entry->wqe_index});
+	if (entry->ends_message)
 		writer_end_message(&qp->transport->writer);
+	/* The operand lasts only as long as the parsed packet. */
+	if (atomic)
 		transport_flush_writes(qp->transport);
-	}
-	return qp->requester.fault.happened ? -EFAULT : error;
+	return error;
+}
+
+void ack_refuse_store(struct qp *qp)
+{
+	transport_count(qp->transport, COUNTER_bad_requests);
+	qp_fail_send(qp, IBV_WC_LOC_PROT_ERR);
 }
 
 /* Stores the oldest entry's response, then those that follow it in the reorder buffer. */
@@ -147,8 +154,7 @@ static void store_in_order(struct qp *qp, const struct packet *packet)
 			break;
 		}
 		if (unlikely(error)) {
-			transport_count(qp->transport, COUNTER_bad_requests);
-			qp_fail_send(qp, IBV_WC_LOC_PROT_ERR);
+			ack_refuse_store(qp);
 			return;
 		}
 		retire_oldest(qp, entry);

@@ -5,3 +5,6 @@
 #include "transport/qp/state.h"
 
 void ack_receive(struct qp *qp, const struct packet *packet);
+
+/* Fails the READ or atomic whose response could not be stored. */
+void ack_refuse_store(struct qp *qp);

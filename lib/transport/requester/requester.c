@@ -270,8 +270,7 @@ static enum step send_payload(struct qp *qp, const struct send_wqe *wqe, uint32_
 	struct mr_range range;
 
 	/* UC completes at once, and so must have read its payload. */
-	if (qp->type != IBV_QPT_UC && sgl_resolve(&wqe->sgl, offset, len, &range) == len &&
-	    !mr_range_mapped(&range) && !range.region->pageable)
+	if (qp->type != IBV_QPT_UC && sgl_resolve_indirect(&wqe->sgl, offset, len, &range))
 		return send_batched(qp, wqe, range, len, budget);
 	return send_sourced(qp, wqe, len, budget);
 }

@@ -40,8 +40,7 @@ static bool deliver_small(const struct qp *qp, const uint8_t *data, uint32_t len
 	const struct sgl sgl = qp_recv_sgl(qp);
 	struct mr_range range;
 
-	if (len == 0 || len > ABI_SMALL_MESSAGE || sgl_resolve(&sgl, 0, len, &range) != len ||
-	    mr_range_mapped(&range) || range.region->pageable)
+	if (len == 0 || len > ABI_SMALL_MESSAGE || !sgl_resolve_indirect(&sgl, 0, len, &range))
 		return false;
 	completion->deliver_to = mr_range_address(&range);
 	completion->deliver_key = range.region->entry.key;

@@ -99,6 +99,7 @@ bool response_repeat(struct qp *qp, const struct packet *request)
 		if (qp_packet_count(qp, headers->length) >
 		    resource->packets - psn_distance(resource->first_psn, headers->psn))
 			return false;
+		resource->repeated = true;
 		repeat_read(qp, resource, headers);
 	}
 	mark_unsent(responses, resource, true);
@@ -157,41 +158,64 @@ static uint8_t read_opcode(const struct qp *qp, const struct responder_resource 
 	return resource->started ? OP_READ_RESPONSE_MIDDLE : OP_READ_RESPONSE_FIRST;
 }
 
+static struct headers read_headers(const struct qp *qp, const struct responder_resource *resource)
+{
+	return qp_response_headers(qp, read_opcode(qp, resource), resource->current.psn,
+				   resource->msn, AETH_ACK_NO_CREDITS);
+}
+
+static void advance_read(struct responder_resource *resource, uint32_t len)
+{
+	resource->started = true;
+	resource->current.psn = psn_add(resource->current.psn, 1);
+	resource->current.va += len;
+	resource->current.left -= len;
+}
+
 /* The program may be writing to mapped memory, so what is summed must be a copy. */
 static bool send_source(struct qp *qp, struct responder_resource *resource, struct rte_mbuf *source,
 			uint32_t *sent)
 {
 	const bool must_copy = source_is_live(source) && !qp->transport->icrc_wanted_flag;
 
-	for (uint32_t at = 0; at < source->data_len; at += qp->mtu) {
+	for (uint32_t at = 0; at < source->data_len; at += qp->mtu, ++*sent) {
 		const uint32_t len = RTE_MIN(resource->current.left, qp->mtu);
-		const struct headers headers =
-			qp_response_headers(qp, read_opcode(qp, resource), resource->current.psn,
-					    resource->msn, AETH_ACK_NO_CREDITS);
+		const struct headers headers = read_headers(qp, resource);
 
 		if (!frame_send_source(qp->transport, &qp->path, &headers, source, at, len,
 				       must_copy))
 			return false;
-		resource->started = true;
-		resource->current.psn = psn_add(resource->current.psn, 1);
-		resource->current.va += len;
-		resource->current.left -= len;
-		++*sent;
+		advance_read(resource, len);
 	}
 	return true;
 }
 
-/*
- * If the response was sent before, this may be a stale duplicate whose region is rightly gone. The
- * requester then ignores the NAK, so the QP does not fail.
- */
+static uint32_t send_batched(struct qp *qp, struct responder_resource *resource,
+			     struct mr_range range, uint32_t budget)
+{
+	uint32_t sent = 0;
+
+	for (; sent < budget && resource->current.left; sent++, range.offset += qp->mtu) {
+		const uint32_t len = RTE_MIN(resource->current.left, qp->mtu);
+		const struct headers headers = read_headers(qp, resource);
+
+		if (!frame_send_indirect(qp->transport, &qp->path, &headers, &range, len))
+			break;
+		advance_read(resource, len);
+	}
+	if (!resource->current.left)
+		finish(&qp->responder.responses, resource);
+	return sent;
+}
+
+/* The requester ignores the NAK for a stale duplicate, so the QP does not fail then. */
 static uint32_t refuse_read(struct qp *qp, struct responder_resource *resource,
-			    const struct sgl *sgl)
+			    const struct sgl *sgl, bool may_be_stale)
 {
 	if (!send_ack(qp, resource->current.psn, AETH_NAK_REMOTE_ACCESS, false))
 		return 0;
 	transport_count(qp->transport, COUNTER_rx_access_denied);
-	if (resource->sent_once) {
+	if (may_be_stale) {
 		finish(&qp->responder.responses, resource);
 	} else {
 		failure_of_response(qp, sgl);
@@ -201,19 +225,28 @@ static uint32_t refuse_read(struct qp *qp, struct responder_resource *resource,
 	return 1;
 }
 
+/*
+ * A response that can't be read in its batch is lost. So a duplicate is read at once, and gets the
+ * NAK. But one whose region is gone may be stale, if the whole response has been sent before.
+ */
 static uint32_t send_read(struct qp *qp, struct responder_resource *resource, uint32_t budget)
 {
 	const struct ibv_sge sge = {resource->current.va, resource->current.left, resource->rkey};
 	const struct key_scope scope = qp->xrcd ? xrc_scope(qp, resource->srqn) : qp->scope;
 	const struct sgl sgl = {&scope, &sge, 1, IBV_ACCESS_REMOTE_READ};
+	const uint32_t len = RTE_MIN(resource->current.left, budget * qp->mtu);
 	struct rte_mbuf *sources[SOURCE_BURST];
-	const int count = source_get(&qp->transport->pools->sources, &sgl, 0,
-				     RTE_MIN(resource->current.left, budget * qp->mtu), sources);
+	struct mr_range range;
+	const bool is_indirect = sgl_resolve_indirect(&sgl, 0, len, &range);
 	uint32_t sent = 0;
 	bool flowing = true;
+	int count;
 
+	if (is_indirect && !resource->repeated)
+		return send_batched(qp, resource, range, budget);
+	count = source_get(&qp->transport->pools->sources, &sgl, 0, len, sources);
 	if (unlikely(count == -EFAULT))
-		return refuse_read(qp, resource, &sgl);
+		return refuse_read(qp, resource, &sgl, resource->sent_once && !is_indirect);
 	if (unlikely(count < 0))
 		transport_count_wait(qp->transport, count);
 	for (int i = 0; i < count; i++) {
