@@ -60,11 +60,11 @@ def test_both_directions_on_every_worker(lab, port):
 
 def test_a_frame_of_several_mbufs_is_captured_whole(lab):
     pair = lab.memif()
-    process, path = start(pair.server)
-    pair.run("ib_read_bw -x 1 -p {port} -s 32768 -n 20")
-    assert pair.server.counters()["tx_referenced_bytes"] == 32768 * 20
+    process, path = start(pair.client)
+    pair.run("ib_write_bw -c UC -x 1 -p {port} -s 32768 -n 20")  # RC would fill its frames
+    assert pair.client.counters()["tx_referenced_bytes"] == 32768 * 20
     written, _ = finish(process)
-    assert inspect(pair.server, path)["good_icrc"] == written > 32768 * 20 // 4096
+    assert inspect(pair.client, path)["good_icrc"] == written == 32768 * 20 // 4096
 
 
 def test_what_turns_round_in_a_device_appears_once(lab):
