@@ -24,10 +24,12 @@ uint32_t sgl_resolve(const struct sgl *sgl, uint32_t offset, uint32_t len, struc
 		const struct ibv_sge *element = &sgl->list[i];
 
 		if (offset < element->length) {
-			if (!key_resolve(sgl->scope, element, sgl->rights, range))
-				return 0;
-			range->offset += offset;
-			return RTE_MIN(len, element->length - offset);
+			const struct ibv_sge run = {.addr = element->addr + offset,
+						    .length =
+							    RTE_MIN(len, element->length - offset),
+						    .lkey = element->lkey};
+
+			return key_resolve(sgl->scope, &run, sgl->rights, range) ? run.length : 0;
 		}
 		offset -= element->length;
 	}

@@ -30,7 +30,8 @@ static inline bool sgl_is_valid(const struct sgl *sgl)
 
 /*
  * Resolves as many of the `len` bytes at `offset` as lie in one element, and returns how many:
- * 0 if the list is too short or the access is refused.
+ * 0 if the list is too short or the access is refused. Only those bytes are checked, because
+ * programs such as perftest post receive buffers that reach past their region.
  */
 uint32_t sgl_resolve(const struct sgl *sgl, uint32_t offset, uint32_t len, struct mr_range *range);
 

@@ -54,12 +54,13 @@ static void add_indirect(struct writer *writer, const struct mr_range *range, co
 }
 
 /* Faults in more than this packet needs, so that the next packets need not ask the pager. */
-static int fault_in_ahead(const struct sgl *sgl, uint32_t offset, uint32_t len)
+static int fault_in_ahead(const struct sgl *sgl, uint32_t offset, const struct mr_range *range,
+			  uint32_t len)
 {
-	struct mr_range range;
-	const uint32_t run = sgl_resolve(sgl, offset, len + FAULT_AHEAD, &range);
+	struct mr_range further;
+	const uint32_t run = sgl_resolve(sgl, offset, len + FAULT_AHEAD, &further);
 
-	return run >= len ? mr_range_fault_in(&range, len, run - len, true) : -EFAULT;
+	return mr_range_fault_in(range, len, run > len ? run - len : 0, true);
 }
 
 /* The first barrier keeps a flag behind the earlier messages that it announces. */
@@ -94,7 +95,7 @@ int writer_add(struct writer *writer, const struct sgl *sgl, uint32_t offset, co
 		int error = run ? 0 : -EFAULT;
 
 		if (run && unlikely(range.region->pageable))
-			error = fault_in_ahead(sgl, offset, run);
+			error = fault_in_ahead(sgl, offset, &range, run);
 		if (error)
 			return error;
 		if (mr_range_mapped(&range))

@@ -196,6 +196,24 @@ static void a_receive_that_is_too_short_or_unwritable_fails(void **state __rte_u
 	assert_true(memory_is_untouched(0, 8));
 }
 
+static void a_receive_may_reach_past_its_region_but_its_message_may_not(void **state __rte_unused)
+{
+	const size_t room = 100, start = 4096;
+
+	talk.memory->region.length = start + room;
+	post_receive(1, start, MTU);
+	inject_send(0, room);
+	expect_ack(0, ACK);
+	assert_int_equal(expect_received(1, IBV_WC_SUCCESS)->byte_len, room);
+	assert_memory_equal(talk.memory->bytes + start, peer_data, room);
+
+	post_receive(2, start, MTU);
+	inject_send(1, room + 1);
+	expect_ack(1, AETH_NAK_REMOTE_OPERATION);
+	expect_received(2, IBV_WC_LOC_PROT_ERR);
+	assert_true(memory_is_untouched(start + room, MTU));
+}
+
 static void a_denied_write_with_immediate_fails_its_receive(void **state __rte_unused)
 {
 	struct headers write = request_for(OP_WRITE_ONLY_IMM, 0, 0, 8);
@@ -607,6 +625,7 @@ int main(void)
 		TALK_TEST(a_dead_number_stays_dead_when_its_slot_is_reused),
 		TALK_TEST(malformed_requests_get_an_invalid_request_nak),
 		TALK_TEST(a_receive_that_is_too_short_or_unwritable_fails),
+		TALK_TEST(a_receive_may_reach_past_its_region_but_its_message_may_not),
 		TALK_TEST(a_denied_write_with_immediate_fails_its_receive),
 		TALK_TEST(a_key_that_cannot_be_invalidated_gets_no_nak),
 		TALK_TEST(with_no_length_the_key_is_ignored),
