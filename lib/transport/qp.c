@@ -274,7 +274,8 @@ bool qp_transmit(struct qp *qp, uint32_t budget)
 		budget -= sack_send(qp, budget);
 	if (budget && response_ack_is_next(responses) && !sack_is_next(qp) && !ack_waits(qp))
 		budget -= response_send_ack(qp);
-	if (qp->share.peer && !LIST_EMPTY(&qp->share.peer->delayed_acks) && has_send_wqes(qp))
+	if (qp->share.peer && !LIST_EMPTY(&qp->share.peer->delayed_acks) && has_send_wqes(qp) &&
+	    qp->state != IBV_QPS_ERR)
 		budget -= send_delayed_acks(qp->share.peer, budget);
 
 	qp->congestion.wake_at = 0;

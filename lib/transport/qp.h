@@ -52,7 +52,7 @@ static inline void qp_doorbell(struct qp *qp)
 /*
  * Makes at most `budget` frames, which must not exceed transport_room(). Returns true if it should
  * be called again. Otherwise only a packet, a doorbell, the deadline, qp_modify() or `on_ready`
- * gives it work.
+ * gives it work. A QP that overruns its CQ may add the ACK that it owes, if there is room.
  */
 bool qp_transmit(struct qp *qp, uint32_t budget);
 

@@ -92,6 +92,20 @@ static void a_send_that_faults_fails_and_flushes_those_behind_it(void **state __
 	assert_int_equal(talk.endpoint->qp.state, IBV_QPS_ERR);
 }
 
+static void a_qp_that_goes_does_not_acknowledge_a_write_that_faulted(void **state __rte_unused)
+{
+	struct headers first = request_at(OP_WRITE_ONLY, 0, 0, LEN);
+	struct headers unasked = request_at(OP_WRITE_ONLY, 1, page, LEN);
+
+	first.becn = true;
+	inject(first, LEN);
+	expect_ack(0, AETH_ACK_NO_CREDITS);
+	unasked.ack_request = false;
+	inject(unasked, LEN);
+	endpoint_move(talk.endpoint, IBV_QPS_ERR);
+	expect_silence();
+}
+
 /* Each of these would act at once, or acknowledge the WRITE with a NAK of its own. */
 static void nothing_behind_a_write_that_faults_has_any_effect(void **state __rte_unused)
 {
@@ -239,6 +253,7 @@ int main(void)
 		BATCH_TEST(no_completion_comes_before_its_data),
 		BATCH_TEST(a_flag_in_mapped_memory_follows_the_data),
 		BATCH_TEST(a_send_that_faults_fails_and_flushes_those_behind_it),
+		BATCH_TEST(a_qp_that_goes_does_not_acknowledge_a_write_that_faulted),
 		BATCH_TEST(nothing_behind_a_write_that_faults_has_any_effect),
 		BATCH_TEST(a_request_that_faults_fails_in_its_turn),
 		BATCH_TEST(no_read_completes_before_its_data),

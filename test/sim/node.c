@@ -162,7 +162,7 @@ void node_transmit(struct node *node, uint32_t budget)
 
 		if (endpoint->ready)
 			endpoint->ready = qp_transmit(&endpoint->qp, budget);
-		assert_in_range(node->transport.to_port.count, 0, budget);
+		assert_in_range(node->transport.to_port.count, 0, budget + endpoint->qp.overran_cq);
 	}
 	transport_flush_reads(&node->transport);
 	transport_notify(&node->transport);

@@ -94,6 +94,16 @@ static void a_qp_that_goes_leaves_no_ack_owing(void **state __rte_unused)
 	expect_ack(2, ACK);
 }
 
+static void no_ack_follows_the_nak_for_an_earlier_read(void **state __rte_unused)
+{
+	receive_two_unasked();
+	inject(request_for(OP_READ_REQUEST, 3, 0, 8), 0);
+	inject((struct headers){.opcode = OP_WRITE_ONLY, .psn = 4}, 0);
+	buffer_deregister(talk.memory);
+	expect_ack(3, AETH_NAK_REMOTE_ACCESS);
+	expect_silence();
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -102,6 +112,7 @@ int main(void)
 		TALK_TEST(it_is_asked_before_the_smallest_window_is_full),
 		TALK_TEST(one_ack_follows_a_pause_after_the_first),
 		TALK_TEST(a_qp_that_goes_leaves_no_ack_owing),
+		TALK_TEST(no_ack_follows_the_nak_for_an_earlier_read),
 	};
 
 	return cmocka_run_group_tests(tests, sim_start, sim_stop);

@@ -20,6 +20,13 @@ static void stop_requester(struct qp *qp)
 		peer_yield(&qp->share);
 }
 
+/* An ACK must not overtake a response, or cover a request that could not be stored. */
+static bool owes_ack(const struct responder *responder)
+{
+	return (responder->ack_delay.until || responder->ack_delay.unasked_until) &&
+	       !response_pending(&responder->responses) && !responder->fault.happened;
+}
+
 /* The program has its message and may be done with the QP, but the peer still needs the ACK. */
 static void send_delayed_ack(struct qp *qp)
 {
@@ -36,8 +43,7 @@ void qp_stop(struct qp *qp)
 
 	stop_requester(qp);
 	qp_discard_reordered(qp);
-	if ((responder->ack_delay.until || responder->ack_delay.unasked_until) &&
-	    transport_room(qp->transport))
+	if (owes_ack(responder) && transport_room(qp->transport))
 		send_delayed_ack(qp);
 	responder->ack_delay = (struct ack_delay){0};
 	responder->fault.happened = false;

@@ -42,6 +42,11 @@ struct response_queue {
 
 _Static_assert(LIMIT_RD_ATOMIC == 2 * 64, "each slot needs its bit in `unsent`");
 
+static inline bool response_pending(const struct response_queue *responses)
+{
+	return responses->unsent[0] | responses->unsent[1];
+}
+
 /* Which packet a write is for, since its fault may come to light several messages later. */
 struct write_tag {
 	uint32_t psn;

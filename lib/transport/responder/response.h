@@ -7,11 +7,6 @@
 
 #include "transport/qp/state.h"
 
-static inline bool response_pending(const struct response_queue *responses)
-{
-	return responses->unsent[0] | responses->unsent[1];
-}
-
 static inline bool response_ack_is_next(const struct response_queue *responses)
 {
 	return responses->ack_due && !response_pending(responses);
