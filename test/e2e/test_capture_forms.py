@@ -277,11 +277,22 @@ def test_quick_resends_without_ip_ids_are_found_among_copies(inspect, changes):
 def test_packets_that_are_alike_need_not_be_copies(inspect):
     sends = [roce(1, 2, SEND_ONLY, 9, psn) for psn in range(40)]
     cnps = [roce(2, 1, CNP, 8, 0, bytes(16))] * 20
+    sacks = [roce(2, 1, ACK, 8, 0, bytes([0x1f, 0, 4, i // 2]), becn=True, ack_request=True)
+             for i in range(20)]
     for frames, resent in (([*sends, ack(8, 0, 0x60), *sends, ack(8, 39)], 40),
                            ([*sends, ack(8, 4), *sends[5:], ack(8, 39)], 35),
-                           ([*sends, *cnps, ack(8, 39)], 0)):
+                           ([*sends, *cnps, ack(8, 39)], 0),
+                           ([*sends, *sacks, ack(8, 39)], 0)):
         report = inspect(timed(frames))
         assert (report["copies"], retransmissions(report)) == (0, resent)
+
+
+@pytest.mark.parametrize("becn, ack_request", [(1, 0), (0, 1), (1, 1)])
+def test_a_probe_of_the_first_packet_is_no_copy(inspect, becn, ack_request):
+    sends = [roce(1, 2, SEND_ONLY, 9, psn) for psn in range(4)]
+    probe = roce(1, 2, SEND_ONLY, 9, 0, becn=becn, ack_request=ack_request)
+    report = inspect(timed([*sends, probe, ack(8, 3)]))
+    assert (report["copies"], retransmissions(report)) == (0, 1)
 
 
 @pytest.mark.parametrize("skew_ns", [0, 30 * MS, -30 * MS])

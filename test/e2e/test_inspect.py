@@ -291,6 +291,22 @@ def test_a_sender_that_repeats_one_packet_has_not_gone_back(inspect):
     assert "the sender repeated only that packet in frame 6" in finding["text"]
 
 
+def test_each_of_two_selective_resends_in_a_row_is_found(inspect):
+    sends = [roce(1, 2, SEND_ONLY, 9, psn) for psn in range(6)]
+    frames = [*sends, ack(8, 1, 0x60), sends[1], ack(8, 4, 0x60), sends[4], ack(8, 5)]
+    first, second = inspect(pcap(timed(frames)))["findings"]
+    assert "the sender repeated only that packet in frame 8" in first["text"]
+    assert "the sender repeated only that packet in frame 10" in second["text"]
+
+
+def test_a_nak_may_cross_a_selective_resend(inspect):
+    sends = [roce(1, 2, SEND_ONLY, 9, psn) for psn in range(6)]
+    frames = [*sends, ack(8, 1, 0x60), sends[1], sends[4], ack(8, 4, 0x60), ack(8, 5)]
+    first, second = inspect(pcap(timed(frames)))["findings"]
+    assert "the sender repeated only that packet in frame 8" in first["text"]
+    assert "in frame 10 crossed its resend in frame 9" in second["text"]
+
+
 def test_connections_that_start_at_one_psn_are_told_apart(inspect):
     frames = [roce(1, 2, SEND_ONLY, 20 + n, 0) for n in range(3)]
     frames += [ack(10 + n, 0) for n in range(3)]

@@ -97,11 +97,12 @@ def tagged(tags: str) -> Callable[[bytes], bytes]:
 
 
 def roce(src: int, dst: int, opcode: int, qpn: int, psn: int, rest: bytes = b"",
-         tos: int = 0) -> bytes:
+         tos: int = 0, becn: bool = False, ack_request: bool = False) -> bytes:
     """A frame from 192.0.2.`src`. `rest` follows the BTH, and is a multiple of four bytes."""
     packet = struct.pack("!BBHHHBBH8BHHHHBBHII", 0x45, tos, len(rest) + 44, 0, 0x4000, 64, 17, 0,
                          192, 0, 2, src, 192, 0, 2, dst, 0xc000, 4791, len(rest) + 24, 0,
-                         opcode, 0, 0xffff, qpn, psn % (1 << 24)) + rest
+                         opcode, 0, 0xffff, becn << 30 | qpn,
+                         ack_request << 31 | psn % (1 << 24)) + rest
     return (bytes([2, 0, 0, 0, 0, dst, 2, 0, 0, 0, 0, src, 8, 0]) + packet
             + icrc(packet).to_bytes(4, "little"))
 

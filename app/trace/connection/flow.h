@@ -72,7 +72,7 @@ struct recovery {
 	struct tally tries; /* times that the sender went back */
 	uint64_t first_try_ns;
 	uint64_t went_back;  /* packets, the first time */
-	uint64_t resent;     /* packets, in all */
+	uint64_t resent;     /* the tries, and the packets in sequence behind them */
 	uint64_t duplicates; /* those of them that filled no hole */
 	uint32_t read_len;   /* asked for again */
 	bool is_resolved;

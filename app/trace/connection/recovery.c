@@ -57,6 +57,15 @@ static void tell_sequence_nak(struct flow *flow, const struct recovery *recovery
 	const struct psn_record *original = &recovery->original;
 	const char *fate = "was lost";
 
+	if (original->was_resent && !original->was_late && recovery->is_resolved &&
+	    !recovery->tries.count) {
+		findings_add(findings, FINDING_lost_request, &flow->scope, original->frame,
+			     "%s was lost: the sequence NAK from %s in frame %" PRIu64
+			     " crossed its resend in frame %" PRIu64,
+			     name_request(0, position_psn(recovery->position)).text,
+			     receiver(flow).text, recovery->naks.first_frame, original->frame);
+		return;
+	}
 	if (original->was_late)
 		fate = "came out of order";
 	else if (original->is_hole)
@@ -294,6 +303,14 @@ static bool continues(const struct recovery *recovery, int64_t position)
 	if (recovery->naks.count > recovery->tries.count && position <= recovery->position)
 		return true;
 	return position == recovery->position;
+}
+
+bool recovery_awaits(const struct flow *requester, int64_t position)
+{
+	const struct recovery *recovery = &requester->requests.recovery;
+
+	return recovery->cause && recovery->naks.count > recovery->tries.count &&
+	       position == recovery->position;
 }
 
 void recovery_on_go_back(struct flow *requester, int64_t position, const struct trace_frame *frame,

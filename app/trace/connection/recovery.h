@@ -11,7 +11,10 @@
 void recovery_on_nak(struct flow *requester, int64_t position, const struct trace_frame *frame,
 		     struct findings *findings);
 
-/* A request that is not after the one before it, before the history knows of it. */
+/* Whether a NAK has asked for the packet at this position since it was last sent. */
+bool recovery_awaits(const struct flow *requester, int64_t position);
+
+/* A request that is awaited or not after the one before it, before the history knows of it. */
 void recovery_on_go_back(struct flow *requester, int64_t position, const struct trace_frame *frame,
 			 struct findings *findings);
 

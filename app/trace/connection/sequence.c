@@ -116,11 +116,14 @@ static void revisit(struct flow *flow, int64_t position, const struct trace_fram
 	struct requests *requests = &flow->requests;
 	struct psn_record *seen = history_find(&requests->history, position);
 	const bool fills_hole = seen && seen->is_hole;
+	const int64_t in_sequence =
+		requests->previous + read_extent(flow, requests->previous_read_len) + 1;
+	const bool is_try = position < in_sequence || recovery_awaits(flow, position);
 	bool is_late;
 
-	if (position <= requests->previous + read_extent(flow, requests->previous_read_len))
+	if (is_try)
 		recovery_on_go_back(flow, position, frame, findings);
-	requests->recovery.resent++;
+	requests->recovery.resent += is_try || position == in_sequence;
 	is_late = fills_hole && requests->recovery.cause == CAUSE_HOLE &&
 		  !requests->recovery.duplicates;
 	if (fills_hole) {

@@ -13,6 +13,7 @@
 #include <sys/param.h>
 
 #include "wire/ip_id.h"
+#include "wire/sack.h"
 
 /* How far apart two sightings may be, which is mostly the difference between two hosts' clocks. */
 #define OTHER_POINT_NS 10000000000
@@ -85,8 +86,10 @@ static uint64_t identify(const struct search *search)
 								    (uint64_t)headers->psn << 32 |
 								    (uint32_t)frame->ip_id << 16 |
 								    frame->udp_port);
+	/* A resend may differ from the first try in these bits alone. */
+	const uint64_t flags = headers->ack_request << 1 | headers->becn;
 
-	return hash_add(hash, (uint64_t)frame->packet.ip_len << 32 | detail);
+	return hash_add(hash, flags << 62 | (uint64_t)frame->packet.ip_len << 32 | detail);
 }
 
 /* A stream's packets take neighbouring buckets, which spares a cache miss or two for each. */
@@ -283,6 +286,12 @@ static bool was_overtaken(const struct search *search)
 				  : is_elsewhere;
 }
 
+/* That these come twice says nothing about the capture. */
+static bool is_often_repeated(const struct headers *headers)
+{
+	return headers->opcode == OPCODE_CNP || is_sack(headers);
+}
+
 /* Returns the packet's serial number. */
 static uint64_t advance(const struct search *search)
 {
@@ -301,7 +310,7 @@ static uint64_t advance(const struct search *search)
 	path->newest_ns = frame->time_ns;
 	if (nak_in(&frame->packet) && path->reverse)
 		path->reverse->nak_serial = path->reverse->serial;
-	if (search->original || frame->packet.headers.opcode == OPCODE_CNP)
+	if (search->original || is_often_repeated(&frame->packet.headers))
 		return 0;
 	path->newest_stream = stream->key;
 	return ++path->serial;
