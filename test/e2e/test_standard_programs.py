@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import TWO_WORKERS, Pair, SharedHost
+from harness.pcaps import ACK
 from harness.ports import segment_trains
 from harness.standard import PERFTESTS, STANDARD_PROGRAMS, run_standard
 
@@ -94,7 +95,9 @@ def test_in_jumbo_frames(lab):
 def test_with_loss(lan, program):
     pair = Pair(*lan.hosts(2))
     segment_trains(pair)
-    loss = lan.drop("numgen inc mod 37 == 5")
+    # A pingpong ends without a handshake, so nobody is left to repeat its last ACK.
+    spared = f"@th,64,8 != {ACK}" if program == "ibv_rc_pingpong" else ""
+    loss = lan.drop(f"{spared} numgen inc mod 37 == 5")
     run_standard(pair, program)
     assert loss.dropped() > 0
     assert sum(host.counters()["retransmits"] for host in pair) > 0

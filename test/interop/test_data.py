@@ -31,7 +31,8 @@ def test_linux_answers_reads_of_what_is_missing(softroce, lan):
     """An rping server reads the client's buffer and writes it back, and the client compares."""
     pair = Pair(lan.host(), softroce)
     segment_trains(pair)
-    loss = lan.drop(percent=5, sender=softroce)
+    # QP 1 is spared: the client exits after its DREQ, and Linux then does not repeat it.
+    loss = lan.drop("@th,104,24 != 1", percent=5, sender=softroce)
     rping = "rping -a {ip} -p {port} -C 10 -S 60000 -V"
     pair.run(f"{rping} -s", f"{rping} -c", cm=True)
     assert loss.dropped() > 0 and pair.server.counters()["rx_response_gap"] > 0
