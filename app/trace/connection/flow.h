@@ -73,7 +73,7 @@ struct recovery {
 	uint64_t first_try_ns;
 	uint64_t went_back;  /* packets, the first time */
 	uint64_t resent;     /* the tries, and the packets in sequence behind them */
-	uint64_t duplicates; /* those of them that filled no hole */
+	uint64_t duplicates; /* resent packets that filled no hole */
 	uint32_t read_len;   /* asked for again */
 	bool is_resolved;
 	uint64_t resolved_ns;

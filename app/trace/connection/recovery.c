@@ -295,22 +295,24 @@ static enum cause diagnose(const struct flow *flow, int64_t position, const stru
 	return packet->traits & AWAITS_RESPONSE ? CAUSE_LOST_RESPONSE : CAUSE_LOST_ACK;
 }
 
+static bool owes_resend(const struct recovery *recovery)
+{
+	return recovery->cause && recovery->naks.count > recovery->tries.count;
+}
+
 /* After a NAK, a sender may go back further than it was asked to: to the start of a message. */
 static bool continues(const struct recovery *recovery, int64_t position)
 {
-	if (!recovery->cause)
-		return false;
-	if (recovery->naks.count > recovery->tries.count && position <= recovery->position)
-		return true;
-	return position == recovery->position;
+	if (owes_resend(recovery))
+		return position <= recovery->position;
+	return recovery->cause && position == recovery->position;
 }
 
 bool recovery_awaits(const struct flow *requester, int64_t position)
 {
 	const struct recovery *recovery = &requester->requests.recovery;
 
-	return recovery->cause && recovery->naks.count > recovery->tries.count &&
-	       position == recovery->position;
+	return owes_resend(recovery) && position == recovery->position;
 }
 
 void recovery_on_go_back(struct flow *requester, int64_t position, const struct trace_frame *frame,
